@@ -1,0 +1,49 @@
+//! One set of bindings per hook, so that a component exports only the hooks it names.
+
+pub mod capabilities {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "capabilities",
+        additional_derives: [PartialEq, Eq],
+    });
+}
+
+macro_rules! hook {
+    ($name:ident, $macro_name:tt, $world:tt) => {
+        pub mod $name {
+            wit_bindgen::generate!({
+                path: ["../../wit", "hooks.wit"],
+                world: $world,
+                with: { "loop:pack/types@1.0.0": crate::types },
+                pub_export_macro: true,
+                export_macro_name: $macro_name,
+            });
+            pub use exports::loop_::pack::$name::*;
+        }
+    };
+}
+
+hook!(setup, "export", "kit:hooks/setup");
+hook!(tools, "export", "kit:hooks/tools");
+hook!(commands, "export", "kit:hooks/commands");
+hook!(gate, "export", "kit:hooks/gate");
+hook!(turns, "export", "kit:hooks/turns");
+hook!(throttle, "export", "kit:hooks/throttle");
+hook!(observer, "export", "kit:hooks/observer");
+hook!(alarms, "export", "kit:hooks/alarms");
+hook!(status, "export", "kit:hooks/status");
+
+/// Exports a type's hooks: `kit::export!(Component: setup, gate);`.
+#[macro_export]
+macro_rules! export {
+    ($component:ident: $($hook:ident),+) => {
+        $(
+            #[cfg(target_arch = "wasm32")]
+            $crate::$hook::export!($component with_types_in $crate::$hook);
+        )+
+        // Native builds exist for unit tests, and export nothing.
+        #[cfg(not(target_arch = "wasm32"))]
+        const _: fn(String) -> Result<Vec<String>, String> =
+            <$component as $crate::setup::Guest>::configure;
+    };
+}

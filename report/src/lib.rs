@@ -1,0 +1,1 @@
+//! What agent transcripts say about where tokens went.
