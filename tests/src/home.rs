@@ -1,0 +1,192 @@
+//! A throwaway machine: a user's folder, a harness's home, a working folder and an empty environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Model, binary, pi, project_path};
+
+pub struct TestHome {
+    _folder: TempDir,
+    /// `$HOME`.
+    pub user: PathBuf,
+    /// The harness's home: what `--home` names.
+    pub dir: PathBuf,
+    /// Where commands and the harness run.
+    pub work: PathBuf,
+    /// The whole environment of every command. Only `PATH` is inherited.
+    pub env: BTreeMap<String, OsString>,
+}
+
+impl TestHome {
+    /// Nothing is installed or configured.
+    pub fn empty() -> Self {
+        let folder = TempDir::with_prefix("lp-").expect("a temporary folder");
+        let user = folder.path().canonicalize().expect("a real path");
+        let [dir, work, tmp] = ["agent", "work", "tmp"].map(|name| user.join(name));
+        for path in [&dir, &work, &tmp] {
+            fs::create_dir(path).expect("a folder in the home");
+        }
+        let env: [(&str, OsString); 8] = [
+            ("PATH", std::env::var_os("PATH").expect("PATH")),
+            ("HOME", user.clone().into()),
+            ("TMPDIR", tmp.clone().into()),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            ("PI_CODING_AGENT_DIR", dir.clone().into()),
+            ("PI_SUBAGENTS_TEMP_ROOT", tmp.join("subagents").into()),
+            ("PI_OFFLINE", "1".into()),
+            ("PI_SKIP_VERSION_CHECK", "1".into()),
+        ];
+        Self {
+            _folder: folder,
+            user,
+            dir,
+            work,
+            env: env.map(|(name, value)| (name.into(), value)).into(),
+        }
+    }
+
+    /// The pack is installed for pi, which talks to `model`.
+    pub fn for_pi(model: &Model) -> Self {
+        let home = Self::installed();
+        home.use_model(model);
+        home
+    }
+
+    /// A copy of a home that the binary under test installed for pi. Installing compiles the
+    /// components and starts pi, which is too slow to repeat for every test.
+    pub fn installed() -> Self {
+        let shared = project_path("target/installed-home");
+        fs::create_dir_all(&shared).expect("a folder under target");
+        let lock = File::create(shared.join("lock")).expect("a lock file");
+        lock.lock().expect("the lock");
+        let built = fs::metadata(binary()).expect("the binary");
+        let stamp = format!("{}.{}", built.mtime(), built.mtime_nsec());
+        let (original, stamp_file) = (shared.join("agent"), shared.join("stamp"));
+        if fs::read_to_string(&stamp_file).ok().as_ref() != Some(&stamp) {
+            let fresh = Self::empty();
+            fresh.install();
+            succeed(Command::new("rm").arg("-rf").arg(&original));
+            copy_folder(&fresh.dir, &original);
+            fs::write(stamp_file, stamp).expect("the stamp");
+        }
+        let home = Self::empty();
+        copy_folder(&original, &home.dir);
+        home
+    }
+
+    /// Runs the real `loop-pack install` for pi.
+    pub fn install(&self) {
+        succeed(self.loop_pack(&["install", "--pi"]).arg(pi::executable()));
+    }
+
+    /// Gives pi the models `mock/main`, its default, and `mock/other`.
+    pub fn use_model(&self, model: &Model) {
+        let models = ["main", "other"]
+            .map(|id| json!({"id": id, "reasoning": true, "contextWindow": 200_000}));
+        let provider = json!({
+            "baseUrl": format!("{}/v1", model.url()),
+            "api": "openai-completions",
+            "apiKey": "mock",
+            "models": models,
+        });
+        self.merge_json("models.json", json!({"providers": {"mock": provider}}));
+        let defaults = json!({"defaultProvider": "mock", "defaultModel": "main"});
+        self.merge_json("settings.json", defaults);
+    }
+
+    /// A command that runs in `work`, with only this home's environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env);
+        command.current_dir(&self.work).stdin(Stdio::null());
+        command
+    }
+
+    /// `loop-pack SUBCOMMAND --home DIR ARGS`, where `args` begins with the subcommand.
+    pub fn loop_pack(&self, args: &[&str]) -> Command {
+        let mut command = self.command(binary());
+        command.args(&args[..1]).arg("--home").arg(&self.dir);
+        command.args(&args[1..]);
+        command
+    }
+
+    /// Replaces `config.toml`.
+    pub fn configure(&self, toml: &str) {
+        self.write("loop-pack/config.toml", toml);
+    }
+
+    /// Writes a file, given relative to the harness's home or absolutely.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.dir.join(path);
+        fs::create_dir_all(path.parent().expect("a parent")).expect("the file's folder");
+        fs::write(path, content).expect("a writable file");
+    }
+
+    /// Merges objects at every depth, and replaces anything else.
+    pub fn merge_json(&self, path: &str, patch: Value) {
+        let file = self.dir.join(path);
+        let mut value = if file.exists() {
+            read_json(&file)
+        } else {
+            json!({})
+        };
+        merge(&mut value, patch);
+        self.write(path, format!("{value:#}\n"));
+    }
+
+    /// The incident files, in order of their names.
+    pub fn incidents(&self) -> Vec<Value> {
+        let folder = fs::read_dir(self.dir.join("loop-pack/incidents"));
+        let entries = folder.into_iter().flatten().flatten();
+        let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|kind| kind == "json"));
+        files.sort();
+        files.iter().map(|file| read_json(file)).collect()
+    }
+
+    /// Shell that blocks until `open_gate(name)`, or until this home is gone.
+    pub fn gate(name: &str) -> String {
+        format!(r#"while [ -d "$HOME" ] && [ ! -e "$HOME/{name}.open" ]; do sleep 0.05; done"#)
+    }
+
+    pub fn open_gate(&self, name: &str) {
+        self.write(self.user.join(format!("{name}.open")), "");
+    }
+}
+
+/// Runs a command that must exit 0, and returns its stdout.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().expect("the command starts");
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let status = output.status;
+    assert!(status.success(), "{command:?}: {status}\n{stdout}{stderr}");
+    stdout.into()
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    succeed(Command::new("cp").arg("-RPp").arg(from.join(".")).arg(to));
+}
+
+fn read_json(file: &Path) -> Value {
+    serde_json::from_slice(&fs::read(file).expect("a readable file")).expect("JSON")
+}
+
+fn merge(value: &mut Value, patch: Value) {
+    match (value, patch) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (key, change) in changes {
+                merge(fields.entry(key).or_insert(Value::Null), change);
+            }
+        }
+        (value, patch) => *value = patch,
+    }
+}

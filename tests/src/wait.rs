@@ -1,0 +1,43 @@
+//! Waiting on conditions, so that tests are quick on an idle machine and pass on a loaded one.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+/// How long anything may take. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+const POLL: Duration = Duration::from_millis(10);
+
+/// The first value that `probe` yields within [`PATIENCE`].
+pub fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let started = Instant::now();
+    loop {
+        let found = probe();
+        if found.is_some() || started.elapsed() > PATIENCE {
+            return found;
+        }
+        sleep(POLL);
+    }
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    match poll(probe) {
+        Some(found) => found,
+        None => panic!("gave up waiting for {what}"),
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// Shows that something does not happen, which no condition can wait for.
+#[track_caller]
+pub fn holds_for(span: Duration, what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while started.elapsed() < span {
+        assert!(condition(), "no longer true: {what}");
+        sleep(POLL);
+    }
+}

@@ -1,0 +1,3 @@
+//! End-to-end tests, in one binary to save link time. Each topic is a module.
+
+mod rig;
