@@ -1,0 +1,117 @@
+//! The two time limits on a request in flight.
+
+use kit::observer::{Event, Reply};
+use kit::time::Millis;
+use kit::types::{Abilities, Context, Instant, Timer};
+use kit::{agent, journal, saved, state, timers};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::SETTINGS;
+use crate::follow_up::{self, Cause};
+
+/// Names both the saved request and its timer.
+const KEY: &str = "request";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub started: Instant,
+    first_output: Option<Instant>,
+    pub last_output: Option<Instant>,
+}
+
+impl Request {
+    pub fn load() -> Option<Self> {
+        saved::load(KEY)
+    }
+
+    pub fn silent_since(&self) -> Instant {
+        self.last_output.unwrap_or(self.started)
+    }
+
+    fn limit(&self) -> (Instant, Cause) {
+        let silence = self.silent_since() + SETTINGS.no_progress.0;
+        let total = self.started + SETTINGS.total.0;
+        if silence < total {
+            (silence, Cause::NoProgress)
+        } else {
+            (total, Cause::Total)
+        }
+    }
+
+    fn watch(&self, cx: &Context) {
+        saved::save(KEY, self);
+        if cx.abilities.contains(Abilities::ABORT) {
+            timers::set(&Timer {
+                key: KEY.into(),
+                due: self.limit().0,
+                label: "request ceiling".into(),
+                awaited: false,
+                payload: String::new(),
+            });
+        }
+    }
+
+    fn record(&self, now: Instant, reply: &Reply) {
+        let elapsed = Millis(now.saturating_sub(self.started));
+        let first_token_ms = self.first_output.map(|at| at.saturating_sub(self.started));
+        let first_token = first_token_ms
+            .map(|ms| format!(", first token after {}", Millis(ms)))
+            .unwrap_or_default();
+        let (input, output) = (reply.input_tokens, reply.output_tokens);
+        let details = json!({
+            "elapsed_ms": elapsed.0,
+            "first_token_ms": first_token_ms,
+            "input_tokens": input,
+            "output_tokens": output,
+        });
+        journal::write(
+            "request",
+            &format!("{elapsed}{first_token}, {input} tokens in, {output} out"),
+            &details.to_string(),
+        );
+    }
+}
+
+pub fn observe(cx: &Context, event: &Event) {
+    match event {
+        Event::RequestStarted => {
+            let request = Request {
+                started: cx.now,
+                ..Request::default()
+            };
+            request.watch(cx);
+            // Often enough that a late report moves the limit by little.
+            agent::report_progress((SETTINGS.no_progress.0 / 8).min(Millis::seconds(10).0));
+        }
+        Event::RequestProgressed(at) => {
+            if let Some(mut request) = Request::load() {
+                request.first_output.get_or_insert(*at);
+                request.last_output = request.last_output.max(Some(*at));
+                request.watch(cx);
+            }
+        }
+        Event::RequestEnded(reply) => {
+            if let Some(request) = take() {
+                request.record(cx.now, reply);
+            }
+        }
+        Event::Opened | Event::Settled(_) => drop(take()),
+        _ => {}
+    }
+}
+
+pub fn expire(cx: &Context) {
+    if let Some(request) = Request::load() {
+        follow_up::note(request.limit().1, &request, cx.now);
+        agent::abort();
+    }
+}
+
+fn take() -> Option<Request> {
+    let request = Request::load()?;
+    state::remove(KEY);
+    timers::cancel(KEY);
+    Some(request)
+}

@@ -1,0 +1,107 @@
+//! Tells a tool call that gets somewhere from one that does not, by comparing it with recent calls.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use kit::observer::FinishedCall;
+use kit::types::{Action, ShellMode, ToolCall};
+use serde::{Deserialize, Serialize};
+
+/// The list is saved after every call, so it is kept short.
+const REMEMBERED: usize = 128;
+/// Within a cycle this short a call is a repeat even if its output varies, as a poll's does.
+const SHORT_CYCLE: usize = 8;
+
+/// What a call achieved, from least to most. A request is as good as its best call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Worth {
+    /// A repeat, a known error, a polling wait, or no visible call at all.
+    #[default]
+    Nothing,
+    /// A new call failed in a new way. That is debugging, up to a point.
+    NewFailure,
+    /// A new timer or watcher was started or stopped. Its worth shows when it ends.
+    Armed,
+    /// A new call succeeded, with output that was seen before.
+    NewCall,
+    /// A new write, or a new call with new output.
+    Progress,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// Hashes of a call and of its output, oldest first.
+    calls: Vec<(u32, u32)>,
+    /// Kept apart, so that undoing and redoing one edit stays a cycle.
+    writes: Vec<u32>,
+}
+
+impl History {
+    pub fn appraise(&mut self, finished: &FinishedCall) -> Worth {
+        let FinishedCall { call, outcome } = finished;
+        let call_hash = hash((&call.name, canonical(&call.arguments)));
+        if matches!(call.action, Action::Write(_)) && !outcome.failed {
+            return self.appraise_write(call_hash);
+        }
+
+        let output_hash = hash(words_without_numbers(&outcome.text));
+        let mut latest = self.calls.iter().rev().take(SHORT_CYCLE);
+        let repeated = latest.any(|(earlier, _)| *earlier == call_hash)
+            || self.calls.contains(&(call_hash, output_hash));
+        let known_output = self.calls.iter().any(|(_, seen)| *seen == output_hash)
+            || call.arguments.contains(outcome.text.trim());
+        remember(&mut self.calls, (call_hash, output_hash));
+
+        match (outcome.failed, known_output) {
+            _ if repeated || call.action == Action::PollingWait => Worth::Nothing,
+            (true, true) => Worth::Nothing,
+            (true, false) => Worth::NewFailure,
+            _ if arms(call) => Worth::Armed,
+            (false, true) => Worth::NewCall,
+            (false, false) => Worth::Progress,
+        }
+    }
+
+    fn appraise_write(&mut self, call_hash: u32) -> Worth {
+        if self.writes.contains(&call_hash) {
+            return Worth::Nothing;
+        }
+        remember(&mut self.writes, call_hash);
+        // With a file changed, everything is worth another look.
+        self.calls.clear();
+        Worth::Progress
+    }
+}
+
+fn arms(call: &ToolCall) -> bool {
+    match &call.action {
+        Action::Shell(shell) => shell.mode == ShellMode::Watched,
+        _ => call.from_pack,
+    }
+}
+
+fn remember<T>(list: &mut Vec<T>, item: T) {
+    if list.len() >= REMEMBERED {
+        list.remove(0);
+    }
+    list.push(item);
+}
+
+/// Key order and spacing do not make a call new.
+fn canonical(arguments: &str) -> String {
+    serde_json::from_str::<serde_json::Value>(arguments)
+        .map_or_else(|_| arguments.into(), |value| value.to_string())
+}
+
+/// Times, counters and ids do not make output new.
+fn words_without_numbers(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))
+        .collect()
+}
+
+fn hash(value: impl Hash) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish() as u32
+}

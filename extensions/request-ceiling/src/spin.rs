@@ -1,0 +1,113 @@
+//! Counts the requests that changed nothing, and decides what the next one must wait.
+//!
+//! Two counts run side by side. `strikes` catches plain repetition quickly, and any new call clears
+//! it. `stale` catches the model that varies its calls but learns nothing, and allows far more.
+
+use kit::time::Millis;
+use kit::types::{Instant, Wake};
+use serde::{Deserialize, Serialize};
+
+use crate::novelty::Worth;
+use crate::settings::BrakeSettings;
+
+/// What an idle request adds to `strikes`. A new failure adds one.
+const STRIKE: u32 = 4;
+/// How many times more stale requests than idle ones are allowed.
+const STALE_FACTOR: u32 = 25;
+
+/// A request and what followed it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Round {
+    /// When the request ended. The model's own slowness is no excuse, so time counts from here.
+    pub ended: Option<Instant>,
+    pub worth: Worth,
+    /// The request failed or was aborted, so the model is not to blame.
+    pub lost: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spin {
+    strikes: u32,
+    stale: u32,
+    /// Requests that only armed something, and have not been counted as idle.
+    armed: u32,
+    /// A wait ended at once since the previous request was judged.
+    instant_wake: bool,
+    /// A slow wait ended during this turn.
+    pub slow_wake: bool,
+    advised: bool,
+    pub delays: u32,
+    pub held_until: Option<Instant>,
+}
+
+pub enum Response {
+    Go,
+    Advise,
+    Delay(Millis),
+}
+
+impl Spin {
+    pub fn judge(&mut self, round: &Round, settings: &BrakeSettings) -> Response {
+        let wasted_wait = self.count(round);
+        let struck = self.strikes >= settings.after.saturating_mul(STRIKE);
+        let stale = self.stale >= settings.after.saturating_mul(STALE_FACTOR);
+        if !struck && !stale {
+            (self.advised, self.delays) = (false, 0);
+            return Response::Go;
+        }
+        // A model that takes the advice needs one more request to end its turn.
+        let blameless = round.lost || (round.worth == Worth::Armed && !wasted_wait);
+        if blameless && !stale {
+            return Response::Go;
+        }
+        if !self.advised {
+            self.advised = true;
+            return Response::Advise;
+        }
+        let doubled = settings
+            .first_delay
+            .0
+            .saturating_mul(1 << self.delays.min(32));
+        self.delays += 1;
+        Response::Delay(Millis(doubled).min(settings.max_delay))
+    }
+
+    /// Returns whether something the model armed has just ended at once.
+    fn count(&mut self, round: &Round) -> bool {
+        self.stale += 1;
+        match round.worth {
+            _ if round.lost => {}
+            Worth::Nothing => self.strikes += STRIKE,
+            Worth::NewFailure => self.strikes += 1,
+            Worth::Armed => self.armed += 1,
+            Worth::NewCall => (self.strikes, self.armed) = (0, 0),
+            Worth::Progress => *self = Self::default(),
+        }
+        let wasted_wait = std::mem::take(&mut self.instant_wake) && self.armed > 0;
+        if wasted_wait {
+            self.armed -= 1;
+            self.strikes += STRIKE;
+        }
+        wasted_wait
+    }
+
+    pub fn woken(&mut self, wake: &Wake, settings: &BrakeSettings) {
+        let waited = Millis(wake.waited_ms);
+        if waited < settings.instant {
+            self.instant_wake = true;
+        } else if waited >= settings.slow && wake.news {
+            *self = Self::default();
+        } else if waited >= settings.slow {
+            self.slow_wake = true;
+        } else if wake.news {
+            self.relent();
+        }
+    }
+
+    /// Something happened outside. `stale` stays, since the model can cause such events itself.
+    pub fn relent(&mut self) {
+        (self.strikes, self.armed, self.held_until) = (0, 0, None);
+    }
+}
