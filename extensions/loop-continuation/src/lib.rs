@@ -1,11 +1,145 @@
 //! Keeps a loop going until it is done, paused or stuck.
 
+mod alarm;
+mod budget;
+mod changes;
+mod charter;
+mod check;
+mod closeout;
+mod ending;
+mod events;
+mod failure;
+mod files;
+mod launch;
+mod lifecycle;
+mod prompts;
+mod recovery;
+mod settings;
+mod settle;
+mod status;
+
+use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
+use kit::commands::{Command, Response};
+use kit::observer::Event;
+use kit::settings::Configured;
+use kit::turns::Stop;
+use kit::types::{Context, Ending, Instant, Message, Role, Timer};
+use kit::{outbox, pending};
+
+use crate::alarm::Alarm;
+use crate::launch::Launch;
+use crate::lifecycle::Loop;
+
+static SETTINGS: Configured<settings::Settings> = Configured::empty();
+
 struct Component;
 
 impl kit::setup::Guest for Component {
-    fn configure(_settings: String) -> Result<Vec<String>, String> {
-        Ok(Vec::new())
+    fn configure(settings: String) -> Result<Vec<String>, String> {
+        SETTINGS.configure(&settings)
     }
 }
 
-kit::export!(Component: setup);
+impl kit::commands::Guest for Component {
+    fn offer() -> Vec<Command> {
+        vec![Command {
+            name: "loop".into(),
+            description: "Work on a goal unattended: /loop GOAL, /loop to show it, /loop stop"
+                .into(),
+        }]
+    }
+
+    fn run(cx: Context, _name: String, arguments: String) -> Result<Response, String> {
+        let mut prompt = None;
+        let notice = match arguments.trim() {
+            "" | "status" => Loop::load().map(|active| status::report(&cx, &active)),
+            word if word.eq_ignore_ascii_case("stop") => Loop::update(|active| {
+                active.end("stopped by a person");
+                pending::clear();
+                "Loop stopped. Its timers and watchers are cancelled.".into()
+            }),
+            goal => {
+                Loop::start(&cx, Launch::from_command(&cx, goal)?);
+                prompt = Some(format!("{goal}\n\n{}", prompts::RULES));
+                Some("Loop started. `/loop` shows it and `/loop stop` ends it.".into())
+            }
+        };
+        Ok(Response {
+            notice: notice.unwrap_or("No loop is running. `/loop GOAL` starts one.".into()),
+            prompt,
+        })
+    }
+}
+
+impl kit::turns::Guest for Component {
+    fn input(cx: Context, text: String) -> Result<(), String> {
+        if cx.role == Role::Lane {
+            return Ok(());
+        }
+        // The prompt that `/loop GOAL` sends comes back through here.
+        let echo = text.trim_end().ends_with(prompts::RULES) && Loop::load().is_some();
+        if !echo && let Some(launch) = Launch::from_prompt(&cx, &text)? {
+            Loop::start(&cx, launch);
+            outbox::advise(&prompts::rules());
+        }
+        recovery::forget();
+        Loop::update(|active| active.hear_person(&cx));
+        Ok(())
+    }
+
+    fn before_settle(cx: Context, stop: Stop) -> Option<Message> {
+        if cx.role == Role::Lane || stop.continued {
+            return None;
+        }
+        if stop.ending == Ending::Failed {
+            events::turn_failed(&cx, &stop.text);
+            return None;
+        }
+        recovery::succeeded();
+        Loop::update(|active| settle::decide(&cx, active, &stop.text))?
+    }
+}
+
+impl kit::throttle::Guest for Component {
+    fn before_request(cx: Context) -> Option<Instant> {
+        Loop::update(|active| {
+            budget::enforce(&cx, active);
+            active.refuse_request(&cx)
+        })?
+    }
+}
+
+impl kit::observer::Guest for Component {
+    fn observe(cx: Context, event: Event) {
+        if cx.role == Role::Root {
+            events::observe(&cx, &event);
+        }
+    }
+}
+
+impl kit::alarms::Guest for Component {
+    fn timer_fired(cx: Context, timer: Timer) {
+        match Alarm::of(&timer) {
+            Some(Alarm::Resume) => recovery::resume(&timer),
+            Some(Alarm::Waiting) => settle::wait_ended(&cx, &timer),
+            Some(Alarm::CheckIn) => drop(Loop::update(settle::check_in)),
+            Some(Alarm::Budget) => drop(Loop::update(|active| budget::review(&cx, active))),
+            // A newer build set it.
+            None => {}
+        }
+    }
+
+    fn output_matched(_cx: Context, _process: ProcessInfo, _output: MatchedOutput) {}
+
+    fn process_ended(cx: Context, process: ProcessInfo, end: ProcessEnd) {
+        Loop::update(|active| check::ended(&cx, active, &process, &end));
+    }
+}
+
+impl kit::status::Guest for Component {
+    fn describe(cx: Context) -> Option<String> {
+        Loop::load().map(|active| status::line(&cx, &active))
+    }
+}
+
+kit::export!(Component: setup, commands, turns, throttle, observer, alarms, status);

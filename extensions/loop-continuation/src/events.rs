@@ -1,0 +1,95 @@
+//! What each observed event means for the loop and for recovery.
+
+use kit::observer::{Event, StopReason};
+use kit::types::{Context, Ending};
+use kit::{outbox, pending};
+
+use crate::failure::Cause;
+use crate::launch::Launch;
+use crate::lifecycle::{Loop, Phase};
+use crate::{budget, prompts, recovery, settle};
+
+pub fn observe(cx: &Context, event: &Event) {
+    match event {
+        Event::RequestProgressed(_) => return,
+        Event::GoalChanged(goal) => return follow_goal(cx, goal.as_deref()),
+        Event::Settled(Ending::Failed) => return turn_failed(cx, ""),
+        Event::Settled(Ending::Interrupted) | Event::Cleared => recovery::forget(),
+        Event::RequestEnded(reply) => match reply.stop_reason {
+            StopReason::Error => recovery::note_failure(cx, reply.failure.as_ref()),
+            StopReason::Aborted => {}
+            StopReason::Length if reply.empty => {}
+            _ => recovery::succeeded(),
+        },
+        _ => {}
+    }
+    Loop::update(|active| apply(cx, active, event));
+}
+
+fn apply(cx: &Context, active: &mut Loop, event: &Event) {
+    match event {
+        // No harness restarts a turn that a crash or a quit cut short.
+        Event::Opened if active.phase == Phase::Working => {
+            recovery::schedule(cx, Some(active), Some(Cause::Restart));
+        }
+        Event::Compacted => outbox::advise(&prompts::reminder(&active.goal)),
+        Event::RequestStarted => active.enter(Phase::Working),
+        Event::RequestEnded(reply) => {
+            active.spending.add(reply);
+            budget::warn_if_near(cx, active);
+        }
+        Event::ToolEnded(finished) => {
+            active.enter(Phase::Working);
+            if active.changes.saw(finished) {
+                active.reset_chain();
+            }
+        }
+        Event::LaneEnded(_) => active.hear_news(),
+        Event::WakePosted(wake) if wake.news => active.hear_news(),
+        Event::Settled(Ending::Interrupted) => {
+            active.close_turn();
+            active.stall("interrupted");
+        }
+        Event::Settled(Ending::Aborted) => {
+            active.close_turn();
+            // Whoever aborted has no follow-up left.
+            if pending::count(pending::Kind::Wake) == 0 {
+                recovery::schedule(cx, Some(active), Some(Cause::RequestCeiling));
+            }
+        }
+        Event::Cleared => {
+            active.checking = false;
+            if active.phase == Phase::Waiting && !settle::anything_pending() {
+                active.close_turn();
+                active.stall("everything it waited for was stopped");
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.
+pub fn turn_failed(cx: &Context, text: &str) {
+    recovery::note_failure_text(cx, text);
+    let in_loop = Loop::update(|active| {
+        active.close_turn();
+        budget::enforce(cx, active);
+        recovery::schedule(cx, Some(active), None);
+    });
+    if in_loop.is_none() {
+        recovery::schedule(cx, None, None);
+    }
+}
+
+fn follow_goal(cx: &Context, goal: Option<&str>) {
+    let current = Loop::load().filter(|active| active.from_harness);
+    match (goal, current) {
+        (Some(goal), Some(active)) if active.has_goal(goal) => {}
+        (Some(goal), _) => {
+            Loop::start(cx, Launch::from_harness(cx, goal));
+            outbox::advise(&prompts::rules());
+        }
+        (None, Some(_)) => drop(Loop::update(|active| active.end("the goal ended"))),
+        (None, None) => {}
+    }
+}

@@ -1,0 +1,168 @@
+//! What starts a loop, and the checks that can refuse one before any model request.
+
+use kit::types::Context;
+use kit::{journal, machine};
+use serde_json::json;
+
+use crate::closeout::Closeout;
+use crate::{SETTINGS, charter, files};
+
+const PREFIX: &str = "loop:";
+/// Patterns see this much of a prompt, so that a pasted log cannot use up the CPU limit.
+const MATCHED_BYTES: usize = 64 * 1024;
+
+pub struct Launch {
+    pub goal: String,
+    pub from_harness: bool,
+    pub closeout: Option<Closeout>,
+}
+
+/// A prompt, or the launch file that it names.
+pub struct Brief {
+    pub text: String,
+    /// Where its relative paths start.
+    pub base: String,
+}
+
+impl Launch {
+    pub fn from_command(cx: &Context, goal: &str) -> Result<Self, String> {
+        checked(cx, goal, &Brief::read(cx, goal)).map_err(refuse)
+    }
+
+    pub fn from_prompt(cx: &Context, text: &str) -> Result<Option<Self>, String> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let (goal, prefixed) = match text.split_at_checked(PREFIX.len()) {
+            Some((start, goal)) if start.eq_ignore_ascii_case(PREFIX) => (goal.trim(), true),
+            _ => (text, false),
+        };
+        if prefixed && goal.is_empty() {
+            return Err("Put the goal after `loop:`, as in `loop: make the tests pass`.".into());
+        }
+        let brief = Brief::read(cx, goal);
+        let pattern = SETTINGS.launch.pattern.as_ref();
+        let matched = pattern.is_some_and(|pattern| pattern.0.is_match(&brief.text));
+        if !prefixed && !matched && !charter::is_launch(&brief) {
+            return Ok(None);
+        }
+        checked(cx, goal, &brief).map(Some).map_err(refuse)
+    }
+
+    /// The harness has already set its goal going, so there is nothing to refuse.
+    pub fn from_harness(cx: &Context, goal: &str) -> Self {
+        Self {
+            goal: goal.into(),
+            from_harness: true,
+            closeout: closeout(cx, &cx.folders.work, SETTINGS.closeout.path.as_deref()),
+        }
+    }
+}
+
+impl Brief {
+    fn read(cx: &Context, prompt: &str) -> Self {
+        let work = &cx.folders.work;
+        let (mut text, base) =
+            Self::launch_file(cx, prompt).unwrap_or((prompt.into(), work.clone()));
+        text.truncate(text.floor_char_boundary(MATCHED_BYTES));
+        Self { text, base }
+    }
+
+    fn launch_file(cx: &Context, prompt: &str) -> Option<(String, String)> {
+        let name = prompt.rsplit('/').next()?;
+        let named =
+            name.starts_with("launch-") && (name.ends_with(".md") || name.ends_with(".txt"));
+        if !named || prompt.contains('\n') {
+            return None;
+        }
+        let path = files::resolve(cx, &cx.folders.work, prompt);
+        let base = path
+            .rsplit_once("/codex/")
+            .map_or(&*cx.folders.work, |(base, _)| base);
+        Some((files::text(&files::read(&path).ok()?), base.into()))
+    }
+}
+
+fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
+    let settings = &SETTINGS.launch;
+    if let Some(host) = &settings.host {
+        require_host(host)?;
+    }
+    if let Some(repository) = &settings.repository {
+        require_repository(cx, &files::resolve(cx, &cx.folders.user, repository))?;
+    }
+    for (path, digest) in &settings.pins {
+        require_digest(&files::resolve(cx, &cx.folders.work, path), digest)?;
+    }
+    let standing = charter::standing_line(&brief.text)?;
+    if let Some(pin) = &standing {
+        require_digest(&pin.path, &pin.digest)?;
+    }
+    let closeout = if charter::is_launch(brief) {
+        Some(charter::verify(cx, brief, standing)?)
+    } else {
+        let found = settings
+            .pattern
+            .as_ref()
+            .and_then(|pattern| pattern.0.captures(&brief.text));
+        let named = found
+            .and_then(|found| found.name("closeout"))
+            .map(|path| path.as_str());
+        closeout(cx, &brief.base, named.or(SETTINGS.closeout.path.as_deref()))
+    };
+    Ok(Launch {
+        goal: goal.into(),
+        from_harness: false,
+        closeout,
+    })
+}
+
+fn closeout(cx: &Context, base: &str, path: Option<&str>) -> Option<Closeout> {
+    let settings = &SETTINGS.closeout;
+    Some(Closeout {
+        path: files::resolve(cx, base, path?),
+        header: settings.header.as_ref().map(|header| header.0.to_string()),
+        headings: settings.headings.clone(),
+        not_before: cx.now,
+    })
+}
+
+fn refuse(reason: String) -> String {
+    let summary = format!("the loop was not started: {reason}");
+    journal::incident(
+        "loop-arm-refused",
+        &summary,
+        &json!({ "reason": reason }).to_string(),
+    );
+    format!("loop-continuation: {summary}")
+}
+
+pub fn require_host(wanted: &str) -> Result<(), String> {
+    let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
+    let actual = machine::host_name();
+    if short(wanted) == short(&actual) {
+        return Ok(());
+    }
+    Err(format!(
+        "it is meant for the host `{wanted}`, and this is `{actual}`; start it there"
+    ))
+}
+
+pub fn require_repository(cx: &Context, wanted: &str) -> Result<(), String> {
+    let work = &cx.folders.work;
+    let top = files::output_of(&["git", "rev-parse", "--show-toplevel"], work);
+    if top.is_some_and(|top| machine::real_path(&top) == machine::real_path(wanted)) {
+        return Ok(());
+    }
+    Err(format!(
+        "it is meant for the git repository {wanted}, and the agent is in {work}; start it there"
+    ))
+}
+
+pub fn require_digest(path: &str, wanted: &str) -> Result<(), String> {
+    let actual = files::sha256(&files::read(path)?);
+    if actual.eq_ignore_ascii_case(wanted.trim()) {
+        return Ok(());
+    }
+    Err(format!(
+        "{path} has SHA-256 {actual}, not the pinned {wanted}; restore the file or update the pin"
+    ))
+}

@@ -1,0 +1,185 @@
+//! The saved loop, and how it starts, pauses, resumes and ends.
+
+use kit::time::Millis;
+use kit::types::{Abilities, Context, Instant};
+use kit::{agent, journal, outbox, saved, state};
+use serde::{Deserialize, Serialize};
+
+use crate::alarm::Alarm;
+use crate::budget::{self, Spending};
+use crate::changes::Changes;
+use crate::closeout::Closeout;
+use crate::launch::Launch;
+use crate::{check, prompts};
+
+const KEY: &str = "loop";
+/// The loop is saved on every event, and the model has the whole goal anyway.
+const GOAL_CHARACTERS: usize = 2000;
+/// How long a refused request is held before the question is put again.
+const HOLD: Millis = Millis::hours(1);
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    /// A turn is under way.
+    #[default]
+    Working,
+    /// Idle, with something pending that will start a turn.
+    Waiting,
+    /// Idle after an interrupt or an incident. The loop starts no turn, but a wake still may.
+    Stalled,
+    /// No turn may run until a person speaks.
+    Paused,
+    Over,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loop {
+    pub goal: String,
+    /// It mirrors the harness's own goal.
+    pub from_harness: bool,
+    pub started: Instant,
+    pub phase: Phase,
+    /// Why it is stalled or paused.
+    pub reason: String,
+    /// The outbox stays held until the person's turn ends, so that no wake races it.
+    holding: bool,
+    /// Re-prompts since the last person, outside event or change of files.
+    pub nudges: u32,
+    /// The chain has had its incident.
+    pub exhausted: bool,
+    /// Check-ins since the last person or outside event.
+    pub check_ins: u32,
+    pub checking: bool,
+    pub changes: Changes,
+    pub closeout: Option<Closeout>,
+    pub spending: Spending,
+}
+
+impl Loop {
+    pub fn load() -> Option<Self> {
+        saved::load(KEY)
+    }
+
+    /// Edits the running loop, if there is one.
+    pub fn update<R>(change: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        let before = Self::load()?;
+        let mut after = before.clone();
+        let result = change(&mut after);
+        if after.phase == Phase::Over {
+            state::remove(KEY);
+        } else if after != before {
+            saved::save(KEY, &after);
+        }
+        Some(result)
+    }
+
+    /// Takes the place of a running loop, whose watchers and timers go on.
+    pub fn start(cx: &Context, launch: Launch) {
+        let holding = Self::update(|old| {
+            old.disarm();
+            old.holding
+        });
+        let mut new = Self {
+            goal: prompts::shortened(&launch.goal, GOAL_CHARACTERS),
+            from_harness: launch.from_harness,
+            started: cx.now,
+            holding: holding.unwrap_or(false),
+            closeout: launch.closeout,
+            spending: Spending::since(cx.now),
+            ..Self::default()
+        };
+        new.changes.look(cx);
+        budget::review(cx, &mut new);
+        agent::set_unattended(true);
+        note(&format!("started: {}", prompts::shortened(&new.goal, 200)));
+        saved::save(KEY, &new);
+    }
+
+    pub fn has_goal(&self, goal: &str) -> bool {
+        self.goal == prompts::shortened(goal, GOAL_CHARACTERS)
+    }
+
+    pub fn end(&mut self, why: &str) {
+        self.disarm();
+        self.phase = Phase::Over;
+        self.release_wakes();
+        agent::set_unattended(false);
+        note(&format!("ended: {why}"));
+    }
+
+    pub fn pause(&mut self, why: &str) {
+        self.disarm();
+        (self.phase, self.reason, self.holding) = (Phase::Paused, why.into(), true);
+        outbox::hold();
+        note(&format!("paused: {why}"));
+        agent::notify(&format!("Loop paused: {why}. Any message resumes it."));
+    }
+
+    pub fn stall(&mut self, why: &str) {
+        self.enter(Phase::Stalled);
+        if self.phase == Phase::Stalled {
+            self.reason = why.into();
+        }
+    }
+
+    /// Only a person ends a pause.
+    pub fn enter(&mut self, phase: Phase) {
+        if !matches!(self.phase, Phase::Paused | Phase::Over) {
+            self.phase = phase;
+        }
+    }
+
+    pub fn hear_person(&mut self, cx: &Context) {
+        if self.phase == Phase::Paused {
+            note("resumed by a person");
+        }
+        self.phase = Phase::Working;
+        self.hear_news();
+        check::stop(self);
+        budget::renew_if_spent(cx, self);
+    }
+
+    pub fn hear_news(&mut self) {
+        self.check_ins = 0;
+        self.reset_chain();
+    }
+
+    pub fn reset_chain(&mut self) {
+        (self.nudges, self.exhausted) = (0, false);
+    }
+
+    /// A turn has ended, so what was armed for the wait before it has no further use.
+    pub fn close_turn(&mut self) {
+        Alarm::Waiting.cancel();
+        Alarm::CheckIn.cancel();
+        self.release_wakes();
+    }
+
+    /// The harness starts turns of its own, for a goal or a returning lane, even during a pause.
+    pub fn refuse_request(&self, cx: &Context) -> Option<Instant> {
+        if self.phase != Phase::Paused {
+            return None;
+        }
+        if cx.abilities.contains(Abilities::ABORT) {
+            agent::abort();
+        }
+        Some(cx.now + HOLD.0)
+    }
+
+    fn release_wakes(&mut self) {
+        if self.holding && self.phase != Phase::Paused {
+            self.holding = false;
+            outbox::release();
+        }
+    }
+
+    fn disarm(&mut self) {
+        Alarm::ALL.into_iter().for_each(Alarm::cancel);
+        check::stop(self);
+    }
+}
+
+fn note(summary: &str) {
+    journal::write("loop", summary, "{}");
+}

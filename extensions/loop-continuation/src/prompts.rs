@@ -1,0 +1,122 @@
+//! What the model is told.
+
+use kit::pending::{Item, Kind};
+use kit::time::{Millis, iso};
+use kit::types::{Instant, Message};
+use serde_json::json;
+
+use crate::SETTINGS;
+use crate::ending::Marker;
+
+macro_rules! endings {
+    () => {
+        "End a turn only with one of these as its last line:\n\
+         DONE: <what was achieved>\n\
+         PAUSED: <what you need from a person>\n\
+         WAITING: <what for> until <YYYY-MM-DDTHH:MMZ>\n\
+         While a watcher, timer or subagent is pending, just end your turn: it will wake you."
+    };
+}
+
+pub const RULES: &str = concat!(
+    "This is a loop: nobody is watching, so keep working until the goal is met. ",
+    endings!()
+);
+
+const ADVICE: &str = "Take the next step now. Do not stop to announce a step, to offer to go on, \
+    or to list decisions that you can make yourself.";
+
+/// Why a turn is not allowed to end.
+#[derive(Clone, Copy)]
+pub enum Reason {
+    Unmarked,
+    StaleWaiting,
+    UntimedWaiting,
+}
+
+impl Reason {
+    pub fn of(marker: Option<&Marker>) -> Self {
+        match marker {
+            Some(Marker::Waiting { until: Some(_), .. }) => Self::StaleWaiting,
+            Some(Marker::Waiting { until: None, .. }) => Self::UntimedWaiting,
+            _ => Self::Unmarked,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unmarked => "unmarked",
+            Self::StaleWaiting => "stale-waiting",
+            Self::UntimedWaiting => "untimed-waiting",
+        }
+    }
+
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Unmarked => "you stopped, but the loop is not over",
+            Self::StaleWaiting => "the time in your WAITING line has passed",
+            Self::UntimedWaiting => "your WAITING line has no time in the form below",
+        }
+    }
+}
+
+pub fn rules() -> Message {
+    Message::new("loop-rules", RULES, json!({}))
+}
+
+pub fn reminder(goal: &str) -> Message {
+    Message::new("loop-rules", format!("Goal: {goal}\n\n{RULES}"), json!({}))
+}
+
+pub fn nudge(
+    now: Instant,
+    goal: &str,
+    count: u32,
+    reason: Reason,
+    closeout_flaw: Option<String>,
+) -> Message {
+    let text = format!(
+        "loop-continuation (re-prompt {count} of {}): {}, and nothing is pending that would wake \
+         you. It is now {}.\nGoal: {}\n{}{}\n{}",
+        SETTINGS.nudges,
+        reason.explanation(),
+        iso(now),
+        shortened(goal, 300),
+        closeout_flaw.map(|flaw| flaw + "\n").unwrap_or_default(),
+        SETTINGS.nudge_text.as_deref().unwrap_or(ADVICE),
+        endings!(),
+    );
+    let details = json!({ "nudge": count, "reason": reason.name() });
+    Message::new("loop-continuation", text, details)
+}
+
+pub fn check_in(count: u32, silence: Millis, awaited: &[Item]) -> Message {
+    let mut text = format!(
+        "loop-continuation (check-in {count} of {}): nothing has happened for {silence}. If \
+         something is stuck, deal with it. If all is well, just end your turn. Pending:",
+        SETTINGS.check_ins
+    );
+    for item in awaited {
+        let kind = match item.kind {
+            Kind::Timer => "timer",
+            Kind::Process => "watcher",
+            Kind::Lane => "lane",
+            Kind::Wake => "wake",
+        };
+        text += &format!("\n- {kind} {} ({})", item.key, shortened(&item.label, 80));
+        if let Some(due) = item.due {
+            text += &format!(" until {}", iso(due));
+        }
+    }
+    if awaited.is_empty() {
+        text += " nothing.";
+    }
+    Message::new("loop-check-in", text, json!({ "check_in": count }))
+}
+
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}

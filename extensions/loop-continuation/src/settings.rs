@@ -1,0 +1,149 @@
+//! The `[loop-continuation]` table.
+
+use std::collections::BTreeMap;
+
+use kit::time::Millis;
+use regex_lite::Regex;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub nudges: u32,
+    /// Replaces the advice in a nudge.
+    pub nudge_text: Option<String>,
+    pub check_in: Millis,
+    pub check_ins: u32,
+    pub check: Check,
+    pub closeout: Closeout,
+    pub budget: Budget,
+    pub launch: Launch,
+    pub recovery: Recovery,
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Check {
+    pub command: Option<String>,
+    pub deadline: Millis,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Closeout {
+    pub path: Option<String>,
+    pub header: Option<Pattern>,
+    pub headings: Vec<String>,
+}
+
+/// Zero means no limit.
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub time: Millis,
+    pub tokens: u64,
+    pub requests: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    pub pattern: Option<Pattern>,
+    /// Whether loop-pi's launch messages start a loop.
+    pub charters: bool,
+    pub host: Option<String>,
+    pub repository: Option<String>,
+    /// Paths and their SHA-256 digests.
+    pub pins: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Recovery {
+    pub when: When,
+    pub first_delay: Millis,
+    pub max_delay: Millis,
+    pub max_resumes: usize,
+    pub window: Millis,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum When {
+    Loop,
+    Always,
+    Never,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Regex::new(&text)
+            .map(Self)
+            .map_err(|error| format!("not a regular expression: {error}"))
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            nudges: 3,
+            nudge_text: None,
+            check_in: Millis::minutes(30),
+            check_ins: 3,
+            check: Check::default(),
+            closeout: Closeout::default(),
+            budget: Budget::default(),
+            launch: Launch::default(),
+            recovery: Recovery::default(),
+        }
+    }
+}
+
+impl Default for Check {
+    fn default() -> Self {
+        Self {
+            command: None,
+            deadline: Millis::minutes(30),
+        }
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            time: Millis::hours(24),
+            tokens: 0,
+            requests: 0,
+        }
+    }
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Self {
+            pattern: None,
+            charters: true,
+            host: None,
+            repository: None,
+            pins: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Recovery {
+    fn default() -> Self {
+        Self {
+            when: When::Loop,
+            first_delay: Millis::minutes(1),
+            max_delay: Millis::minutes(15),
+            max_resumes: 6,
+            window: Millis::hours(1),
+        }
+    }
+}

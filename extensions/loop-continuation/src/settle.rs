@@ -1,0 +1,132 @@
+//! Decides what follows a turn in a loop.
+
+use kit::pending::{self, Item, Kind};
+use kit::time::{Millis, iso};
+use kit::types::{Context, Instant, Message, Timer};
+use kit::{agent, journal};
+use serde_json::json;
+
+use crate::alarm::{Alarm, doubled};
+use crate::ending::{Marker, marker};
+use crate::lifecycle::{Loop, Phase};
+use crate::{SETTINGS, budget, check, prompts};
+
+/// A deadline this far in the past is a mistake, not a slow reply.
+const STALE: Millis = Millis::seconds(5);
+const AWAITED: [Kind; 3] = [Kind::Lane, Kind::Process, Kind::Timer];
+const LISTED_PER_KIND: u32 = 10;
+
+/// Returns the nudge, if the turn is to go on.
+pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
+    active.close_turn();
+    let marker = marker(text);
+    if active.phase == Phase::Paused && !matches!(marker, Some(Marker::Done(_))) {
+        return None;
+    }
+    if active.changes.shell_changed_files(cx) {
+        active.reset_chain();
+    }
+
+    let closeout = active.closeout.as_ref().and_then(|file| file.judge());
+    match (&marker, &closeout) {
+        (Some(Marker::Done(summary)), _) => check::claim_done(cx, active, summary),
+        (_, Some(Ok(()))) => check::claim_done(cx, active, "the closeout file is written"),
+        (Some(Marker::Paused(why)), _) => active.pause(&prompts::shortened(why, 200)),
+        _ if budget::enforce(cx, active) => {}
+        (
+            Some(Marker::Waiting {
+                what,
+                until: Some(until),
+            }),
+            _,
+        ) if until + STALE.0 > cx.now => {
+            wait_until(cx, active, what, *until);
+        }
+        _ if anything_pending() => wait_for_pending(cx, active),
+        _ => {
+            let flaw = closeout.and_then(Result::err);
+            let reason = prompts::Reason::of(marker.as_ref());
+            let count = spend_nudge(active, reason.name())?;
+            return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
+        }
+    }
+    None
+}
+
+/// Returns the number of this re-prompt, or nothing if the chain is used up.
+pub fn spend_nudge(active: &mut Loop, reason: &str) -> Option<u32> {
+    let limit = SETTINGS.nudges;
+    if active.nudges < limit {
+        active.nudges += 1;
+        active.enter(Phase::Working);
+        let details = json!({ "nudge": active.nudges, "reason": reason });
+        let summary = format!("{} of {limit}: {reason}", active.nudges);
+        journal::write("nudge", &summary, &details.to_string());
+        return Some(active.nudges);
+    }
+    let summary = format!("{limit} re-prompts in a row changed nothing");
+    active.stall(&summary);
+    if !std::mem::replace(&mut active.exhausted, true) {
+        let details = json!({ "goal": active.goal, "reason": reason }).to_string();
+        journal::incident("loop-continuation-chain-exhausted", &summary, &details);
+        agent::notify(&format!("Loop stalled: {summary}. Any message resumes it."));
+    }
+    None
+}
+
+pub fn anything_pending() -> bool {
+    AWAITED
+        .into_iter()
+        .chain([Kind::Wake])
+        .any(|kind| pending::count(kind) > 0)
+}
+
+fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {
+    let soonest = pending::items(Kind::Timer, 1)
+        .pop()
+        .and_then(|timer| timer.due);
+    if soonest.is_none_or(|due| due > until) {
+        Alarm::Waiting.set(until, &prompts::shortened(what, 200), cx.now.to_string());
+    }
+    active.enter(Phase::Waiting);
+}
+
+pub fn wait_ended(cx: &Context, timer: &Timer) {
+    let (id, since) = (&timer.key, timer.payload.parse().unwrap_or(cx.now));
+    let reason = format!(
+        "it is past {}; you were waiting for: {}",
+        iso(timer.due),
+        timer.label
+    );
+    let details = json!({ "id": id, "reason": reason });
+    let message = Message::new("loop-wake", format!("WAKE {id}: {reason}"), details);
+    Alarm::Waiting.wake(message, cx.now.saturating_sub(since));
+}
+
+fn wait_for_pending(cx: &Context, active: &mut Loop) {
+    if active.check_ins < SETTINGS.check_ins {
+        Alarm::CheckIn.set(cx.now + silence(active).0, "loop check-in", String::new());
+    }
+    active.enter(Phase::Waiting);
+}
+
+pub fn check_in(active: &mut Loop) {
+    // A turn is under way, and its end arms the next check-in.
+    if active.phase != Phase::Waiting {
+        return;
+    }
+    let silence = silence(active);
+    active.check_ins += 1;
+    let awaited: Vec<Item> = AWAITED
+        .into_iter()
+        .flat_map(|kind| pending::items(kind, LISTED_PER_KIND))
+        .collect();
+    Alarm::CheckIn.wake(
+        prompts::check_in(active.check_ins, silence, &awaited),
+        silence.0,
+    );
+}
+
+fn silence(active: &Loop) -> Millis {
+    Millis(doubled(SETTINGS.check_in, active.check_ins))
+}
