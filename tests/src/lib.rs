@@ -2,7 +2,10 @@
 //!
 //! Everything here panics on failure, with what a person needs to see why.
 
+pub mod claude;
+pub mod codex;
 pub mod git;
+mod harness;
 pub mod home;
 pub mod model;
 pub mod pi;
@@ -10,6 +13,8 @@ pub mod wait;
 
 use std::path::{Path, PathBuf};
 
+pub use claude::Claude;
+pub use codex::Codex;
 pub use git::Repo;
 pub use home::{TestHome, succeed};
 pub use model::{Model, Reply, Request, call, in_order, say};

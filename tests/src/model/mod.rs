@@ -1,7 +1,9 @@
 //! A scripted model server on loopback.
 
+mod anthropic;
 mod chat;
 mod http;
+mod responses;
 mod script;
 pub mod wire;
 
@@ -11,8 +13,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use anthropic::AnthropicMessages;
 pub use chat::ChatCompletions;
 use http::Connection;
+pub use responses::Responses;
 pub use script::{Call, HttpError, Message, Reply, Request, Stall, Usage, call, in_order, say};
 use wire::{Piece, Wire};
 

@@ -50,3 +50,8 @@ pub fn text_of(content: &Value) -> String {
 pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
+
+/// A server-sent event that is named after its `type`.
+pub fn named_event(event: Value) -> String {
+    format!("event: {}\ndata: {event}\n\n", text_of(&event["type"]))
+}
