@@ -1,0 +1,108 @@
+//! `watch_process`: one tool call that stays open until its command ends.
+
+use std::collections::BTreeMap;
+
+use kit::alarms::{Exit, ProcessEnd, ProcessInfo};
+use kit::pending::{self, Kind};
+use kit::processes::{self, Process};
+use kit::types::{Context, Role, ToolResult};
+use kit::{agent, saved, state};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::arguments::Arguments;
+use crate::output::{Receipt, one_line, tail};
+use crate::settings::SETTINGS;
+use crate::watcher::LABEL_CHARS;
+use crate::{inventory, next_id, success};
+
+const STATE_KEY: &str = "open calls";
+
+/// By the key of each call's process.
+type OpenCalls = BTreeMap<String, OpenCall>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct OpenCall {
+    id: String,
+    tail_lines: usize,
+}
+
+pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), String> {
+    let command = arguments.command()?;
+    let deadline = arguments.duration_or("deadline_s", SETTINGS.process_deadline)?;
+    let tail_lines = arguments.count_or("tail_lines", SETTINGS.tail_lines)?;
+    if cx.role == Role::Root && pending::count(Kind::Lane) > 0 {
+        return Err("blocking now would keep you from a subagent's result. Call watch_start with the same command, and end your turn.".into());
+    }
+    inventory::ensure_room(Kind::Process)?;
+
+    let (key, label) = (next_id('w'), one_line(&command, LABEL_CHARS));
+    let process = Process {
+        key,
+        command,
+        label,
+        deadline: cx.now + deadline.0,
+        retry_after_ms: None,
+        alert: None,
+        payload: String::new(),
+    };
+    processes::start(&process)?;
+    saved::update(STATE_KEY, |calls: &mut OpenCalls| {
+        calls.insert(
+            process.key,
+            OpenCall {
+                id: call_id.into(),
+                tail_lines,
+            },
+        )
+    });
+    Ok(())
+}
+
+/// Returns whether a call was waiting for this process.
+pub fn ended(process: &ProcessInfo, end: &ProcessEnd) -> bool {
+    let call = saved::update(STATE_KEY, |calls: &mut OpenCalls| {
+        calls.remove(&process.key)
+    });
+    call.map(|call| {
+        agent::resolve(
+            &call.id,
+            &result(&end.exit, tail(&end.tail, call.tail_lines)),
+        )
+    })
+    .is_some()
+}
+
+pub fn abandon(call_id: &str) {
+    saved::update(STATE_KEY, |calls: &mut OpenCalls| {
+        for (key, _) in calls.extract_if(.., |_, call| call.id == call_id) {
+            processes::stop(&key);
+        }
+    });
+}
+
+/// A call that is open once the agent is idle was lost with its harness. Its process goes on as a
+/// watcher, so the result still arrives.
+pub fn forget_calls() {
+    state::remove(STATE_KEY);
+}
+
+pub fn resolve_all_as_stopped() {
+    for call in saved::update(STATE_KEY, std::mem::take::<OpenCalls>).values() {
+        agent::resolve(&call.id, &result(&Exit::Stopped, Vec::new()));
+    }
+}
+
+fn result(exit: &Exit, lines: Vec<String>) -> ToolResult {
+    let receipt = Receipt::of(exit);
+    let signal = receipt.signal.as_deref().unwrap_or("none");
+    let text = format!(
+        "{} signal={signal}{}\n--- tail ---\n{}",
+        receipt.fields(),
+        receipt.note_field(),
+        lines.join("\n")
+    );
+    let mut details = json!(receipt);
+    details["tail"] = lines.into();
+    success(text, details)
+}

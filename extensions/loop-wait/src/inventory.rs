@@ -1,0 +1,111 @@
+//! What is armed, for the model and for the person.
+
+use jiff::tz::TimeZone;
+use kit::pending::{self, Item, Kind};
+use kit::time::{Millis, iso, timestamp};
+use kit::types::{Context, Message};
+use kit::{machine, outbox};
+use serde_json::json;
+
+use crate::output::one_line;
+
+const MOST_WATCHERS: u32 = 500;
+const MOST_TIMERS: u32 = 5_000;
+const LISTED_PER_KIND: u32 = 25;
+const LISTED_LABEL_CHARS: usize = 120;
+
+pub fn ensure_room(kind: Kind) -> Result<(), String> {
+    let most = if kind == Kind::Timer {
+        MOST_TIMERS
+    } else {
+        MOST_WATCHERS
+    };
+    match pending::count(kind) < most {
+        true => Ok(()),
+        false => Err(format!(
+            "{most} {}s are pending, which is the limit. Wait for some, or cancel some.",
+            noun(kind)
+        )),
+    }
+}
+
+pub fn listing() -> String {
+    lines().map_or("Nothing is armed.".into(), |lines| {
+        format!("Still armed:\n{lines}")
+    })
+}
+
+/// A summary can lose the ids, and with them the knowledge that a wake is coming.
+pub fn remind() {
+    if let Some(lines) = lines() {
+        let text =
+            format!("These are still armed, and will wake you. Do not start them again.\n{lines}");
+        outbox::advise(&Message::new("loop-armed", text, json!({})));
+    }
+}
+
+pub fn summary(cx: &Context) -> Option<String> {
+    let counted = [Kind::Lane, Kind::Process, Kind::Wake]
+        .into_iter()
+        .filter_map(|kind| match pending::count(kind) {
+            0 => None,
+            1 => Some(format!("1 {}", noun(kind))),
+            count => Some(format!("{count} {}s", noun(kind))),
+        });
+    let next_wake = pending::items(Kind::Timer, 1)
+        .pop()
+        .and_then(|timer| timer.due)
+        .map(|due| {
+            // A time of day stays true, where a countdown would need redrawing.
+            let zone = TimeZone::get(&machine::time_zone()).unwrap_or(TimeZone::UTC);
+            let format = if due < cx.now + Millis::hours(20).0 {
+                "%H:%M:%S"
+            } else {
+                "%b %-d %H:%M"
+            };
+            format!(
+                "next wake {}",
+                timestamp(due).to_zoned_datetime(zone).strftime(format)
+            )
+        });
+    let parts: Vec<_> = counted.chain(next_wake).collect();
+    (!parts.is_empty()).then(|| parts.join(" · "))
+}
+
+fn lines() -> Option<String> {
+    let mut lines = Vec::new();
+    for kind in [Kind::Process, Kind::Timer, Kind::Lane] {
+        lines.extend(pending::items(kind, LISTED_PER_KIND).iter().map(line));
+        if let more @ 1.. = pending::count(kind).saturating_sub(LISTED_PER_KIND) {
+            lines.push(format!("- and {more} more"));
+        }
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn line(item: &Item) -> String {
+    let word = if item.kind == Kind::Timer {
+        "at"
+    } else {
+        "until"
+    };
+    let due = item
+        .due
+        .map(|due| format!(" {word} {}", iso(due)))
+        .unwrap_or_default();
+    format!(
+        "- {} {} ({}){due}",
+        noun(item.kind),
+        item.key,
+        one_line(&item.label, LISTED_LABEL_CHARS)
+    )
+}
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Timer => "timer",
+        Kind::Process => "watcher",
+        Kind::Lane => "lane",
+        Kind::Wake => "queued wake",
+    }
+}

@@ -1,0 +1,111 @@
+//! Where things live in a harness's configuration folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Harness {
+    Pi,
+    Codex,
+    Claude,
+    /// Anything else that speaks the `serve` protocol.
+    #[serde(other)]
+    Other,
+}
+
+impl Harness {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pi => "pi",
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::Other => "other",
+        }
+    }
+
+    /// The files in a home that make this harness load the pack.
+    pub(crate) fn wiring(self) -> &'static [&'static str] {
+        match self {
+            Self::Pi => &["extensions/loop-pack.ts"],
+            Self::Codex => &["hooks.json", "config.toml"],
+            Self::Claude => &["settings.json"],
+            Self::Other => &[],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    /// A relative path is anchored now, since watchers and hooks run in other folders.
+    pub fn new(root: impl AsRef<Path>) -> Self {
+        let root = root.as_ref();
+        Self {
+            root: std::path::absolute(root).unwrap_or_else(|_| root.into()),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn pack_dir(&self) -> PathBuf {
+        self.root.join("loop-pack")
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.pack_dir().join("config.toml")
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.pack_dir().join("bin")
+    }
+
+    pub fn builds(&self) -> PathBuf {
+        self.pack_dir().join("builds")
+    }
+
+    pub fn current(&self) -> PathBuf {
+        self.pack_dir().join("current")
+    }
+
+    pub fn state_db(&self) -> PathBuf {
+        self.pack_dir().join("state.db")
+    }
+
+    pub fn incidents(&self) -> PathBuf {
+        self.pack_dir().join("incidents")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.pack_dir().join("logs")
+    }
+
+    pub fn process_log(&self, process_id: &str) -> PathBuf {
+        self.logs().join(format!("{process_id}.log"))
+    }
+
+    /// Precompiled components, each named `<SHA-256 of the component>-<engine>.cwasm`.
+    pub fn cache(&self) -> PathBuf {
+        self.pack_dir().join("cache")
+    }
+
+    /// The doorbells of running processes.
+    pub fn bells(&self) -> PathBuf {
+        self.pack_dir().join("bells")
+    }
+}
+
+/// Creates a folder that only the user can enter: commands and their output can hold secrets.
+pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+}

@@ -1,0 +1,79 @@
+//! A session's view of the clock and of other processes. The simulation supplies its own.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use crate::probes::{Output, Probe};
+use crate::{Doorbell, Home};
+
+pub trait Machine {
+    fn now_ms(&self) -> u64;
+    /// Starts a supervisor for a process that the store lists. Doing so twice is harmless.
+    fn launch(&self, process_id: &str) -> io::Result<()>;
+    fn is_supervised(&self, process_id: &str) -> bool;
+    /// Tells a supervisor that the store no longer wants its process.
+    fn dismiss(&self, process_id: &str);
+    fn probe(&self, probe: &Probe) -> Result<Output, String>;
+    /// Tells other processes that the conversation changed.
+    fn ring(&self, conversation: &str);
+}
+
+pub fn now_ms() -> u64 {
+    jiff::Timestamp::now().as_millisecond() as u64
+}
+
+pub struct ThisMachine {
+    pub home: Home,
+    /// The `loop-pack` that supervises.
+    pub binary: PathBuf,
+}
+
+impl Machine for ThisMachine {
+    fn now_ms(&self) -> u64 {
+        now_ms()
+    }
+
+    fn launch(&self, process_id: &str) -> io::Result<()> {
+        let mut supervisor = Command::new(&self.binary);
+        supervisor
+            .args(["supervise", process_id, "--home"])
+            .arg(self.home.root());
+        spawn_detached(supervisor.current_dir("/"))
+    }
+
+    fn is_supervised(&self, process_id: &str) -> bool {
+        Doorbell::has_supervisor(&self.home, process_id)
+    }
+
+    fn dismiss(&self, process_id: &str) {
+        Doorbell::ring_supervisor(&self.home, process_id);
+    }
+
+    fn probe(&self, probe: &Probe) -> Result<Output, String> {
+        crate::probe::run(probe)
+    }
+
+    fn ring(&self, conversation: &str) {
+        Doorbell::ring(&self.home, conversation);
+    }
+}
+
+/// Starts a process that is in no way ours: a harness that ends our group, our session or our
+/// descendants does not reach it.
+pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // SAFETY: this runs in a single-threaded child, and makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(|| match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(rustix::process::setsid().map(drop)?),
+            _ => libc::_exit(0),
+        });
+    }
+    command.spawn()?.wait().map(drop)
+}

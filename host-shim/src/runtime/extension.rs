@@ -1,0 +1,160 @@
+//! One extension: loaded on first use, and instantiated again after any failure.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use wasmtime::component::{HasSelf, InstancePre, Linker};
+use wasmtime::format_err;
+
+use super::capabilities::Capabilities;
+use super::{LARGE_INPUT_BYTES, Loader, Scope, refuel};
+use crate::ComponentEntry;
+use crate::config::Config;
+use crate::wit::{self, alarms, commands, gate, observer, setup, status, throttle, tools, turns};
+
+pub type Guest = wasmtime::Store<Capabilities>;
+
+macro_rules! hooks {
+    ($($hook:ident),+) => {
+        /// The optional interfaces that an instance exports.
+        pub struct Hooks {
+            $(pub $hook: Option<$hook::Guest>,)+
+        }
+
+        impl Hooks {
+            fn of(linked: &InstancePre<Capabilities>, instance: &wasmtime::component::Instance, guest: &mut Guest) -> wasmtime::Result<Self> {
+                Ok(Self {
+                    $($hook: match $hook::GuestIndices::new(linked) {
+                        Ok(indices) => Some(indices.load(&mut *guest, instance)?),
+                        Err(error) if exports(linked, stringify!($hook)) => return Err(error),
+                        Err(_) => None,
+                    },)+
+                })
+            }
+        }
+    };
+}
+
+hooks!(
+    tools, commands, gate, turns, throttle, observer, alarms, status
+);
+
+fn exports(linked: &InstancePre<Capabilities>, hook: &str) -> bool {
+    let name = format!("loop:pack/{hook}@{}", crate::manifest::WIT_VERSION);
+    linked
+        .component()
+        .get_export_index(None, name.as_str())
+        .is_some()
+}
+
+pub struct Extension {
+    pub entry: ComponentEntry,
+    loader: Rc<Loader>,
+    linked: OnceCell<Result<InstancePre<Capabilities>, String>>,
+    live: Option<(Hooks, Guest)>,
+    /// What it said about its settings, not yet shown to anyone.
+    pub warnings: Vec<String>,
+}
+
+impl Extension {
+    pub fn new(entry: ComponentEntry, loader: Rc<Loader>) -> Self {
+        Self {
+            entry,
+            loader,
+            linked: OnceCell::new(),
+            live: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Drops the instance, so that the next call configures a new one.
+    pub fn reset(&mut self) {
+        self.live = None;
+    }
+
+    /// Instantiates it with exactly the user's settings.
+    pub fn verify(&mut self, config: &Config) -> wasmtime::Result<()> {
+        self.live = Some(self.instantiate(config, config.settings(&self.entry.name))??);
+        Ok(())
+    }
+
+    /// Makes sure that there is an instance. Settings that it rejects stop a required component;
+    /// any other goes on with its defaults.
+    pub fn prepare(&mut self, config: &Config) -> wasmtime::Result<()> {
+        if self.live.is_none() {
+            self.live = Some(
+                match self.instantiate(config, config.settings(&self.entry.name))? {
+                    Ok(live) => live,
+                    Err(rejection) if self.entry.required => return Err(rejection),
+                    Err(rejection) => {
+                        self.warnings.push(format!(
+                            "{rejection}\n{} uses its defaults until that is fixed.",
+                            self.entry.name
+                        ));
+                        self.instantiate(config, Ok("{}".into()))??
+                    }
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// Calls the hook that `hook` picks, or returns nothing if it is not exported. Without a
+    /// scope, the component has no capabilities.
+    pub fn call<T>(
+        &mut self,
+        config: &Config,
+        scope: Option<&Rc<Scope>>,
+        input_bytes: usize,
+        hook: impl FnOnce(&Hooks, &mut Guest) -> Option<wasmtime::Result<T>>,
+    ) -> wasmtime::Result<Option<T>> {
+        self.prepare(config)?;
+        let (hooks, guest) = self.live.as_mut().expect("it was just prepared");
+        refuel(guest, input_bytes)?;
+        guest.data_mut().enter(scope.cloned());
+        let outcome = hook(hooks, guest).transpose();
+        guest.data_mut().enter(None);
+        if outcome.is_err() || input_bytes > LARGE_INPUT_BYTES {
+            self.reset();
+        }
+        outcome
+    }
+
+    /// The inner error is a rejection of the settings.
+    fn instantiate(
+        &mut self,
+        config: &Config,
+        settings: Result<String, String>,
+    ) -> wasmtime::Result<wasmtime::Result<(Hooks, Guest)>> {
+        let linked = self
+            .linked
+            .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
+        let linked = linked
+            .as_ref()
+            .map_err(|problem| format_err!("{problem}"))?;
+        let name = &self.entry.name;
+        let mut guest = Guest::new(&self.loader.engine, Capabilities::new(name.clone()));
+        guest.limiter(|capabilities| &mut capabilities.limits);
+        refuel(&mut guest, 0)?;
+        let instance = linked.instantiate(&mut guest)?;
+        let hooks = Hooks::of(linked, &instance, &mut guest)?;
+        let setup = setup::GuestIndices::new(linked)?.load(&mut guest, &instance)?;
+        let configured = super::configure(&setup, &mut guest, config, name, settings)?;
+        Ok(configured.map(|warnings| {
+            self.warnings.extend(warnings);
+            (hooks, guest)
+        }))
+    }
+}
+
+fn link(loader: &Loader, entry: &ComponentEntry) -> anyhow::Result<InstancePre<Capabilities>> {
+    let component = loader.load(entry)?;
+    let mut linker = Linker::new(&loader.engine);
+    wit::Shim::add_to_linker::<_, HasSelf<_>>(&mut linker, |capabilities| capabilities)?;
+    let linked = linker.instantiate_pre(&component)?;
+    anyhow::ensure!(
+        entry.required || !exports(&linked, "gate"),
+        "it is a gate, so the manifest must mark it required"
+    );
+    Ok(linked)
+}

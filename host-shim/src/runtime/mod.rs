@@ -1,0 +1,132 @@
+//! Runs components in wasmtime, within limits.
+
+mod capabilities;
+mod extension;
+mod grants;
+mod precompiled;
+mod rule;
+mod scope;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use wasmtime::component::Component;
+use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
+
+pub use extension::{Extension, Guest, Hooks};
+pub use rule::{Rules, rule_name};
+pub use scope::{Effect, Scope, Suspended};
+
+use crate::config::Config;
+use crate::manifest::sha256_hex;
+use crate::wit::setup;
+use crate::{ComponentEntry, Home};
+
+const MEMORY_BYTES: usize = 256 << 20;
+/// Fuel is about one unit an instruction, so this is about a second. Unlike a deadline, it does
+/// not run out sooner on a busy machine.
+const FUEL_PER_CALL: u64 = 2_000_000_000;
+const FUEL_PER_INPUT_BYTE: u64 = 1_000;
+/// A component's memory never shrinks, so an instance is not kept after more input than this.
+const LARGE_INPUT_BYTES: usize = 256 << 10;
+
+/// Loads the components of one build.
+pub struct Loader {
+    engine: Engine,
+    cache: PathBuf,
+    build_dir: PathBuf,
+    digests: std::collections::BTreeMap<String, String>,
+}
+
+impl Loader {
+    pub fn new(home: &Home, build_dir: PathBuf, manifest: &crate::Manifest) -> Result<Self> {
+        Ok(Self {
+            engine: engine()?,
+            cache: home.cache(),
+            build_dir,
+            digests: manifest.files.clone(),
+        })
+    }
+
+    fn load(&self, entry: &ComponentEntry) -> Result<Component> {
+        let path = self.build_dir.join(&entry.file);
+        let wasm =
+            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let digest = sha256_hex(&wasm);
+        ensure!(
+            self.digests.get(&entry.file) == Some(&digest),
+            "{} does not match its digest in the manifest",
+            path.display()
+        );
+        let component = precompiled::load(&self.engine, &self.cache, &wasm, &digest)?;
+        grants::check(&component, &entry.grants)?;
+        Ok(component)
+    }
+}
+
+fn engine() -> Result<Engine> {
+    let mut config = wasmtime::Config::new();
+    // Copy-on-write images pay off over many instances, and each component usually has one.
+    config
+        .consume_fuel(true)
+        .memory_init_cow(false)
+        .native_unwind_info(false)
+        .generate_address_map(false);
+    config.wasm_backtrace_max_frames(None);
+    Ok(Engine::new(&config)?)
+}
+
+fn limits() -> StoreLimits {
+    StoreLimitsBuilder::new()
+        .memory_size(MEMORY_BYTES)
+        .memories(1)
+        .tables(8)
+        .table_elements(100_000)
+        .instances(64)
+        .trap_on_grow_failure(true)
+        .build()
+}
+
+fn refuel<T>(store: &mut wasmtime::Store<T>, input_bytes: usize) -> wasmtime::Result<()> {
+    store.set_fuel(FUEL_PER_CALL + FUEL_PER_INPUT_BYTE * input_bytes as u64)
+}
+
+/// Says why a call failed, in words that follow a component's name.
+pub fn explain(error: &wasmtime::Error) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => "ran past its CPU limit".into(),
+        Some(Trap::UnreachableCodeReached) => "trapped (it panicked)".into(),
+        Some(trap) => format!("trapped ({trap})"),
+        None if error.is::<BadSettings>() => format!("cannot use its settings: {error}"),
+        None => format!("failed: {error:#}"),
+    }
+}
+
+/// Hands a new instance its settings. Returns its warnings; the inner error is a rejection.
+fn configure<T>(
+    setup: &setup::Guest,
+    store: &mut wasmtime::Store<T>,
+    config: &Config,
+    name: &str,
+    settings: Result<String, String>,
+) -> wasmtime::Result<wasmtime::Result<Vec<String>>> {
+    let about = |message: String| config.about(name, &message);
+    let configured = match settings {
+        Ok(settings) => setup.call_configure(store, &settings)?.map_err(about),
+        Err(unreadable) => Err(unreadable),
+    };
+    Ok(configured
+        .map(|warnings| warnings.into_iter().map(about).collect())
+        .map_err(|problem| BadSettings(problem).into()))
+}
+
+#[derive(Debug)]
+pub struct BadSettings(String);
+
+impl std::fmt::Display for BadSettings {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadSettings {}

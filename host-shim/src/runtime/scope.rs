@@ -1,0 +1,85 @@
+//! What the components that handle one event share.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::rc::Rc;
+
+use super::Rules;
+use crate::probes::{Output, Probe};
+use crate::store::{self, JournalEntry};
+use crate::{Conversation, Directive, Store, observer};
+
+pub struct Scope {
+    pub store: Rc<Store>,
+    pub conversation: Rc<Conversation>,
+    pub shell: Rc<[String]>,
+    pub rules: Rc<Rules>,
+    pub now_ms: u64,
+    /// The probes that earlier tries at this event asked for.
+    pub probed: Vec<(Probe, Result<Output, String>)>,
+    pub effects: RefCell<Vec<Effect>>,
+}
+
+/// What a component asked for that is not a row in the store.
+pub enum Effect {
+    /// Shown to observers before the transaction ends. The rest wait until it has committed.
+    Announce(observer::Event),
+    Launch(String),
+    Dismiss(String),
+    Direct(Directive),
+    Incident(JournalEntry),
+}
+
+/// Unwinds a component that needs a probe's output.
+#[derive(Debug)]
+pub struct Suspended(pub Probe);
+
+impl fmt::Display for Suspended {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "it ran a probe where none can run: {:?}", self.0.argv)
+    }
+}
+
+impl std::error::Error for Suspended {}
+
+impl Scope {
+    pub fn push(&self, effect: Effect) {
+        self.effects.borrow_mut().push(effect);
+    }
+
+    pub fn entry(
+        &self,
+        component: &str,
+        kind: &str,
+        summary: &str,
+        details: serde_json::Value,
+    ) -> JournalEntry {
+        JournalEntry {
+            at_ms: self.now_ms,
+            conversation: self.conversation.id.clone(),
+            component: component.into(),
+            kind: kind.into(),
+            summary: summary.into(),
+            details,
+            is_incident: false,
+        }
+    }
+
+    pub fn raise(&self, entry: JournalEntry) -> store::Result<()> {
+        let entry = JournalEntry {
+            is_incident: true,
+            ..entry
+        };
+        self.store.record(&entry)?;
+        self.push(Effect::Incident(entry));
+        Ok(())
+    }
+
+    pub fn clear_pending(&self) -> store::Result<()> {
+        for id in self.store.clear_pending(&self.conversation.id)? {
+            self.push(Effect::Dismiss(id));
+        }
+        self.push(Effect::Announce(observer::Event::Cleared));
+        Ok(())
+    }
+}

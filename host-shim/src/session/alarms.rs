@@ -1,0 +1,295 @@
+//! Hands due timers and supervisors' reports to the components that asked for them.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::transaction::{Called, Discard, Event};
+use super::{SHIM, Session};
+use crate::alarms::{self, Exit, ProcessEnd, ProcessInfo};
+use crate::pending::Kind;
+use crate::runtime::{Effect, Guest};
+use crate::store::{ProcessRecord, fresh_id};
+use crate::types::{Context, Message, Timer};
+
+/// A supervisor that is killed cannot say so, and is missed for at most this long.
+const SWEEP_GAP_MS: u64 = 60_000;
+const LAUNCH_GRACE_MS: u64 = 30_000;
+const RETRY_GAP_MS: u64 = 5_000;
+/// A component that keeps setting timers in the past must not shut out other events.
+const ALARMS_PER_TICK: usize = 2_000;
+
+#[derive(Default)]
+pub struct Schedule {
+    swept_ms: Option<u64>,
+    failed_ms: Option<u64>,
+    /// When this session launched each supervisor that it has not yet seen running.
+    launched_ms: HashMap<String, u64>,
+}
+
+impl Schedule {
+    pub fn launched(&mut self, process_id: String, now_ms: u64) {
+        self.launched_ms.insert(process_id, now_ms);
+    }
+}
+
+impl ProcessEnd {
+    pub fn without_output(exit: Exit, ended: u64) -> Self {
+        Self {
+            exit,
+            ended,
+            attempts: 0,
+            tail: String::new(),
+        }
+    }
+}
+
+impl Session {
+    /// Handles everything that is due, each in a transaction of its own.
+    pub fn tick(&mut self) -> Result<()> {
+        let now_ms = self.machine.now_ms();
+        let outcome = self.handle_due(now_ms);
+        self.schedule.failed_ms = outcome.is_err().then_some(now_ms);
+        outcome
+    }
+
+    /// When to call [`Self::tick`] if no doorbell rings first, on the wall clock.
+    pub fn next_due(&mut self) -> Option<u64> {
+        let now_ms = self.machine.now_ms();
+        // After the clock is set back, an earlier time can be in the future.
+        let after = |then_ms: u64, gap_ms: u64| then_ms.min(now_ms) + gap_ms;
+        if let Some(failed_ms) = self.schedule.failed_ms {
+            return Some(after(failed_ms, RETRY_GAP_MS));
+        }
+        let mut look = || {
+            let (store, conversation) = (self.store()?, &self.conversation.id);
+            if store.next_process_report(conversation)?.is_some() {
+                return Ok(Some(now_ms));
+            }
+            let timer = store.next_timer(conversation)?.map(|(_, timer)| timer.due);
+            let sweep = store.has_pending(conversation, Kind::Process)?;
+            let sweep = sweep.then(|| {
+                self.schedule
+                    .swept_ms
+                    .map_or(now_ms, |swept_ms| after(swept_ms, SWEEP_GAP_MS))
+            });
+            anyhow::Ok(timer.into_iter().chain(sweep).min())
+        };
+        look().unwrap_or(Some(now_ms + RETRY_GAP_MS))
+    }
+
+    fn handle_due(&mut self, now_ms: u64) -> Result<()> {
+        if self
+            .schedule
+            .swept_ms
+            .is_none_or(|swept_ms| swept_ms.abs_diff(now_ms) >= SWEEP_GAP_MS)
+        {
+            self.sweep(now_ms)?;
+        }
+        let (store, conversation) = (self.store()?, self.conversation.clone());
+        for _ in 0..ALARMS_PER_TICK {
+            // Reports come first: what ended while nothing ran can cancel a timer that is overdue.
+            if store.next_process_report(&conversation.id)?.is_some() {
+                self.transact(report_process)?;
+            } else if store
+                .next_timer(&conversation.id)?
+                .is_some_and(|(_, timer)| timer.due <= now_ms)
+            {
+                self.transact(fire_timer)?;
+            } else {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the processes that have no supervisor.
+    fn sweep(&mut self, now_ms: u64) -> Result<()> {
+        let machine = self.machine.clone();
+        let mut launched_ms = self.schedule.launched_ms.clone();
+        if self
+            .store()?
+            .has_pending(&self.conversation.id, Kind::Process)?
+            && !self.is_scratch
+        {
+            // Under the lock, a supervisor cannot report and exit between the two looks at it.
+            self.transact(|event| {
+                for process in event.store().unfinished_processes(&event.scope.conversation.id)? {
+                    let problem = match (process.claimed, launched_ms.get(&process.id)) {
+                        (true, _) if machine.is_supervised(&process.id) => continue,
+                        (true, _) => "its supervisor was killed or the machine restarted, so its result is unknown",
+                        (false, Some(then_ms)) if then_ms.abs_diff(now_ms) < LAUNCH_GRACE_MS => continue,
+                        (false, Some(_)) => "its supervisor did not start",
+                        (false, None) => {
+                            event.scope.push(Effect::Launch(process.id));
+                            continue;
+                        }
+                    };
+                    event.store().end_process(&process.id, &ProcessEnd::without_output(Exit::Error(problem.into()), now_ms))?;
+                }
+                Ok(())
+            })?;
+        }
+        launched_ms.retain(|_, then_ms| then_ms.abs_diff(now_ms) >= LAUNCH_GRACE_MS);
+        self.schedule
+            .launched_ms
+            .retain(|id, _| !launched_ms.contains_key(id));
+        self.schedule.swept_ms = Some(now_ms);
+        Ok(())
+    }
+
+    /// Stops a timer or process at a person's request. Returns whether there was one by that key.
+    pub fn stop(&mut self, key: &str) -> Result<bool> {
+        self.transact(|event| {
+            let (scope, conversation) = (&event.scope, &event.scope.conversation.id);
+            let processes = scope.store.unfinished_processes(conversation)?;
+            if let Some(process) = processes
+                .into_iter()
+                .find(|process| process.request.key == key)
+            {
+                scope.store.end_process(
+                    &process.id,
+                    &ProcessEnd::without_output(Exit::Stopped, scope.now_ms),
+                )?;
+                scope.push(Effect::Dismiss(process.id));
+                return Ok(true);
+            }
+            let timers = scope.store.pending(conversation, Kind::Timer, u32::MAX)?;
+            let Some(timer) = timers.iter().find(|timer| timer.key == key) else {
+                return Ok(false);
+            };
+            scope
+                .store
+                .cancel_timer(event.owner(&timer.component), key)?;
+            let advice = notice(format!("The user cancelled timer {key} ({}).", timer.label));
+            Ok(scope
+                .store
+                .enqueue(event.owner(SHIM), None, &advice, scope.now_ms)?)
+        })
+    }
+
+    /// Stops every awaited timer, process and undelivered wake, at a person's request.
+    pub fn stop_all(&mut self) -> Result<()> {
+        self.transact(|event| {
+            let advice = notice("The user cancelled every timer and watcher.".into());
+            event
+                .store()
+                .enqueue(event.owner(SHIM), None, &advice, event.scope.now_ms)?;
+            Ok(event.scope.clear_pending()?)
+        })
+    }
+}
+
+fn notice(text: String) -> Message {
+    Message {
+        kind: "loop-pack".into(),
+        text,
+        details: "{}".into(),
+    }
+}
+
+fn fire_timer(event: &mut Event) -> Result<(), Discard> {
+    // Another process may have taken it since it was seen.
+    let next = event.store().next_timer(&event.scope.conversation.id)?;
+    let Some((component, timer)) = next.filter(|(_, timer)| timer.due <= event.scope.now_ms) else {
+        return Ok(());
+    };
+    let Timer {
+        key,
+        label,
+        awaited,
+        ..
+    } = &timer;
+    event.store().cancel_timer(event.owner(&component), key)?;
+    let fallback = awaited.then(|| format!("Timer {key} ({label}) is due."));
+    hand_over(event, &component, fallback, |alarms, guest, cx| {
+        alarms.call_timer_fired(guest, cx, &timer)
+    })
+}
+
+fn report_process(event: &mut Event) -> Result<(), Discard> {
+    let Some(process) = event
+        .store()
+        .next_process_report(&event.scope.conversation.id)?
+    else {
+        return Ok(());
+    };
+    let ProcessRecord {
+        id,
+        component,
+        request,
+        ..
+    } = process;
+    let info = ProcessInfo {
+        key: request.key,
+        command: request.command,
+        label: request.label,
+        payload: request.payload,
+        started: process.since_ms,
+        log_path: event.pack.home.process_log(&id).to_string_lossy().into(),
+    };
+    let fallback = |what: String| {
+        Some(format!(
+            "Process {} ({}) {what}. Its log is {}.",
+            info.key, info.label, info.log_path
+        ))
+    };
+    if let Some(output) = &process.matched {
+        event.store().set_matched_output(&id, None)?;
+        hand_over(
+            event,
+            &component,
+            fallback("printed a line you asked about".into()),
+            |alarms, guest, cx| alarms.call_output_matched(guest, cx, &info, output),
+        )
+    } else {
+        let end = process.ending.expect("a report is a match or an ending");
+        event
+            .store()
+            .remove_process(event.owner(&component), &info.key)?;
+        hand_over(
+            event,
+            &component,
+            fallback(format!("ended: {:?}", end.exit)),
+            |alarms, guest, cx| alarms.call_process_ended(guest, cx, &info, &end),
+        )
+    }
+}
+
+/// If the component cannot take the alarm, the agent is woken with `fallback`: it must not sleep
+/// on for something that has already happened.
+fn hand_over(
+    event: &mut Event,
+    component: &str,
+    fallback: Option<String>,
+    hook: impl FnOnce(&alarms::Guest, &mut Guest, &Context) -> wasmtime::Result<()>,
+) -> Result<(), Discard> {
+    let index = event
+        .pack
+        .extensions
+        .iter()
+        .position(|extension| extension.entry.name == component);
+    let called = match index {
+        Some(index) => event.call(index, 0, |hooks, guest, cx| {
+            Some(hook(hooks.alarms.as_ref()?, guest, cx))
+        })?,
+        None => Called::NotExported,
+    };
+    let cause = match called {
+        Called::Returned(()) => return Ok(()),
+        Called::NotExported => format!("this build has no {component} that takes alarms"),
+        Called::Faulted(fault) => fault,
+    };
+    if let Some(fallback) = fallback {
+        let wake = notice(format!(
+            "{fallback} loop-pack can say no more, because {cause}."
+        ));
+        event.store().enqueue(
+            event.owner(SHIM),
+            Some(&fresh_id()),
+            &wake,
+            event.scope.now_ms,
+        )?;
+    }
+    Ok(())
+}

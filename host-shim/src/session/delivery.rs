@@ -1,0 +1,114 @@
+//! Hands the outbox to the harness.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Session;
+use crate::pending::Kind;
+use crate::types::Message;
+
+/// What does not fit goes in the next delivery.
+const DELIVERY_BYTES: usize = 128 << 10;
+
+/// Everything that is due, as one message.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub ids: Vec<String>,
+    pub message: Message,
+}
+
+impl Session {
+    /// What to wake an idle agent with. It stays queued until it is acknowledged.
+    pub fn next_delivery(&mut self) -> Result<Option<Delivery>> {
+        let (store, conversation) = (self.store()?, self.conversation.clone());
+        if !store.has_pending(&conversation.id, Kind::Wake)? || self.is_held()? {
+            return Ok(None);
+        }
+        let mut queued = store.queued(&conversation.id)?;
+        queued.sort_by_key(|item| !item.is_wake);
+        let mut bytes = 0;
+        let fitting = queued.into_iter().take_while(|item| {
+            let fits = bytes < DELIVERY_BYTES;
+            bytes += item.message.text.len();
+            fits
+        });
+        let (ids, messages) = fitting.map(|item| (item.id, item.message)).unzip();
+        Ok(merge(messages).map(|message| Delivery { ids, message }))
+    }
+
+    /// The harness has taken these. An id that is not queued is ignored.
+    pub fn acknowledge(&mut self, ids: &[String]) -> Result<()> {
+        self.transact(|event| {
+            let scope = &event.scope;
+            for id in ids {
+                if let Some((component, text)) = scope.store.dequeue(&scope.conversation.id, id)? {
+                    let first_line = text.lines().next().unwrap_or_default();
+                    scope.store.record(&scope.entry(
+                        &component,
+                        "wake",
+                        first_line,
+                        json!({ "id": id }),
+                    ))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Removes the messages that start no turn, for an adapter that can show them to the model now.
+    pub fn take_advice(&mut self) -> Result<Option<Message>> {
+        let (store, conversation) = (self.store()?, &self.conversation.id);
+        let mut taken = Vec::new();
+        for advice in store
+            .queued(conversation)?
+            .into_iter()
+            .filter(|item| !item.is_wake)
+        {
+            if store.dequeue(conversation, &advice.id)?.is_some() {
+                taken.push(advice.message);
+            }
+        }
+        Ok(merge(taken))
+    }
+
+    pub fn is_held(&mut self) -> Result<bool> {
+        Ok(!self.store()?.holders(&self.conversation.id)?.is_empty())
+    }
+
+    /// Whether an awaited timer, a process, a lane or an undelivered wake is pending.
+    pub fn is_waiting(&mut self) -> Result<bool> {
+        let store = self.store()?;
+        for kind in Kind::ALL {
+            if store.has_pending(&self.conversation.id, kind)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What is pending of one kind, soonest first.
+    pub fn pending(&mut self, kind: Kind) -> Result<Vec<crate::store::PendingRecord>> {
+        Ok(self
+            .store()?
+            .pending(&self.conversation.id, kind, u32::MAX)?)
+    }
+}
+
+fn merge(mut messages: Vec<Message>) -> Option<Message> {
+    if messages.len() <= 1 {
+        return messages.pop();
+    }
+    let texts: Vec<_> = messages
+        .iter()
+        .map(|message| message.text.as_str())
+        .collect();
+    let parts: Vec<_> = messages
+        .iter()
+        .map(|message| json!({ "kind": message.kind, "details": serde_json::from_str::<Value>(&message.details).ok() }))
+        .collect();
+    Some(Message {
+        kind: messages[0].kind.clone(),
+        text: texts.join("\n\n"),
+        details: json!({ "merged": parts }).to_string(),
+    })
+}

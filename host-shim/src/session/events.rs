@@ -1,0 +1,96 @@
+//! Turns, requests and lanes. A component that fails here is skipped, with an incident.
+
+use anyhow::Result;
+
+use super::Session;
+use super::transaction::Discard;
+use crate::observer::Event;
+use crate::turns::Stop;
+use crate::types::Message;
+
+const KEPT_RESULT_BYTES: usize = 4 << 10;
+
+impl Session {
+    /// A person sent a prompt. Returns why it is refused, if it is.
+    pub fn input(&mut self, text: &str) -> Result<Option<String>> {
+        self.transact(|event| {
+            for index in event.extensions() {
+                let called = event.call(index, text.len(), |hooks, guest, cx| {
+                    Some(hooks.turns.as_ref()?.call_input(guest, cx, text))
+                })?;
+                if let Some(Err(refusal)) = called.returned() {
+                    return Ok(Some(refusal));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// The agent is about to go idle. A message continues the turn.
+    pub fn before_settle(&mut self, stop: &Stop) -> Result<Option<Message>> {
+        self.transact(|event| {
+            let mut stop = stop.clone();
+            let mut first = None;
+            for index in event.extensions() {
+                let called = event.call(index, stop.text.len(), |hooks, guest, cx| {
+                    Some(hooks.turns.as_ref()?.call_before_settle(guest, cx, &stop))
+                })?;
+                first = first.or(called.returned().flatten());
+                stop.continued |= first.is_some();
+            }
+            Ok(first)
+        })
+    }
+
+    /// When the next model request may go, if not now. Ask again after every event and ring.
+    pub fn before_request(&mut self) -> Result<Option<u64>> {
+        let store = self.store()?;
+        self.transact_quietly(&store, |event| {
+            let mut latest = None;
+            for index in event.extensions() {
+                let called = event.call(index, 0, |hooks, guest, cx| {
+                    Some(hooks.throttle.as_ref()?.call_before_request(guest, cx))
+                })?;
+                latest = latest.max(called.returned().flatten());
+            }
+            Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
+        })
+    }
+
+    pub fn observe(&mut self, mut happened: Event) -> Result<()> {
+        if let Event::ToolEnded(finished) = &mut happened {
+            let text = &mut finished.outcome.text;
+            text.drain(..text.ceil_char_boundary(text.len().saturating_sub(KEPT_RESULT_BYTES)));
+        }
+        self.transact(|event| {
+            let (store, conversation) = (event.store(), &event.scope.conversation.id);
+            match &happened {
+                Event::LaneStarted(lane) => {
+                    store.add_lane(conversation, lane, event.scope.now_ms)?
+                }
+                Event::LaneEnded(id) => store.remove_lane(conversation, id)?,
+                _ => false,
+            };
+            event.announce(&happened)
+        })?;
+        if happened == Event::Opened {
+            self.keep_house()?;
+        }
+        Ok(())
+    }
+
+    /// What each component has to say, in one line. Empty if none has anything.
+    pub fn status_line(&mut self) -> Result<String> {
+        let store = self.store()?;
+        self.transact_quietly(&store, |event| {
+            let mut parts = Vec::new();
+            for index in event.extensions() {
+                let called = event.call(index, 0, |hooks, guest, cx| {
+                    Some(hooks.status.as_ref()?.call_describe(guest, cx))
+                })?;
+                parts.extend(called.returned().flatten());
+            }
+            Ok::<_, Discard>(parts.join(" · "))
+        })
+    }
+}

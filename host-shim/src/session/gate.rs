@@ -1,0 +1,95 @@
+//! Verdicts on tool calls. Everything here fails closed.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::Session;
+use super::transaction::{Called, Discard, Event};
+use crate::Store;
+use crate::gate::{Answer, Decision, Objection, Verdict};
+use crate::types::ToolCall;
+
+impl Session {
+    /// Always answers. If the store cannot be used, the gates judge without their state.
+    pub fn judge(&mut self, call: &ToolCall) -> Verdict {
+        // Loading is the slow part, and should not hold the lock that every conversation needs.
+        // A failure is met again below, where it is reported.
+        for gate in self
+            .pack
+            .extensions
+            .iter_mut()
+            .filter(|extension| extension.entry.required)
+        {
+            let _ = gate.prepare(&self.pack.config);
+        }
+        let stored = self
+            .store()
+            .and_then(|store| self.transact_quietly(&store, |event| ask_gates(event, call)));
+        let verdict = stored.or_else(|error| {
+            self.warn_once(format!(
+                "{error:#}. Tool calls are still guarded, but not logged."
+            ));
+            self.transact_quietly(&Rc::new(Store::in_memory()?), |event| {
+                ask_gates(event, call)
+            })
+        });
+        verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")))
+    }
+
+    /// Passes on the person's answer to an `ask` verdict.
+    pub fn answered(&mut self, call: &ToolCall, answer: Answer) -> Result<()> {
+        self.transact(|event| {
+            for index in event.extensions() {
+                event.call(index, call.arguments.len(), |hooks, guest, cx| {
+                    Some(hooks.gate.as_ref()?.call_answered(guest, cx, call, answer))
+                })?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A denial by any gate outranks a question from another.
+fn ask_gates(event: &mut Event, call: &ToolCall) -> Result<Verdict, Discard> {
+    let mut strictest = Verdict {
+        decision: Decision::Allow,
+        parsed: true,
+    };
+    for index in event.extensions() {
+        if !event.pack.extensions[index].entry.required {
+            continue;
+        }
+        match event.call(index, call.arguments.len(), |hooks, guest, cx| {
+            Some(hooks.gate.as_ref()?.call_judge(guest, cx, call))
+        })? {
+            Called::Faulted(fault) => return Ok(unavailable(&fault)),
+            Called::NotExported => {}
+            Called::Returned(verdict) => match (&strictest.decision, &verdict.decision) {
+                (_, Decision::Deny(_)) => return Ok(verdict),
+                (Decision::Allow, _) => strictest = verdict,
+                _ => {}
+            },
+        }
+    }
+    Ok(strictest)
+}
+
+fn unavailable(cause: &str) -> Verdict {
+    let reason = format!(
+        "loop-guard could not check this call, so it did not run: {cause}\n\
+         Stop and tell the user. `loop-pack doctor` names the remedy."
+    );
+    Verdict {
+        decision: Decision::Deny(Objection {
+            rule: Session::UNAVAILABLE.into(),
+            reason,
+        }),
+        parsed: false,
+    }
+}
+
+impl Session {
+    /// The rule named in a denial that no gate made, because one could not run.
+    pub const UNAVAILABLE: &str = "unavailable";
+}

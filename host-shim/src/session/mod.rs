@@ -1,0 +1,189 @@
+//! One conversation, as adapters see it: neutral events in, decisions and messages out.
+//!
+//! Several processes may hold the same conversation. An adapter calls [`Session::tick`] when it
+//! starts, when its [`crate::Doorbell`] rings and at [`Session::next_due`]; after that and after
+//! every event, it looks for directives, advice, tool results and a delivery.
+//!
+//! An `Err` means that the store could not be used, and that the event changed nothing.
+
+mod alarms;
+mod delivery;
+mod events;
+mod gate;
+mod housekeeping;
+mod tools;
+mod transaction;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use delivery::Delivery;
+
+use crate::machine::ThisMachine;
+use crate::store::Owner;
+use crate::types::{Abilities, Folders, Role};
+use crate::{Harness, Machine, Pack, Store};
+
+#[derive(Clone, Debug)]
+pub struct Conversation {
+    pub id: String,
+    pub harness: Harness,
+    pub role: Role,
+    pub cwd: PathBuf,
+    pub abilities: Abilities,
+}
+
+/// Something for the adapter to do now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Directive {
+    Abort,
+    /// Report the current request's progress at most once in this many milliseconds.
+    ReportProgress(u64),
+    /// Show this to the person.
+    Notify(String),
+}
+
+/// The shim's own name where a component's is expected. No component can have it.
+const SHIM: &str = "(shim)";
+
+pub struct Session {
+    pack: Pack,
+    conversation: Rc<Conversation>,
+    folders: Folders,
+    machine: Rc<dyn Machine>,
+    store: Option<Rc<Store>>,
+    /// It has an in-memory store, and leaves nothing in the home.
+    is_scratch: bool,
+    shell: Rc<[String]>,
+    directives: Vec<Directive>,
+    shown_warnings: HashSet<String>,
+    before_probe: Box<dyn Fn(Duration)>,
+    offered_tools: Option<Rc<tools::Offered>>,
+    schedule: alarms::Schedule,
+}
+
+impl Session {
+    /// Cannot fail: the store is opened when it is needed, and a verdict does not need it.
+    pub fn open(pack: Pack, conversation: Conversation) -> Self {
+        let machine = ThisMachine {
+            home: pack.home.clone(),
+            binary: pack.build_dir.join("bin/loop-pack"),
+        };
+        Self::open_on(pack, conversation, Rc::new(machine))
+    }
+
+    pub fn open_on(pack: Pack, conversation: Conversation, machine: Rc<dyn Machine>) -> Self {
+        let text = |path: PathBuf| path.to_string_lossy().into_owned();
+        let wiring = conversation.harness.wiring().iter();
+        let folders = Folders {
+            work: text(conversation.cwd.clone()),
+            user: text(std::env::home_dir().unwrap_or_else(|| "/".into())),
+            harness: text(pack.home.root().into()),
+            pack: text(pack.home.pack_dir()),
+            wiring: wiring
+                .map(|file| text(pack.home.root().join(file)))
+                .collect(),
+        };
+        Self {
+            pack,
+            conversation: Rc::new(conversation),
+            folders,
+            machine,
+            store: None,
+            is_scratch: false,
+            shell: Rc::new([]),
+            directives: Vec::new(),
+            shown_warnings: HashSet::new(),
+            before_probe: Box::new(drop),
+            offered_tools: None,
+            schedule: alarms::Schedule::default(),
+        }
+    }
+
+    /// A conversation that is stored nowhere, and starts no supervisor or incident command.
+    pub fn scratch(pack: Pack, conversation: Conversation) -> Self {
+        Self {
+            is_scratch: true,
+            ..Self::open(pack, conversation)
+        }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        &self.conversation
+    }
+
+    pub fn pack(&self) -> &Pack {
+        &self.pack
+    }
+
+    /// Changes whom the next events are about. The components stay loaded.
+    pub fn switch_to(&mut self, conversation: Conversation) {
+        self.folders.work = conversation.cwd.to_string_lossy().into();
+        self.conversation = Rc::new(conversation);
+        self.offered_tools = None;
+        self.schedule = alarms::Schedule::default();
+    }
+
+    /// Sets the arguments that come before each supervised command from now on, such as a sandbox
+    /// and then `bash -c`. With none, it is `bash -c`, or `sh -c` where there is no bash.
+    pub fn set_shell(&mut self, arguments: Vec<String>) {
+        self.shell = arguments.into();
+    }
+
+    /// `warn` is told how long the session may block, each time it is about to run a probe.
+    pub fn on_probe(&mut self, warn: impl Fn(Duration) + 'static) {
+        self.before_probe = Box::new(warn);
+    }
+
+    pub fn take_directives(&mut self) -> Vec<Directive> {
+        for warning in self.pack.take_warnings() {
+            self.warn_once(warning);
+        }
+        std::mem::take(&mut self.directives)
+    }
+
+    /// A value that the adapter keeps with the conversation.
+    pub fn note(&mut self, key: &str) -> Result<Option<String>> {
+        Ok(self.store()?.state(self.shim(), key)?)
+    }
+
+    /// Rings the conversation's doorbell if the value changed. `None` removes it.
+    pub fn set_note(&mut self, key: &str, value: Option<&str>) -> Result<()> {
+        self.transact(|event| {
+            Ok(event
+                .store()
+                .set_state(event.owner(SHIM), key, value)
+                .map(drop)?)
+        })
+    }
+
+    fn shim(&self) -> Owner<'_> {
+        Owner {
+            conversation: &self.conversation.id,
+            component: SHIM,
+        }
+    }
+
+    fn store(&mut self) -> Result<Rc<Store>> {
+        if self.store.is_none() {
+            let store = if self.is_scratch {
+                Store::in_memory()?
+            } else {
+                Store::open(&self.pack.home)?
+            };
+            self.store = Some(Rc::new(store));
+        }
+        Ok(self.store.clone().expect("it was just opened"))
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if self.shown_warnings.insert(warning.clone()) {
+            self.directives
+                .push(Directive::Notify(format!("loop-pack: {warning}")));
+        }
+    }
+}

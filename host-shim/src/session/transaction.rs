@@ -1,0 +1,265 @@
+//! One event, one transaction.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result};
+use serde_json::json;
+
+use super::{Directive, SHIM, Session};
+use crate::alarms::{Exit, ProcessEnd};
+use crate::probes::Probe;
+use crate::runtime::{Effect, Guest, Hooks, Scope, Suspended, explain};
+use crate::store::{self, Owner};
+use crate::types::{Context, Role};
+use crate::{Pack, Store, incident, observer, probe};
+
+/// Observers can cause more announcements, so there has to be an end.
+const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;
+/// A component that fails on every event is reported this often.
+const FAULT_INCIDENT_GAP_MS: u64 = 3_600_000;
+
+/// Why a whole event is discarded.
+pub enum Discard {
+    Store(store::Error),
+    NeedsProbe(Probe),
+}
+
+impl From<store::Error> for Discard {
+    fn from(error: store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// How a call to one component went.
+pub enum Called<T> {
+    Returned(T),
+    NotExported,
+    /// Nothing it did is kept. Holds a sentence that names it and the cause.
+    Faulted(String),
+}
+
+impl<T> Called<T> {
+    pub fn returned(self) -> Option<T> {
+        match self {
+            Self::Returned(value) => Some(value),
+            Self::NotExported | Self::Faulted(_) => None,
+        }
+    }
+}
+
+pub struct Event<'a> {
+    pub pack: &'a mut Pack,
+    pub scope: Rc<Scope>,
+    context: Context,
+}
+
+impl Event<'_> {
+    pub fn store(&self) -> &Store {
+        &self.scope.store
+    }
+
+    pub fn owner<'s>(&'s self, component: &'s str) -> Owner<'s> {
+        Owner {
+            conversation: &self.scope.conversation.id,
+            component,
+        }
+    }
+
+    pub fn extensions(&self) -> std::ops::Range<usize> {
+        0..self.pack.extensions.len()
+    }
+
+    pub fn call<T>(
+        &mut self,
+        index: usize,
+        input_bytes: usize,
+        hook: impl FnOnce(&Hooks, &mut Guest, &Context) -> Option<wasmtime::Result<T>>,
+    ) -> Result<Called<T>, Discard> {
+        let (scope, context) = (&self.scope, &self.context);
+        let extension = &mut self.pack.extensions[index];
+        let effects_before = scope.effects.borrow().len();
+        let call = || {
+            extension.call(
+                &self.pack.config,
+                Some(scope),
+                input_bytes,
+                |hooks, guest| hook(hooks, guest, context),
+            )
+        };
+        let error = match scope.store.attempt(call)? {
+            Ok(value) => return Ok(value.map_or(Called::NotExported, Called::Returned)),
+            Err(error) => error,
+        };
+        scope.effects.borrow_mut().truncate(effects_before);
+        let error = match error.downcast::<Suspended>() {
+            Ok(Suspended(probe)) => return Err(Discard::NeedsProbe(probe)),
+            Err(error) => error,
+        };
+        let error = match error.downcast::<store::Error>() {
+            Ok(error) => return Err(error.into()),
+            Err(error) => error,
+        };
+        let name = self.pack.extensions[index].entry.name.clone();
+        let fault = format!("{name} {}", explain(&error));
+        self.report_fault(&name, &fault)?;
+        Ok(Called::Faulted(fault))
+    }
+
+    pub fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
+        let (key, now_ms) = (format!("fault of {component}"), self.scope.now_ms);
+        let last_ms = self
+            .store()
+            .state(self.owner(SHIM), &key)?
+            .and_then(|text| text.parse().ok());
+        if last_ms.is_none_or(|last_ms| now_ms.abs_diff(last_ms) >= FAULT_INCIDENT_GAP_MS) {
+            self.store()
+                .set_state(self.owner(SHIM), &key, Some(&now_ms.to_string()))?;
+            self.scope.raise(self.scope.entry(
+                component,
+                "loop-pack-component-fault",
+                fault,
+                json!({}),
+            ))?;
+            self.scope.push(Effect::Direct(Directive::Notify(format!(
+                "loop-pack: {fault}"
+            ))));
+        }
+        Ok(())
+    }
+
+    pub fn announce(&mut self, happened: &observer::Event) -> Result<(), Discard> {
+        let input_bytes = match happened {
+            observer::Event::ToolEnded(finished) => finished.call.arguments.len(),
+            _ => 0,
+        };
+        for index in self.extensions() {
+            self.call(index, input_bytes, |hooks, guest, cx| {
+                Some(hooks.observer.as_ref()?.call_observe(guest, cx, happened))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn announce_effects(&mut self) -> Result<(), Discard> {
+        for _ in 0..ANNOUNCEMENTS_PER_EVENT {
+            let next = self
+                .scope
+                .effects
+                .borrow_mut()
+                .extract_if(.., |effect| matches!(effect, Effect::Announce(_)))
+                .next();
+            let Some(Effect::Announce(happened)) = next else {
+                break;
+            };
+            self.announce(&happened)?;
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    /// Runs an event, and tells the conversation's other processes if it changed anything.
+    pub(super) fn transact<T>(
+        &mut self,
+        body: impl Fn(&mut Event) -> Result<T, Discard>,
+    ) -> Result<T> {
+        let store = self.store()?;
+        let changes_before = store.changes();
+        let value = self.transact_quietly(&store, body)?;
+        if store.changes() != changes_before && !self.is_scratch {
+            self.machine.ring(&self.conversation.id);
+        }
+        Ok(value)
+    }
+
+    /// For events that adapters repeat at every ring, which must not cause a ring themselves.
+    pub(super) fn transact_quietly<T>(
+        &mut self,
+        store: &Rc<Store>,
+        body: impl Fn(&mut Event) -> Result<T, Discard>,
+    ) -> Result<T> {
+        self.pack.follow_config();
+        let now_ms = self.machine.now_ms();
+        let mut probed = Vec::new();
+        loop {
+            let scope = Rc::new(Scope {
+                store: store.clone(),
+                conversation: self.conversation.clone(),
+                shell: self.shell.clone(),
+                rules: self.pack.rules.clone(),
+                now_ms,
+                probed: probed.clone(),
+                effects: RefCell::default(),
+            });
+            let outcome = store.transaction(|| {
+                let context = Context {
+                    now: now_ms,
+                    role: self.conversation.role,
+                    abilities: self.conversation.abilities,
+                    unattended: store.enter(&self.conversation, now_ms)?
+                        || self.conversation.role == Role::Lane,
+                    folders: self.folders.clone(),
+                };
+                let mut event = Event {
+                    pack: &mut self.pack,
+                    scope: scope.clone(),
+                    context,
+                };
+                let value = body(&mut event)?;
+                event.announce_effects()?;
+                Ok(value)
+            });
+            match outcome {
+                Ok(value) => {
+                    scope
+                        .effects
+                        .take()
+                        .into_iter()
+                        .for_each(|effect| self.apply(store, effect));
+                    return Ok(value);
+                }
+                Err(Discard::Store(error)) => {
+                    return Err(error).with_context(|| {
+                        format!("cannot write to {}", self.pack.home.state_db().display())
+                    });
+                }
+                Err(Discard::NeedsProbe(asked)) => {
+                    (self.before_probe)(probe::time_limit(&asked));
+                    let output = self.machine.probe(&asked);
+                    probed.push((asked, output));
+                }
+            }
+        }
+    }
+
+    fn apply(&mut self, store: &Store, effect: Effect) {
+        match effect {
+            Effect::Direct(directive) => self.directives.push(directive),
+            Effect::Announce(_) => {}
+            _ if self.is_scratch => {}
+            Effect::Launch(id) => self.launch(store, id),
+            Effect::Dismiss(id) => self.machine.dismiss(&id),
+            Effect::Incident(entry) => {
+                let on_incident = self.pack.config.host().unwrap_or_default().on_incident;
+                if let Err(error) =
+                    incident::raise(&self.pack.home, &self.conversation, &entry, &on_incident)
+                {
+                    self.warn_once(format!("an incident was not reported in full: {error:#}"));
+                }
+            }
+        }
+    }
+
+    fn launch(&mut self, store: &Store, id: String) {
+        if let Err(error) = self.machine.launch(&id) {
+            let exit = Exit::Error(format!("its supervisor could not start: {error}"));
+            // If this write fails too, the next sweep finds the process unclaimed.
+            let _ = store.end_process(
+                &id,
+                &ProcessEnd::without_output(exit, self.machine.now_ms()),
+            );
+        }
+        self.schedule.launched(id, self.machine.now_ms());
+    }
+}

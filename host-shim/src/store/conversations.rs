@@ -1,0 +1,125 @@
+//! Conversations, and what components and adapters keep in them.
+
+use rusqlite::params;
+
+use super::{Json, Ms, Owner, Result, Store};
+use crate::Conversation;
+use crate::types::{Abilities, Role, ToolResult};
+
+/// Most events then change nothing, and a transaction that changes nothing writes nothing.
+const SEEN_PRECISION_MS: u64 = 60_000;
+
+pub struct ConversationRecord {
+    /// Abilities belong to a running harness, so it has none.
+    pub conversation: Conversation,
+    pub seen_ms: u64,
+}
+
+impl Store {
+    /// Records that the conversation is alive. Returns whether it is marked unattended.
+    pub(crate) fn enter(&self, conversation: &Conversation, now_ms: u64) -> Result<bool> {
+        let known = self.row(
+            "SELECT unattended, seen_ms FROM conversations WHERE id = ?",
+            [&conversation.id],
+            |row| Ok((row.get(0)?, row.get::<_, Ms>(1)?.0)),
+        )?;
+        if known.is_none_or(|(_, seen_ms)| seen_ms.abs_diff(now_ms) > SEEN_PRECISION_MS) {
+            self.execute(
+                "INSERT INTO conversations (id, harness, is_lane, folder, seen_ms) VALUES (?1, ?2, ?3, ?4, ?5)
+                 ON CONFLICT DO UPDATE SET folder = ?4, seen_ms = ?5",
+                params![
+                    conversation.id,
+                    conversation.harness.name(),
+                    conversation.role == Role::Lane,
+                    conversation.cwd.to_string_lossy(),
+                    Ms(now_ms)
+                ],
+            )?;
+        }
+        Ok(known.is_some_and(|(unattended, _)| unattended))
+    }
+
+    /// Most recently seen first.
+    pub fn conversations(&self) -> Result<Vec<ConversationRecord>> {
+        let sql = "SELECT id, json_quote(harness), is_lane, folder, seen_ms FROM conversations ORDER BY seen_ms DESC";
+        self.rows(sql, [], |row| {
+            let conversation = Conversation {
+                id: row.get(0)?,
+                harness: row.get::<_, Json<_>>(1)?.0,
+                role: if row.get(2)? { Role::Lane } else { Role::Root },
+                cwd: row.get::<_, String>(3)?.into(),
+                abilities: Abilities::empty(),
+            };
+            Ok(ConversationRecord {
+                conversation,
+                seen_ms: row.get::<_, Ms>(4)?.0,
+            })
+        })
+    }
+
+    pub(crate) fn set_unattended(&self, conversation: &str, unattended: bool) -> Result<bool> {
+        self.execute(
+            "UPDATE conversations SET unattended = ? WHERE id = ?",
+            params![unattended, conversation],
+        )
+    }
+
+    /// Forgets the journal before the cutoff, and conversations with nothing seen or due since.
+    pub(crate) fn prune(&self, cutoff_ms: u64) -> Result<()> {
+        self.execute("DELETE FROM journal WHERE at_ms < ?", [Ms(cutoff_ms)])?;
+        self.execute(
+            "DELETE FROM conversations WHERE seen_ms < ?1
+             AND id NOT IN (SELECT conversation FROM timers WHERE due_ms >= ?1)
+             AND id NOT IN (SELECT conversation FROM processes WHERE due_ms >= ?1)",
+            [Ms(cutoff_ms)],
+        )?;
+        Ok(())
+    }
+
+    pub(crate) fn state(&self, owner: Owner, key: &str) -> Result<Option<String>> {
+        self.value(
+            "SELECT value FROM state WHERE conversation = ? AND component = ? AND key = ?",
+            [owner.conversation, owner.component, key],
+        )
+    }
+
+    pub(crate) fn set_state(&self, owner: Owner, key: &str, value: Option<&str>) -> Result<bool> {
+        match value {
+            Some(value) => self.execute(
+                "INSERT INTO state (conversation, component, key, value) VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT DO UPDATE SET value = ?4 WHERE value != ?4",
+                [owner.conversation, owner.component, key, value],
+            ),
+            None => self.execute(
+                "DELETE FROM state WHERE conversation = ? AND component = ? AND key = ?",
+                [owner.conversation, owner.component, key],
+            ),
+        }
+    }
+
+    pub(crate) fn put_tool_result(
+        &self,
+        conversation: &str,
+        call_id: &str,
+        result: &ToolResult,
+    ) -> Result<bool> {
+        self.execute(
+            "REPLACE INTO tool_results (conversation, call_id, result) VALUES (?, ?, ?)",
+            params![conversation, call_id, Json(result)],
+        )
+    }
+
+    pub(crate) fn take_tool_result(
+        &self,
+        conversation: &str,
+        call_id: &str,
+    ) -> Result<Option<ToolResult>> {
+        let sql =
+            "DELETE FROM tool_results WHERE conversation = ? AND call_id = ? RETURNING result";
+        Ok(self
+            .rows(sql, [conversation, call_id], |row| {
+                Ok(row.get::<_, Json<_>>(0)?.0)
+            })?
+            .pop())
+    }
+}

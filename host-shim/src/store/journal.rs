@@ -1,0 +1,62 @@
+//! The record of what the pack did.
+
+use rusqlite::params;
+use serde_json::Value;
+
+use super::{Json, Ms, Result, Store};
+
+#[derive(Clone, Debug)]
+pub struct JournalEntry {
+    pub at_ms: u64,
+    pub conversation: String,
+    pub component: String,
+    pub kind: String,
+    pub summary: String,
+    pub details: Value,
+    pub is_incident: bool,
+}
+
+#[derive(Default)]
+pub struct JournalFilter<'a> {
+    /// Only entries after the one at this position.
+    pub after: i64,
+    pub kind: Option<&'a str>,
+    /// The start of a conversation's id.
+    pub conversation: Option<&'a str>,
+    /// Only the last so many.
+    pub last: Option<u32>,
+}
+
+impl Store {
+    pub fn record(&self, entry: &JournalEntry) -> Result<bool> {
+        self.execute(
+            "INSERT INTO journal (at_ms, conversation, component, kind, summary, details, is_incident)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![Ms(entry.at_ms), entry.conversation, entry.component, entry.kind, entry.summary, Json(&entry.details), entry.is_incident],
+        )
+    }
+
+    /// Entries with their positions, oldest first.
+    pub fn journal(&self, filter: &JournalFilter) -> Result<Vec<(i64, JournalEntry)>> {
+        let mut entries = self.rows(
+            "SELECT id, at_ms, conversation, component, kind, summary, details, is_incident FROM journal
+             WHERE id > ?1 AND (?2 IS NULL OR kind = ?2) AND (?3 IS NULL OR instr(conversation, ?3) = 1)
+             ORDER BY id DESC LIMIT coalesce(?4, -1)",
+            params![filter.after, filter.kind, filter.conversation, filter.last],
+            |row| {
+                let entry = JournalEntry {
+                    at_ms: row.get::<_, Ms>(1)?.0,
+                    conversation: row.get(2)?,
+                    component: row.get(3)?,
+                    kind: row.get(4)?,
+                    summary: row.get(5)?,
+                    details: row.get::<_, Json<_>>(6)?.0,
+                    is_incident: row.get(7)?,
+                };
+                Ok((row.get(0)?, entry))
+            },
+        )?;
+        entries.reverse();
+        Ok(entries)
+    }
+}

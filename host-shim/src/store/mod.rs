@@ -1,0 +1,223 @@
+//! Everything that must outlive a process, in one SQLite file per home.
+
+mod conversations;
+mod journal;
+mod outbox;
+mod pending;
+mod processes;
+mod timers;
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+
+use anyhow::Context;
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use conversations::ConversationRecord;
+pub use journal::{JournalEntry, JournalFilter};
+pub use pending::PendingRecord;
+pub use processes::ProcessRecord;
+pub use rusqlite::{Error, Result};
+
+use crate::Home;
+
+/// `user_version` counts those applied. Running agents keep the build they started with, so a
+/// migration only adds: tables, indexes, and columns that have a default.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+/// Transactions last milliseconds, so a longer wait means that the other process is stuck.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+
+pub struct Store {
+    connection: Connection,
+}
+
+/// Whose row it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Owner<'a> {
+    pub conversation: &'a str,
+    pub component: &'a str,
+}
+
+impl Store {
+    pub fn open(home: &Home) -> anyhow::Result<Self> {
+        let path = home.state_db();
+        let open = || {
+            // Closing any handle to the file would drop this process's SQLite locks on it, so an
+            // existing file is not touched.
+            if !path.exists() {
+                File::options()
+                    .create(true)
+                    .append(true)
+                    .mode(0o600)
+                    .open(&path)?;
+            }
+            let store = Self::over(Connection::open(&path)?)?;
+            if store.version()? < MIGRATIONS.len() {
+                // SQLite does not wait for its own lock when it changes the journal mode.
+                let one_at_a_time = File::open(home.pack_dir())?;
+                one_at_a_time.lock()?;
+                store
+                    .connection
+                    .pragma_update(None, "journal_mode", "WAL")?;
+                store.migrate()?;
+            }
+            anyhow::Ok(store)
+        };
+        open().with_context(|| {
+            format!(
+                "cannot open {}; `loop-pack doctor` can say more",
+                path.display()
+            )
+        })
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        let store = Self::over(Connection::open_in_memory()?)?;
+        store.migrate()?;
+        Ok(store)
+    }
+
+    fn over(connection: Connection) -> Result<Self> {
+        connection.busy_timeout(LOCK_WAIT)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        // A hook is a process per event, and must not pay for a checkpoint each time.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // Each of those processes also reads the whole log when it is alone, so the log stays short.
+        connection.execute_batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
+             PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = 1048576",
+        )?;
+        Ok(Self { connection })
+    }
+
+    fn version(&self) -> Result<usize> {
+        self.connection
+            .pragma_query_value(None, "user_version", |row| {
+                Ok(row.get::<_, u32>(0)? as usize)
+            })
+    }
+
+    fn migrate(&self) -> Result<()> {
+        self.transaction(|| {
+            for (index, migration) in MIGRATIONS.iter().enumerate().skip(self.version()?) {
+                self.connection.execute_batch(migration)?;
+                self.connection
+                    .pragma_update(None, "user_version", index as u32 + 1)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs `body` with the write lock held, and commits only if it succeeds.
+    pub(crate) fn transaction<T, E: From<Error>>(
+        &self,
+        body: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.execute("BEGIN IMMEDIATE", [])?;
+        let outcome = body().and_then(|value| {
+            self.execute("COMMIT", [])?;
+            Ok(value)
+        });
+        if !self.connection.is_autocommit() {
+            self.execute("ROLLBACK", [])?;
+        }
+        outcome
+    }
+
+    /// Runs part of a transaction, and undoes only that part if it fails.
+    pub(crate) fn attempt<T, E>(
+        &self,
+        part: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Result<T, E>> {
+        self.execute("SAVEPOINT attempt", [])?;
+        let outcome = part();
+        if outcome.is_err() {
+            self.execute("ROLLBACK TO attempt", [])?;
+        }
+        self.execute("RELEASE attempt", [])?;
+        Ok(outcome)
+    }
+
+    /// Grows with every row that this connection changes.
+    pub(crate) fn changes(&self) -> u64 {
+        self.connection.total_changes()
+    }
+
+    /// Returns whether it changed a row.
+    fn execute(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)? > 0)
+    }
+
+    fn row<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.connection
+            .prepare_cached(sql)?
+            .query_row(params, read)
+            .optional()
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.connection
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect()
+    }
+
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        self.row(sql, params, |row| row.get(0))
+    }
+}
+
+/// Random, so that an id in an old transcript cannot match a row of a store made afresh.
+pub(crate) fn fresh_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// A column of milliseconds. SQLite's integers are signed.
+struct Ms(u64);
+
+impl ToSql for Ms {
+    fn to_sql(&self, column: Assign) -> Result<()> {
+        i64::try_from(self.0).unwrap_or(i64::MAX).to_sql(column)
+    }
+}
+
+impl FromSql for Ms {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        Ok(Self(value.as_i64()? as u64))
+    }
+}
+
+/// A column of JSON.
+struct Json<T>(T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, column: Assign) -> Result<()> {
+        let text = serde_json::to_string(&self.0);
+        text.map_err(|error| Error::ToSqlConversionFailure(error.into()))?
+            .to_sql(column)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?)
+            .map(Self)
+            .map_err(FromSqlError::other)
+    }
+}

@@ -1,0 +1,143 @@
+//! One run of a command, with everything that it starts.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{
+    Pid, Signal, kill_process, kill_process_group, setsid, test_kill_process_group,
+};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::alarms::Exit;
+use crate::store::ProcessRecord;
+
+/// How long output may trail the shell's exit. Whatever holds the pipe longer was left behind.
+const OUTPUT_GRACE: Duration = Duration::from_secs(2);
+const TERMINATE_GRACE: Duration = Duration::from_secs(3);
+const CHUNK_BYTES: usize = 64 << 10;
+
+pub enum Step {
+    Output(Vec<u8>),
+    Exited(Exit),
+}
+
+pub struct Job {
+    shell: Child,
+    /// Also the id of its process group and its session.
+    leader: Pid,
+    /// Both streams, until they close.
+    output: Option<pipe::Receiver>,
+    exited: Option<(ExitStatus, Instant)>,
+}
+
+impl Job {
+    pub fn start(process: &ProcessRecord) -> Result<Self> {
+        let usual = [
+            if which::which("bash").is_ok() {
+                "bash"
+            } else {
+                "sh"
+            }
+            .to_owned(),
+            "-c".into(),
+        ];
+        let shell = if process.shell.is_empty() {
+            &usual[..]
+        } else {
+            &process.shell
+        };
+        let (reader, writer) = std::io::pipe()?;
+        let mut command = Command::new(&shell[0]);
+        command
+            .args(&shell[1..])
+            .arg(&process.request.command)
+            .current_dir(&process.folder);
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        // SAFETY: `setsid` is async-signal-safe.
+        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start `{}` in {}", shell[0], process.folder))?;
+        Ok(Self {
+            leader: child
+                .id()
+                .and_then(|id| Pid::from_raw(id as i32))
+                .expect("it has not been waited for"),
+            shell: child,
+            output: Some(pipe::Receiver::from_owned_fd(reader.into())?),
+            exited: None,
+        })
+    }
+
+    /// Safe to cancel.
+    pub async fn step(&mut self) -> Result<Step> {
+        loop {
+            let give_up = self.exited.map(|(_, at)| at + OUTPUT_GRACE);
+            if let Some((status, _)) = self.exited
+                && (self.output.is_none() || give_up <= Some(Instant::now()))
+            {
+                return Ok(Step::Exited(exit_of(status)));
+            }
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+            tokio::select! {
+                Some(read) = async { Some(self.output.as_mut()?.read_buf(&mut chunk).await) } => match read? {
+                    0 => self.output = None,
+                    _ => return Ok(Step::Output(chunk)),
+                },
+                status = self.shell.wait(), if give_up.is_none() => self.exited = Some((status?, Instant::now())),
+                () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {}
+            }
+        }
+    }
+
+    /// Ends whatever still runs: politely, then by force.
+    pub async fn end(mut self) {
+        let give_up = Instant::now() + TERMINATE_GRACE;
+        self.signal(Signal::TERM);
+        while self.is_running() && Instant::now() < give_up {
+            sleep(Duration::from_millis(20)).await;
+        }
+        if self.is_running() {
+            self.signal(Signal::KILL);
+        }
+        let _ = self.shell.wait().await;
+    }
+
+    fn is_running(&mut self) -> bool {
+        let _ = self.shell.try_wait();
+        test_kill_process_group(self.leader).is_ok() || self.session().next().is_some()
+    }
+
+    fn signal(&self, signal: Signal) {
+        // These fail when the process is already gone.
+        let _ = kill_process_group(self.leader, signal);
+        self.session().for_each(|pid| _ = kill_process(pid, signal));
+    }
+
+    /// Programs such as `timeout` leave the group but stay in the session. Only Linux lists them.
+    fn session(&self) -> impl Iterator<Item = Pid> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids =
+            entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        // SAFETY: `getsid` takes no pointers.
+        pids.filter(|pid| unsafe { libc::getsid(pid.as_raw_pid()) } == self.leader.as_raw_pid())
+    }
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    match status.signal() {
+        Some(number) => Exit::Signal(
+            signal_hook::low_level::signal_name(number)
+                .map_or_else(|| format!("signal {number}"), Into::into),
+        ),
+        None => Exit::Code(status.code().expect("it was not signalled")),
+    }
+}

@@ -1,0 +1,75 @@
+//! A command's output, in bounded memory and on bounded disk.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::home::create_private_dir;
+
+/// A full log moves to `.log.1`, so a command uses at most twice this.
+const FILE_BYTES: usize = 4 << 20;
+const TAIL_BYTES: usize = 16 << 10;
+
+pub struct Log {
+    path: PathBuf,
+    file: Option<File>,
+    file_bytes: usize,
+    tail: Vec<u8>,
+}
+
+impl Log {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            file: None,
+            file_bytes: 0,
+            tail: Vec::new(),
+        }
+    }
+
+    /// Fails before the command starts if its output would have nowhere to go.
+    pub fn start_run(&mut self) -> Result<()> {
+        self.tail.clear();
+        self.append(&[])
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.tail.extend_from_slice(bytes);
+        self.tail
+            .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        let written = self.write(bytes);
+        if written.is_err() {
+            // On a full disk, this makes room for the report that says so.
+            self.file = None;
+            let _ = fs::remove_file(self.older());
+            let _ = fs::remove_file(&self.path);
+        }
+        written.with_context(|| format!("cannot write its log {}", self.path.display()))
+    }
+
+    pub fn tail(&self) -> String {
+        String::from_utf8_lossy(&self.tail).into_owned()
+    }
+
+    fn older(&self) -> PathBuf {
+        self.path.with_extension("log.1")
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.file_bytes + bytes.len() > FILE_BYTES {
+            fs::rename(&self.path, self.older())?;
+            (self.file, self.file_bytes) = (None, 0);
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => {
+                create_private_dir(self.path.parent().expect("a log is in a folder"))?;
+                self.file.insert(File::create(&self.path)?)
+            }
+        };
+        self.file_bytes += bytes.len();
+        file.write_all(bytes)
+    }
+}

@@ -1,0 +1,177 @@
+//! The detached process that owns one supervised command: its process group, deadline, log and
+//! exit status. It outlives the harness, and leaves its reports in the store.
+
+mod alert;
+mod job;
+mod log;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+use self::alert::Alert;
+use self::job::{Job, Step};
+use self::log::Log;
+use crate::alarms::{Exit, ProcessEnd};
+use crate::pack::{mark_in_use, own_build};
+use crate::store::{self, ProcessRecord};
+use crate::{Doorbell, Home, Store, now_ms};
+
+/// Sleeps do not count time spent suspended, so the wall clock is read again this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const STORE_RETRY_GAP: Duration = Duration::from_secs(2);
+/// Long enough for someone to come back in the morning and free the disk.
+const STORE_PATIENCE_MS: u64 = 24 * 3_600_000;
+
+/// Runs the process with this id to its end. Does nothing if another supervisor has it.
+pub fn supervise(home: &Home, id: &str) -> Result<()> {
+    let _in_use = own_build().map(|build| mark_in_use(&build));
+    let store = Store::open(home)?;
+    let rung = Arc::new(Notify::new());
+    // The doorbell exists before the claim is visible, so a claim without one means death.
+    let claim = store.transaction(|| {
+        if !store.claim_process(id)? {
+            return Ok(None);
+        }
+        let rung = rung.clone();
+        let doorbell = Doorbell::for_supervisor(home, id, move || rung.notify_one())?;
+        anyhow::Ok(store.process(id)?.zip(Some(doorbell)))
+    })?;
+    let Some((process, _doorbell)) = claim else {
+        return Ok(());
+    };
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let supervisor = Supervisor {
+                home,
+                store: &store,
+                rung,
+                terminate: signal(SignalKind::terminate())?,
+                log: Log::new(home.process_log(id)),
+                alert: process.request.alert.as_ref().map(Alert::new).transpose()?,
+                attempts: 0,
+                process,
+            };
+            supervisor.run().await
+        })
+}
+
+struct Supervisor<'a> {
+    home: &'a Home,
+    store: &'a Store,
+    process: ProcessRecord,
+    rung: Arc<Notify>,
+    terminate: Signal,
+    log: Log,
+    alert: Option<Alert>,
+    attempts: u32,
+}
+
+impl Supervisor<'_> {
+    async fn run(mut self) -> Result<()> {
+        let mut job = None;
+        let exit = self
+            .run_attempts(&mut job)
+            .await
+            .unwrap_or_else(|error| Exit::Error(format!("{error:#}")));
+        let has_exited = matches!(exit, Exit::Code(_) | Exit::Signal(_));
+        // A command that is cut off is gone before anyone hears of it. One that exited is reported
+        // first, since what it left behind may take seconds to end.
+        if let Some(job) = job.take_if(|_| !has_exited) {
+            job.end().await;
+        }
+        let reported = self.report_end(exit).await;
+        if let Some(job) = job {
+            job.end().await;
+        }
+        reported
+    }
+
+    async fn run_attempts(&mut self, job: &mut Option<Job>) -> Result<Exit> {
+        let mut start_ms = Some(0);
+        loop {
+            let now_ms = now_ms();
+            if now_ms >= self.process.request.deadline && self.attempts > 0 {
+                return Ok(Exit::Deadline);
+            }
+            if start_ms.take_if(|start_ms| *start_ms <= now_ms).is_some() {
+                self.attempts += 1;
+                self.log.start_run()?;
+                *job = Some(Job::start(&self.process)?);
+            }
+            self.report_matches(now_ms);
+
+            let alert_ms = self.alert.as_ref().and_then(Alert::due_ms);
+            let wake_ms = start_ms
+                .into_iter()
+                .chain(alert_ms)
+                .fold(self.process.request.deadline, u64::min);
+            let step = tokio::select! {
+                step = async { job.as_mut().expect("guarded by the condition").step().await }, if job.is_some() => step?,
+                () = sleep(Duration::from_millis(wake_ms.saturating_sub(now_ms)).min(LONGEST_SLEEP)) => continue,
+                _ = self.terminate.recv() => return Ok(Exit::Error("its supervisor was told to terminate".into())),
+                () = self.rung.notified() => match self.store.process(&self.process.id) {
+                    Ok(Some(ProcessRecord { ending: None, .. })) | Err(_) => continue,
+                    Ok(_) => return Ok(Exit::Stopped),
+                },
+            };
+            match step {
+                Step::Output(bytes) => {
+                    self.log.append(&bytes)?;
+                    self.alert
+                        .iter_mut()
+                        .for_each(|alert| alert.scan(&bytes, crate::now_ms()));
+                }
+                Step::Exited(exit) => match self.process.request.retry_after_ms {
+                    Some(gap_ms) if exit != Exit::Code(0) => {
+                        self.alert.iter_mut().for_each(Alert::finish_line);
+                        job.take().expect("it just exited").end().await;
+                        start_ms = Some(crate::now_ms().saturating_add(gap_ms));
+                    }
+                    _ => return Ok(exit),
+                },
+            }
+        }
+    }
+
+    fn report_matches(&mut self, now_ms: u64) {
+        let (Some(alert), id) = (&mut self.alert, &self.process.id) else {
+            return;
+        };
+        alert.report(now_ms, |matched| {
+            let stored: store::Result<_> = self.store.transaction(|| {
+                let mut untaken = self.store.process(id)?.and_then(|process| process.matched);
+                untaken
+                    .iter_mut()
+                    .for_each(|untaken| untaken.extend(matched));
+                self.store
+                    .set_matched_output(id, untaken.as_ref().or(Some(matched)))
+            });
+            Doorbell::ring(self.home, &self.process.conversation);
+            stored.is_ok()
+        });
+    }
+
+    async fn report_end(&self, exit: Exit) -> Result<()> {
+        let end = ProcessEnd {
+            exit,
+            ended: now_ms(),
+            attempts: self.attempts,
+            tail: self.log.tail(),
+        };
+        while let Err(error) = self.store.end_process(&self.process.id, &end) {
+            if now_ms() > end.ended + STORE_PATIENCE_MS {
+                return Err(error.into());
+            }
+            sleep(STORE_RETRY_GAP).await;
+        }
+        Doorbell::ring(self.home, &self.process.conversation);
+        Ok(())
+    }
+}
