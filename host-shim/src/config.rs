@@ -7,6 +7,8 @@ use std::time::SystemTime;
 use serde::Deserialize;
 
 const HOST_TABLE: &str = "host";
+/// Read by `loop-pack audit`.
+const AUDIT_TABLE: &str = "audit";
 
 #[derive(Debug, Deserialize)]
 #[serde(default)]
@@ -85,7 +87,8 @@ impl Config {
     pub fn unknown_keys(&self, components: &[&str]) -> Vec<String> {
         let unread = self.tables.iter().flat_map(|tables| tables.keys());
         let unread = unread
-            .filter(|name| *name != HOST_TABLE && !components.contains(&name.as_str()))
+            .filter(|name| ![HOST_TABLE, AUDIT_TABLE].contains(&name.as_str()))
+            .filter(|name| !components.contains(&name.as_str()))
             .map(|name| {
                 self.about(
                     name,

@@ -1,7 +1,7 @@
 //! What a build holds.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ pub struct Manifest {
     pub version: String,
     pub wit: String,
     pub harness: Harness,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pi: Option<PiRuntime>,
     /// In the order in which they are called.
     pub components: Vec<ComponentEntry>,
     /// The SHA-256 of every other file, by its path in the build.
@@ -44,20 +46,66 @@ pub enum ComponentKind {
     Rule,
 }
 
+/// The pi that a build was tried with, and that `loop-pack run` starts. A relative path is in the
+/// pack's folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PiRuntime {
+    pub version: String,
+    pub program: PathBuf,
+    /// The pi-subagents package, if the build loads one.
+    pub subagents: Option<PathBuf>,
+}
+
+impl PiRuntime {
+    pub fn is_pinned(&self) -> bool {
+        self.program.is_relative()
+    }
+}
+
 impl Manifest {
     pub fn read(build_dir: &Path) -> Result<Self> {
         let path = build_dir.join(FILE_NAME);
         let unreadable = || format!("cannot read {}", path.display());
-        let text = std::fs::read(&path).with_context(unreadable)?;
-        let manifest: Self = serde_json::from_slice(&text).with_context(unreadable)?;
+        Self::parse(&std::fs::read(&path).with_context(unreadable)?).with_context(unreadable)
+    }
+
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let Versioned { format } = serde_json::from_slice(text)?;
         ensure!(
-            manifest.format <= FORMAT,
-            "{} has format {}, which needs a newer loop-pack",
-            path.display(),
-            manifest.format
+            format <= FORMAT,
+            "it has format {format}, which needs a newer loop-pack"
         );
+
+        let manifest: Self = serde_json::from_slice(text)?;
+        for file in manifest.files.keys() {
+            ensure!(
+                is_plain_path(Path::new(file)),
+                "{file} points outside the build"
+            );
+        }
+        for ComponentEntry { file, .. } in &manifest.components {
+            ensure!(
+                manifest.files.contains_key(file),
+                "it has no digest for {file}"
+            );
+        }
         Ok(manifest)
     }
+
+    /// The same manifest always gives the same bytes, and a build's id is their digest.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok((serde_json::to_string_pretty(self)? + "\n").into_bytes())
+    }
+}
+
+/// Whether joining the path to a folder stays inside it.
+pub fn is_plain_path(path: &Path) -> bool {
+    path.components()
+        .all(|part| matches!(part, Component::Normal(_)))
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {

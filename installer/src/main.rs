@@ -1,1 +1,94 @@
-fn main() {}
+//! The `loop-pack` command.
+
+mod audit;
+mod builds;
+mod child;
+mod commands;
+mod files;
+mod git;
+mod harness;
+mod homes;
+mod progress;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Free waiting, a guard and a watchdog for unattended coding agents.
+#[derive(Parser)]
+#[command(name = "loop-pack", version)]
+struct Cli {
+    /// The harness's configuration folder [default: its own variable, then its usual folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Stage, verify and smoke-load a build, then switch to it
+    Install(commands::install::Args),
+    /// List the installed builds
+    Builds(commands::builds::Args),
+    /// Switch to the previous build, or to a named one
+    Rollback(commands::rollback::Args),
+    /// Keep a build from being pruned, and from being replaced while it is current
+    Pin(commands::pin::Args),
+    /// Undo `pin`
+    Unpin(commands::pin::Args),
+    /// Delete the builds that are not current, previous, pinned or in use
+    Prune(commands::prune::Args),
+    /// Remove the pack from the home
+    Uninstall(commands::uninstall::Args),
+    /// Check the installation, and give the remedy for each finding
+    Doctor(commands::doctor::Args),
+    /// Check the repository, take the audit's baseline and start the home's pi
+    Run(commands::run::Args),
+    /// Report the changes to remotes that no logged push or grant covers
+    Audit(commands::audit::Args),
+    /// Print a completion script for a shell
+    Completions(commands::completions::Args),
+    /// Write this binary's build as a release tarball, with its checksum
+    #[command(hide = true)]
+    Dist(commands::dist::Args),
+    /// Exercise the build that this binary belongs to
+    #[command(hide = true)]
+    Smoke(commands::smoke::Args),
+    /// Own one watched process until it ends
+    #[command(hide = true)]
+    Supervise(commands::supervise::Args),
+}
+
+fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {}", progress::printable(&format!("{error:#}")));
+        ExitCode::from(2)
+    })
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let harness = match &cli.command {
+        Command::Install(args) => args.harness,
+        _ => None,
+    };
+    let home = &homes::locate(cli.home, harness)?;
+    match cli.command {
+        Command::Install(args) => commands::install::run(home, args),
+        Command::Builds(args) => commands::builds::run(home, args),
+        Command::Rollback(args) => commands::rollback::run(home, args),
+        Command::Pin(args) => commands::pin::run(home, args, true),
+        Command::Unpin(args) => commands::pin::run(home, args, false),
+        Command::Prune(args) => commands::prune::run(home, args),
+        Command::Uninstall(args) => commands::uninstall::run(home, args),
+        Command::Doctor(args) => commands::doctor::run(home, args),
+        Command::Run(args) => commands::run::run(home, args),
+        Command::Audit(args) => commands::audit::run(home, args),
+        Command::Completions(args) => commands::completions::run(Cli::command(), args),
+        Command::Dist(args) => commands::dist::run(args),
+        Command::Smoke(args) => commands::smoke::run(home, args),
+        Command::Supervise(args) => commands::supervise::run(home, args),
+    }
+}

@@ -1,0 +1,105 @@
+//! Compiles the components to WebAssembly, and lists the files that the binary embeds.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+mod components;
+
+use components::{COMPONENTS, Shipped};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+/// A folder of a build, and the folder of this repository whose files it holds.
+const FOLDERS: [(&str, &str); 4] = [
+    ("agents", "installer/assets/agents"),
+    ("bridge", "host-shim/bridge/src"),
+    ("entry", "host-shim/bridge/entry"),
+    ("runtime", "installer/runtime"),
+];
+
+fn main() {
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
+    let repository = package.parent().expect("the package is in the workspace");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+
+    // Beside `release`, not in OUT_DIR, so that clippy and a build share one compile.
+    let target_dir = out
+        .ancestors()
+        .nth(4)
+        .expect("OUT_DIR is in the target folder")
+        .join("components");
+    compile_components(repository, &target_dir);
+
+    let mut source = String::from("const MODULES: &[Module] = &[\n");
+    for Shipped {
+        name,
+        grants,
+        required,
+    } in COMPONENTS
+    {
+        let file = format!("{}.wasm", name.replace('-', "_"));
+        let module = target_dir.join(TARGET).join("release").join(file);
+        writeln!(
+            source,
+            "({name:?}, &{grants:?}, {required}, include_bytes!({module:?})),"
+        )
+        .unwrap();
+    }
+    source.push_str("];\nconst FILES: &[(&str, &[u8])] = &[\n");
+    for (folder, origin) in FOLDERS {
+        watch(&repository.join(origin));
+        if !repository.join(origin).exists() {
+            continue;
+        }
+        for file in entries(&repository.join(origin)).filter(|path| path.is_file()) {
+            let name = format!("{folder}/{}", file.file_name().unwrap().display());
+            writeln!(source, "({name:?}, include_bytes!({file:?})),").unwrap();
+        }
+    }
+    source.push_str("];\n");
+    fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
+}
+
+fn compile_components(repository: &Path, target_dir: &Path) {
+    let workspace = repository.join("extensions");
+    watch(&repository.join("wit"));
+    entries(&workspace)
+        .filter(|path| !path.ends_with("target") && !path.ends_with("examples"))
+        .for_each(|path| watch(&path));
+
+    let mut cargo = Command::new(env::var_os("CARGO").expect("cargo sets it"));
+    cargo
+        .current_dir(&workspace)
+        .args(["build", "--release", "--locked", "--target", TARGET]);
+    cargo.arg("--target-dir").arg(target_dir);
+    for component in COMPONENTS {
+        cargo.args(["--package", component.name]);
+    }
+    // The outer build's flags are for the host, and clippy's wrapper is for the outer workspace.
+    for name in [
+        "RUSTFLAGS",
+        "CARGO_ENCODED_RUSTFLAGS",
+        "RUSTC_WORKSPACE_WRAPPER",
+    ] {
+        cargo.env_remove(name);
+    }
+    assert!(
+        cargo.status().expect("cargo starts").success(),
+        "the components did not compile; if the target is missing, run `rustup target add {TARGET}`"
+    );
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let listing =
+        fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+    listing
+        .map(|entry| entry.expect("the folder is readable"))
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .map(|entry| entry.path())
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}

@@ -1,0 +1,53 @@
+//! The components that ship with the pack, in the order they are called, and what each may import.
+//!
+//! A grant is the name of an interface in `wit/capabilities.wit`. A component that imports
+//! anything else is refused, so widening one's reach takes an edit here.
+
+pub struct Shipped {
+    pub name: &'static str,
+    pub grants: &'static [&'static str],
+    /// Tool calls are blocked while it cannot run.
+    pub required: bool,
+}
+
+pub const COMPONENTS: [Shipped; 4] = [
+    Shipped {
+        name: "loop-guard",
+        grants: &["journal", "machine", "pending", "probes", "rules", "state"],
+        required: true,
+    },
+    Shipped {
+        name: "loop-wait",
+        grants: &[
+            "agent",
+            "journal",
+            "machine",
+            "outbox",
+            "pending",
+            "processes",
+            "state",
+            "timers",
+        ],
+        required: false,
+    },
+    Shipped {
+        name: "request-ceiling",
+        grants: &["agent", "journal", "outbox", "pending", "state", "timers"],
+        required: false,
+    },
+    Shipped {
+        name: "loop-continuation",
+        grants: &[
+            "agent",
+            "journal",
+            "machine",
+            "outbox",
+            "pending",
+            "probes",
+            "processes",
+            "state",
+            "timers",
+        ],
+        required: false,
+    },
+];

@@ -1,0 +1,314 @@
+//! Turns two snapshots into changes, and finds what covers each.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::pushes::Push;
+use super::snapshot::{Refs, Remote};
+use super::{Grants, Snapshot};
+use crate::git::Repository;
+
+/// Refs that the forge moves by itself.
+const FORGE_REFS: [&str; 3] = ["refs/pull/", "refs/merge-requests/", "refs/pipelines/"];
+
+#[derive(Serialize)]
+pub struct Change {
+    /// A remote's name, `(local)` or `(github)`.
+    pub place: String,
+    #[serde(rename = "ref")]
+    pub name: String,
+    /// `created`, `deleted`, `changed`, `rewritten` or `commit`.
+    pub kind: &'static str,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    /// A commit's author and subject.
+    pub summary: Option<String>,
+    pub cover: Option<Cover>,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Cover {
+    Push,
+    Grant,
+    Forge,
+    /// A local tag that only caught up with a remote.
+    Fetch,
+}
+
+pub fn compare(
+    repository: &Repository,
+    before: &Snapshot,
+    now: &Snapshot,
+    pushes: &[Push],
+    grants: &Grants,
+) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    for remote in &now.remotes {
+        let Some(earlier) = before.remote_at(&remote.url) else {
+            // With no baseline, nothing can be said of what it holds.
+            changes.push(Change::new(
+                &remote.name,
+                &format!("remotes/{}", remote.name),
+                "created",
+                None,
+                None,
+            ));
+            continue;
+        };
+        for change in differences(&remote.name, &earlier.refs, &remote.refs) {
+            let is_for_ref = |push: &&Push| {
+                push.name == change.name && [&remote.name, &remote.url].contains(&&push.remote)
+            };
+            let moved = MovedRef {
+                repository,
+                earlier,
+                grants,
+                pushes: pushes.iter().filter(is_for_ref).collect(),
+            };
+            changes.extend(moved.explain(change)?);
+        }
+    }
+    for mut change in differences("(local)", &before.tags, &now.tags) {
+        let is_there = |remote: &Remote| remote.refs.get(&change.name) == change.new.as_ref();
+        // If the remote's tag is new too, that is a change of its own.
+        change.cover =
+            (change.new.is_some() && now.remotes.iter().any(is_there)).then_some(Cover::Fetch);
+        changes.push(change);
+    }
+    if let (Some(earlier), Some(releases)) = (&before.releases, &now.releases) {
+        changes.extend(
+            differences("(github)", earlier, releases).map(|change| Change {
+                old: None,
+                new: None,
+                ..change
+            }),
+        );
+    }
+    for change in &mut changes {
+        change.cover = change
+            .cover
+            .or(grants.cover_ref(&change.name).then_some(Cover::Grant));
+    }
+    Ok(changes)
+}
+
+impl Change {
+    fn new(
+        place: &str,
+        name: &str,
+        kind: &'static str,
+        old: Option<&String>,
+        new: Option<&String>,
+    ) -> Self {
+        Self {
+            place: place.into(),
+            name: name.into(),
+            kind,
+            old: old.cloned(),
+            new: new.cloned(),
+            summary: None,
+            cover: None,
+        }
+    }
+}
+
+fn differences<'a>(
+    place: &'a str,
+    before: &'a Refs,
+    now: &'a Refs,
+) -> impl Iterator<Item = Change> {
+    let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
+    names.into_iter().filter_map(move |name| {
+        let (old, new) = (before.get(name), now.get(name));
+        let kind = match (old, new) {
+            (None, _) => "created",
+            (_, None) => "deleted",
+            _ => "changed",
+        };
+        (old != new).then(|| Change::new(place, name, kind, old, new))
+    })
+}
+
+/// One ref of a remote that is not where it was.
+struct MovedRef<'a> {
+    repository: &'a Repository,
+    earlier: &'a Remote,
+    grants: &'a Grants,
+    pushes: Vec<&'a Push>,
+}
+
+impl MovedRef<'_> {
+    /// A branch's move becomes its commits, after its creation or rewriting if it had one.
+    fn explain(&self, mut change: Change) -> Result<Vec<Change>> {
+        if FORGE_REFS
+            .iter()
+            .any(|prefix| change.name.starts_with(prefix))
+        {
+            return Ok(vec![Change {
+                cover: Some(Cover::Forge),
+                ..change
+            }]);
+        }
+        let Some(new) = change
+            .new
+            .clone()
+            .filter(|_| change.name.starts_with("refs/heads/"))
+        else {
+            change.cover = self.pushed(|push| push.after() == change.new.as_deref());
+            return Ok(vec![change]);
+        };
+        self.fetch(&change, &new)?;
+        let mut changes = self.commits(&change, &new)?;
+        match change.old.as_deref() {
+            None => change.cover = self.pushed(|push| push.before().is_none()),
+            Some(old) if self.is_ancestor(old, &new) => {
+                // It may have gone further than this and been wound back, dropping logged commits.
+                let latest = self.pushes.last().and_then(|push| push.after());
+                let Some(dropped) = latest.filter(|latest| !self.is_ancestor(latest, &new)) else {
+                    return Ok(changes);
+                };
+                change = Change {
+                    kind: "rewritten",
+                    old: Some(dropped.into()),
+                    ..change
+                };
+            }
+            Some(old) => {
+                let drops_old = |push: &Push| {
+                    push.before()
+                        .is_some_and(|tip| tip == old || self.is_ancestor(old, tip))
+                        && push.after().is_none_or(|tip| !self.is_ancestor(old, tip))
+                };
+                change.cover = self.pushed(drops_old);
+                change.kind = "rewritten";
+            }
+        }
+        changes.insert(0, change);
+        Ok(changes)
+    }
+
+    /// The commits that the branch gained, oldest first.
+    fn commits(&self, change: &Change, new: &str) -> Result<Vec<Change>> {
+        let mut pushed = HashSet::new();
+        for push in &self.pushes {
+            // Commits that arrived before a logged push are its `before`, so it does not cover them.
+            if let Some(tip) = push
+                .after()
+                .filter(|_| push.before().is_none_or(|base| self.has(base)))
+            {
+                pushed.extend(self.log("%H", tip, push.before())?);
+            }
+        }
+        let gained = match &change.old {
+            Some(old) if self.has(old) => self.log("%H %ae %s", new, [old.as_str()])?,
+            _ => self.log(
+                "%H %ae %s",
+                new,
+                self.earlier
+                    .refs
+                    .iter()
+                    .filter(|(name, _)| name.starts_with("refs/heads/"))
+                    .map(|(_, tip)| tip.as_str()),
+            )?,
+        };
+        let describe = |line: &String| {
+            let (id, summary) = line.split_once(' ').context("git log gave no author")?;
+            let author = summary.split(' ').next().unwrap_or_default();
+            let files = || {
+                self.repository.lines(&[
+                    "show",
+                    "--format=",
+                    "--name-only",
+                    "--no-renames",
+                    "--diff-merges=first-parent",
+                    id,
+                ])
+            };
+            let cover = match pushed.contains(id) {
+                true => Some(Cover::Push),
+                false => self
+                    .grants
+                    .cover_commit(&change.name, author, files)?
+                    .then_some(Cover::Grant),
+            };
+            let commit = Change::new(
+                &change.place,
+                &change.name,
+                "commit",
+                None,
+                Some(&id.into()),
+            );
+            Ok(Change {
+                summary: Some(summary.into()),
+                cover,
+                ..commit
+            })
+        };
+        gained.iter().map(describe).collect()
+    }
+
+    fn log<'b>(
+        &self,
+        format: &str,
+        tip: &'b str,
+        excluded: impl IntoIterator<Item = &'b str>,
+    ) -> Result<Vec<String>> {
+        let format = format!("--format={format}");
+        let mut args = vec![
+            "log",
+            "--ignore-missing",
+            "--no-show-signature",
+            "--reverse",
+            &format,
+            tip,
+            "--not",
+        ];
+        args.extend(excluded.into_iter().map(|id| -> &str { id }));
+        self.repository.lines(&args)
+    }
+
+    /// Brings in objects only: no ref of the user's moves.
+    fn fetch(&self, change: &Change, tip: &str) -> Result<()> {
+        if !self.has(tip) {
+            let flags = [
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                "--",
+            ];
+            let fetched = self
+                .repository
+                .git(&[&flags[..], &[&self.earlier.url, &change.name]].concat());
+            fetched
+                .with_context(|| format!("cannot fetch {} from {}", change.name, change.place))?;
+            anyhow::ensure!(
+                self.has(tip),
+                "{} moved on {} during the audit: run it again",
+                change.name,
+                change.place
+            );
+        }
+        Ok(())
+    }
+
+    fn pushed(&self, accounts_for_it: impl Fn(&Push) -> bool) -> Option<Cover> {
+        self.pushes
+            .iter()
+            .any(|push| accounts_for_it(push))
+            .then_some(Cover::Push)
+    }
+
+    fn has(&self, commit: &str) -> bool {
+        self.repository.agrees(&["cat-file", "-e", commit])
+    }
+
+    fn is_ancestor(&self, older: &str, newer: &str) -> bool {
+        self.repository
+            .agrees(&["merge-base", "--is-ancestor", older, newer])
+    }
+}

@@ -1,0 +1,175 @@
+//! A repository's remote refs, tags and releases at one moment.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use host_shim::Home;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::git::Repository;
+use crate::{child, files, progress};
+
+const FORMAT: u32 = 1;
+const GH_LIMIT: Duration = Duration::from_secs(120);
+/// A remote's URL may hold a token.
+const PRIVATE: u32 = 0o600;
+
+/// Object ids by ref name.
+pub type Refs = BTreeMap<String, String>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    format: u32,
+    pub taken: Timestamp,
+    pub remotes: Vec<Remote>,
+    pub tags: Refs,
+    /// What describes each GitHub release, by `releases/<tag>`. Nothing where `gh` does not work.
+    pub releases: Option<Refs>,
+}
+
+/// One URL that a remote pushes to.
+#[derive(Serialize, Deserialize)]
+pub struct Remote {
+    pub name: String,
+    pub url: String,
+    pub refs: Refs,
+}
+
+impl Snapshot {
+    /// Takes the snapshot that later audits of this repository compare with.
+    pub fn begin(home: &Home, repository: &Repository) -> Result<()> {
+        let mut baseline = Self::take(repository, push_urls(repository)?)?;
+        if which::which("gh").is_ok() && !baseline.remotes.is_empty() {
+            let unaudited =
+                |error: &_| progress::warn(format!("releases will not be audited: {error:#}"));
+            baseline.releases = releases(repository).inspect_err(unaudited).ok();
+        }
+        files::write(
+            &baseline_file(home, repository),
+            &serde_json::to_vec_pretty(&baseline)?,
+            PRIVATE,
+        )
+    }
+
+    pub fn baseline(home: &Home, repository: &Repository) -> Result<Option<Self>> {
+        let file = baseline_file(home, repository);
+        let Some(text) = files::read_text(&file)? else {
+            return Ok(None);
+        };
+        let unusable = || {
+            format!(
+                "{} cannot be used: run `loop-pack audit --begin`",
+                file.display()
+            )
+        };
+        let baseline: Self = serde_json::from_str(&text).with_context(unusable)?;
+        ensure!(
+            baseline.format == FORMAT,
+            "{} was written by a newer loop-pack",
+            file.display()
+        );
+        Ok(Some(baseline))
+    }
+
+    /// Reads everything that the baseline read, even a remote since removed, and any new remote.
+    pub fn retake(&self, repository: &Repository) -> Result<Self> {
+        let mut urls: Vec<_> = self
+            .remotes
+            .iter()
+            .map(|remote| (remote.name.clone(), remote.url.clone()))
+            .collect();
+        let added = push_urls(repository)?
+            .into_iter()
+            .filter(|(_, url)| self.remote_at(url).is_none());
+        urls.extend(added);
+        let mut now = Self::take(repository, urls)?;
+        if self.releases.is_some() {
+            now.releases = Some(releases(repository).context("cannot read the releases")?);
+        }
+        Ok(now)
+    }
+
+    pub fn remote_at(&self, url: &str) -> Option<&Remote> {
+        self.remotes.iter().find(|remote| remote.url == url)
+    }
+
+    fn take(repository: &Repository, urls: Vec<(String, String)>) -> Result<Self> {
+        let taken = Timestamp::now();
+        let read = |(name, url): (String, String)| {
+            let listing = repository.git(&["ls-remote", "--refs", "--", &url]);
+            let refs = parse_refs(&listing.with_context(|| format!("cannot read remote {name}"))?);
+            Ok(Remote { name, url, refs })
+        };
+        let remotes = urls.into_iter().map(read).collect::<Result<_>>()?;
+        let tags = repository.git(&[
+            "for-each-ref",
+            "--format=%(objectname)%09%(refname)",
+            "refs/tags",
+        ])?;
+        Ok(Self {
+            format: FORMAT,
+            taken,
+            remotes,
+            tags: parse_refs(&tags),
+            releases: None,
+        })
+    }
+}
+
+fn baseline_file(home: &Home, repository: &Repository) -> PathBuf {
+    let key = files::digest(repository.common_dir.as_os_str().as_encoded_bytes());
+    home.pack_dir()
+        .join("baselines")
+        .join(format!("{}.json", &key[..16]))
+}
+
+/// Each remote's name and push URLs. A push URL that is only a word, such as `no_push`, is the
+/// usual way to make a remote read-only, so nothing can reach it from here.
+fn push_urls(repository: &Repository) -> Result<Vec<(String, String)>> {
+    let mut found = Vec::new();
+    for name in repository.lines(&["remote"])? {
+        let urls = repository.lines(&["remote", "get-url", "--push", "--all", "--", &name])?;
+        let reachable =
+            |url: &String| url.contains(['/', ':', '.']) || repository.top.join(url).exists();
+        found.extend(
+            urls.into_iter()
+                .filter(reachable)
+                .map(|url| (name.clone(), url)),
+        );
+    }
+    Ok(found)
+}
+
+fn parse_refs(listing: &str) -> Refs {
+    let pairs = listing.lines().filter_map(|line| line.split_once('\t'));
+    pairs.map(|(id, name)| (name.into(), id.into())).collect()
+}
+
+fn releases(repository: &Repository) -> Result<Refs> {
+    let mut gh = Command::new("gh");
+    gh.args([
+        "release",
+        "list",
+        "--limit",
+        "10000",
+        "--json",
+        "tagName,name,isDraft,isPrerelease,publishedAt",
+    ]);
+    let listing: Vec<Value> =
+        serde_json::from_str(&child::run(gh.current_dir(&repository.top), GH_LIMIT)?)?;
+    let key = |release: &Value| {
+        format!(
+            "releases/{}",
+            release["tagName"].as_str().unwrap_or_default()
+        )
+    };
+    Ok(listing
+        .iter()
+        .map(|release| (key(release), release.to_string()))
+        .collect())
+}

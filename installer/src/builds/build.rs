@@ -1,0 +1,100 @@
+//! One build on disk.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use host_shim::Manifest;
+use jiff::Timestamp;
+
+use super::Draft;
+use crate::files;
+
+pub const BINARY: &str = "bin/loop-pack";
+pub const MANIFEST: &str = host_shim::manifest::FILE_NAME;
+/// The manifest's own digest, as `sha256sum` writes it.
+pub const CHECKSUM: &str = "manifest.sha256";
+/// A link to the pi-subagents that the build loads, so that one rename switches both.
+pub const SUBAGENTS: &str = "subagents";
+
+#[derive(Clone, PartialEq)]
+pub struct Build {
+    pub id: String,
+    pub dir: PathBuf,
+}
+
+impl Build {
+    pub fn at(dir: PathBuf) -> Self {
+        Self {
+            id: files::name(&dir),
+            dir,
+        }
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        Manifest::read(&self.dir)
+    }
+
+    pub fn binary(&self) -> PathBuf {
+        self.dir.join(BINARY)
+    }
+
+    pub fn read(&self, file: &str) -> Result<Vec<u8>> {
+        files::read(&self.dir.join(file))
+    }
+
+    pub fn installed(&self) -> Option<Timestamp> {
+        let modified = fs::metadata(self.dir.join(MANIFEST))
+            .ok()?
+            .modified()
+            .ok()?;
+        modified.try_into().ok()
+    }
+
+    /// Checks every file against its digest, and the manifest against the id. Returns the content.
+    pub fn verify(&self) -> Result<Draft> {
+        let verified = || {
+            let draft = Draft::from_folder(&self.dir)?;
+            let manifest_digest = files::digest(&self.read(MANIFEST)?);
+            ensure!(
+                manifest_digest.starts_with(&self.id),
+                "{MANIFEST} has been changed"
+            );
+            let mode = fs::metadata(self.binary())?.permissions().mode();
+            ensure!(mode & 0o100 != 0, "{BINARY} is not executable");
+            Ok(draft)
+        };
+        verified().with_context(|| format!("build {} is damaged", self.id))
+    }
+
+    /// Keeps agents from starting on this build while the claim lives. Nothing if one runs on it.
+    pub fn claim(&self) -> Result<Option<Claim>> {
+        // A running pack holds a shared lock on its manifest.
+        let Ok(manifest) = File::open(self.dir.join(MANIFEST)) else {
+            return Ok(Some(Claim { _manifest: None }));
+        };
+        match manifest.try_lock() {
+            Ok(()) => Ok(Some(Claim {
+                _manifest: Some(manifest),
+            })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).context(format!("cannot lock build {}", self.id))
+            }
+        }
+    }
+}
+
+pub struct Claim {
+    _manifest: Option<File>,
+}
+
+/// The permissions of a build's file.
+pub fn mode_of(file: &str) -> u32 {
+    if file == BINARY {
+        files::PROGRAM
+    } else {
+        files::DATA
+    }
+}

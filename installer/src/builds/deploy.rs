@@ -1,0 +1,93 @@
+//! From a draft to the current build: stage, smoke-load, swap.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use super::build::SUBAGENTS;
+use super::{BINARY, Build, Builds, Draft, Lock, Rehearsal};
+use crate::{files, harness, progress};
+
+/// Writes the draft out and proves that it works. Only then does it join the home's builds.
+pub fn stage(home: &Home, lock: &Lock, draft: &Draft) -> Result<Build> {
+    let rehearsal = Rehearsal::prepare(home, draft, &lock.scratch().join("home"))?;
+    let harness = draft.manifest.harness;
+    let smoke = || {
+        let offer = progress::step("Compiling and exercising the components", || {
+            rehearsal.exercise()
+        })?;
+        let title = format!("Loading the build in {}", harness.name());
+        let more = progress::step(&title, || {
+            harness::integration(harness)?.smoke(&rehearsal, &offer)
+        })?;
+        offer.warnings.iter().chain(&more).for_each(progress::warn);
+        anyhow::Ok(())
+    };
+    smoke().context("the new build was refused, and nothing was switched")?;
+
+    let build = Build::at(home.builds().join(&rehearsal.build.id));
+    if !build.dir.exists() {
+        files::rename(&rehearsal.build.dir, &build.dir)?;
+        return Ok(build);
+    }
+    // The same build again. Whatever has happened to its files since is put right.
+    draft.each_file(|file, content| {
+        files::write(&build.dir.join(file), content, super::build::mode_of(file))
+    })?;
+    if let Ok(package) = rehearsal.build.dir.join(SUBAGENTS).read_link() {
+        files::link(&build.dir.join(SUBAGENTS), &package)?;
+    }
+    Ok(build)
+}
+
+/// Makes a verified build the current one. `undoable` has `rollback` return to the one it replaces.
+///
+/// The rename of `current` is the switch. What follows it brings the stable files up to date, and
+/// either version of those works with either build.
+pub fn switch_to(home: &Home, _lock: &Lock, build: &Build, undoable: bool) -> Result<()> {
+    let builds = Builds::of(home);
+    if let Some(replaced) = builds
+        .last_current()
+        .filter(|replaced| undoable && replaced != build)
+    {
+        builds.set_previous(build, &replaced)?;
+    }
+    if !home.current().is_symlink() {
+        // A copy made without `-P` has a folder here, which no rename can replace.
+        files::remove(&home.current())?;
+    }
+    files::link(&home.current(), &Path::new("builds").join(&build.id))?;
+
+    let follow = || {
+        builds.set_mark("last", build)?;
+        // A copy and not a link, so that it still runs when the build is broken.
+        files::write(
+            &home.bin().join("loop-pack"),
+            &build.read(BINARY)?,
+            files::PROGRAM,
+        )?;
+        harness::integration(build.manifest()?.harness)?.follow(home, build)
+    };
+    follow().with_context(|| {
+        let id = &build.id;
+        format!("build {id} is now current, but the files around it are not up to date; when the cause is gone, run `loop-pack rollback {id}`")
+    })
+}
+
+/// Makes, smoke-loads and switches to a build that differs from the current one by `change`,
+/// which calls [`Draft::set_rule`] or [`Draft::remove_rule`]. A pin holds the version, not the
+/// rules, so it extends to the new build.
+pub fn change_rules(home: &Home, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Build> {
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    let current = builds.require_current()?;
+    let mut draft = current.verify()?;
+    change(&mut draft)?;
+    let build = stage(home, &lock, &draft)?;
+    if builds.is_pinned(&current) {
+        builds.set_pinned(&build, true)?;
+    }
+    switch_to(home, &lock, &build, true)?;
+    Ok(build)
+}

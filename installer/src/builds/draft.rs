@@ -1,0 +1,209 @@
+//! A build in memory: verified on the way in, and open to change until it is written out.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use host_shim::manifest::{self, WIT_VERSION};
+use host_shim::{ComponentEntry, ComponentKind, Harness, Manifest};
+use wit_component::ComponentEncoder;
+
+use super::build::{BINARY, Build, CHECKSUM, MANIFEST, SUBAGENTS, mode_of};
+use crate::files;
+
+/// A shipped component's name, grants, whether it is required, and its core module.
+type Module = (&'static str, &'static [&'static str], bool, &'static [u8]);
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+const ID_LENGTH: usize = 12;
+
+pub struct Draft {
+    pub manifest: Manifest,
+    contents: BTreeMap<String, Vec<u8>>,
+}
+
+impl Draft {
+    /// The build that this binary carries.
+    pub fn embedded() -> Result<Self> {
+        let manifest = Manifest {
+            format: manifest::FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            wit: WIT_VERSION.into(),
+            harness: Harness::Pi,
+            pi: None,
+            components: Vec::new(),
+            files: BTreeMap::new(),
+        };
+        let mut draft = Self {
+            manifest,
+            contents: BTreeMap::new(),
+        };
+        draft.put(BINARY, files::read(&env::current_exe()?)?);
+        for &(file, content) in FILES {
+            draft.put(file, content.into());
+        }
+        for &(name, grants, required, module) in MODULES {
+            let component = ComponentEncoder::default()
+                .module(module)
+                .and_then(|mut encoder| encoder.encode());
+            let entry = ComponentEntry {
+                name: name.into(),
+                file: format!("{name}.wasm"),
+                kind: ComponentKind::Extension,
+                grants: grants.iter().map(|&grant| grant.into()).collect(),
+                required,
+            };
+            draft.put(
+                &entry.file,
+                component.with_context(|| format!("{name} is not a component"))?,
+            );
+            draft.manifest.components.push(entry);
+        }
+        Ok(draft)
+    }
+
+    pub fn from_folder(dir: &Path) -> Result<Self> {
+        Self::load(dir.join(CHECKSUM).exists(), |file| {
+            files::read(&dir.join(file))
+        })
+    }
+
+    /// Takes the files that the manifest lists, and only if each has its digest.
+    pub(super) fn load(
+        has_checksum: bool,
+        mut read: impl FnMut(&str) -> Result<Vec<u8>>,
+    ) -> Result<Self> {
+        let manifest = read(MANIFEST)?;
+        ensure!(
+            !has_checksum || read(CHECKSUM)? == checksum_line(&manifest, MANIFEST).as_bytes(),
+            "{MANIFEST} does not match {CHECKSUM} (which a build assembled by hand leaves out)"
+        );
+        let manifest = Manifest::parse(&manifest).context(MANIFEST)?;
+        ensure!(
+            manifest.files.contains_key(BINARY),
+            "{MANIFEST} does not list {BINARY}"
+        );
+        let mut contents = BTreeMap::new();
+        for (file, digest) in &manifest.files {
+            let content = read(file)?;
+            ensure!(
+                files::digest(&content) == *digest,
+                "{file} does not match its digest in {MANIFEST}"
+            );
+            contents.insert(file.clone(), content);
+        }
+        Ok(Self { manifest, contents })
+    }
+
+    pub fn file(&self, file: &str) -> Result<&[u8]> {
+        let content = self.contents.get(file).map(Vec::as_slice);
+        content.with_context(|| format!("the build has no {file}"))
+    }
+
+    /// Adds a user's rule, or replaces the one of that name.
+    pub fn set_rule(&mut self, name: &str, component: Vec<u8>) {
+        self.remove_rule(name);
+        let entry = ComponentEntry {
+            name: name.into(),
+            file: format!("rules/{name}.wasm"),
+            kind: ComponentKind::Rule,
+            grants: Vec::new(),
+            required: true,
+        };
+        self.put(&entry.file, component);
+        // In order of name, so that the same rules make the same build.
+        let components = &mut self.manifest.components;
+        let next = components
+            .iter()
+            .position(|other| other.kind == ComponentKind::Rule && *other.name > *name);
+        components.insert(next.unwrap_or(components.len()), entry);
+    }
+
+    /// Returns whether there was such a rule.
+    pub fn remove_rule(&mut self, name: &str) -> bool {
+        let components = &mut self.manifest.components;
+        let Some(position) = components
+            .iter()
+            .position(|entry| entry.kind == ComponentKind::Rule && entry.name == name)
+        else {
+            return false;
+        };
+        let entry = components.remove(position);
+        self.manifest.files.remove(&entry.file);
+        self.contents.remove(&entry.file);
+        true
+    }
+
+    /// Takes on the rules of another build, apart from those that this one has already.
+    pub fn inherit_rules(&mut self, build: &Build) -> Result<()> {
+        let manifest = build.manifest()?;
+        for rule in manifest
+            .components
+            .iter()
+            .filter(|entry| entry.kind == ComponentKind::Rule)
+        {
+            if !self.contents.contains_key(&rule.file) {
+                let component = build.read(&rule.file)?;
+                ensure!(
+                    files::digest(&component) == manifest.files[&rule.file],
+                    "{} is damaged",
+                    rule.file
+                );
+                self.set_rule(&rule.name, component);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the build into a new folder under `parent`, named after its content.
+    pub fn write(&self, parent: &Path) -> Result<Build> {
+        let build = Build::at(parent.join(&files::digest(&self.manifest.to_bytes()?)[..ID_LENGTH]));
+        self.each_file(|file, content| {
+            let path = build.dir.join(file);
+            files::create(&path, content, mode_of(file))
+                .with_context(|| format!("cannot write {}", path.display()))
+        })?;
+        if let Some(package) = self
+            .manifest
+            .pi
+            .as_ref()
+            .and_then(|pi| pi.subagents.as_ref())
+        {
+            symlink(Path::new("../..").join(package), build.dir.join(SUBAGENTS))?;
+        }
+        Ok(build)
+    }
+
+    /// Puts right each damaged file of `build` for which this draft has the content it should have.
+    pub fn mend(&self, build: &Build) -> Result<()> {
+        for (file, digest) in &build.manifest()?.files {
+            if self.manifest.files.get(file) == Some(digest) {
+                files::write(&build.dir.join(file), &self.contents[file], mode_of(file))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn each_file(&self, mut visit: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {
+        let manifest = self.manifest.to_bytes()?;
+        visit(MANIFEST, &manifest)?;
+        visit(CHECKSUM, checksum_line(&manifest, MANIFEST).as_bytes())?;
+        self.contents
+            .iter()
+            .try_for_each(|(file, content)| visit(file, content))
+    }
+
+    fn put(&mut self, file: &str, content: Vec<u8>) {
+        self.manifest
+            .files
+            .insert(file.into(), files::digest(&content));
+        self.contents.insert(file.into(), content);
+    }
+}
+
+/// A line that `sha256sum --check` reads.
+pub(super) fn checksum_line(content: &[u8], name: &str) -> String {
+    format!("{}  {name}\n", files::digest(content))
+}

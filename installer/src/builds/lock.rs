@@ -1,0 +1,59 @@
+//! The right to change a home's builds and wiring.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use crate::{files, progress};
+
+/// Held by one command at a time. The kernel releases it if the command is killed.
+pub struct Lock {
+    _home: File,
+    pack_dir: PathBuf,
+    scratch: PathBuf,
+}
+
+impl Lock {
+    /// Waits for its turn, then clears away whatever an interrupted command left.
+    pub fn take(home: &Home) -> Result<Self> {
+        let context = || format!("cannot lock {}", home.root().display());
+        fs::create_dir_all(home.root()).with_context(context)?;
+        // The home itself, since `uninstall` may delete any file of ours while others wait on it.
+        let folder = File::open(home.root()).with_context(context)?;
+        if folder.try_lock().is_err() {
+            progress::step("Waiting for another loop-pack command", || folder.lock())
+                .with_context(context)?;
+        }
+        let pack_dir = home.pack_dir();
+        // Private: the store and the logs in it hold commands and their output.
+        let created = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&pack_dir);
+        created.with_context(|| format!("cannot create {}", pack_dir.display()))?;
+        let scratch = pack_dir.join("staging");
+        files::remove(&scratch)?;
+        Ok(Self {
+            _home: folder,
+            pack_dir,
+            scratch,
+        })
+    }
+
+    /// A place on the same file system as the builds, deleted when the lock is released.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // What cannot be removed now is removed by the next command.
+        let _ = files::remove(&self.scratch);
+        // Succeeds only if nothing is installed.
+        let _ = fs::remove_dir(&self.pack_dir);
+    }
+}

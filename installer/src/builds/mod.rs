@@ -1,0 +1,150 @@
+//! A home's builds, and which of them is current.
+//!
+//! What is known about a build, apart from its content, is a link in `marks/`. A link is made in
+//! one step and has no content to corrupt, so no crash can spoil the way back.
+
+mod archive;
+mod build;
+mod deploy;
+mod draft;
+mod lock;
+mod rehearsal;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use host_shim::{Harness, Home};
+
+pub use archive::{pack, unpack};
+pub use build::{BINARY, Build, SUBAGENTS};
+pub use deploy::{change_rules, stage, switch_to};
+pub use draft::Draft;
+pub use lock::Lock;
+pub use rehearsal::{Offer, Rehearsal};
+
+use crate::files;
+
+pub struct Builds<'a> {
+    home: &'a Home,
+}
+
+impl<'a> Builds<'a> {
+    pub fn of(home: &'a Home) -> Self {
+        Self { home }
+    }
+
+    /// Oldest first.
+    pub fn all(&self) -> Result<Vec<Build>> {
+        let folders = files::list(&self.home.builds())?
+            .into_iter()
+            .filter(|path| path.is_dir());
+        let mut builds: Vec<Build> = folders.map(Build::at).collect();
+        builds.sort_by_key(Build::installed);
+        Ok(builds)
+    }
+
+    pub fn current(&self) -> Option<Build> {
+        self.linked_by(&self.home.current())
+    }
+
+    pub fn require_current(&self) -> Result<Build> {
+        let home = self.home.root().display();
+        match self.current() {
+            Some(build) => Ok(build),
+            None if self.all()?.is_empty() => {
+                bail!("the pack is not installed in {home}: run `loop-pack install`")
+            }
+            None => bail!("{home} has no current build: run `loop-pack rollback`"),
+        }
+    }
+
+    /// The current build, or the one that was current before the link was lost.
+    pub fn last_current(&self) -> Option<Build> {
+        self.current()
+            .or_else(|| self.linked_by(&self.mark("last")))
+    }
+
+    /// The build that this one replaced.
+    pub fn previous(&self, build: &Build) -> Option<Build> {
+        self.linked_by(&self.mark(&format!("{}.previous", build.id)))
+    }
+
+    pub fn set_previous(&self, build: &Build, previous: &Build) -> Result<()> {
+        self.set_mark(&format!("{}.previous", build.id), previous)
+    }
+
+    pub fn is_pinned(&self, build: &Build) -> bool {
+        self.mark(&format!("{}.pinned", build.id)).is_symlink()
+    }
+
+    pub fn set_pinned(&self, build: &Build, pinned: bool) -> Result<()> {
+        let name = format!("{}.pinned", build.id);
+        if pinned {
+            self.set_mark(&name, build)
+        } else {
+            files::remove(&self.mark(&name))
+        }
+    }
+
+    /// The harness that the home is set up for, even if its current build is broken.
+    pub fn harness(&self) -> Result<Option<Harness>> {
+        let mut builds = self.last_current().into_iter().chain(self.all()?);
+        Ok(builds.find_map(|build| Some(build.manifest().ok()?.harness)))
+    }
+
+    /// The build with this id, or the only one whose id starts with it.
+    pub fn find(&self, prefix: &str) -> Result<Build> {
+        let all = self.all()?;
+        let matching: Vec<&Build> = all
+            .iter()
+            .filter(|build| build.id.starts_with(prefix))
+            .collect();
+        match matching[..] {
+            [build] if !prefix.is_empty() => Ok(build.clone()),
+            [_, _, ..] => bail!(
+                "`{prefix}` could be any of {}: give more of the id",
+                ids(matching)
+            ),
+            _ => bail!(
+                "no build starts with `{prefix}`; the builds are: {}",
+                ids(&all)
+            ),
+        }
+    }
+
+    /// Deletes a build and its marks. The rename comes first, so no half of a build is ever listed.
+    pub fn delete(&self, build: &Build, lock: &Lock) -> Result<()> {
+        files::rename(&build.dir, &lock.scratch().join(&build.id))?;
+        files::remove(&self.mark(&format!("{}.previous", build.id)))
+    }
+
+    pub fn marks(&self) -> PathBuf {
+        self.home.pack_dir().join("marks")
+    }
+
+    fn mark(&self, name: &str) -> PathBuf {
+        self.marks().join(name)
+    }
+
+    fn set_mark(&self, name: &str, build: &Build) -> Result<()> {
+        files::link(&self.mark(name), &Path::new("../builds").join(&build.id))
+    }
+
+    fn linked_by(&self, link: &Path) -> Option<Build> {
+        let dir = self
+            .home
+            .builds()
+            .join(fs::read_link(link).ok()?.file_name()?);
+        (link.is_dir() && dir.is_dir()).then(|| Build::at(dir))
+    }
+}
+
+pub fn ids<'a>(builds: impl IntoIterator<Item = &'a Build>) -> String {
+    let ids: Vec<&str> = builds.into_iter().map(|build| build.id.as_str()).collect();
+    if ids.is_empty() {
+        "none".into()
+    } else {
+        ids.join(", ")
+    }
+}

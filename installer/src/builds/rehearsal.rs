@@ -1,0 +1,95 @@
+//! A throwaway home in which a build is the current one, to try it without touching the real home.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+use serde::{Deserialize, Serialize};
+
+use super::{Build, Draft};
+use crate::{child, files};
+
+/// The first load compiles every component, and a rule written in Python takes 15 s unloaded.
+const SMOKE_LIMIT: Duration = Duration::from_secs(600);
+
+/// The rule by which the smoke load shows that the guard can deny.
+const SMOKE_RULE: &str = "force-push";
+
+/// What `loop-pack smoke` prints. An installer reads it from binaries of other versions, so it only grows.
+#[derive(Serialize, Deserialize)]
+pub struct Offer {
+    pub root_tools: Vec<String>,
+    pub lane_tools: Vec<String>,
+    /// What it saw the build do.
+    pub shown: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Rehearsal<'a> {
+    /// The home that the build is meant for.
+    pub real: &'a Home,
+    /// Has the user's config and the build's binary in `bin/`, and no wiring.
+    pub home: Home,
+    pub build: Build,
+}
+
+impl<'a> Rehearsal<'a> {
+    /// Sets the draft up in `folder`, which the caller deletes.
+    pub fn prepare(real: &'a Home, draft: &Draft, folder: &Path) -> Result<Self> {
+        let home = Home::new(folder);
+        let build = draft.write(&home.builds())?;
+        symlink(Path::new("builds").join(&build.id), home.current())?;
+        fs::create_dir(home.bin())?;
+        symlink(build.binary(), home.bin().join("loop-pack"))?;
+        // What is compiled here is what agents will load.
+        fs::create_dir_all(real.cache())?;
+        symlink(real.cache(), home.cache())?;
+        if let Some(config) = files::read_text(&real.config_file())? {
+            fs::write(home.config_file(), enforcing_smoke_rule(config))?;
+        }
+        Ok(Self { real, home, build })
+    }
+
+    /// Has the build's own binary compile and check its components, and exercise them.
+    pub fn exercise(&self) -> Result<Offer> {
+        let mut smoke = Command::new(self.build.binary());
+        smoke.arg("smoke").arg("--home").arg(self.home.root());
+        let output =
+            child::run(&mut smoke, SMOKE_LIMIT).map_err(|error| self.in_real_terms(&error))?;
+        let mut offer: Offer =
+            serde_json::from_str(&output).context("bin/loop-pack gave no smoke report")?;
+        for warning in &mut offer.warnings {
+            *warning = self.in_real_terms(warning).to_string();
+        }
+        Ok(offer)
+    }
+
+    /// A message about this home, with the paths that the user knows.
+    pub fn in_real_terms(&self, message: &impl std::fmt::Display) -> anyhow::Error {
+        let [here, real] = [&self.home, self.real].map(|home| home.root().display().to_string());
+        anyhow::Error::msg(format!("{message:#}").replace(&here, &real))
+    }
+}
+
+/// The user may have turned the smoke load's rule off. Otherwise the text is left alone, so that
+/// line numbers in the build's complaints are those of the real file.
+fn enforcing_smoke_rule(config: String) -> String {
+    let Ok(mut document) = config.parse::<toml_edit::DocumentMut>() else {
+        return config;
+    };
+    let rules = document
+        .get_mut("loop-guard")
+        .and_then(|guard| guard.as_table_like_mut()?.get_mut("rules"));
+    let mode = rules.and_then(|rules| rules.as_table_like_mut()?.get_mut(SMOKE_RULE));
+    match mode {
+        Some(mode) if matches!(mode.as_str(), Some("ask" | "log" | "off")) => {
+            *mode = toml_edit::value("deny");
+            document.to_string()
+        }
+        _ => config,
+    }
+}

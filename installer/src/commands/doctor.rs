@@ -1,0 +1,145 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use host_shim::Home;
+
+use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
+use crate::harness::{self, Finding, Integration, Level};
+use crate::{files, progress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the findings as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let findings = progress::step("Examining the installation", || examine(home))?;
+    if args.json {
+        println!("{}", serde_json::to_string_pretty(&findings)?);
+    } else {
+        findings.iter().for_each(print);
+    }
+    let healthy = findings
+        .iter()
+        .all(|finding| finding.level != Level::Problem);
+    Ok(if healthy {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn examine(home: &Home) -> Result<Vec<Finding>> {
+    const ROLL_BACK: &str = "run `loop-pack rollback`";
+    let builds = Builds::of(home);
+    if builds.all()?.is_empty() {
+        let detail = format!("the pack is not installed in {}", home.root().display());
+        return Ok(vec![Finding::problem(
+            "build",
+            detail,
+            "run `loop-pack install`",
+        )]);
+    }
+    let Some(build) = builds.current() else {
+        let detail = format!(
+            "{} is missing or a dangling link, so tool calls are blocked",
+            home.current().display()
+        );
+        return Ok(vec![Finding::problem("build", detail, ROLL_BACK)]);
+    };
+    let draft = match build.verify() {
+        Ok(draft) => draft,
+        Err(error) => return Ok(vec![Finding::of("build", Err(error), ROLL_BACK)]),
+    };
+
+    let manifest = &draft.manifest;
+    let (version, wit, count) = (&manifest.version, &manifest.wit, manifest.files.len());
+    let detail = format!(
+        "{} (loop-pack {version}, WIT {wit}); all {count} files match their digests",
+        build.id
+    );
+    let mut findings = vec![Finding::ok("build", detail)];
+    findings.push(Finding::of(
+        "command",
+        stable_command(home, &draft),
+        &format!("run `loop-pack rollback {}`", build.id),
+    ));
+    let integration = harness::integration(manifest.harness)?;
+    findings.extend(integration.examine(home, &build));
+    findings.extend(rehearse(home, &build, &draft, integration)?);
+    Ok(findings)
+}
+
+fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
+    let path = home.bin().join("loop-pack");
+    ensure!(
+        files::holds(&path, draft.file(BINARY)?, files::PROGRAM),
+        "{} is not the current build's",
+        path.display()
+    );
+    Ok(path.display().to_string())
+}
+
+/// The smoke load of `install`, with today's config and extensions.
+fn rehearse(
+    home: &Home,
+    build: &Build,
+    draft: &Draft,
+    integration: &dyn Integration,
+) -> Result<Vec<Finding>> {
+    let folder = tempfile::tempdir()?;
+    let rehearsal = Rehearsal::prepare(home, draft, folder.path())?;
+    let correct_config = format!("correct {}", home.config_file().display());
+    let offer = match rehearsal.exercise() {
+        Ok(offer) => offer,
+        Err(error) => {
+            return Ok(vec![Finding::of(
+                "components",
+                Err(error),
+                &format!("{correct_config}, or roll back from {}", build.id),
+            )]);
+        }
+    };
+    let mut findings = vec![Finding::ok(
+        "components",
+        format!("they accept the config; live: {}", offer.shown.join(", ")),
+    )];
+    findings.extend(
+        offer
+            .warnings
+            .iter()
+            .map(|warning| Finding::warning("config", warning, &correct_config)),
+    );
+
+    let harness = draft.manifest.harness.name();
+    let remedy = "remove the cause, then run `loop-pack install`";
+    match integration.smoke(&rehearsal, &offer) {
+        Ok(warnings) => {
+            findings.push(Finding::ok("load", format!("{harness} can load the build")));
+            findings.extend(
+                warnings
+                    .into_iter()
+                    .map(|warning| Finding::warning("load", warning, remedy)),
+            );
+        }
+        Err(error) => findings.push(Finding::of("load", Err(error), remedy)),
+    }
+    Ok(findings)
+}
+
+fn print(finding: &Finding) {
+    let level = match finding.level {
+        Level::Ok => "ok",
+        Level::Warning => "warning",
+        Level::Problem => "PROBLEM",
+    };
+    let remedy = finding
+        .remedy
+        .iter()
+        .map(|remedy| format!("\nremedy: {remedy}"));
+    let text: String = [finding.detail.clone()].into_iter().chain(remedy).collect();
+    let text = progress::printable(&text).replace('\n', &format!("\n{:20}", ""));
+    println!("{level:<8}{:<12}{text}", finding.check);
+}

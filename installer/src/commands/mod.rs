@@ -1,0 +1,15 @@
+//! One module per command.
+
+pub mod audit;
+pub mod builds;
+pub mod completions;
+pub mod dist;
+pub mod doctor;
+pub mod install;
+pub mod pin;
+pub mod prune;
+pub mod rollback;
+pub mod run;
+pub mod smoke;
+pub mod supervise;
+pub mod uninstall;

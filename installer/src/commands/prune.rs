@@ -1,0 +1,68 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use host_shim::{Home, Manifest};
+
+use crate::builds::{Build, Builds, Lock};
+use crate::files;
+use crate::harness::pi;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the builds that would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    let current = builds.require_current()?;
+    let previous = builds.previous(&current);
+    let spared = |build: &Build| {
+        *build == current || Some(build) == previous.as_ref() || builds.is_pinned(build)
+    };
+
+    for build in builds.all()?.iter().filter(|build| !spared(build)) {
+        let Some(_claim) = build.claim()? else {
+            eprintln!("Kept build {}, which an agent is running on.", build.id);
+            continue;
+        };
+        if !args.dry_run {
+            builds.delete(build, &lock)?;
+        }
+        println!("{}", build.id);
+    }
+    if !args.dry_run {
+        remove_unneeded(home, &lock)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Precompiled code and pi runtimes are shared, so they go when the last build that needs them has.
+fn remove_unneeded(home: &Home, lock: &Lock) -> Result<()> {
+    let builds = Builds::of(home).all()?;
+    let manifests: Vec<Manifest> = builds
+        .iter()
+        .filter_map(|build| build.manifest().ok())
+        .collect();
+    for compiled in files::list(&home.cache())? {
+        let name = files::name(&compiled);
+        let mut digests = manifests
+            .iter()
+            .flat_map(|manifest| manifest.files.values());
+        // A dotfile is a compile in progress.
+        if !name.starts_with('.') && !digests.any(|digest| name.starts_with(digest)) {
+            files::remove(&compiled)?;
+        }
+    }
+    for runtime in files::list(&pi::runtimes(home))? {
+        let mut programs = manifests
+            .iter()
+            .filter_map(|manifest| Some(&manifest.pi.as_ref()?.program));
+        if !programs.any(|program| home.pack_dir().join(program).starts_with(&runtime)) {
+            files::rename(&runtime, &lock.scratch().join(files::name(&runtime)))?;
+        }
+    }
+    Ok(())
+}

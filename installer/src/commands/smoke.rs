@@ -1,0 +1,101 @@
+//! Run by `install` and `doctor` with the binary under trial, which may be of another version.
+
+use std::process::ExitCode;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use host_shim::gate::Decision;
+use host_shim::types::{Abilities, Action, Role, ShellAction, ShellMode};
+use host_shim::{Conversation, Home, Pack, Session, now_ms};
+use serde_json::json;
+
+use crate::builds::Offer;
+
+const HARMLESS: &str = "git status";
+const TIMER_TOOL: &str = "wake_at";
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
+    let mut pack = Pack::running(home)?;
+    let warnings = pack.verify()?;
+    let mut root = open(pack, Role::Root);
+    let root_tools = tool_names(&mut root);
+    let lane_tools = tool_names(&mut open(Pack::running(home)?, Role::Lane));
+
+    if let Decision::Deny(objection) = judge(&mut root, HARMLESS) {
+        bail!("`{HARMLESS}` was blocked: {}", objection.reason);
+    }
+    let mut shown = vec![format!("`{HARMLESS}` is allowed")];
+    // A build that leaves a component out is not held to its behaviour.
+    if root_tools.iter().any(|tool| tool == TIMER_TOOL) {
+        await_timer(&mut root)?;
+        shown.push("a timer fires".into());
+    }
+    println!(
+        "{}",
+        serde_json::to_string(&Offer {
+            root_tools,
+            lane_tools,
+            shown,
+            warnings
+        })?
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+fn open(pack: Pack, role: Role) -> Session {
+    let (harness, cwd) = (pack.manifest.harness, pack.home.root().into());
+    Session::scratch(
+        pack,
+        Conversation {
+            id: "smoke".into(),
+            harness,
+            role,
+            cwd,
+            abilities: Abilities::empty(),
+        },
+    )
+}
+
+fn tool_names(session: &mut Session) -> Vec<String> {
+    session
+        .toolset()
+        .tools
+        .into_iter()
+        .map(|tool| tool.name)
+        .collect()
+}
+
+fn judge(session: &mut Session, command: &str) -> Decision {
+    let action = Action::Shell(ShellAction {
+        command: command.into(),
+        mode: ShellMode::Foreground,
+        folder: None,
+    });
+    let call = session.classify("smoke", "bash", &json!({"command": command}), action);
+    session.judge(&call).decision
+}
+
+fn await_timer(session: &mut Session) -> Result<()> {
+    let due = jiff::Timestamp::now() + Duration::from_millis(50);
+    let call = session.classify(
+        "smoke",
+        TIMER_TOOL,
+        &json!({"at": due, "reason": "smoke"}),
+        Action::Other,
+    );
+    let result = session
+        .run_tool(&call)
+        .with_context(|| format!("{TIMER_TOOL} gave no result"))?;
+    ensure!(!result.failed, "{TIMER_TOOL} failed: {}", result.text);
+    let due_ms = u64::try_from(due.as_millisecond())?;
+    sleep(Duration::from_millis((due_ms + 2).saturating_sub(now_ms())));
+    session.tick()?;
+    session
+        .next_delivery()?
+        .context("a timer fell due and woke nobody")?;
+    Ok(())
+}

@@ -1,0 +1,55 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use crate::builds::{Builds, Lock};
+use crate::files;
+use crate::harness::{self, Receipt};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also delete config.toml, the store, logs and incidents
+    #[arg(long)]
+    purge: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    let all = builds.all()?;
+    let claims = all.iter().map(|build| {
+        build
+            .claim()?
+            .with_context(|| format!("an agent is running on build {}: quit it first", build.id))
+    });
+    let _claims: Vec<_> = claims.collect::<Result<_>>()?;
+
+    // The wiring goes first: a harness that still loaded the pack would block every tool call.
+    if let Some(harness) = builds.harness()? {
+        harness::integration(harness)?.unwire(home)?;
+    }
+    Receipt::of(home)?.take_back()?;
+    files::remove(&home.current())?;
+    all.iter()
+        .try_for_each(|build| builds.delete(build, &lock))?;
+    for folder in [home.builds(), builds.marks(), home.cache(), home.bin()] {
+        files::remove(&folder)?;
+    }
+    if args.purge {
+        files::remove(&home.pack_dir())?;
+    }
+    drop(lock);
+
+    eprintln!(
+        "The pack is no longer installed in {}.",
+        home.root().display()
+    );
+    if home.pack_dir().exists() {
+        eprintln!(
+            "Config and state are kept in {}; --purge deletes them.",
+            home.pack_dir().display()
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,128 @@
+//! Changes to files that happen whole or not at all. Only one process may change a path at a time.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::{Context, Result};
+use rustix::process::{Signal, getpid, kill_process};
+
+pub use host_shim::manifest::sha256_hex as digest;
+
+pub const PROGRAM: u32 = 0o755;
+pub const DATA: u32 = 0o644;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Text without its byte-order mark, or nothing if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let text = if_present(fs::read_to_string(path));
+    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+/// The entries of a folder, in order. A missing folder has none.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let context = || format!("cannot list {}", folder.display());
+    let entries = if_present(fs::read_dir(folder)).with_context(context)?;
+    let paths = entries.into_iter().flatten().map(|entry| Ok(entry?.path()));
+    let mut paths: Vec<_> = paths.collect::<io::Result<_>>().with_context(context)?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// The last part of a path.
+pub fn name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// Whether the path has this content, and can be run if `mode` says so.
+pub fn holds(path: &Path, content: &[u8], mode: u32) -> bool {
+    let runs = |found: fs::Metadata| mode & 0o100 & !found.permissions().mode() == 0;
+    fs::metadata(path).is_ok_and(runs) && fs::read(path).is_ok_and(|found| found == content)
+}
+
+/// Gives the path this content, unless it has it already.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    if holds(path, content, mode) {
+        return Ok(());
+    }
+    replace(path, |draft| create(draft, content, mode))
+}
+
+/// Points a symbolic link at `target`, unless it does already.
+pub fn link(path: &Path, target: &Path) -> Result<()> {
+    if fs::read_link(path).is_ok_and(|found| found == target) {
+        return Ok(());
+    }
+    replace(path, |draft| symlink(target, draft))
+}
+
+/// Writes in place, for a folder that nothing reads until it is renamed.
+pub fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    fs::create_dir_all(parent(path))?;
+    let mut file = File::create(path)?;
+    file.write_all(content)?;
+    file.set_permissions(Permissions::from_mode(mode))?;
+    file.sync_all()
+}
+
+/// Every change that others can see goes through here.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    crash_point();
+    let moved = fs::create_dir_all(parent(to))
+        .and_then(|()| fs::rename(from, to))
+        .and_then(|()| File::open(parent(to))?.sync_all());
+    moved.with_context(|| format!("cannot write {}", to.display()))
+}
+
+/// Removes a file, link or folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let is_folder = path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    let removed = if is_folder {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    };
+    if_present(removed).with_context(|| format!("cannot remove {}", path.display()))?;
+    Ok(())
+}
+
+fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    // A fixed name, so that the next attempt clears what a crash left. Harnesses skip dotfiles.
+    let draft = parent(path).join(format!(".{}.new", name(path)));
+    remove(&draft)?;
+    let replaced = fs::create_dir_all(parent(path))
+        .and_then(|()| make(&draft))
+        .with_context(|| format!("cannot write {}", path.display()))
+        .and_then(|()| rename(&draft, path));
+    remove(&draft)?;
+    replaced
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().expect("a path inside a folder")
+}
+
+fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// `LOOP_PACK_CRASH_AT=N` kills this process just before its Nth rename, to test recovery.
+fn crash_point() {
+    static RENAMES: AtomicU32 = AtomicU32::new(1);
+    let count = RENAMES.fetch_add(1, Ordering::Relaxed);
+    if std::env::var("LOOP_PACK_CRASH_AT").is_ok_and(|at| at == count.to_string()) {
+        kill_process(getpid(), Signal::KILL).expect("a process can signal itself");
+    }
+}

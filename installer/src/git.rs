@@ -1,0 +1,58 @@
+//! A git working tree, through the user's own git.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::child;
+
+/// Long enough for a fetch on a slow link.
+const LIMIT: Duration = Duration::from_secs(300);
+
+pub struct Repository {
+    /// The top of this working tree.
+    pub top: PathBuf,
+    /// The git folder that all of the repository's working trees share.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    /// Nothing if the folder is in no repository. One that git cannot read is an error.
+    pub fn around(folder: &Path) -> Result<Option<Self>> {
+        if !folder
+            .ancestors()
+            .any(|folder| folder.join(".git").exists())
+        {
+            return Ok(None);
+        }
+        let locate = |what| {
+            let path = git(folder, &["rev-parse", "--path-format=absolute", what])?;
+            anyhow::Ok(Path::new(path.trim_end_matches('\n')).canonicalize()?)
+        };
+        Ok(Some(Self {
+            top: locate("--show-toplevel")?,
+            common_dir: locate("--git-common-dir")?,
+        }))
+    }
+
+    pub fn git(&self, args: &[&str]) -> Result<String> {
+        git(&self.top, args)
+    }
+
+    pub fn lines(&self, args: &[&str]) -> Result<Vec<String>> {
+        Ok(self.git(args)?.lines().map(String::from).collect())
+    }
+
+    /// For the commands that answer a question with their exit status.
+    pub fn agrees(&self, args: &[&str]) -> bool {
+        self.git(args).is_ok()
+    }
+}
+
+fn git(folder: &Path, args: &[&str]) -> Result<String> {
+    let mut git = Command::new("git");
+    git.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0");
+    child::run(git.args(["-c", "core.quotePath=false"]).args(args), LIMIT)
+}

@@ -1,0 +1,65 @@
+//! What the installer knows about each harness.
+
+mod finding;
+pub mod pi;
+mod receipt;
+
+use anyhow::{Result, bail};
+use host_shim::{Harness, Home};
+
+pub use finding::{Finding, Level};
+pub use receipt::Receipt;
+
+use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
+
+/// The flags of `install` that belong to one harness.
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub pi: pi::Options,
+}
+
+/// A harness's part in each command. Whatever changes the home runs under the home's lock, may
+/// be killed at any point, and changes nothing when run a second time.
+pub trait Integration {
+    /// `install`, first: fetches what the build needs, and records it in the manifest.
+    fn prepare(
+        &self,
+        _home: &Home,
+        _lock: &Lock,
+        _draft: &mut Draft,
+        _options: &Options,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Before any new build is accepted, and in `doctor`: proves in a throwaway home that the
+    /// harness can use it. Returns warnings.
+    fn smoke(&self, rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>>;
+
+    /// TOML to add to a new config.toml.
+    fn first_settings(&self, _home: &Home) -> Result<String> {
+        Ok(String::new())
+    }
+
+    /// After every switch, rollbacks included: updates the files that come from the build.
+    fn follow(&self, _home: &Home, _build: &Build) -> Result<()> {
+        Ok(())
+    }
+
+    /// `install`, last: makes the harness load the pack through `home.bin()`.
+    fn wire(&self, home: &Home, options: &Options) -> Result<()>;
+
+    /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
+    fn unwire(&self, home: &Home) -> Result<()>;
+
+    /// `doctor`: the wiring, the harness's version and what it lets the pack do.
+    fn examine(&self, home: &Home, build: &Build) -> Vec<Finding>;
+}
+
+pub fn integration(harness: Harness) -> Result<&'static dyn Integration> {
+    Ok(match harness {
+        Harness::Pi => &pi::Pi,
+        _ => bail!("the pack cannot be installed for {}", harness.name()),
+    })
+}

@@ -1,0 +1,70 @@
+//! Finds the home that a command is meant for.
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result};
+use host_shim::{Harness, Home};
+
+use crate::builds::Builds;
+
+/// Each harness, the variable that names its home, and its usual home in the user's folder.
+const HOMES: [(Harness, &str, &str); 3] = [
+    (Harness::Pi, "PI_CODING_AGENT_DIR", ".pi/agent"),
+    (Harness::Codex, "CODEX_HOME", ".codex"),
+    (Harness::Claude, "CLAUDE_CONFIG_DIR", ".claude"),
+];
+
+/// `--home`, else the home of the harness named, else the home that this program is installed in,
+/// else the first harness's home that has the pack, else pi's.
+pub fn locate(flag: Option<PathBuf>, harness: Option<Harness>) -> Result<Home> {
+    let folder = match (flag, harness) {
+        (Some(folder), _) => Some(folder),
+        (None, Some(harness)) => default_for(harness),
+        (None, None) => enclosing()
+            .or_else(first_installed)
+            .or_else(|| default_for(Harness::Pi)),
+    };
+    let folder = folder.context("cannot tell which home to use: pass --home DIR")?;
+    Ok(Home::new(
+        path::absolute(folder).context("--home needs a folder")?,
+    ))
+}
+
+fn default_for(harness: Harness) -> Option<PathBuf> {
+    from_variable(harness).or_else(|| {
+        let (_, _, usual) = HOMES.iter().find(|entry| entry.0 == harness)?;
+        Some(env::home_dir()?.join(usual))
+    })
+}
+
+fn from_variable(harness: Harness) -> Option<PathBuf> {
+    let (_, variable, _) = HOMES.iter().find(|entry| entry.0 == harness)?;
+    let value = PathBuf::from(env::var_os(variable).filter(|value| !value.is_empty())?);
+    Some(expand_tilde(value))
+}
+
+/// Harnesses read `~/` in their settings as the user's folder.
+pub fn expand_tilde(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(user)) => user.join(rest),
+        _ => path,
+    }
+}
+
+/// The home around this program, unless its harness's variable names another.
+fn enclosing() -> Option<PathBuf> {
+    let program = env::current_exe().ok()?;
+    let holds_program = |folder: &&path::Path| {
+        let home = Home::new(folder);
+        program.starts_with(home.bin()) || program.starts_with(home.builds())
+    };
+    let folder = program.ancestors().find(holds_program)?;
+    let harness = Builds::of(&Home::new(folder)).harness().ok().flatten();
+    harness.and_then(from_variable).or(Some(folder.to_owned()))
+}
+
+fn first_installed() -> Option<PathBuf> {
+    let mut folders = HOMES.iter().filter_map(|entry| default_for(entry.0));
+    folders.find(|folder| Home::new(folder).builds().is_dir())
+}

@@ -1,0 +1,117 @@
+#!/bin/sh
+# The project's chores. Finds or fetches Rust and Node, then runs cargo.
+set -eu
+
+root=$(cd "$(dirname "$0")" && pwd)
+release=${CARGO_TARGET_DIR:-$root/target}/release
+wasm=wasm32-unknown-unknown
+
+usage() {
+    cat <<END
+Usage: ./x TASK [ARGS]
+
+  install [ARGS]   Build, then run 'loop-pack install ARGS'
+  build            Leave target/release/loop-pack
+  test [FILTER]    Formatting, lints, type checks and every test
+  demo             The tour, with no API key
+  bench            The benchmarks
+  dist             A release tarball and its checksum, in dist/
+  test-git         Test a 'cargo install --git' of the last commit (a full compile)
+END
+}
+
+fail() {
+    echo "x: $*" >&2
+    exit 2
+}
+
+has_compiler() { [ "$(rustc --version 2>/dev/null | cut -d. -f2)" -ge 95 ] 2>/dev/null; }
+has_rust() { has_compiler && [ -d "$(rustc --print target-libdir --target $wasm)" ]; }
+has_node() { node -e 'const [a, b] = process.versions.node.split("."); process.exit(+(a * 1000 + +b < 22019))' 2>/dev/null; }
+has_tools() { has_rust && has_node; }
+
+find_tools() {
+    has_tools && return
+    tools=${XDG_CACHE_HOME:-$HOME/.cache}/loop-pack/tools-rust-1.96.0-node-24
+    PATH=$tools/bin:$PATH
+    has_tools && return
+    if command -v micromamba >/dev/null; then
+        echo "x: fetching Rust and Node from conda-forge into $tools" >&2
+        micromamba create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
+            rust=1.96.0 rust-std-$wasm=1.96.0 nodejs=24 >&2
+    elif has_compiler && ! has_rust && command -v rustup >/dev/null; then
+        rustup target add $wasm
+    fi
+    hash -r
+    has_rust || fail "install micromamba, or Rust 1.95 or later and then run 'rustup target add $wasm'"
+}
+
+# Always the same flags, so that wasmtime is compiled once.
+host() { cargo_in "$root" "$@"; }
+guests() { cargo_in "$root/extensions" "$@"; }
+cargo_in() {
+    folder=$1 verb=$2
+    shift 2
+    (cd "$folder" && cargo "$verb" --release --workspace --locked "$@")
+}
+
+# The real harnesses and the linters, fetched again only when their pins change.
+fetch_test_tools() {
+    has_node || fail "install micromamba, or Node 22.19 or later"
+    for folder in "$root/installer/runtime" "$root/tests/tools" "$root/host-shim/bridge"; do
+        cmp -s "$folder/package-lock.json" "$folder/node_modules/.fetched" && continue
+        (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund >&2 && cp package-lock.json node_modules/.fetched)
+    done
+    pins=$root/tests/tools/requirements.txt venv=$root/tests/tools/.venv
+    if ! cmp -s "$pins" "$venv/.fetched"; then
+        python3 -m venv --clear "$venv" || fail "install Python 3.10 or later, with its venv module"
+        "$venv/bin/pip" install --quiet --requirement "$pins" >&2
+        cp "$pins" "$venv/.fetched"
+    fi
+    PATH=$venv/bin:$PATH
+}
+
+lint() {
+    (cd "$root" && cargo fmt --all --check)
+    (cd "$root/extensions" && cargo fmt --all --check)
+    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run)
+    (cd "$root/host-shim/bridge" && npm run check)
+    guests clippy --all-targets -- --deny warnings
+    guests clippy --target $wasm -- --deny warnings
+    host clippy --all-targets -- --deny warnings
+}
+
+# Installs from a clone, deletes the clone, and runs the package test on what is left.
+test_git() {
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    git clone --quiet "$root" "$scratch/clone"
+    (cd "$scratch" && cargo install --locked --git "file://$scratch/clone" --root "$scratch" --target-dir "$scratch/target" loop-pack)
+    rm -rf "$scratch/clone" "$scratch/target"
+    LOOP_PACK_PACKAGED_BINARY=$scratch/bin/loop-pack host test --test e2e packages::
+}
+
+task=${1:-help}
+[ $# -eq 0 ] || shift
+case $task in
+    install | build | dist) find_tools ;;
+    test | demo | bench | test-git)
+        find_tools
+        fetch_test_tools
+        ;;
+    help | -h | --help) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+esac
+
+[ "$task" != test ] || lint
+host build
+case $task in
+    install) exec "$release/loop-pack" install "$@" ;;
+    dist) exec "$release/loop-pack" dist "$root/dist" ;;
+    demo | bench) exec "$release/$task" "$@" ;;
+    test-git) test_git ;;
+    test)
+        guests test "$@"
+        host test "$@"
+        ;;
+esac
