@@ -1,6 +1,7 @@
 //! Loads loop-pack's components into a harness. The shim is mechanism only: what to block, when to
 //! wake and whether to continue are decided by the components.
 
+pub mod adapters;
 mod config;
 mod doorbell;
 mod home;
@@ -10,6 +11,7 @@ pub mod manifest;
 mod pack;
 mod probe;
 mod runtime;
+pub mod serve;
 mod session;
 pub mod store;
 mod supervisor;

@@ -49,6 +49,8 @@ enum Command {
     Run(commands::run::Args),
     /// Report the changes to remotes that no logged push or grant covers
     Audit(commands::audit::Args),
+    /// Speak the JSON Lines protocol on stdin and stdout, for a harness
+    Serve(commands::serve::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
     /// Write this binary's build as a release tarball, with its checksum
@@ -86,6 +88,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Doctor(args) => commands::doctor::run(home, args),
         Command::Run(args) => commands::run::run(home, args),
         Command::Audit(args) => commands::audit::run(home, args),
+        Command::Serve(args) => commands::serve::run(home, args),
         Command::Completions(args) => commands::completions::run(Cli::command(), args),
         Command::Dist(args) => commands::dist::run(args),
         Command::Smoke(args) => commands::smoke::run(home, args),

@@ -50,6 +50,13 @@ impl Pi {
         Self::start_with(home, &["--session", session_file])
     }
 
+    /// RPC has no command for /reload, so this pi gets an extension that offers one.
+    pub fn start_reloadable(home: &TestHome) -> Self {
+        let source = "export default (pi) => pi.registerCommand('reload-now', { handler: (_, ctx) => ctx.reload() });";
+        home.write("extensions/reload-now.js", source);
+        Self::start(home)
+    }
+
     pub fn start_with(home: &TestHome, args: &[&str]) -> Self {
         Self::spawn(
             home.command(executable())
@@ -122,6 +129,12 @@ impl Pi {
         self.settled();
     }
 
+    /// Needs [`Self::start_reloadable`].
+    #[track_caller]
+    pub fn reload(&mut self) {
+        self.prompt("/reload-now");
+    }
+
     /// What Esc does.
     #[track_caller]
     pub fn interrupt(&mut self) {
@@ -149,6 +162,22 @@ impl Pi {
         let message = |event: &Value| event["message"].as_str().unwrap_or_default().to_owned();
         let shows = |event: &Value| event["method"] == "notify" && message(event).contains(text);
         message(&self.find(0, &format!("the notice {text:?}"), shows).1)
+    }
+
+    /// Waits until the pack's status line holds this text or, given none, is clear.
+    #[track_caller]
+    pub fn shows_status(&mut self, text: &str) {
+        let line = || {
+            let events = self.events.lock().unwrap();
+            let latest = events
+                .iter()
+                .rfind(|event| event["statusKey"] == "loop-pack")?;
+            Some(latest["statusText"].as_str().unwrap_or_default().to_owned())
+        };
+        let shown = poll(|| {
+            line().filter(|line| line.contains(text) && line.is_empty() == text.is_empty())
+        });
+        assert!(shown.is_some(), "the status is {:?}, not {text:?}", line());
     }
 
     pub fn events(&self) -> Vec<Value> {

@@ -10,6 +10,7 @@ pub mod pin;
 pub mod prune;
 pub mod rollback;
 pub mod run;
+pub mod serve;
 pub mod smoke;
 pub mod supervise;
 pub mod uninstall;

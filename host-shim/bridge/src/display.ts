@@ -1,0 +1,56 @@
+// What the person sees: the status line, notices, and the pack's messages drawn compactly.
+
+import { stripVTControlCharacters } from "node:util";
+import type { ExtensionAPI, ExtensionContext, MessageRenderer } from "@earendil-works/pi-coding-agent";
+import { Text, TruncatedText } from "@earendil-works/pi-tui";
+import type { Message } from "../protocol.d.ts";
+import { packEntries, textOf, toPi } from "./messages.ts";
+import type { Shim } from "./shim.ts";
+
+const STATUS_KEY = "loop-pack";
+
+export class Display {
+  readonly #pi: ExtensionAPI;
+  readonly #ctx: ExtensionContext;
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, shim: Shim) {
+    this.#pi = pi;
+    this.#ctx = ctx;
+    for (const entry of packEntries(ctx)) pi.registerMessageRenderer(entry.customType, drawMessage);
+    shim.on("notify", ({ text }) => this.notify(text, "warning"));
+    shim.on("status", ({ line }) => ctx.ui.setStatus(STATUS_KEY, line ? printable(line) : undefined));
+    // A shim that keeps failing to start says the same thing each time.
+    let lastLoss = "";
+    shim.on("lost", ({ message }) => {
+      ctx.ui.setStatus(STATUS_KEY, "loop-pack is down: tool calls are blocked");
+      if (message !== lastLoss) this.notify(message, "error");
+      lastLoss = message;
+    });
+  }
+
+  notify(text: string, level: "info" | "warning" | "error"): void {
+    if (this.#ctx.hasUI) this.#ctx.ui.notify(printable(text), level);
+    // A foreground lane has no UI, but its stderr is the terminal that its root is drawing on.
+    else if (!process.stdin.isRaw) console.error(printable(text));
+  }
+
+  /** The message in pi's form, ready to be drawn. */
+  present(message: Message, ids: string[] = []) {
+    this.#pi.registerMessageRenderer(message.kind, drawMessage);
+    return toPi(message, ids);
+  }
+}
+
+const drawMessage: MessageRenderer = (message, { expanded, outputPad }, theme) => {
+  const [first = "", ...rest] = printable(textOf(message.content)).trimEnd().split("\n");
+  const head = `${theme.fg("accent", "↻")} ${first}`;
+  if (expanded)
+    return new Text([head, ...rest.map((line) => theme.fg("dim", line))].join("\n"), outputPad, 0);
+  const more = rest.length > 0 ? theme.fg("dim", ` +${rest.length} lines`) : "";
+  return new TruncatedText(head + more, outputPad, 0);
+};
+
+/** A watcher's output must not be able to drive the terminal. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+}

@@ -1,0 +1,72 @@
+// The bridge forwards pi's events to `loop-pack serve` and carries out its answers. It decides nothing.
+
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { type ExtensionAPI, type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
+import type { Installation } from "../entry/root.ts";
+import type { Request } from "./connection.ts";
+import { Display } from "./display.ts";
+import { followLanes } from "./lanes.ts";
+import { lastDelivered } from "./messages.ts";
+import { offerPack } from "./offer.ts";
+import { followRequests } from "./requests.ts";
+import { Shim } from "./shim.ts";
+import { followToolCalls, type Judge } from "./tool-calls.ts";
+import { followTurns } from "./turns.ts";
+
+/** What the parts of the bridge share for the length of one pi session. */
+export interface Link {
+  pi: ExtensionAPI;
+  ctx: ExtensionContext;
+  shim: Shim;
+  display: Display;
+}
+
+export function attach(pi: ExtensionAPI, installation: Installation): void {
+  let judge: Judge = () => Promise.reject(new Error("the bridge did not start"));
+  pi.on("tool_call", (event) => judge(event).catch(installation.refuse));
+
+  const stopListening = pi.on("session_start", async (_event, ctx) => {
+    stopListening();
+    if (!claim(pi, ctx)) {
+      judge = async () => undefined;
+      return;
+    }
+    const binary = join(installation.build, "bin/loop-pack");
+    const shim = new Shim(binary, installation.home, () => describe(pi, ctx, installation));
+    pi.on("session_shutdown", () => shim.close());
+    const link = { pi, ctx, shim, display: new Display(pi, ctx, shim) };
+    offerPack(link);
+    followTurns(link);
+    followRequests(link);
+    judge = followToolCalls(link, followLanes(link, installation.laneEntry));
+    // The pack's tools and commands must exist before the first prompt.
+    await shim.attempt({ type: "ping" });
+  });
+}
+
+/** A background lane loads both entries. The first to start serves the session. */
+function claim(pi: ExtensionAPI, ctx: ExtensionContext): boolean {
+  const key = Symbol.for("loop-pack.sessions");
+  const shared = globalThis as { [key]?: WeakSet<object> };
+  shared[key] ??= new WeakSet();
+  const [claimed, session] = [shared[key], ctx.sessionManager];
+  if (claimed.has(session)) return false;
+  claimed.add(session);
+  pi.on("session_shutdown", () => void claimed.delete(session));
+  return true;
+}
+
+function describe(pi: ExtensionAPI, ctx: ExtensionContext, { role }: Installation): Request<"open"> {
+  return {
+    type: "open",
+    protocol: 1,
+    harness: "pi",
+    conversation: ctx.sessionManager.getSessionId(),
+    role,
+    cwd: ctx.cwd,
+    abilities: ctx.hasUI ? ["abort", "delay", "ask"] : ["abort", "delay"],
+    shell: [pi.getSettings().shellPath?.replace(/^~(?=\/)/, homedir()) ?? getShellConfig().shell, "-c"],
+    delivered: lastDelivered(ctx),
+  };
+}

@@ -1,0 +1,90 @@
+// pi-subagents: makes every lane load the pack, and reports lanes as they start and end.
+
+import { randomUUID } from "node:crypto";
+import type { Link } from "./index.ts";
+
+const LANE_STARTED = "subagent:async-started";
+export const LANE_ENDED = "subagent:async-complete";
+const REGISTRY = Symbol.for("pi-subagents.required-child-extensions.v1");
+const EXTENSION_ID = "loop-pack";
+
+interface Registry {
+  version: number;
+  bySession: Map<string, readonly { id: string; path: string; requireForAllRunners?: true }[]>;
+}
+
+interface Run {
+  id: string;
+  state: string;
+  children?: Run[];
+}
+
+interface StatusReply {
+  data?: { asyncSnapshot?: { runs: Run[]; omitted: { runs: number; children: number } } };
+}
+
+/** Returns a function that fences new lanes, or says why it cannot. */
+export function followLanes(link: Link, laneEntry: string): () => string | undefined {
+  const { pi, ctx, shim } = link;
+  pi.events.on(LANE_STARTED, (data) => {
+    const { id, agent = "", deadlineAt } = data as { id: string; agent?: string; deadlineAt?: number };
+    shim.attempt({ type: "observe", event: { kind: "lane_started", id, agent, deadline: deadlineAt } });
+  });
+  pi.events.on(LANE_ENDED, (data) => {
+    const { id, runId } = data as { id: string; runId?: string };
+    endLane(link, runId ?? id);
+  });
+
+  // This event follows every extension's `session_start`, so pi-subagents has restored its runs.
+  const restored = new Promise<void>((resolve) => pi.on("resources_discover", () => resolve()));
+  shim.on("opened", async ({ lanes }) => {
+    await restored;
+    if (lanes.length > 0 && !shim.closed.aborted) endVanishedLanes(link, lanes);
+  });
+
+  const session = ctx.sessionManager.getSessionId();
+  const fence = () => requireInLanes(session, laneEntry);
+  fence();
+  return fence;
+}
+
+/** Writes pi-subagents' registry directly, since its public module does not resolve from here. */
+function requireInLanes(session: string, path: string): string | undefined {
+  const shared = globalThis as { [REGISTRY]?: Registry };
+  shared[REGISTRY] ??= { version: 1, bySession: new Map() };
+  const { version, bySession } = shared[REGISTRY];
+  if (version !== 1 || !(bySession instanceof Map)) {
+    return "this version of pi-subagents keeps its required extensions in a form that loop-pack does not know";
+  }
+  const others = (bySession.get(session) ?? []).filter(({ id }) => id !== EXTENSION_ID);
+  bySession.set(session, [...others, { id: EXTENSION_ID, path, requireForAllRunners: true }]);
+  return undefined;
+}
+
+function endLane({ shim }: Link, id: string): void {
+  shim.attempt({ type: "observe", event: { kind: "lane_ended", id } });
+}
+
+/** The store remembers lanes across a restart, but nobody replays the end of one that it missed. */
+function endVanishedLanes(link: Link, remembered: string[]): void {
+  const { pi } = link;
+  const endAllBut = (live: string[]) => {
+    for (const id of remembered) if (!live.includes(id)) endLane(link, id);
+  };
+  if (!pi.getAllTools().some(({ name }) => name === "subagent")) {
+    endAllBut([]);
+    return;
+  }
+  const requestId = randomUUID();
+  const stopListening = pi.events.on(`subagents:rpc:v1:reply:${requestId}`, (reply) => {
+    stopListening();
+    const snapshot = (reply as StatusReply).data?.asyncSnapshot;
+    if (snapshot?.omitted.runs === 0 && snapshot.omitted.children === 0) endAllBut(liveIds(snapshot.runs));
+  });
+  pi.events.emit("subagents:rpc:v1:request", { version: 1, requestId, method: "status", params: {} });
+}
+
+function liveIds(runs: Run[]): string[] {
+  const live = runs.filter(({ state }) => state === "queued" || state === "running");
+  return live.flatMap(({ id, children = [] }) => [id, ...liveIds(children)]);
+}

@@ -1,0 +1,117 @@
+// Model requests: holds them when told to, and reports their start, progress and end.
+
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Event, Failure, StopReason } from "../protocol.d.ts";
+import type { Link } from "./index.ts";
+import { textOf } from "./messages.ts";
+
+const STOP_REASONS: Record<string, StopReason> = {
+  toolUse: "tool_use",
+  length: "length",
+  error: "error",
+  aborted: "aborted",
+};
+const PRIORITY_PROVIDERS = ["openai", "openai-codex"];
+
+export function followRequests({ pi, ctx, shim }: Link): void {
+  const observe = (event: Event) => shim.attempt({ type: "observe", event });
+  const progress = new Throttle((at) => observe({ kind: "request_progressed", at }));
+  /** Cache warming also passes through `before_provider_request`, but outside a turn's one request. */
+  let stage: "none" | "expected" | "sent" = "none";
+  let response: Omit<Failure, "message"> = {};
+  let waiting = false;
+
+  pi.on("turn_start", () => {
+    stage = "expected";
+    response = {};
+  });
+  pi.on("before_provider_request", async () => {
+    if (stage !== "expected") return;
+    stage = "none";
+    const signal = ctx.signal ?? shim.closed;
+    await shim.attempt({ type: "before_request" }, signal);
+    if (signal.aborted) return;
+    stage = "sent";
+    await observe({ kind: "request_started" });
+  });
+  pi.on("after_provider_response", ({ status, headers }) => {
+    response = { http_status: status, retry_after: headers["retry-after"] };
+  });
+  shim.on("report_progress", ({ every_ms }) => progress.every(every_ms));
+  pi.on("message_update", ({ assistantMessageEvent: update }) => {
+    if (!("delta" in update) || update.delta !== "") progress.note();
+  });
+  pi.on("message_end", ({ message }) => {
+    if (message.role !== "assistant") return;
+    const announced = stage === "sent";
+    stage = "none";
+    progress.reset();
+    if (!announced && message.stopReason === "aborted") return;
+    // It failed before it was sent, or its provider does not announce requests.
+    if (!announced) observe({ kind: "request_started" });
+    observe(ended(message, response));
+  });
+  pi.on("session_shutdown", () => progress.reset());
+
+  shim.on("status", (status) => {
+    waiting = status.waiting;
+  });
+  pi.on("cache_warming_decision", () => {
+    const chosenByUser = pi.getSettings().cacheWarming !== undefined;
+    return waiting && !chosenByUser ? { action: "stop" } : undefined;
+  });
+
+  if (process.env.LOOP_PACK_FAST === "1") {
+    pi.on("before_provider_request", ({ payload }) => {
+      const hasTier = PRIORITY_PROVIDERS.includes(ctx.model?.provider ?? "");
+      return hasTier ? { ...(payload as object), service_tier: "priority" } : undefined;
+    });
+  }
+}
+
+function ended(message: AssistantMessage, response: Omit<Failure, "message">): Event {
+  const { usage, content, stopReason, errorMessage = "" } = message;
+  return {
+    kind: "request_ended",
+    stop_reason: STOP_REASONS[stopReason] ?? "finished",
+    empty: textOf(content).trim() === "" && !content.some(({ type }) => type === "toolCall"),
+    input_tokens: Math.round(usage.input + usage.cacheRead + usage.cacheWrite),
+    output_tokens: Math.round(usage.output),
+    failure: stopReason === "error" ? { message: errorMessage, ...response } : undefined,
+  };
+}
+
+/** Reports the first output at once, and after that the latest output of each interval. */
+class Throttle {
+  readonly #report: (at: number) => void;
+  #everyMs: number | undefined;
+  #unreported: number | undefined;
+  #interval: NodeJS.Timeout | undefined;
+
+  constructor(report: (at: number) => void) {
+    this.#report = report;
+  }
+
+  every(ms: number): void {
+    // Node fires a longer timer at once.
+    this.#everyMs = Math.min(ms, 2 ** 31 - 1);
+  }
+
+  note(): void {
+    this.#unreported = Date.now();
+    if (!this.#interval) this.#flush();
+  }
+
+  reset(): void {
+    clearTimeout(this.#interval);
+    this.#interval = this.#unreported = this.#everyMs = undefined;
+  }
+
+  #flush(): void {
+    this.#interval = undefined;
+    if (this.#unreported === undefined || this.#everyMs === undefined) return;
+    this.#report(this.#unreported);
+    this.#unreported = undefined;
+    this.#interval = setTimeout(() => this.#flush(), this.#everyMs);
+  }
+}

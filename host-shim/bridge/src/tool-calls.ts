@@ -1,0 +1,55 @@
+// Has every tool call judged before it runs, and reports how it ended.
+
+import type { ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
+import type { Answer, Call } from "../protocol.d.ts";
+import { printable } from "./display.ts";
+import type { Link } from "./index.ts";
+import { textOf } from "./messages.ts";
+
+/** Rejects when there is no verdict, and the call must then be blocked. */
+export type Judge = (event: ToolCallEvent) => Promise<ToolCallEventResult | undefined>;
+
+/** Refusal comes first, so that a stray Enter allows nothing. */
+const CHOICES: Record<string, Answer> = {
+  "Block it": "refused",
+  "Allow it once": "once",
+  "Allow it for this conversation": "conversation",
+};
+
+/** `fenceLanes` returns why a new lane would not load the pack, if it would not. */
+export function followToolCalls(link: Link, fenceLanes: () => string | undefined): Judge {
+  const { pi, ctx, shim, display } = link;
+  const running = new Map<string, Call["arguments"]>();
+  pi.on("tool_execution_start", ({ toolCallId, args }) => void running.set(toolCallId, args));
+  pi.on("tool_execution_end", async ({ toolCallId: id, toolName: name, result, isError }) => {
+    const call = { id, name, arguments: running.get(id) };
+    running.delete(id);
+    const text = textOf(result?.content ?? []);
+    shim.attempt({ type: "observe", event: { kind: "tool_ended", call, text, failed: isError } });
+    const advice = await shim.attempt({ type: "take_advice" });
+    // pi appends it after this batch of results, so it is in the very next request.
+    if (advice?.message) pi.sendMessage(display.present(advice.message), { triggerTurn: false });
+  });
+
+  // pi shows one dialog at a time, and a script can make several calls at once.
+  let dialogs: Promise<unknown> = Promise.resolve();
+  const ask = (prompt: string, timeout: number) => {
+    const show = () =>
+      ctx.ui.select(printable(prompt), Object.keys(CHOICES), { timeout, signal: ctx.signal });
+    const choice = dialogs.then(show, show);
+    dialogs = choice;
+    return choice;
+  };
+
+  return async ({ toolCallId: id, toolName: name, input }) => {
+    const call = { id, name, arguments: input, unfenced: fenceLanes() };
+    const verdict = await shim.ask({ type: "tool_call", call });
+    if (verdict.decision === "allow") return undefined;
+    if (verdict.decision === "ask") {
+      const answer = CHOICES[(await ask(verdict.prompt, verdict.timeout_ms)) ?? ""] ?? "refused";
+      await shim.attempt({ type: "answer", call, answer });
+      if (answer !== "refused") return undefined;
+    }
+    return { block: true, reason: verdict.reason };
+  };
+}

@@ -1,0 +1,84 @@
+// The two ends of a run: a person's input, and the stop that the pack may turn into a continuation.
+
+import type { Ending } from "../protocol.d.ts";
+import type { Request } from "./connection.ts";
+import type { Link } from "./index.ts";
+import { textOf, wakesIn } from "./messages.ts";
+import { Wakes } from "./wakes.ts";
+
+export function followTurns(link: Link): void {
+  const { pi, ctx, shim, display } = link;
+  const wakes = new Wakes(link);
+  let last = { text: "", failed: false };
+  /** pi reports Esc and an extension's abort alike. */
+  let abortedByPack = false;
+  /** A stop that came while the shim was down. A loop would otherwise end there without a word. */
+  let missedStop: Request<"before_settle"> | undefined;
+
+  pi.on("input", async ({ text, source }) => {
+    if (source === "extension") return undefined;
+    const refusal = (await shim.attempt({ type: "input", text }))?.refusal;
+    if (!refusal) return undefined;
+    display.notify(refusal, "error");
+    if (!ctx.hasUI) process.exitCode = 1;
+    return { action: "handled" };
+  });
+
+  pi.on("before_agent_start", async (event) => {
+    missedStop = undefined;
+    // A wake already carries the advice that was waiting.
+    if (event.messageType === "custom" && wakesIn(event.message)) return undefined;
+    const advice = await shim.attempt({ type: "take_advice" });
+    return advice?.message ? { message: display.present(advice.message) } : undefined;
+  });
+
+  pi.on("message_end", ({ message }) => {
+    if (message.role !== "assistant") return;
+    last = { text: textOf(message.content), failed: message.stopReason === "error" };
+  });
+
+  pi.on("agent_before_settle", async ({ entries, context, outcome, continue: continued }) => {
+    if (outcome === "aborted") return undefined;
+    const stop: Request<"before_settle"> = {
+      type: "before_settle",
+      ending: outcome === "error" ? "failed" : "completed",
+      text: last.text,
+      continued: continued || context.pendingMessages.length > 0,
+    };
+    const answer = await shim.attempt(stop);
+    missedStop = answer ? undefined : stop;
+    if (!answer?.message) return undefined;
+    const advice = await shim.attempt({ type: "take_advice" });
+    const messages = advice?.message ? [advice.message, answer.message] : [answer.message];
+    const added = messages.map((message) => ({
+      type: "custom_message" as const,
+      ...display.present(message),
+    }));
+    return { entries: [...entries, ...added], continue: true };
+  });
+
+  shim.on("opened", async () => {
+    const stop = missedStop;
+    if (!stop || !ctx.isIdle()) return;
+    missedStop = undefined;
+    const answer = await shim.attempt(stop);
+    if (answer?.message) pi.sendMessage(display.present(answer.message), { triggerTurn: true });
+  });
+
+  shim.on("abort", () => {
+    if (ctx.isIdle() || ctx.signal?.aborted) return;
+    abortedByPack = true;
+    ctx.abort();
+  });
+
+  pi.on("agent_settled", async ({ aborted }) => {
+    let ending: Ending = last.failed ? "failed" : "completed";
+    if (aborted) ending = abortedByPack ? "aborted" : "interrupted";
+    abortedByPack = false;
+    wakes.acknowledge();
+    await shim.attempt({ type: "observe", event: { kind: "settled", ending } });
+    if (!shim.closed.aborted) await wakes.settled(ending);
+  });
+
+  pi.on("session_compact", () => void shim.attempt({ type: "observe", event: { kind: "compacted" } }));
+}

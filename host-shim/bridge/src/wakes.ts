@@ -1,0 +1,114 @@
+// Carries wakes from the shim's outbox into pi.
+//
+// pi strands or discards a message that is sent while it is busy. So a wake stays in the outbox,
+// where it can still be cancelled or merged, until pi is idle, and leaves once it is in the transcript.
+
+import type { Ending, Wake } from "../protocol.d.ts";
+import type { Link } from "./index.ts";
+import { LANE_ENDED } from "./lanes.ts";
+import { wakesIn } from "./messages.ts";
+
+/** pi is idle while it prepares a prompt, and rejects the prompt if a run starts meanwhile. */
+const PROMPT_HEAD_START_MS = 1_000;
+/** `sendMessage` reports no failure. A wake that has not shown up by then is offered again. */
+const OFFER_PATIENCE_MS = 5_000;
+/** pi has no event for being idle again after a compaction or a branch summary. */
+const IDLE_CHECK_MS = 100;
+
+export class Wakes {
+  readonly #link: Link;
+  /** The outbox may hold something. */
+  #ready = false;
+  #running = false;
+  #pulling = false;
+  /** Sent to pi, and not yet in its transcript. */
+  #offered = false;
+  #unacknowledged: string[] = [];
+  /** A prompt on pi's command line is sent just after start-up. */
+  #notBefore = performance.now() + PROMPT_HEAD_START_MS;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(link: Link) {
+    this.#link = link;
+    const { pi, ctx, shim } = link;
+    // Without a UI, pi serves one prompt and exits, so wakes come only through `settled`.
+    if (ctx.hasUI) shim.on("wake_ready", () => this.#expect());
+    pi.on("input", () => {
+      if (ctx.isIdle()) this.#notBefore = performance.now() + PROMPT_HEAD_START_MS;
+    });
+    pi.on("agent_start", () => {
+      this.#running = true;
+    });
+    pi.on("message_end", ({ message }) => {
+      const ids = message.role === "custom" ? wakesIn(message) : undefined;
+      if (!ids?.length) return;
+      this.#offered = false;
+      this.#unacknowledged.push(...ids);
+    });
+    // pi writes a message to its session file only after `message_end`.
+    pi.on("before_provider_request", () => this.acknowledge());
+    pi.on("session_shutdown", () => clearTimeout(this.#timer));
+  }
+
+  acknowledge(): void {
+    const ids = this.#unacknowledged.splice(0);
+    if (ids.length > 0) this.#link.shim.attempt({ type: "acknowledge", ids });
+  }
+
+  async settled(ending: Ending): Promise<void> {
+    this.#running = false;
+    // An offer can be queued behind another extension's run, which is the one that just ended.
+    this.#notBefore = this.#offered ? performance.now() + OFFER_PATIENCE_MS : 0;
+    if (this.#link.ctx.hasUI) this.#expect();
+    else if (!this.#offered && ending !== "interrupted") await this.#park();
+  }
+
+  #expect(): void {
+    this.#ready = true;
+    this.#checkIn(0);
+  }
+
+  #checkIn(delayMs: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#deliver(), delayMs);
+  }
+
+  #isFree(): boolean {
+    return !this.#running && this.#link.ctx.isIdle() && performance.now() >= this.#notBefore;
+  }
+
+  async #deliver(): Promise<void> {
+    const { shim } = this.#link;
+    if (!this.#ready || this.#running || this.#pulling) return;
+    if (this.#isFree()) {
+      this.#ready = false;
+      this.#pulling = true;
+      const answer = await shim.attempt({ type: "next_wake" });
+      this.#pulling = false;
+      if (shim.closed.aborted) return;
+      if (answer?.wake) this.#ready = true;
+      if (answer?.wake && this.#isFree()) this.#offer(answer.wake);
+    }
+    this.#checkIn(IDLE_CHECK_MS);
+  }
+
+  /** Keeps a one-shot run alive for as long as something can still wake it. */
+  async #park(): Promise<void> {
+    const { pi, shim, display } = this.#link;
+    // pi holds back pi-subagents' report of a lane until this returns.
+    const reported = new AbortController();
+    const stopListening = pi.events.on(LANE_ENDED, () => reported.abort());
+    const answer = await shim.attempt({ type: "next_wake", wait: true }, reported.signal);
+    if (shim.closed.aborted) return;
+    stopListening();
+    if (answer?.wake) this.#offer(answer.wake);
+    if (!answer)
+      display.notify("loop-pack is down, so this run cannot wait for its timers or watchers.", "error");
+  }
+
+  #offer({ ids, message }: Wake): void {
+    this.#offered = true;
+    this.#notBefore = performance.now() + OFFER_PATIENCE_MS;
+    this.#link.pi.sendMessage(this.#link.display.present(message, ids), { triggerTurn: true });
+  }
+}

@@ -1,0 +1,3 @@
+//! What is particular to each harness. Components never see any of it.
+
+pub mod pi;

@@ -1,0 +1,245 @@
+//! What a harness sends. The doc comments become the descriptions in the JSON Schema.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// One line from the harness.
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// Comes back in the answer. Write it first, so that it can be found in a line that is refused.
+    pub id: u64,
+    #[serde(flatten)]
+    pub request: Request,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Request {
+    /// The first request. If it fails, the shim exits.
+    Open(Open),
+    Ping,
+    /// A person sent a prompt.
+    Input {
+        text: String,
+    },
+    /// Asks for a verdict. Every call needs one, the pack's own tools included.
+    ToolCall {
+        call: Call,
+    },
+    /// The person's answer to an `ask` verdict.
+    Answer {
+        call: Call,
+        answer: Answer,
+    },
+    /// Runs one of the pack's tools. With no result, the call is open: send `await_tool`.
+    RunTool {
+        call: Call,
+    },
+    /// Parks until an open call has its result. Cancelling it abandons the call.
+    AwaitTool {
+        call_id: String,
+    },
+    RunCommand {
+        name: String,
+        arguments: String,
+    },
+    /// Parks for as long as the next model request is held back.
+    BeforeRequest,
+    /// The agent is about to go idle. A message continues the turn.
+    BeforeSettle(Stop),
+    /// Everything that is due, as one message. It stays due until it is acknowledged.
+    NextWake {
+        /// Park until a wake is due or none can come.
+        #[serde(default)]
+        wait: bool,
+    },
+    /// These wakes are in the transcript.
+    Acknowledge {
+        ids: Vec<String>,
+    },
+    /// Removes the messages that start no turn. Send it when the model is about to be called anyway.
+    TakeAdvice,
+    Observe {
+        event: Event,
+    },
+    /// Has a parked request answered at once, with an empty result.
+    Cancel {
+        request: u64,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Open {
+    /// The protocol version that the harness speaks.
+    pub protocol: u32,
+    /// `pi` selects pi's adapter. Any other harness classifies its own tools.
+    pub harness: String,
+    /// The same when the conversation is resumed, and different for a new or forked one.
+    pub conversation: String,
+    pub role: Role,
+    /// An absolute path.
+    pub cwd: PathBuf,
+    #[serde(default)]
+    pub abilities: Vec<Ability>,
+    /// The arguments that come before a watcher's command. By default `bash -c`.
+    #[serde(default)]
+    pub shell: Vec<String>,
+    /// Wakes that are in the transcript but may not have been acknowledged.
+    #[serde(default)]
+    pub delivered: Vec<String>,
+    /// This shim replaces one that was lost in mid-conversation, so a turn may be running.
+    #[serde(default)]
+    pub takeover: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Root,
+    Lane,
+}
+
+/// The harness can put a question to a person, abort a turn, or delay a model request.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ability {
+    Ask,
+    Abort,
+    Delay,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    #[serde(default)]
+    pub arguments: Value,
+    /// What one of the harness's own tools does. Leave it out for the pack's tools and harmless ones.
+    pub action: Option<Action>,
+    /// Why a lane started now would not load the pack, if it would not.
+    pub unfenced: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    Shell {
+        command: String,
+        /// Set when the call names a working folder of its own.
+        folder: Option<String>,
+        /// The harness tracks the command and returns at once.
+        #[serde(default)]
+        background: bool,
+    },
+    /// Writes or deletes files.
+    Write { paths: Vec<String> },
+    /// Starts subagents.
+    Spawn {
+        agents: Vec<String>,
+        /// The models that the call itself names.
+        #[serde(default)]
+        models: Vec<String>,
+        /// The arguments that override a model, thinking level or deadline.
+        #[serde(default)]
+        overrides: Vec<String>,
+        /// The arguments that would run commands with no `tool_call`.
+        #[serde(default)]
+        unguarded_routes: Vec<String>,
+    },
+    /// Waits by making the model ask again.
+    PollingWait,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Refused,
+    Once,
+    Conversation,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Stop {
+    pub ending: Ending,
+    /// The text of the model's last message.
+    pub text: String,
+    /// Something else has already decided to continue the turn.
+    #[serde(default)]
+    pub continued: bool,
+}
+
+/// A person interrupts a turn. The pack aborts one, with an `abort` notice.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    Failed,
+    Interrupted,
+    Aborted,
+}
+
+/// Times are milliseconds since the Unix epoch.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Compacted,
+    /// The agent is idle.
+    Settled {
+        ending: Ending,
+    },
+    /// The harness's own goal was set, or ended.
+    GoalChanged {
+        goal: Option<String>,
+    },
+    RequestStarted,
+    /// When the model last produced output.
+    RequestProgressed {
+        at: u64,
+    },
+    RequestEnded {
+        stop_reason: StopReason,
+        /// The reply has no tool call and no text but white space.
+        empty: bool,
+        /// Cached tokens included.
+        input_tokens: u64,
+        output_tokens: u64,
+        failure: Option<Failure>,
+    },
+    /// Includes blocked and invalid calls.
+    ToolEnded {
+        call: Call,
+        text: String,
+        failed: bool,
+    },
+    LaneStarted {
+        id: String,
+        agent: String,
+        deadline: Option<u64>,
+    },
+    LaneEnded {
+        id: String,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Finished,
+    ToolUse,
+    Length,
+    Error,
+    Aborted,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Failure {
+    pub message: String,
+    pub http_status: Option<u16>,
+    /// The `Retry-After` header, verbatim.
+    pub retry_after: Option<String>,
+}

@@ -1,0 +1,270 @@
+//! Answers the requests of one conversation.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+
+use super::input::{Call, Input, Open, Request};
+use super::output::{
+    Admission, CommandResponse, Done, MaybeMessage, MaybeResult, Notice, Opened, Output, Verdict,
+};
+use super::parked::Parked;
+use super::{PROTOCOL, convert};
+use crate::adapters::pi;
+use crate::observer::Event;
+use crate::pending::Kind;
+use crate::types::{Action, ToolCall};
+use crate::{Conversation, Directive, Harness, Pack, Session};
+
+pub struct Server {
+    session: Session,
+    parked: Vec<(u64, Parked)>,
+    /// `wake_ready` has been sent for what is in the outbox.
+    hinted: bool,
+    status: Option<Notice>,
+    /// The last trouble that the person was told of, outside any request.
+    trouble: Option<String>,
+}
+
+impl Server {
+    /// Trouble with the store is reported and is no reason to fail: verdicts do not need it.
+    pub fn open(pack: Pack, open: Open) -> Result<(Self, Opened)> {
+        ensure!(
+            open.protocol == PROTOCOL,
+            "this loop-pack speaks protocol {PROTOCOL}, not {}",
+            open.protocol
+        );
+        ensure!(
+            !open.conversation.is_empty(),
+            "`conversation` is empty; give each conversation an id of its own"
+        );
+        ensure!(
+            open.cwd.is_absolute(),
+            "`cwd` must be an absolute path, not {:?}",
+            open.cwd
+        );
+        let harness = if open.harness == Harness::Pi.name() {
+            Harness::Pi
+        } else {
+            Harness::Other
+        };
+        let conversation = Conversation {
+            id: open.conversation,
+            harness,
+            role: open.role.into(),
+            cwd: open.cwd,
+            abilities: convert::abilities(&open.abilities),
+        };
+        let mut session = Session::open(pack, conversation);
+        session.set_shell(open.shell);
+        session.on_probe(|limit| {
+            Notice::Busy {
+                ms: limit.as_millis() as u64,
+            }
+            .send()
+        });
+
+        let toolset = session.toolset();
+        let replaces_polling = harness == Harness::Pi && !toolset.tools.is_empty();
+        let mut opened = Opened {
+            protocol: PROTOCOL,
+            tools: toolset.tools.into_iter().map(Into::into).collect(),
+            instructions: toolset.instructions,
+            hidden_tools: replaces_polling
+                .then(|| pi::POLLING_TOOL.into())
+                .into_iter()
+                .collect(),
+            commands: session.commands().into_iter().map(Into::into).collect(),
+            lanes: Vec::new(),
+        };
+        let mut server = Self {
+            session,
+            parked: Vec::new(),
+            hinted: false,
+            status: None,
+            trouble: None,
+        };
+        match server.resume(&open.delivered, open.takeover) {
+            Ok(lanes) => opened.lanes = lanes,
+            Err(error) => server.report(error),
+        }
+        Ok((server, opened))
+    }
+
+    fn resume(&mut self, delivered: &[String], takeover: bool) -> Result<Vec<String>> {
+        self.session.acknowledge(delivered)?;
+        if !takeover {
+            self.session.observe(Event::Opened)?;
+        }
+        Ok(self
+            .session
+            .pending(Kind::Lane)?
+            .into_iter()
+            .map(|lane| lane.key)
+            .collect())
+    }
+
+    pub fn conversation_id(&self) -> &str {
+        &self.session.conversation().id
+    }
+
+    pub fn handle(&mut self, Input { id, request }: Input) {
+        let outcome = self.answer(id, request).transpose();
+        // First, so that a harness that waits for the answer has already acted on them.
+        self.send_directives();
+        if let Some(outcome) = outcome {
+            Output::answer(id, outcome).send();
+        }
+    }
+
+    /// `None` when the request is parked.
+    fn answer(&mut self, id: u64, request: Request) -> Result<Option<Value>> {
+        let session = &mut self.session;
+        let done = |()| json!(Done {});
+        Ok(Some(match request {
+            Request::Open(_) => bail!(
+                "a conversation is already open; start another `loop-pack serve` for the next"
+            ),
+            Request::Ping => done(()),
+            Request::Input { text } => json!(Admission {
+                refusal: session.input(&text)?
+            }),
+            Request::ToolCall { call } => {
+                let call = classify(session, call);
+                json!(Verdict::from(session.judge(&call).decision))
+            }
+            Request::Answer { call, answer } => {
+                let call = classify(session, call);
+                done(session.answered(&call, answer.into())?)
+            }
+            Request::RunTool { call } => {
+                let call = classify(session, call);
+                json!(MaybeResult::from(session.run_tool(&call)))
+            }
+            Request::RunCommand { name, arguments } => {
+                json!(run_command(session, &name, &arguments)?)
+            }
+            Request::BeforeSettle(stop) => {
+                json!(MaybeMessage::from(session.before_settle(&stop.into())?))
+            }
+            Request::Acknowledge { ids } => {
+                self.hinted = false;
+                done(session.acknowledge(&ids)?)
+            }
+            Request::TakeAdvice => json!(MaybeMessage::from(session.take_advice()?)),
+            Request::Observe { event } => {
+                let event = convert::event(event, |call| classify(session, call));
+                done(session.observe(event)?)
+            }
+            Request::Cancel { request } => done(self.cancel(request)?),
+            Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
+            Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
+            Request::NextWake { wait } => {
+                session.tick()?;
+                self.hinted = false;
+                return self.park(id, Parked::Wake { wait });
+            }
+        }))
+    }
+
+    fn park(&mut self, id: u64, mut request: Parked) -> Result<Option<Value>> {
+        let result = request.poll(&mut self.session)?;
+        if result.is_none() {
+            self.parked.push((id, request));
+        }
+        Ok(result)
+    }
+
+    /// The request may have been answered while the cancellation was on its way.
+    fn cancel(&mut self, id: u64) -> Result<()> {
+        for (_, request) in self
+            .parked
+            .extract_if(.., |(parked_id, _)| *parked_id == id)
+        {
+            Output::answer(id, Ok(json!(Done {}))).send();
+            request.abandon(&mut self.session)?;
+        }
+        Ok(())
+    }
+
+    /// Does what has fallen due, and tells the harness what that and the latest requests changed.
+    pub fn catch_up(&mut self) {
+        let ticked = self.session.tick();
+        self.parked.retain_mut(|(id, request)| {
+            let outcome = request.poll(&mut self.session).transpose();
+            outcome
+                .map(|outcome| Output::answer(*id, outcome).send())
+                .is_none()
+        });
+        self.send_directives();
+        if let Err(error) = ticked.and(self.announce()) {
+            self.report(error.context("wakes may be late"));
+        }
+    }
+
+    fn announce(&mut self) -> Result<()> {
+        let ready = !self.session.is_held()? && !self.session.pending(Kind::Wake)?.is_empty();
+        if ready && !self.hinted {
+            Notice::WakeReady.send();
+        }
+        self.hinted = ready;
+        let status = Notice::Status {
+            line: self.session.status_line()?,
+            waiting: self.session.is_waiting()?,
+        };
+        if self.status.replace(status.clone()).as_ref() != Some(&status) {
+            status.send();
+        }
+        Ok(())
+    }
+
+    /// When to catch up if nothing else happens first, on the wall clock.
+    pub fn next_due(&mut self) -> Option<u64> {
+        let holds = self.parked.iter().filter_map(|(_, request)| request.due());
+        holds.chain(self.session.next_due()).min()
+    }
+
+    pub fn report(&mut self, error: anyhow::Error) {
+        let text = format!("loop-pack: {error:#}");
+        if self.trouble.replace(text.clone()).as_ref() != Some(&text) {
+            Notice::Notify { text }.send();
+        }
+    }
+
+    fn send_directives(&mut self) {
+        for directive in self.session.take_directives() {
+            let notice = match directive {
+                Directive::Abort => Notice::Abort,
+                Directive::ReportProgress(every_ms) => Notice::ReportProgress { every_ms },
+                Directive::Notify(text) => Notice::Notify { text },
+            };
+            notice.send();
+        }
+    }
+}
+
+fn classify(session: &mut Session, call: Call) -> ToolCall {
+    let mut action = match (call.action, session.conversation().harness) {
+        (Some(action), _) => action.into(),
+        (None, Harness::Pi) => pi::classify(&call.name, &call.arguments),
+        (None, _) => Action::Other,
+    };
+    if let Action::Spawn(spawn) = &mut action {
+        spawn.unfenced = call.unfenced;
+    }
+    session.classify(&call.id, &call.name, &call.arguments, action)
+}
+
+fn run_command(session: &mut Session, name: &str, arguments: &str) -> Result<CommandResponse> {
+    let response = session
+        .run_command(name, arguments)
+        .map_err(|problem| anyhow!(problem))?;
+    if let Some(prompt) = &response.prompt
+        && let Some(refusal) = session.input(prompt)?
+    {
+        bail!(refusal);
+    }
+    Ok(CommandResponse {
+        notice: response.notice,
+        prompt: response.prompt,
+    })
+}
