@@ -1,0 +1,90 @@
+//! Paths as text: nothing here looks at the disk.
+
+use glob::{MatchOptions, Pattern};
+use rule_sdk::{Certainty, Word};
+
+use crate::words::{dynamic, is_dynamic, word};
+
+/// The path that `path` names from `folder`, without `.` and `..`.
+pub fn resolve(folder: Option<&str>, path: &Word) -> Word {
+    let text = path.text.as_str();
+    let starts_unknown = is_dynamic(path) && text.starts_with(['$', '~', '{']);
+    match folder {
+        _ if text.starts_with('/') => word(normalise(text), path.certainty),
+        Some(folder) if !starts_unknown => {
+            word(normalise(&format!("{folder}/{text}")), path.certainty)
+        }
+        _ => dynamic(normalise(text)),
+    }
+}
+
+/// The working folder after changing to `path`, if it can be known.
+pub fn enter(folder: Option<&str>, path: &Word) -> Option<String> {
+    let target = resolve(folder, path);
+    (target.certainty == Certainty::Literal).then_some(target.text)
+}
+
+fn normalise(path: &str) -> String {
+    let absolute = path.starts_with('/');
+    let mut kept = Vec::new();
+    for part in components(path).filter(|part| *part != ".") {
+        let undoes = |last: &&str| *last != ".." && !last.contains(['$', ')']);
+        if part != ".."
+            || (kept.pop_if(|last| undoes(last)).is_none() && !(absolute && kept.is_empty()))
+        {
+            kept.push(part);
+        }
+    }
+    let joined = kept.join("/");
+    if absolute {
+        format!("/{joined}")
+    } else {
+        joined
+    }
+}
+
+pub fn components(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.split('/').filter(|part| !part.is_empty())
+}
+
+pub fn base_name(path: &str) -> &str {
+    components(path).next_back().unwrap_or("")
+}
+
+/// Whether one component of a word can name the file `name`, as the shell would match it.
+pub fn can_name(component: &str, certainty: Certainty, name: &str) -> bool {
+    let as_the_shell = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
+    component == name
+        || certainty != Certainty::Literal
+            && component.contains(['*', '?', '['])
+            && Pattern::new(&component.replace("[^", "[!"))
+                .is_ok_and(|pattern| pattern.matches_with(name, as_the_shell))
+}
+
+#[derive(PartialEq)]
+pub enum Relation {
+    Same,
+    Inside,
+    Contains,
+    Apart,
+}
+
+/// How `path` lies with respect to the absolute path `other`.
+pub fn relation(path: &Word, other: &str) -> Relation {
+    if !path.text.starts_with('/') {
+        return Relation::Apart;
+    }
+    let (mut ours, mut theirs) = (components(&path.text), components(other));
+    loop {
+        match (ours.next(), theirs.next()) {
+            (None, None) => return Relation::Same,
+            (None, Some(_)) => return Relation::Contains,
+            (Some(_), None) => return Relation::Inside,
+            (Some(part), Some(name)) if can_name(part, path.certainty, name) => {}
+            _ => return Relation::Apart,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Files and folders that must stay as they are.
+
+use glob::Pattern;
+use rule_sdk::{
+    Certainty, Change, Command, CommandExt, Folders, Role, Rule, Subject, Syntax, Word,
+};
+use serde::Deserialize;
+
+use super::{local, shown};
+use crate::paths::{self, Relation, can_name, components};
+use crate::words::{excerpt, is_dynamic, is_name, listed, literal, word};
+
+#[derive(Deserialize)]
+pub struct RecursiveRm;
+
+impl Rule for RecursiveRm {
+    const NAME: &'static str = "recursive-rm";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        local(subject)
+            .filter(|command| listed("rm grm rimraf", &command.program))
+            .find_map(|command| {
+                let given = command.arguments(Syntax::gnu(""));
+                let recursive = given.has("-r -R --recursive") || command.program == "rimraf";
+                let mut targets = given
+                    .operands
+                    .iter()
+                    .filter(|_| recursive && !given.has("--help"));
+                let what =
+                    targets.find_map(|target| precious(target, command, &subject.folders))?;
+                Some(format!(
+                    "{} would delete {what}. Name the files or folders inside it that should go.",
+                    shown(command)
+                ))
+            })
+    }
+}
+
+fn precious(target: &Word, command: &Command, folders: &Folders) -> Option<&'static str> {
+    if target.text.is_empty() {
+        return None;
+    }
+    let path = paths::resolve(command.folder.as_deref(), target);
+    // Deleting all that a folder holds is as bad as deleting the folder.
+    let is_wildcard = |name: &str| {
+        path.certainty != Certainty::Literal && listed("* ** .* *.* .[!.]* .[^.]* .??*", name)
+    };
+    let emptied = path
+        .text
+        .rsplit_once('/')
+        .filter(|(_, name)| is_wildcard(name));
+    let folder = emptied.map_or(path.clone(), |(folder, _)| {
+        word(format!("{folder}/"), path.certainty)
+    });
+    let parts: Vec<_> = components(&folder.text).collect();
+    let is_git = |name: &str| can_name(name, path.certainty, ".git");
+    let in_work = paths::relation(&path, &format!("{}/.git", folders.work)) == Relation::Same;
+    let climbs = |text: &str| {
+        let parts = || components(text).filter(|part| *part != "." && !is_wildcard(part));
+        parts().next().is_some() && parts().all(|part| part == "..")
+    };
+    match (
+        &parts[..],
+        paths::relation(&folder, &folders.user),
+        paths::relation(&folder, &folders.work),
+    ) {
+        ([], ..) if folder.text.starts_with('/') => Some("the whole file system"),
+        (_, Relation::Same | Relation::Contains, _) => Some("the home folder"),
+        (["root" | "home" | "Users"] | ["home" | "Users", _], ..)
+            if folder.text.starts_with('/') && !is_dynamic(&path) =>
+        {
+            Some("a home folder")
+        }
+        ([user], ..) if is_dynamic(&path) && user.strip_prefix('~').is_some_and(is_name) => {
+            Some("a home folder")
+        }
+        (_, _, Relation::Contains) => Some("a parent of the working folder"),
+        _ if climbs(&target.text) && emptied.is_none() => Some("a parent of the working folder"),
+        (_, _, Relation::Same) if emptied.is_none() => Some("the whole working folder"),
+        ([.., name] | [.., name, "objects" | "refs"], ..) if is_git(name) || in_work => {
+            Some("a repository's history")
+        }
+        _ => None,
+    }
+}
+
+#[derive(Deserialize)]
+pub struct SelfProtection;
+
+impl Rule for SelfProtection {
+    const NAME: &'static str = "self-protection";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let folders = &subject.folders;
+        let touches = |change: &&Change| {
+            let mut own = folders.wiring.iter().chain([&folders.pack]);
+            own.any(|path| match paths::relation(&change.path, path) {
+                Relation::Same | Relation::Inside => true,
+                Relation::Contains => change.recursive,
+                Relation::Apart => false,
+            }) || is_pack_under_variable(&change.path)
+        };
+        let what = match subject.changes.iter().find(touches) {
+            Some(change) => format!("Changing `{}`", excerpt(&change.path.text)),
+            None => shown(local(subject).find(|command| changes_the_pack(command))?),
+        };
+        Some(format!(
+            "{what} would alter the guard that this conversation runs under, which is for the user alone. \
+             Carry on without it, or tell the user what you need."
+        ))
+    }
+}
+
+/// As in `$SOME_HOME/loop-pack/config.toml`, where the environment supplies the harness's folder.
+fn is_pack_under_variable(path: &Word) -> bool {
+    let mut parts = components(&path.text);
+    is_dynamic(path)
+        && parts
+            .next()
+            .and_then(|first| first.strip_prefix('$'))
+            .is_some_and(|name| is_name(name.trim_matches(['{', '}'])))
+        && parts.next() == Some("loop-pack")
+        && parts
+            .next()
+            .is_some_and(|name| listed("config.toml current builds bin state.db", name))
+}
+
+fn changes_the_pack(command: &Command) -> bool {
+    command.program == "loop-pack" && {
+        let given = command.arguments(Syntax::plain("--home"));
+        !given.has("-h --help --dry-run")
+            && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
+                || given.starts_with("rule add|remove"))
+    }
+}
+
+/// Globs as in `.gitignore`, for everyone and for each role.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ProtectedPath {
+    all: Vec<Glob>,
+    root: Vec<Glob>,
+    lane: Vec<Glob>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Glob(String);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match Pattern::new(&text) {
+            Err(error) => Err(format!("`{text}` is not a glob: {}", error.msg)),
+            Ok(_) if components(&text).next().is_none() => Err(format!("`{text}` names no path")),
+            Ok(_) => Ok(Self(text)),
+        }
+    }
+}
+
+impl Rule for ProtectedPath {
+    const NAME: &'static str = "protected-path";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let of_role = if subject.role == Role::Root {
+            &self.root
+        } else {
+            &self.lane
+        };
+        self.all.iter().chain(of_role).filter(|_| !subject.changes.is_empty()).find_map(|Glob(glob)| {
+            let absolute = anchor(glob, &subject.folders);
+            let pattern: Vec<_> = components(&absolute).collect();
+            let change = subject.changes.iter().find(|change| {
+                reaches(change, &components(&change.path.text).collect::<Vec<_>>(), &pattern)
+            })?;
+            Some(format!(
+                "`{}` is protected (by `{glob}`). Leave it as it is, and say what change it needs.",
+                excerpt(&change.path.text)
+            ))
+        })
+    }
+}
+
+fn anchor(glob: &str, folders: &Folders) -> String {
+    match glob.strip_prefix("~/") {
+        Some(rest) => format!("{}/{rest}", Pattern::escape(&folders.user)),
+        None if glob.starts_with("**/") => glob.into(),
+        None if !glob.trim_end_matches('/').contains('/') => {
+            format!("{}/**/{glob}", Pattern::escape(&folders.work))
+        }
+        None => paths::resolve(Some(&Pattern::escape(&folders.work)), &literal(glob)).text,
+    }
+}
+
+/// Whether the change is to a match or to something in one, or removes a folder above one.
+fn reaches(change: &Change, path: &[&str], pattern: &[&str]) -> bool {
+    match (path, pattern) {
+        (_, []) => true,
+        // Any folder might hold a match for `**/name`, and most do not.
+        ([], ["**", _, ..]) => false,
+        ([], _) => change.recursive,
+        (_, ["**", rest @ ..]) => (0..path.len()).any(|skip| reaches(change, &path[skip..], rest)),
+        ([part, path @ ..], [glob, pattern @ ..]) => {
+            let matches = part == glob || Pattern::new(glob).is_ok_and(|glob| glob.matches(part));
+            (matches || can_name(part, change.path.certainty, glob))
+                && reaches(change, path, pattern)
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `gh api` calls that change something.
+
+use rule_sdk::{Command, CommandExt, Rule, Subject, Syntax};
+use serde::Deserialize;
+
+use super::lanes::root_only;
+use crate::words::listed;
+
+const FIELDS: &str = "-f -F --field --raw-field";
+const SYNTAX: Syntax = Syntax::plain(
+    "-X -f -F -H -q -t -p -R --method --field --raw-field --header --jq --template --preview --input \
+     --cache --hostname --repo",
+);
+
+#[derive(Deserialize)]
+pub struct LaneGhApi;
+
+impl Rule for LaneGhApi {
+    const NAME: &'static str = "lane-gh-api";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        root_only(
+            subject,
+            "changes something through the API (to read with fields, add `-X GET`)",
+            mutates,
+        )
+    }
+}
+
+fn mutates(command: &Command) -> bool {
+    if !listed("gh glab", &command.program) {
+        return false;
+    }
+    let given = command.arguments(SYNTAX);
+    if !given.starts_with("api") || given.has("-h --help") {
+        return false;
+    }
+    // Every GraphQL request is a POST, so the document decides.
+    if given
+        .operand(1)
+        .is_some_and(|endpoint| endpoint.rsplit('/').next() == Some("graphql"))
+    {
+        let queries = given
+            .all(FIELDS)
+            .filter_map(|field| field.value?.strip_prefix("query="));
+        let from_json = command
+            .input
+            .as_deref()
+            .and_then(|input| serde_json::from_str::<serde_json::Value>(input).ok());
+        let from_input = from_json
+            .as_ref()
+            .and_then(|body| body["query"].as_str())
+            .or(command.input.as_deref());
+        return queries
+            .chain(given.value("--input"))
+            .chain(from_input)
+            .any(is_mutation);
+    }
+    match given.value("-X --method") {
+        Some(method) => !listed("GET HEAD OPTIONS", &method.to_uppercase()),
+        None => given.has(FIELDS) || given.has("--input"),
+    }
+}
+
+/// Whether the word `mutation` stands outside all braces. That also catches a file named after it.
+fn is_mutation(document: &str) -> bool {
+    let mut depth = 0_usize;
+    let lines = document
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    let outside: String = lines
+        .flat_map(|line| line.chars().chain([' ']))
+        .filter(|letter| {
+            match letter {
+                '{' => depth += 1,
+                '}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth == 0
+        })
+        .collect();
+    outside
+        .split(|c: char| !c.is_alphanumeric() && c != '$')
+        .any(|word| word == "mutation")
+}

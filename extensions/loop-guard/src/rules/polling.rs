@@ -1,0 +1,165 @@
+//! Waiting that costs model requests, or keeps the root from its wakes.
+
+use rule_sdk::{
+    Action, Command, CommandExt, Job, Millis, Role, Rule, Runs, ShellMode, Subject, Syntax,
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::words::{listed, seconds};
+
+/// A list of unknown length is taken to have this many items, so that a pause of a second or two
+/// between them passes for pacing and a longer one for polling.
+const ASSUMED_ITEMS: f64 = 10.0;
+/// A longer command is not repeated in the reason.
+const MAX_SHOWN_BYTES: usize = 500;
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct RootPoll {
+    limit: Millis,
+}
+
+impl Default for RootPoll {
+    fn default() -> Self {
+        Self {
+            limit: Millis::seconds(30),
+        }
+    }
+}
+
+impl Rule for RootPoll {
+    const NAME: &'static str = "root-poll";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let Action::Shell(shell) = &subject.call.action else {
+            return None;
+        };
+        if subject.role != Role::Root || shell.mode != ShellMode::Foreground {
+            return None;
+        }
+        let wait = total_wait_s(&subject.commands);
+        if wait == 0.0 || wait * 1000.0 < self.limit.0 as f64 {
+            return None;
+        }
+        let command = if shell.command.len() <= MAX_SHOWN_BYTES {
+            shell.command.trim()
+        } else {
+            "<the same command>"
+        };
+        let mut call = json!({"command": command});
+        if subject.commands.iter().any(follows_output) {
+            call["wake_on"] = "<regex for the line you are waiting for>".into();
+        }
+        Some(format!(
+            "This can wait for {} or more in the foreground. Call watch_start {call} and end your turn: \
+             you are woken with the result. To wait for a time, call wake_at.",
+            self.limit
+        ))
+    }
+}
+
+fn total_wait_s(commands: &[Command]) -> f64 {
+    // Indexed by wrapper, with the whole text last. Jobs wait side by side, so only the longest counts.
+    let mut in_turn = vec![0.0_f64; commands.len() + 1];
+    let mut longest_job = in_turn.clone();
+    for (index, command) in commands.iter().enumerate().rev() {
+        let runs = match command.runs {
+            Runs::AtMost(count) => count as f64,
+            Runs::PerItem => ASSUMED_ITEMS,
+            Runs::Unbounded => f64::MAX,
+        };
+        // What tmux is sent runs in a shell of its own.
+        if command.job > Job::Awaited || command.program == "tmux" {
+            continue;
+        }
+        let limit = command
+            .time_limit_ms
+            .map_or(f64::MAX, |ms| ms as f64 / 1000.0 * runs);
+        let wait = (own_wait_s(command) * runs + in_turn[index].max(longest_job[index])).min(limit);
+        let parent = command
+            .parent
+            .map_or(commands.len(), |parent| parent as usize);
+        if command.job
+            == commands
+                .get(parent)
+                .map_or(Job::Foreground, |parent| parent.job)
+        {
+            in_turn[parent] += wait;
+        } else {
+            longest_job[parent] = longest_job[parent].max(wait);
+        }
+    }
+    in_turn[commands.len()].max(longest_job[commands.len()])
+}
+
+fn own_wait_s(command: &Command) -> f64 {
+    let parse = |valued| command.arguments(Syntax::plain(valued));
+    let endless = match command.program.as_str() {
+        // An interval known only at run time counts as a second, which matters in a loop.
+        "sleep" | "gsleep" => {
+            return parse("")
+                .operands
+                .iter()
+                .map(|w| seconds(&w.text).unwrap_or(1.0))
+                .sum::<f64>()
+                .min(f64::MAX);
+        }
+        "watch" => !parse("-n --interval").operands.is_empty(),
+        "gh" => {
+            let given = parse("-R --repo");
+            !given.has("-h --help")
+                && (given.starts_with("run watch")
+                    || given.starts_with("pr checks") && given.has("--watch"))
+        }
+        _ => follows_output(command),
+    };
+    if endless { f64::MAX } else { 0.0 }
+}
+
+fn follows_output(command: &Command) -> bool {
+    let parse = |valued| command.arguments(Syntax::gnu(valued));
+    match command.program.as_str() {
+        "tail" | "gtail" => {
+            parse("-n -c -s --lines --bytes --pid --sleep-interval").has("-f -F --follow")
+        }
+        "journalctl" => parse("-u -n -o -p -t -g -S -U -b?").has("-f --follow"),
+        program if listed("docker podman docker-compose kubectl oc", program) => {
+            let logs = command
+                .argv
+                .iter()
+                .position(|word| word.text == "logs")
+                .filter(|_| {
+                    !command
+                        .argv
+                        .iter()
+                        .any(|word| listed("exec run cp build", &word.text))
+                });
+            logs.is_some_and(|at| {
+                Syntax::plain("-n -c -l")
+                    .parse(&command.argv[at..])
+                    .has("-f --follow")
+            })
+        }
+        _ => false,
+    }
+}
+
+#[derive(Deserialize)]
+pub struct PollingWait;
+
+impl Rule for PollingWait {
+    const NAME: &'static str = "polling-wait";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let instead = match subject.role {
+            Role::Root => {
+                "End your turn: you are woken when a lane returns, and watch_start or wake_at can wait for anything else"
+            }
+            Role::Lane => "Use watch_process, which waits for a command in one call",
+        };
+        let name = &subject.call.name;
+        (subject.call.action == Action::PollingWait)
+            .then(|| format!("`{name}` waits by making you ask again and again. {instead}."))
+    }
+}

@@ -1,0 +1,202 @@
+//! git commands that sweep up or throw away work wholesale.
+
+use rule_sdk::{Arguments, Command, Git, Rule, Subject, Word};
+use serde::Deserialize;
+
+use super::{git_folder, local, shown};
+use crate::paths::{self, Relation};
+use crate::words::{is_dynamic, listed, word};
+
+/// The first local git command that `test` picks, as it is shown in a reason.
+fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<String> {
+    let picked = |command: &&Command| {
+        Git::of(command).is_some_and(|git| {
+            test(
+                &git,
+                &Pathspecs {
+                    subject,
+                    command,
+                    git: &git,
+                },
+            )
+        })
+    };
+    local(subject).find(picked).map(shown)
+}
+
+/// Reads the paths given to one git command.
+struct Pathspecs<'a> {
+    subject: &'a Subject,
+    command: &'a Command,
+    git: &'a Git<'a>,
+}
+
+impl Pathspecs<'_> {
+    /// Whether they take in the whole folder. Exclusions alone do.
+    fn cover_all(&self, paths: &[&Word]) -> bool {
+        let excludes = |path: &&Word| {
+            [":!", ":^", ":(exclude", ":/!"]
+                .iter()
+                .any(|magic| path.text.starts_with(magic))
+        };
+        !paths.is_empty() && paths.iter().all(excludes)
+            || paths.iter().any(|path| self.is_everything(path))
+    }
+
+    /// For a command that takes in everything when it is given no path.
+    fn absent_or_cover_all(&self, arguments: &Arguments) -> bool {
+        arguments.operands.is_empty() && !arguments.has("--pathspec-from-file")
+            || self.cover_all(&arguments.operands)
+    }
+
+    fn is_everything(&self, path: &Word) -> bool {
+        let text = [":/:", ":/", ":(top)", ":(glob)", ":"]
+            .iter()
+            .find_map(|magic| path.text.strip_prefix(magic));
+        let mut text = text.unwrap_or(&path.text);
+        for wildcard in ["*", "*", "/", "**"] {
+            text = text
+                .strip_suffix(wildcard)
+                .filter(|rest| rest.is_empty() || rest.ends_with(['/', '*']) || wildcard == "/")
+                .unwrap_or(text);
+        }
+        if is_dynamic(path) {
+            return text.ends_with("--show-toplevel)") || listed("$PWD ${PWD} $(pwd)", text);
+        }
+        let folder = git_folder(self.command, self.git);
+        let target = paths::resolve(folder.as_deref(), &word(text, path.certainty));
+        let takes_in = |folder: &str| {
+            matches!(
+                paths::relation(&target, folder),
+                Relation::Same | Relation::Contains
+            )
+        };
+        !path.text.is_empty() && paths::components(text).all(|part| part == "." || part == "..")
+            || text.starts_with('/')
+                && takes_in(folder.as_deref().unwrap_or(&self.subject.folders.work))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct BulkStage;
+
+impl Rule for BulkStage {
+    const NAME: &'static str = "bulk-stage";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let command = find(subject, |git, paths| match git.subcommand {
+            "add" | "stage" => {
+                let given = git.arguments("--chmod --pathspec-from-file");
+                let sweeps = given.has("-A --all --no-ignore-removal") || given.has("-u --update");
+                !given.has("-n --dry-run")
+                    && !given.has("-p -i -e -N --patch --interactive --edit --intent-to-add")
+                    && (sweeps && paths.absent_or_cover_all(&given)
+                        || paths.cover_all(&given.operands))
+            }
+            "commit" => {
+                let given = git.arguments(
+                    "-m -F -C -c -t -S? -u? --message --file --reuse-message --reedit-message --template \
+                     --author --date --cleanup --fixup --squash --trailer --pathspec-from-file",
+                );
+                !given.has("--dry-run --short --porcelain --long -p --patch --interactive")
+                    && (given.has("-a --all") || paths.cover_all(&given.operands))
+            }
+            _ => false,
+        })?;
+        Some(format!(
+            "{command} stages everything, including files that are not yours or not meant for this commit. \
+             Look at `git status`, then name the paths: `git add PATH...`."
+        ))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct DiscardWork;
+
+impl Rule for DiscardWork {
+    const NAME: &'static str = "discard-work";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let command = find(subject, discards)?;
+        Some(format!(
+            "{command} throws away uncommitted work for good. Name the paths to restore or remove, \
+             or set the work aside with `git stash push` and leave it there."
+        ))
+    }
+}
+
+fn discards(git: &Git, paths: &Pathspecs) -> bool {
+    match git.subcommand {
+        "reset" => git.arguments("").has("--hard"),
+        "clean" => {
+            let given = git.arguments("-e --exclude");
+            let unlocked = |(key, value): &(String, &str)| {
+                key == "clean.requireforce" && listed("false no off 0", value)
+            };
+            (given.has("-f --force") || git.settings().iter().any(unlocked))
+                && !given.has("-n --dry-run")
+                && !given.has("-i --interactive")
+                && paths.absent_or_cover_all(&given)
+        }
+        "checkout" => {
+            let given = git.arguments("-b -B --orphan --conflict --pathspec-from-file");
+            // A lone operand may be a branch or a path. A file name usually has an extension.
+            let names_paths = match (given.dashes, &given.operands[..]) {
+                (Some(before), all) => all.len() > before,
+                (None, [only]) => only
+                    .text
+                    .rsplit_once('.')
+                    .is_some_and(|(_, end)| end.starts_with(char::is_alphabetic)),
+                (None, all) => all.len() > 1,
+            };
+            !given.has("-p --patch")
+                && (paths.cover_all(&given.operands) || given.has("-f --force") && !names_paths)
+        }
+        "switch" => git
+            .arguments("-c -C --create --orphan")
+            .has("-f --force --discard-changes"),
+        "restore" => {
+            let given = git.arguments("-s --source --conflict --pathspec-from-file");
+            (given.has("-W --worktree") || !given.has("-S --staged"))
+                && !given.has("-p --patch")
+                && paths.cover_all(&given.operands)
+        }
+        "rm" => {
+            let given = git.arguments("");
+            given.has("-f --force")
+                && !given.has("-n --dry-run --cached")
+                && paths.cover_all(&given.operands)
+        }
+        "checkout-index" => {
+            let given = git.arguments("--prefix");
+            given.has("-a --all") && given.has("-f --force") && !given.has("--prefix")
+        }
+        "stash" => {
+            git.rest
+                .first()
+                .is_some_and(|verb| listed("clear drop", &verb.text))
+                && !git.arguments("").has("-h --help")
+        }
+        _ => false,
+    }
+}
+
+#[derive(Deserialize)]
+pub struct DeleteBranch;
+
+impl Rule for DeleteBranch {
+    const NAME: &'static str = "delete-branch";
+
+    fn judge(&self, subject: &Subject) -> Option<String> {
+        let command = find(subject, |git, _| {
+            git.subcommand == "branch" && {
+                let given = git.arguments("-u --set-upstream-to --sort --contains --points-at");
+                given.has("-D") || given.has("-d --delete") && given.has("-f --force")
+            }
+        })?;
+        Some(format!(
+            "{command} deletes a branch even if its commits are nowhere else. Use `git branch -d`, \
+             which deletes only what is merged, or leave the branch."
+        ))
+    }
+}

@@ -1,0 +1,94 @@
+//! The `[loop-guard]` table.
+
+use std::collections::BTreeMap;
+
+use rule_sdk::{Millis, Subject};
+use serde::Deserialize;
+
+use crate::decision::{Finding, Mode};
+use crate::rules::{self, BuiltIn};
+use crate::scripts::{self, Script};
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    rules: BTreeMap<String, Mode>,
+    pub ask_timeout: Millis,
+    pub scripts: Vec<Script>,
+    #[serde(rename = "root-poll")]
+    root_poll: rules::RootPoll,
+    #[serde(rename = "protected-path")]
+    protected_path: rules::ProtectedPath,
+    #[serde(rename = "spawn-allow-list")]
+    spawn_allow_list: rules::SpawnAllowList,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            rules: BTreeMap::new(),
+            ask_timeout: Millis::minutes(2),
+            scripts: Vec::new(),
+            root_poll: rules::RootPoll::default(),
+            protected_path: rules::ProtectedPath::default(),
+            spawn_allow_list: rules::SpawnAllowList::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Each rule with its default mode, in the order in which they are asked.
+    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 20] {
+        use Mode::{Ask, Deny};
+        [
+            (&rules::ForcePush, Deny),
+            (&rules::DiscardWork, Deny),
+            (&rules::DeleteBranch, Deny),
+            (&rules::RecursiveRm, Deny),
+            (&rules::SelfProtection, Deny),
+            (&self.protected_path, Deny),
+            (&rules::LanePush, Deny),
+            (&rules::LaneSecret, Deny),
+            (&rules::LaneRelease, Deny),
+            (&rules::LaneMerge, Deny),
+            (&rules::LaneWorkflow, Deny),
+            (&rules::LaneGhApi, Deny),
+            (&rules::SpawnUnfenced, Deny),
+            (&rules::SpawnUnguarded, Deny),
+            (&rules::SpawnOverride, Deny),
+            (&self.spawn_allow_list, Deny),
+            (&rules::PollingWait, Deny),
+            (&rules::Background, Ask),
+            (&rules::BulkStage, Ask),
+            (&self.root_poll, Ask),
+        ]
+    }
+
+    pub fn built_in_findings(&self, subject: &Subject) -> impl Iterator<Item = Finding> {
+        let rules = self.built_in().into_iter();
+        rules.filter_map(|(rule, mode)| self.finding(rule.id(), mode, || rule.objection(subject)))
+    }
+
+    /// Asks a rule, unless it is off.
+    pub fn finding(
+        &self,
+        id: &str,
+        default: Mode,
+        judge: impl FnOnce() -> Option<String>,
+    ) -> Option<Finding> {
+        let mode = self.rules.get(id).copied().unwrap_or(default);
+        let reason = (mode != Mode::Off).then(judge)??;
+        Some(Finding {
+            rule: id.into(),
+            mode,
+            reason,
+        })
+    }
+
+    pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
+        self.rules.keys().filter(|id| {
+            let built_in = self.built_in().iter().any(|(rule, _)| rule.id() == *id);
+            !built_in && *id != scripts::ID && !components.contains(id)
+        })
+    }
+}

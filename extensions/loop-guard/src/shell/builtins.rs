@@ -1,0 +1,197 @@
+//! Commands that change the shell's state, or whose output the text spells out.
+
+use std::rc::Rc;
+
+use rule_sdk::{Assignment, CommandExt, Git, Syntax, Word};
+
+use super::jobs::Detachment;
+use super::limits::Within;
+use super::output::{self, Output};
+use super::{Flattener, Scope};
+use crate::words::{dynamic, is_name, listed, literal, seconds};
+
+impl Flattener {
+    /// `None` for any other program.
+    pub(super) fn builtin(
+        &mut self,
+        program: &str,
+        words: &[Word],
+        input: Option<&str>,
+        scope: &mut Scope,
+    ) -> Within<Option<Output>> {
+        let parse = |valued| Syntax::plain(valued).parse(words);
+        let printed =
+            |text: Option<String>| text.map_or_else(Output::unknown, |t| Output::of(literal(t)));
+        Ok(Some(match program {
+            "echo" => output::echo(words),
+            "printf" if words.first().is_none_or(|word| word.text != "-v") => output::printf(words),
+            "seq" => output::seq(words).unwrap_or_else(Output::unknown),
+            "pwd" => printed(scope.folder.as_ref().map(|folder| format!("{folder}\n"))),
+            "which" => printed(parse("").operand(0).map(String::from)),
+            "command" if words.first().is_some_and(|word| word.text == "-v") => {
+                printed(parse("").operand(0).map(String::from))
+            }
+            "dirname" | "realpath" if words.len() == 1 => {
+                let suffix = if program == "dirname" { "/.." } else { "" };
+                let path = Word {
+                    text: format!("{}{suffix}", words[0].text),
+                    ..words[0]
+                };
+                let absolute = program == "realpath" || path.text.starts_with('/');
+                printed(crate::paths::enter(scope.folder.as_deref(), &path).filter(|_| absolute))
+            }
+            "cat" => {
+                let files = parse("").operands;
+                let mut output = Output::none();
+                for file in &files {
+                    output.append(printed(match file.text.as_str() {
+                        "-" => input.map(String::from),
+                        _ => self.read_file(file, scope)?,
+                    }));
+                }
+                if files.is_empty() {
+                    passed_on(input)
+                } else {
+                    output
+                }
+            }
+            "tee" => {
+                let arguments = parse("");
+                for file in &arguments.operands {
+                    self.spend(input.map_or(0, str::len))?;
+                    self.write_file(
+                        file,
+                        input.unwrap_or(""),
+                        arguments.has("-a --append"),
+                        scope,
+                    );
+                }
+                passed_on(input)
+            }
+            _ if self.change_state(program, words, scope)? => Output::none(),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Returns whether `program` is one that only changes the shell's state.
+    fn change_state(&mut self, program: &str, words: &[Word], scope: &mut Scope) -> Within<bool> {
+        let parse = |valued| Syntax::plain(valued).parse(words);
+        match program {
+            "cd" | "pushd" | "popd" => match parse("").operands.first() {
+                Some(path) if path.text != "-" => scope.change_folder(path),
+                None if program == "cd" => {
+                    let home = scope.get("HOME").and_then(|home| home.first().cloned());
+                    scope.change_folder(&home.unwrap_or_else(|| dynamic("$HOME")));
+                }
+                _ => scope.folder = scope.earlier_folder.take(),
+            },
+            "export" => {
+                for word in parse("").operands {
+                    let name = word.text.split('=').next().unwrap_or("");
+                    if let Some(value) = scope.get(name).and_then(|value| value.first().cloned()) {
+                        scope.export(Assignment {
+                            name: name.into(),
+                            value,
+                        });
+                    }
+                }
+            }
+            "read" | "unset" | "mapfile" | "readarray" | "getopts" | "printf" => {
+                words
+                    .iter()
+                    .filter(|w| is_name(&w.text))
+                    .for_each(|w| scope.forget(&w.text));
+            }
+            "set" => {
+                let arguments = Syntax::plain("-o").until_operand().parse(words);
+                if arguments.dashes.is_some() {
+                    scope.set(
+                        "@",
+                        arguments.operands.into_iter().cloned().collect::<Vec<_>>(),
+                    );
+                }
+            }
+            "shift" => {
+                let count = words.first().map_or(Some(1), |word| word.text.parse().ok());
+                let rest = scope
+                    .get("@")
+                    .and_then(|all| Some(all.get(count?..)?.to_vec()));
+                scope.set_arguments(rest.map(Rc::new));
+            }
+            "let" => {
+                for word in words {
+                    self.arithmetic(&word.text, scope)?;
+                }
+            }
+            "trap" => scope.traps.extend(parse("").operand(0).map(String::from)),
+            // Time passes only by sleeping, which lets a loop on `$SECONDS` be bounded like a counter.
+            "sleep" => {
+                let slept = words
+                    .iter()
+                    .filter_map(|word| seconds(&word.text))
+                    .sum::<f64>();
+                scope.set_number(
+                    "SECONDS",
+                    scope
+                        .number("SECONDS")
+                        .map(|s| s.saturating_add(slept.ceil() as i64)),
+                );
+            }
+            "wait" | "fg" => self.jobs.wait(&parse("-p").operands, scope.shell),
+            "disown" => self.jobs.disown(&parse("").operands),
+            "kill" => self.kill(words),
+            "pkill" | "killall" => self.jobs.kill(&[]),
+            "fuser" if parse("").has("-k --kill") => self.jobs.kill(&[]),
+            _ => return Ok(listed(": true local declare readonly typeset", program)),
+        }
+        Ok(true)
+    }
+
+    fn kill(&mut self, words: &[Word]) {
+        let (signal, targets) = match words {
+            [option, signal, targets @ ..] if listed("-s -n", &option.text) => {
+                (&*signal.text, targets)
+            }
+            [option, targets @ ..] if option.text.starts_with('-') => (&option.text[1..], targets),
+            _ => ("", words),
+        };
+        let harmless = listed("0 l STOP CONT USR1 USR2", signal.trim_start_matches("SIG"));
+        if !harmless && !targets.is_empty() {
+            self.jobs.kill(&targets.iter().collect::<Vec<_>>());
+        }
+    }
+
+    /// What a program leaves behind that later commands in the same text depend on.
+    pub(super) fn note_effects(&mut self, index: usize) {
+        let command = &self.commands[index];
+        let has_word = |names| command.argv.iter().any(|word| listed(names, &word.text));
+        match command.program.as_str() {
+            "tmux" if has_word("kill-session kill-server kill-window") => self.jobs.end_sessions(),
+            "screen" if has_word("-X") && has_word("quit kill") => self.jobs.end_sessions(),
+            "ssh" if command.arguments(super::launch::SSH).has("-f") => {
+                self.jobs.start(index..index + 1, Detachment::Orphan);
+            }
+            "git" if has_word("config") => {
+                let Some(git) = Git::of(command) else { return };
+                for pair in git
+                    .rest
+                    .windows(2)
+                    .filter(|pair| pair[0].text.starts_with("alias."))
+                {
+                    self.git_aliases
+                        .push((pair[0].text.to_lowercase(), pair[1].text.clone()));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Input may hold the spelling of an unknown expansion, so it is only as certain as it looks.
+fn passed_on(input: Option<&str>) -> Output {
+    match input {
+        Some(text) if text.contains('$') => Output::of(dynamic(text)),
+        Some(text) => Output::of(literal(text)),
+        None => Output::unknown(),
+    }
+}

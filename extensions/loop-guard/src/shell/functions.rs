@@ -1,0 +1,81 @@
+//! Shell functions are walked where they are called, with their arguments.
+
+use std::rc::Rc;
+
+use rable::Node;
+use rule_sdk::{Runs, Word};
+
+use super::limits::{WORD_WORK, Within};
+use super::output::Output;
+use super::{Flattener, Scope};
+
+pub struct Function {
+    body: Rc<Node>,
+    called: bool,
+    running: bool,
+    calls_itself: bool,
+}
+
+impl Flattener {
+    pub(super) fn define(&mut self, name: &str, body: &Node, scope: &Scope) -> Within<()> {
+        self.spend(body.span.end.saturating_sub(body.span.start) + WORD_WORK)?;
+        // Only one branch of an `if` defines it, and that may be the earlier one.
+        self.walk_if_uncalled(name, scope)?;
+        let function = Function {
+            body: Rc::new(body.clone()),
+            called: false,
+            running: false,
+            calls_itself: false,
+        };
+        self.functions.insert(name.into(), function);
+        Ok(())
+    }
+
+    /// `None` if there is no such function.
+    pub(super) fn call_function(
+        &mut self,
+        name: &str,
+        arguments: Option<&[Word]>,
+        scope: &mut Scope,
+    ) -> Within<Option<Output>> {
+        let Some(function) = self.functions.get_mut(name) else {
+            return Ok(None);
+        };
+        if function.running {
+            function.calls_itself = true;
+            return Ok(Some(Output::unknown()));
+        }
+        (function.called, function.running) = (true, true);
+        let (body, first) = (function.body.clone(), self.commands.len());
+        let callers = scope.get("@");
+        scope.set_arguments(arguments.map(|words| Rc::new(words.to_vec())));
+        let output = self.walk(&body, scope)?;
+        scope.set_arguments(callers);
+        if let Some(function) = self.functions.get_mut(name) {
+            function.running = false;
+            if function.calls_itself {
+                self.repeat(first, Runs::Unbounded);
+            }
+        }
+        Ok(Some(output))
+    }
+
+    /// Some harnesses keep one shell alive, where a later tool call could use them unseen.
+    pub(super) fn walk_uncalled_functions(&mut self, scope: &Scope) -> Within<()> {
+        for name in self.functions.keys().cloned().collect::<Vec<_>>() {
+            self.walk_if_uncalled(&name, scope)?;
+        }
+        Ok(())
+    }
+
+    fn walk_if_uncalled(&mut self, name: &str, scope: &Scope) -> Within<()> {
+        if self
+            .functions
+            .get(name)
+            .is_some_and(|function| !function.called)
+        {
+            self.subshell(scope, |this, scope| this.call_function(name, None, scope))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! Programs that run a command once for each item.
+
+use rule_sdk::{Certainty, Command, CommandExt, Runs, Syntax, Word};
+
+use super::{Launch, Payload, owned};
+use crate::shell::loops::MAX_COPIES;
+use crate::words::{dynamic, join, listed, literal, quote};
+
+/// Stands for an item that is known only at run time.
+const ITEM: &str = "{}";
+/// Longer items are treated as unknown, so that a template cannot multiply them.
+const MAX_ITEM_BYTES: usize = 256;
+
+fn each(argv: Vec<Word>, runs: Runs) -> Launch {
+    let payload = Payload::Words {
+        argv,
+        takes_input: false,
+    };
+    Launch {
+        runs,
+        ..Launch::new(payload)
+    }
+}
+
+fn fill(template: &[Word], placeholder: &str, item: &Word) -> Vec<Word> {
+    let filled = |word: &Word| match word.text.contains(placeholder) {
+        true => Word {
+            text: word.text.replacen(placeholder, &item.text, MAX_COPIES),
+            certainty: word.certainty.max(item.certainty),
+        },
+        false => word.clone(),
+    };
+    template.iter().map(filled).collect()
+}
+
+/// The items in `input` if they are few and spelled out, or else one that stands for them all.
+fn items<'a>(input: Option<impl Iterator<Item = &'a str>>) -> (Vec<Word>, Runs) {
+    let known = input.map(|items| items.filter(|item| !item.is_empty()).collect::<Vec<_>>());
+    let plain = |item: &&str| item.len() < MAX_ITEM_BYTES && !item.contains(['$', '%']);
+    match known {
+        Some(known) if known.len() <= MAX_COPIES && known.iter().all(plain) => {
+            (known.into_iter().map(literal).collect(), Runs::AtMost(1))
+        }
+        Some(known) => (vec![dynamic(ITEM)], Runs::AtMost(known.len() as u64)),
+        None => (vec![dynamic(ITEM)], Runs::PerItem),
+    }
+}
+
+pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
+    const VALUED: &str = "-a -d -E -I -J -L -n -P -s -i? -l? -e? --arg-file --delimiter --max-args --max-procs --max-chars";
+    let arguments = command.arguments(Syntax::plain(VALUED).until_operand());
+    let template = owned(&arguments.operands);
+    if template.is_empty() {
+        return Vec::new();
+    }
+    let replace = arguments.all("-I -J -i --replace").next_back();
+    let placeholder = replace.map(|flag| flag.value.filter(|v| !v.is_empty()).unwrap_or(ITEM));
+    let separates = |c: char| c == '\n' || c == '\0' || placeholder.is_none() && c.is_whitespace();
+    let (items, runs) = items(input.map(|input| input.split(separates)));
+    match placeholder {
+        Some(placeholder) => items
+            .iter()
+            .map(|item| each(fill(&template, placeholder, item), runs))
+            .collect(),
+        None => vec![each([template, items].concat(), runs)],
+    }
+}
+
+pub fn parallel(command: &Command, input: Option<&str>) -> Vec<Launch> {
+    const VALUED: &str =
+        "-j -P -n -N -a -S --jobs --halt --joblog --timeout --delay --retries --colsep --results";
+    let arguments = command.arguments(Syntax::plain(VALUED).until_operand());
+    if arguments.has("--dry-run --dryrun") {
+        return Vec::new();
+    }
+    let mut parts = arguments.operands.split(|word| word.text == ":::");
+    let template = join(parts.next().unwrap_or_default().iter().copied()).text;
+    let (items, runs) = match parts.next() {
+        Some(listed) => items(Some(listed.iter().map(|word| word.text.as_str()))),
+        None => items(input.map(str::lines)),
+    };
+    let script = |item: &Word| match &template {
+        _ if template.is_empty() => item.text.clone(),
+        _ if template.contains(ITEM) => template.replacen(ITEM, &quote(item), MAX_COPIES),
+        _ => format!("{template} {}", quote(item)),
+    };
+    items
+        .iter()
+        .map(|item| Launch {
+            runs,
+            ..Launch::script(&script(item))
+        })
+        .collect()
+}
+
+pub fn fd(command: &Command) -> Option<Launch> {
+    let start = command
+        .argv
+        .iter()
+        .position(|w| listed("-x -X --exec --exec-batch", &w.text))?;
+    let template = command.argv[start + 1..]
+        .split(|word| word.text == ";")
+        .next()?;
+    let mut argv = fill(template, ITEM, &dynamic(ITEM));
+    if argv.iter().all(|word| !word.text.contains('{')) {
+        argv.push(dynamic(ITEM));
+    }
+    Some(each(argv, Runs::PerItem))
+}
+
+/// `-delete` is listed as the `rm -r` that it amounts to.
+pub fn find(command: &Command) -> Vec<Launch> {
+    let options = command.argv[1..]
+        .iter()
+        .take_while(|w| listed("-H -L -P -E -x", &w.text))
+        .count();
+    let words = &command.argv[1 + options..];
+    let is_start = |word: &&Word| !word.text.starts_with(['-', '(', '!']);
+    let (starts, mut rest) = words.split_at(words.iter().take_while(is_start).count());
+    let mut tests = Vec::new();
+    let mut actions = Vec::new();
+    while let [word, after @ ..] = rest {
+        rest = after;
+        match word.text.as_str() {
+            "-delete" => actions.push((vec![literal("rm"), literal("-r"), literal(ITEM)], false)),
+            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                let length = after.iter().take_while(|w| !listed("; +", &w.text)).count();
+                actions.push((after[..length].to_vec(), word.text.ends_with("dir")));
+                rest = after.get(length + 1..).unwrap_or_default();
+            }
+            "-mindepth" | "-maxdepth" => rest = after.get(1..).unwrap_or_default(),
+            "-depth" | "-xdev" | "-print" | "-prune" => {}
+            test => tests.push(test),
+        }
+    }
+    let starts = if starts.is_empty() {
+        &[literal(".")]
+    } else {
+        starts
+    };
+    let found = found(
+        starts,
+        &tests,
+        words.iter().any(|word| word.text == "-mindepth"),
+    );
+    let mut launches = Vec::new();
+    for (template, in_its_folder) in actions.iter().filter(|(template, _)| !template.is_empty()) {
+        let copies = if actions.len() <= MAX_COPIES {
+            found.len()
+        } else {
+            1
+        };
+        launches.extend(found[..copies].iter().map(|item| Launch {
+            folders: in_its_folder.then(|| dynamic(ITEM)).into_iter().collect(),
+            ..each(fill(template, ITEM, item), Runs::PerItem)
+        }));
+    }
+    launches
+}
+
+/// What `{}` stands for. With no test it is each starting point, or everything in it.
+fn found(starts: &[Word], tests: &[&str], below_start: bool) -> Vec<Word> {
+    if starts.len() > MAX_COPIES || starts.iter().any(|start| start.text.len() > MAX_ITEM_BYTES) {
+        return vec![dynamic(ITEM)];
+    }
+    let item = |start: &Word| match tests {
+        [] if below_start => Word {
+            text: format!("{}/*", start.text),
+            certainty: start.certainty.max(Certainty::Glob),
+        },
+        [] => start.clone(),
+        ["-name" | "-iname", name]
+        | ["-name" | "-iname", name, "-type", _]
+        | ["-type", _, "-name" | "-iname", name]
+            if name.len() < MAX_ITEM_BYTES =>
+        {
+            dynamic(format!("{}/{ITEM}/{name}", start.text))
+        }
+        _ => dynamic(format!("{}/{ITEM}", start.text)),
+    };
+    starts.iter().map(item).collect()
+}

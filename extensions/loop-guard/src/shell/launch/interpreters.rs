@@ -1,0 +1,138 @@
+//! Shells and other interpreters.
+
+use rule_sdk::{Command, CommandExt, Syntax, Word};
+
+use super::{Language, Launch, Payload, owned};
+use crate::paths::base_name;
+use crate::words::{join, listed};
+
+fn language(program: &str) -> Option<Language> {
+    match program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+        "sh" | "bash" | "zsh" | "dash" | "ksh" | "mksh" | "ash" | "fish" | "$SHELL"
+        | "${SHELL}" | "$BASH" => Some(Language::Shell),
+        "python" | "pypy" => Some(Language::Python),
+        "node" | "nodejs" | "tsx" | "ts-node" | "bun" | "deno" => Some(Language::JavaScript),
+        "perl" | "ruby" | "awk" | "gawk" | "mawk" => Some(Language::Other),
+        _ => None,
+    }
+}
+
+/// A file that the same text wrote and now runs by its path.
+pub fn executable(text: String, arguments: &[Word]) -> Option<Launch> {
+    let language = match text.lines().next()?.strip_prefix("#!") {
+        Some(line) => line
+            .split_whitespace()
+            .find_map(|word| language(base_name(word)))?,
+        None => Language::Shell,
+    };
+    Some(Launch::code(&text, language, Some(arguments.to_vec())))
+}
+
+pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
+    let words = &command.argv[1..];
+    let in_this_shell = |launch| Launch {
+        same_shell: true,
+        ..launch
+    };
+    match command.program.as_str() {
+        "eval" => {
+            let text = join(words.iter().skip_while(|word| word.text == "--")).text;
+            return Some(in_this_shell(Launch::script(&text)));
+        }
+        "source" | "." => {
+            return file_or_input(words.first(), Language::Shell, None, input).map(in_this_shell);
+        }
+        _ => {}
+    }
+    let language = language(&command.program)?;
+    let (valued, inline) = match language {
+        Language::Shell => return shell(words, input),
+        Language::Python => return python(words, input),
+        Language::JavaScript => ("-e --eval -r --require --import --input-type", "-e --eval"),
+        Language::Other if command.program.ends_with("awk") => {
+            let arguments = command.arguments(Syntax::plain("-F -v -f").until_operand());
+            return Some(Launch::code(arguments.operand(0)?, language, None));
+        }
+        Language::Other => ("-e -E -r -I -M? -i? -F?", "-e -E"),
+    };
+    let arguments = command.arguments(Syntax::plain(valued).until_operand());
+    let code: Vec<_> = arguments
+        .all(inline)
+        .filter_map(|flag| flag.value)
+        .collect();
+    if !code.is_empty() {
+        Some(Launch::code(&code.join("\n"), language, None))
+    } else if arguments.starts_with("eval") {
+        Some(Launch::code(arguments.operand(1)?, language, None))
+    } else if language == Language::JavaScript && arguments.has("-p --print") {
+        Some(Launch::code(arguments.operand(0)?, language, None))
+    } else if arguments.starts_with("x") || arguments.has("-c --check") {
+        None
+    } else {
+        file_or_input(arguments.operands.first().copied(), language, None, input)
+    }
+}
+
+fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
+    let mut letters = String::new();
+    let mut rest = words;
+    while let [option, after @ ..] = rest
+        && option.text.starts_with(['-', '+'])
+    {
+        rest = after;
+        let text = option.text.as_str();
+        if listed("- --", text) {
+            break;
+        }
+        let short = !text.starts_with("--");
+        if short && text.starts_with('-') {
+            letters.push_str(text);
+        }
+        if short && text.ends_with(['o', 'O']) || listed("--rcfile --init-file", text) {
+            rest = rest.get(1..)?;
+        }
+    }
+    let from = |index: usize| Some(rest.get(index..).unwrap_or_default().to_vec());
+    if letters.contains('n') {
+        None
+    } else if letters.contains('c') {
+        Some(Launch::code(&rest.first()?.text, Language::Shell, from(2)))
+    } else if letters.contains('s') {
+        file_or_input(None, Language::Shell, from(0), input)
+    } else {
+        file_or_input(rest.first(), Language::Shell, from(1), input)
+    }
+}
+
+fn python(words: &[Word], input: Option<&str>) -> Option<Launch> {
+    // `-c` and `-m` are left as switches, so that options end there as they do for Python.
+    let arguments = Syntax::plain("-W -X").until_operand().parse(words);
+    if arguments.has("-c") {
+        Some(Launch::code(arguments.operand(0)?, Language::Python, None))
+    } else if arguments.has("-m") {
+        Some(Launch::words(owned(&arguments.operands)))
+    } else {
+        file_or_input(
+            arguments.operands.first().copied(),
+            Language::Python,
+            None,
+            input,
+        )
+    }
+}
+
+fn file_or_input(
+    path: Option<&Word>,
+    language: Language,
+    arguments: Option<Vec<Word>>,
+    input: Option<&str>,
+) -> Option<Launch> {
+    match path.filter(|path| !listed("- /dev/stdin", &path.text)) {
+        Some(path) => Some(Launch::new(Payload::File {
+            path: path.clone(),
+            language,
+            arguments,
+        })),
+        None => Some(Launch::code(input?, language, arguments)),
+    }
+}

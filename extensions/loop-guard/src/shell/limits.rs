@@ -1,0 +1,35 @@
+//! What keeps a verdict quick, whatever the text.
+
+use std::fmt;
+
+const MIB: usize = 1 << 20;
+
+pub const MAX_BYTES: usize = 2 * MIB;
+/// The parser's trees are as deep as a list is long, so this also bounds its stack.
+pub const MAX_COMMANDS: usize = 5000;
+pub const MAX_DEPTH: usize = 32;
+/// Bytes parsed and copied, counted again each time nesting or a variable repeats them.
+pub const MAX_WORK: usize = 32 * MIB;
+/// What holding one more word costs, besides its text.
+pub const WORD_WORK: usize = 32;
+
+#[derive(Debug, PartialEq)]
+pub enum Limit {
+    Bytes,
+    Commands,
+    Depth,
+    Work,
+}
+
+pub type Within<T> = Result<T, Limit>;
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bytes => write!(f, "is longer than {} MiB", MAX_BYTES / MIB),
+            Self::Commands => write!(f, "holds more than {MAX_COMMANDS} commands"),
+            Self::Depth => write!(f, "nests more than {MAX_DEPTH} levels deep"),
+            Self::Work => write!(f, "expands to more than {} MiB", MAX_WORK / MIB),
+        }
+    }
+}

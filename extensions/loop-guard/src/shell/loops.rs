@@ -1,0 +1,178 @@
+//! How often a loop can run.
+//!
+//! A short list is unrolled. Any other loop is walked once, and a counter's movement in that pass
+//! says how many passes it needs to reach the limit it is compared with.
+
+use rable::Node;
+use rule_sdk::{Runs, Word};
+
+use super::expand::raw;
+use super::limits::{MAX_COMMANDS, Within};
+use super::output::Output;
+use super::{Flattener, Scope};
+use crate::words::{is_dynamic, is_name, listed};
+
+/// The most copies of one loop body.
+pub const MAX_COPIES: usize = 16;
+
+pub struct Comparison {
+    counter: String,
+    limit: i64,
+    /// The limit itself still gets a pass when counting up, as with `i <= 5`.
+    reaches_up: bool,
+    reaches_down: bool,
+}
+
+impl Comparison {
+    fn passes(&self, before: &Scope, after: &Scope) -> Option<u64> {
+        let start = before.number(&self.counter).unwrap_or(0);
+        let step = after.number(&self.counter)?.checked_sub(start)?;
+        let distance = self.limit.checked_sub(start)?;
+        if step == 0 || distance.signum() == -step.signum() {
+            return None;
+        }
+        let reaches = if step > 0 {
+            self.reaches_up
+        } else {
+            self.reaches_down
+        };
+        Some((distance.unsigned_abs() + u64::from(reaches)).div_ceil(step.unsigned_abs()))
+    }
+}
+
+impl Flattener {
+    pub(super) fn compare(&mut self, counter: &str, operator: &str, limit: i64) {
+        if listed("< <= > >= == != -lt -le -gt -ge -eq -ne", operator) {
+            self.comparisons.push(Comparison {
+                counter: counter.into(),
+                limit,
+                reaches_up: listed("<= > -le -gt", operator),
+                reaches_down: listed(">= < -ge -lt", operator),
+            });
+        }
+    }
+
+    /// Notes a comparison in `[ ]` or `[[ ]]`, given its words as typed.
+    pub(super) fn compare_words(&mut self, left: &str, operator: &str, right: &str, scope: &Scope) {
+        let bare = |word: &str| {
+            word.trim_matches(['"', '$', '{', '}', '(', ')', '+', ' '])
+                .to_string()
+        };
+        let (counter, limit) = (bare(left), bare(right));
+        if let Some(limit) = limit.parse().ok().or_else(|| scope.number(&limit))
+            && is_name(&counter)
+        {
+            self.compare(&counter, operator, limit);
+        }
+    }
+
+    /// `while`, `until` and `for ((;;))`: walks the loop's test, then the rest of one pass.
+    pub(super) fn conditional_loop(
+        &mut self,
+        scope: &mut Scope,
+        test: impl FnOnce(&mut Self, &mut Scope) -> Within<()>,
+        body: impl FnOnce(&mut Self, &mut Scope) -> Within<Output>,
+    ) -> Within<Output> {
+        let (before, first) = (scope.clone(), self.commands.len());
+        let earlier = self.comparisons.len();
+        test(self, scope)?;
+        let reads_lines = self.commands[first..]
+            .iter()
+            .any(|c| listed("read getopts", &c.program));
+        let in_test = self.comparisons.len();
+        let output = body(self, scope)?;
+        let runs_any = |names| {
+            self.commands[first..]
+                .iter()
+                .any(|c| listed(names, &c.program))
+        };
+        let (can_leave, shifts) = (runs_any("break exit return"), runs_any("shift"));
+        if !can_leave {
+            self.comparisons.truncate(in_test);
+        }
+        let bounds = self.comparisons.drain(earlier..);
+        let runs = match bounds
+            .filter_map(|bound| bound.passes(&before, scope))
+            .min()
+        {
+            Some(passes) => Runs::AtMost(passes),
+            None if reads_lines || shifts => Runs::PerItem,
+            None => Runs::Unbounded,
+        };
+        self.repeat(first, runs);
+        Ok(output.partial())
+    }
+
+    pub(super) fn list_loop(
+        &mut self,
+        name: &str,
+        list: Option<&[Node]>,
+        body: &Node,
+        scope: &mut Scope,
+    ) -> Within<Output> {
+        let mut items = Vec::new();
+        for word in list.map_or(vec!["\"$@\""], |list| list.iter().map(raw).collect()) {
+            items.extend(self.words(word, scope)?);
+        }
+        let first = self.commands.len();
+        let runs = list_runs(&items);
+        let (outer_copies, copies) = (scope.copies, scope.copies.saturating_mul(items.len()));
+        let mut output = Output::unknown();
+        // Unrolling must not be what takes a long script past the limit.
+        if (1..=MAX_COPIES).contains(&copies) && first < MAX_COMMANDS / MAX_COPIES {
+            scope.copies = copies;
+            let mut items = items.into_iter();
+            while self.commands.len() < MAX_COMMANDS / 2 {
+                let Some(item) = items.next() else { break };
+                let (start, runs) = (self.commands.len(), list_runs(std::slice::from_ref(&item)));
+                scope.set(name, vec![item]);
+                output.append(self.walk(body, scope)?);
+                self.repeat(start, runs);
+            }
+            scope.copies = outer_copies;
+            if items.len() == 0 {
+                return Ok(output);
+            }
+        }
+        let first = self.commands.len();
+        scope.forget(name);
+        output.append(self.walk(body, scope)?);
+        self.repeat(first, runs);
+        Ok(output)
+    }
+
+    /// Puts the commands from `first` on inside one more loop.
+    pub(super) fn repeat(&mut self, first: usize, runs: Runs) {
+        for command in &mut self.commands[first..] {
+            command.runs = match (command.runs, runs) {
+                (Runs::Unbounded, _) | (_, Runs::Unbounded) => Runs::Unbounded,
+                (Runs::AtMost(inner), Runs::AtMost(outer)) => {
+                    Runs::AtMost(inner.saturating_mul(outer))
+                }
+                // A long counted loop says more about the total than a list of unknown length.
+                (Runs::AtMost(count), _) | (_, Runs::AtMost(count))
+                    if count > MAX_COPIES as u64 =>
+                {
+                    Runs::Unbounded
+                }
+                _ => Runs::PerItem,
+            };
+        }
+    }
+}
+
+fn list_runs(items: &[Word]) -> Runs {
+    let is_count = |item: &Word| {
+        item.text.starts_with("$(seq ") || item.text.starts_with('{') && item.text.contains("..")
+    };
+    if items.iter().any(|item| is_dynamic(item) && is_count(item)) {
+        Runs::Unbounded
+    } else if items
+        .iter()
+        .all(|item| item.certainty == rule_sdk::Certainty::Literal)
+    {
+        Runs::AtMost(items.len() as u64)
+    } else {
+        Runs::PerItem
+    }
+}

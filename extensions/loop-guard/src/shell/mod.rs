@@ -1,0 +1,143 @@
+//! Flattens shell text into the simple commands it would run. Nothing is executed.
+//!
+//! This is a small interpreter that follows what the text itself spells out (variables, `cd`,
+//! functions, loop counters, text piped to a shell) and marks everything else as dynamic.
+
+mod arithmetic;
+mod braces;
+mod builtins;
+mod expand;
+mod extent;
+mod functions;
+mod inline_code;
+mod jobs;
+mod launch;
+mod limits;
+mod loops;
+mod output;
+mod parameters;
+mod run;
+mod scope;
+mod text_scan;
+mod walk;
+
+use std::collections::BTreeMap;
+
+use rable::Node;
+use rule_sdk::Command;
+
+pub use limits::Limit;
+use limits::{MAX_BYTES, MAX_DEPTH, MAX_WORK, Within};
+use output::Output;
+use scope::Scope;
+
+pub struct Flattened {
+    pub commands: Vec<Command>,
+    pub parsed: bool,
+}
+
+pub fn flatten(text: &str, folder: Option<String>, home: &str) -> Within<Flattened> {
+    if text.len() > MAX_BYTES {
+        return Err(Limit::Bytes);
+    }
+    // Bash drops NUL, and text saved with CRLF should be judged like any other.
+    let text = text.replace("\r\n", "\n").replace('\0', "");
+    let text = text.trim_start_matches('\u{feff}');
+    let mut flattener = Flattener::default();
+    let mut scope = Scope::new(folder, home);
+    let tree = flattener.parse(text)?;
+    let parsed = tree.is_some();
+    flattener.interpret(text, tree, &mut scope)?;
+    flattener.finish(&mut scope)?;
+    flattener.walk_uncalled_functions(&scope)?;
+    flattener.jobs.settle(&mut flattener.commands);
+    Ok(Flattened {
+        commands: flattener.commands,
+        parsed,
+    })
+}
+
+#[derive(Default)]
+struct Flattener {
+    commands: Vec<Command>,
+    jobs: jobs::Jobs,
+    functions: BTreeMap<String, functions::Function>,
+    /// Aliases that the text gave git with `git config`.
+    git_aliases: Vec<(String, String)>,
+    /// What the text wrote to files, in case it goes on to run one.
+    files: BTreeMap<String, String>,
+    comparisons: Vec<loops::Comparison>,
+    shells_started: usize,
+    depth: usize,
+    work: usize,
+}
+
+impl Flattener {
+    /// Runs shell text in the given shell.
+    fn script(&mut self, text: &str, scope: &mut Scope) -> Within<Output> {
+        let tree = self.parse(text)?;
+        self.interpret(text, tree, scope)
+    }
+
+    fn parse(&mut self, text: &str) -> Within<Option<Vec<Node>>> {
+        self.spend(extent::parsing_work(text)?)?;
+        // With extended globs on, `!(command)` would be read as a pattern.
+        let tree = rable::parse(text, false).or_else(|_| rable::parse(text, true));
+        Ok(tree.ok())
+    }
+
+    fn interpret(
+        &mut self,
+        text: &str,
+        tree: Option<Vec<Node>>,
+        scope: &mut Scope,
+    ) -> Within<Output> {
+        let Some(nodes) = tree else {
+            return self.scan(text, scope);
+        };
+        let mut output = Output::none();
+        for node in &nodes {
+            output.append(self.walk(node, scope)?);
+        }
+        Ok(output)
+    }
+
+    /// Runs `body` in a copy of the shell, which then exits.
+    fn subshell<T>(
+        &mut self,
+        scope: &Scope,
+        body: impl FnOnce(&mut Self, &mut Scope) -> Within<T>,
+    ) -> Within<T> {
+        self.shells_started += 1;
+        let mut child = scope.fork(self.shells_started);
+        let result = body(self, &mut child)?;
+        self.finish(&mut child)?;
+        Ok(result)
+    }
+
+    fn finish(&mut self, scope: &mut Scope) -> Within<()> {
+        for trap in std::mem::take(&mut scope.traps) {
+            self.nested(|this| this.script(&trap, scope))?;
+        }
+        Ok(())
+    }
+
+    fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> Within<T>) -> Within<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(Limit::Depth);
+        }
+        self.depth += 1;
+        let result = body(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Accounts for bytes read or copied, so that no text takes time out of proportion to its size.
+    fn spend(&mut self, bytes: usize) -> Within<()> {
+        self.work = self.work.saturating_add(bytes);
+        if self.work > MAX_WORK {
+            return Err(Limit::Work);
+        }
+        Ok(())
+    }
+}

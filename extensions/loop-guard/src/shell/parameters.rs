@@ -1,0 +1,158 @@
+//! Reading and setting shell variables.
+
+use rule_sdk::{Assignment, Certainty, Word};
+
+use super::expand::{Fields, Quoting};
+use super::extent::unit_length;
+use super::limits::{WORD_WORK, Within};
+use super::{Flattener, Scope};
+use crate::words::{dynamic, is_dynamic, is_name, literal};
+
+fn name_length(text: &str) -> usize {
+    let in_name = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_';
+    match text.bytes().next() {
+        Some(b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'!' | b'$' | b'-') => 1,
+        _ => text.bytes().take_while(in_name).count(),
+    }
+}
+
+/// The value of `name[subscript]`, if the text has set it.
+fn lookup(name: &str, subscript: &str, scope: &Scope) -> Option<Vec<Word>> {
+    let (name, index) = match (name, name.parse::<usize>()) {
+        ("@" | "*", _) => ("@", None),
+        (_, Ok(position @ 1..)) => ("@", Some(position - 1)),
+        _ if subscript == "@" || subscript == "*" => (name, None),
+        _ => (name, Some(subscript.parse().ok()?)),
+    };
+    let values = scope.get(name)?;
+    Some(match index {
+        Some(index) => vec![values.get(index)?.clone()],
+        None => values.to_vec(),
+    })
+}
+
+impl Flattener {
+    /// Expands the `$name` that `rest` starts with, and returns its length.
+    pub(super) fn named_parameter(
+        &mut self,
+        rest: &str,
+        quoting: Quoting,
+        fields: &mut Fields,
+        scope: &mut Scope,
+    ) -> Within<usize> {
+        let spelling = &rest[..1 + name_length(&rest[1..])];
+        match spelling {
+            "$" => fields.push("$", Certainty::Literal),
+            _ => self.parameter(spelling, &spelling[1..], quoting, fields, scope)?,
+        }
+        Ok(spelling.len())
+    }
+
+    /// Expands `${body}`.
+    pub(super) fn parameter(
+        &mut self,
+        spelling: &str,
+        body: &str,
+        quoting: Quoting,
+        fields: &mut Fields,
+        scope: &mut Scope,
+    ) -> Within<()> {
+        let (name, rest) = body.split_at(name_length(body));
+        let subscripted = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let (subscript, operation) = subscripted.unwrap_or(("0", rest));
+        let values = lookup(name, subscript, scope);
+        let is_set = values.iter().flatten().any(|value| !value.text.is_empty());
+        let mut operator = operation.strip_prefix(':').unwrap_or(operation).chars();
+        let values = match operator.next() {
+            None | Some('?') => values,
+            Some('-' | '=') if is_set => values,
+            // Either the environment or the default supplies it, and only the default can be seen.
+            Some('-' | '=') => return self.expand(operator.as_str(), quoting, fields, scope),
+            Some('+') if is_set => return self.expand(operator.as_str(), quoting, fields, scope),
+            Some('%') if operator.as_str() == "/" => values,
+            _ => None,
+        };
+        let Some(values) = values else {
+            // Whatever the operator makes of them, the substitutions in it run.
+            self.text(rest, Quoting::Whole, scope)?;
+            fields.push(spelling, Certainty::Dynamic);
+            return Ok(());
+        };
+        for (index, value) in values.iter().enumerate() {
+            self.spend(value.text.len() + WORD_WORK)?;
+            match index {
+                0 => {}
+                _ if quoting != Quoting::Bare && (name == "*" || subscript == "*") => {
+                    fields.push(" ", Certainty::Literal);
+                }
+                _ => fields.end_word(),
+            }
+            fields.push_value(value, quoting);
+        }
+        Ok(())
+    }
+
+    /// Carries out `name=value`, `name+=value` or `name=(values)`, if `raw` is one.
+    pub(super) fn assign(&mut self, raw: &str, scope: &mut Scope) -> Within<Option<Assignment>> {
+        let Some((target, value)) = raw.split_once('=') else {
+            return Ok(None);
+        };
+        let name = target.trim_end_matches('+');
+        let name = name.split('[').next().unwrap_or(name);
+        if !is_name(name) {
+            return Ok(None);
+        }
+        let mut values = Vec::new();
+        if target.ends_with('+') {
+            let unknown = || vec![dynamic(format!("${name}"))];
+            values = scope
+                .get(name)
+                .map_or_else(unknown, |earlier| earlier.to_vec());
+            self.spend(values.iter().map(|v| v.text.len() + WORD_WORK).sum())?;
+        }
+        if let Some(items) = value.strip_prefix('(').and_then(|v| v.strip_suffix(')')) {
+            for item in array_items(items)? {
+                values.extend(self.words(item, scope)?);
+            }
+        } else {
+            let value = self.text(value, Quoting::Whole, scope)?;
+            match values.first_mut() {
+                Some(first) => {
+                    first.text.push_str(&value.text);
+                    if is_dynamic(&value) {
+                        first.certainty = Certainty::Dynamic;
+                    }
+                }
+                None => values.push(value),
+            }
+        }
+        let value = values.first().cloned().unwrap_or_else(|| literal(""));
+        if target.contains('[') {
+            scope.forget(name);
+        } else {
+            scope.set(name, values);
+        }
+        Ok(Some(Assignment {
+            name: name.into(),
+            value,
+        }))
+    }
+}
+
+fn array_items(text: &str) -> Within<Vec<&str>> {
+    let mut items = Vec::new();
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        let mut end = 0;
+        if rest.starts_with('#') {
+            end = rest.find('\n').unwrap_or(rest.len());
+        } else {
+            while end < rest.len() && !rest[end..].starts_with(char::is_whitespace) {
+                end += unit_length(&rest[end..])?;
+            }
+            items.push(&rest[..end]);
+        }
+        rest = rest[end..].trim_start();
+    }
+    Ok(items)
+}

@@ -1,0 +1,249 @@
+//! Records a simple command, then follows whatever it launches.
+
+use std::rc::Rc;
+
+use rule_sdk::{Access, Assignment, Command, Job, Redirection, Runs, Word};
+
+use super::launch::{self, Launch, Payload};
+use super::limits::{Limit, MAX_COMMANDS, WORD_WORK, Within};
+use super::output::Output;
+use super::{Flattener, Scope, inline_code};
+use crate::paths;
+
+/// A simple command, expanded.
+#[derive(Default)]
+pub struct Call {
+    pub argv: Vec<Word>,
+    pub assignments: Vec<Assignment>,
+    pub redirections: Vec<Redirection>,
+    /// Which redirection takes its standard output.
+    pub stdout: Option<usize>,
+    pub input: Option<Rc<str>>,
+}
+
+impl Flattener {
+    pub(super) fn run(&mut self, call: &Call, scope: &mut Scope) -> Within<Output> {
+        let index = self.record(call, scope)?;
+        let Some((name, arguments)) = call.argv.split_first() else {
+            return Ok(Output::unknown());
+        };
+        // What a wrapper runs is a program, even if a function has the same name.
+        let wrapped = scope
+            .parent
+            .is_some_and(|parent| self.commands[parent].program == "command");
+        if !wrapped && let Some(output) = self.call_function(&name.text, Some(arguments), scope)? {
+            // A function named `git` may only add logging, so its name is still judged.
+            return Ok(output);
+        }
+        let input = call.input.clone().or_else(|| scope.input.clone());
+        let program = paths::base_name(&name.text);
+        if let Some(output) = self.builtin(program, arguments, input.as_deref(), scope)? {
+            return Ok(output);
+        }
+        self.note_effects(index);
+        let mut launches = launch::of(&self.commands[index], input.as_deref(), &self.git_aliases);
+        if name.text.contains('/')
+            && let Some(text) = self.read_file(name, scope)?
+        {
+            launches.extend(launch::executable(text, arguments));
+        }
+        let mut output = if launches.is_empty() {
+            Output::unknown()
+        } else {
+            Output::none()
+        };
+        for launch in launches {
+            output.append(self.nested(|this| this.launch(launch, index, call, scope))?);
+        }
+        Ok(output)
+    }
+
+    pub(super) fn record(&mut self, call: &Call, scope: &Scope) -> Within<usize> {
+        if self.commands.len() == MAX_COMMANDS {
+            return Err(Limit::Commands);
+        }
+        let parent = scope.parent.map(|parent| &self.commands[parent]);
+        let wrappers = parent
+            .iter()
+            .flat_map(|p| p.wrappers.iter().chain([&p.program]));
+        let command = Command {
+            program: call
+                .argv
+                .first()
+                .map_or("", |name| paths::base_name(&name.text))
+                .into(),
+            argv: call.argv.clone(),
+            wrappers: wrappers.cloned().collect(),
+            parent: scope.parent.map(|parent| parent as u32),
+            assignments: scope
+                .exported
+                .iter()
+                .chain(&call.assignments)
+                .cloned()
+                .collect(),
+            redirections: call.redirections.clone(),
+            input: call.input.as_deref().map(String::from),
+            folder: scope.folder.as_deref().map(String::from),
+            remote: scope.remote,
+            job: Job::Foreground,
+            runs: Runs::AtMost(1),
+            time_limit_ms: parent.and_then(|parent| parent.time_limit_ms),
+        };
+        let values = command
+            .assignments
+            .iter()
+            .map(|assignment| &assignment.value);
+        let words = command.argv.iter().chain(values).map(|word| &word.text);
+        let texts = words
+            .chain(&command.wrappers)
+            .chain(&command.input)
+            .chain(&command.folder);
+        self.spend(texts.map(|text| text.len() + WORD_WORK).sum())?;
+        self.commands.push(command);
+        Ok(self.commands.len() - 1)
+    }
+
+    fn launch(
+        &mut self,
+        launch: Launch,
+        wrapper: usize,
+        call: &Call,
+        scope: &mut Scope,
+    ) -> Within<Output> {
+        if let Some(limit) = launch.time_limit_ms {
+            let tightest = &mut self.commands[wrapper].time_limit_ms;
+            *tightest = Some(tightest.map_or(limit, |outer| outer.min(limit)));
+        }
+        let first = self.commands.len();
+        let (runs, detachment) = (launch.runs, launch.detachment);
+        let output = if launch.same_shell {
+            let outer = scope.parent.replace(wrapper);
+            let output = self.payload(launch.payload, call, scope)?;
+            scope.parent = outer;
+            output
+        } else {
+            self.subshell(scope, |this, scope| {
+                scope.parent = Some(wrapper);
+                scope.input = call.input.clone().or(scope.input.take());
+                for assignment in call.assignments.iter().cloned().chain(launch.assignments) {
+                    scope.export(assignment);
+                }
+                if launch.remote {
+                    (scope.remote, scope.folder) = (true, None);
+                }
+                for folder in &launch.folders {
+                    scope.change_folder(folder);
+                }
+                this.payload(launch.payload, call, scope)
+            })?
+        };
+        self.repeat(first, runs);
+        if let Some(detachment) = detachment {
+            self.jobs.start(wrapper..self.commands.len(), detachment);
+        }
+        Ok(output)
+    }
+
+    fn payload(&mut self, payload: Payload, call: &Call, scope: &mut Scope) -> Within<Output> {
+        match payload {
+            Payload::Nothing => Ok(Output::unknown()),
+            Payload::Words { argv, takes_input } => {
+                if !takes_input {
+                    scope.input = None;
+                }
+                let input = call.input.clone().filter(|_| takes_input);
+                self.run(
+                    &Call {
+                        argv,
+                        input,
+                        ..Call::default()
+                    },
+                    scope,
+                )
+            }
+            Payload::Writes(target) => {
+                let redirections = vec![Redirection {
+                    access: Access::Write,
+                    target,
+                }];
+                self.run(
+                    &Call {
+                        redirections,
+                        ..Call::default()
+                    },
+                    scope,
+                )
+            }
+            Payload::File {
+                path,
+                language,
+                arguments,
+            } => match self.read_file(&path, scope)? {
+                Some(text) => self.payload(
+                    Payload::Code {
+                        text,
+                        language,
+                        arguments,
+                    },
+                    call,
+                    scope,
+                ),
+                None => Ok(Output::unknown()),
+            },
+            Payload::Code {
+                text,
+                language,
+                arguments,
+            } => {
+                // Text that is being run is no longer there to be read.
+                scope.input.take_if(|input| **input == text);
+                if language == launch::Language::Shell {
+                    if let Some(arguments) = arguments {
+                        scope.set("@", arguments);
+                    }
+                    return self.script(&text, scope);
+                }
+                self.spend(text.len())?;
+                let interpreter = scope.parent.unwrap_or_default();
+                for launch in inline_code::launches(&text, language) {
+                    self.launch(launch, interpreter, &Call::default(), scope)?;
+                }
+                Ok(Output::unknown())
+            }
+        }
+    }
+
+    /// Sends output where the call's redirections say, and returns what is left for a pipe.
+    pub(super) fn deliver(&mut self, output: Output, call: &Call, scope: &Scope) -> Within<Output> {
+        self.spend(output.known.text.len())?;
+        let Some(Redirection { access, target }) =
+            call.stdout.map(|index| &call.redirections[index])
+        else {
+            return Ok(output);
+        };
+        self.write_file(target, &output.known.text, *access == Access::Append, scope);
+        Ok(Output::none())
+    }
+
+    pub(super) fn write_file(&mut self, path: &Word, text: &str, append: bool, scope: &Scope) {
+        let path = paths::resolve(scope.folder.as_deref(), path).text;
+        if !path.starts_with("/dev/") {
+            let content = self.files.entry(path).or_default();
+            if !append {
+                content.clear();
+            }
+            content.push_str(text);
+        }
+    }
+
+    pub(super) fn read_file(&mut self, path: &Word, scope: &Scope) -> Within<Option<String>> {
+        let path = paths::resolve(scope.folder.as_deref(), path).text;
+        let text = self
+            .files
+            .get(&path)
+            .filter(|text| !text.is_empty())
+            .cloned();
+        self.spend(text.as_ref().map_or(0, String::len))?;
+        Ok(text)
+    }
+}

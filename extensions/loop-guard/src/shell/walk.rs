@@ -1,0 +1,314 @@
+//! Walks the parser's tree.
+
+use std::rc::Rc;
+
+use rable::{ListItem, ListOperator, Node, NodeKind};
+use rule_sdk::{Access, Redirection, Word};
+
+use super::expand::{Quoting, raw};
+use super::limits::{WORD_WORK, Within};
+use super::output::Output;
+use super::run::Call;
+use super::{Flattener, Scope};
+use crate::words::{listed, literal};
+
+impl Flattener {
+    pub(super) fn walk(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+        self.spend(WORD_WORK)?;
+        match &node.kind {
+            NodeKind::Command { .. } => self.simple(node, None, scope),
+            NodeKind::List { items } => self.list(items, scope),
+            NodeKind::Pipeline { commands, .. } => self.pipeline(commands, scope),
+            NodeKind::Negation { pipeline } | NodeKind::Time { pipeline, .. } => {
+                self.walk(pipeline, scope)
+            }
+            NodeKind::Coproc { command, .. } => self.background(command, scope),
+            NodeKind::Function { name, body } => {
+                self.define(name, body, scope)?;
+                Ok(Output::none())
+            }
+            NodeKind::If { redirects, .. }
+            | NodeKind::While { redirects, .. }
+            | NodeKind::Until { redirects, .. }
+            | NodeKind::For { redirects, .. }
+            | NodeKind::ForArith { redirects, .. }
+            | NodeKind::Select { redirects, .. }
+            | NodeKind::Case { redirects, .. }
+            | NodeKind::Subshell { redirects, .. }
+            | NodeKind::BraceGroup { redirects, .. }
+            | NodeKind::ConditionalExpr { redirects, .. }
+            | NodeKind::ArithmeticCommand { redirects, .. } => {
+                let mut call = Call::default();
+                self.redirect(redirects, &mut call, scope)?;
+                let inherited = scope.input.clone();
+                scope.input = call.input.take().or(inherited.clone());
+                if !call.redirections.is_empty() {
+                    self.record(&call, scope)?;
+                }
+                let output = self.nested(|this| this.compound(node, scope))?;
+                scope.input = inherited;
+                self.deliver(output, &call, scope)
+            }
+            _ => Ok(Output::none()),
+        }
+    }
+
+    fn compound(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+        let mut output = Output::unknown();
+        match &node.kind {
+            NodeKind::Subshell { body, .. } => {
+                return self.subshell(scope, |this, scope| this.walk(body, scope));
+            }
+            NodeKind::BraceGroup { body, .. } => return self.walk(body, scope),
+            NodeKind::If { .. } => {
+                // A chain of `elif` is not nesting.
+                let mut next = Some(node);
+                while let Some(NodeKind::If {
+                    condition,
+                    then_body,
+                    else_body,
+                    redirects,
+                }) = next.map(|branch| &branch.kind)
+                    && (redirects.is_empty()
+                        || next.is_some_and(|branch| std::ptr::eq(branch, node)))
+                {
+                    self.walk(condition, scope)?;
+                    output.append(self.walk(then_body, scope)?);
+                    next = else_body.as_deref();
+                }
+                if let Some(otherwise) = next {
+                    output.append(self.walk(otherwise, scope)?);
+                }
+            }
+            NodeKind::While {
+                condition, body, ..
+            }
+            | NodeKind::Until {
+                condition, body, ..
+            } => {
+                return self.conditional_loop(
+                    scope,
+                    |this, scope| this.walk(condition, scope).map(drop),
+                    |this, scope| this.walk(body, scope),
+                );
+            }
+            NodeKind::ForArith {
+                init,
+                cond,
+                incr,
+                body,
+                ..
+            } => {
+                self.arithmetic(init, scope)?;
+                return self.conditional_loop(
+                    scope,
+                    |this, scope| this.arithmetic(cond, scope).map(drop),
+                    |this, scope| {
+                        let output = this.walk(body, scope)?;
+                        this.arithmetic(incr, scope)?;
+                        Ok(output)
+                    },
+                );
+            }
+            NodeKind::For {
+                var, words, body, ..
+            }
+            | NodeKind::Select {
+                var, words, body, ..
+            } => {
+                return self.list_loop(var, words.as_deref(), body, scope);
+            }
+            NodeKind::Case { word, patterns, .. } => {
+                self.text(raw(word), Quoting::Whole, scope)?;
+                for body in patterns.iter().filter_map(|pattern| pattern.body.as_ref()) {
+                    output.append(self.walk(body, scope)?);
+                }
+            }
+            NodeKind::ConditionalExpr { body, .. } => self.condition(body, scope)?,
+            NodeKind::ArithmeticCommand { raw_content, .. } => {
+                self.arithmetic(raw_content, scope)?;
+            }
+            _ => {}
+        }
+        Ok(output)
+    }
+
+    fn condition(&mut self, node: &Node, scope: &mut Scope) -> Within<()> {
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            match &node.kind {
+                NodeKind::BinaryTest { op, left, right } => {
+                    self.compare_words(raw(left), op, raw(right), scope);
+                    pending.extend([&**right, left]);
+                }
+                NodeKind::CondAnd { left, right } | NodeKind::CondOr { left, right } => {
+                    pending.extend([&**right, left]);
+                }
+                NodeKind::UnaryTest { operand, .. }
+                | NodeKind::CondNot { operand }
+                | NodeKind::CondParen { inner: operand } => pending.push(operand),
+                _ => _ = self.text(raw(node), Quoting::Whole, scope)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The parser nests a list to the left, as deep as it is long, so this does not recurse.
+    fn list(&mut self, items: &[ListItem], scope: &mut Scope) -> Within<Output> {
+        let mut output = Output::none();
+        let mut pending: Vec<_> = items
+            .iter()
+            .rev()
+            .map(|i| (&i.command, i.operator))
+            .collect();
+        while let Some((node, operator)) = pending.pop() {
+            let in_background = operator == Some(ListOperator::Background);
+            output.complete &= operator != Some(ListOperator::Or);
+            match &node.kind {
+                // `a && b &` is one job, but in `a & b &` the last operator belongs to `b`.
+                NodeKind::List { items } if !(in_background && is_and_or(items)) => {
+                    let inner = items.iter().rev();
+                    pending.extend(inner.map(|item| (&item.command, item.operator.or(operator))));
+                }
+                _ if in_background => output.append(self.background(node, scope)?),
+                _ => output.append(self.walk(node, scope)?),
+            }
+        }
+        Ok(output)
+    }
+
+    fn background(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+        let first = self.commands.len();
+        let output = self.subshell(scope, |this, scope| this.walk(node, scope))?;
+        self.send_to_background(first, scope);
+        Ok(output)
+    }
+
+    pub(super) fn send_to_background(&mut self, first: usize, scope: &mut Scope) {
+        let pid = self
+            .jobs
+            .start_in_shell(first..self.commands.len(), scope.shell);
+        scope.set("!", vec![pid]);
+    }
+
+    fn pipeline(&mut self, stages: &[Node], scope: &Scope) -> Within<Output> {
+        let mut output = Output::none();
+        for (index, stage) in stages.iter().enumerate() {
+            // The parser puts a bare redirection between a compound command and its `|&`.
+            if matches!(stage.kind, NodeKind::Redirect { .. }) {
+                continue;
+            }
+            let piped = (!output.known.text.is_empty()).then(|| Rc::from(output.known.text));
+            output = self.subshell(scope, |this, scope| {
+                if index > 0 {
+                    scope.input = piped.clone();
+                }
+                match stage.kind {
+                    NodeKind::Command { .. } => this.simple(stage, piped, scope),
+                    _ => this.walk(stage, scope),
+                }
+            })?;
+        }
+        Ok(output)
+    }
+
+    fn simple(&mut self, node: &Node, input: Option<Rc<str>>, scope: &mut Scope) -> Within<Output> {
+        let NodeKind::Command {
+            assignments,
+            words,
+            redirects,
+        } = &node.kind
+        else {
+            return Ok(Output::none());
+        };
+        let mut call = Call {
+            input,
+            ..Call::default()
+        };
+        for word in words {
+            let declares =
+                |first: &Word| listed("export local declare readonly typeset", &first.text);
+            if call.argv.first().is_some_and(declares)
+                && let Some(assignment) = self.assign(raw(word), scope)?
+            {
+                let text = format!("{}={}", assignment.name, assignment.value.text);
+                call.argv
+                    .push(crate::words::word(text, assignment.value.certainty));
+            } else {
+                call.argv.extend(self.words(raw(word), scope)?);
+            }
+        }
+        if call
+            .argv
+            .first()
+            .is_some_and(|first| listed("[ test", &first.text))
+        {
+            for three in words.windows(3) {
+                self.compare_words(raw(&three[0]), raw(&three[1]), raw(&three[2]), scope);
+            }
+        }
+        self.redirect(redirects, &mut call, scope)?;
+        if !assignments.is_empty() {
+            // Before a command's name, assignments last only for that command.
+            let mut temporary = (!words.is_empty()).then(|| scope.clone());
+            for assignment in assignments {
+                let target = temporary.as_mut().unwrap_or(scope);
+                call.assignments
+                    .extend(self.assign(raw(assignment), target)?);
+            }
+        }
+        if call.argv.is_empty() && call.redirections.is_empty() {
+            return Ok(Output::none());
+        }
+        let output = self.run(&call, scope)?;
+        self.deliver(output, &call, scope)
+    }
+
+    fn redirect(&mut self, redirects: &[Node], call: &mut Call, scope: &mut Scope) -> Within<()> {
+        for node in redirects {
+            match &node.kind {
+                NodeKind::HereDoc {
+                    content,
+                    quoted: true,
+                    ..
+                } => {
+                    self.spend(content.len())?;
+                    call.input = Some(content.as_str().into());
+                }
+                NodeKind::HereDoc { content, .. } => {
+                    call.input = Some(self.text(content, Quoting::Body, scope)?.text.into());
+                }
+                NodeKind::Redirect { op, target, .. } if op == "<<<" => {
+                    let text = self.text(raw(target), Quoting::Whole, scope)?.text;
+                    call.input = Some((text + "\n").into());
+                }
+                NodeKind::Redirect { op, target, fd, .. } => {
+                    let target = self
+                        .words(raw(target), scope)?
+                        .pop()
+                        .unwrap_or_else(|| literal(""));
+                    let access = match op.as_str() {
+                        "<&" | ">&-" => continue,
+                        ">&" if target.text.parse::<u32>().is_ok() => continue,
+                        "<" => Access::Read,
+                        ">>" | "&>>" => Access::Append,
+                        _ => Access::Write,
+                    };
+                    if access == Access::Read {
+                        call.input = self.read_file(&target, scope)?.map(Rc::from);
+                    } else if *fd <= 1 {
+                        call.stdout = Some(call.redirections.len());
+                    }
+                    call.redirections.push(Redirection { access, target });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_and_or(items: &[ListItem]) -> bool {
+    let operator = items.first().and_then(|item| item.operator);
+    matches!(operator, Some(ListOperator::And | ListOperator::Or))
+}

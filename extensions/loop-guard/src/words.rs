@@ -1,0 +1,75 @@
+//! Making words, and reading them as paths and numbers.
+
+use rule_sdk::{Certainty, Word};
+
+pub fn word(text: impl Into<String>, certainty: Certainty) -> Word {
+    Word {
+        text: text.into(),
+        certainty,
+    }
+}
+
+pub fn literal(text: impl Into<String>) -> Word {
+    word(text, Certainty::Literal)
+}
+
+pub fn dynamic(text: impl Into<String>) -> Word {
+    word(text, Certainty::Dynamic)
+}
+
+pub fn is_dynamic(word: &Word) -> bool {
+    word.certainty == Certainty::Dynamic
+}
+
+/// The words with spaces between them, as certain as the least certain.
+pub fn join<'a>(words: impl IntoIterator<Item = &'a Word>) -> Word {
+    let mut joined = literal("");
+    for (index, word) in words.into_iter().enumerate() {
+        if index > 0 {
+            joined.text.push(' ');
+        }
+        joined.text.push_str(&word.text);
+        joined.certainty = joined.certainty.max(word.certainty);
+    }
+    joined
+}
+
+/// Shell text that gives back the word. What was dynamic stays dynamic.
+pub fn quote(word: &Word) -> String {
+    if is_dynamic(word) {
+        "\"$unknown\"".into()
+    } else {
+        format!("'{}'", word.text.replace('\'', r"'\''"))
+    }
+}
+
+/// Whether `name` is in a list separated by white space.
+pub fn listed(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|item| item == name)
+}
+
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with(|c: char| c.is_ascii_digit())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+}
+
+/// A duration as `sleep` and `timeout` read it.
+pub fn seconds(text: &str) -> Option<f64> {
+    let unit = match text.bytes().last()? {
+        b'm' => 60.0,
+        b'h' => 3600.0,
+        b'd' => 86400.0,
+        _ => 1.0,
+    };
+    let count: f64 = text.trim_end_matches(['s', 'm', 'h', 'd']).parse().ok()?;
+    (count >= 0.0).then_some(count * unit)
+}
+
+/// Text from a command, cut short for a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,67 @@
+//! A git command, past its global options.
+
+use crate::{Arguments, Command, CommandExt, Syntax, Word};
+
+const GLOBAL: Syntax = Syntax::plain(
+    "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source",
+)
+.until_operand();
+
+pub struct Git<'a> {
+    command: &'a Command,
+    /// The options before the subcommand.
+    pub global: Arguments<'a>,
+    pub subcommand: &'a str,
+    /// The words after the subcommand.
+    pub rest: &'a [Word],
+}
+
+impl<'a> Git<'a> {
+    /// `None` unless the command runs a git subcommand. Asking for help does not count.
+    pub fn of(command: &'a Command) -> Option<Self> {
+        let (global, subcommand, rest) = match command.program.strip_prefix("git")? {
+            "" => {
+                let global = command.arguments(GLOBAL);
+                let rest = &command.argv[command.argv.len() - global.operands.len()..];
+                let (subcommand, rest) = rest.split_first()?;
+                (global, subcommand.text.as_str(), rest)
+            }
+            suffix => (
+                GLOBAL.parse(&[]),
+                suffix.strip_prefix('-')?,
+                &command.argv[1..],
+            ),
+        };
+        let help = global.has("-h --help --version")
+            || rest
+                .first()
+                .is_some_and(|w| w.text == "-h" || w.text == "--help");
+        (!help).then_some(Self {
+            command,
+            global,
+            subcommand,
+            rest,
+        })
+    }
+
+    /// The subcommand's arguments, given its options that have a value.
+    pub fn arguments(&self, valued: &'static str) -> Arguments<'a> {
+        Syntax::gnu(valued).parse(self.rest)
+    }
+
+    /// The configuration set for this one command, with keys in lower case.
+    pub fn settings(&self) -> Vec<(String, &'a str)> {
+        let from_environment = (0..).map_while(|n| {
+            let key = self.command.variable(&format!("GIT_CONFIG_KEY_{n}"))?;
+            Some((
+                key,
+                self.command.variable(&format!("GIT_CONFIG_VALUE_{n}"))?,
+            ))
+        });
+        let from_options = self.global.all("-c").filter_map(|flag| flag.value);
+        from_environment
+            .chain(from_options.map(|pair| pair.split_once('=').unwrap_or((pair, "true"))))
+            .map(|(key, value)| (key.to_lowercase(), value))
+            .collect()
+    }
+}
