@@ -1,5 +1,6 @@
 //! The `loop-pack` command.
 
+mod activity;
 mod audit;
 mod builds;
 mod child;
@@ -49,6 +50,12 @@ enum Command {
     Run(commands::run::Args),
     /// Report the changes to remotes that no logged push or grant covers
     Audit(commands::audit::Args),
+    /// Show what each conversation is waiting for, and since when
+    Status(commands::status::Args),
+    /// Show the journal of wakes, blocks, nudges, brakes, incidents and requests
+    Log(commands::log::Args),
+    /// Stop a watcher or timer, or all those of a conversation
+    Stop(commands::stop::Args),
     /// Speak the JSON Lines protocol on stdin and stdout, for a harness
     Serve(commands::serve::Args),
     /// Print a completion script for a shell
@@ -88,6 +95,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Doctor(args) => commands::doctor::run(home, args),
         Command::Run(args) => commands::run::run(home, args),
         Command::Audit(args) => commands::audit::run(home, args),
+        Command::Status(args) => commands::status::run(home, args),
+        Command::Log(args) => commands::log::run(home, args),
+        Command::Stop(args) => commands::stop::run(home, args),
         Command::Serve(args) => commands::serve::run(home, args),
         Command::Completions(args) => commands::completions::run(Cli::command(), args),
         Command::Dist(args) => commands::dist::run(args),

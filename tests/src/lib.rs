@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure, with what a person needs to see why.
 
+pub mod agent;
 pub mod claude;
 pub mod codex;
 pub mod git;
@@ -13,6 +14,7 @@ pub mod wait;
 
 use std::path::{Path, PathBuf};
 
+pub use agent::Agent;
 pub use claude::Claude;
 pub use codex::Codex;
 pub use git::Repo;

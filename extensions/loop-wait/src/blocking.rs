@@ -81,7 +81,7 @@ pub fn abandon(call_id: &str) {
     });
 }
 
-/// A call that is open once the agent is idle was lost with its harness. Its process goes on as a
+/// A call that is open while the agent is idle was lost with its harness. Its process goes on as a
 /// watcher, so the result still arrives.
 pub fn forget_calls() {
     state::remove(STATE_KEY);

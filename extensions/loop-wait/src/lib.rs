@@ -83,6 +83,7 @@ impl kit::observer::Guest for LoopWait {
                 outbox::release();
                 blocking::forget_calls();
             }
+            Event::Opened => blocking::forget_calls(),
             Event::Compacted => inventory::remind(),
             Event::LaneStarted(lane) => lanes::started(&cx, &lane),
             Event::LaneEnded(id) => lanes::ended(&id),

@@ -11,6 +11,9 @@ use crate::gate::{Answer, Decision, Objection, Verdict};
 use crate::types::ToolCall;
 
 impl Session {
+    /// The rule named in a denial that no gate made, because one could not run.
+    pub const UNAVAILABLE: &str = "unavailable";
+
     /// Always answers. If the store cannot be used, the gates judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
         // Loading is the slow part, and should not hold the lock that every conversation needs.
@@ -87,9 +90,4 @@ fn unavailable(cause: &str) -> Verdict {
         }),
         parsed: false,
     }
-}
-
-impl Session {
-    /// The rule named in a denial that no gate made, because one could not run.
-    pub const UNAVAILABLE: &str = "unavailable";
 }

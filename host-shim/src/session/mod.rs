@@ -58,6 +58,7 @@ pub struct Session {
     store: Option<Rc<Store>>,
     /// It has an in-memory store, and leaves nothing in the home.
     is_scratch: bool,
+    is_visit: bool,
     shell: Rc<[String]>,
     directives: Vec<Directive>,
     shown_warnings: HashSet<String>,
@@ -95,6 +96,7 @@ impl Session {
             machine,
             store: None,
             is_scratch: false,
+            is_visit: false,
             shell: Rc::new([]),
             directives: Vec::new(),
             shown_warnings: HashSet::new(),
@@ -108,6 +110,14 @@ impl Session {
     pub fn scratch(pack: Pack, conversation: Conversation) -> Self {
         Self {
             is_scratch: true,
+            ..Self::open(pack, conversation)
+        }
+    }
+
+    /// A stored conversation, opened from outside its harness. That is no sign of life.
+    pub fn visit(pack: Pack, conversation: Conversation) -> Self {
+        Self {
+            is_visit: true,
             ..Self::open(pack, conversation)
         }
     }

@@ -193,11 +193,14 @@ impl Session {
                 effects: RefCell::default(),
             });
             let outcome = store.transaction(|| {
+                if !self.is_visit {
+                    store.mark_seen(&self.conversation, now_ms)?;
+                }
                 let context = Context {
                     now: now_ms,
                     role: self.conversation.role,
                     abilities: self.conversation.abilities,
-                    unattended: store.enter(&self.conversation, now_ms)?
+                    unattended: store.is_unattended(&self.conversation.id)?
                         || self.conversation.role == Role::Lane,
                     folders: self.folders.clone(),
                 };

@@ -16,27 +16,25 @@ pub struct ConversationRecord {
 }
 
 impl Store {
-    /// Records that the conversation is alive. Returns whether it is marked unattended.
-    pub(crate) fn enter(&self, conversation: &Conversation, now_ms: u64) -> Result<bool> {
-        let known = self.row(
-            "SELECT unattended, seen_ms FROM conversations WHERE id = ?",
-            [&conversation.id],
-            |row| Ok((row.get(0)?, row.get::<_, Ms>(1)?.0)),
-        )?;
-        if known.is_none_or(|(_, seen_ms)| seen_ms.abs_diff(now_ms) > SEEN_PRECISION_MS) {
-            self.execute(
-                "INSERT INTO conversations (id, harness, is_lane, folder, seen_ms) VALUES (?1, ?2, ?3, ?4, ?5)
-                 ON CONFLICT DO UPDATE SET folder = ?4, seen_ms = ?5",
-                params![
-                    conversation.id,
-                    conversation.harness.name(),
-                    conversation.role == Role::Lane,
-                    conversation.cwd.to_string_lossy(),
-                    Ms(now_ms)
-                ],
-            )?;
-        }
-        Ok(known.is_some_and(|(unattended, _)| unattended))
+    /// Records that the conversation is alive.
+    pub(crate) fn mark_seen(&self, conversation: &Conversation, now_ms: u64) -> Result<bool> {
+        self.execute(
+            "INSERT INTO conversations (id, harness, is_lane, folder, seen_ms) VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET folder = ?4, seen_ms = ?5 WHERE abs(seen_ms - ?5) > ?6",
+            params![
+                conversation.id,
+                conversation.harness.name(),
+                conversation.role == Role::Lane,
+                conversation.cwd.to_string_lossy(),
+                Ms(now_ms),
+                Ms(SEEN_PRECISION_MS)
+            ],
+        )
+    }
+
+    pub(crate) fn is_unattended(&self, conversation: &str) -> Result<bool> {
+        let sql = "SELECT unattended FROM conversations WHERE id = ?";
+        Ok(self.value(sql, [conversation])?.unwrap_or(false))
     }
 
     /// Most recently seen first.

@@ -14,6 +14,8 @@ pub struct PendingRecord {
     pub label: String,
     pub since_ms: u64,
     pub due_ms: Option<u64>,
+    /// A process that has ended, whose component has not been told yet.
+    pub has_ended: bool,
 }
 
 impl Kind {
@@ -23,16 +25,16 @@ impl Kind {
     fn query(self) -> &'static str {
         match self {
             Self::Timer => {
-                "SELECT component, key, label, since_ms, due_ms FROM timers INDEXED BY awaited_timers WHERE conversation = ?1 AND awaited"
+                "SELECT component, key, label, since_ms, due_ms, 0 FROM timers INDEXED BY awaited_timers WHERE conversation = ?1 AND awaited"
             }
             Self::Process => {
-                "SELECT component, key, label, since_ms, due_ms FROM processes WHERE conversation = ?1"
+                "SELECT component, key, label, since_ms, due_ms, ending IS NOT NULL FROM processes WHERE conversation = ?1"
             }
             Self::Lane => {
-                "SELECT '', key, label, since_ms, due_ms FROM lanes WHERE conversation = ?1"
+                "SELECT '', key, label, since_ms, due_ms, 0 FROM lanes WHERE conversation = ?1"
             }
             Self::Wake => {
-                "SELECT component, key, kind, since_ms, NULL AS due_ms FROM outbox WHERE conversation = ?1 AND key IS NOT NULL"
+                "SELECT component, key, kind, since_ms, NULL AS due_ms, 0 FROM outbox WHERE conversation = ?1 AND key IS NOT NULL"
             }
         }
     }
@@ -56,6 +58,7 @@ impl Store {
                 label: row.get(2)?,
                 since_ms: row.get::<_, Ms>(3)?.0,
                 due_ms: row.get::<_, Option<Ms>>(4)?.map(|due| due.0),
+                has_ended: row.get(5)?,
             })
         })?;
         records.collect()

@@ -1,4 +1,8 @@
 //! End-to-end tests, in one binary to save link time. Each topic is a module.
 
+mod activity;
 mod bare_harnesses;
+mod containment;
 mod rig;
+mod supervisor;
+mod wait_tools;

@@ -1,0 +1,85 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use host_shim::Home;
+use host_shim::store::{JournalEntry, JournalFilter};
+use serde_json::json;
+
+use crate::activity::{self, Output, iso, local_time};
+
+const FOLLOW_GAP: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go on printing entries as they are written
+    #[arg(long, short)]
+    follow: bool,
+    /// Only the conversations whose id starts like this
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+    /// Only entries of this kind, such as wake or block
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only the last N entries
+    #[arg(long, short = 'n', value_name = "N")]
+    last: Option<u32>,
+    /// One JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let store = activity::store(home)?;
+    let mut output = Output::new();
+    let mut filter = JournalFilter {
+        after: 0,
+        kind: args.kind.as_deref(),
+        conversation: args.conversation.as_deref(),
+        last: args.last,
+    };
+    loop {
+        for (position, entry) in store.journal(&filter)? {
+            filter.after = position;
+            print(&mut output, &entry, args.json)?;
+        }
+        if !args.follow {
+            return Ok(ExitCode::SUCCESS);
+        }
+        filter.last = None;
+        std::thread::sleep(FOLLOW_GAP);
+    }
+}
+
+fn print(output: &mut Output, entry: &JournalEntry, as_json: bool) -> Result<()> {
+    let JournalEntry {
+        at_ms,
+        conversation,
+        component,
+        kind,
+        summary,
+        details,
+        is_incident,
+    } = entry;
+    if as_json {
+        return output.json(&json!({
+            "at": iso(*at_ms),
+            "conversation": conversation,
+            "component": component,
+            "kind": kind,
+            "summary": summary,
+            "details": details,
+            "incident": is_incident,
+        }));
+    }
+    let kind = if *is_incident {
+        &format!("incident {kind}:")
+    } else {
+        kind
+    };
+    // Time-ordered UUIDs share their first eight digits for a minute, so that is too few.
+    output.line(&format!(
+        "{}  {conversation:<13.13}  {kind:<8}  {summary}",
+        local_time(*at_ms)
+    ))
+}

@@ -1,0 +1,86 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use host_shim::pending::Kind;
+use host_shim::{Conversation, Home, Pack, Session};
+
+use crate::activity::{self, Output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A watcher or timer, or a conversation (or the start of its id) to stop all of its own
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    id: String,
+    /// The conversation that the watcher or timer is in, if several have one by that id
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let (store, id) = (activity::store(home)?, &args.id);
+    let mut conversations: Vec<_> = store
+        .conversations()?
+        .into_iter()
+        .map(|record| record.conversation)
+        .collect();
+    conversations.retain(|conversation| {
+        conversation
+            .id
+            .starts_with(args.conversation.as_deref().unwrap_or_default())
+    });
+    let mut owners = Vec::new();
+    for conversation in &conversations {
+        let pending = activity::pending(&store, &conversation.id)?;
+        if pending
+            .iter()
+            .any(|item| item.key == *id && matches!(item.kind, Kind::Process | Kind::Timer))
+        {
+            owners.push(conversation.clone());
+        }
+    }
+
+    let done = if owners.is_empty() {
+        let is_whole_id = conversations
+            .iter()
+            .any(|conversation| conversation.id == *id);
+        conversations.retain(|conversation| {
+            if is_whole_id {
+                conversation.id == *id
+            } else {
+                conversation.id.starts_with(id)
+            }
+        });
+        let conversation = only(conversations, id, "give more of it")?;
+        let done = format!("stopped every watcher and timer of {}", conversation.id);
+        Session::visit(Pack::running(home)?, conversation).stop_all()?;
+        done
+    } else {
+        let conversation = only(owners, id, "add --conversation ID")?;
+        ensure!(
+            Session::visit(Pack::running(home)?, conversation).stop(id)?,
+            "{id} has already ended"
+        );
+        format!("stopped {id}")
+    };
+    Output::new().line(&done)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn only(mut candidates: Vec<Conversation>, id: &str, remedy: &str) -> Result<Conversation> {
+    match candidates.len() {
+        0 => bail!(
+            "no watcher, timer or conversation has the id {id}; `loop-pack status` lists them"
+        ),
+        1 => Ok(candidates.remove(0)),
+        _ => {
+            let ids: Vec<_> = candidates
+                .into_iter()
+                .map(|conversation| conversation.id)
+                .collect();
+            bail!(
+                "{id} matches in several conversations ({}); {remedy}",
+                ids.join(", ")
+            )
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Watchers that misbehave, under real supervisors.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use host_shim::observer::Event;
+use host_shim::store::{JournalEntry, JournalFilter};
+use host_shim::{Home, Store};
+use loop_pack_tests::{Agent, TestHome, succeed, wait_for, wait_until};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+/// The pid that a watcher wrote to this file in the working folder.
+fn written_pid(home: &TestHome, file: &str) -> Pid {
+    wait_for(file, || {
+        Pid::from_raw(
+            fs::read_to_string(home.work.join(file))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()?,
+        )
+    })
+}
+
+fn ps(home: &TestHome, field: &str, pid: Pid) -> String {
+    let output = home
+        .command("ps")
+        .args([
+            "-o",
+            &format!("{field}="),
+            "-p",
+            &pid.as_raw_pid().to_string(),
+        ])
+        .output();
+    String::from_utf8_lossy(&output.unwrap().stdout)
+        .trim()
+        .into()
+}
+
+fn is_gone(home: &TestHome, pid: Pid) -> bool {
+    let state = ps(home, "stat", pid);
+    state.is_empty() || state.starts_with('Z')
+}
+
+#[test]
+fn gigabytes_of_output_leave_memory_disk_and_the_wake_bounded() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    let command = "yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 2200000000; echo; echo rss=$(ps -o rss= -p $PPID); exit 3";
+    agent.start("watch_start", json!({"command": command}));
+    let wake = agent.wake();
+    assert!(
+        wake.contains("phase=failed exit_code=3") && wake.len() < 5_000,
+        "{wake}"
+    );
+    let supervisor_kib: u64 = wake.rsplit("rss=").next().unwrap().trim().parse().unwrap();
+    assert!(
+        supervisor_kib < 25 << 10,
+        "the supervisor held {supervisor_kib} KiB"
+    );
+    let logs = fs::read_dir(Home::new(&home.dir).logs()).unwrap();
+    assert!(
+        logs.map(|log| log.unwrap().metadata().unwrap().len())
+            .sum::<u64>()
+            <= 8 << 20
+    );
+}
+
+#[test]
+fn a_watcher_that_ignores_sigterm_is_gone_at_its_deadline_with_its_descendants() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    // `set -m` puts the last one in a process group of its own.
+    let command = "trap '' TERM; echo $$ >shell; (sleep 600 & echo $! >grandchild); set -m; sleep 600 & echo $! >regrouped; wait";
+    agent.start("watch_start", json!({"command": command, "deadline_s": 2}));
+    let pids = ["shell", "grandchild", "regrouped"].map(|file| written_pid(&home, file));
+    assert!(
+        agent
+            .wake()
+            .contains("phase=failed exit_code=null deadline_hit=true")
+    );
+    let reachable = if cfg!(target_os = "linux") {
+        &pids[..]
+    } else {
+        &pids[..2]
+    };
+    wait_until("the processes to go", || {
+        reachable.iter().all(|pid| is_gone(&home, *pid))
+    });
+}
+
+#[test]
+fn a_leftover_that_holds_the_output_open_does_not_hide_the_exit() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    agent.start(
+        "watch_start",
+        json!({"command": "sleep 600 & echo $! >leftover; echo last words; exit 7"}),
+    );
+    let wake = agent.wake();
+    assert!(
+        wake.contains("exit_code=7") && wake.contains("last words"),
+        "{wake}"
+    );
+    wait_until("the leftover to go", || {
+        is_gone(&home, written_pid(&home, "leftover"))
+    });
+}
+
+#[test]
+fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
+    let home = TestHome::installed();
+    home.write("loop-pack/logs", "a file where the folder should be");
+    let mut agent = Agent::open(&home, "root");
+    agent.start("watch_start", json!({"command": "touch ran"}));
+    let wake = agent.wake();
+    assert!(
+        wake.contains("phase=failed") && wake.contains("cannot write its log"),
+        "{wake}"
+    );
+    assert!(!home.work.join("ran").exists());
+}
+
+#[test]
+fn a_killed_supervisor_is_reported_as_an_unknown_result() {
+    let home = TestHome::installed();
+    let command = "echo $PPID >supervisor; echo $$ >shell; exec sleep 600";
+    Agent::open(&home, "root").start("watch_start", json!({"command": command}));
+    for pid in ["supervisor", "shell"].map(|file| written_pid(&home, file)) {
+        kill_process(pid, Signal::KILL).unwrap();
+        wait_until("it to go", || is_gone(&home, pid));
+    }
+    let wake = Agent::open(&home, "root").wake();
+    assert!(
+        wake.contains("phase=failed exit_code=null") && wake.contains("unknown"),
+        "{wake}"
+    );
+}
+
+#[test]
+fn stopping_a_watcher_ends_it_and_causes_no_wake() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    let id = agent.start(
+        "watch_start",
+        json!({"command": "echo $PPID >supervisor; echo $$ >shell; sleep 600"}),
+    );
+    let pids = ["supervisor", "shell"].map(|file| written_pid(&home, file));
+    assert_eq!(
+        agent.call("watch_stop", json!({"id": id})).text,
+        "stopped w1"
+    );
+    wait_until("both to go", || pids.iter().all(|pid| is_gone(&home, *pid)));
+    agent.session.tick().unwrap();
+    assert!(!agent.session.is_waiting().unwrap());
+}
+
+#[test]
+fn old_state_is_pruned_and_live_state_is_kept() {
+    let home = TestHome::installed();
+    let pack_home = Home::new(&home.dir);
+    Agent::open(&home, "finished").call("watch_process", json!({"command": "true"}));
+    Agent::open(&home, "waiting").start("wake_at", json!({"after_s": 600}));
+    let store = Store::open(&pack_home).unwrap();
+    let (_, entry) = store.journal(&JournalFilter::default()).unwrap().remove(0);
+    store
+        .record(&JournalEntry {
+            at_ms: 1,
+            kind: "ancient".into(),
+            ..entry
+        })
+        .unwrap();
+    let age = "import sqlite3, sys\nwith sqlite3.connect(sys.argv[1]) as db: db.execute('UPDATE conversations SET seen_ms = 1')";
+    succeed(
+        home.command("python3")
+            .args(["-c", age])
+            .arg(pack_home.state_db()),
+    );
+    let old_log = fs::read_dir(pack_home.logs())
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    fs::File::open(&old_log)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(31 * 86_400))
+        .unwrap();
+    home.write("loop-pack/logs/recent.log", "");
+
+    Agent::open(&home, "new")
+        .session
+        .observe(Event::Opened)
+        .unwrap();
+    let ids: Vec<_> = store
+        .conversations()
+        .unwrap()
+        .into_iter()
+        .map(|record| record.conversation.id)
+        .collect();
+    assert_eq!(ids, ["new", "waiting"]);
+    let kinds: Vec<_> = store
+        .journal(&JournalFilter::default())
+        .unwrap()
+        .into_iter()
+        .map(|(_, entry)| entry.kind)
+        .collect();
+    assert!(
+        kinds.contains(&"timer".into()) && !kinds.contains(&"ancient".into()),
+        "{kinds:?}"
+    );
+    assert!(!old_log.exists() && pack_home.logs().join("recent.log").exists());
+}
