@@ -10,6 +10,7 @@ mod harness;
 pub mod home;
 pub mod model;
 pub mod pi;
+pub mod sim;
 pub mod wait;
 
 use std::path::{Path, PathBuf};

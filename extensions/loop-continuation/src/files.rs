@@ -16,9 +16,7 @@ pub fn resolve(cx: &Context, base: &str, path: &str) -> String {
 }
 
 pub fn read(path: &str) -> Result<Vec<u8>, String> {
-    machine::read_file(path)
-        .map(|file| file.content)
-        .map_err(|error| format!("cannot read {path}: {error}"))
+    machine::read_file(path).map(|file| file.content)
 }
 
 /// Without the byte-order mark that some editors add.

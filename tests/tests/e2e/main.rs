@@ -6,3 +6,6 @@ mod containment;
 mod rig;
 mod supervisor;
 mod wait_tools;
+mod pi_ceiling;
+mod pi_loops;
+mod sim;

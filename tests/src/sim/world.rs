@@ -1,0 +1,134 @@
+//! A machine with a virtual clock, whose supervisors run a toy shell.
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use host_shim::alarms::{Exit, ProcessEnd};
+use host_shim::probes::{Output, Probe};
+use host_shim::{Machine, Store};
+
+/// 2026-01-05T00:00:00Z
+pub const EPOCH_MS: u64 = 1_767_571_200_000;
+/// What even `true` takes.
+const COMMAND_MS: u64 = 5;
+
+/// What a command would do. The shell knows `sleep SECONDS`, `echo TEXT`, `exit CODE`, `cat FILE`
+/// and `;`. Anything else succeeds in silence.
+pub struct Run {
+    pub duration_ms: u64,
+    pub output: String,
+    pub code: i32,
+}
+
+impl Run {
+    pub fn of(command: &str, folder: &Path) -> Self {
+        let mut run = Self { duration_ms: COMMAND_MS, output: String::new(), code: 0 };
+        for step in command.split(';').filter_map(|step| step.trim().split_once(' ')) {
+            match step {
+                ("sleep", seconds) => run.duration_ms += seconds.parse::<u64>().expect("seconds") * 1000,
+                ("echo", text) => run.output += &format!("{text}\n"),
+                ("exit", code) => run.code = code.parse().expect("an exit code"),
+                ("cat", file) => match fs::read_to_string(folder.join(file)) {
+                    Ok(text) => run.output += &text,
+                    Err(_) => (run.output, run.code) = (format!("{file}: no such file\n"), 1),
+                },
+                _ => {}
+            }
+        }
+        run
+    }
+}
+
+struct Supervised {
+    id: String,
+    ends_ms: u64,
+    /// On the wall clock.
+    deadline: u64,
+    run: Run,
+}
+
+pub struct World {
+    pub store: Store,
+    /// Time as it passes, whatever the wall clock says.
+    pub elapsed_ms: Cell<u64>,
+    /// How far the wall clock has been moved.
+    pub skew_ms: Cell<i64>,
+    supervised: RefCell<Vec<Supervised>>,
+}
+
+impl World {
+    pub fn new(store: Store) -> Self {
+        Self { store, elapsed_ms: Cell::new(0), skew_ms: Cell::new(0), supervised: RefCell::default() }
+    }
+
+    /// The elapsed time at which the wall clock will show `wall_ms`.
+    pub fn elapsed_at(&self, wall_ms: u64) -> u64 {
+        self.elapsed_ms.get() + wall_ms.saturating_sub(self.now_ms())
+    }
+
+    pub fn next_exit_ms(&self) -> Option<u64> {
+        let end = |process: &Supervised| process.ends_ms.min(self.elapsed_at(process.deadline));
+        self.supervised.borrow().iter().map(end).min()
+    }
+
+    /// Supervisors write to the store whether or not a harness is running.
+    pub fn report_exits(&self) {
+        self.supervised.borrow_mut().retain(|process| {
+            let exit = if process.ends_ms <= self.elapsed_ms.get() {
+                Exit::Code(process.run.code)
+            } else if process.deadline <= self.now_ms() {
+                Exit::Deadline
+            } else {
+                return true;
+            };
+            let end = ProcessEnd { exit, ended: self.now_ms(), attempts: 1, tail: process.run.output.clone() };
+            self.store.end_process(&process.id, &end).expect("a writable store");
+            false
+        });
+    }
+}
+
+impl Machine for World {
+    fn now_ms(&self) -> u64 {
+        (EPOCH_MS + self.elapsed_ms.get()).saturating_add_signed(self.skew_ms.get())
+    }
+
+    fn launch(&self, id: &str) -> io::Result<()> {
+        if self.store.claim_process(id).map_err(io::Error::other)? {
+            let process = self.store.process(id).map_err(io::Error::other)?.expect("it was claimed");
+            let run = Run::of(&process.request.command, Path::new(&process.folder));
+            self.supervised.borrow_mut().push(Supervised {
+                id: id.into(),
+                ends_ms: self.elapsed_ms.get() + run.duration_ms,
+                deadline: process.request.deadline,
+                run,
+            });
+        }
+        Ok(())
+    }
+
+    fn is_supervised(&self, id: &str) -> bool {
+        self.supervised.borrow().iter().any(|process| process.id == id)
+    }
+
+    fn dismiss(&self, id: &str) {
+        self.supervised.borrow_mut().retain(|process| process.id != id);
+    }
+
+    /// Probes ask about git. They really run, but only where there is a repository to ask about.
+    fn probe(&self, probe: &Probe) -> Result<Output, String> {
+        if !Path::new(&probe.folder).join(".git").exists() {
+            return Err("there is no repository".into());
+        }
+        let mut command = Command::new(&probe.argv[0]);
+        command.args(&probe.argv[1..]).current_dir(&probe.folder);
+        command.env_clear().env("PATH", std::env::var_os("PATH").expect("PATH"));
+        let output = command.envs(probe.environment.clone()).output().map_err(|error| error.to_string())?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Output { exit_code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) })
+    }
+
+    fn ring(&self, _conversation: &str) {}
+}
