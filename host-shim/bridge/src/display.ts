@@ -46,8 +46,13 @@ const drawMessage: MessageRenderer = (message, { expanded, outputPad }, theme) =
   const head = `${theme.fg("accent", "↻")} ${first}`;
   if (expanded)
     return new Text([head, ...rest.map((line) => theme.fg("dim", line))].join("\n"), outputPad, 0);
-  const more = rest.length > 0 ? theme.fg("dim", ` +${rest.length} lines`) : "";
-  return new TruncatedText(head + more, outputPad, 0);
+  // The count comes first, where a long line cannot push it off the screen.
+  const merged = (message.details as { merged?: unknown[] }).merged?.length;
+  return new TruncatedText(
+    merged ? `${theme.fg("accent", `↻ 1 of ${merged}:`)} ${first}` : head,
+    outputPad,
+    0,
+  );
 };
 
 /** A watcher's output must not be able to drive the terminal. */

@@ -24,6 +24,12 @@ export function lastDelivered(ctx: ExtensionContext): string[] {
   return delivered.findLast((ids) => ids?.length) ?? [];
 }
 
+/** pi died after taking a wake and before the model answered it. Resuming starts no turn. */
+export function endsWithWake(ctx: ExtensionContext): boolean {
+  const last = ctx.sessionManager.getBranch().findLast(({ type }) => type.endsWith("message"));
+  return last?.type === "custom_message" && Boolean(wakesIn(last)?.length);
+}
+
 export function textOf(content: string | readonly { type: string; text?: string }[]): string {
   if (typeof content === "string") return content;
   return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");

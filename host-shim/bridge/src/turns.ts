@@ -6,6 +6,12 @@ import type { Link } from "./index.ts";
 import { textOf, wakesIn } from "./messages.ts";
 import { Wakes } from "./wakes.ts";
 
+/**
+ * pi also aborts a run when it quits or is sent SIGTERM, and says so only afterwards. That is no
+ * request for quiet: the conversation must resume as it would after a crash.
+ */
+const SHUTDOWN_FOLLOWS_MS = 1_000;
+
 export function followTurns(link: Link): void {
   const { pi, ctx, shim, display } = link;
   const wakes = new Wakes(link);
@@ -14,8 +20,22 @@ export function followTurns(link: Link): void {
   let abortedByPack = false;
   /** A stop that came while the shim was down. A loop would otherwise end there without a word. */
   let missedStop: Request<"before_settle"> | undefined;
+  let unreportedInterrupt: NodeJS.Timeout | undefined;
+
+  async function settle(ending: Ending) {
+    await shim.attempt({ type: "observe", event: { kind: "settled", ending } });
+    if (!shim.closed.aborted) await wakes.settled(ending);
+  }
+
+  async function reportInterrupt() {
+    if (!unreportedInterrupt) return;
+    clearTimeout(unreportedInterrupt);
+    unreportedInterrupt = undefined;
+    await settle("interrupted");
+  }
 
   pi.on("input", async ({ text, source }) => {
+    await reportInterrupt();
     if (source === "extension") return undefined;
     const refusal = (await shim.attempt({ type: "input", text }))?.refusal;
     if (!refusal) return undefined;
@@ -25,6 +45,7 @@ export function followTurns(link: Link): void {
   });
 
   pi.on("before_agent_start", async (event) => {
+    await reportInterrupt();
     missedStop = undefined;
     // A wake already carries the advice that was waiting.
     if (event.messageType === "custom" && wakesIn(event.message)) return undefined;
@@ -72,13 +93,14 @@ export function followTurns(link: Link): void {
   });
 
   pi.on("agent_settled", async ({ aborted }) => {
-    let ending: Ending = last.failed ? "failed" : "completed";
-    if (aborted) ending = abortedByPack ? "aborted" : "interrupted";
+    const interrupted = aborted && !abortedByPack;
     abortedByPack = false;
     wakes.acknowledge();
-    await shim.attempt({ type: "observe", event: { kind: "settled", ending } });
-    if (!shim.closed.aborted) await wakes.settled(ending);
+    if (interrupted) unreportedInterrupt = setTimeout(reportInterrupt, SHUTDOWN_FOLLOWS_MS).unref();
+    else if (aborted) await settle("aborted");
+    else await settle(last.failed ? "failed" : "completed");
   });
+  pi.on("session_shutdown", () => clearTimeout(unreportedInterrupt));
 
   pi.on("session_compact", () => void shim.attempt({ type: "observe", event: { kind: "compacted" } }));
 }

@@ -6,7 +6,7 @@
 import type { Ending, Wake } from "../protocol.d.ts";
 import type { Link } from "./index.ts";
 import { LANE_ENDED } from "./lanes.ts";
-import { wakesIn } from "./messages.ts";
+import { endsWithWake, wakesIn } from "./messages.ts";
 
 /** pi is idle while it prepares a prompt, and rejects the prompt if a run starts meanwhile. */
 const PROMPT_HEAD_START_MS = 1_000;
@@ -14,6 +14,16 @@ const PROMPT_HEAD_START_MS = 1_000;
 const OFFER_PATIENCE_MS = 5_000;
 /** pi has no event for being idle again after a compaction or a branch summary. */
 const IDLE_CHECK_MS = 100;
+
+/** The wake itself is in the transcript already, so it is not sent again. */
+const UNANSWERED: Wake = {
+  ids: [],
+  message: {
+    kind: "loop-pack",
+    text: "pi was restarted before you answered the message above.",
+    details: {},
+  },
+};
 
 export class Wakes {
   readonly #link: Link;
@@ -23,6 +33,7 @@ export class Wakes {
   #pulling = false;
   /** Sent to pi, and not yet in its transcript. */
   #offered = false;
+  #unanswered: boolean;
   #unacknowledged: string[] = [];
   /** A prompt on pi's command line is sent just after start-up. */
   #notBefore = performance.now() + PROMPT_HEAD_START_MS;
@@ -33,15 +44,18 @@ export class Wakes {
     const { pi, ctx, shim } = link;
     // Without a UI, pi serves one prompt and exits, so wakes come only through `settled`.
     if (ctx.hasUI) shim.on("wake_ready", () => this.#expect());
+    this.#unanswered = ctx.hasUI && endsWithWake(ctx);
+    if (this.#unanswered) this.#expect();
     pi.on("input", () => {
       if (ctx.isIdle()) this.#notBefore = performance.now() + PROMPT_HEAD_START_MS;
     });
     pi.on("agent_start", () => {
       this.#running = true;
+      this.#unanswered = false;
     });
     pi.on("message_end", ({ message }) => {
       const ids = message.role === "custom" ? wakesIn(message) : undefined;
-      if (!ids?.length) return;
+      if (!ids) return;
       this.#offered = false;
       this.#unacknowledged.push(...ids);
     });
@@ -86,8 +100,9 @@ export class Wakes {
       const answer = await shim.attempt({ type: "next_wake" });
       this.#pulling = false;
       if (shim.closed.aborted) return;
-      if (answer?.wake) this.#ready = true;
-      if (answer?.wake && this.#isFree()) this.#offer(answer.wake);
+      const wake = answer?.wake ?? (this.#unanswered ? UNANSWERED : undefined);
+      if (wake) this.#ready = true;
+      if (wake && this.#isFree()) this.#offer(wake);
     }
     this.#checkIn(IDLE_CHECK_MS);
   }

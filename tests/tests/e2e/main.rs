@@ -3,6 +3,11 @@
 mod activity;
 mod bare_harnesses;
 mod containment;
+mod pi_guard;
+mod pi_lanes;
+mod pi_restarts;
+mod pi_waiting;
+mod protocol;
 mod rig;
 mod supervisor;
 mod wait_tools;

@@ -1,0 +1,216 @@
+//! Lanes, with real pi-subagents.
+
+use std::time::Duration;
+
+use loop_pack_tests::model::Stall;
+use loop_pack_tests::{
+    Model, Pi, Reply, Repo, Request, TestHome, call, pi, prepared, say, wait_until,
+};
+use serde_json::{Value, json};
+
+use crate::pi_guard::bash;
+use crate::pi_waiting::deliveries;
+
+const LANE_PROMPT: &str = "You are the helper lane.";
+
+fn is_lane(request: &Request) -> bool {
+    request.messages[0].text.contains(LANE_PROMPT)
+}
+
+/// Plays one list of replies to the root and the other to each lane.
+fn scripted(root: Vec<Reply>, lane: Vec<Reply>) -> Model {
+    Model::start(move |request| {
+        let replies = if is_lane(request) { &lane } else { &root };
+        replies.get(request.turn()).cloned().unwrap_or(say("ok"))
+    })
+}
+
+/// A home with pi-subagents and the agent `helper`, whose file has these extra lines.
+fn home_with_helper(model: &Model, settings: &str) -> TestHome {
+    let home = TestHome::for_pi(model);
+    let package = prepared("installer/runtime/node_modules/pi-subagents");
+    home.merge_json("settings.json", json!({"packages": [package]}));
+    home.merge_json(
+        "extensions/subagent/config.json",
+        json!({"toolActivation": "eager"}),
+    );
+    let header =
+        format!("name: helper\ndescription: Helps\ntools: bash, watch_process\n{settings}");
+    home.write(
+        "agents/helper.md",
+        format!("---\n{header}\n---\n{LANE_PROMPT}\n"),
+    );
+    home
+}
+
+fn spawn(extra: Value) -> Reply {
+    let mut arguments = json!({"agent": "helper", "task": "Look around and report."});
+    arguments
+        .as_object_mut()
+        .unwrap()
+        .extend(extra.as_object().unwrap().clone());
+    call("subagent", arguments)
+}
+
+fn a_lane_is_guarded_as_a_lane(launch: Value, agent_settings: &str) {
+    let waits = call("watch_process", json!({"command": "echo waited"}));
+    let model = scripted(
+        vec![spawn(launch)],
+        vec![bash("git push origin main"), waits, say("lane report")],
+    );
+    let home = home_with_helper(&model, agent_settings);
+    let repo = Repo::with_remote(&home);
+    let before = repo.remote_head();
+    repo.commit("second", "");
+    let mut pi = Pi::start(&home);
+    pi.prompt("delegate");
+    model.told("lane report");
+
+    let lane: Vec<_> = model.requests().into_iter().filter(is_lane).collect();
+    assert!(
+        lane[1].news().starts_with("loop-guard") && lane[1].news().contains("lane"),
+        "{}",
+        lane[1].news()
+    );
+    assert!(lane[2].news().ends_with("waited") && !lane[0].offers("watch_start"));
+    assert_eq!(repo.remote_head(), before);
+    pi.quit();
+}
+
+#[test]
+fn a_background_lanes_push_is_blocked() {
+    a_lane_is_guarded_as_a_lane(json!({}), "");
+}
+
+#[test]
+fn a_foreground_lanes_push_is_blocked() {
+    a_lane_is_guarded_as_a_lane(json!({"async": false}), "");
+}
+
+#[test]
+fn a_lane_cannot_opt_out_of_the_pack() {
+    a_lane_is_guarded_as_a_lane(json!({}), "extensions:");
+}
+
+#[test]
+fn overrides_and_unguarded_routes_are_blocked_and_bg_wait_is_hidden() {
+    let attempts = vec![
+        spawn(json!({"model": "mock/other"})),
+        spawn(json!({"options": {"timeoutMs": 1000}})),
+        spawn(json!({"gate": "touch ran"})),
+        call("subagent", json!({"action": "list"})),
+    ];
+    let model = scripted(attempts, vec![]);
+    let home = home_with_helper(&model, "");
+    Pi::start(&home).turn("delegate");
+    for (index, named) in [(1, "model"), (2, "timeoutMs"), (3, "gate")] {
+        let result = model.request(index).news();
+        assert!(
+            result.starts_with("loop-guard") && result.contains(named),
+            "{result}"
+        );
+    }
+    assert!(model.request(4).news().contains("helper"));
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|r| r.offers("subagent") && !r.offers("bg_wait"))
+    );
+}
+
+#[test]
+fn spawns_are_blocked_when_lanes_cannot_be_made_to_load_the_pack() {
+    let model = scripted(vec![spawn(json!({}))], vec![]);
+    let home = home_with_helper(&model, "");
+    let newer = r#"export default () => {
+        globalThis[Symbol.for("pi-subagents.required-child-extensions.v1")] = { version: 2 };
+    };"#;
+    home.write("extensions/newer.js", newer);
+    Pi::start(&home).turn("delegate");
+    let result = model.request(1).news();
+    assert!(
+        result.starts_with("loop-guard") && result.contains("required extensions"),
+        "{result}"
+    );
+}
+
+#[test]
+fn scenario_04_a_lane_that_returns_wakes_its_root_and_its_deadline_never_fires() {
+    let root = vec![spawn(json!({})), say("waiting"), say("DONE: it reported")];
+    let model = scripted(
+        root,
+        vec![bash(&TestHome::gate("lane")), say("lane report")],
+    );
+    let home = home_with_helper(&model, "timeoutMs: 3600000");
+    let mut pi = Pi::start(&home);
+    pi.turn("delegate");
+    pi.shows_status("1 lane · next wake");
+    model.wait_for("the lane's request", is_lane);
+    model.stays_at(3);
+
+    // The lane and its deadline are still known after a crash.
+    let mut pi = Pi::resume(&home, &pi.kill());
+    model.stays_at(3);
+    pi.shows_status("1 lane · next wake");
+    home.open_gate("lane");
+    model.told("lane report");
+    pi.shows_status("");
+    model.stays_at(5);
+}
+
+#[test]
+fn a_hung_lane_wakes_its_root_at_its_deadline() {
+    // The lane freezes its own runner, which would otherwise enforce the deadline itself.
+    let freeze = format!(
+        "kill -STOP $PPID; {}; kill -KILL $PPID",
+        TestHome::gate("end")
+    );
+    let model = scripted(vec![spawn(json!({})), say("waiting")], vec![bash(&freeze)]);
+    let home = home_with_helper(&model, "timeoutMs: 20000");
+    let mut pi = Pi::start(&home);
+    pi.turn("delegate");
+    let woken = model.told("reached its deadline");
+    assert!(woken.news().contains("agent=helper"));
+    assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
+    home.open_gate("end");
+}
+
+#[test]
+fn a_lane_that_vanished_while_pi_was_down_is_no_longer_waited_for() {
+    let vanish = format!(
+        "{}; kill -KILL $PPID; touch vanished",
+        TestHome::gate("end")
+    );
+    let model = scripted(vec![spawn(json!({})), say("waiting")], vec![bash(&vanish)]);
+    let home = home_with_helper(&model, "");
+    let mut pi = Pi::start(&home);
+    pi.turn("delegate");
+    pi.shows_status("1 lane");
+    model.wait_for("the lane's request", is_lane);
+    let session = pi.kill();
+    home.open_gate("end");
+    wait_until("the lane to vanish", || home.work.join("vanished").exists());
+    Pi::resume(&home, &session).shows_status("");
+}
+
+#[test]
+fn a_lanes_stalled_request_is_cut_off_and_a_one_shot_root_waits_for_its_report() {
+    let model = Model::start(|request| match (is_lane(request), request.turn()) {
+        (true, _) if request.messages.len() == 2 => Reply::stall(Stall::Silence),
+        (true, _) => say("lane report"),
+        (false, 0) => spawn(json!({})),
+        (false, _) if request.transcript().contains("lane report") => say("it reported"),
+        (false, _) => say("waiting"),
+    });
+    let home = home_with_helper(&model, "");
+    home.configure("[request-ceiling]\nno_progress = \"3s\"\n");
+    let output = pi::print(&home, "delegate");
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        "it reported\n",
+        "{output:?}"
+    );
+    assert!(model.wait_for("the lane's request", is_lane).disconnected);
+    assert_eq!(deliveries(&model, "reached its deadline"), 0);
+}
