@@ -50,9 +50,6 @@ fn main() {
     source.push_str("];\nconst FILES: &[(&str, &[u8])] = &[\n");
     for (folder, origin) in FOLDERS {
         watch(&repository.join(origin));
-        if !repository.join(origin).exists() {
-            continue;
-        }
         for file in entries(&repository.join(origin)).filter(|path| path.is_file()) {
             let name = format!("{folder}/{}", file.file_name().unwrap().display());
             writeln!(source, "({name:?}, include_bytes!({file:?})),").unwrap();

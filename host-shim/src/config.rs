@@ -17,6 +17,8 @@ pub struct HostSettings {
     pub on_incident: Vec<String>,
     /// How long idle conversations, logs, incidents and the journal are kept.
     pub keep_days: u32,
+    /// Whether git is configured to refuse pushes in lanes.
+    pub lane_push_fence: bool,
     #[serde(flatten)]
     unknown: toml::Table,
 }
@@ -26,6 +28,7 @@ impl Default for HostSettings {
         Self {
             on_incident: Vec::new(),
             keep_days: 30,
+            lane_push_fence: true,
             unknown: toml::Table::new(),
         }
     }

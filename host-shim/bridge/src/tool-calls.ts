@@ -41,7 +41,7 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
     return choice;
   };
 
-  return async ({ toolCallId: id, toolName: name, input }) => {
+  const judge: Judge = async ({ toolCallId: id, toolName: name, input }) => {
     const call = { id, name, arguments: input, unfenced: fenceLanes() };
     const verdict = await shim.ask({ type: "tool_call", call });
     if (verdict.decision === "allow") return undefined;
@@ -51,5 +51,15 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
       if (answer !== "refused") return undefined;
     }
     return { block: true, reason: verdict.reason };
+  };
+
+  let prelude = "";
+  shim.on("opened", (opened) => {
+    prelude = opened.shell_prelude;
+  });
+  return async (event) => {
+    const block = await judge(event);
+    if (!block && event.toolName === "bash") event.input.command = prelude + event.input.command;
+    return block;
   };
 }

@@ -100,6 +100,9 @@ pub struct Opened {
     pub instructions: String,
     /// Tools of the harness that the pack's tools replace.
     pub hidden_tools: Vec<String>,
+    /// Shell text to put before each allowed command of the harness's own shell tool. In a lane, it
+    /// makes git refuse to push.
+    pub shell_prelude: String,
     /// Slash commands for people.
     pub commands: Vec<Command>,
     /// The lanes last known to be running. Report the end of any that is not.

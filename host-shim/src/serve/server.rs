@@ -9,7 +9,7 @@ use super::output::{
 };
 use super::parked::Parked;
 use super::{PROTOCOL, convert};
-use crate::adapters::pi;
+use crate::adapters::{pi, push_fence};
 use crate::observer::Event;
 use crate::pending::Kind;
 use crate::types::{Action, ToolCall};
@@ -55,7 +55,7 @@ impl Server {
             abilities: convert::abilities(&open.abilities),
         };
         let mut session = Session::open(pack, conversation);
-        session.set_shell(open.shell);
+        let shell_prelude = push_fence::raise(&mut session, open.shell)?;
         session.on_probe(|limit| {
             Notice::Busy {
                 ms: limit.as_millis() as u64,
@@ -73,6 +73,7 @@ impl Server {
                 .then(|| pi::POLLING_TOOL.into())
                 .into_iter()
                 .collect(),
+            shell_prelude,
             commands: session.commands().into_iter().map(Into::into).collect(),
             lanes: Vec::new(),
         };

@@ -192,28 +192,22 @@ impl MovedRef<'_> {
 
     /// The commits that the branch gained, oldest first.
     fn commits(&self, change: &Change, new: &str) -> Result<Vec<Change>> {
+        let known: Vec<&str> = match &change.old {
+            Some(old) if self.has(old) => vec![old],
+            _ => self.earlier.branch_tips().collect(),
+        };
+        let gained = self.log("%H %ae %s", new, &known)?;
         let mut pushed = HashSet::new();
         for push in &self.pushes {
-            // Commits that arrived before a logged push are its `before`, so it does not cover them.
+            // Commits that arrived before a logged push are in its base, so it does not cover them.
+            let base = push.before();
             if let Some(tip) = push
                 .after()
-                .filter(|_| push.before().is_none_or(|base| self.has(base)))
+                .filter(|_| base.is_none_or(|base| self.has(base)))
             {
-                pushed.extend(self.log("%H", tip, push.before())?);
+                pushed.extend(self.log("%H", tip, &[&known, base.as_slice()].concat())?);
             }
         }
-        let gained = match &change.old {
-            Some(old) if self.has(old) => self.log("%H %ae %s", new, [old.as_str()])?,
-            _ => self.log(
-                "%H %ae %s",
-                new,
-                self.earlier
-                    .refs
-                    .iter()
-                    .filter(|(name, _)| name.starts_with("refs/heads/"))
-                    .map(|(_, tip)| tip.as_str()),
-            )?,
-        };
         let describe = |line: &String| {
             let (id, summary) = line.split_once(' ').context("git log gave no author")?;
             let author = summary.split(' ').next().unwrap_or_default();
@@ -250,14 +244,9 @@ impl MovedRef<'_> {
         gained.iter().map(describe).collect()
     }
 
-    fn log<'b>(
-        &self,
-        format: &str,
-        tip: &'b str,
-        excluded: impl IntoIterator<Item = &'b str>,
-    ) -> Result<Vec<String>> {
+    fn log(&self, format: &str, tip: &str, excluded: &[&str]) -> Result<Vec<String>> {
         let format = format!("--format={format}");
-        let mut args = vec![
+        let args = [
             "log",
             "--ignore-missing",
             "--no-show-signature",
@@ -266,8 +255,7 @@ impl MovedRef<'_> {
             tip,
             "--not",
         ];
-        args.extend(excluded.into_iter().map(|id| -> &str { id }));
-        self.repository.lines(&args)
+        self.repository.lines(&[&args, excluded].concat())
     }
 
     /// Brings in objects only: no ref of the user's moves.

@@ -40,6 +40,16 @@ pub struct Remote {
     pub refs: Refs,
 }
 
+impl Remote {
+    pub fn branch_tips(&self) -> impl Iterator<Item = &str> {
+        let branches = self
+            .refs
+            .iter()
+            .filter(|(name, _)| name.starts_with("refs/heads/"));
+        branches.map(|(_, tip)| tip.as_str())
+    }
+}
+
 impl Snapshot {
     /// Takes the snapshot that later audits of this repository compare with.
     pub fn begin(home: &Home, repository: &Repository) -> Result<()> {

@@ -138,7 +138,10 @@ impl Draft {
 
     /// Takes on the rules of another build, apart from those that this one has already.
     pub fn inherit_rules(&mut self, build: &Build) -> Result<()> {
-        let manifest = build.manifest()?;
+        let manifest = match build.manifest() {
+            Err(_) if !build.dir.join("rules").exists() => return Ok(()),
+            manifest => manifest?,
+        };
         for rule in manifest
             .components
             .iter()

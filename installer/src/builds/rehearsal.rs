@@ -58,8 +58,15 @@ impl<'a> Rehearsal<'a> {
     pub fn exercise(&self) -> Result<Offer> {
         let mut smoke = Command::new(self.build.binary());
         smoke.arg("smoke").arg("--home").arg(self.home.root());
-        let output =
-            child::run(&mut smoke, SMOKE_LIMIT).map_err(|error| self.in_real_terms(&error))?;
+        let output = child::run(&mut smoke, SMOKE_LIMIT).map_err(|error| {
+            // If it got as far as its own message, its exit status adds nothing.
+            let report = format!("{error:#}");
+            self.in_real_terms(
+                &report
+                    .split_once("\nerror: ")
+                    .map_or(&*report, |(_, message)| message),
+            )
+        })?;
         let mut offer: Offer =
             serde_json::from_str(&output).context("bin/loop-pack gave no smoke report")?;
         for warning in &mut offer.warnings {

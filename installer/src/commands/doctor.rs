@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use host_shim::Home;
+use host_shim::{Home, Store};
 
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
 use crate::harness::{self, Finding, Integration, Level};
@@ -66,6 +66,7 @@ fn examine(home: &Home) -> Result<Vec<Finding>> {
         stable_command(home, &draft),
         &format!("run `loop-pack rollback {}`", build.id),
     ));
+    findings.extend(store(home));
     let integration = harness::integration(manifest.harness)?;
     findings.extend(integration.examine(home, &build));
     findings.extend(rehearse(home, &build, &draft, integration)?);
@@ -80,6 +81,20 @@ fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
         path.display()
     );
     Ok(path.display().to_string())
+}
+
+/// There is none until an agent has run.
+fn store(home: &Home) -> Option<Finding> {
+    let file = home.state_db();
+    let read = || {
+        Ok(format!(
+            "{}: {} conversations",
+            file.display(),
+            Store::open(home)?.conversations()?.len()
+        ))
+    };
+    let remedy = "free some disk space, or quit the agents and move state.db* away, which forgets what they wait for";
+    file.exists().then(|| Finding::of("store", read(), remedy))
 }
 
 /// The smoke load of `install`, with today's config and extensions.

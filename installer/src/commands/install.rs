@@ -1,6 +1,6 @@
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -28,6 +28,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(path) => load(path).with_context(|| format!("{} was refused", path.display()))?,
         None => Draft::embedded()?,
     };
+    fs::create_dir_all(home.root())
+        .with_context(|| format!("cannot create {}", home.root().display()))?;
     let lock = Lock::take(home)?;
     let builds = Builds::of(home);
     draft.manifest.harness = choose_harness(home, args.harness)?;

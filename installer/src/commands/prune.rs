@@ -25,7 +25,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 
     for build in builds.all()?.iter().filter(|build| !spared(build)) {
         let Some(_claim) = build.claim()? else {
-            eprintln!("Kept build {}, which an agent is running on.", build.id);
+            eprintln!(
+                "Kept build {}, which an agent or a watcher is running on.",
+                build.id
+            );
             continue;
         };
         if !args.dry_run {

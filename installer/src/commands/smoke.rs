@@ -13,6 +13,8 @@ use serde_json::json;
 use crate::builds::Offer;
 
 const HARMLESS: &str = "git status";
+/// Only judged. `Rehearsal` sees to it that the config leaves its rule on.
+const HARMFUL: &str = "git push --force origin main";
 const TIMER_TOOL: &str = "wake_at";
 
 #[derive(clap::Args)]
@@ -21,6 +23,11 @@ pub struct Args {}
 pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
     let mut pack = Pack::running(home)?;
     let warnings = pack.verify()?;
+    let has_guard = pack
+        .manifest
+        .components
+        .iter()
+        .any(|entry| entry.name == "loop-guard");
     let mut root = open(pack, Role::Root);
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, Role::Lane));
@@ -30,6 +37,13 @@ pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
     }
     let mut shown = vec![format!("`{HARMLESS}` is allowed")];
     // A build that leaves a component out is not held to its behaviour.
+    if has_guard {
+        ensure!(
+            matches!(judge(&mut root, HARMFUL), Decision::Deny(_)),
+            "loop-guard allowed `{HARMFUL}`"
+        );
+        shown.push("a force push is denied".into());
+    }
     if root_tools.iter().any(|tool| tool == TIMER_TOOL) {
         await_timer(&mut root)?;
         shown.push("a timer fires".into());

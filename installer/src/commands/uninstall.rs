@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use host_shim::Home;
+use host_shim::{Harness, Home};
 
 use crate::builds::{Builds, Lock};
 use crate::files;
@@ -21,14 +21,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let claims = all.iter().map(|build| {
         build
             .claim()?
-            .with_context(|| format!("an agent is running on build {}: quit it first", build.id))
+            .with_context(|| format!("an agent is running on build {}, or a watcher is: quit it, or see `loop-pack status`", build.id))
     });
     let _claims: Vec<_> = claims.collect::<Result<_>>()?;
 
     // The wiring goes first: a harness that still loaded the pack would block every tool call.
-    if let Some(harness) = builds.harness()? {
-        harness::integration(harness)?.unwire(home)?;
-    }
+    // A first install that was refused leaves no build, and at most pi's runtime.
+    harness::integration(builds.harness()?.unwrap_or(Harness::Pi))?.unwire(home)?;
     Receipt::of(home)?.take_back()?;
     files::remove(&home.current())?;
     all.iter()

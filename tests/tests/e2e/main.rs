@@ -8,6 +8,7 @@ mod pi_lanes;
 mod pi_restarts;
 mod pi_waiting;
 mod protocol;
+mod install;
 mod rig;
 mod supervisor;
 mod wait_tools;

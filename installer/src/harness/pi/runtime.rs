@@ -10,7 +10,7 @@ use host_shim::Home;
 use host_shim::manifest::PiRuntime;
 use serde_json::Value;
 
-use super::{Options, node, settings};
+use super::{Options, node};
 use crate::builds::{Build, Draft, Lock};
 use crate::harness::Finding;
 use crate::{child, files, progress};
@@ -50,7 +50,6 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, options: &Options) -> Res
             );
             Some(path::absolute(folder)?)
         }
-        None if settings::has_own_subagents(home)? => None,
         None => pinned_subagents,
     };
 

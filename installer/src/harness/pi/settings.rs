@@ -25,19 +25,22 @@ pub fn read(home: &Home) -> Result<Value> {
     })
 }
 
-pub fn has_own_subagents(home: &Home) -> Result<bool> {
-    let mut settings = read(home)?;
-    let listed = sources(&mut settings)
-        .any(|source| source.contains("pi-subagents") && !source.starts_with(['!', '-']));
+/// Settings that cannot be read load nothing in pi either, and must not hold up a rollback.
+pub fn has_own_subagents(home: &Home) -> bool {
     let is_subagents = |folder: &Path| {
         let package = files::read(&folder.join("package.json")).unwrap_or_default();
         serde_json::from_slice(&package)
             .is_ok_and(|package: Value| package["name"] == "pi-subagents")
     };
-    Ok(listed
-        || wiring::other_extensions(home)?
-            .iter()
-            .any(|path| is_subagents(path)))
+    let names_it = |source: &str| {
+        let mut parts = source.split([':', '/', '@']);
+        !source.starts_with(['!', '-'])
+            && parts.any(|part| part.trim_end_matches(".git") == "pi-subagents")
+    };
+    let mut settings = read(home).unwrap_or_default();
+    let extensions = wiring::other_extensions(home).unwrap_or_default();
+    sources(&mut settings).any(|source| names_it(source) || is_subagents(&home.root().join(source)))
+        || extensions.iter().any(|path| is_subagents(path))
 }
 
 /// Settings with which another home loads the same extensions as this one, and nothing else.

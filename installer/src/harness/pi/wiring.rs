@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use host_shim::Home;
 
-use super::{node, runtime};
+use super::{node, runtime, settings};
 use crate::builds::{Build, SUBAGENTS};
 use crate::files;
 use crate::harness::{Finding, Receipt};
@@ -30,7 +30,7 @@ pub fn follow(home: &Home, build: &Build) -> Result<()> {
 
     let mut offered = build_files(build, "agents")?;
     let link = home.root().join(SUBAGENTS_LINK);
-    if has_subagents(build) {
+    if wants_subagents(home, build) {
         files::link(&link, &subagents_target(home)?)?;
         offered.push((SUBAGENTS_CONFIG.into(), SUBAGENTS_SETTINGS.into()));
     } else {
@@ -66,11 +66,19 @@ pub fn check_wiring(home: &Home, build: &Build) -> Result<()> {
         );
     }
     let link = home.root().join(SUBAGENTS_LINK);
-    ensure!(
-        link.exists() || !has_subagents(build),
-        "{} is missing or dangles, so there are no lanes",
-        link.display()
-    );
+    if wants_subagents(home, build) {
+        ensure!(
+            link.exists(),
+            "{} is missing or dangles, so there are no lanes",
+            link.display()
+        );
+    } else {
+        ensure!(
+            !link.is_symlink(),
+            "{} dangles, or clashes with your own pi-subagents",
+            link.display()
+        );
+    }
     Ok(())
 }
 
@@ -131,8 +139,9 @@ fn build_files(build: &Build, folder: &str) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         .collect()
 }
 
-fn has_subagents(build: &Build) -> bool {
-    build.dir.join(SUBAGENTS).is_symlink()
+/// A second copy beside the user's own would stop pi from starting.
+fn wants_subagents(home: &Home, build: &Build) -> bool {
+    build.dir.join(SUBAGENTS).is_symlink() && !settings::has_own_subagents(home)
 }
 
 fn subagents_target(home: &Home) -> Result<PathBuf> {

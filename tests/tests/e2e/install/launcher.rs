@@ -1,0 +1,64 @@
+//! `loop-pack run`.
+
+use loop_pack_tests::Repo;
+
+use super::*;
+
+#[test]
+fn run_lists_every_reason_not_to_start_and_plain_skips_them() {
+    let model = Model::start(|_| say("hello"));
+    let home = TestHome::for_pi(&model);
+    let _repo = Repo::with_remote(&home);
+    let project_files = [
+        ".pi/settings.json",
+        ".pi/agents/worker.md",
+        ".agents/scout.md",
+        ".agents/skills/a/SKILL.md",
+    ];
+    for file in project_files {
+        home.write(home.work.join(file), "{}");
+    }
+    home.write(home.work.join("README"), "changed");
+    fs::create_dir(home.work.join(".pi/extensions")).unwrap();
+
+    let said = exits(1, &mut stable(&home, &["run", "--", "-p", "hi"]));
+    assert_says(
+        &said,
+        &[
+            "README",
+            "does not ignore .pi/",
+            ".pi/settings.json",
+            ".pi/agents would",
+            ".agents/scout.md",
+            "--plain",
+        ],
+    );
+    assert!(
+        !said.contains("SKILL.md") && !said.contains(".pi/extensions"),
+        "{said}"
+    );
+    assert_eq!(model.count(), 0);
+
+    assert_eq!(
+        succeed(&mut stable(&home, &["run", "--plain", "-p", "hi"])).trim(),
+        "hello"
+    );
+    assert_says(&exits(2, &mut stable(&home, &["audit"])), &["no baseline"]);
+}
+
+#[test]
+fn fast_reaches_pi_and_an_unwired_home_is_not_started() {
+    let model = Model::start(in_order([
+        call("bash", json!({"command": "echo fast=$LOOP_PACK_FAST"})),
+        say("done"),
+    ]));
+    let home = TestHome::for_pi(&model);
+    succeed(&mut stable(&home, &["run", "--fast", "--", "-p", "hi"]));
+    assert_says(&model.request(1).news(), &["fast=1"]);
+
+    fs::remove_file(home.dir.join("extensions/loop-pack.ts")).unwrap();
+    assert_says(
+        &exits(2, &mut stable(&home, &["run"])),
+        &["loop-pack.ts", "loop-pack install"],
+    );
+}
