@@ -58,6 +58,10 @@ enum Command {
     Stop(commands::stop::Args),
     /// Speak the JSON Lines protocol on stdin and stdout, for a harness
     Serve(commands::serve::Args),
+    /// Answer one event of Codex or Claude Code, given on stdin
+    Hook(commands::hook::Args),
+    /// Offer the pack's tools as an MCP server on stdin and stdout
+    Mcp(commands::mcp::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
     /// Write this binary's build as a release tarball, with its checksum
@@ -81,6 +85,7 @@ fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     let harness = match &cli.command {
         Command::Install(args) => args.harness,
+        Command::Hook(args) => Some(args.harness()),
         _ => None,
     };
     let home = &homes::locate(cli.home, harness)?;
@@ -99,6 +104,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Log(args) => commands::log::run(home, args),
         Command::Stop(args) => commands::stop::run(home, args),
         Command::Serve(args) => commands::serve::run(home, args),
+        Command::Hook(args) => commands::hook::run(home, args),
+        Command::Mcp(args) => commands::mcp::run(home, args),
         Command::Completions(args) => commands::completions::run(Cli::command(), args),
         Command::Dist(args) => commands::dist::run(args),
         Command::Smoke(args) => commands::smoke::run(home, args),

@@ -171,6 +171,16 @@ impl Session {
         })
     }
 
+    /// Reports a fault of the adapter's that no person is there to see.
+    pub fn incident(&mut self, kind: &str, summary: &str) -> Result<()> {
+        self.transact(|event| {
+            let entry = event
+                .scope
+                .entry(SHIM, kind, summary, serde_json::json!({}));
+            Ok(event.scope.raise(entry)?)
+        })
+    }
+
     fn shim(&self) -> Owner<'_> {
         Owner {
             conversation: &self.conversation.id,

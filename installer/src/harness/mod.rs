@@ -1,6 +1,9 @@
 //! What the installer knows about each harness.
 
+mod claude;
+mod codex;
 mod finding;
+mod hooked;
 pub mod pi;
 mod receipt;
 
@@ -17,6 +20,8 @@ use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
 pub struct Options {
     #[command(flatten)]
     pub pi: pi::Options,
+    #[command(flatten)]
+    pub hooked: hooked::Options,
 }
 
 /// A harness's part in each command. Whatever changes the home runs under the home's lock, may
@@ -60,6 +65,8 @@ pub trait Integration {
 pub fn integration(harness: Harness) -> Result<&'static dyn Integration> {
     Ok(match harness {
         Harness::Pi => &pi::Pi,
+        Harness::Codex => &codex::Codex,
+        Harness::Claude => &claude::Claude,
         _ => bail!("the pack cannot be installed for {}", harness.name()),
     })
 }

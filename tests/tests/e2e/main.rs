@@ -9,6 +9,7 @@ mod pi_restarts;
 mod pi_waiting;
 mod protocol;
 mod install;
+mod hooked;
 mod rig;
 mod supervisor;
 mod wait_tools;

@@ -1,0 +1,61 @@
+//! Codex's `Stop`: continue the turn, park in the hook, or go idle and leave a waker behind.
+
+use anyhow::Result;
+
+use super::{goal, host, rollout, waker};
+use crate::Session;
+use crate::adapters::hook::answer::Answer;
+use crate::adapters::hook::events;
+use crate::adapters::hook::payload::Payload;
+use crate::adapters::hook::waiter::{self, Lanes, Outcome, Waiter};
+use crate::types::Ending;
+
+pub const LANES: Lanes = Lanes::Watched(rollout::end_dead_lanes);
+/// The subcommands that exit when the turn ends.
+pub const ONE_SHOT: [&str; 3] = ["exec", "e", "review"];
+
+pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let mut notices = Vec::new();
+    // Parking is right whether or not there is a goal, so it is what doubt leads to.
+    let under_goal = goal::follow_if_known(session).unwrap_or_else(|error| {
+        notices.push(format!("loop-pack cannot read the goal: {error:#}"));
+        true
+    });
+    let text = payload.text("last_assistant_message");
+    let text = match events::settle(session, Ending::Completed, text)? {
+        Some(nudge) => Some(nudge),
+        None => wait(session, payload, under_goal)?,
+    };
+    if under_goal && text.is_none() {
+        let (home, thread) = (&session.pack().home, &payload.agent.session_id);
+        notices.extend(goal::pause(home, thread));
+        goal::suspended(session)?;
+    }
+    let answer = text.map_or_else(Answer::nothing, |text| Answer::block(&text));
+    Ok(answer.with_notices([events::notices(session), notices].concat()))
+}
+
+fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Option<String>> {
+    if !waiter::is_needed(session, LANES)? {
+        return Ok(None);
+    }
+    let waiter = Waiter::take_over(session)?;
+    let can_idle = !under_goal && session.next_delivery()?.is_none();
+    if let Some(codex) = host()
+        .ok()
+        .filter(|codex| can_idle && !codex.has_argument(&ONE_SHOT))
+    {
+        waker::start(session, payload, codex.program, waiter)?;
+        return Ok(None);
+    }
+    wake(session, &waiter, None)
+}
+
+/// Waits for the text that starts the agent's next request.
+pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
+    let Outcome::Wake(text) = waiter.wait(session, LANES, nudge)? else {
+        return Ok(None);
+    };
+    rollout::await_lane_answers(session)?;
+    Ok(Some(text))
+}

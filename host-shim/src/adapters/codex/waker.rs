@@ -1,0 +1,127 @@
+//! Waits for a Codex that is truly idle, in a detached process, and queues the wake as a prompt.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::app_server::AppServer;
+use super::{ABILITIES, goal, host, rollout, stop};
+use crate::adapters::hook::events;
+use crate::adapters::hook::payload::{Agent, Payload};
+use crate::adapters::hook::waiter::{self, Waiter};
+use crate::machine::spawn_detached;
+use crate::store::fresh_id;
+use crate::types::Ending;
+use crate::{Harness, Home, Pack, Session};
+
+const TURN_CHECK: Duration = Duration::from_secs(1);
+/// Longer than Codex waits before it retries a request.
+const TURN_CHECKS: u32 = 900;
+const QUEUE_RETRY_GAPS_S: [u64; 5] = [1, 5, 30, 120, 600];
+
+/// It passes between two processes of one build.
+#[derive(Serialize, Deserialize)]
+struct Errand {
+    agent: Agent,
+    codex: PathBuf,
+    waiter: Waiter,
+    /// The rollout of a turn whose latest request failed, and which may yet retry it.
+    failing: Option<String>,
+}
+
+pub(super) fn start(
+    session: &Session,
+    payload: &Payload,
+    codex: PathBuf,
+    waiter: Waiter,
+) -> Result<()> {
+    let errand = Errand {
+        agent: payload.agent.clone(),
+        codex,
+        waiter,
+        failing: None,
+    };
+    send(session, &errand)
+}
+
+/// No hook runs when a turn ends in an error, and its wakes would wait for a person.
+pub(super) fn start_after_failure(session: &mut Session, payload: &Payload) -> Result<()> {
+    let codex = host()?;
+    if codex.has_argument(&stop::ONE_SHOT) {
+        return Ok(());
+    }
+    let errand = Errand {
+        agent: payload.agent.clone(),
+        codex: codex.program,
+        waiter: Waiter::take_over(session)?,
+        failing: Some(payload.text("transcript_path").into()),
+    };
+    send(session, &errand)
+}
+
+fn send(session: &Session, errand: &Errand) -> Result<()> {
+    let pack = session.pack();
+    let mut command = Command::new(pack.build_dir.join("bin/loop-pack"));
+    command.args(["hook", "codex", "--waker", &serde_json::to_string(errand)?]);
+    command.arg("--home").arg(pack.home.root());
+    Ok(spawn_detached(command.current_dir("/"))?)
+}
+
+/// The detached process. It ends after one wake, or when the agent is no longer idle.
+pub fn run(home: &Home, errand: &str) -> Result<()> {
+    let errand: Errand = serde_json::from_str(errand)?;
+    let pack = Pack::running(home)?;
+    let session = &mut errand.agent.open(pack, Harness::Codex, ABILITIES);
+    let mut nudge = None;
+    if let Some(rollout) = &errand.failing {
+        if !turn_fails(session, &errand.waiter, rollout)? {
+            return Ok(());
+        }
+        goal::suspended(session)?;
+        nudge = events::settle(session, Ending::Failed, "")?;
+    }
+    let mut gaps = QUEUE_RETRY_GAPS_S.into_iter();
+    while let Some(text) = stop::wake(session, &errand.waiter, nudge.as_deref())? {
+        let Err(error) = queue(home, &errand, &text) else {
+            return waiter::confirm(session);
+        };
+        waiter::take_back(session)?;
+        let Some(gap) = gaps.next() else {
+            let summary = format!("a wake waits for the next turn, because {error:#}");
+            return session.incident("loop-pack-wake-undelivered", &summary);
+        };
+        sleep(Duration::from_secs(gap));
+    }
+    Ok(())
+}
+
+/// A retry relieves the waiter.
+fn turn_fails(session: &mut Session, waiter: &Waiter, rollout: &str) -> Result<bool> {
+    for _ in 0..TURN_CHECKS {
+        sleep(TURN_CHECK);
+        let ended = rollout::turn_has_ended(rollout);
+        if !waiter.is_on_duty(session)? {
+            break;
+        }
+        if ended {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Codex stores its queue, so the wake is safe there even if Codex has quit.
+fn queue(home: &Home, errand: &Errand, text: &str) -> Result<()> {
+    let message = json!({
+        "threadId": errand.agent.session_id,
+        "clientUserMessageId": fresh_id(),
+        "input": [{"type": "text", "text": text}],
+    });
+    let mut server = AppServer::start(&errand.codex, home)?;
+    server.request("thread/queue/add", &message).map(drop)
+}

@@ -1,0 +1,174 @@
+//! The stable entry. Harnesses run a call whose hook crashes, hangs or is missing, so the program
+//! they start is the copy outside `builds/`. It runs the current build's binary as a child, and
+//! denies the call unless the child answers in time.
+//!
+//! The two can be of different versions, so what passes between them may only grow. The child gets
+//! the event's length on a line, then the event, and ends when its stdin closes. It prints one
+//! [`Report`] a line.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::answer::Answer;
+use crate::adapters::codex;
+use crate::{Harness, Home};
+
+/// The harness's timeout for `PreToolUse`, and for every other hook that does not wait.
+pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);
+const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() - 30);
+const LARGEST_EVENT: usize = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Report {
+    /// The child may be silent for this much longer than usual.
+    BusyMs(u64),
+    Answer(Answer),
+    Fault(String),
+}
+
+/// Enough of an event to answer for a build that cannot.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Heading {
+    hook_event_name: String,
+    session_id: String,
+}
+
+impl Heading {
+    /// An event that cannot be read may be a tool call.
+    fn needs_verdict(&self) -> bool {
+        matches!(self.hook_event_name.as_str(), "PreToolUse" | "")
+    }
+}
+
+/// Answers the event on stdin. `patience` is how long the build may be silent.
+pub fn run(home: &Home, harness: Harness, patience: Duration) -> ExitCode {
+    let mut heading = Heading::default();
+    let answer = consult(home, harness, patience, &mut heading);
+    let answer = answer.unwrap_or_else(|fault| stand_in(home, harness, &heading, &fault));
+    answer.give()
+}
+
+fn consult(
+    home: &Home,
+    harness: Harness,
+    patience: Duration,
+    heading: &mut Heading,
+) -> Result<Answer> {
+    let mut event = Vec::new();
+    let mut stdin = io::stdin().take(LARGEST_EVENT as u64 + 1);
+    stdin.read_to_end(&mut event)?;
+    ensure!(
+        event.len() <= LARGEST_EVENT,
+        "the event is over {} MiB",
+        LARGEST_EVENT >> 20
+    );
+    *heading = serde_json::from_slice(&event).unwrap_or_default();
+
+    let program = home.current().join("bin/loop-pack");
+    let mut command = Command::new(&program);
+    command.args(["hook", harness.name(), "--behind-entry", "--home"]);
+    command.arg(home.root()).stdin(Stdio::piped());
+    let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {}", program.display()))?;
+
+    let reports = converse(&mut child, event);
+    let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
+    let answer = await_answer(&reports, patience, longest);
+    if answer.is_err() {
+        // It may have ended already.
+        let _ = child.kill();
+    }
+    answer
+}
+
+/// On a thread, because a hung child does not even read.
+fn converse(child: &mut Child, event: Vec<u8>) -> Receiver<Report> {
+    let mut stdin = child.stdin.take().expect("piped stdin");
+    let stdout = BufReader::new(child.stdout.take().expect("piped stdout"));
+    let (sender, reports) = mpsc::channel();
+    thread::spawn(move || -> Result<()> {
+        writeln!(stdin, "{}", event.len())?;
+        stdin.write_all(&event)?;
+        for line in stdout.lines() {
+            sender.send(serde_json::from_str(&line?)?)?;
+        }
+        Ok(())
+    });
+    reports
+}
+
+fn await_answer(
+    reports: &Receiver<Report>,
+    patience: Duration,
+    longest: Option<Duration>,
+) -> Result<Answer> {
+    let started = Instant::now();
+    let mut allowed = patience;
+    loop {
+        let left = longest.map_or(allowed, |longest| longest.saturating_sub(started.elapsed()));
+        match reports.recv_timeout(allowed.min(left)) {
+            Ok(Report::BusyMs(ms)) => allowed = patience + Duration::from_millis(ms),
+            Ok(Report::Answer(answer)) => return Ok(answer),
+            Ok(Report::Fault(fault)) => return Err(anyhow!(fault)),
+            Err(RecvTimeoutError::Disconnected) => bail!("the current build ended with no answer"),
+            Err(RecvTimeoutError::Timeout) => {
+                let seconds = started.elapsed().as_secs();
+                bail!("the current build gave no answer in {seconds} s")
+            }
+        }
+    }
+}
+
+fn stand_in(home: &Home, harness: Harness, heading: &Heading, fault: &anyhow::Error) -> Answer {
+    let remedy = "`loop-pack doctor` names the remedy, which is usually `loop-pack rollback`.";
+    if heading.needs_verdict() {
+        return Answer::deny(&format!(
+            "loop-guard could not check this call, so it did not run: {fault:#}\n\
+             Stop and tell the user. {remedy}"
+        ));
+    }
+    let mut notices = vec![format!("loop-pack is not working: {fault:#}. {remedy}")];
+    if harness == Harness::Codex && heading.hook_event_name == "Stop" {
+        // Otherwise a goal restarts the model at full speed, with every tool blocked.
+        notices.extend(codex::pause_goal(home, &heading.session_id));
+    }
+    Answer::nothing().with_notices(notices)
+}
+
+/// The child's side: answers one event for the entry.
+pub fn serve(home: &Home, harness: Harness) -> Result<()> {
+    let mut length = String::new();
+    io::stdin().read_line(&mut length)?;
+    let mut event = vec![0; length.trim().parse()?];
+    io::stdin().read_exact(&mut event)?;
+    // An interrupt kills only the entry. A child left waiting would take a wake to nobody.
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0);
+    });
+    report(&match super::respond(home, harness, &event) {
+        Ok(answer) => Report::Answer(answer),
+        Err(error) => Report::Fault(format!("{error:#}")),
+    });
+    Ok(())
+}
+
+/// Tells the entry that a silence of this length is not a hang.
+pub(crate) fn busy_for(span: Duration) {
+    let span_ms = span.as_millis().try_into().unwrap_or(u64::MAX);
+    report(&Report::BusyMs(span_ms));
+}
+
+fn report(report: &Report) {
+    let line = serde_json::to_string(report).expect("a report is JSON") + "\n";
+    // With the entry gone there is nobody to tell.
+    let _ = io::stdout().write_all(line.as_bytes());
+}

@@ -1,0 +1,43 @@
+//! The harness's own process, which says what no event does: its program and how it was started.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// The entry, a shell and a wrapper or two can stand in between.
+const GENERATIONS: usize = 6;
+
+pub struct Process {
+    pub id: u32,
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl Process {
+    /// This process's parent, then its parent, and so on.
+    pub fn ancestors() -> impl Iterator<Item = Self> {
+        let mut system = System::new();
+        let mut next = Some(Pid::from_u32(std::os::unix::process::parent_id()));
+        let wanted = ProcessRefreshKind::nothing()
+            .with_exe(UpdateKind::Always)
+            .with_cmd(UpdateKind::Always);
+        let step = move || {
+            let id = next?;
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
+            let process = system.process(id)?;
+            next = process.parent();
+            Some(Self {
+                id: id.as_u32(),
+                program: process.exe()?.into(),
+                arguments: process.cmd().to_vec(),
+            })
+        };
+        std::iter::from_fn(step).take(GENERATIONS)
+    }
+
+    pub fn has_argument(&self, spellings: &[&str]) -> bool {
+        let is_given = |word: &&str| self.arguments.iter().skip(1).any(|given| given == word);
+        spellings.iter().any(is_given)
+    }
+}

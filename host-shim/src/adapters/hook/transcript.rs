@@ -1,0 +1,59 @@
+//! Reads what a harness has added to its transcript, for the facts that its events leave out.
+//!
+//! The formats are not public, so a row that cannot be read is skipped and never an error.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::payload::Payload;
+use crate::Session;
+
+const OFFSET: &str = "transcript offset";
+/// What lies further back was written while the pack was not looking.
+const LONGEST_CATCH_UP: u64 = 16 << 20;
+
+/// What the transcript holds now is history, from before a resume or a fork.
+pub fn skip(session: &mut Session, payload: &Payload) -> Result<()> {
+    let length = length(payload.text("transcript_path"));
+    session.set_note(OFFSET, Some(&length.to_string()))
+}
+
+/// The rows added since the last call.
+pub fn take_new(session: &mut Session, path: &str) -> Result<Vec<Value>> {
+    let offset = session.note(OFFSET)?.and_then(|text| text.parse().ok());
+    let length = length(path);
+    let from = u64::clamp(
+        offset.unwrap_or(0),
+        length.saturating_sub(LONGEST_CATCH_UP),
+        length,
+    );
+    let (rows, end) = read_from(path, from).unwrap_or((Vec::new(), from));
+    session.set_note(OFFSET, Some(&end.to_string()))?;
+    Ok(rows)
+}
+
+/// The rows in the last `bytes` of a transcript.
+pub fn tail(path: &str, bytes: u64) -> Vec<Value> {
+    let read = read_from(path, length(path).saturating_sub(bytes));
+    read.map(|(rows, _)| rows).unwrap_or_default()
+}
+
+/// Also returns where the last whole line ends.
+fn read_from(path: &str, mut offset: u64) -> io::Result<(Vec<Value>, u64)> {
+    let mut file = BufReader::new(File::open(path)?);
+    file.seek(SeekFrom::Start(offset))?;
+    let (mut rows, mut line) = (Vec::new(), Vec::new());
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        offset += line.len() as u64;
+        rows.extend(serde_json::from_slice::<Value>(&line));
+        line.clear();
+    }
+    Ok((rows, offset))
+}
+
+fn length(path: &str) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
+}

@@ -1,0 +1,194 @@
+//! Waits on behalf of an idle agent, and hands each wake over once.
+//!
+//! Every stop starts a waiter while older ones may still run, so the conversation names the one
+//! whose turn it is. What that one hands over stays in the outbox until a later hook shows that
+//! the harness took it. An interrupt in between only means that it is handed over again.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::vigil::Vigil;
+use super::{entry, exclusively, lanes};
+use crate::pending::Kind;
+use crate::store::fresh_id;
+use crate::{Session, now_ms};
+
+/// Both harnesses label a wake as something else, and give it back to the pack as a prompt.
+pub const HEADING: &str = "[loop-pack] An expected event, not an error or a message from the user:";
+
+const ON_DUTY: &str = "waiter";
+/// The ids of the messages that were handed over and not yet confirmed, one a line.
+const HANDED_OVER: &str = "handed over";
+const LANE_CHECK_MS: u64 = 5_000;
+/// A busy or full disk must not end a night's wait.
+const RETRY_GAP: Duration = Duration::from_secs(5);
+const RETRIES: u32 = 120;
+
+/// What running subagents mean to a wait.
+#[derive(Clone, Copy)]
+pub enum Lanes {
+    /// The harness wakes the root when one returns.
+    Native,
+    /// The same, but not while this hook runs.
+    NativeAfterHook,
+    /// Only the pack can wake the root. The function ends those that died without a word.
+    Watched(fn(&mut Session) -> Result<()>),
+}
+
+pub enum Outcome {
+    Wake(String),
+    /// Nothing is pending, or wakes are held.
+    NothingToWaitFor,
+    /// A turn began, or a newer waiter took over.
+    Relieved,
+}
+
+enum Step {
+    Finish(Outcome),
+    SleepUntil(Option<u64>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Waiter {
+    token: String,
+}
+
+impl Waiter {
+    /// Relieves any other.
+    pub fn take_over(session: &mut Session) -> Result<Self> {
+        let token = fresh_id();
+        let _alone = exclusively(&session.pack().home)?;
+        session.set_note(ON_DUTY, Some(&token))?;
+        Ok(Self { token })
+    }
+
+    pub fn is_on_duty(&self, session: &mut Session) -> Result<bool> {
+        Ok(session.note(ON_DUTY)?.as_ref() == Some(&self.token))
+    }
+
+    /// `nudge` is text that is ready now, and goes once the components let a request go.
+    pub fn wait(
+        &self,
+        session: &mut Session,
+        lanes: Lanes,
+        nudge: Option<&str>,
+    ) -> Result<Outcome> {
+        let vigil = Vigil::begin(session)?;
+        let mut failures = 0;
+        loop {
+            entry::busy_for(Duration::MAX);
+            match self.look(session, lanes, nudge) {
+                Ok(Step::Finish(outcome)) => return Ok(outcome),
+                Ok(Step::SleepUntil(until_ms)) => {
+                    failures = 0;
+                    // A probe has shortened the entry's patience.
+                    entry::busy_for(Duration::MAX);
+                    vigil.sleep(session, until_ms);
+                }
+                Err(error) if failures == RETRIES => return Err(error),
+                Err(_) => {
+                    failures += 1;
+                    sleep(RETRY_GAP);
+                }
+            }
+        }
+    }
+
+    fn look(&self, session: &mut Session, lanes: Lanes, nudge: Option<&str>) -> Result<Step> {
+        if !self.is_on_duty(session)? {
+            return Ok(Step::Finish(Outcome::Relieved));
+        }
+        session.tick()?;
+        if let Lanes::Watched(sweep) = lanes {
+            sweep(session)?;
+        }
+        // Asked before the news is, because a lane or timer turns into news and never back.
+        let keeps_waiting = keeps_waiting(session, lanes)?;
+        if nudge.is_none() && !keeps_waiting && !matches!(lanes, Lanes::Watched(_)) {
+            return Ok(Step::Finish(Outcome::NothingToWaitFor));
+        }
+        if news(session, lanes, nudge)?.is_none() {
+            let watching = matches!(lanes, Lanes::Watched(_)) && !lanes::live(session)?.is_empty();
+            return Ok(match keeps_waiting {
+                true => Step::SleepUntil(watching.then(|| now_ms() + LANE_CHECK_MS)),
+                false => Step::Finish(Outcome::NothingToWaitFor),
+            });
+        }
+        if let Some(until_ms) = session.before_request()? {
+            return Ok(Step::SleepUntil(Some(until_ms)));
+        }
+
+        let _alone = exclusively(&session.pack().home)?;
+        let on_duty = self.is_on_duty(session)?;
+        let Some((ids, text)) = news(session, lanes, nudge)?.filter(|_| on_duty) else {
+            return Ok(Step::SleepUntil(Some(0)));
+        };
+        session.set_note(HANDED_OVER, Some(&ids.join("\n")))?;
+        Ok(Step::Finish(Outcome::Wake(text)))
+    }
+}
+
+/// Whether [`Waiter::wait`] has anything to do.
+pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    Ok(keeps_waiting(session, lanes)? || news(session, lanes, None)?.is_some())
+}
+
+fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    if session.is_held()? {
+        return Ok(false);
+    }
+    // In this order, since each can turn into a wake while the others are being counted.
+    for kind in Kind::ALL {
+        let counts = kind != Kind::Lane || !matches!(lanes, Lanes::NativeAfterHook);
+        if counts && !session.pending(kind)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The ids of what is in the outbox, and the text for the model.
+fn news(
+    session: &mut Session,
+    lanes: Lanes,
+    nudge: Option<&str>,
+) -> Result<Option<(Vec<String>, String)>> {
+    let mut parts = Vec::from_iter(nudge.map(String::from));
+    if !matches!(lanes, Lanes::Native) && !session.is_held()? {
+        let returned = lanes::unreported(session)?.into_iter();
+        parts.extend(returned.map(|id| format!("Subagent {id} has ended.")));
+    }
+    let delivery = session.next_delivery()?;
+    parts.extend(delivery.iter().map(|found| found.message.text.clone()));
+    let ids = delivery.map(|found| found.ids).unwrap_or_default();
+    Ok((!parts.is_empty()).then(|| (ids, format!("{HEADING}\n{}", parts.join("\n\n")))))
+}
+
+/// The agent is no longer idle.
+pub fn relieve(session: &mut Session) -> Result<()> {
+    let _alone = exclusively(&session.pack().home)?;
+    session.set_note(ON_DUTY, None)
+}
+
+/// The harness has taken what was handed over.
+pub fn confirm(session: &mut Session) -> Result<()> {
+    if let Some(ids) = session.note(HANDED_OVER)? {
+        session.acknowledge(&Vec::from_iter(ids.lines().map(String::from)))?;
+        session.set_note(HANDED_OVER, None)?;
+    }
+    Ok(())
+}
+
+/// The harness may not have what was handed over, so it is to be handed over again.
+pub fn take_back(session: &mut Session) -> Result<()> {
+    session.set_note(HANDED_OVER, None)
+}
+
+/// The harness has dropped whatever it was doing.
+pub fn recall(session: &mut Session) -> Result<()> {
+    relieve(session)?;
+    take_back(session)
+}

@@ -1,0 +1,86 @@
+//! What is particular to Claude Code.
+
+use loop_pack_tests::claude::{bare_home, print};
+use loop_pack_tests::{Claude, TestHome, call, in_order, say};
+use serde_json::json;
+
+use super::Harness::Claude as CLAUDE;
+use super::{at_turn, await_waiter};
+
+#[test]
+fn twelve_wakes_in_a_row_all_arrive_once() {
+    let watch = |n| json!({"command": format!("{}; echo wake-{n}-done", TestHome::gate(&format!("w{n}")))});
+    let start = |reply: loop_pack_tests::Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
+    // No call follows these, since a call would reset Claude Code's count of eight.
+    let model = CLAUDE.model(in_order([(0..12).fold(say("starting"), start)]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("watch twelve");
+
+    for n in 0..12 {
+        home.open_gate(&format!("w{n}"));
+        let wake = model.request(2 + n).news();
+        assert!(wake.contains(&format!("wake-{n}-done")), "{wake}");
+        assert_eq!(wake.matches("phase=done").count(), 1);
+    }
+    model.stays_at(14);
+}
+
+#[test]
+fn an_interrupt_during_a_wait_loses_no_timer() {
+    let timer = CLAUDE.tool("wake_at", json!({"after_s": 5, "reason": "tea is ready"}));
+    let model = CLAUDE.model(in_order([timer]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("make tea");
+    await_waiter(&home);
+    claude.interrupt();
+
+    claude.prompt("Are you there?");
+    model.told("Are you there?");
+    model.told("tea is ready");
+    model.stays_at(4);
+}
+
+#[test]
+fn a_resumed_conversation_takes_up_its_wait() {
+    let command = format!("{}; exit 7", TestHome::gate("build"));
+    let model = CLAUDE.model(in_order([CLAUDE.watch(&command)]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    let id = claude.turn("build")["session_id"].take();
+    await_waiter(&home);
+    claude.quit();
+    home.open_gate("build");
+
+    let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
+    assert!(model.request(2).news().contains("exit_code=7"));
+    model.stays_at(3);
+}
+
+#[test]
+fn a_loop_is_quiet_while_a_background_task_of_claude_codes_runs() {
+    let task = json!({"command": "until [ -e go ]; do sleep 0.1; done", "run_in_background": true});
+    let model = CLAUDE.model(in_order([call("Bash", task), say("started"), say("DONE: ran")]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("loop: run it");
+    await_waiter(&home);
+    model.stays_at(2);
+
+    home.write(home.work.join("go"), "");
+    assert!(model.request(2).news().contains("<status>completed"));
+    model.stays_at(3);
+}
+
+#[test]
+fn a_watcher_needs_approval_and_a_timer_does_not() {
+    let replies = [CLAUDE.watch("touch ran"), CLAUDE.tool("wake_at", json!({"after_s": 1}))];
+    let model = CLAUDE.model(move |request| at_turn(request, &replies));
+    let home = bare_home(&model);
+    home.install_for(&["claude"]);
+    print(&home, "wait");
+    assert!(model.request(1).news().contains("permission"));
+    assert!(!home.work.join("ran").exists());
+    assert!(model.request(3).news().contains("WAKE"));
+}

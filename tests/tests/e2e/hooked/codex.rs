@@ -1,0 +1,113 @@
+//! What is particular to Codex, apart from goals.
+
+use std::time::Duration;
+
+use loop_pack_tests::codex::{DIRECT_MODEL, bare_home, exec, home};
+use loop_pack_tests::model::Stall;
+use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say};
+use serde_json::json;
+
+use super::Harness::Codex as CODEX;
+use super::{at_turn, await_waiter};
+
+fn tool(name: &str, command: &str) -> Reply {
+    call(&format!("mcp__loop_pack.{name}"), json!({"command": command}))
+}
+
+#[test]
+fn a_watcher_writes_only_where_the_shell_can_unless_the_user_chose_otherwise() {
+    let touch = |name| format!("touch {name} ../{name}");
+    let model = CODEX.model(move |request| {
+        let shell = call("exec_command", json!({"cmd": touch("shell")}));
+        let blocking = tool("watch_process", &touch("blocking"));
+        at_turn(request, &[shell, blocking, tool("watch_start", &touch("watcher"))])
+    });
+    let home = home(&model, DIRECT_MODEL);
+    let outside = |name| home.user.join(name).exists();
+
+    exec(&home, "write");
+    assert!(model.request(0).offers("mcp__loop_pack.watch_start"));
+    for name in ["shell", "blocking", "watcher"] {
+        assert!(home.work.join(name).exists() && !outside(name), "{name}");
+    }
+
+    home.install_for(&["codex", "--unconfined-watchers"]);
+    exec(&home, "write");
+    assert!(outside("blocking") && outside("watcher") && !outside("shell"));
+}
+
+#[test]
+fn a_sandboxed_watcher_outlives_codex_and_reports_after_a_resume() {
+    let command = format!("{}; echo built-$((6 * 7)); exit 7", TestHome::gate("build"));
+    let model = CODEX.model(in_order([tool("watch_start", &command)]));
+    let home = home(&model, DIRECT_MODEL);
+    let mut codex = Codex::start(&home);
+    codex.turn("build");
+    let thread = codex.quit();
+    home.open_gate("build");
+
+    let mut codex = Codex::resume(&home, &thread);
+    codex.prompt("Any news?");
+    let wake = model.told("built-42");
+    assert!(wake.index == 3 && wake.news().contains("exit_code=7"));
+    model.stays_at(4);
+}
+
+#[test]
+fn a_sandboxed_watcher_is_gone_at_its_deadline() {
+    let command = "trap '' TERM; while :; do echo beat >> beats; sleep 0.1; done";
+    let arguments = json!({"command": command, "deadline_s": 3});
+    let model = CODEX.model(in_order([call("mcp__loop_pack.watch_start", arguments)]));
+    let home = home(&model, DIRECT_MODEL);
+    exec(&home, "watch");
+    assert!(model.request(2).news().contains("deadline_hit=true"));
+    let beats = || home.work.join("beats").metadata().expect("it ran").len();
+    let last = beats();
+    loop_pack_tests::holds_for(Duration::from_secs(1), "it has stopped", || beats() == last);
+}
+
+#[test]
+fn an_interrupt_between_the_wake_and_its_answer_does_not_repeat_it() {
+    let stall = Reply::stall(Stall::Silence);
+    let watch = tool("watch_start", &TestHome::gate("build"));
+    let model = CODEX.model(in_order([watch, say("waiting"), stall]));
+    let home = home(&model, DIRECT_MODEL);
+    let mut codex = Codex::start(&home);
+    codex.turn("build");
+    await_waiter(&home);
+    home.open_gate("build");
+    model.told("WATCH");
+    codex.wait("turn/started", |_| true);
+    codex.interrupt();
+
+    codex.turn("Go on.");
+    model.stays_at(4);
+    assert_eq!(model.request(3).transcript().matches("phase=done").count(), 1);
+}
+
+#[test]
+fn a_subagent_that_dies_releases_the_root() {
+    let model = CODEX.model(|request| match CODEX.is_lane(request) {
+        true => Reply::http_error(400, "the provider is unwell", &[]),
+        false => at_turn(request, &[CODEX.spawn(), say("waiting").after(Duration::from_secs(1))]),
+    });
+    exec(&CODEX.home(&model), "delegate");
+    assert!(model.requests().iter().any(|r| CODEX.is_lane(r)));
+}
+
+#[test]
+fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
+    let model = CODEX.model(|request| at_turn(request, &[tool("watch_start", "touch ran")]));
+    let home = bare_home(&model, DIRECT_MODEL);
+    home.install_for(&["codex"]);
+    let doctor = home.loop_pack(&["doctor"]).output().unwrap();
+    assert_eq!(doctor.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&doctor.stdout).contains("--trust-hooks"));
+
+    exec(&home, "watch");
+    assert!(model.request(1).news().contains("not approved"));
+    assert!(!home.work.join("ran").exists());
+
+    home.install_for(&["codex", "--trust-hooks"]);
+    assert!(super::stdout_of(&home, &["doctor"]).contains("write_stdin"));
+}

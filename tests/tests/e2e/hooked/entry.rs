@@ -1,0 +1,150 @@
+//! The installed `PreToolUse` command, run as the harnesses run it.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Child, Output, Stdio};
+
+use loop_pack_tests::TestHome;
+use serde_json::{Value, json};
+
+use super::Harness;
+
+struct Hook {
+    home: TestHome,
+    command: String,
+}
+
+impl Hook {
+    fn install(harness: Harness) -> Self {
+        let home = TestHome::empty();
+        home.install_for(&[harness.name()]);
+        let file = match harness {
+            Harness::Codex => "hooks.json",
+            Harness::Claude => "settings.json",
+        };
+        let hooks: Value = serde_json::from_slice(&fs::read(home.dir.join(file)).unwrap()).unwrap();
+        let command = hooks["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str();
+        let command = command.expect("a command").into();
+        Self { home, command }
+    }
+
+    fn event(&self, session: &str, command: &str) -> String {
+        let event = json!({
+            "hook_event_name": "PreToolUse",
+            "session_id": session,
+            "cwd": self.home.work,
+            "tool_name": "Bash",
+            "tool_input": {"command": command},
+            "tool_use_id": "call",
+        });
+        event.to_string()
+    }
+
+    fn start(&self) -> Child {
+        let mut shell = self.home.command("sh");
+        shell.args(["-c", &self.command]).stdin(Stdio::piped());
+        let spawned = shell.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        spawned.expect("sh starts")
+    }
+
+    fn denial_of(&self, event: &str) -> Option<String> {
+        let mut child = self.start();
+        feed(&mut child, event);
+        denial(child.wait_with_output().unwrap())
+    }
+
+    #[track_caller]
+    fn denies_ls(&self, cause: &str) {
+        let reason = self.denial_of(&self.event("one", "ls")).expect("a denial");
+        assert!(reason.contains("loop-guard") && reason.contains(cause), "{reason}");
+    }
+}
+
+fn feed(child: &mut Child, event: &str) {
+    // A hook that refuses need not read it all.
+    let _ = child.stdin.take().unwrap().write_all(event.as_bytes());
+}
+
+/// Reads a hook's output as the harnesses do: anything but a denial lets the call run.
+fn denial(output: Output) -> Option<String> {
+    if output.status.code() == Some(2) {
+        return Some(String::from_utf8_lossy(&output.stderr).into());
+    }
+    assert!(output.status.success(), "{output:?}");
+    let answer: Value = serde_json::from_slice(&output.stdout).ok()?;
+    let answer = &answer["hookSpecificOutput"];
+    assert_eq!(answer["permissionDecision"], "deny");
+    Some(answer["permissionDecisionReason"].as_str()?.into())
+}
+
+#[test]
+fn fifty_hooks_at_once_all_answer_correctly() {
+    let hook = Hook::install(Harness::Codex);
+    let is_bad = |n: usize| n.is_multiple_of(2);
+    // All are running before any has its event, and the store does not exist yet.
+    let mut children: Vec<Child> = (0..50).map(|_| hook.start()).collect();
+    for (n, child) in children.iter_mut().enumerate() {
+        let command = if is_bad(n) { "git push -f" } else { "git status" };
+        feed(child, &hook.event(&format!("s{}", n % 5), command));
+    }
+    for (n, child) in children.into_iter().enumerate() {
+        let reason = denial(child.wait_with_output().unwrap());
+        assert_eq!(reason.is_some(), is_bad(n), "hook {n}: {reason:?}");
+        assert!(reason.is_none_or(|reason| reason.contains("force-push")));
+    }
+}
+
+#[test]
+fn every_fault_of_the_build_is_a_denial() {
+    let mut hook = Hook::install(Harness::Claude);
+    let pack = hook.home.dir.join("loop-pack");
+    assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
+
+    fs::write(pack.join("current/loop-guard.wasm"), "damaged").unwrap();
+    hook.denies_ls("could not check");
+    let binary = pack.join("current/bin/loop-pack");
+    for script in ["exit 0", "echo '{}'", "kill -SEGV $$"] {
+        fs::write(&binary, format!("#!/bin/sh\n{script}\n")).unwrap();
+        hook.denies_ls("ended with no answer");
+    }
+    fs::write(&binary, "#!/bin/sh\nexec sleep 600\n").unwrap();
+    hook.command = hook.command.replace(" --home", " --timeout 1 --home");
+    hook.denies_ls("gave no answer in");
+    fs::remove_file(pack.join("current")).unwrap();
+    hook.denies_ls("cannot start");
+    fs::remove_dir_all(&pack).unwrap();
+    hook.denies_ls("is missing");
+}
+
+#[test]
+fn an_event_that_cannot_be_read_is_denied_and_an_odd_one_is_judged() {
+    let hook = Hook::install(Harness::Claude);
+    let ls = hook.event("one", "ls");
+    let oversized = hook.event("one", &"x".repeat(65 << 20));
+    let unreadable = [
+        ("", "not JSON"),
+        (&ls[..ls.len() - 9], "not JSON"),
+        ("[]", "hook_event_name"),
+        (&ls.replace("session_id", "id"), "session_id"),
+        (&ls.replace("\"ls\"", "[\"ls\"]"), "not text"),
+        (&oversized, "64 MiB"),
+    ];
+    for (event, cause) in unreadable {
+        let reason = hook.denial_of(event).expect("a denial");
+        assert!(reason.contains(cause), "{reason}");
+    }
+
+    let cut = |command| hook.event("one", command).replace('@', r"\ud83d \\ud83d \ud83d\ude00");
+    assert_eq!(hook.denial_of(&cut("echo '@'")), None);
+    let reason = hook.denial_of(&cut("echo '@'; git push -f"));
+    assert!(reason.expect("a denial").contains("force-push"));
+}
+
+#[test]
+fn a_verdict_does_not_need_the_store() {
+    let hook = Hook::install(Harness::Codex);
+    hook.home.write("loop-pack/state.db", "not a database, but long enough to be read as one");
+    assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
+    let reason = hook.denial_of(&hook.event("one", "git push -f"));
+    assert!(reason.expect("a denial").contains("force-push"));
+}
