@@ -56,6 +56,8 @@ enum Command {
     Log(commands::log::Args),
     /// Stop a watcher or timer, or all those of a conversation
     Stop(commands::stop::Args),
+    /// Count the requests and tokens in transcripts, by what caused them
+    Report(commands::report::Args),
     /// Speak the JSON Lines protocol on stdin and stdout, for a harness
     Serve(commands::serve::Args),
     /// Answer one event of Codex or Claude Code, given on stdin
@@ -103,6 +105,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Status(args) => commands::status::run(home, args),
         Command::Log(args) => commands::log::run(home, args),
         Command::Stop(args) => commands::stop::run(home, args),
+        Command::Report(args) => commands::report::run(home, args),
         Command::Serve(args) => commands::serve::run(home, args),
         Command::Hook(args) => commands::hook::run(home, args),
         Command::Mcp(args) => commands::mcp::run(home, args),

@@ -11,6 +11,7 @@ pub mod home;
 pub mod model;
 pub mod pi;
 pub mod sim;
+pub mod transcripts;
 pub mod wait;
 
 use std::path::{Path, PathBuf};

@@ -11,6 +11,7 @@ pub mod log;
 pub mod mcp;
 pub mod pin;
 pub mod prune;
+pub mod report;
 pub mod rollback;
 pub mod run;
 pub mod serve;

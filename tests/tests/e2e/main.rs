@@ -10,6 +10,7 @@ mod pi_waiting;
 mod protocol;
 mod install;
 mod hooked;
+mod report;
 mod rig;
 mod supervisor;
 mod wait_tools;

@@ -1,0 +1,63 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use host_shim::Home;
+use report::Report;
+
+use crate::progress::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Transcripts of pi, Codex or Claude Code, or folders of them [default: those in the home]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "html")]
+    json: bool,
+    /// Print one self-contained HTML page
+    #[arg(long)]
+    html: bool,
+    /// How many conversations the table lists, most wasteful first
+    #[arg(long, value_name = "N", default_value_t = 20, conflicts_with_all = ["json", "html"])]
+    top: usize,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let is_page = |path: &PathBuf| path.extension().is_some_and(|kind| kind == "html");
+    if args.html && args.paths.iter().any(is_page) {
+        bail!("--html takes no file name; redirect the page, as in `--html > report.html`");
+    }
+    let (paths, place) = if args.paths.is_empty() {
+        let place = printable(&home.root().to_string_lossy()).to_string();
+        (report::transcript_folders(home.root()), place)
+    } else {
+        (args.paths.clone(), "the paths given".to_owned())
+    };
+    let report = Report::read(&paths)?;
+    if report.is_empty() {
+        eprintln!(
+            "No model requests were found in {place}. Name a harness's transcripts, \
+             such as ~/.pi/agent/sessions, ~/.codex/sessions or ~/.claude/projects."
+        );
+    }
+    let page = args.html.then(|| report.page()).transpose()?;
+    match print(&report, page, &args) {
+        // The reader, such as `head`, has what it wanted.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        printed => printed?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(report: &Report, page: Option<String>, args: &Args) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.json {
+        serde_json::to_writer_pretty(&mut out, report)?;
+        writeln!(out)?;
+    } else {
+        out.write_all(page.unwrap_or_else(|| report.table(args.top)).as_bytes())?;
+    }
+    out.flush()
+}

@@ -1,0 +1,23 @@
+//! Transcript text made fit to show.
+
+const TITLE_CHARS: usize = 100;
+
+/// Replaces what a terminal would act on, or what would reorder the text around it.
+pub fn printable(text: &str) -> String {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(acts, "\u{fffd}")
+}
+
+/// The start of a prompt, on one line.
+pub fn title(prompt: &str) -> String {
+    let line = prompt.split_whitespace().collect::<Vec<_>>().join(" ");
+    printable(&shorten(&line, TITLE_CHARS))
+}
+
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        return text.to_owned();
+    }
+    text.chars().take(max_chars - 1).chain(['…']).collect()
+}
