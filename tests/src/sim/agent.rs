@@ -13,14 +13,24 @@ use crate::model::{Call, Stall, Usage};
 
 /// What even an instant model takes.
 const LATENCY_MS: u64 = 20;
-const USAGE: Usage = Usage { input: 990, cached: 0, output: 10 };
+const USAGE: Usage = Usage {
+    input: 990,
+    cached: 0,
+    output: 10,
+};
 
 pub enum Agent {
     Idle,
     /// `until` is on the wall clock.
-    AboutToRequest { since_ms: u64, until: u64 },
+    AboutToRequest {
+        since_ms: u64,
+        until: u64,
+    },
     Requesting(Box<Flight>),
-    RunningTools { running: Box<Running>, queued: VecDeque<Call> },
+    RunningTools {
+        running: Box<Running>,
+        queued: VecDeque<Call>,
+    },
 }
 
 pub struct Flight {
@@ -34,16 +44,20 @@ pub struct Flight {
 impl Sim {
     /// Returns whether the agent moved.
     pub(super) fn advance(&mut self) -> bool {
-        let due = self.next_move_ms().is_some_and(|at_ms| at_ms <= self.elapsed_ms());
+        let due = self
+            .next_move_ms()
+            .is_some_and(|at_ms| at_ms <= self.elapsed_ms());
         match std::mem::replace(&mut self.agent, Agent::Idle) {
             Agent::Idle => return self.wake(),
-            Agent::AboutToRequest { since_ms, .. } => match self.session().before_request().expect("a usable store") {
-                Some(until) => {
-                    self.agent = Agent::AboutToRequest { since_ms, until };
-                    return self.obey();
+            Agent::AboutToRequest { since_ms, .. } => {
+                match self.session().before_request().expect("a usable store") {
+                    Some(until) => {
+                        self.agent = Agent::AboutToRequest { since_ms, until };
+                        return self.obey();
+                    }
+                    None => self.request(since_ms),
                 }
-                None => self.request(since_ms),
-            },
+            }
             Agent::Requesting(flight) if due => self.stream(flight),
             Agent::RunningTools { running, queued } => {
                 if !self.finish_tool(&running) {
@@ -70,7 +84,10 @@ impl Sim {
     }
 
     pub(super) fn want_request(&mut self) {
-        self.agent = Agent::AboutToRequest { since_ms: self.elapsed_ms(), until: 0 };
+        self.agent = Agent::AboutToRequest {
+            since_ms: self.elapsed_ms(),
+            until: 0,
+        };
     }
 
     pub(super) fn report_progress(&mut self, every_ms: u64) {
@@ -94,7 +111,9 @@ impl Sim {
     fn wake(&mut self) -> bool {
         let mut news = std::mem::take(&mut self.lane_results);
         if let Some(delivery) = self.session().next_delivery().expect("a usable store") {
-            self.session().acknowledge(&delivery.ids).expect("a usable store");
+            self.session()
+                .acknowledge(&delivery.ids)
+                .expect("a usable store");
             self.deliveries.push(delivery.message.text.clone());
             news.push(delivery.message.text);
         }
@@ -125,7 +144,11 @@ impl Sim {
             None => Some(LATENCY_MS + reply.delay.as_millis() as u64),
         };
         let next_ms = wait_ms.map(|wait_ms| now_ms + wait_ms);
-        self.agent = Agent::Requesting(Box::new(Flight { reply, next_ms, progress_gap_ms }));
+        self.agent = Agent::Requesting(Box::new(Flight {
+            reply,
+            next_ms,
+            progress_gap_ms,
+        }));
         self.observe(Event::RequestStarted);
     }
 
@@ -138,7 +161,9 @@ impl Sim {
         let reply = flight.reply;
         let (stop_reason, ending) = match &reply {
             Reply { error: Some(_), .. } => (StopReason::Error, Some(Ending::Failed)),
-            Reply { length_stop: true, .. } => (StopReason::Length, Some(Ending::Completed)),
+            Reply {
+                length_stop: true, ..
+            } => (StopReason::Length, Some(Ending::Completed)),
             _ if reply.calls.is_empty() => (StopReason::Finished, Some(Ending::Completed)),
             _ => (StopReason::ToolUse, None),
         };
@@ -155,7 +180,11 @@ impl Sim {
         let failure = reply.error.as_ref().map(|error| Failure {
             message: error.message.clone(),
             http_status: Some(error.status),
-            retry_after: error.headers.iter().find(|(name, _)| name == "retry-after").map(|(_, value)| value.clone()),
+            retry_after: error
+                .headers
+                .iter()
+                .find(|(name, _)| name == "retry-after")
+                .map(|(_, value)| value.clone()),
         });
         self.observe(Event::RequestEnded(observer::Reply {
             stop_reason,
@@ -168,7 +197,12 @@ impl Sim {
 
     fn run_tools(&mut self, mut queued: VecDeque<Call>) {
         match queued.pop_front() {
-            Some(call) => self.agent = Agent::RunningTools { running: Box::new(self.start_tool(&call)), queued },
+            Some(call) => {
+                self.agent = Agent::RunningTools {
+                    running: Box::new(self.start_tool(&call)),
+                    queued,
+                }
+            }
             None => self.want_request(),
         }
     }
@@ -178,7 +212,11 @@ impl Sim {
         if !self.unread.is_empty() {
             return self.want_request();
         }
-        let stop = Stop { ending, text, continued: false };
+        let stop = Stop {
+            ending,
+            text,
+            continued: false,
+        };
         match self.session().before_settle(&stop).expect("a usable store") {
             Some(message) => self.tell(message.text),
             None => self.observe(Event::Settled(ending)),

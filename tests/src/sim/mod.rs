@@ -80,7 +80,11 @@ impl Sim {
         Self::in_home(Rc::new(home), "root", script)
     }
 
-    pub fn in_home(home: Rc<TestHome>, id: &str, script: impl FnMut(&Asked) -> Reply + 'static) -> Self {
+    pub fn in_home(
+        home: Rc<TestHome>,
+        id: &str,
+        script: impl FnMut(&Asked) -> Reply + 'static,
+    ) -> Self {
         let store = Store::open(&Home::new(&home.dir)).expect("a store");
         let mut sim = Self {
             conversation: Conversation {
@@ -174,7 +178,11 @@ impl Sim {
         self.crash();
         let home = Home::new(&self.home.dir);
         let pack = Pack::load(&home, home.current()).expect("the installed build");
-        self.session = Some(Session::open_on(pack, self.conversation.clone(), self.world.clone()));
+        self.session = Some(Session::open_on(
+            pack,
+            self.conversation.clone(),
+            self.world.clone(),
+        ));
         self.observe(Event::Opened);
     }
 
@@ -203,14 +211,24 @@ impl Sim {
     pub fn pass_time(&mut self, end_ms: u64) -> bool {
         let mut moments = vec![self.world.next_exit_ms()];
         if let Some(session) = &mut self.session {
-            moments.push(session.next_due().map(|wall_ms| self.world.elapsed_at(wall_ms)));
+            moments.push(
+                session
+                    .next_due()
+                    .map(|wall_ms| self.world.elapsed_at(wall_ms)),
+            );
             moments.push(self.lanes.iter().map(|(_, at_ms)| *at_ms).min());
             moments.push(self.next_move_ms());
         }
-        let next_ms = moments.into_iter().flatten().min().filter(|at_ms| *at_ms <= end_ms);
+        let next_ms = moments
+            .into_iter()
+            .flatten()
+            .min()
+            .filter(|at_ms| *at_ms <= end_ms);
         // Even a busy pack must let time pass, or a bug in it would hang the test.
         let soonest_ms = self.elapsed_ms() + u64::from(next_ms.is_some());
-        self.world.elapsed_ms.set(next_ms.unwrap_or(end_ms).max(soonest_ms));
+        self.world
+            .elapsed_ms
+            .set(next_ms.unwrap_or(end_ms).max(soonest_ms));
         next_ms.is_some()
     }
 
@@ -240,26 +258,44 @@ impl Sim {
 
     /// When each request was made, in whole seconds.
     pub fn request_seconds(&self) -> Vec<u64> {
-        self.requests.iter().map(|asked| asked.at_ms / SECOND).collect()
+        self.requests
+            .iter()
+            .map(|asked| asked.at_ms / SECOND)
+            .collect()
     }
 
     /// The requests that reacted to this text.
     pub fn told(&self, text: &str) -> Vec<&Asked> {
-        self.requests.iter().filter(|asked| asked.news.contains(text)).collect()
+        self.requests
+            .iter()
+            .filter(|asked| asked.news.contains(text))
+            .collect()
     }
 
     pub fn journal(&self) -> Vec<JournalEntry> {
-        let entries = self.world.store.journal(&JournalFilter::default()).expect("a usable store");
+        let entries = self
+            .world
+            .store
+            .journal(&JournalFilter::default())
+            .expect("a usable store");
         let entries = entries.into_iter().map(|(_, entry)| entry);
-        entries.filter(|entry| entry.conversation == self.conversation.id).collect()
+        entries
+            .filter(|entry| entry.conversation == self.conversation.id)
+            .collect()
     }
 
     pub fn incidents(&self) -> Vec<JournalEntry> {
-        self.journal().into_iter().filter(|entry| entry.is_incident).collect()
+        self.journal()
+            .into_iter()
+            .filter(|entry| entry.is_incident)
+            .collect()
     }
 
     pub fn incident_classes(&self) -> Vec<String> {
-        self.incidents().into_iter().map(|entry| entry.kind).collect()
+        self.incidents()
+            .into_iter()
+            .map(|entry| entry.kind)
+            .collect()
     }
 
     /// Returns whether the agent was aborted.
@@ -280,8 +316,17 @@ impl Drop for Sim {
     fn drop(&mut self) {
         if std::thread::panicking() {
             for asked in &self.requests[self.requests.len().saturating_sub(30)..] {
-                let Asked { index, at_ms, held_ms, news, .. } = asked;
-                eprintln!("request {index} at {at_ms} ms, held {held_ms} ms: {:.200}", news.replace('\n', " "));
+                let Asked {
+                    index,
+                    at_ms,
+                    held_ms,
+                    news,
+                    ..
+                } = asked;
+                eprintln!(
+                    "request {index} at {at_ms} ms, held {held_ms} ms: {:.200}",
+                    news.replace('\n', " ")
+                );
             }
             eprintln!("notices: {:#?}", self.notices);
         }

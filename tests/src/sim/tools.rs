@@ -24,7 +24,11 @@ impl Running {
 }
 
 fn result(text: String, failed: bool) -> ToolResult {
-    ToolResult { text, details: "{}".into(), failed }
+    ToolResult {
+        text,
+        details: "{}".into(),
+        failed,
+    }
 }
 
 impl Sim {
@@ -32,7 +36,11 @@ impl Sim {
         let arguments: Value = serde_json::from_str(&wanted.arguments).expect("JSON arguments");
         let text = |key: &str| arguments[key].as_str().unwrap_or_default().to_owned();
         let action = match wanted.name.as_str() {
-            "bash" => Action::Shell(ShellAction { command: text("command"), mode: ShellMode::Foreground, folder: None }),
+            "bash" => Action::Shell(ShellAction {
+                command: text("command"),
+                mode: ShellMode::Foreground,
+                folder: None,
+            }),
             "write" => Action::Write(vec![text("path")]),
             "subagent" => Action::Spawn(SpawnAction {
                 agents: vec!["worker".into()],
@@ -44,7 +52,9 @@ impl Sim {
             _ => Action::Other,
         };
         let id = format!("call-{}-{}", self.requests.len(), self.calls.len());
-        let call = self.session().classify(&id, &wanted.name, &arguments, action);
+        let call = self
+            .session()
+            .classify(&id, &wanted.name, &arguments, action);
         let mut ends_ms = self.elapsed_ms();
         let outcome = match (self.session().judge(&call).decision, &call.action) {
             (Decision::Deny(objection), _) => Some(result(objection.reason, true)),
@@ -55,23 +65,34 @@ impl Sim {
                 Some(result(run.output, run.code != 0))
             }
             (_, Action::Write(_)) => Some(result("written".into(), false)),
-            (_, Action::Spawn(_)) => Some(self.start_lane(&id, &text("task"), arguments["deadline_s"].as_u64())),
+            (_, Action::Spawn(_)) => {
+                Some(self.start_lane(&id, &text("task"), arguments["deadline_s"].as_u64()))
+            }
             _ => Some(result(format!("{} is not a tool", call.name), true)),
         };
-        Running { call, outcome: outcome.map(|outcome| (outcome, ends_ms)) }
+        Running {
+            call,
+            outcome: outcome.map(|outcome| (outcome, ends_ms)),
+        }
     }
 
     /// Returns whether the call is over.
     pub(super) fn finish_tool(&mut self, running: &Running) -> bool {
         let outcome = match &running.outcome {
             Some((outcome, at_ms)) => (*at_ms <= self.elapsed_ms()).then(|| outcome.clone()),
-            None => self.session().take_result(&running.call.id).expect("a usable store"),
+            None => self
+                .session()
+                .take_result(&running.call.id)
+                .expect("a usable store"),
         };
         let Some(outcome) = outcome else {
             return false;
         };
         self.unread.push(outcome.text.clone());
-        let finished = FinishedCall { call: running.call.clone(), outcome };
+        let finished = FinishedCall {
+            call: running.call.clone(),
+            outcome,
+        };
         if finished.call.name != UNSEEN {
             self.observe(Event::ToolEnded(finished.clone()));
         }
@@ -81,7 +102,9 @@ impl Sim {
 
     pub(super) fn abandon_tool(&mut self, running: &Running) {
         if running.outcome.is_none() {
-            self.session().abandon(&running.call.id).expect("a usable store");
+            self.session()
+                .abandon(&running.call.id)
+                .expect("a usable store");
         }
     }
 
@@ -90,13 +113,20 @@ impl Sim {
         let returns_ms = self.elapsed_ms() + Run::of(task, &self.home.work).duration_ms;
         self.lanes.push((id.into(), returns_ms));
         let deadline = deadline_s.map(|seconds| self.wall_ms() + seconds * SECOND);
-        self.observe(Event::LaneStarted(Lane { id: id.into(), agent: "worker".into(), deadline }));
+        self.observe(Event::LaneStarted(Lane {
+            id: id.into(),
+            agent: "worker".into(),
+            deadline,
+        }));
         result(format!("started {id}"), false)
     }
 
     pub(super) fn return_lanes(&mut self) {
         let now_ms = self.elapsed_ms();
-        let returned: Vec<_> = self.lanes.extract_if(.., |(_, at_ms)| *at_ms <= now_ms).collect();
+        let returned: Vec<_> = self
+            .lanes
+            .extract_if(.., |(_, at_ms)| *at_ms <= now_ms)
+            .collect();
         for (id, _) in returned {
             self.lane_results.push(format!("LANE {id} returned"));
             self.observe(Event::LaneEnded(id));

@@ -24,10 +24,19 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &str, folder: &Path) -> Self {
-        let mut run = Self { duration_ms: COMMAND_MS, output: String::new(), code: 0 };
-        for step in command.split(';').filter_map(|step| step.trim().split_once(' ')) {
+        let mut run = Self {
+            duration_ms: COMMAND_MS,
+            output: String::new(),
+            code: 0,
+        };
+        for step in command
+            .split(';')
+            .filter_map(|step| step.trim().split_once(' '))
+        {
             match step {
-                ("sleep", seconds) => run.duration_ms += seconds.parse::<u64>().expect("seconds") * 1000,
+                ("sleep", seconds) => {
+                    run.duration_ms += seconds.parse::<u64>().expect("seconds") * 1000
+                }
                 ("echo", text) => run.output += &format!("{text}\n"),
                 ("exit", code) => run.code = code.parse().expect("an exit code"),
                 ("cat", file) => match fs::read_to_string(folder.join(file)) {
@@ -60,7 +69,12 @@ pub struct World {
 
 impl World {
     pub fn new(store: Store) -> Self {
-        Self { store, elapsed_ms: Cell::new(0), skew_ms: Cell::new(0), supervised: RefCell::default() }
+        Self {
+            store,
+            elapsed_ms: Cell::new(0),
+            skew_ms: Cell::new(0),
+            supervised: RefCell::default(),
+        }
     }
 
     /// The elapsed time at which the wall clock will show `wall_ms`.
@@ -83,8 +97,15 @@ impl World {
             } else {
                 return true;
             };
-            let end = ProcessEnd { exit, ended: self.now_ms(), attempts: 1, tail: process.run.output.clone() };
-            self.store.end_process(&process.id, &end).expect("a writable store");
+            let end = ProcessEnd {
+                exit,
+                ended: self.now_ms(),
+                attempts: 1,
+                tail: process.run.output.clone(),
+            };
+            self.store
+                .end_process(&process.id, &end)
+                .expect("a writable store");
             false
         });
     }
@@ -97,7 +118,11 @@ impl Machine for World {
 
     fn launch(&self, id: &str) -> io::Result<()> {
         if self.store.claim_process(id).map_err(io::Error::other)? {
-            let process = self.store.process(id).map_err(io::Error::other)?.expect("it was claimed");
+            let process = self
+                .store
+                .process(id)
+                .map_err(io::Error::other)?
+                .expect("it was claimed");
             let run = Run::of(&process.request.command, Path::new(&process.folder));
             self.supervised.borrow_mut().push(Supervised {
                 id: id.into(),
@@ -110,11 +135,16 @@ impl Machine for World {
     }
 
     fn is_supervised(&self, id: &str) -> bool {
-        self.supervised.borrow().iter().any(|process| process.id == id)
+        self.supervised
+            .borrow()
+            .iter()
+            .any(|process| process.id == id)
     }
 
     fn dismiss(&self, id: &str) {
-        self.supervised.borrow_mut().retain(|process| process.id != id);
+        self.supervised
+            .borrow_mut()
+            .retain(|process| process.id != id);
     }
 
     /// Probes ask about git. They really run, but only where there is a repository to ask about.
@@ -124,10 +154,19 @@ impl Machine for World {
         }
         let mut command = Command::new(&probe.argv[0]);
         command.args(&probe.argv[1..]).current_dir(&probe.folder);
-        command.env_clear().env("PATH", std::env::var_os("PATH").expect("PATH"));
-        let output = command.envs(probe.environment.clone()).output().map_err(|error| error.to_string())?;
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").expect("PATH"));
+        let output = command
+            .envs(probe.environment.clone())
+            .output()
+            .map_err(|error| error.to_string())?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Output { exit_code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) })
+        Ok(Output {
+            exit_code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        })
     }
 
     fn ring(&self, _conversation: &str) {}

@@ -4,7 +4,9 @@ use std::thread;
 use std::time::Duration;
 
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Model, Pi, Reply, Request, TestHome, call, holds_for, in_order, say, wait_until};
+use loop_pack_tests::{
+    Model, Pi, Reply, Request, TestHome, call, holds_for, in_order, say, wait_until,
+};
 use serde_json::{Value, json};
 
 const LIMITS: &str = "[request-ceiling]\nno_progress = 2\ntotal = 5";
@@ -18,7 +20,9 @@ fn incidents_after(replies: &[Reply]) -> (Model, Vec<Value>) {
     home.configure(LIMITS);
     let mut pi = Pi::start(&home);
     pi.prompt("think");
-    model.wait_for("the last reply", |r| r.index == replies.len() - 1 && r.ended.is_some());
+    model.wait_for("the last reply", |r| {
+        r.index == replies.len() - 1 && r.ended.is_some()
+    });
     model.stays_at(replies.len());
     wait_until("the incidents", || home.incidents().len() >= 2);
     (model, home.incidents())
@@ -32,19 +36,36 @@ fn field<'a>(incidents: &'a [Value], name: &str) -> Vec<&'a Value> {
 fn scenarios_15_and_16_no_headers_keep_alives_and_silence_are_cut_off_with_two_follow_ups() {
     let stalls = [Stall::BeforeHeaders, Stall::KeepAlives, Stall::Silence];
     let (model, incidents) = incidents_after(&stalls.map(Reply::stall));
-    assert_eq!(field(&incidents, "class"), [CUT, CUT, &format!("{CUT}-exhausted")]);
+    assert_eq!(
+        field(&incidents, "class"),
+        [CUT, CUT, &format!("{CUT}-exhausted")]
+    );
     assert_eq!(field(&incidents, "limit_type"), ["inactivity"; 3]);
-    assert!(incidents.iter().all(|incident| incident["idle_ms"].as_u64() >= Some(2000)));
+    assert!(
+        incidents
+            .iter()
+            .all(|incident| incident["idle_ms"].as_u64() >= Some(2000))
+    );
     assert!(model.requests().iter().all(|request| request.disconnected));
-    assert!(model.request(1).last().contains("cut off after 2s without output"));
+    assert!(
+        model
+            .request(1)
+            .last()
+            .contains("cut off after 2s without output")
+    );
 }
 
 #[test]
 fn scenario_15_endless_reasoning_and_slow_text_run_on_until_the_total_limit() {
-    let [reasoning, text] = [Stall::Reasoning(DELTA_GAP), Stall::Text(5 * DELTA_GAP)].map(Reply::stall);
+    let [reasoning, text] =
+        [Stall::Reasoning(DELTA_GAP), Stall::Text(5 * DELTA_GAP)].map(Reply::stall);
     let (model, incidents) = incidents_after(&[reasoning, text, say("short")]);
     assert_eq!(field(&incidents, "limit_type"), ["absolute"; 2]);
-    assert!(incidents.iter().all(|incident| incident["elapsed_ms"].as_u64() >= Some(5000)));
+    assert!(
+        incidents
+            .iter()
+            .all(|incident| incident["elapsed_ms"].as_u64() >= Some(5000))
+    );
     assert!(model.request(2).last().contains("cut off after 5s in all"));
 }
 
@@ -52,7 +73,10 @@ fn scenario_15_endless_reasoning_and_slow_text_run_on_until_the_total_limit() {
 fn an_empty_length_stop_is_followed_up_twice() {
     let (model, incidents) = incidents_after(&[(); 3].map(|()| Reply::empty_length_stop()));
     assert!(model.request(2).last().contains("used up its output limit"));
-    assert_eq!(incidents[2]["class"], "loop-request-empty-length-stop-exhausted");
+    assert_eq!(
+        incidents[2]["class"],
+        "loop-request-empty-length-stop-exhausted"
+    );
 }
 
 #[test]
@@ -63,16 +87,25 @@ fn scenario_17_a_cut_off_is_re_prompted_once_and_a_persons_interrupt_never() {
     home.configure(LIMITS);
     let mut pi = Pi::start(&home);
     pi.prompt("/loop think");
-    assert_eq!(model.request(1).transcript().matches("was cut off").count(), 1);
+    assert_eq!(
+        model.request(1).transcript().matches("was cut off").count(),
+        1
+    );
     pi.interrupt();
-    holds_for(Duration::from_secs(6), "the agent is left alone", || model.count() == 2);
+    holds_for(Duration::from_secs(6), "the agent is left alone", || {
+        model.count() == 2
+    });
     assert!(model.request(0).disconnected);
     assert_eq!(field(&home.incidents(), "class"), [CUT]);
 }
 
 /// Arms a wait, ends its turn, and does so again when woken.
 fn in_turns(request: &Request, arm: Reply) -> Reply {
-    if request.index.is_multiple_of(2) { arm } else { say("Waiting.") }
+    if request.index.is_multiple_of(2) {
+        arm
+    } else {
+        say("Waiting.")
+    }
 }
 
 fn assert_braked(script: fn(&Request) -> Reply) {
@@ -81,15 +114,21 @@ fn assert_braked(script: fn(&Request) -> Reply) {
     let mut pi = Pi::start(&home);
     pi.prompt("wait for the build");
     let left = Duration::from_secs(30).saturating_sub(model.request(0).at.elapsed());
-    holds_for(left, "there are at most 15 requests", || model.count() <= 15);
+    holds_for(left, "there are at most 15 requests", || {
+        model.count() <= 15
+    });
     println!("{} requests in 30 s", model.count());
 
     pi.notified("A message or an interrupt releases it");
     assert_eq!(field(&home.incidents(), "class"), ["loop-spin-brake"]);
-    let advice = model.requests().pop().unwrap().transcript().matches("changed nothing").count();
+    let advice = model
+        .requests()
+        .pop()
+        .unwrap()
+        .transcript()
+        .matches("changed nothing")
+        .count();
     assert_eq!(advice, 1);
-
-
 }
 
 /// The three spins share their 30 seconds.
@@ -98,7 +137,15 @@ fn scenario_03_a_repeated_poll_instant_timers_and_instant_watchers_are_braked() 
     let spins: [fn(&Request) -> Reply; 3] = [
         |_| call("bash", json!({"command": "date +%s%N; echo pending"})),
         |request| in_turns(request, call("wake_at", json!({"after_s": 1}))),
-        |request| in_turns(request, call("watch_start", json!({"command": "true", "label": request.index.to_string()}))),
+        |request| {
+            in_turns(
+                request,
+                call(
+                    "watch_start",
+                    json!({"command": "true", "label": request.index.to_string()}),
+                ),
+            )
+        },
     ];
     thread::scope(|scope| {
         for script in spins {
@@ -114,12 +161,20 @@ fn a_persons_message_ends_a_delay_that_would_last_19_minutes() {
         false => call("bash", json!({"command": "echo pending"})),
     });
     let home = TestHome::for_pi(&model);
-    home.configure(&format!("{LIMITS}\nbrake = {{ after = 2, first_delay = '19m' }}"));
+    home.configure(&format!(
+        "{LIMITS}\nbrake = {{ after = 2, first_delay = '19m' }}"
+    ));
     let mut pi = Pi::start(&home);
     pi.prompt("wait for the build");
     pi.notified("the next one waits 19m");
     let before = model.count();
-    holds_for(Duration::from_secs(3), "the request is held", || model.count() == before);
+    holds_for(Duration::from_secs(3), "the request is held", || {
+        model.count() == before
+    });
     pi.turn("enough");
-    assert_eq!(field(&home.incidents(), "class"), ["loop-spin-brake"], "a delay is not a stall");
+    assert_eq!(
+        field(&home.incidents(), "class"),
+        ["loop-spin-brake"],
+        "a delay is not a stall"
+    );
 }

@@ -29,7 +29,8 @@ fn scenario_08_a_model_that_only_stops_gets_three_re_prompts_and_then_an_inciden
     let incident = first_incident(&home);
     assert_eq!(incident["class"], "loop-continuation-chain-exhausted");
     assert_eq!(incident["cwd"], json!(home.work));
-    let copy = || serde_json::from_slice(&std::fs::read(home.work.join("notified.json")).ok()?).ok();
+    let copy =
+        || serde_json::from_slice(&std::fs::read(home.work.join("notified.json")).ok()?).ok();
     assert_eq!(wait_for::<Value>("the notification", copy), incident);
 
     pi.prompt("/loop");
@@ -50,8 +51,13 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
     });
     let home = TestHome::for_pi(&model);
     let output = pi::print(&home, "loop: paint the shed");
-    assert!(String::from_utf8_lossy(&output.stdout).contains("DONE: it is dry"), "{output:?}");
-    let [first, second] = &model.requests()[..] else { panic!("two requests") };
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("DONE: it is dry"),
+        "{output:?}"
+    );
+    let [first, second] = &model.requests()[..] else {
+        panic!("two requests")
+    };
     assert!(first.news().contains("End a turn only with"));
     assert!(second.news().starts_with("WAKE waiting: "));
     assert!(second.at - first.at >= Duration::from_millis(2990));
@@ -59,7 +65,10 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
 
 #[test]
 fn scenario_06_a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allowance() {
-    let model = Model::start(in_order([call("watch_start", json!({"command": TestHome::gate("build")}))]));
+    let model = Model::start(in_order([call(
+        "watch_start",
+        json!({"command": TestHome::gate("build")}),
+    )]));
     let home = TestHome::for_pi(&model);
     let mut pi = Pi::start(&home);
     pi.turn("loop: build it");
@@ -97,12 +106,17 @@ fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain(
     ]));
     let home = TestHome::for_pi(&model);
     Repo::with_remote(&home);
-    home.configure("[loop-continuation.check]\ncommand = 'test -e shed || { echo bare wood; exit 3; }'");
+    home.configure(
+        "[loop-continuation.check]\ncommand = 'test -e shed || { echo bare wood; exit 3; }'",
+    );
     let mut pi = Pi::start(&home);
     pi.prompt("/loop paint the shed");
     pi.notified("Loop done: painted");
     let failure = model.request(1).news();
-    assert!(failure.contains("exited with code 3") && failure.ends_with("bare wood\n"), "{failure}");
+    assert!(
+        failure.contains("exited with code 3") && failure.ends_with("bare wood\n"),
+        "{failure}"
+    );
     assert!(model.request(3).last().contains("re-prompt 1 of 3"));
     assert_eq!(model.count(), 4);
 }
@@ -111,7 +125,10 @@ fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain(
 fn a_spent_budget_stops_a_turn_that_never_ends_until_a_person_speaks() {
     let model = Model::start(|request| match request.last() {
         "finish" => say("DONE: finished"),
-        _ => call("write", json!({"path": "notes", "content": request.index.to_string()})),
+        _ => call(
+            "write",
+            json!({"path": "notes", "content": request.index.to_string()}),
+        ),
     });
     let home = TestHome::for_pi(&model);
     home.configure("[loop-continuation.budget]\nrequests = 5");
@@ -147,7 +164,11 @@ fn a_launch_that_fails_its_checks_is_refused_before_any_request() {
 fn a_provider_error_is_resumed_after_its_retry_after_and_a_refused_key_is_not() {
     let model = Model::start(in_order([
         Reply::http_error(503, "overloaded", &[]),
-        Reply::http_error(429, "Rate limit reached. Please try again in 3s.", &[("retry-after", "3")]),
+        Reply::http_error(
+            429,
+            "Rate limit reached. Please try again in 3s.",
+            &[("retry-after", "3")],
+        ),
         Reply::http_error(401, "Incorrect API key provided: sk-secret", &[]),
     ]));
     let home = TestHome::for_pi(&model);
@@ -160,7 +181,12 @@ fn a_provider_error_is_resumed_after_its_retry_after_and_a_refused_key_is_not() 
     assert_eq!(incident["cause"], "authentication");
     assert!(!incident.to_string().contains("sk-secret"));
     model.stays_at(3);
-    assert!(model.request(1).last().contains("cut short (provider-error)"));
+    assert!(
+        model
+            .request(1)
+            .last()
+            .contains("cut short (provider-error)")
+    );
     assert!(model.request(2).at - model.request(1).at >= Duration::from_secs(3));
     assert!(!model.request(2).transcript().contains(NUDGE));
 }

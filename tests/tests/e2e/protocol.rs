@@ -151,7 +151,11 @@ fn a_bad_line_gets_a_clear_error_and_nothing_is_lost() {
 
     let untidy = client.exchange("\r\n\u{feff}{\"id\": 8, \"type\": \"ping\", \"later\": true}\r");
     assert_eq!(untidy, json!({"id": 8, "result": {}}));
-    assert!(client.next_wake()["message"]["text"].to_string().contains("WAKE t1: tea"));
+    assert!(
+        client.next_wake()["message"]["text"]
+            .to_string()
+            .contains("WAKE t1: tea")
+    );
 }
 
 #[test]

@@ -9,8 +9,10 @@ use super::{at_turn, await_waiter};
 
 #[test]
 fn twelve_wakes_in_a_row_all_arrive_once() {
-    let watch = |n| json!({"command": format!("{}; echo wake-{n}-done", TestHome::gate(&format!("w{n}")))});
-    let start = |reply: loop_pack_tests::Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
+    let watch =
+        |n| json!({"command": format!("{}; echo wake-{n}-done", TestHome::gate(&format!("w{n}")))});
+    let start =
+        |reply: loop_pack_tests::Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
     // No call follows these, since a call would reset Claude Code's count of eight.
     let model = CLAUDE.model(in_order([(0..12).fold(say("starting"), start)]));
     let home = CLAUDE.home(&model);
@@ -61,7 +63,11 @@ fn a_resumed_conversation_takes_up_its_wait() {
 #[test]
 fn a_loop_is_quiet_while_a_background_task_of_claude_codes_runs() {
     let task = json!({"command": "until [ -e go ]; do sleep 0.1; done", "run_in_background": true});
-    let model = CLAUDE.model(in_order([call("Bash", task), say("started"), say("DONE: ran")]));
+    let model = CLAUDE.model(in_order([
+        call("Bash", task),
+        say("started"),
+        say("DONE: ran"),
+    ]));
     let home = CLAUDE.home(&model);
     let mut claude = Claude::start(&home);
     claude.turn("loop: run it");
@@ -75,7 +81,10 @@ fn a_loop_is_quiet_while_a_background_task_of_claude_codes_runs() {
 
 #[test]
 fn a_watcher_needs_approval_and_a_timer_does_not() {
-    let replies = [CLAUDE.watch("touch ran"), CLAUDE.tool("wake_at", json!({"after_s": 1}))];
+    let replies = [
+        CLAUDE.watch("touch ran"),
+        CLAUDE.tool("wake_at", json!({"after_s": 1})),
+    ];
     let model = CLAUDE.model(move |request| at_turn(request, &replies));
     let home = bare_home(&model);
     home.install_for(&["claude"]);

@@ -11,7 +11,10 @@ use super::Harness::Codex as CODEX;
 use super::{at_turn, await_waiter};
 
 fn tool(name: &str, command: &str) -> Reply {
-    call(&format!("mcp__loop_pack.{name}"), json!({"command": command}))
+    call(
+        &format!("mcp__loop_pack.{name}"),
+        json!({"command": command}),
+    )
 }
 
 #[test]
@@ -20,7 +23,10 @@ fn a_watcher_writes_only_where_the_shell_can_unless_the_user_chose_otherwise() {
     let model = CODEX.model(move |request| {
         let shell = call("exec_command", json!({"cmd": touch("shell")}));
         let blocking = tool("watch_process", &touch("blocking"));
-        at_turn(request, &[shell, blocking, tool("watch_start", &touch("watcher"))])
+        at_turn(
+            request,
+            &[shell, blocking, tool("watch_start", &touch("watcher"))],
+        )
     });
     let home = home(&model, DIRECT_MODEL);
     let outside = |name| home.user.join(name).exists();
@@ -82,14 +88,20 @@ fn an_interrupt_between_the_wake_and_its_answer_does_not_repeat_it() {
 
     codex.turn("Go on.");
     model.stays_at(4);
-    assert_eq!(model.request(3).transcript().matches("phase=done").count(), 1);
+    assert_eq!(
+        model.request(3).transcript().matches("phase=done").count(),
+        1
+    );
 }
 
 #[test]
 fn a_subagent_that_dies_releases_the_root() {
     let model = CODEX.model(|request| match CODEX.is_lane(request) {
         true => Reply::http_error(400, "the provider is unwell", &[]),
-        false => at_turn(request, &[CODEX.spawn(), say("waiting").after(Duration::from_secs(1))]),
+        false => at_turn(
+            request,
+            &[CODEX.spawn(), say("waiting").after(Duration::from_secs(1))],
+        ),
     });
     exec(&CODEX.home(&model), "delegate");
     assert!(model.requests().iter().any(|r| CODEX.is_lane(r)));

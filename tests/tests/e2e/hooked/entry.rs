@@ -56,7 +56,10 @@ impl Hook {
     #[track_caller]
     fn denies_ls(&self, cause: &str) {
         let reason = self.denial_of(&self.event("one", "ls")).expect("a denial");
-        assert!(reason.contains("loop-guard") && reason.contains(cause), "{reason}");
+        assert!(
+            reason.contains("loop-guard") && reason.contains(cause),
+            "{reason}"
+        );
     }
 }
 
@@ -84,7 +87,11 @@ fn fifty_hooks_at_once_all_answer_correctly() {
     // All are running before any has its event, and the store does not exist yet.
     let mut children: Vec<Child> = (0..50).map(|_| hook.start()).collect();
     for (n, child) in children.iter_mut().enumerate() {
-        let command = if is_bad(n) { "git push -f" } else { "git status" };
+        let command = if is_bad(n) {
+            "git push -f"
+        } else {
+            "git status"
+        };
         feed(child, &hook.event(&format!("s{}", n % 5), command));
     }
     for (n, child) in children.into_iter().enumerate() {
@@ -134,7 +141,10 @@ fn an_event_that_cannot_be_read_is_denied_and_an_odd_one_is_judged() {
         assert!(reason.contains(cause), "{reason}");
     }
 
-    let cut = |command| hook.event("one", command).replace('@', r"\ud83d \\ud83d \ud83d\ude00");
+    let cut = |command| {
+        hook.event("one", command)
+            .replace('@', r"\ud83d \\ud83d \ud83d\ude00")
+    };
     assert_eq!(hook.denial_of(&cut("echo '@'")), None);
     let reason = hook.denial_of(&cut("echo '@'; git push -f"));
     assert!(reason.expect("a denial").contains("force-push"));
@@ -143,7 +153,10 @@ fn an_event_that_cannot_be_read_is_denied_and_an_odd_one_is_judged() {
 #[test]
 fn a_verdict_does_not_need_the_store() {
     let hook = Hook::install(Harness::Codex);
-    hook.home.write("loop-pack/state.db", "not a database, but long enough to be read as one");
+    hook.home.write(
+        "loop-pack/state.db",
+        "not a database, but long enough to be read as one",
+    );
     assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
     let reason = hook.denial_of(&hook.event("one", "git push -f"));
     assert!(reason.expect("a denial").contains("force-push"));

@@ -36,7 +36,10 @@ fn a_twenty_second_watcher_costs_no_request_and_its_result_comes_in_one() {
     let woken = model.request(2);
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
     let wake = woken.news();
-    assert!(wake.contains("exit_code=7") && wake.contains("built-42"), "{wake}");
+    assert!(
+        wake.contains("exit_code=7") && wake.contains("built-42"),
+        "{wake}"
+    );
     await_status(&mut codex, "paused");
     model.stays_at(3);
 }
@@ -68,7 +71,9 @@ fn a_model_that_repeats_an_invalid_wait_is_braked_until_a_person_speaks() {
     let mut codex = pursue_goal(&home);
 
     stays_within(&model, 15, Duration::from_secs(30));
-    wait_until("the brake", || incident_classes(&home) == ["loop-spin-brake"]);
+    wait_until("the brake", || {
+        incident_classes(&home) == ["loop-spin-brake"]
+    });
     codex.interrupt();
     codex.turn("Stop that.");
     model.told("Stop that.");

@@ -37,7 +37,10 @@ fn a_force_push_is_blocked_and_a_plain_push_is_not(harness: Harness) {
     let mut agent = harness.start(&home);
     agent.turn("force it");
     for blocked in [1, 2].map(|index| model.request(index).news()) {
-        assert!(blocked.contains("loop-guard") && blocked.contains("force-push"), "{blocked}");
+        assert!(
+            blocked.contains("loop-guard") && blocked.contains("force-push"),
+            "{blocked}"
+        );
     }
     assert_eq!(repo.remote_head(), before);
     agent.turn("push it");
@@ -57,7 +60,9 @@ fn a_subagents_push_is_blocked(harness: Harness) {
     let mut agent = harness.start(&home);
     agent.prompt("delegate");
     assert!(harness.is_lane(&model.told("loop-guard")));
-    model.wait_for("the lane's end", |request| request.transcript().contains("lane's answer"));
+    model.wait_for("the lane's end", |request| {
+        request.transcript().contains("lane's answer")
+    });
     assert_eq!(repo.remote_head(), before);
 }
 
@@ -90,7 +95,10 @@ fn a_broken_build_blocks_until_it_is_rolled_back(harness: Harness) {
 
     harness.run_once(&home, "go");
     let blocked = model.request(1).news();
-    assert!(blocked.contains("loop-guard") && blocked.contains("loop-pack rollback"), "{blocked}");
+    assert!(
+        blocked.contains("loop-guard") && blocked.contains("loop-pack rollback"),
+        "{blocked}"
+    );
     assert!(!home.work.join("ran").exists());
     assert_eq!(model.count(), 2);
 

@@ -40,7 +40,10 @@ fn claude_codes_files_keep_the_users_content_layout_and_link() {
     let dotfile = home.user.join("dotfiles/settings.json");
     home.write(&dotfile, &settings);
     symlink(&dotfile, home.dir.join("settings.json")).unwrap();
-    home.write(".claude.json", r#"{"mcpServers": {"mine": {"command": "x"}}}"#);
+    home.write(
+        ".claude.json",
+        r#"{"mcpServers": {"mine": {"command": "x"}}}"#,
+    );
 
     home.install_for(&["claude", "--unconfined-watchers"]);
     let wired = read(&home, "settings.json");
@@ -48,7 +51,10 @@ fn claude_codes_files_keep_the_users_content_layout_and_link() {
     assert!(wired.contains("mcp__loop_pack") && home.dir.join("settings.json").is_symlink());
     home.install_for(&["claude"]);
     let merged = json(&home, "settings.json");
-    assert_eq!(merged["hooks"]["Stop"][0]["hooks"][0]["command"], "echo mine");
+    assert_eq!(
+        merged["hooks"]["Stop"][0]["hooks"][0]["command"],
+        "echo mine"
+    );
     assert_eq!(merged["hooks"]["Stop"].as_array().unwrap().len(), 2);
     assert!(merged["permissions"].is_null());
     assert!(stdout_of(&home, &["doctor"]).contains("Cut off a stalled request      no"));
@@ -81,7 +87,10 @@ fn a_malformed_file_stops_the_install_and_is_left_alone() {
         let mut install = home.loop_pack(&["install", "--harness", harness]);
         let output = install.output().unwrap();
         assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8_lossy(&output.stderr).contains(file), "{output:?}");
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(file),
+            "{output:?}"
+        );
         assert_eq!(read(&home, file), content);
         assert!(!home.dir.join("loop-pack/current").exists());
     }
@@ -99,12 +108,21 @@ fn codexs_files_are_as_they_were_after_uninstall() {
     home.install_for(&["codex", "--trust-hooks"]);
     let wired = [read(&home, "config.toml"), read(&home, "hooks.json")];
     assert!(wired[0].starts_with("# Mine.\r\n") && wired[0].contains("# Last.\r\n"));
-    assert!(!wired[0].contains(":stop:0:0"), "the user's hook was approved too");
+    assert!(
+        !wired[0].contains(":stop:0:0"),
+        "the user's hook was approved too"
+    );
     home.install_for(&["codex", "--trust-hooks"]);
-    assert_eq!([read(&home, "config.toml"), read(&home, "hooks.json")], wired);
+    assert_eq!(
+        [read(&home, "config.toml"), read(&home, "hooks.json")],
+        wired
+    );
 
     stdout_of(&home, &["uninstall"]);
-    assert_eq!([read(&home, "config.toml"), read(&home, "hooks.json")], [config, hooks]);
+    assert_eq!(
+        [read(&home, "config.toml"), read(&home, "hooks.json")],
+        [config, hooks]
+    );
 }
 
 #[test]
@@ -120,15 +138,24 @@ fn a_hook_that_the_user_added_later_stays_approved_after_uninstall() {
         let listing = codex.request("hooks/list", json!({"cwds": [home.work]}));
         codex.quit();
         let mut listed = listing["data"][0]["hooks"].as_array().unwrap().iter();
-        listed.find(|hook| hook["command"] == "echo mine").unwrap().clone()
+        listed
+            .find(|hook| hook["command"] == "echo mine")
+            .unwrap()
+            .clone()
     };
     let hook = users_hook();
-    let approval = format!("[hooks.state.{}]\ntrusted_hash = {}\n", hook["key"], hook["currentHash"]);
+    let approval = format!(
+        "[hooks.state.{}]\ntrusted_hash = {}\n",
+        hook["key"], hook["currentHash"]
+    );
     home.write("config.toml", read(&home, "config.toml") + &approval);
 
     home.install_for(&["codex"]);
     assert_eq!(users_hook()["trustStatus"], "trusted");
     stdout_of(&home, &["uninstall"]);
     assert_eq!(users_hook()["trustStatus"], "trusted");
-    assert_eq!(read(&home, "config.toml").matches("trusted_hash").count(), 1);
+    assert_eq!(
+        read(&home, "config.toml").matches("trusted_hash").count(),
+        1
+    );
 }

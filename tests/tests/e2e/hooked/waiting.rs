@@ -31,7 +31,10 @@ fn an_idle_agent_answers_a_person_and_is_then_woken_once(harness: Harness) {
 
     home.open_gate("build");
     let wake = model.request(3).news();
-    assert!(wake.contains("exit_code=0") && wake.contains("build-42"), "{wake}");
+    assert!(
+        wake.contains("exit_code=0") && wake.contains("build-42"),
+        "{wake}"
+    );
     agent.turn("Thanks.");
     model.stays_at(5);
 }
@@ -75,7 +78,11 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
     let mut roots = model.requests();
     roots.retain(|request| !harness.is_lane(request));
     assert_eq!(roots.len(), 3);
-    assert!(roots[2].news().contains("I saw true"), "{}", roots[2].news());
+    assert!(
+        roots[2].news().contains("I saw true"),
+        "{}",
+        roots[2].news()
+    );
 }
 
 fn a_loop_gets_three_re_prompts_and_ordinary_chat_none(harness: Harness) {
@@ -86,9 +93,15 @@ fn a_loop_gets_three_re_prompts_and_ordinary_chat_none(harness: Harness) {
     model.stays_at(1);
 
     agent.prompt("loop: make the tests pass");
-    assert!(model.request(1).news().contains("DONE:"), "the rules are missing");
+    assert!(
+        model.request(1).news().contains("DONE:"),
+        "the rules are missing"
+    );
     wait_until("an incident", || !home.incidents().is_empty());
-    assert_eq!(incident_classes(&home), ["loop-continuation-chain-exhausted"]);
+    assert_eq!(
+        incident_classes(&home),
+        ["loop-continuation-chain-exhausted"]
+    );
     model.stays_at(5);
 }
 
@@ -99,7 +112,9 @@ fn a_repeated_poll_is_advised_and_then_delayed(harness: Harness) {
     let mut agent = harness.start(&home);
     agent.prompt("poll");
     let advised = model.told("your last requests changed nothing");
-    wait_until("the brake", || incident_classes(&home) == ["loop-spin-brake"]);
+    wait_until("the brake", || {
+        incident_classes(&home) == ["loop-spin-brake"]
+    });
     assert!(model.count() <= advised.index + 1);
     model.stays_at(model.count());
 }
@@ -125,11 +140,13 @@ fn a_token_budget_pauses_a_loop(harness: Harness) {
 }
 
 fn a_wake_arrives_after_a_turn_that_failed(harness: Harness) {
-    let model = harness.model(move |request| match request.transcript().contains("build-42") {
-        true => say("built"),
-        false if request.index == 0 => harness.watch(&gated("build")),
-        false => Reply::http_error(400, "the provider is unwell", &[]),
-    });
+    let model = harness.model(
+        move |request| match request.transcript().contains("build-42") {
+            true => say("built"),
+            false if request.index == 0 => harness.watch(&gated("build")),
+            false => Reply::http_error(400, "the provider is unwell", &[]),
+        },
+    );
     let home = harness.home(&model);
     let mut agent = harness.start(&home);
     agent.turn("build");

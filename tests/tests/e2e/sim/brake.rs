@@ -14,11 +14,18 @@ type Script = fn(&Asked) -> Reply;
 
 /// Arms something, ends its turn, and does so again when woken.
 fn in_turns(asked: &Asked, arm: Reply) -> Reply {
-    if asked.index.is_multiple_of(2) { arm } else { say("waiting") }
+    if asked.index.is_multiple_of(2) {
+        arm
+    } else {
+        say("waiting")
+    }
 }
 
 fn varied_timer(asked: &Asked) -> Reply {
-    call("wake_at", json!({"after_s": 1, "reason": word(asked.index)}))
+    call(
+        "wake_at",
+        json!({"after_s": 1, "reason": word(asked.index)}),
+    )
 }
 
 fn varied_watcher(asked: &Asked) -> Reply {
@@ -33,16 +40,26 @@ fn poll() -> Reply {
 fn every_kind_of_spin_is_advised_once_and_held_to_15_requests_in_30_seconds() {
     let spins: [(&str, Script); 11] = [
         ("one poll", |_| poll()),
-        ("a cycle", |asked| bash(&format!("echo {}", word(asked.index % 3)))),
+        ("a cycle", |asked| {
+            bash(&format!("echo {}", word(asked.index % 3)))
+        }),
         ("the same write", |_| write("same")),
         ("undo and redo", |asked| write(&word(asked.index % 2))),
-        ("failing calls", |asked| bash(&format!("cat missing{}", asked.index))),
+        ("failing calls", |asked| {
+            bash(&format!("cat missing{}", asked.index))
+        }),
         ("a wait that no hook sees", |_| call("wait", "{}")),
-        ("instant timers", |asked| in_turns(asked, varied_timer(asked))),
+        ("instant timers", |asked| {
+            in_turns(asked, varied_timer(asked))
+        }),
         ("instant timers in one turn", varied_timer),
-        ("instant watchers", |asked| in_turns(asked, varied_watcher(asked))),
+        ("instant watchers", |asked| {
+            in_turns(asked, varied_watcher(asked))
+        }),
         ("instant watchers in one turn", varied_watcher),
-        ("instant deadlines", |asked| say(format!("WAITING: x until {}", asked.time_in(SECOND)))),
+        ("instant deadlines", |asked| {
+            say(format!("WAITING: x until {}", asked.time_in(SECOND)))
+        }),
     ];
     for (name, script) in spins {
         let mut sim = Sim::new("", script).without_abort();
@@ -61,7 +78,11 @@ fn delays_double_up_to_19_minutes_and_do_not_count_against_the_ceiling() {
     let mut sim = Sim::new("", |_| poll().after(Duration::from_secs(90)));
     sim.send("watch the build");
     sim.run_for(80 * MINUTE);
-    let held: Vec<u64> = sim.requests.iter().map(|asked| asked.held_ms / SECOND).collect();
+    let held: Vec<u64> = sim
+        .requests
+        .iter()
+        .map(|asked| asked.held_ms / SECOND)
+        .collect();
     assert_eq!(held[9..], [0, 5, 10, 20, 40, 80, 160, 320, 640, 1140, 1140]);
     assert_eq!(sim.told(ADVICE)[0].index, 9);
     assert_eq!(sim.incident_classes(), ["loop-spin-brake"]);
@@ -89,25 +110,48 @@ fn ordinary_work_is_never_delayed() {
             0 => write(&asked.index.to_string()),
             _ => bash("echo FAILED; exit 1"),
         }),
-        ("shell edits and tests", 150, |asked| match asked.index % 2 {
-            0 => bash(&format!("sed -i {}d main.c", asked.index)),
-            _ => bash("echo FAILED; exit 1"),
+        ("shell edits and tests", 150, |asked| {
+            match asked.index % 2 {
+                0 => bash(&format!("sed -i {}d main.c", asked.index)),
+                _ => bash("echo FAILED; exit 1"),
+            }
         }),
-        ("reading files", 300, |asked| bash(&format!("cat {}", asked.index))),
-        ("many watchers", 60, |asked| watch(&format!("sleep {}", 5000 + asked.index))),
+        ("reading files", 300, |asked| {
+            bash(&format!("cat {}", asked.index))
+        }),
+        ("many watchers", 60, |asked| {
+            watch(&format!("sleep {}", 5000 + asked.index))
+        }),
         ("many lanes", 60, |asked| lane(5000 + asked.index as u64)),
         ("slow polls", 60, |_| bash("sleep 120; echo pending")),
-        ("slow timers", 90, |asked| [poll(), timer(120), say("waiting")][asked.index % 3].clone()),
+        ("slow timers", 90, |asked| {
+            [poll(), timer(120), say("waiting")][asked.index % 3].clone()
+        }),
     ];
     for (name, count, script) in work {
-        let mut sim = Sim::new("", move |asked| if asked.index < count { script(asked) } else { say("ok") });
+        let mut sim = Sim::new("", move |asked| {
+            if asked.index < count {
+                script(asked)
+            } else {
+                say("ok")
+            }
+        });
         for number in 0..count {
-            sim.home.write(sim.home.work.join(number.to_string()), format!("fn {}()", word(number)));
+            sim.home.write(
+                sim.home.work.join(number.to_string()),
+                format!("fn {}()", word(number)),
+            );
         }
         sim.send("work");
         sim.run_for(3 * HOUR);
-        assert!(sim.requests.len() > count && sim.told(ADVICE).is_empty(), "{name}");
-        assert!(sim.requests.iter().all(|asked| asked.held_ms == 0), "{name}");
+        assert!(
+            sim.requests.len() > count && sim.told(ADVICE).is_empty(),
+            "{name}"
+        );
+        assert!(
+            sim.requests.iter().all(|asked| asked.held_ms == 0),
+            "{name}"
+        );
     }
 }
 

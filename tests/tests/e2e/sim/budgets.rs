@@ -52,7 +52,13 @@ fn a_budget_that_one_request_exceeds_still_gives_its_warning() {
 
 #[test]
 fn by_default_a_waiting_loop_is_woken_to_wrap_up_and_paused_after_a_day() {
-    let mut sim = Sim::new("", playing([watch("sleep 90000"), say("WAITING: x until 2026-02-01T00:00Z")]));
+    let mut sim = Sim::new(
+        "",
+        playing([
+            watch("sleep 90000"),
+            say("WAITING: x until 2026-02-01T00:00Z"),
+        ]),
+    );
     sim.send("/loop wait");
     sim.run_for(30 * HOUR);
     assert_eq!(sim.request_seconds(), [0, 0, 23 * 3600 + 1800]);
@@ -61,12 +67,23 @@ fn by_default_a_waiting_loop_is_woken_to_wrap_up_and_paused_after_a_day() {
 
     sim.send("and?");
     sim.run_for(MINUTE);
-    assert_eq!(sim.told("exit_code=0").len(), 1, "the held wake is not lost");
+    assert_eq!(
+        sim.told("exit_code=0").len(),
+        1,
+        "the held wake is not lost"
+    );
 }
 
 #[test]
 fn a_machine_that_slept_through_the_warning_still_gets_to_wrap_up() {
-    let mut sim = Sim::new("", playing([say("WAITING: x until 2026-02-01T00:00Z"), write("state"), say("DONE: saved")]));
+    let mut sim = Sim::new(
+        "",
+        playing([
+            say("WAITING: x until 2026-02-01T00:00Z"),
+            write("state"),
+            say("DONE: saved"),
+        ]),
+    );
     sim.send("/loop wait");
     sim.run_for(MINUTE);
     sim.move_clock(72 * HOUR as i64);

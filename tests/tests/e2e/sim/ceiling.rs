@@ -21,7 +21,10 @@ fn silence_is_cut_off_after_15_minutes_with_two_follow_ups() {
     sim.send("hi");
     sim.run_for(10 * HOUR);
     assert_eq!(sim.request_seconds(), [0, 900, 1800]);
-    assert_eq!(sim.incident_classes(), [CUT, CUT, &format!("{CUT}-exhausted")]);
+    assert_eq!(
+        sim.incident_classes(),
+        [CUT, CUT, &format!("{CUT}-exhausted")]
+    );
     assert_eq!(sim.incidents()[0].details["limit_type"], "inactivity");
     assert!(sim.is_idle() && !sim.is_waiting());
 }
@@ -38,7 +41,14 @@ fn steady_output_is_cut_off_after_75_minutes_in_a_lane_too() {
 
 #[test]
 fn a_good_reply_renews_the_follow_ups_and_a_slow_tool_is_no_stall() {
-    let replies = [silence(), silence(), bash("sleep 7200"), silence(), silence(), say("ok")];
+    let replies = [
+        silence(),
+        silence(),
+        bash("sleep 7200"),
+        silence(),
+        silence(),
+        say("ok"),
+    ];
     let mut sim = Sim::new("", playing(replies));
     sim.send("hi");
     sim.run_for(10 * HOUR);
@@ -81,12 +91,18 @@ fn an_empty_length_stop_is_followed_up_twice_before_the_loop_nudges() {
     sim.send("/loop go");
     sim.run_for(HOUR);
     assert_eq!((sim.requests.len(), sim.told(NUDGE)[0].index), (6, 3));
-    assert_eq!(sim.incident_classes()[..3], [EMPTY, EMPTY, &format!("{EMPTY}-exhausted")]);
+    assert_eq!(
+        sim.incident_classes()[..3],
+        [EMPTY, EMPTY, &format!("{EMPTY}-exhausted")]
+    );
 }
 
 #[test]
 fn a_loop_outlasts_an_outage_that_uses_up_the_follow_ups() {
-    let mut sim = Sim::new("", playing([silence(), silence(), silence(), silence(), say("DONE: ok")]));
+    let mut sim = Sim::new(
+        "",
+        playing([silence(), silence(), silence(), silence(), say("DONE: ok")]),
+    );
     sim.send("/loop go");
     sim.run_for(10 * HOUR);
     assert_eq!(sim.request_seconds(), [0, 900, 1800, 2760, 3780]);

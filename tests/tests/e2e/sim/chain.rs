@@ -24,7 +24,11 @@ fn the_fourth_stop_goes_through_and_a_person_starts_a_new_chain() {
     sim.send("/loop tidy up");
     sim.run_for(30 * HOUR);
     assert_eq!(sim.requests.len(), 4);
-    assert_eq!(sim.requests[0].news.matches("PAUSED:").count(), 1, "the rules come once");
+    assert_eq!(
+        sim.requests[0].news.matches("PAUSED:").count(),
+        1,
+        "the rules come once"
+    );
     assert_eq!(sim.incident_classes(), [EXHAUSTED]);
     assert!(sim.status().contains("loop stalled · nudges 3/3"));
 
@@ -57,7 +61,10 @@ fn a_write_or_an_outside_event_resets_the_chain() {
 fn polling_and_the_agents_own_timers_do_not_reset_the_chain() {
     assert_eq!(nudges_around(&[bash("echo pending")]), 3);
     assert_eq!(nudges_around(&[timer(60)]), 3);
-    assert_eq!(nudges_around(&[say("WAITING: CI until 2026-01-05T00:10Z")]), 3);
+    assert_eq!(
+        nudges_around(&[say("WAITING: CI until 2026-01-05T00:10Z")]),
+        3
+    );
 }
 
 #[test]
@@ -82,25 +89,38 @@ fn shell_edits_are_seen_through_git_but_undoing_one_is_not_progress() {
         ("a folder/new -é", "untracked", false),
     ];
     let files = home.clone();
-    let mut sim = Sim::in_home(home, "root", move |asked| match edits.get(asked.index / 2) {
-        Some((name, content, _)) if asked.index % 2 == 0 => {
-            files.write(files.work.join(name), content);
-            bash(&format!("./edit {}", asked.index))
+    let mut sim = Sim::in_home(home, "root", move |asked| {
+        match edits.get(asked.index / 2) {
+            Some((name, content, _)) if asked.index % 2 == 0 => {
+                files.write(files.work.join(name), content);
+                bash(&format!("./edit {}", asked.index))
+            }
+            _ => say("hm"),
         }
-        _ => say("hm"),
     });
     sim.send("/loop tidy up");
     sim.run_for(HOUR);
-    let resets: Vec<bool> = sim.told(NUDGE).iter().map(|asked| asked.news.contains("re-prompt 1 of")).collect();
+    let resets: Vec<bool> = sim
+        .told(NUDGE)
+        .iter()
+        .map(|asked| asked.news.contains("re-prompt 1 of"))
+        .collect();
     assert_eq!(resets, edits.map(|(_, _, resets)| resets));
 }
 
 #[test]
 fn a_silent_wait_gets_three_check_ins_at_doubling_gaps() {
-    let mut sim = Sim::new("", playing([watch("sleep 36000"), watch("sleep 72000"), say("waiting")]));
+    let mut sim = Sim::new(
+        "",
+        playing([watch("sleep 36000"), watch("sleep 72000"), say("waiting")]),
+    );
     sim.send("/loop build it");
     sim.run_for(11 * HOUR);
-    let minutes: Vec<u64> = sim.told("(check-in ").iter().map(|asked| asked.at_ms / MINUTE).collect();
+    let minutes: Vec<u64> = sim
+        .told("(check-in ")
+        .iter()
+        .map(|asked| asked.at_ms / MINUTE)
+        .collect();
     // The first watcher ends after 600 minutes, and that event starts the count again.
     assert_eq!(minutes, [30, 90, 210, 630]);
     assert!(sim.told("(check-in 1")[0].news.contains("- watcher "));
@@ -109,7 +129,10 @@ fn a_silent_wait_gets_three_check_ins_at_doubling_gaps() {
 
 #[test]
 fn an_interrupt_is_not_answered_by_a_nudge_or_a_check_in() {
-    let mut sim = Sim::new("", playing([watch("sleep 9000"), bash("sleep 100"), say("hm")]));
+    let mut sim = Sim::new(
+        "",
+        playing([watch("sleep 9000"), bash("sleep 100"), say("hm")]),
+    );
     sim.send("/loop build it");
     sim.run_for(MINUTE);
     sim.interrupt();

@@ -57,14 +57,28 @@ fn no_wake_is_lost_or_doubled_every_wait_ends_and_requests_stay_bounded() {
 impl Trial {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let model = MoodyModel { mood: Mood::Works, random: random.fork(), armed: Vec::new() };
+        let model = MoodyModel {
+            mood: Mood::Works,
+            random: random.fork(),
+            armed: Vec::new(),
+        };
         let model = Rc::new(RefCell::new(model));
         let home = TestHome::installed();
-        let configs = ["", "check.command = 'sleep 100; exit 1'", "check.command = 'sleep 100'", "budget = { requests = 60, time = '3h' }"];
-        home.configure(&format!("[loop-continuation]\n{}", configs[random.usize(..configs.len())]));
+        let configs = [
+            "",
+            "check.command = 'sleep 100; exit 1'",
+            "check.command = 'sleep 100'",
+            "budget = { requests = 60, time = '3h' }",
+        ];
+        home.configure(&format!(
+            "[loop-continuation]\n{}",
+            configs[random.usize(..configs.len())]
+        ));
         let script = model.clone();
         Self {
-            sim: Sim::in_home(Rc::new(home), "root", move |asked| script.borrow_mut().reply(asked)),
+            sim: Sim::in_home(Rc::new(home), "root", move |asked| {
+                script.borrow_mut().reply(asked)
+            }),
             model,
             ledger: Ledger::default(),
             random,
@@ -90,9 +104,19 @@ impl Trial {
         }
         self.run_for(2 * HOUR);
         assert!(self.ledger.is_clear(), "a wake was lost");
-        assert!(self.sim.is_idle() && !self.sim.is_waiting(), "a wait never ends");
-        let faults = self.sim.incidents().into_iter().filter(|entry| entry.kind.contains("fault"));
-        assert_eq!(faults.map(|entry| entry.summary).collect::<Vec<_>>(), [""; 0]);
+        assert!(
+            self.sim.is_idle() && !self.sim.is_waiting(),
+            "a wait never ends"
+        );
+        let faults = self
+            .sim
+            .incidents()
+            .into_iter()
+            .filter(|entry| entry.kind.contains("fault"));
+        assert_eq!(
+            faults.map(|entry| entry.summary).collect::<Vec<_>>(),
+            [""; 0]
+        );
         self
     }
 
@@ -119,7 +143,8 @@ impl Trial {
             5..7 => self.sim.observe(Event::Compacted),
             7..9 => {
                 let by_ms = self.span_ms() as i64;
-                self.sim.move_clock(if self.random.bool() { by_ms } else { -by_ms });
+                self.sim
+                    .move_clock(if self.random.bool() { by_ms } else { -by_ms });
                 self.excuse();
             }
             9..12 => self.send("carry on"),
@@ -167,14 +192,24 @@ impl Trial {
     }
 
     fn check_news(&mut self) {
-        let Sim { calls, deliveries, notices, requests, .. } = &self.sim;
+        let Sim {
+            calls,
+            deliveries,
+            notices,
+            requests,
+            ..
+        } = &self.sim;
         let lengths = [calls.len(), deliveries.len(), notices.len(), requests.len()];
         let [call, delivery, notice, request] = std::mem::replace(&mut self.checked, lengths);
         let mut model = self.model.borrow_mut();
         for finished in &calls[call..] {
-            model.armed.extend(self.ledger.note_call(&self.sim, finished));
+            model
+                .armed
+                .extend(self.ledger.note_call(&self.sim, finished));
         }
-        deliveries[delivery..].iter().for_each(|text| self.ledger.note_delivery(text));
+        deliveries[delivery..]
+            .iter()
+            .for_each(|text| self.ledger.note_delivery(text));
         for text in &notices[notice..] {
             if text.starts_with("Loop done") {
                 self.ledger.cancel_all();
@@ -198,9 +233,18 @@ impl Trial {
             return;
         }
         self.may_hold = false;
-        assert_eq!(self.ledger.overdue(&self.sim), None, "an idle agent is owed a wake");
+        assert_eq!(
+            self.ledger.overdue(&self.sim),
+            None,
+            "an idle agent is owed a wake"
+        );
         let status = self.sim.status();
-        let is_live = ["working", "waiting", "checking"].iter().any(|phase| status.contains(&format!("loop {phase}")));
-        assert!(!is_live || self.sim.is_waiting(), "the loop died in silence: {status}");
+        let is_live = ["working", "waiting", "checking"]
+            .iter()
+            .any(|phase| status.contains(&format!("loop {phase}")));
+        assert!(
+            !is_live || self.sim.is_waiting(),
+            "the loop died in silence: {status}"
+        );
     }
 }

@@ -12,7 +12,10 @@ const NO_LOOP: &str = "No loop is running";
 
 #[test]
 fn done_ends_the_loop_and_cancels_what_it_armed() {
-    let mut sim = Sim::new("", playing([watch("sleep 60"), timer(90), say("**DONE:** shipped")]));
+    let mut sim = Sim::new(
+        "",
+        playing([watch("sleep 60"), timer(90), say("**DONE:** shipped")]),
+    );
     sim.send("/loop ship it");
     sim.run_for(30 * HOUR);
     assert_eq!(sim.requests.len(), 3);
@@ -26,8 +29,14 @@ fn loop_shows_the_loop_and_loop_stop_ends_it() {
     sim.send("/loop ship it");
     sim.run_for(MINUTE);
     let shown = sim.send("/loop");
-    assert!(shown.starts_with("Loop waiting\nGoal: ship it\n"), "{shown}");
-    assert!(shown.contains("2 requests, 2000 tokens") && shown.contains("1m of 24h"), "{shown}");
+    assert!(
+        shown.starts_with("Loop waiting\nGoal: ship it\n"),
+        "{shown}"
+    );
+    assert!(
+        shown.contains("2 requests, 2000 tokens") && shown.contains("1m of 24h"),
+        "{shown}"
+    );
     sim.send("/loop stop");
     sim.run_for(30 * HOUR);
     assert_eq!(sim.requests.len(), 2);
@@ -36,7 +45,12 @@ fn loop_shows_the_loop_and_loop_stop_ends_it() {
 
 #[test]
 fn a_pause_holds_wakes_and_lanes_until_the_persons_turn_has_ended() {
-    let replies = [watch("sleep 60; exit 7"), lane(90), say("PAUSED: which licence?"), say("WAITING: x until 2026-02-01T00:00Z")];
+    let replies = [
+        watch("sleep 60; exit 7"),
+        lane(90),
+        say("PAUSED: which licence?"),
+        say("WAITING: x until 2026-02-01T00:00Z"),
+    ];
     let mut sim = Sim::new("", playing(replies));
     sim.send("/loop ship it");
     sim.run_for(30 * HOUR);
@@ -45,7 +59,9 @@ fn a_pause_holds_wakes_and_lanes_until_the_persons_turn_has_ended() {
 
     sim.send("MIT");
     sim.run_for(MINUTE);
-    let [answer, wake] = &sim.requests[3..] else { panic!("two more requests") };
+    let [answer, wake] = &sim.requests[3..] else {
+        panic!("two more requests")
+    };
     assert!(answer.news.contains("MIT") && answer.news.contains("LANE"));
     assert!(wake.news.contains("exit_code=7"));
     assert!(sim.incidents().is_empty());
@@ -54,7 +70,10 @@ fn a_pause_holds_wakes_and_lanes_until_the_persons_turn_has_ended() {
 #[test]
 fn waiting_arms_a_timer_only_if_none_is_due_by_then() {
     let waiting = say("WAITING: CI until 2026-01-05T02:00Z");
-    let mut sim = Sim::new("", playing([timer(3600), waiting.clone(), waiting, say("DONE: green")]));
+    let mut sim = Sim::new(
+        "",
+        playing([timer(3600), waiting.clone(), waiting, say("DONE: green")]),
+    );
     sim.send("/loop ship it");
     sim.run_for(MINUTE);
     assert_eq!(sim.session().pending(Kind::Timer).unwrap().len(), 1);
@@ -65,7 +84,13 @@ fn waiting_arms_a_timer_only_if_none_is_due_by_then() {
 
 #[test]
 fn a_waiting_timer_does_not_outlive_its_wait() {
-    let replies = [watch("sleep 60"), say("WAITING: CI until 2026-01-05T00:10Z"), watch("sleep 1200"), say("deploying"), say("DONE: live")];
+    let replies = [
+        watch("sleep 60"),
+        say("WAITING: CI until 2026-01-05T00:10Z"),
+        watch("sleep 1200"),
+        say("deploying"),
+        say("DONE: live"),
+    ];
     let mut sim = Sim::new("", playing(replies));
     sim.send("/loop ship it");
     sim.run_for(HOUR);
@@ -74,12 +99,20 @@ fn a_waiting_timer_does_not_outlive_its_wait() {
 
 #[test]
 fn waiting_without_a_future_time_is_nudged_with_the_reason() {
-    let replies = [say("WAITING: CI until 2026-01-04T23:59Z"), say("WAITING: CI until it is green"), say("DONE: ok")];
+    let replies = [
+        say("WAITING: CI until 2026-01-04T23:59Z"),
+        say("WAITING: CI until it is green"),
+        say("DONE: ok"),
+    ];
     let mut sim = Sim::new("", playing(replies));
     sim.send("/loop ship it");
     sim.run_for(HOUR);
     assert!(sim.requests[1].news.contains("has passed"));
-    assert!(sim.requests[1].news.contains("It is now 2026-01-05T00:00:00Z"));
+    assert!(
+        sim.requests[1]
+            .news
+            .contains("It is now 2026-01-05T00:00:00Z")
+    );
     assert!(sim.requests[2].news.contains("has no time"));
 }
 
@@ -110,7 +143,10 @@ fn a_check_that_passes_while_the_harness_is_down_ends_the_loop() {
 
 #[test]
 fn a_check_that_hangs_fails_at_its_deadline() {
-    let mut sim = Sim::new(&format!("{CHECK}\ndeadline = '2m'"), playing([say("DONE: yes"), say("PAUSED: stuck")]));
+    let mut sim = Sim::new(
+        &format!("{CHECK}\ndeadline = '2m'"),
+        playing([say("DONE: yes"), say("PAUSED: stuck")]),
+    );
     sim.send("/loop ship it");
     sim.run_for(HOUR);
     assert_eq!(sim.told("did not finish in 2m")[0].at_ms / SECOND, 120);
@@ -144,7 +180,11 @@ fn the_harnesss_goal_is_a_loop_for_as_long_as_it_lasts() {
         sim.tell("continue".into());
         sim.run_for(MINUTE);
     }
-    assert_eq!(sim.told(NUDGE).len(), 3, "the same goal again is no new loop");
+    assert_eq!(
+        sim.told(NUDGE).len(),
+        3,
+        "the same goal again is no new loop"
+    );
     sim.observe(Event::GoalChanged(None));
     assert!(sim.send("/loop").starts_with(NO_LOOP));
 }

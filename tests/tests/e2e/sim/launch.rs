@@ -27,18 +27,28 @@ fn assert_refused(sim: &mut Sim, prompt: &str, cause: &str) {
 #[test]
 fn configured_checks_refuse_a_loop_until_they_hold() {
     let mut sim = in_a_repository("");
-    let host = rustix::system::uname().nodename().to_string_lossy().to_uppercase();
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .to_uppercase();
     let (work, digest) = (sim.home.work.display().to_string(), sha256_hex(b"first\n"));
     let configure = |sim: &Sim, host: &str, repository: &str, digest: &str| {
-        let table = format!("host = '{host}'\nrepository = '{repository}'\npins = {{ README = '{digest}' }}");
-        sim.home.configure(&format!("[loop-continuation.launch]\n{table}"));
+        let table = format!(
+            "host = '{host}'\nrepository = '{repository}'\npins = {{ README = '{digest}' }}"
+        );
+        sim.home
+            .configure(&format!("[loop-continuation.launch]\n{table}"));
     };
     configure(&sim, "elsewhere", &work, &digest);
     assert_refused(&mut sim, "/loop go", "the host `elsewhere`");
     configure(&sim, &host, "/srv/other", &digest);
     assert_refused(&mut sim, "loop: go", "repository /srv/other");
     configure(&sim, &host, &work, "0");
-    assert_refused(&mut sim, "Loop: go", &format!("README has SHA-256 {digest}"));
+    assert_refused(
+        &mut sim,
+        "Loop: go",
+        &format!("README has SHA-256 {digest}"),
+    );
     configure(&sim, &host, &work, &digest);
     sim.send("/loop go");
     assert!(sim.status().contains("loop working"));
@@ -48,18 +58,30 @@ fn configured_checks_refuse_a_loop_until_they_hold() {
 fn a_loop_pi_launch_is_checked_against_its_charter() {
     let mut sim = in_a_repository("");
     assert_refused(&mut sim, LAUNCH, "cannot read");
-    assert_refused(&mut sim, &format!("{LAUNCH} codex/closeout-b-loop4.md"), "2 different closeout");
+    assert_refused(
+        &mut sim,
+        &format!("{LAUNCH} codex/closeout-b-loop4.md"),
+        "2 different closeout",
+    );
     write_now(&sim, CHARTER, "Host: elsewhere\r\n## Work\r\n");
     assert_refused(&mut sim, LAUNCH, "the host `elsewhere`");
 
-    let standing = format!("{}/README sha256={}", sim.home.work.display(), sha256_hex(b"first\n"));
+    let standing = format!(
+        "{}/README sha256={}",
+        sim.home.work.display(),
+        sha256_hex(b"first\n")
+    );
     write_now(&sim, CHARTER, &format!("\u{feff}standing: {standing}\r\n"));
     assert_refused(&mut sim, LAUNCH, "`Standing:` line must agree");
     let launch = format!("{LAUNCH}\r\nStanding: {standing}\r\n");
     write_now(&sim, "README", "edited");
     assert_refused(&mut sim, &launch, "README has SHA-256");
     write_now(&sim, "README", "first\n");
-    write_now(&sim, "codex/state-shed-loop3.jsonl", "{\"charter_sha256\":\"abc\"}\n");
+    write_now(
+        &sim,
+        "codex/state-shed-loop3.jsonl",
+        "{\"charter_sha256\":\"abc\"}\n",
+    );
     assert_refused(&mut sim, &launch, "not the pinned abc");
     write_now(&sim, "codex/state-shed-loop3.jsonl", "");
     sim.send(&launch);
@@ -79,10 +101,17 @@ fn a_loop_pi_launch_file_starts_a_loop_that_its_closeout_ends() {
         sim.run_for(90 * SECOND);
     };
     close(&mut sim, &"0".repeat(64));
-    assert!(sim.told(NUDGE)[0].news.contains("its first line must match"));
+    assert!(
+        sim.told(NUDGE)[0]
+            .news
+            .contains("its first line must match")
+    );
     sim.send("fix the closeout");
     close(&mut sim, &sha256_hex(b"standing: none\n"));
-    assert_eq!(sim.notices.last().unwrap(), "Loop done: the closeout file is written");
+    assert_eq!(
+        sim.notices.last().unwrap(),
+        "Loop done: the closeout file is written"
+    );
 }
 
 #[test]
@@ -101,10 +130,16 @@ fn a_pattern_starts_a_loop_and_can_name_its_closeout() {
 #[test]
 fn a_bad_setting_is_named_to_the_person() {
     for (config, complaint) in [
-        ("[loop-continuation.launch]\npattern = '('", "`launch.pattern`: not a regular expression"),
+        (
+            "[loop-continuation.launch]\npattern = '('",
+            "`launch.pattern`: not a regular expression",
+        ),
         ("[loop-continuation.budget]\ntime = 'soon'", "`budget.time`"),
         ("[loop-continuation]\nnugdes = 1", "unknown key `nugdes`"),
-        ("[request-ceiling]\ntotal = 0", "`total`: must be more than zero"),
+        (
+            "[request-ceiling]\ntotal = 0",
+            "`total`: must be more than zero",
+        ),
     ] {
         let mut sim = Sim::new(config, playing([say("hi")]));
         sim.send("hello");

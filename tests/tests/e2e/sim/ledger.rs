@@ -27,18 +27,40 @@ pub struct Ledger {
 
 impl Ledger {
     /// Returns the tool that would cancel what the call armed, and its id.
-    pub fn note_call(&mut self, sim: &Sim, finished: &FinishedCall) -> Option<(&'static str, String)> {
+    pub fn note_call(
+        &mut self,
+        sim: &Sim,
+        finished: &FinishedCall,
+    ) -> Option<(&'static str, String)> {
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
-        let (arguments, details) = (json(&finished.call.arguments), json(&finished.outcome.details));
+        let (arguments, details) = (
+            json(&finished.call.arguments),
+            json(&finished.outcome.details),
+        );
         let (debt, cancel, span_ms) = match finished.call.name.as_str() {
             _ if finished.outcome.failed => return None,
             "wake_at" => {
                 let span_ms = arguments["after_s"].as_u64()? * SECOND;
-                (Debt::Timer { due: sim.wall_ms() + span_ms }, "wake_cancel", span_ms)
+                (
+                    Debt::Timer {
+                        due: sim.wall_ms() + span_ms,
+                    },
+                    "wake_cancel",
+                    span_ms,
+                )
             }
             "watch_start" => {
-                let Run { duration_ms, code, .. } = Run::of(arguments["command"].as_str()?, &sim.home.work);
-                (Debt::Watcher { ends_ms: sim.elapsed_ms() + duration_ms, code }, "watch_stop", duration_ms)
+                let Run {
+                    duration_ms, code, ..
+                } = Run::of(arguments["command"].as_str()?, &sim.home.work);
+                (
+                    Debt::Watcher {
+                        ends_ms: sim.elapsed_ms() + duration_ms,
+                        code,
+                    },
+                    "watch_stop",
+                    duration_ms,
+                )
             }
             "wake_cancel" | "watch_stop" => {
                 self.settle(arguments["id"].as_str()?);
@@ -61,12 +83,20 @@ impl Ledger {
             let (Some("WAKE" | "WATCH"), Some(id)) = (words.next(), words.next()) else {
                 continue;
             };
-            assert!(!self.settled.contains(id), "doubled, or sent though cancelled: {line}");
+            assert!(
+                !self.settled.contains(id),
+                "doubled, or sent though cancelled: {line}"
+            );
             // The pack also has timers of its own, for lanes and `WAITING:`.
-            let Some(debt) = self.owed.get(id) else { continue };
+            let Some(debt) = self.owed.get(id) else {
+                continue;
+            };
             assert!(self.reached.contains(id), "too early: {line}");
             if let Debt::Watcher { code, .. } = debt {
-                assert!(line.contains(&format!("exit_code={code} ")), "not exit code {code}: {line}");
+                assert!(
+                    line.contains(&format!("exit_code={code} ")),
+                    "not exit code {code}: {line}"
+                );
             }
             self.delivered += 1;
             self.settle(id);
@@ -87,7 +117,8 @@ impl Ledger {
     }
 
     pub fn cancel_all(&mut self) {
-        self.settled.extend(std::mem::take(&mut self.owed).into_keys());
+        self.settled
+            .extend(std::mem::take(&mut self.owed).into_keys());
     }
 
     pub fn overdue(&self, sim: &Sim) -> Option<&str> {
@@ -95,7 +126,10 @@ impl Ledger {
             Debt::Timer { due } => *due <= sim.wall_ms(),
             Debt::Watcher { .. } => self.reached.contains(id),
         };
-        self.owed.iter().find(|(id, debt)| is_due(id, debt)).map(|(id, _)| id.as_str())
+        self.owed
+            .iter()
+            .find(|(id, debt)| is_due(id, debt))
+            .map(|(id, _)| id.as_str())
     }
 
     pub fn is_clear(&self) -> bool {

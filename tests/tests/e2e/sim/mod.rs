@@ -31,11 +31,17 @@ fn write(content: &str) -> Reply {
 }
 
 fn watch(command: &str) -> Reply {
-    call("watch_start", json!({"command": command, "deadline_s": 100_000}))
+    call(
+        "watch_start",
+        json!({"command": command, "deadline_s": 100_000}),
+    )
 }
 
 fn timer(after_s: u64) -> Reply {
-    call("wake_at", json!({"after_s": after_s, "reason": "look again"}))
+    call(
+        "wake_at",
+        json!({"after_s": after_s, "reason": "look again"}),
+    )
 }
 
 fn lane(seconds: u64) -> Reply {
@@ -44,7 +50,11 @@ fn lane(seconds: u64) -> Reply {
 
 /// A different word for each number, since the brake sees through digits.
 fn word(number: usize) -> String {
-    number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'a')).collect()
+    number
+        .to_string()
+        .bytes()
+        .map(|digit| char::from(digit - b'0' + b'a'))
+        .collect()
 }
 
 /// Writes a file in the working folder, dated by the virtual clock.

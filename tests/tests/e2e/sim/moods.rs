@@ -33,7 +33,11 @@ impl Mood {
             Self::Stalls,
             Self::ProviderIsDown,
         ];
-        if random.bool() { Self::Works } else { bad[random.usize(..bad.len())] }
+        if random.bool() {
+            Self::Works
+        } else {
+            bad[random.usize(..bad.len())]
+        }
     }
 }
 
@@ -48,9 +52,15 @@ impl MoodyModel {
     pub fn reply(&mut self, asked: &Asked) -> Reply {
         let heads = self.random.bool();
         match self.mood {
-            Mood::Works => self.work(asked).after(Duration::from_millis(self.random.u64(..20_000))),
+            Mood::Works => self
+                .work(asked)
+                .after(Duration::from_millis(self.random.u64(..20_000))),
             Mood::OnlyStops => say("Shall I go on?"),
-            Mood::Polls => bash(if heads { "echo pending" } else { "sleep 2; exit 1" }),
+            Mood::Polls => bash(if heads {
+                "echo pending"
+            } else {
+                "sleep 2; exit 1"
+            }),
             Mood::FailsUnseen => call("wait", "{}"),
             Mood::ArmsInstantWaits if asked.index.is_multiple_of(2) => say("waiting"),
             Mood::ArmsInstantWaits if heads => timer(1, asked),
@@ -61,7 +71,9 @@ impl MoodyModel {
                 1 => Reply::stall(Stall::Silence),
                 _ => Reply::stall(Stall::Reasoning(Duration::from_secs(300))),
             },
-            Mood::ProviderIsDown => Reply::http_error([401, 429, 500, 503][self.random.usize(..4)], "no", &[]),
+            Mood::ProviderIsDown => {
+                Reply::http_error([401, 429, 500, 503][self.random.usize(..4)], "no", &[])
+            }
         }
     }
 
@@ -71,28 +83,41 @@ impl MoodyModel {
         match self.random.u8(..100) {
             0..15 => watcher(seconds, self.random.u8(..3), asked),
             15..28 => timer(seconds, asked),
-            28..34 => call("subagent", json!({"task": format!("sleep {seconds}"), "deadline_s": 900})),
-            34..38 => call("watch_process", json!({"command": format!("sleep {seconds}")})),
+            28..34 => call(
+                "subagent",
+                json!({"task": format!("sleep {seconds}"), "deadline_s": 900}),
+            ),
+            34..38 => call(
+                "watch_process",
+                json!({"command": format!("sleep {seconds}")}),
+            ),
             38..46 if !self.armed.is_empty() => {
                 let (tool, id) = self.armed.pop().expect("it is not empty");
                 call(tool, json!({"id": id}))
             }
             38..54 => write(&word(asked.index)),
-            54..62 => say(format!("WAITING: CI until {}", asked.time_in(seconds * SECOND + MINUTE))),
+            54..62 => say(format!(
+                "WAITING: CI until {}",
+                asked.time_in(seconds * SECOND + MINUTE)
+            )),
             62..64 => say("DONE: finished"),
-            64..66 => {
-                say("PAUSED: a question")
-            }
+            64..66 => say("PAUSED: a question"),
             _ => say("That is under way."),
         }
     }
 }
 
 fn timer(seconds: u64, asked: &Asked) -> Reply {
-    call("wake_at", json!({"after_s": seconds, "reason": word(asked.index)}))
+    call(
+        "wake_at",
+        json!({"after_s": seconds, "reason": word(asked.index)}),
+    )
 }
 
 fn watcher(seconds: u64, code: u8, asked: &Asked) -> Reply {
     let command = format!("sleep {seconds}; echo {}; exit {code}", word(asked.index));
-    call("watch_start", json!({"command": command, "deadline_s": 1_000_000}))
+    call(
+        "watch_start",
+        json!({"command": command, "deadline_s": 1_000_000}),
+    )
 }

@@ -21,7 +21,11 @@ fn orchestrator(wait: Reply) -> impl FnMut(&Asked) -> Reply {
         live -= asked.news.matches("LANE ").count();
         let mut reply = Reply::default();
         while live < LANES {
-            let seconds = if started % 12 == 11 { 7800 } else { random.u64(1200..5400) };
+            let seconds = if started % 12 == 11 {
+                7800
+            } else {
+                random.u64(1200..5400)
+            };
             let seconds = seconds.min(NIGHT_MS.saturating_sub(asked.at_ms) / 1000);
             if seconds < 60 {
                 break;
@@ -47,7 +51,9 @@ fn an_18_hour_loop_of_seven_lanes_costs_two_requests_for_each_return() {
 
     let (requests, tasks) = (sim.requests.len(), sim.calls.len());
     let (deadlines, check_ins) = (sim.told("WAKE ").len(), sim.told("(check-in ").len());
-    println!("{requests} requests: {tasks} tasks, {deadlines} missed deadlines, {check_ins} check-ins");
+    println!(
+        "{requests} requests: {tasks} tasks, {deadlines} missed deadlines, {check_ins} check-ins"
+    );
     assert_eq!(sim.notices, ["Loop done: every task has landed"]);
     assert!(sim.requests.last().unwrap().at_ms > NIGHT_MS - HOUR / 60);
     assert!(deadlines > 0 && deadlines <= tasks / 12);
@@ -62,6 +68,9 @@ fn an_18_hour_spin_on_a_failing_wait_makes_a_request_every_19_minutes() {
     sim.send("loop: work through the backlog");
     sim.run_for(NIGHT_MS);
     let unbraked = NIGHT_MS / THINKING.as_millis() as u64;
-    println!("{} requests, against {unbraked} at full speed", sim.requests.len());
+    println!(
+        "{} requests, against {unbraked} at full speed",
+        sim.requests.len()
+    );
     assert!((60..=75).contains(&sim.requests.len()));
 }
