@@ -70,7 +70,13 @@ impl kit::observer::Guest for Component {
             Event::ToolEnded(finished) => push_log::after(&finished.call),
             // The user's rules are not known yet when the settings are read.
             Event::Opened => {
-                for id in SETTINGS.unknown_rules(&kit::rules::names()) {
+                let names = kit::rules::names();
+                for id in names.iter().filter(|id| SETTINGS.is_built_in(id)) {
+                    kit::agent::notify(&format!(
+                        "`{id}` is the id of a built-in rule, so one mode would govern both: give your rule another name"
+                    ));
+                }
+                for id in SETTINGS.unknown_rules(&names) {
                     kit::agent::notify(&format!(
                         "config.toml: [loop-guard.rules] `{id}` is ignored: this build has no such rule"
                     ));

@@ -86,9 +86,12 @@ impl Settings {
     }
 
     pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
-        self.rules.keys().filter(|id| {
-            let built_in = self.built_in().iter().any(|(rule, _)| rule.id() == *id);
-            !built_in && *id != scripts::ID && !components.contains(id)
-        })
+        let ids = self.rules.keys();
+        ids.filter(|id| !self.is_built_in(id) && !components.contains(id))
+    }
+
+    pub fn is_built_in(&self, id: &str) -> bool {
+        [scripts::ID, "too-large"].contains(&id)
+            || self.built_in().iter().any(|(rule, _)| rule.id() == id)
     }
 }

@@ -14,9 +14,11 @@ pub use kit::subjects::{
 pub use kit::time::Millis;
 pub use kit::types::{Action, Folders, Role, ShellMode, SpawnAction, ToolCall};
 
-/// A rule is deserialised from its table in config.toml, which may be empty.
+/// A rule is deserialised from its table in config.toml, which may be empty. A rule with no
+/// settings can be a unit struct.
 pub trait Rule: serde::de::DeserializeOwned {
-    /// The rule's key in `[loop-guard.rules]`, and the name of its settings table.
+    /// The rule's key in `[loop-guard.rules]`, and the name of its settings table. It starts with
+    /// a lower-case letter, and goes on with those, digits, `-` and `_`.
     const NAME: &'static str;
 
     /// Why the call must not run and what to do instead, or `None` to let it pass.
@@ -56,7 +58,7 @@ macro_rules! export {
 
             impl kit::setup::Guest for Component {
                 fn configure(settings: String) -> Result<Vec<String>, String> {
-                    RULE.configure(&settings)
+                    $crate::glue::configure(&RULE, &settings)
                 }
             }
 
@@ -80,6 +82,23 @@ macro_rules! export {
 #[doc(hidden)]
 pub mod glue {
     pub use kit;
+    use kit::settings::{Configured, parse};
+
+    /// serde reads a unit struct, which is a rule with no settings, from null and not from a table.
+    pub fn configure<R: crate::Rule>(
+        rule: &Configured<R>,
+        table: &str,
+    ) -> Result<Vec<String>, String> {
+        #[derive(serde::Deserialize)]
+        struct NoSettings {}
+
+        rule.configure(table).or_else(|rejection| {
+            if size_of::<R>() > 0 || rule.configure("null").is_err() {
+                return Err(rejection);
+            }
+            Ok(parse::<NoSettings>(table)?.1)
+        })
+    }
 
     pub mod judge {
         wit_bindgen::generate!({
