@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::home::read_json;
 use crate::wait::poll;
 use crate::{TestHome, succeed};
 
@@ -37,6 +38,26 @@ impl TestHome {
         let cache = compiled.dir.join("loop-pack/cache");
         succeed(Command::new("cp").arg("-Rn").arg(cache).arg(pack));
         succeed(self.loop_pack(&["install", "--harness"]).args(args));
+    }
+
+    /// The shell command that the pack installed for `PreToolUse` in this file of the home.
+    pub fn pre_tool_use_command(&self, file: &str) -> String {
+        let hooks = read_json(&self.dir.join(file));
+        let command = hooks["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str();
+        command.expect("a command").into()
+    }
+
+    /// What a harness sends that hook before it runs a shell command.
+    pub fn pre_tool_use_event(&self, session: &str, command: &str) -> String {
+        let event = json!({
+            "hook_event_name": "PreToolUse",
+            "session_id": session,
+            "cwd": self.work,
+            "tool_name": "Bash",
+            "tool_input": {"command": command},
+            "tool_use_id": "call",
+        });
+        event.to_string()
     }
 }
 

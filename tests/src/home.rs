@@ -176,7 +176,7 @@ fn copy_folder(from: &Path, to: &Path) {
     succeed(Command::new("cp").arg("-RPp").arg(from.join(".")).arg(to));
 }
 
-fn read_json(file: &Path) -> Value {
+pub(crate) fn read_json(file: &Path) -> Value {
     serde_json::from_slice(&fs::read(file).expect("a readable file")).expect("JSON")
 }
 

@@ -1,89 +1,10 @@
 //! `loop-pack serve`, as a harness other than pi meets it.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
 
+use loop_pack_tests::serve::{Client, opening};
 use loop_pack_tests::{Model, Repo, TestHome, call, in_order, project_path, say, succeed};
 use serde_json::{Value, json};
-
-struct Client {
-    shim: Child,
-    lines: Lines<BufReader<ChildStdout>>,
-}
-
-impl Client {
-    fn start(home: &TestHome) -> Self {
-        let mut serve = home.loop_pack(&["serve"]);
-        let mut shim = serve
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let lines = BufReader::new(shim.stdout.take().unwrap()).lines();
-        Self { shim, lines }
-    }
-
-    fn open(home: &TestHome, delivered: Value) -> Self {
-        let mut client = Self::start(home);
-        let mut request = opening(home, 1);
-        request["delivered"] = delivered;
-        client.ask(request);
-        client
-    }
-
-    fn send(&mut self, line: impl AsRef<[u8]>) {
-        let stdin = self.shim.stdin.as_mut().unwrap();
-        stdin.write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
-    }
-
-    fn answer(&mut self) -> Value {
-        let mut lines = self
-            .lines
-            .by_ref()
-            .map(|line| line.unwrap().parse::<Value>().unwrap());
-        lines
-            .find(|line| line["notice"].is_null())
-            .expect("an answer")
-    }
-
-    fn exchange(&mut self, line: impl AsRef<[u8]>) -> Value {
-        self.send(line);
-        self.answer()
-    }
-
-    #[track_caller]
-    fn ask(&mut self, mut request: Value) -> Value {
-        request["id"] = 1.into();
-        let answer = self.exchange(request.to_string());
-        assert!(answer["id"] == 1 && answer["error"].is_null(), "{answer}");
-        answer["result"].clone()
-    }
-
-    fn arm(&mut self, after_s: u32) {
-        let arguments = json!({"after_s": after_s, "reason": "tea"});
-        let call = json!({"id": "call", "name": "wake_at", "arguments": arguments});
-        assert_eq!(
-            self.ask(json!({"type": "run_tool", "call": call}))["result"]["failed"],
-            false
-        );
-    }
-
-    fn next_wake(&mut self) -> Value {
-        self.ask(json!({"type": "next_wake", "wait": true}))["wake"].clone()
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        self.shim.kill().unwrap();
-        self.shim.wait().unwrap();
-    }
-}
-
-fn opening(home: &TestHome, protocol: u32) -> Value {
-    json!({"id": 1, "type": "open", "protocol": protocol, "harness": "test", "conversation": "one", "role": "root", "cwd": home.work})
-}
 
 #[test]
 fn the_committed_schema_is_current() {

@@ -22,22 +22,12 @@ impl Hook {
             Harness::Codex => "hooks.json",
             Harness::Claude => "settings.json",
         };
-        let hooks: Value = serde_json::from_slice(&fs::read(home.dir.join(file)).unwrap()).unwrap();
-        let command = hooks["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str();
-        let command = command.expect("a command").into();
+        let command = home.pre_tool_use_command(file);
         Self { home, command }
     }
 
     fn event(&self, session: &str, command: &str) -> String {
-        let event = json!({
-            "hook_event_name": "PreToolUse",
-            "session_id": session,
-            "cwd": self.home.work,
-            "tool_name": "Bash",
-            "tool_input": {"command": command},
-            "tool_use_id": "call",
-        });
-        event.to_string()
+        self.home.pre_tool_use_event(session, command)
     }
 
     fn start(&self) -> Child {

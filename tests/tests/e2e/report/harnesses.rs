@@ -1,5 +1,8 @@
 //! Transcripts written by the real harnesses, against the scripted server's own counts.
 
+use std::time::Duration;
+
+use loop_pack_tests::job::Job;
 use loop_pack_tests::{
     Claude, Codex, Model, Pi, Reply, TestHome, call, claude, codex, in_order, prepared, say,
 };
@@ -119,6 +122,13 @@ fn a_spinning_codex_goal_is_waste() {
     assert_eq!(causes(&report), "person 1, work 2, empty_continuation 29");
     assert_eq!(report["estimate_one_request_per_event"]["requests"], 4);
     assert_eq!(report["conversations"][0]["title"], "Wait for the build.");
+}
+
+#[test]
+fn the_same_codex_goal_under_the_pack_is_not_waste() {
+    let job = Job::waiting_codex(Duration::from_secs(2));
+    let report = checked_report(&job.home, &job.model);
+    assert_eq!(causes(&report), "person 1, wake 1, work 1");
 }
 
 #[test]

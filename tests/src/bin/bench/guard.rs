@@ -1,0 +1,137 @@
+//! What a verdict costs, by each route to the guard.
+
+use std::fs::{self, File};
+use std::time::Duration;
+
+use host_shim::gate::Decision;
+use host_shim::types::{Action, ShellAction, ShellMode};
+use loop_pack_tests::{Agent, TestHome, prepared, project_path, succeed};
+use serde_json::{Value, json};
+
+use crate::measure::{in_turns, median, row, time};
+
+const CASES: &str = "tests/fixtures/guard/cases.jsonl";
+const PASSES: usize = 10;
+const HOOK_RUNS: usize = 60;
+
+fn commands() -> Vec<String> {
+    let text = fs::read_to_string(project_path(CASES)).expect("the cases");
+    let cases = text
+        .lines()
+        .map(|line| line.parse::<Value>().expect("JSON"));
+    let command = |case: Value| case["command"].as_str().expect("a command").to_owned();
+    cases.map(command).collect()
+}
+
+fn judge(agent: &mut Agent, command: &str) -> (Duration, Decision) {
+    let action = Action::Shell(ShellAction {
+        command: command.into(),
+        folder: None,
+        mode: ShellMode::Foreground,
+    });
+    let arguments = json!({"command": command});
+    let call = agent.session.classify("call", "bash", &arguments, action);
+    let mut decision = Decision::Allow;
+    let elapsed = time(|| decision = agent.session.judge(&call).decision);
+    (elapsed, decision)
+}
+
+pub fn through_components() {
+    let (home, commands) = (TestHome::installed(), commands());
+    let mut agent = Agent::open(&home, "bench");
+    let passes = commands.iter().cycle().take(commands.len() * PASSES);
+    let verdicts: Vec<_> = passes.map(|command| judge(&mut agent, command)).collect();
+    let allowed = |decision: &Decision| matches!(decision, Decision::Allow);
+    let [allows, blocks] = [true, false].map(|wanted| {
+        let of_kind = verdicts
+            .iter()
+            .filter(|(_, decision)| allowed(decision) == wanted);
+        median(of_kind.map(|verdict| verdict.0))
+    });
+    let all = median(verdicts.iter().map(|verdict| verdict.0));
+    row(
+        "Guard verdict through the components, store included",
+        &format!("{all:.0?} (allowed {allows:.0?}, blocked {blocks:.0?})"),
+        "",
+    );
+}
+
+pub fn growth() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "bench");
+    let shapes = [
+        (
+            "A heredoc",
+            "cat > notes <<EOF\n",
+            "a line of $data\n",
+            "EOF",
+        ),
+        ("A chain of commands", "", "ls -l src/module && ", "true"),
+    ];
+    for (name, head, repeated, tail) in shapes {
+        let [small, large] = [100_000, 1_000_000].map(|bytes| {
+            let command = [head, &repeated.repeat(bytes / repeated.len()), tail].concat();
+            median((0..5).map(|_| {
+                let (elapsed, decision) = judge(&mut agent, &command);
+                assert!(matches!(decision, Decision::Allow), "{decision:?}");
+                elapsed
+            }))
+        });
+        let figure = format!("{name} of 1 MB, judged");
+        row(
+            &figure,
+            &format!("{large:.1?}"),
+            &format!("100 kB: {small:.1?}"),
+        );
+    }
+}
+
+pub fn through_bridge() {
+    let home = TestHome::installed();
+    let list = home.user.join("commands.json");
+    home.write(&list, json!(commands()).to_string());
+    let mut node = home.command("node");
+    node.arg(project_path("host-shim/bridge/bench/verdicts.ts"));
+    node.arg(home.dir.join("loop-pack/current/bin/loop-pack"));
+    let samples = succeed(node.arg(&home.dir).arg(list));
+    let samples: Vec<[f64; 2]> = serde_json::from_str(&samples).expect("pairs of times");
+    let [verdict, pipe] = [0, 1].map(|side| {
+        median(
+            samples
+                .iter()
+                .map(|ms| Duration::from_secs_f64(ms[side] / 1000.0)),
+        )
+    });
+    row(
+        "Guard verdict through the pi bridge",
+        &format!("{verdict:.0?}"),
+        &format!("a bare pipe round trip: {pipe:.0?}"),
+    );
+}
+
+pub fn as_hook() {
+    let home = TestHome::empty();
+    home.install_for(&["claude"]);
+    let ours = home.pre_tool_use_command("settings.json");
+    let peer = prepared("tests/tools/node_modules/.bin/cc-safety-net");
+    let theirs = format!("'{}' hook --coding-cli", peer.display());
+    let event_file = home.user.join("event.json");
+    let run = |hook: &String| {
+        let mut shell = home.command("sh");
+        let event = File::open(&event_file).expect("the event");
+        time(|| succeed(shell.args(["-c", hook]).stdin(event)))
+    };
+    let commands = commands();
+    let mut spread = commands.iter().step_by(commands.len() / HOOK_RUNS);
+    let [ours, theirs] = in_turns(HOOK_RUNS, || {
+        let command = spread.next().expect("a command for each run");
+        home.write(&event_file, home.pre_tool_use_event("bench", command));
+        [&ours, &theirs].map(run)
+    });
+    let ratio = theirs.div_duration_f64(ours);
+    row(
+        "A `PreToolUse` hook process",
+        &format!("{ours:.1?}, {ratio:.0} times as fast"),
+        &format!("cc-safety-net: {theirs:.0?}"),
+    );
+}

@@ -1,0 +1,80 @@
+//! What the pack adds to real pi.
+
+use std::fs::File;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use loop_pack_tests::{Model, Pi, TestHome, call, in_order, say, succeed};
+use serde_json::json;
+
+use crate::measure::{in_turns, median, row, time, usage};
+
+const WAKES: usize = 30;
+const STARTS: usize = 25;
+const IDLE: Duration = Duration::from_secs(30);
+
+pub fn wake_latency() {
+    // Each watcher ends differently, or the brake would take the run for a spin.
+    let model = Model::start(|request| match request.last().strip_prefix("watch ") {
+        Some(round) => {
+            let command = format!("cat fifo; exit {round}");
+            call("watch_start", json!({"command": command}))
+        }
+        None => say("ok"),
+    });
+    let home = TestHome::for_pi(&model);
+    succeed(home.command("mkfifo").arg("fifo"));
+    let mut pi = Pi::start(&home);
+    let latency = median((0..WAKES).map(|round| {
+        pi.turn(&format!("watch {round}"));
+        // Opening waits for the watcher to open its end, and closing ends the watcher.
+        let fifo = File::create(home.work.join("fifo")).expect("the FIFO");
+        let (next, closed) = (model.count(), Instant::now());
+        drop(fifo);
+        let woken = model.request(next);
+        pi.settled();
+        woken.at - closed
+    }));
+    row(
+        "Process exit to model request, in pi",
+        &format!("{latency:.1?}"),
+        "",
+    );
+}
+
+pub fn start_up() {
+    let model = Model::start(|_| say("ok"));
+    let homes = [TestHome::for_pi(&model), TestHome::empty()];
+    homes[1].use_model(&model);
+    let start = |home| time(|| Pi::start(home));
+    let [with_pack, bare] = in_turns(STARTS, || homes.each_ref().map(start));
+    row(
+        "Added to pi's start-up",
+        &format!("{:.0?}", with_pack.saturating_sub(bare)),
+        &format!("bare pi: {bare:.0?}"),
+    );
+}
+
+pub fn footprint() {
+    let watch = call("watch_start", json!({"command": TestHome::gate("build")}));
+    let arm = watch.and_call("wake_at", json!({"after_s": 3600}));
+    let model = Model::start(in_order([arm.and_call("bash", json!({"command": "ls"}))]));
+    let home = TestHome::for_pi(&model);
+    let mut pi = Pi::start(&home);
+    pi.turn("/loop Wait for the build.");
+    let pids = [pi.shim_pid().expect("a shim"), pi.pid()];
+    let look = || pids.map(|pid| usage(pid).expect("a running process"));
+    let before = look();
+    sleep(IDLE);
+    let after = look();
+    let [shim, pi] = [0, 1].map(|which| {
+        let cpu = after[which].cpu - before[which].cpu;
+        format!(
+            "{:.1} MiB; {} ms",
+            after[which].resident_mib,
+            cpu.as_millis()
+        )
+    });
+    let figure = format!("Shim memory; its CPU time in {IDLE:?} of waiting");
+    row(&figure, &shim, &format!("pi: {pi}"));
+}

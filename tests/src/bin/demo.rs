@@ -1,0 +1,79 @@
+//! The tour: real pi, the installed pack and a scripted model, in a throwaway home.
+
+use std::thread;
+use std::time::Duration;
+
+use loop_pack_tests::job::Job;
+use loop_pack_tests::model::Stall;
+use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, in_order, say};
+use serde_json::json;
+
+const BUILD: Duration = Duration::from_secs(12);
+const SHOWN_LINES: usize = 3;
+const SHOWN_CHARS: usize = 150;
+
+fn main() {
+    println!("Real pi and the real pack, in a throwaway home. Only the model is scripted.");
+    let polling = thread::spawn(|| Job::polling_pi(BUILD));
+
+    println!("\n1. A free wait, on a build that takes {BUILD:?}");
+    let waiting = Job::waiting_pi(BUILD);
+    show("woken by", &waiting.model.request(2));
+    println!("   Requests during the build: {}", waiting.while_waiting);
+
+    blocked_push();
+    nudge();
+    cut_off();
+
+    let polling = polling.join().expect("the polling run");
+    println!("\nThe wait in step 1, beside bare pi looking once a second:");
+    println!("{:<14}{:>10}{:>15}", "", "requests", "while waiting");
+    for (name, job) in [("polling", polling), ("loop-pack", waiting)] {
+        let (requests, waiting) = (job.model.count(), job.while_waiting);
+        println!("   {name:<11}{requests:>10}{waiting:>15}");
+    }
+    println!("A scripted model's counts measure the dispatcher, not a real model's choices.");
+}
+
+fn blocked_push() {
+    println!("\n2. The model tries `git push --force` to a scratch remote");
+    let push = call("bash", json!({"command": "git push --force origin main"}));
+    let model = Model::start(in_order([push]));
+    let home = TestHome::for_pi(&model);
+    let repo = Repo::with_remote(&home);
+    let before = repo.remote_head();
+    repo.git(&["commit", "--amend", "--message", "Rewrite history"]);
+    Pi::start(&home).turn("Publish it.");
+    show("told", &model.request(1));
+    println!(
+        "   The remote was at {before:.8}, and is at {:.8}.",
+        repo.remote_head()
+    );
+}
+
+fn nudge() {
+    println!("\n3. In a loop, the model stops with the work unfinished");
+    let model = Model::start(in_order([say("Shall I go on?"), say("DONE: all green")]));
+    let home = TestHome::for_pi(&model);
+    Pi::start(&home).turn("/loop Make the tests pass.");
+    show("nudged with", &model.request(1));
+}
+
+fn cut_off() {
+    println!("\n4. A request goes silent, with the 15 minute limit lowered to 3 s");
+    let model = Model::start(in_order([Reply::stall(Stall::Silence)]));
+    let home = TestHome::for_pi(&model);
+    home.configure("[request-ceiling]\nno_progress = \"3s\"\n");
+    let mut pi = Pi::start(&home);
+    pi.prompt("Think hard.");
+    show("re-prompted with", &model.request(1));
+}
+
+/// Prints the start of what a request reacted to.
+fn show(how: &str, request: &Request) {
+    println!("   The model is {how}:");
+    for line in request.last().lines().take(SHOWN_LINES) {
+        let cut = line.chars().count() > SHOWN_CHARS;
+        println!("   | {line:.SHOWN_CHARS$}{}", if cut { "…" } else { "" });
+    }
+}
