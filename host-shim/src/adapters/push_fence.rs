@@ -39,7 +39,8 @@ pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<String> {
 fn assignments(folder: &Path) -> Vec<String> {
     let inherited = std::env::var("GIT_CONFIG_COUNT").ok();
     let first: usize = inherited.and_then(|count| count.parse().ok()).unwrap_or(0);
-    let settings = settings(&remote_urls(folder));
+    let urls = remote_urls(folder);
+    let settings = settings(&urls);
     let mut words = vec![format!("GIT_CONFIG_COUNT={}", first + settings.len())];
     for (index, (key, value)) in (first..).zip(settings) {
         words.push(format!("GIT_CONFIG_KEY_{index}={key}"));

@@ -17,10 +17,11 @@ pub fn shell(home: &Home, state: Option<&Value>) -> Result<Vec<String>> {
     )?;
     // That is a link which goes when Codex exits, and a watcher outlives it.
     state.insert("codexLinuxSandboxExe".into(), Value::Null);
+    let codex = host()?.program;
     let arguments = [
         "env",
         &format!("CODEX_HOME={}", home.root().display()),
-        &host()?.program.to_string_lossy(),
+        &codex.to_string_lossy(),
         "sandbox",
         "--sandbox-state-json",
         &Value::Object(state).to_string(),

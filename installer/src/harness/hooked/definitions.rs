@@ -57,7 +57,8 @@ impl Definition {
 }
 
 fn command(home: &Home, harness: Harness) -> Result<String> {
-    let [entry, root] = [&home.bin().join("loop-pack"), home.root()].map(Path::to_string_lossy);
+    let entry = home.bin().join("loop-pack");
+    let [entry, root] = [&entry, home.root()].map(Path::to_string_lossy);
     Ok(shlex::try_join([
         &entry,
         "hook",
