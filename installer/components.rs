@@ -13,7 +13,9 @@ pub struct Shipped {
 pub const COMPONENTS: [Shipped; 4] = [
     Shipped {
         name: "loop-guard",
-        grants: &["journal", "machine", "pending", "probes", "rules", "state"],
+        grants: &[
+            "agent", "journal", "machine", "pending", "probes", "rules", "state",
+        ],
         required: true,
     },
     Shipped {
