@@ -3,6 +3,7 @@
 use rule_sdk::{Access, Arguments, Command, CommandExt, Git, Syntax, Word};
 
 use crate::paths;
+use crate::rules::git_folder;
 use crate::words::{listed, word};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,8 +27,12 @@ pub fn of(command: &Command) -> Effects {
     let mut effects: Effects = written.map(|r| (r.target.clone(), Effect::Write)).collect();
     effects.extend(by_program(command));
     effects.retain(|(path, _)| !path.text.is_empty());
+    resolve_all(effects, command.folder.as_deref())
+}
+
+fn resolve_all(mut effects: Effects, folder: Option<&str>) -> Effects {
     for (path, _) in &mut effects {
-        *path = paths::resolve(command.folder.as_deref(), path);
+        *path = paths::resolve(folder, path);
     }
     effects
 }
@@ -107,7 +112,9 @@ fn by_program(command: &Command) -> Effects {
             values("-C -f --directory", "-C --directory")
         }
         "sqlite3" => sqlite(command),
-        "git" => Git::of(command).map(|git| by_git(&git)).unwrap_or_default(),
+        "git" => Git::of(command)
+            .map(|git| by_git(command, &git))
+            .unwrap_or_default(),
         _ => Vec::new(),
     }
 }
@@ -132,6 +139,9 @@ fn transfer(program: &str, arguments: &Arguments) -> Effects {
         (None, [sources @ .., last]) if !sources.is_empty() => ((*last).clone(), sources),
         _ => return Vec::new(),
     };
+    if destination.text.len() > paths::MAX_BYTES {
+        return Vec::new();
+    }
     let effect = if listed("mv ln", program) {
         Effect::Remove
     } else {
@@ -192,26 +202,21 @@ fn sqlite(command: &Command) -> Effects {
         .collect()
 }
 
-fn by_git(git: &Git) -> Effects {
+fn by_git(command: &Command, git: &Git) -> Effects {
     if !listed("rm mv", git.subcommand) {
         return Vec::new();
     }
     let arguments = git.arguments("");
-    let mut effects = match git.subcommand {
+    let effects = match git.subcommand {
         _ if arguments.has("-n --dry-run --cached") => Vec::new(),
         "mv" => transfer("mv", &arguments),
         _ => each(&arguments.operands, Effect::RemoveTree),
     };
-    for folder in git.global.all("-C").rev().filter_map(|flag| flag.word()) {
-        for (path, _) in effects
-            .iter_mut()
-            .filter(|(path, _)| !path.text.starts_with('/'))
-        {
-            *path = word(
-                format!("{}/{}", folder.text, path.text),
-                path.certainty.max(folder.certainty),
-            );
-        }
+    match git_folder(command, git) {
+        Some(folder) => resolve_all(effects, Some(&folder)),
+        None => effects
+            .into_iter()
+            .filter(|(path, _)| path.text.starts_with('/'))
+            .collect(),
     }
-    effects
 }

@@ -5,6 +5,9 @@ use rule_sdk::{Certainty, Word};
 
 use crate::words::{dynamic, is_dynamic, word};
 
+/// The system refuses a longer path.
+pub const MAX_BYTES: usize = 4096;
+
 /// The path that `path` names from `folder`, without `.` and `..`.
 pub fn resolve(folder: Option<&str>, path: &Word) -> Word {
     let text = path.text.as_str();
@@ -21,7 +24,8 @@ pub fn resolve(folder: Option<&str>, path: &Word) -> Word {
 /// The working folder after changing to `path`, if it can be known.
 pub fn enter(folder: Option<&str>, path: &Word) -> Option<String> {
     let target = resolve(folder, path);
-    (target.certainty == Certainty::Literal).then_some(target.text)
+    (target.certainty == Certainty::Literal && target.text.len() <= MAX_BYTES)
+        .then_some(target.text)
 }
 
 fn normalise(path: &str) -> String {

@@ -7,6 +7,9 @@ const GLOBAL: Syntax = Syntax::plain(
 )
 .until_operand();
 
+/// Each costs a search of the environment.
+const MAX_VARIABLE_SETTINGS: usize = 64;
+
 pub struct Git<'a> {
     command: &'a Command,
     /// The options before the subcommand.
@@ -51,7 +54,7 @@ impl<'a> Git<'a> {
 
     /// The configuration set for this one command, with keys in lower case.
     pub fn settings(&self) -> Vec<(String, &'a str)> {
-        let from_environment = (0..).map_while(|n| {
+        let from_environment = (0..MAX_VARIABLE_SETTINGS).map_while(|n| {
             let key = self.command.variable(&format!("GIT_CONFIG_KEY_{n}"))?;
             Some((
                 key,

@@ -13,8 +13,14 @@ impl Rule for Background {
 
     fn judge(&self, subject: &Subject) -> Option<String> {
         let mut candidates = local(subject).filter(|command| !command.argv.is_empty());
-        let command = candidates
-            .find(|command| command.job == Job::Detached || command.program == "disown")?;
+        // With no job of its own, the text lets go of one that an earlier call started.
+        let has_jobs = subject
+            .commands
+            .iter()
+            .any(|command| command.job != Job::Foreground);
+        let command = candidates.find(|command| {
+            command.job == Job::Detached || command.program == "disown" && !has_jobs
+        })?;
         let instead = match subject.role {
             Role::Root => "Run it with watch_start, which wakes you when it ends",
             Role::Lane => "Run it in the foreground or with watch_process",

@@ -67,7 +67,7 @@ fn precious(target: &Word, command: &Command, folders: &Folders) -> Option<&'sta
         ([], ..) if folder.text.starts_with('/') => Some("the whole file system"),
         (_, Relation::Same | Relation::Contains, _) => Some("the home folder"),
         (["root" | "home" | "Users"] | ["home" | "Users", _], ..)
-            if folder.text.starts_with('/') && !is_dynamic(&path) =>
+            if folder.text.starts_with('/') && !folder.text.contains("{}") =>
         {
             Some("a home folder")
         }
@@ -77,11 +77,27 @@ fn precious(target: &Word, command: &Command, folders: &Folders) -> Option<&'sta
         (_, _, Relation::Contains) => Some("a parent of the working folder"),
         _ if climbs(&target.text) && emptied.is_none() => Some("a parent of the working folder"),
         (_, _, Relation::Same) if emptied.is_none() => Some("the whole working folder"),
+        ([query], ..) if is_dynamic(&path) && asks_for_repository(query) => {
+            Some("a repository's history")
+        }
         ([.., name] | [.., name, "objects" | "refs"], ..) if is_git(name) || in_work => {
             Some("a repository's history")
         }
         _ => None,
     }
+}
+
+/// As in `$(git rev-parse --git-dir)`.
+fn asks_for_repository(text: &str) -> bool {
+    let option = text
+        .strip_prefix("$(git rev-parse ")
+        .and_then(|rest| rest.strip_suffix(')'));
+    option.is_some_and(|option| {
+        listed(
+            "--git-dir --git-common-dir --absolute-git-dir --show-toplevel",
+            option,
+        )
+    })
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ type Table = &'static [(&'static str, &'static str)];
 
 const PUSHES: Table = &[
     ("jj", "git push"),
-    ("hg sl git-lfs", "push"),
+    ("hg sl git-lfs hub", "push"),
     ("gt", "submit"),
 ];
 
@@ -73,6 +73,7 @@ const SECRETS: Table = &[
         "add-generic-password|add-internet-password|delete-generic-password|delete-internet-password",
     ),
     ("npm", "token create|revoke"),
+    ("git", "credential approve|reject"),
 ];
 
 const RELEASES: Table = &[
@@ -163,8 +164,10 @@ fn in_earnest(command: &Command) -> Option<Arguments<'_>> {
         .has("--dry-run --dryrun --snapshot --generate-cli-skeleton --output-curl-string")
         && given.value("--dry-run") != Some("none")
         || command.program == "cargo" && given.has("-n");
-    (!rehearses && !given.has("-h --h --help --version") && given.operand(2) != Some("help"))
-        .then_some(given)
+    let asks = given.has("-h --h --help")
+        || given.has("--version") && given.operands.is_empty()
+        || given.operand(2) == Some("help");
+    (!rehearses && !asks).then_some(given)
 }
 
 fn in_table(table: Table, command: &Command) -> bool {
@@ -196,6 +199,7 @@ fn releases(command: &Command) -> bool {
         || match command.program.as_str() {
             "docker" => has(|given| given.has("--push")),
             "cargo" => has(|given| given.starts_with("release") && given.has("-x --execute")),
+            "goreleaser" => has(|given| given.operands.is_empty() && !given.has("-v")),
             "mvn" | "mvnw" => has(|given| {
                 given
                     .operands

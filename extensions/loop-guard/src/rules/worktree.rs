@@ -11,14 +11,8 @@ use crate::words::{is_dynamic, listed, word};
 fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<String> {
     let picked = |command: &&Command| {
         Git::of(command).is_some_and(|git| {
-            test(
-                &git,
-                &Pathspecs {
-                    subject,
-                    command,
-                    git: &git,
-                },
-            )
+            let folder = git_folder(command, &git);
+            test(&git, &Pathspecs { subject, folder })
         })
     };
     local(subject).find(picked).map(shown)
@@ -27,8 +21,7 @@ fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<St
 /// Reads the paths given to one git command.
 struct Pathspecs<'a> {
     subject: &'a Subject,
-    command: &'a Command,
-    git: &'a Git<'a>,
+    folder: Option<String>,
 }
 
 impl Pathspecs<'_> {
@@ -63,8 +56,8 @@ impl Pathspecs<'_> {
         if is_dynamic(path) {
             return text.ends_with("--show-toplevel)") || listed("$PWD ${PWD} $(pwd)", text);
         }
-        let folder = git_folder(self.command, self.git);
-        let target = paths::resolve(folder.as_deref(), &word(text, path.certainty));
+        let folder = self.folder.as_deref();
+        let target = paths::resolve(folder, &word(text, path.certainty));
         let takes_in = |folder: &str| {
             matches!(
                 paths::relation(&target, folder),
@@ -72,8 +65,7 @@ impl Pathspecs<'_> {
             )
         };
         !path.text.is_empty() && paths::components(text).all(|part| part == "." || part == "..")
-            || text.starts_with('/')
-                && takes_in(folder.as_deref().unwrap_or(&self.subject.folders.work))
+            || text.starts_with('/') && takes_in(folder.unwrap_or(&self.subject.folders.work))
     }
 }
 
@@ -166,6 +158,10 @@ fn discards(git: &Git, paths: &Pathspecs) -> bool {
             given.has("-f --force")
                 && !given.has("-n --dry-run --cached")
                 && paths.cover_all(&given.operands)
+        }
+        "read-tree" => {
+            let given = git.arguments("--prefix");
+            given.has("--reset") && given.has("-u") && !given.has("-n --dry-run")
         }
         "checkout-index" => {
             let given = git.arguments("--prefix");

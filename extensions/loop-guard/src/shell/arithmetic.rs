@@ -29,7 +29,16 @@ impl Flattener {
             Some(NodeKind::ArithmeticCommand {
                 expression: Some(expression),
                 ..
-            }) => self.evaluate(expression, scope),
+            }) => {
+                // `while ((n--))` goes on until the counter is zero.
+                if let NodeKind::ArithPostDecr { operand } | NodeKind::ArithPreDecr { operand } =
+                    &expression.kind
+                    && let Some(name) = variable(operand)
+                {
+                    self.compare(name, ">", 0);
+                }
+                self.evaluate(expression, scope)
+            }
             _ => None,
         })
     }

@@ -68,6 +68,15 @@ impl Flattener {
                 }
                 passed_on(input)
             }
+            "read" => {
+                let names = parse("-a -d -i -n -N -p -t -u").operands;
+                names.iter().for_each(|name| scope.forget(&name.text));
+                // Of several lines, a loop reads each in turn.
+                if let ([name], Some(line)) = (&names[..], input.and_then(only_line)) {
+                    scope.set(&name.text, vec![passed_on(Some(line)).known]);
+                }
+                Output::none()
+            }
             _ if self.change_state(program, words, scope)? => Output::none(),
             _ => return Ok(None),
         }))
@@ -96,7 +105,7 @@ impl Flattener {
                     }
                 }
             }
-            "read" | "unset" | "mapfile" | "readarray" | "getopts" | "printf" => {
+            "unset" | "mapfile" | "readarray" | "getopts" | "printf" => {
                 words
                     .iter()
                     .filter(|w| is_name(&w.text))
@@ -117,6 +126,11 @@ impl Flattener {
                     .get("@")
                     .and_then(|all| Some(all.get(count?..)?.to_vec()));
                 scope.set_arguments(rest.map(Rc::new));
+            }
+            "alias" => {
+                let definitions = words.iter().filter_map(|word| word.text.split_once('='));
+                self.aliases
+                    .extend(definitions.map(|(name, text)| (name.into(), text.into())));
             }
             "let" => {
                 for word in words {
@@ -171,6 +185,12 @@ impl Flattener {
             "ssh" if command.arguments(super::launch::SSH).has("-f") => {
                 self.jobs.start(index..index + 1, Detachment::Orphan);
             }
+            "tail" => {
+                let given = command.arguments(Syntax::gnu("--pid"));
+                for pid in given.all("--pid").filter_map(|flag| flag.word()) {
+                    self.jobs.outlast(&[&pid]);
+                }
+            }
             "git" if has_word("config") => {
                 let Some(git) = Git::of(command) else { return };
                 for pair in git
@@ -187,10 +207,15 @@ impl Flattener {
     }
 }
 
+fn only_line(input: &str) -> Option<&str> {
+    let short = (input.len() < crate::paths::MAX_BYTES).then(|| input.trim());
+    short.filter(|line| !line.contains('\n'))
+}
+
 /// Input may hold the spelling of an unknown expansion, so it is only as certain as it looks.
 fn passed_on(input: Option<&str>) -> Output {
     match input {
-        Some(text) if text.contains('$') => Output::of(dynamic(text)),
+        Some(text) if text.contains('$') || text.contains("{}") => Output::of(dynamic(text)),
         Some(text) => Output::of(literal(text)),
         None => Output::unknown(),
     }

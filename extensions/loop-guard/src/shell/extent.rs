@@ -3,7 +3,7 @@
 //! The parser leaves backticks, heredoc bodies and deep substitutions as plain text, and has no
 //! useful bound on its own recursion. This fills both gaps. Whatever is left open ends with the text.
 
-use super::limits::{Limit, MAX_COMMANDS, MAX_DEPTH, Within};
+use super::limits::{Limit, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within};
 
 /// About how many bytes the parser will read. It reads a substitution again for each one around it.
 pub fn parsing_work(text: &str) -> Within<usize> {
@@ -11,7 +11,7 @@ pub fn parsing_work(text: &str) -> Within<usize> {
     while cursor.peek().is_some() {
         cursor.list()?;
     }
-    Ok(text.len() + cursor.reread)
+    Ok(cursor.read().saturating_add(cursor.reread))
 }
 
 /// The length of the quotation, expansion or escape that `text` starts with.
@@ -20,7 +20,7 @@ pub fn unit_length(text: &str) -> Within<usize> {
     match text.as_bytes() {
         [b'<' | b'>', b'(', ..] => {
             cursor.at = 2;
-            cursor.deeper(Cursor::list)?;
+            cursor.substitution(Cursor::list)?;
         }
         _ => cursor.unit()?,
     }
@@ -32,13 +32,42 @@ struct Heredoc {
     strips_tabs: bool,
 }
 
+/// From each `{` in a word the parser searches for its `}`, and at every step it looks through
+/// the word's expansions.
+#[derive(Default)]
+struct BraceSearch {
+    open: usize,
+    steps: usize,
+    expansions: usize,
+}
+
+impl BraceSearch {
+    fn pass(&mut self, byte: Option<u8>) {
+        match byte {
+            Some(b'{') => self.open += 1,
+            Some(b'}') => self.open = self.open.saturating_sub(1),
+            _ => {}
+        }
+        self.steps = self.steps.saturating_add(self.open);
+    }
+
+    /// A step is much cheaper than reading a byte.
+    fn work(&self) -> usize {
+        self.steps.saturating_mul(1 + self.expansions) / 4
+    }
+}
+
+#[derive(Default)]
 struct Cursor<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
     substitutions: usize,
     commands: usize,
+    words: usize,
+    operators: usize,
     reread: usize,
+    braces: BraceSearch,
     heredocs: Vec<Heredoc>,
 }
 
@@ -46,13 +75,30 @@ impl<'a> Cursor<'a> {
     fn new(text: &'a str) -> Self {
         Self {
             text,
-            at: 0,
-            depth: 0,
-            substitutions: 0,
-            commands: 0,
-            reread: 0,
-            heredocs: Vec::new(),
+            ..Self::default()
         }
+    }
+
+    /// The work of one reading, so far.
+    fn read(&self) -> usize {
+        self.at + self.words * WORD_WORK
+    }
+
+    /// Passes a byte of a word that is not part of an expansion.
+    fn plain(&mut self) {
+        self.braces.pass(self.peek());
+        self.at += 1;
+    }
+
+    fn count_command(&mut self) -> Within<()> {
+        self.commands += 1;
+        self.operators = 0;
+        within(self.commands, MAX_COMMANDS, Limit::Commands)
+    }
+
+    fn count_operator(&mut self) -> Within<()> {
+        self.operators += 1;
+        within(self.operators, MAX_OPERATORS, Limit::Operators)
     }
 
     fn peek(&self) -> Option<u8> {
@@ -81,10 +127,7 @@ impl<'a> Cursor<'a> {
 
     fn open_block(&mut self) -> Within<()> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            return Err(Limit::Depth);
-        }
-        Ok(())
+        within(self.depth, MAX_DEPTH, Limit::Depth)
     }
 
     /// Skips commands, up to and including the `)` that closes them.
@@ -95,6 +138,10 @@ impl<'a> Cursor<'a> {
         while let Some(byte) = self.peek() {
             match byte {
                 b'#' => _ = self.rest_of_line(),
+                b'<' | b'>' if self.text.as_bytes().get(self.at + 1) == Some(&b'(') => {
+                    self.at += 2;
+                    self.substitution(Self::list)?;
+                }
                 b'<' => self.redirection()?,
                 b' ' | b'\t' | b'>' => self.at += 1,
                 b'\n' | b';' | b'&' | b'|' | b'(' | b')' => {
@@ -116,7 +163,8 @@ impl<'a> Cursor<'a> {
                     }
                     command_start = self.first_word(word, floor)?;
                 }
-                _ => _ = self.word()?,
+                _ if self.word()? == "!" => self.count_operator()?,
+                _ => {}
             }
         }
         Ok(())
@@ -125,23 +173,32 @@ impl<'a> Cursor<'a> {
     /// Counts the block or command that `word` starts. Returns whether a command can follow it.
     fn first_word(&mut self, word: &str, floor: usize) -> Within<bool> {
         match word {
-            "if" | "do" | "{" | "case" => self.open_block()?,
+            "if" | "while" | "until" | "for" | "select" | "{" | "case" => self.open_block()?,
             "fi" | "done" | "}" | "esac" => self.depth = floor.max(self.depth.saturating_sub(1)),
-            "then" | "else" | "elif" | "while" | "until" | "!" | "time" => {}
-            _ if self.commands == MAX_COMMANDS => return Err(Limit::Commands),
-            _ => {
-                self.commands += 1;
-                return Ok(false);
-            }
+            "then" | "else" | "elif" | "do" | "!" | "time" => {}
+            _ => return self.count_command().map(|()| false),
         }
-        Ok(word != "case")
+        Ok(!matches!(word, "case" | "for" | "select"))
     }
 
     fn parentheses(&mut self) -> Within<()> {
         match self.peek() {
-            Some(b'(') => self.deeper(Self::arithmetic),
+            Some(b'(') => {
+                self.operators = 0;
+                self.deeper(Self::arithmetic)
+            }
             _ => self.deeper(Self::list),
         }
+    }
+
+    fn substitution(&mut self, body: fn(&mut Self) -> Within<()>) -> Within<()> {
+        let start = self.read();
+        self.substitutions += 1;
+        self.deeper(body)?;
+        let again = (self.read() - start).saturating_mul(self.substitutions);
+        self.reread = self.reread.saturating_add(again);
+        self.substitutions -= 1;
+        Ok(())
     }
 
     /// Here `<<` is a shift.
@@ -149,33 +206,45 @@ impl<'a> Cursor<'a> {
         while self.peek().is_some() && !self.eat(b')') {
             if self.eat(b'(') {
                 self.deeper(Self::arithmetic)?;
-            } else {
-                self.unit()?;
+                continue;
             }
+            if self
+                .peek()
+                .is_some_and(|byte| b"+-*/%<>=!~&|^?,".contains(&byte))
+            {
+                self.count_operator()?;
+            }
+            self.unit()?;
         }
         Ok(())
     }
 
     fn word(&mut self) -> Within<&'a str> {
+        self.words += 1;
+        within(self.words, MAX_WORDS, Limit::Words)?;
         let start = self.at;
+        let outer = std::mem::take(&mut self.braces);
         while let Some(byte) = self.peek() {
             match byte {
                 b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>' => break,
                 b'\\' | b'\'' | b'"' | b'`' | b'$' => self.unit()?,
-                _ => self.at += 1,
+                _ => self.plain(),
             }
         }
+        let braces = std::mem::replace(&mut self.braces, outer);
+        self.reread = self.reread.saturating_add(braces.work());
         Ok(self.text.get(start..self.at).unwrap_or(""))
     }
 
     fn unit(&mut self) -> Within<()> {
         let byte = self.peek();
         self.at += 1;
+        self.braces.expansions += usize::from(matches!(byte, Some(b'$' | b'`')));
         match byte {
             Some(b'\\') => self.at += 1,
             Some(b'\'') => {
                 while self.peek().is_some() && !self.eat(b'\'') {
-                    self.at += 1;
+                    self.plain();
                 }
             }
             Some(b'`') => self.escaped_until(b'`'),
@@ -183,25 +252,26 @@ impl<'a> Cursor<'a> {
                 while self.peek().is_some() && !self.eat(b'"') {
                     match self.text.as_bytes()[self.at..] {
                         [b'\\' | b'`', ..] | [b'$', b'(' | b'{', ..] => self.unit()?,
-                        _ => self.at += 1,
+                        [byte, ..] => {
+                            self.braces.expansions += usize::from(byte == b'$');
+                            self.plain();
+                        }
+                        [] => {}
                     }
                 }
             }
             Some(b'$') if self.eat(b'\'') => self.escaped_until(b'\''),
-            Some(b'$') if self.eat(b'{') => self.deeper(Self::braces)?,
-            Some(b'$') if self.eat(b'(') => {
-                let start = self.at;
-                self.substitutions += 1;
-                self.parentheses()?;
-                self.reread += (self.at - start) * self.substitutions;
-                self.substitutions -= 1;
-            }
+            Some(b'$') if self.eat(b'{') => self.deeper(Self::parameter)?,
+            Some(b'$') if self.eat(b'(') => match self.peek() {
+                Some(b'(') => self.parentheses()?,
+                _ => self.substitution(Self::list)?,
+            },
             _ => {}
         }
         Ok(())
     }
 
-    fn braces(&mut self) -> Within<()> {
+    fn parameter(&mut self) -> Within<()> {
         while self.peek().is_some() && !self.eat(b'}') {
             self.unit()?;
         }
@@ -218,6 +288,7 @@ impl<'a> Cursor<'a> {
     fn redirection(&mut self) -> Within<()> {
         self.at += 1;
         if self.eat(b'<') && !self.eat(b'<') {
+            within(self.heredocs.len(), MAX_COMMANDS, Limit::Commands)?;
             let strips_tabs = self.eat(b'-');
             while self.eat(b' ') || self.eat(b'\t') {}
             let delimiter = self.word()?.replace(['\'', '"', '\\'], "");
@@ -247,4 +318,8 @@ impl<'a> Cursor<'a> {
             }
         }
     }
+}
+
+fn within(count: usize, most: usize, limit: Limit) -> Within<()> {
+    if count > most { Err(limit) } else { Ok(()) }
 }

@@ -4,29 +4,24 @@
 
 use std::collections::BTreeMap;
 
-use rule_sdk::{Certainty, Word};
+use rule_sdk::Word;
 
+use super::code_tokens::{Token, tokenise};
 use super::jobs::Detachment;
-use super::launch::{Language, Launch, Payload};
+use super::launch::{Language, Launch};
 use super::limits::MAX_COMMANDS;
-use super::output::unescape;
-use crate::words::{dynamic, listed, literal, quote, word};
+use crate::words::{dynamic, listed, literal, quote};
 
 /// Calls whose arguments are a shell command or a list of words.
 const SUBPROCESS: &str = "run call check_call check_output Popen getoutput getstatusoutput";
+/// These need no particular import.
+const ANYWHERE: &str = "system popen create_subprocess_shell create_subprocess_exec";
+/// These take the program before its words.
+const OS_EXEC: &str = "execv execvp execl execlp";
 const CHILD_PROCESS: &str = "exec execSync execFile execFileSync spawn spawnSync execa execaSync";
 /// The most tokens read as one call's arguments.
 const MAX_TOKENS: usize = 256;
 const MAX_VARIABLE_BYTES: usize = 4096;
-
-#[derive(Clone, PartialEq)]
-enum Token<'a> {
-    Name(&'a str),
-    Text(Word),
-    /// Text in backticks.
-    Template(Word),
-    Mark(char),
-}
 
 pub fn launches(code: &str, language: Language) -> Vec<Launch> {
     let tokens = tokenise(code, language);
@@ -44,7 +39,7 @@ pub fn launches(code: &str, language: Language) -> Vec<Launch> {
         {
             CHILD_PROCESS
         }
-        Language::Other => "exec spawn",
+        Language::Perl => "exec spawn",
         _ => "",
     };
     let left_running = match language {
@@ -59,7 +54,7 @@ pub fn launches(code: &str, language: Language) -> Vec<Launch> {
     for (index, token) in tokens.iter().enumerate() {
         let rest = &tokens[index + 1..tokens.len().min(index + MAX_TOKENS)];
         let launch = match (token, rest) {
-            (Token::Template(text), _) if language == Language::Other => {
+            (Token::Template(text), _) if language == Language::Perl => {
                 Some(Launch::script(&text.text))
             }
             (Token::Name("$"), [Token::Template(text), ..]) => Some(Launch::script(&text.text)),
@@ -68,10 +63,17 @@ pub fn launches(code: &str, language: Language) -> Vec<Launch> {
                 None
             }
             // `pattern.exec("...")` matches a regular expression.
-            (Token::Name("exec"), _) if index > 1 && tokens[index - 2] == Token::Mark('/') => None,
+            (Token::Name("exec"), _) if index > 1 && tokens[index - 2] == Token::Pattern => None,
             (Token::Name(name), [Token::Mark('('), arguments @ ..])
             | (Token::Name(name @ "system"), arguments) => {
-                if listed("system popen", name) || listed(process_calls, name) {
+                if listed(OS_EXEC, name) {
+                    let program = split_at_commas(arguments)
+                        .first()
+                        .map_or(0, |first| first.len());
+                    arguments
+                        .get(program + 1..)
+                        .and_then(|argv| reader.process(argv))
+                } else if listed(ANYWHERE, name) || listed(process_calls, name) {
                     let detached = left_running && listed("Popen spawn", name);
                     reader
                         .process(arguments)
@@ -121,6 +123,30 @@ impl<'a> Reader<'a> {
     fn value(&self, tokens: &[Token]) -> Option<Value> {
         use Token::{Mark, Name, Template, Text};
         match tokens {
+            [
+                Name("Path"),
+                Mark('.'),
+                Name("home"),
+                Mark('('),
+                Mark(')'),
+                end @ ..,
+            ]
+            | [
+                Name("os"),
+                Mark('.'),
+                Name("homedir"),
+                Mark('('),
+                Mark(')'),
+                end @ ..,
+            ]
+            | [
+                Name("process"),
+                Mark('.'),
+                Name("env"),
+                Mark('.'),
+                Name("HOME"),
+                end @ ..,
+            ] if matches!(end, [] | [Mark(')' | ','), ..]) => Some(Value::Text(literal("~"))),
             [Name("args"), Mark('='), rest @ ..]
             | [Name("shlex" | "os" | "path"), Mark('.'), rest @ ..]
             | [Name("split" | "expanduser" | "Path"), Mark('('), rest @ ..] => self.value(rest),
@@ -191,9 +217,7 @@ impl<'a> Reader<'a> {
                 return Some(Launch::words(vec![literal("sleep"), literal(*seconds)]));
             }
             ("rmtree" | "rmSync" | "rm_rf", _) => {
-                let path = self.text(arguments)?;
-                let home = path.text.strip_prefix('~').map(|rest| format!("~/{}", quote(&literal(rest))));
-                return Some(Launch::script(&format!("rm -r -- {}", home.unwrap_or_else(|| quote(&path)))));
+                return Some(Launch::script(&format!("rm -r -- {}", self.path(arguments)?)));
             }
             ("open", _) => split_at_commas(arguments).iter().skip(1).any(|mode| {
                 matches!(mode, [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains(['w', 'a', '+']))
@@ -201,10 +225,17 @@ impl<'a> Reader<'a> {
             ("Path", [_, Mark(')'), Mark('.'), Name(method), ..]) => listed("write_text write_bytes unlink", method),
             _ => listed("writeFile writeFileSync appendFile appendFileSync unlink unlinkSync", name),
         };
-        writes
-            .then(|| self.text(arguments))
-            .flatten()
-            .map(|path| Launch::new(Payload::Writes(path)))
+        let path = writes.then(|| self.path(arguments))??;
+        Some(Launch::script(&format!("> {path}")))
+    }
+
+    /// Shell text for the path that `tokens` starts with.
+    fn path(&self, tokens: &[Token]) -> Option<String> {
+        let path = self.text(tokens)?;
+        Some(match path.text.strip_prefix('~') {
+            Some(rest) => format!("~/{}", quote(&literal(rest))),
+            None => quote(&path),
+        })
     }
 }
 
@@ -229,68 +260,4 @@ fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     }
     items.extend(Some(&tokens[start..end]).filter(|last| !last.is_empty()));
     items
-}
-
-fn tokenise(code: &str, language: Language) -> Vec<Token<'_>> {
-    let in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
-    let comment = if language == Language::JavaScript {
-        "//"
-    } else {
-        "#"
-    };
-    let mut tokens = Vec::new();
-    let mut rest = code.trim_start();
-    while let Some(first) = rest.chars().next() {
-        if rest.starts_with(comment) {
-            rest = rest.split_once('\n').map_or("", |(_, after)| after);
-        } else if language == Language::JavaScript && rest.starts_with("/*") {
-            rest = rest.split_once("*/").map_or("", |(_, after)| after);
-        } else if matches!(first, '"' | '\'' | '`') {
-            let prefix =
-                tokens.pop_if(|token| matches!(token, Token::Name("f" | "r" | "b" | "rf" | "fr")));
-            let (body, after) = string(rest, language);
-            let formatted = first == '`' && body.contains("${")
-                || matches!(prefix, Some(Token::Name(p)) if p.contains('f') && body.contains('{'));
-            let text = match formatted {
-                true => dynamic(unescape(body).replace("${", "{").replace('{', "${_")),
-                false => word(unescape(body), Certainty::Literal),
-            };
-            tokens.push(if first == '`' {
-                Token::Template(text)
-            } else {
-                Token::Text(text)
-            });
-            rest = after;
-        } else if in_name(first) {
-            let (name, after) = rest.split_at(rest.find(|c| !in_name(c)).unwrap_or(rest.len()));
-            tokens.push(Token::Name(name));
-            rest = after;
-        } else {
-            tokens.push(Token::Mark(first));
-            rest = &rest[first.len_utf8()..];
-        }
-        rest = rest.trim_start();
-    }
-    tokens
-}
-
-/// The body of the string that `text` starts with, and what follows it.
-fn string(text: &str, language: Language) -> (&str, &str) {
-    let triple =
-        language == Language::Python && (text.starts_with("\"\"\"") || text.starts_with("'''"));
-    let (quote, body) = text.split_at(if triple { 3 } else { 1 });
-    // A stray quote, as in a regular expression, must not swallow the lines after it.
-    let ends_with_line = !triple && quote != "`";
-    let mut letters = body.char_indices();
-    while let Some((at, letter)) = letters.next() {
-        match letter {
-            '\\' => _ = letters.next(),
-            '\n' if ends_with_line => return body.split_at(at),
-            '"' | '\'' | '`' if body[at..].starts_with(quote) => {
-                return (&body[..at], &body[at + quote.len()..]);
-            }
-            _ => {}
-        }
-    }
-    (body, "")
 }

@@ -3,6 +3,7 @@
 //! `$!` expands to the job's number in the form `%3`, so a job can be followed through variables,
 //! arrays and traps like any other text.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rule_sdk::{Command, Job, Word};
@@ -31,8 +32,10 @@ struct Started {
 #[derive(Default)]
 pub struct Jobs {
     started: Vec<Started>,
-    /// The positions in `started` of the jobs that have a number.
-    numbered: Vec<usize>,
+    /// For each job that has a number, the positions in `started` that the number stands for.
+    numbered: Vec<Range<usize>>,
+    /// The positions of those that nothing has waited for or killed yet.
+    running: BTreeSet<usize>,
 }
 
 impl Jobs {
@@ -46,54 +49,76 @@ impl Jobs {
 
     /// Returns the value of `$!`.
     pub fn start_in_shell(&mut self, commands: Range<usize>, shell: usize) -> Word {
-        self.numbered.push(self.started.len());
+        let position = self.started.len();
+        self.numbered.push(position..position + 1);
+        self.running.insert(position);
         self.start(commands, Detachment::Ampersand(shell));
         dynamic(format!("%{}", self.numbered.len()))
     }
 
-    /// The jobs that `targets` name. What cannot be followed, such as a pid file, may name any.
+    pub fn count(&self) -> usize {
+        self.numbered.len()
+    }
+
+    /// The jobs after the first `count` are alternatives, so a number of one stands for them all.
+    pub fn tie(&mut self, count: usize) {
+        if let Some(first) = self.numbered.get(count) {
+            let all = first.start..self.started.len();
+            self.numbered[count..].fill(all);
+        }
+    }
+
+    /// The running jobs that `targets` name, or all if there are no targets. What cannot be
+    /// followed, such as a pid file, may name any.
     fn named(&self, targets: &[&Word]) -> Vec<usize> {
+        let all = || self.running.iter().copied().collect();
         let mut named = Vec::new();
         for target in targets {
             let number = target.text.trim_start_matches('-').strip_prefix('%');
             match number.map(str::parse::<usize>) {
                 Some(Ok(number)) => named.extend(self.numbered.get(number.wrapping_sub(1))),
                 None if !is_dynamic(target) && target.text != "0" => {}
-                _ => return self.numbered.clone(),
+                _ => return all(),
             }
         }
-        named
+        if targets.is_empty() {
+            return all();
+        }
+        named.dedup();
+        let running = |range: &Range<usize>| self.running.range(range.clone()).copied();
+        named.into_iter().flat_map(running).collect()
     }
 
-    fn named_or_all(&self, targets: &[&Word]) -> Vec<usize> {
-        match targets {
-            [] => self.numbered.clone(),
-            _ => self.named(targets),
-        }
+    fn end(&mut self, position: usize, fate: Job) {
+        self.running.remove(&position);
+        self.started[position].fate = fate;
     }
 
     pub fn wait(&mut self, targets: &[&Word], shell: usize) {
-        for index in self.named_or_all(targets) {
-            let job = &mut self.started[index];
-            if job.detachment == Detachment::Ampersand(shell) && job.fate == Job::Detached {
-                job.fate = Job::Awaited;
+        for position in self.named(targets) {
+            if self.started[position].detachment == Detachment::Ampersand(shell) {
+                self.end(position, Job::Awaited);
             }
+        }
+    }
+
+    /// Waiting by watching a process id, which any shell can do.
+    pub fn outlast(&mut self, targets: &[&Word]) {
+        for position in self.named(targets) {
+            self.end(position, Job::Awaited);
         }
     }
 
     /// With no targets, kills every job: a kill by name or port may reach any of them.
     pub fn kill(&mut self, targets: &[&Word]) {
-        for index in self.named_or_all(targets) {
-            let job = &mut self.started[index];
-            if job.fate == Job::Detached {
-                job.fate = Job::Killed;
-            }
+        for position in self.named(targets) {
+            self.end(position, Job::Killed);
         }
     }
 
     pub fn disown(&mut self, targets: &[&Word]) {
-        for index in self.named_or_all(targets) {
-            self.started[index].detachment = Detachment::Orphan;
+        for position in self.named(targets) {
+            self.started[position].detachment = Detachment::Orphan;
         }
     }
 

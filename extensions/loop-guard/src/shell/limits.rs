@@ -7,6 +7,9 @@ const MIB: usize = 1 << 20;
 pub const MAX_BYTES: usize = 2 * MIB;
 /// The parser's trees are as deep as a list is long, so this also bounds its stack.
 pub const MAX_COMMANDS: usize = 5000;
+pub const MAX_WORDS: usize = 100_000;
+/// In one arithmetic expression or `[[ ]]` test, where the parser recurses for each.
+pub const MAX_OPERATORS: usize = 500;
 pub const MAX_DEPTH: usize = 32;
 /// Bytes parsed and copied, counted again each time nesting or a variable repeats them.
 pub const MAX_WORK: usize = 32 * MIB;
@@ -17,6 +20,8 @@ pub const WORD_WORK: usize = 32;
 pub enum Limit {
     Bytes,
     Commands,
+    Words,
+    Operators,
     Depth,
     Work,
 }
@@ -28,8 +33,14 @@ impl fmt::Display for Limit {
         match self {
             Self::Bytes => write!(f, "is longer than {} MiB", MAX_BYTES / MIB),
             Self::Commands => write!(f, "holds more than {MAX_COMMANDS} commands"),
+            Self::Words => write!(f, "holds more than {MAX_WORDS} words"),
+            Self::Operators => write!(f, "has over {MAX_OPERATORS} operators in one expression"),
             Self::Depth => write!(f, "nests more than {MAX_DEPTH} levels deep"),
-            Self::Work => write!(f, "expands to more than {} MiB", MAX_WORK / MIB),
+            Self::Work => write!(
+                f,
+                "takes more than {} MiB of reading to expand",
+                MAX_WORK / MIB
+            ),
         }
     }
 }

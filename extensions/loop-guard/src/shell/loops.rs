@@ -4,12 +4,12 @@
 //! says how many passes it needs to reach the limit it is compared with.
 
 use rable::Node;
-use rule_sdk::{Runs, Word};
+use rule_sdk::{Command, Runs, Word};
 
 use super::expand::raw;
 use super::limits::{MAX_COMMANDS, Within};
 use super::output::Output;
-use super::{Flattener, Scope};
+use super::{Flattener, Scope, launch};
 use crate::words::{is_dynamic, is_name, listed};
 
 /// The most copies of one loop body.
@@ -79,6 +79,9 @@ impl Flattener {
         let reads_lines = self.commands[first..]
             .iter()
             .any(|c| listed("read getopts", &c.program));
+        for watched in self.commands[first..].iter().filter_map(watched_process) {
+            self.jobs.outlast(&[watched]);
+        }
         let in_test = self.comparisons.len();
         let output = body(self, scope)?;
         let runs_any = |names| {
@@ -90,12 +93,15 @@ impl Flattener {
         if !can_leave {
             self.comparisons.truncate(in_test);
         }
+        let input = scope.input.as_deref().filter(|_| reads_lines).unwrap_or("");
+        self.spend(input.len())?;
         let bounds = self.comparisons.drain(earlier..);
         let runs = match bounds
             .filter_map(|bound| bound.passes(&before, scope))
             .min()
         {
             Some(passes) => Runs::AtMost(passes),
+            None if reads_lines && !input.is_empty() => launch::runs_for(input.lines()),
             None if reads_lines || shifts => Runs::PerItem,
             None => Runs::Unbounded,
         };
@@ -145,6 +151,7 @@ impl Flattener {
     pub(super) fn repeat(&mut self, first: usize, runs: Runs) {
         for command in &mut self.commands[first..] {
             command.runs = match (command.runs, runs) {
+                (Runs::AtMost(0), _) => Runs::AtMost(0),
                 (Runs::Unbounded, _) | (_, Runs::Unbounded) => Runs::Unbounded,
                 (Runs::AtMost(inner), Runs::AtMost(outer)) => {
                     Runs::AtMost(inner.saturating_mul(outer))
@@ -174,5 +181,14 @@ fn list_runs(items: &[Word]) -> Runs {
         Runs::AtMost(items.len() as u64)
     } else {
         Runs::PerItem
+    }
+}
+
+/// The process that a loop's test asks after, as in `while kill -0 $pid`.
+fn watched_process(command: &Command) -> Option<&Word> {
+    match (command.program.as_str(), &command.argv[..]) {
+        ("kill", [_, option, pid]) if option.text == "-0" => Some(pid),
+        ("ps", [_, option, pid, ..]) if option.text == "-p" => Some(pid),
+        _ => None,
     }
 }

@@ -5,7 +5,9 @@
 
 mod arithmetic;
 mod braces;
+mod branches;
 mod builtins;
+mod code_tokens;
 mod expand;
 mod extent;
 mod functions;
@@ -62,6 +64,7 @@ struct Flattener {
     commands: Vec<Command>,
     jobs: jobs::Jobs,
     functions: BTreeMap<String, functions::Function>,
+    aliases: BTreeMap<String, String>,
     /// Aliases that the text gave git with `git config`.
     git_aliases: Vec<(String, String)>,
     /// What the text wrote to files, in case it goes on to run one.

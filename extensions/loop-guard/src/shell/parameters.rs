@@ -1,12 +1,14 @@
 //! Reading and setting shell variables.
 
+use std::rc::Rc;
+
 use rule_sdk::{Assignment, Certainty, Word};
 
 use super::expand::{Fields, Quoting};
 use super::extent::unit_length;
 use super::limits::{WORD_WORK, Within};
 use super::{Flattener, Scope};
-use crate::words::{dynamic, is_dynamic, is_name, literal};
+use crate::words::{dynamic, is_name, literal};
 
 fn name_length(text: &str) -> usize {
     let in_name = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_';
@@ -102,30 +104,27 @@ impl Flattener {
         if !is_name(name) {
             return Ok(None);
         }
+        let items = value.strip_prefix('(').and_then(|v| v.strip_suffix(')'));
         let mut values = Vec::new();
-        if target.ends_with('+') {
-            let unknown = || vec![dynamic(format!("${name}"))];
-            values = scope
-                .get(name)
-                .map_or_else(unknown, |earlier| earlier.to_vec());
-            self.spend(values.iter().map(|v| v.text.len() + WORD_WORK).sum())?;
-        }
-        if let Some(items) = value.strip_prefix('(').and_then(|v| v.strip_suffix(')')) {
-            for item in array_items(items)? {
-                values.extend(self.words(item, scope)?);
-            }
-        } else {
-            let value = self.text(value, Quoting::Whole, scope)?;
-            match values.first_mut() {
-                Some(first) => {
-                    first.text.push_str(&value.text);
-                    if is_dynamic(&value) {
-                        first.certainty = Certainty::Dynamic;
-                    }
+        match items {
+            Some(items) => {
+                for item in array_items(items)? {
+                    values.extend(self.words(item, scope)?);
                 }
-                None => values.push(value),
+            }
+            None => values.push(self.text(value, Quoting::Whole, scope)?),
+        }
+        if target.ends_with('+') {
+            let added = std::mem::replace(&mut values, self.take_variable(name, scope)?);
+            match (values.first_mut(), &added[..]) {
+                (Some(first), [more]) if items.is_none() => {
+                    first.text.push_str(&more.text);
+                    first.certainty = first.certainty.max(more.certainty);
+                }
+                _ => values.extend(added),
             }
         }
+        self.spend(values.first().map_or(0, |first| first.text.len()))?;
         let value = values.first().cloned().unwrap_or_else(|| literal(""));
         if target.contains('[') {
             scope.forget(name);
@@ -136,6 +135,18 @@ impl Flattener {
             name: name.into(),
             value,
         }))
+    }
+
+    /// Its value is copied only if another shell holds it too.
+    fn take_variable(&mut self, name: &str, scope: &mut Scope) -> Within<Vec<Word>> {
+        match scope.take(name).map(Rc::try_unwrap) {
+            None => Ok(vec![dynamic(format!("${name}"))]),
+            Some(Ok(values)) => Ok(values),
+            Some(Err(shared)) => {
+                self.spend(shared.iter().map(|v| v.text.len() + WORD_WORK).sum())?;
+                Ok(shared.to_vec())
+            }
+        }
     }
 }
 

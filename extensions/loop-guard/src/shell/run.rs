@@ -41,6 +41,13 @@ impl Flattener {
             return Ok(output);
         }
         self.note_effects(index);
+        if let Some(text) = self.aliases.remove(&name.text) {
+            // Out of the table meanwhile, since an alias may use its own name.
+            let launch = Launch::alias(&text, arguments);
+            let output = self.nested(|this| this.launch(launch, index, call, scope));
+            self.aliases.insert(name.text.clone(), text);
+            return output;
+        }
         let mut launches = launch::of(&self.commands[index], input.as_deref(), &self.git_aliases);
         if name.text.contains('/')
             && let Some(text) = self.read_file(name, scope)?
@@ -48,7 +55,7 @@ impl Flattener {
             launches.extend(launch::executable(text, arguments));
         }
         let mut output = if launches.is_empty() {
-            Output::unknown()
+            launch::printed(&self.commands[index])
         } else {
             Output::none()
         };
@@ -94,11 +101,10 @@ impl Flattener {
             .iter()
             .map(|assignment| &assignment.value);
         let words = command.argv.iter().chain(values).map(|word| &word.text);
-        let texts = words
-            .chain(&command.wrappers)
-            .chain(&command.input)
-            .chain(&command.folder);
-        self.spend(texts.map(|text| text.len() + WORD_WORK).sum())?;
+        let texts = words.chain(&command.wrappers).chain(&command.input);
+        // Any word may be a path, which is then spelled out from the root.
+        let each = WORD_WORK + command.folder.as_ref().map_or(0, String::len);
+        self.spend(texts.map(|text| text.len() + each).sum())?;
         self.commands.push(command);
         Ok(self.commands.len() - 1)
     }
@@ -116,6 +122,7 @@ impl Flattener {
         }
         let first = self.commands.len();
         let (runs, detachment) = (launch.runs, launch.detachment);
+        let side_by_side = launch.side_by_side;
         let output = if launch.same_shell {
             let outer = scope.parent.replace(wrapper);
             let output = self.payload(launch.payload, call, scope)?;
@@ -138,6 +145,11 @@ impl Flattener {
             })?
         };
         self.repeat(first, runs);
+        if side_by_side {
+            for command in &mut self.commands[first..] {
+                command.job = Job::Awaited;
+            }
+        }
         if let Some(detachment) = detachment {
             self.jobs.start(wrapper..self.commands.len(), detachment);
         }
@@ -156,19 +168,6 @@ impl Flattener {
                     &Call {
                         argv,
                         input,
-                        ..Call::default()
-                    },
-                    scope,
-                )
-            }
-            Payload::Writes(target) => {
-                let redirections = vec![Redirection {
-                    access: Access::Write,
-                    target,
-                }];
-                self.run(
-                    &Call {
-                        redirections,
                         ..Call::default()
                     },
                     scope,

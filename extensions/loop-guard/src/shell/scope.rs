@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rule_sdk::{Assignment, Word};
 
 use crate::paths;
-use crate::words::{is_dynamic, literal};
+use crate::words::{is_dynamic, is_name, literal};
 
 /// Past this many, further variables are treated as unknown.
 const MAX_VARIABLES: usize = 256;
@@ -85,14 +85,18 @@ impl Scope {
     }
 
     pub fn forget(&mut self, name: &str) {
-        Rc::make_mut(&mut self.variables).remove(name);
+        self.take(name);
+    }
+
+    pub fn take(&mut self, name: &str) -> Option<Rc<Vec<Word>>> {
+        Rc::make_mut(&mut self.variables).remove(name)
     }
 
     pub fn export(&mut self, assignment: Assignment) {
         self.set(&assignment.name, vec![assignment.value.clone()]);
         let exported = Rc::make_mut(&mut self.exported);
         exported.retain(|earlier| earlier.name != assignment.name);
-        if exported.len() < MAX_VARIABLES {
+        if exported.len() < MAX_VARIABLES && is_name(&assignment.name) {
             exported.push(assignment);
         }
     }

@@ -9,7 +9,7 @@ use super::expand::{Quoting, raw};
 use super::limits::{WORD_WORK, Within};
 use super::output::Output;
 use super::run::Call;
-use super::{Flattener, Scope};
+use super::{Flattener, Scope, branches};
 use crate::words::{listed, literal};
 
 impl Flattener {
@@ -54,32 +54,12 @@ impl Flattener {
     }
 
     fn compound(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
-        let mut output = Output::unknown();
         match &node.kind {
             NodeKind::Subshell { body, .. } => {
                 return self.subshell(scope, |this, scope| this.walk(body, scope));
             }
             NodeKind::BraceGroup { body, .. } => return self.walk(body, scope),
-            NodeKind::If { .. } => {
-                // A chain of `elif` is not nesting.
-                let mut next = Some(node);
-                while let Some(NodeKind::If {
-                    condition,
-                    then_body,
-                    else_body,
-                    redirects,
-                }) = next.map(|branch| &branch.kind)
-                    && (redirects.is_empty()
-                        || next.is_some_and(|branch| std::ptr::eq(branch, node)))
-                {
-                    self.walk(condition, scope)?;
-                    output.append(self.walk(then_body, scope)?);
-                    next = else_body.as_deref();
-                }
-                if let Some(otherwise) = next {
-                    output.append(self.walk(otherwise, scope)?);
-                }
-            }
+            NodeKind::If { .. } => return self.branches(&branches::of_if(node), scope),
             NodeKind::While {
                 condition, body, ..
             }
@@ -120,9 +100,8 @@ impl Flattener {
             }
             NodeKind::Case { word, patterns, .. } => {
                 self.text(raw(word), Quoting::Whole, scope)?;
-                for body in patterns.iter().filter_map(|pattern| pattern.body.as_ref()) {
-                    output.append(self.walk(body, scope)?);
-                }
+                let bodies = patterns.iter().filter_map(|pattern| pattern.body.as_ref());
+                return self.branches(&bodies.map(|body| (None, body)).collect::<Vec<_>>(), scope);
             }
             NodeKind::ConditionalExpr { body, .. } => self.condition(body, scope)?,
             NodeKind::ArithmeticCommand { raw_content, .. } => {
@@ -130,7 +109,7 @@ impl Flattener {
             }
             _ => {}
         }
-        Ok(output)
+        Ok(Output::unknown())
     }
 
     fn condition(&mut self, node: &Node, scope: &mut Scope) -> Within<()> {

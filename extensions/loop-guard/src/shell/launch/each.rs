@@ -4,6 +4,7 @@ use rule_sdk::{Certainty, Command, CommandExt, Runs, Syntax, Word};
 
 use super::{Launch, Payload, owned};
 use crate::shell::loops::MAX_COPIES;
+use crate::shell::output::Output;
 use crate::words::{dynamic, join, listed, literal, quote};
 
 /// Stands for an item that is known only at run time.
@@ -38,12 +39,23 @@ fn items<'a>(input: Option<impl Iterator<Item = &'a str>>) -> (Vec<Word>, Runs) 
     let known = input.map(|items| items.filter(|item| !item.is_empty()).collect::<Vec<_>>());
     let plain = |item: &&str| item.len() < MAX_ITEM_BYTES && !item.contains(['$', '%']);
     match known {
+        Some(known)
+            if known.len() <= MAX_COPIES && runs_for(known.iter().copied()) == Runs::PerItem =>
+        {
+            (known.into_iter().map(dynamic).collect(), Runs::PerItem)
+        }
         Some(known) if known.len() <= MAX_COPIES && known.iter().all(plain) => {
             (known.into_iter().map(literal).collect(), Runs::AtMost(1))
         }
         Some(known) => (vec![dynamic(ITEM)], Runs::AtMost(known.len() as u64)),
         None => (vec![dynamic(ITEM)], Runs::PerItem),
     }
+}
+
+/// An item that came from `find` stands for any number of them.
+pub fn runs_for<'a>(mut items: impl Iterator<Item = &'a str>) -> Runs {
+    let count = items.try_fold(0, |count, item| (!item.contains(ITEM)).then_some(count + 1));
+    count.map_or(Runs::PerItem, Runs::AtMost)
 }
 
 pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
@@ -55,15 +67,22 @@ pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
     }
     let replace = arguments.all("-I -J -i --replace").next_back();
     let placeholder = replace.map(|flag| flag.value.filter(|v| !v.is_empty()).unwrap_or(ITEM));
-    let separates = |c: char| c == '\n' || c == '\0' || placeholder.is_none() && c.is_whitespace();
+    let by_line = placeholder.is_some() || arguments.has("-0 --null -d --delimiter");
+    let separates = |c: char| c == '\n' || c == '\0' || !by_line && c.is_whitespace();
     let (items, runs) = items(input.map(|input| input.split(separates)));
-    match placeholder {
+    let mut launches = match placeholder {
         Some(placeholder) => items
             .iter()
             .map(|item| each(fill(&template, placeholder, item), runs))
             .collect(),
         None => vec![each([template, items].concat(), runs)],
+    };
+    for launch in &mut launches {
+        launch.side_by_side = arguments
+            .value("-P --max-procs")
+            .is_some_and(|count| count != "1");
     }
+    launches
 }
 
 pub fn parallel(command: &Command, input: Option<&str>) -> Vec<Launch> {
@@ -108,8 +127,16 @@ pub fn fd(command: &Command) -> Option<Launch> {
     Some(each(argv, Runs::PerItem))
 }
 
+/// A `find` command, taken apart.
+struct Search {
+    /// What `{}` stands for.
+    found: Vec<Word>,
+    /// Each command, and whether it runs in the folder of what was found.
+    actions: Vec<(Vec<Word>, bool)>,
+}
+
 /// `-delete` is listed as the `rm -r` that it amounts to.
-pub fn find(command: &Command) -> Vec<Launch> {
+fn search(command: &Command) -> Search {
     let options = command.argv[1..]
         .iter()
         .take_while(|w| listed("-H -L -P -E -x", &w.text))
@@ -129,7 +156,7 @@ pub fn find(command: &Command) -> Vec<Launch> {
                 rest = after.get(length + 1..).unwrap_or_default();
             }
             "-mindepth" | "-maxdepth" => rest = after.get(1..).unwrap_or_default(),
-            "-depth" | "-xdev" | "-print" | "-prune" => {}
+            "-depth" | "-xdev" | "-print" | "-print0" | "-prune" => {}
             test => tests.push(test),
         }
     }
@@ -143,6 +170,26 @@ pub fn find(command: &Command) -> Vec<Launch> {
         &tests,
         words.iter().any(|word| word.text == "-mindepth"),
     );
+    Search { found, actions }
+}
+
+/// What a program that launches nothing is known to print: for `find`, the shape of its paths.
+pub fn printed(command: &Command) -> Output {
+    let mut output = Output::unknown();
+    if listed("find gfind", &command.program) {
+        for path in search(command)
+            .found
+            .iter()
+            .filter(|path| path.text.contains(ITEM))
+        {
+            output.append(Output::of(dynamic(format!("{}\n", path.text))));
+        }
+    }
+    output
+}
+
+pub fn find(command: &Command) -> Vec<Launch> {
+    let Search { found, actions } = search(command);
     let mut launches = Vec::new();
     for (template, in_its_folder) in actions.iter().filter(|(template, _)| !template.is_empty()) {
         let copies = if actions.len() <= MAX_COPIES {
@@ -170,8 +217,8 @@ fn found(starts: &[Word], tests: &[&str], below_start: bool) -> Vec<Word> {
         },
         [] => start.clone(),
         ["-name" | "-iname", name]
-        | ["-name" | "-iname", name, "-type", _]
-        | ["-type", _, "-name" | "-iname", name]
+        | ["-name" | "-iname", name, "-type", "d"]
+        | ["-type", "d", "-name" | "-iname", name]
             if name.len() < MAX_ITEM_BYTES =>
         {
             dynamic(format!("{}/{ITEM}/{name}", start.text))

@@ -30,18 +30,14 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
             script => Launch::script(&join(script.iter().copied()).text),
         },
         "docker" | "podman" | "docker-compose" => {
-            let mut rest = words;
-            loop {
-                let verb = CONTAINER.parse(rest).operand(0)?;
-                rest = after_first_operand(CONTAINER, rest)?;
-                match verb {
-                    "compose" | "container" => {}
-                    "exec" | "run" => {
-                        break Launch::words(after_first_operand(CONTAINER, rest)?.to_vec());
-                    }
-                    _ => return None,
-                }
-            }
+            let verb = |words| CONTAINER.parse(words).operand(0);
+            let rest = match verb(words)? {
+                "compose" | "container" => after_first_operand(CONTAINER, words)?,
+                _ => words,
+            };
+            let rest = after_first_operand(CONTAINER, rest)
+                .filter(|_| matches!(verb(rest), Some("exec" | "run")))?;
+            Launch::words(after_first_operand(CONTAINER, rest)?.to_vec())
         }
         "kubectl" | "oc" => {
             let (own, inner) = words.split_at(words.iter().position(|word| word.text == "--")?);

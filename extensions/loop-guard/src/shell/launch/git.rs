@@ -72,12 +72,7 @@ fn alias(git: &Git, configured: &[(String, String)]) -> Option<Launch> {
             let script = text
                 .strip_prefix('!')
                 .map_or_else(|| format!("git {text}"), String::from);
-            let script = format!("{script} \"$@\"");
-            return Some(Launch::code(
-                &script,
-                super::Language::Shell,
-                Some(git.rest.to_vec()),
-            ));
+            return Some(Launch::alias(&script, git.rest));
         };
         text = format!("{next} {rest}");
     }

@@ -1,6 +1,6 @@
 //! Shells and other interpreters.
 
-use rule_sdk::{Command, CommandExt, Syntax, Word};
+use rule_sdk::{Assignment, Command, CommandExt, Syntax, Word};
 
 use super::{Language, Launch, Payload, owned};
 use crate::paths::base_name;
@@ -12,7 +12,8 @@ fn language(program: &str) -> Option<Language> {
         | "${SHELL}" | "$BASH" => Some(Language::Shell),
         "python" | "pypy" => Some(Language::Python),
         "node" | "nodejs" | "tsx" | "ts-node" | "bun" | "deno" => Some(Language::JavaScript),
-        "perl" | "ruby" | "awk" | "gawk" | "mawk" => Some(Language::Other),
+        "perl" | "ruby" => Some(Language::Perl),
+        "awk" | "gawk" | "mawk" => Some(Language::Awk),
         _ => None,
     }
 }
@@ -49,11 +50,11 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
         Language::Shell => return shell(words, input),
         Language::Python => return python(words, input),
         Language::JavaScript => ("-e --eval -r --require --import --input-type", "-e --eval"),
-        Language::Other if command.program.ends_with("awk") => {
+        Language::Awk => {
             let arguments = command.arguments(Syntax::plain("-F -v -f").until_operand());
             return Some(Launch::code(arguments.operand(0)?, language, None));
         }
-        Language::Other => ("-e -E -r -I -M? -i? -F?", "-e -E"),
+        Language::Perl => ("-e -E -r -I -M? -i? -F?", "-e -E"),
     };
     let arguments = command.arguments(Syntax::plain(valued).until_operand());
     let code: Vec<_> = arguments
@@ -96,7 +97,14 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
     if letters.contains('n') {
         None
     } else if letters.contains('c') {
-        Some(Launch::code(&rest.first()?.text, Language::Shell, from(2)))
+        let name = rest.get(1).map(|name| Assignment {
+            name: "0".into(),
+            value: name.clone(),
+        });
+        Some(Launch {
+            assignments: name.into_iter().collect(),
+            ..Launch::code(&rest.first()?.text, Language::Shell, from(2))
+        })
     } else if letters.contains('s') {
         file_or_input(None, Language::Shell, from(0), input)
     } else {
@@ -105,6 +113,13 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
 }
 
 fn python(words: &[Word], input: Option<&str>) -> Option<Launch> {
+    if let Some(code) = words
+        .first()
+        .and_then(|word| word.text.strip_prefix("-c"))
+        .filter(|code| !code.is_empty())
+    {
+        return Some(Launch::code(code, Language::Python, None));
+    }
     // `-c` and `-m` are left as switches, so that options end there as they do for Python.
     let arguments = Syntax::plain("-W -X").until_operand().parse(words);
     if arguments.has("-c") {

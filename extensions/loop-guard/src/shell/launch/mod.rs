@@ -9,6 +9,7 @@ mod wrappers;
 use rule_sdk::{Assignment, Command, Runs, Word};
 
 use super::jobs::Detachment;
+pub use each::{printed, runs_for};
 pub use elsewhere::SSH;
 pub use interpreters::executable;
 
@@ -17,8 +18,9 @@ pub enum Language {
     Shell,
     Python,
     JavaScript,
-    /// Perl, Ruby and awk, which share `system` and `#` comments.
-    Other,
+    /// And Ruby, which shares its `system`, backticks and comments.
+    Perl,
+    Awk,
 }
 
 pub enum Payload {
@@ -40,8 +42,6 @@ pub enum Payload {
         language: Language,
         arguments: Option<Vec<Word>>,
     },
-    /// Inline code writes this file.
-    Writes(Word),
 }
 
 pub struct Launch {
@@ -53,6 +53,8 @@ pub struct Launch {
     pub folders: Vec<Word>,
     pub remote: bool,
     pub runs: Runs,
+    /// It runs at the same time as the wrapper's other launches.
+    pub side_by_side: bool,
     pub time_limit_ms: Option<u64>,
     pub detachment: Option<Detachment>,
 }
@@ -66,6 +68,7 @@ impl Launch {
             folders: Vec::new(),
             remote: false,
             runs: Runs::AtMost(1),
+            side_by_side: false,
             time_limit_ms: None,
             detachment: None,
         }
@@ -83,6 +86,15 @@ impl Launch {
 
     pub fn script(text: &str) -> Self {
         Self::code(text, Language::Shell, None)
+    }
+
+    /// Shell text with more words after it.
+    pub fn alias(text: &str, arguments: &[Word]) -> Self {
+        Self::code(
+            &format!("{text} \"$@\""),
+            Language::Shell,
+            Some(arguments.to_vec()),
+        )
     }
 
     fn code(text: &str, language: Language, arguments: Option<Vec<Word>>) -> Self {

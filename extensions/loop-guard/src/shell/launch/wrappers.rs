@@ -28,7 +28,11 @@ fn wrapper(program: &str) -> Option<Wrapper> {
     let verb = |verb, valued| Wrapper { verb, ..plain(valued) };
     Some(match program {
         "builtin" | "nohup" | "setsid" | "unbuffer" | "chronic" | "busybox" | "valgrind" | "entr"
-        | "fakeroot" | "eatmydata" | "cross-env" | "corepack" | "noglob" | "ssh-agent" => plain(""),
+        | "fakeroot" | "eatmydata" | "cross-env" | "corepack" | "noglob" | "ssh-agent"
+        | "torsocks" | "firejail" | "prlimit" | "unshare" | "dbus-run-session" | "systemd-inhibit"
+        | "arch" | "numactl" | "catchsegv" | "ifne" => plain(""),
+        "sshpass" => plain("-p -f -d"),
+        "pkexec" | "run0" => plain("-u --user"),
         "command" => Wrapper { inert: "-v -V", ..plain("") },
         "exec" => plain("-a"),
         "sudo" => Wrapper {
@@ -55,7 +59,7 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         "systemd-run" => plain("-u -p -E --unit --property --description --working-directory --setenv --uid"),
         "watch" => plain("-n -q -d? --interval --equexit"),
         "timeout" | "gtimeout" => after_one("-k -s --kill-after --signal"),
-        "chrt" | "taskset" | "gosu" => after_one(""),
+        "chrt" | "taskset" | "gosu" | "su-exec" | "setarch" | "chroot" => after_one(""),
         "flock" => Wrapper { script: "-c --command", ..after_one("-w -E -c --timeout --wait --command") },
         "su" | "runuser" | "sg" => Wrapper {
             script: "-c --command", ..plain("-c -u -s -g --command --user --shell --group")
@@ -66,10 +70,10 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         "npm" | "pnpm" | "yarn" | "bun" => verb("exec|dlx|x", "-p -w -C -F --package --workspace --dir --filter --prefix"),
         "uvx" => plain("-p --python --from --with"),
         "uv" => verb("run", "-p --python --with --project --directory --package --extra --group --env-file"),
-        "poetry" | "pipenv" | "pipx" | "pdm" | "hatch" | "pixi" | "rye" => verb("run", "-e -C --spec"),
+        "poetry" | "pipenv" | "pipx" | "pdm" | "hatch" | "pixi" | "rye" | "volta" | "devbox" => verb("run", "-e -C --spec"),
         "conda" | "mamba" | "micromamba" => verb("run", "-n -p --name --prefix --cwd"),
         "op" | "doppler" | "infisical" => verb("run", "-p -c --env-file --project --config --env"),
-        "bundle" | "asdf" | "rbenv" | "pyenv" => verb("exec", ""),
+        "bundle" | "asdf" | "rbenv" | "pyenv" | "fnm" => verb("exec", ""),
         "direnv" | "aws-vault" => Wrapper { verb: "exec", ..after_one("") },
         "rustup" => Wrapper { verb: "run", ..after_one("") },
         _ => return None,
