@@ -31,6 +31,7 @@ const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
 /// Transactions last milliseconds, so a longer wait means that the other process is stuck.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
+const SHORT_LOG_BYTES: u64 = 256 << 10;
 
 pub struct Store {
     connection: Connection,
@@ -57,6 +58,13 @@ impl Store {
                     .open(&path)?;
             }
             let store = Self::over(Connection::open(&path)?)?;
+            // A hook is a process per event, and must not pay for a checkpoint each time. But a
+            // process that is alone reads the whole log, and only its closing can empty it.
+            let log = path.with_extension("db-wal").metadata();
+            let is_short = log.map_or(0, |log| log.len()) < SHORT_LOG_BYTES;
+            store
+                .connection
+                .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
             if store.version()? < MIGRATIONS.len() {
                 // SQLite does not wait for its own lock when it changes the journal mode.
                 let one_at_a_time = File::open(home.pack_dir())?;
@@ -85,9 +93,6 @@ impl Store {
     fn over(connection: Connection) -> Result<Self> {
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
-        // A hook is a process per event, and must not pay for a checkpoint each time.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        // Each of those processes also reads the whole log when it is alone, so the log stays short.
         connection.execute_batch(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
              PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = 1048576",
