@@ -19,6 +19,15 @@ const FOLDERS: [(&str, &str); 4] = [
     ("runtime", "installer/runtime"),
 ];
 
+/// A folder of a rule's project, and the folder of this repository that it is a copy of.
+const SDK: [(&str, &str); 5] = [
+    ("sdk/wit", "wit"),
+    ("sdk/rust/kit", "extensions/kit"),
+    ("sdk/rust/kit/src", "extensions/kit/src"),
+    ("sdk/rust/rule-sdk", "extensions/rule-sdk"),
+    ("sdk/rust/rule-sdk/src", "extensions/rule-sdk/src"),
+];
+
 fn main() {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     let repository = package.parent().expect("the package is in the workspace");
@@ -47,16 +56,23 @@ fn main() {
         )
         .unwrap();
     }
-    source.push_str("];\nconst FILES: &[(&str, &[u8])] = &[\n");
-    for (folder, origin) in FOLDERS {
+    source.push_str("];\n");
+    source.push_str(&list_files("FILES", &FOLDERS, repository));
+    fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
+    let sdk = list_files("SDK", &SDK, repository);
+    fs::write(out.join("sdk.rs"), sdk).expect("OUT_DIR is writable");
+}
+
+fn list_files(constant: &str, folders: &[(&str, &str)], repository: &Path) -> String {
+    let mut source = format!("const {constant}: &[(&str, &[u8])] = &[\n");
+    for (folder, origin) in folders {
         watch(&repository.join(origin));
         for file in entries(&repository.join(origin)).filter(|path| path.is_file()) {
             let name = format!("{folder}/{}", file.file_name().unwrap().display());
             writeln!(source, "({name:?}, include_bytes!({file:?})),").unwrap();
         }
     }
-    source.push_str("];\n");
-    fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
+    source + "];\n"
 }
 
 fn compile_components(repository: &Path, target_dir: &Path) {

@@ -71,6 +71,17 @@ impl Pack {
         Ok(self.take_warnings())
     }
 
+    /// Leaves out the components that have no say in a verdict.
+    pub fn gates_only(mut self) -> Self {
+        self.extensions.retain(|extension| extension.entry.required);
+        self
+    }
+
+    /// Why a rule last gave no answer, if one has failed since the previous call.
+    pub fn take_rule_fault(&self) -> Option<String> {
+        self.rules.last_fault.take()
+    }
+
     /// An edit to config.toml applies from the next event.
     pub(crate) fn follow_config(&mut self) {
         if self.config.is_stale() {

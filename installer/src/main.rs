@@ -10,6 +10,7 @@ mod git;
 mod harness;
 mod homes;
 mod progress;
+mod rules;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -50,6 +51,10 @@ enum Command {
     Run(commands::run::Args),
     /// Report the changes to remotes that no logged push or grant covers
     Audit(commands::audit::Args),
+    /// Give the guard's verdict on a command, without running it
+    Check(commands::check::Args),
+    /// Write, test, add and remove guard rules of your own
+    Rule(commands::rule::Args),
     /// Show what each conversation is waiting for, and since when
     Status(commands::status::Args),
     /// Show the journal of wakes, blocks, nudges, brakes, incidents and requests
@@ -102,6 +107,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Doctor(args) => commands::doctor::run(home, args),
         Command::Run(args) => commands::run::run(home, args),
         Command::Audit(args) => commands::audit::run(home, args),
+        Command::Check(args) => commands::check::run(home, args),
+        Command::Rule(args) => commands::rule::run(home, args),
         Command::Status(args) => commands::status::run(home, args),
         Command::Log(args) => commands::log::run(home, args),
         Command::Stop(args) => commands::stop::run(home, args),

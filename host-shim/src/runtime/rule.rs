@@ -17,8 +17,14 @@ use crate::{ComponentEntry, Home};
 pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
     let component = precompiled::load(&engine()?, &home.cache(), wasm, &sha256_hex(wasm))?;
     grants::check(&component, &[])?;
-    let mut instance = Instance::new(&component)?;
-    Ok(instance.judge.call_name(&mut instance.store)?)
+    let name = Instance::new(&component)
+        .and_then(|mut instance| instance.judge.call_name(&mut instance.store));
+    name.map_err(|error| {
+        anyhow::anyhow!(
+            "it does not run as the `rule` world of loop:pack: it {}",
+            explain(&error)
+        )
+    })
 }
 
 struct Instance {
@@ -54,6 +60,7 @@ pub struct Rules {
     config: Rc<Config>,
     rules: Vec<Rule>,
     pub warnings: RefCell<Vec<String>>,
+    pub last_fault: RefCell<Option<String>>,
 }
 
 impl Rules {
@@ -72,6 +79,7 @@ impl Rules {
             config,
             rules: rules.collect(),
             warnings: RefCell::default(),
+            last_fault: RefCell::default(),
         }
     }
 
@@ -109,7 +117,8 @@ impl Rules {
                 .replace((input_bytes <= LARGE_INPUT_BYTES).then_some(instance));
             Ok(objection)
         };
-        judge().map_err(|error| explain(&error))
+        let outcome = judge().map_err(|error| explain(&error));
+        outcome.inspect_err(|fault| _ = self.last_fault.replace(Some(fault.clone())))
     }
 
     fn instantiate(&self, rule: &Rule) -> wasmtime::Result<Instance> {

@@ -64,6 +64,11 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Whether this binary carries a component of that name.
+    pub fn ships(name: &str) -> bool {
+        MODULES.iter().any(|module| module.0 == name)
+    }
+
     pub fn from_folder(dir: &Path) -> Result<Self> {
         Self::load(dir.join(CHECKSUM).exists(), |file| {
             files::read(&dir.join(file))
@@ -134,6 +139,17 @@ impl Draft {
         self.manifest.files.remove(&entry.file);
         self.contents.remove(&entry.file);
         true
+    }
+
+    /// Keeps only the gates, which is enough to give verdicts but not to install.
+    pub fn keep_gates(&mut self) {
+        let Manifest {
+            components, files, ..
+        } = &mut self.manifest;
+        components.retain(|entry| entry.kind == ComponentKind::Extension && entry.required);
+        files.retain(|file, _| components.iter().any(|entry| entry.file == *file));
+        self.contents.retain(|file, _| files.contains_key(file));
+        self.manifest.pi = None;
     }
 
     /// Takes on the rules of another build, apart from those that this one has already.

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod builds;
+pub mod check;
 pub mod completions;
 pub mod dist;
 pub mod doctor;
@@ -13,6 +14,7 @@ pub mod pin;
 pub mod prune;
 pub mod report;
 pub mod rollback;
+pub mod rule;
 pub mod run;
 pub mod serve;
 pub mod smoke;

@@ -1,0 +1,183 @@
+//! A rule's cases: commands, each with the verdict that the guard should give once it has the rule.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Error, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Judge, Lines, Role, Trial, Verdict};
+
+/// Where the commands are taken to run. It need not exist.
+const FOLDER: &str = "/project";
+const EXAMPLE: &str = r#"{"command": "ls", "role": "root", "verdict": "allow"}"#;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Expected {
+    Allow,
+    Deny,
+}
+
+#[derive(Deserialize)]
+struct Case {
+    command: String,
+    role: Option<Role>,
+    #[serde(alias = "expect")]
+    verdict: Expected,
+    /// The rule's table in config.toml.
+    settings: Option<toml::Table>,
+}
+
+#[derive(Default)]
+pub struct Cases {
+    file: String,
+    by_line: BTreeMap<usize, Case>,
+}
+
+/// What `rule test` prints as JSON. It only grows.
+#[derive(Serialize)]
+pub struct Report {
+    pub name: String,
+    pub passed: usize,
+    pub failed: usize,
+    cases: Vec<Outcome>,
+    #[serde(skip)]
+    file: String,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    line: usize,
+    command: String,
+    role: Role,
+    expected: Expected,
+    #[serde(flatten)]
+    given: Verdict,
+    /// Why the case failed.
+    failure: Option<String>,
+}
+
+impl Cases {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut lines = Lines::open(path, EXAMPLE)?;
+        let mut by_line = BTreeMap::new();
+        while let Some(case) = lines.read()? {
+            by_line.insert(lines.number, case.map_err(Error::msg)?);
+        }
+        let file = lines.name;
+        ensure!(
+            !by_line.is_empty(),
+            "{file} has no cases: add lines like {EXAMPLE}"
+        );
+        Ok(Self { file, by_line })
+    }
+
+    /// The user's config.toml plays no part, so a case has the same outcome in every home.
+    pub fn run(self, trial: &Trial, name: &str) -> Result<Report> {
+        let open = |settings: &Option<toml::Table>| {
+            let config = toml::to_string(&BTreeMap::from([(name, settings)]))?;
+            trial.judge(&config, FOLDER.into())
+        };
+        let mut settings = None;
+        let mut judge = open(&settings)?;
+        // With no config to complain of, the guard's complaint is about the rule.
+        if let Some(complaint) = judge.take_warnings().first() {
+            bail!("{}", trial.unplaced(complaint));
+        }
+
+        let mut cases = Vec::new();
+        for (line, case) in self.by_line {
+            if case.settings != settings {
+                settings = case.settings;
+                judge = open(&settings)?;
+            }
+            let role = case.role.unwrap_or_default();
+            let given = judge.judge(&case.command, role);
+            let failure = fault(&mut judge).or_else(|| mismatch(case.verdict, &given, name));
+            cases.push(Outcome {
+                line,
+                command: case.command,
+                role,
+                expected: case.verdict,
+                given,
+                failure: failure.map(|failure| trial.unplaced(&failure)),
+            });
+        }
+        let failed = cases.iter().filter(|case| case.failure.is_some()).count();
+        Ok(Report {
+            name: name.into(),
+            passed: cases.len() - failed,
+            failed,
+            cases,
+            file: self.file,
+        })
+    }
+}
+
+/// A rule that fails blocks the call, which must not pass for the block that a case expects.
+fn fault(judge: &mut Judge) -> Option<String> {
+    let warning = judge.take_warnings().into_iter().next();
+    let fault = judge.take_rule_fault();
+    fault.map(|fault| format!("the rule {fault}")).or(warning)
+}
+
+fn mismatch(expected: Expected, given: &Verdict, name: &str) -> Option<String> {
+    match (expected, &given.reason) {
+        (Expected::Allow, None) => None,
+        (Expected::Deny, None) => Some("expected deny, but it is allowed".into()),
+        (_, Some(reason)) if given.is_unavailable() => Some(reason.clone()),
+        (Expected::Deny, Some(_)) => None,
+        (Expected::Allow, Some(reason)) if given.rule.as_deref() == Some(name) => {
+            Some(format!("expected allow, but it is denied: {reason}"))
+        }
+        (Expected::Allow, Some(reason)) => Some(format!(
+            "expected allow, but a rule cannot lift another's block: {reason}"
+        )),
+    }
+}
+
+impl Report {
+    /// Each failure, then the totals.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for case in &self.cases {
+            if let Some(failure) = &case.failure {
+                let role = if case.role == Role::Lane {
+                    "lane"
+                } else {
+                    "root"
+                };
+                let Outcome { line, command, .. } = case;
+                lines.push(format!("{}:{line}: ({role}) {command:.200}", self.file));
+                lines.push(format!("  {failure}"));
+            }
+        }
+        let Self { passed, failed, .. } = self;
+        lines.push(format!("{}: {passed} passed, {failed} failed", self.name));
+        lines
+    }
+
+    /// Cases can pass without showing that the rule does anything.
+    pub fn doubts(&self) -> Vec<String> {
+        let denials = self.cases.iter().filter_map(|case| {
+            let denier = case.given.rule.as_ref()?;
+            (case.expected == Expected::Deny).then_some((case.line, denier))
+        });
+        let mut doubts: Vec<_> = denials
+            .filter(|(_, denier)| **denier != self.name)
+            .map(|(line, denier)| {
+                format!(
+                    "{}:{line}: `{denier}` denies this command, with or without the rule",
+                    self.file
+                )
+            })
+            .collect();
+        if self.cases.is_empty() {
+            doubts.push("no cases were run: name a file of them with --cases FILE".into());
+        } else if self.cases.iter().all(|it| it.expected == Expected::Allow) {
+            doubts.push(format!("{} has no command to deny", self.file));
+        }
+        doubts
+    }
+}

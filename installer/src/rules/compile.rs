@@ -1,0 +1,118 @@
+//! From a rule's project, or a .wasm file, to a component.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use wit_component::ComponentEncoder;
+
+use super::template;
+use crate::{files, progress};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+/// A rule in Python is about 18 MiB.
+const LIMIT_MIB: u64 = 64;
+const MAGIC: &[u8] = b"\0asm";
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Language {
+    #[default]
+    Rust,
+    Python,
+}
+
+pub fn component_of(source: &Path) -> Result<Vec<u8>> {
+    if !source.is_dir() {
+        read_component(source)
+    } else if source.join("Cargo.toml").exists() {
+        read_component(&compile_rust(source)?)
+    } else if source.join("app.py").exists() {
+        compile_python(source)
+    } else {
+        bail!("it has no Cargo.toml or app.py: start a rule with `loop-pack rule new DIR`")
+    }
+}
+
+/// A core module, as a compiler leaves it, is made into a component.
+fn read_component(path: &Path) -> Result<Vec<u8>> {
+    let found = fs::metadata(path)?;
+    ensure!(found.is_file(), "it is neither a file nor a folder");
+    ensure!(
+        found.len() <= LIMIT_MIB << 20,
+        "it is larger than {LIMIT_MIB} MiB"
+    );
+    let wasm = files::read(path)?;
+    ensure!(
+        wasm.starts_with(MAGIC),
+        "it is not WebAssembly: name a rule's folder or a .wasm file"
+    );
+    if !wasm.starts_with(CORE_MODULE) {
+        return Ok(wasm);
+    }
+    let encoded = ComponentEncoder::default()
+        .module(&wasm)
+        .and_then(|mut encoder| encoder.encode());
+    encoded.context("it is not a module for the `rule` world, which imports nothing, not even WASI")
+}
+
+/// Returns the module's path, which only cargo knows: the target folder can be anywhere.
+fn compile_rust(project: &Path) -> Result<PathBuf> {
+    let mut cargo = Command::new("cargo");
+    cargo.args(["build", "--release", "--target", TARGET]);
+    cargo.arg("--message-format=json-render-diagnostics");
+    let messages = run(cargo.current_dir(project), "install Rust 1.95 or later")?;
+    let Some(messages) = messages else {
+        ensure!(
+            has_target(project),
+            "Rust has no {TARGET} target here: run `rustup target add {TARGET}`"
+        );
+        bail!("it does not compile");
+    };
+    let manifest = project.join("Cargo.toml").canonicalize()?;
+    let module = messages.lines().find_map(|line| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let package = fs::canonicalize(message["manifest_path"].as_str()?).ok()?;
+        let mut built = message["filenames"].as_array()?.iter();
+        let module = built.find_map(|file| file.as_str().filter(|it| it.ends_with(".wasm")))?;
+        (package == manifest).then(|| PathBuf::from(module))
+    });
+    module.context(r#"it builds no .wasm file: its Cargo.toml needs [lib] crate-type = ["cdylib"]"#)
+}
+
+fn has_target(project: &Path) -> bool {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--print", "target-libdir", "--target", TARGET]);
+    let printed = rustc.current_dir(project).output();
+    printed.is_ok_and(|it| Path::new(String::from_utf8_lossy(&it.stdout).trim()).is_dir())
+}
+
+fn compile_python(project: &Path) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    template::write_sdk(scratch.path(), Language::Python)?;
+    let (wit, output) = (scratch.path().join("sdk/wit"), scratch.path().join("out"));
+    let mut tool = Command::new("componentize-py");
+    tool.args(["--quiet", "--world", "rule", "--wit-path"]);
+    tool.arg(wit).args(["componentize", "app", "--stub-wasi"]);
+    tool.arg("--output").arg(&output).current_dir(project);
+    let remedy = "run `pip install 'componentize-py==0.25.*'`";
+    progress::step("Running componentize-py", || run(&mut tool, remedy))?
+        .context("it does not compile")?;
+    read_component(&output)
+}
+
+/// Returns the tool's stdout if it succeeded. Its complaints go straight to the user.
+fn run(tool: &mut Command, remedy: &str) -> Result<Option<String>> {
+    let program = tool.get_program().display().to_string();
+    let output = match tool.stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("{program} is not on PATH: {remedy}")
+        }
+        output => output.with_context(|| format!("cannot start {program}"))?,
+    };
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    Ok(output.status.success().then(|| stdout.into()))
+}

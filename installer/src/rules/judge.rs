@@ -1,0 +1,118 @@
+//! The unattended verdict on shell text, from the real components.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use host_shim::gate::Decision;
+use host_shim::observer::Event;
+use host_shim::types::{self, Abilities, Action, ShellAction, ShellMode};
+use host_shim::{Conversation, Directive, Pack, Session};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The coordinating agent
+    #[default]
+    Root,
+    /// A subagent
+    Lane,
+}
+
+/// What `check` prints as JSON. It only grows.
+#[derive(Serialize)]
+pub struct Verdict {
+    pub verdict: &'static str,
+    pub rule: Option<String>,
+    pub reason: Option<String>,
+    pub parsed: bool,
+}
+
+impl Verdict {
+    pub fn allows(&self) -> bool {
+        self.rule.is_none()
+    }
+
+    /// The guard could not run, which blocks every call.
+    pub fn is_unavailable(&self) -> bool {
+        self.rule.as_deref() == Some(Session::UNAVAILABLE)
+    }
+}
+
+/// Leaves nothing in the home's store, journal or incidents.
+pub struct Judge {
+    session: Session,
+    warned: HashSet<String>,
+}
+
+impl Judge {
+    /// Commands are judged as if they ran in `folder`.
+    pub fn open(pack: Pack, folder: PathBuf) -> Result<Self> {
+        let conversation = Conversation {
+            id: "check".into(),
+            harness: pack.manifest.harness,
+            role: types::Role::Root,
+            cwd: folder,
+            abilities: Abilities::empty(),
+        };
+        let mut session = Session::scratch(pack.gates_only(), conversation);
+        session.observe(Event::Opened)?;
+        Ok(Self {
+            session,
+            warned: HashSet::new(),
+        })
+    }
+
+    pub fn judge(&mut self, command: &str, role: Role) -> Verdict {
+        let role = match role {
+            Role::Root => types::Role::Root,
+            Role::Lane => types::Role::Lane,
+        };
+        if role != self.session.conversation().role {
+            self.session.switch_to(Conversation {
+                role,
+                ..self.session.conversation().clone()
+            });
+        }
+        let action = Action::Shell(ShellAction {
+            command: command.into(),
+            mode: ShellMode::Foreground,
+            folder: None,
+        });
+        // With no id, the guard knows that the call will not run, and contacts no remote about it.
+        let call = self
+            .session
+            .classify("", "bash", &json!({"command": command}), action);
+        let judged = self.session.judge(&call);
+        let (verdict, objection) = match judged.decision {
+            Decision::Allow => ("allow", None),
+            Decision::Ask(question) => ("ask", Some(question.objection)),
+            Decision::Deny(objection) => ("deny", Some(objection)),
+        };
+        let (rule, reason) = objection.map(|it| (it.rule, it.reason)).unzip();
+        Verdict {
+            verdict,
+            rule,
+            reason,
+            parsed: judged.parsed,
+        }
+    }
+
+    /// What a harness would have shown to the person, each thing once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let directives = self.session.take_directives().into_iter();
+        let notices = directives.filter_map(|directive| match directive {
+            Directive::Notify(text) => Some(text.trim_start_matches("loop-pack: ").to_owned()),
+            _ => None,
+        });
+        notices
+            .filter(|text| self.warned.insert(text.clone()))
+            .collect()
+    }
+
+    pub fn take_rule_fault(&self) -> Option<String> {
+        self.session.pack().take_rule_fault()
+    }
+}

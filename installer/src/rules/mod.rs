@@ -1,0 +1,17 @@
+//! Verdicts outside any harness, and a user's rule from its source to a tested component.
+
+mod cases;
+mod compile;
+mod judge;
+mod lines;
+mod name;
+mod template;
+mod trial;
+
+pub use cases::{Cases, Report};
+pub use compile::{Language, component_of};
+pub use judge::{Judge, Role, Verdict};
+pub use lines::Lines;
+pub use name::BAD_INPUT;
+pub use template::write_project;
+pub use trial::Trial;

@@ -1,0 +1,81 @@
+//! A throwaway home with only the guard in it, to judge commands with nothing installed or changed.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use host_shim::{Home, Pack};
+use tempfile::TempDir;
+
+use super::{Judge, name};
+use crate::builds::{Builds, Draft};
+use crate::files;
+
+pub struct Trial<'a> {
+    real: &'a Home,
+    home: Home,
+    draft: Draft,
+    _folder: TempDir,
+}
+
+impl<'a> Trial<'a> {
+    /// Takes the guard of the home's current build, or of this binary if nothing is installed.
+    pub fn prepare(real: &'a Home) -> Result<Self> {
+        let builds = Builds::of(real);
+        let mut draft = if builds.all()?.is_empty() {
+            Draft::embedded()?
+        } else {
+            builds.require_current()?.verify()?
+        };
+        draft.keep_gates();
+        let folder =
+            TempDir::with_prefix("loop-pack-").context("cannot make a temporary folder")?;
+        let home = Home::new(folder.path());
+        fs::create_dir_all(home.cache())?;
+        for compiled in files::list(&real.cache())? {
+            symlink(&compiled, home.cache().join(files::name(&compiled)))?;
+        }
+        Ok(Self {
+            real,
+            home,
+            draft,
+            _folder: folder,
+        })
+    }
+
+    /// Puts a rule beside the built-in ones, and returns the name that it gives itself.
+    pub fn add_rule(&mut self, component: &[u8]) -> Result<String> {
+        let name = host_shim::rule_name(&self.home, component)?;
+        name::validate(&name)?;
+        self.draft.set_rule(&name, component.into());
+        Ok(name)
+    }
+
+    /// A judge that has `config` for its config.toml, and protects the real home.
+    pub fn judge(&self, config: &str, folder: PathBuf) -> Result<Judge> {
+        fs::write(self.home.config_file(), config)?;
+        let build = match Builds::of(&self.home).all()?.pop() {
+            Some(build) => build,
+            None => self.draft.write(&self.home.builds())?,
+        };
+        let mut pack = Pack::load(&self.home, build.dir)?;
+        pack.home = self.real.clone();
+        Judge::open(pack, folder)
+    }
+
+    /// A message without this home's path, which means nothing to the user.
+    pub fn unplaced(&self, message: &str) -> String {
+        message.replace(&format!("{}, ", self.home.config_file().display()), "")
+    }
+
+    /// Hands what was compiled here to the real home, which would otherwise compile it again.
+    pub fn keep_compiled(&self) -> Result<()> {
+        let compiled = files::list(&self.home.cache())?;
+        for path in compiled.iter().filter(|path| !path.is_symlink()) {
+            let kept = self.real.cache().join(files::name(path));
+            files::write(&kept, &files::read(path)?, files::DATA)?;
+        }
+        Ok(())
+    }
+}
