@@ -1,6 +1,6 @@
 //! Paths as text: nothing here looks at the disk.
 
-use glob::{MatchOptions, Pattern};
+use glob::Pattern;
 use rule_sdk::{Certainty, Word};
 
 use crate::words::{dynamic, is_dynamic, word};
@@ -57,15 +57,13 @@ pub fn base_name(path: &str) -> &str {
 
 /// Whether one component of a word can name the file `name`, as the shell would match it.
 pub fn can_name(component: &str, certainty: Certainty, name: &str) -> bool {
-    let as_the_shell = MatchOptions {
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
+    let hidden = name.starts_with('.') && !component.starts_with('.');
     component == name
         || certainty != Certainty::Literal
+            && !hidden
             && component.contains(['*', '?', '['])
             && Pattern::new(&component.replace("[^", "[!"))
-                .is_ok_and(|pattern| pattern.matches_with(name, as_the_shell))
+                .is_ok_and(|pattern| pattern.matches(name))
 }
 
 #[derive(PartialEq)]

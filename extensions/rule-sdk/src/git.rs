@@ -7,9 +7,6 @@ const GLOBAL: Syntax = Syntax::plain(
 )
 .until_operand();
 
-/// Each costs a search of the environment.
-const MAX_VARIABLE_SETTINGS: usize = 64;
-
 pub struct Git<'a> {
     command: &'a Command,
     /// The options before the subcommand.
@@ -20,6 +17,9 @@ pub struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
+    /// How many `GIT_CONFIG_KEY_n` are read. Each costs a search of the environment.
+    pub const MAX_VARIABLE_SETTINGS: usize = 64;
+
     /// `None` unless the command runs a git subcommand. Asking for help does not count.
     pub fn of(command: &'a Command) -> Option<Self> {
         let (global, subcommand, rest) = match command.program.strip_prefix("git")? {
@@ -54,7 +54,7 @@ impl<'a> Git<'a> {
 
     /// The configuration set for this one command, with keys in lower case.
     pub fn settings(&self) -> Vec<(String, &'a str)> {
-        let from_environment = (0..MAX_VARIABLE_SETTINGS).map_while(|n| {
+        let from_environment = (0..Self::MAX_VARIABLE_SETTINGS).map_while(|n| {
             let key = self.command.variable(&format!("GIT_CONFIG_KEY_{n}"))?;
             Some((
                 key,
@@ -62,7 +62,12 @@ impl<'a> Git<'a> {
             ))
         });
         let from_options = self.global.all("-c").filter_map(|flag| flag.value);
+        let by_name = self.global.all("--config-env").filter_map(|flag| {
+            let (key, name) = flag.value?.split_once('=')?;
+            Some((key, self.command.variable(name)?))
+        });
         from_environment
+            .chain(by_name)
             .chain(from_options.map(|pair| pair.split_once('=').unwrap_or((pair, "true"))))
             .map(|(key, value)| (key.to_lowercase(), value))
             .collect()

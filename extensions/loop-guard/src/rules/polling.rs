@@ -108,13 +108,17 @@ fn own_wait_s(command: &Command) -> f64 {
         "watch" => !parse("-n --interval").operands.is_empty(),
         "gh" => {
             let given = parse("-R --repo");
-            !given.has("-h --help")
+            !given.has("-h")
                 && (given.starts_with("run watch")
                     || given.starts_with("pr checks") && given.has("--watch"))
         }
         _ => follows_output(command),
     };
-    if endless { f64::MAX } else { 0.0 }
+    if endless && !parse("").has("--help --version") {
+        f64::MAX
+    } else {
+        0.0
+    }
 }
 
 fn follows_output(command: &Command) -> bool {

@@ -13,6 +13,9 @@ fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<St
         Git::of(command).is_some_and(|git| {
             let folder = git_folder(command, &git);
             test(&git, &Pathspecs { subject, folder })
+                && !git
+                    .arguments("-m -F -e -b -B -S? --message")
+                    .has("-h --help")
         })
     };
     local(subject).find(picked).map(shown)
@@ -167,12 +170,10 @@ fn discards(git: &Git, paths: &Pathspecs) -> bool {
             let given = git.arguments("--prefix");
             given.has("-a --all") && given.has("-f --force") && !given.has("--prefix")
         }
-        "stash" => {
-            git.rest
-                .first()
-                .is_some_and(|verb| listed("clear drop", &verb.text))
-                && !git.arguments("").has("-h --help")
-        }
+        "stash" => git
+            .rest
+            .first()
+            .is_some_and(|verb| listed("clear drop", &verb.text)),
         _ => false,
     }
 }

@@ -9,8 +9,12 @@ use super::{Flattener, Scope};
 /// Longer expressions are unknown, which bounds the recursion.
 const MAX_EXPRESSION_BYTES: usize = 200;
 
+/// In arithmetic and tests, this moves as `SECONDS` does.
+pub const CLOCK: &str = "$(date +%s)";
+
 impl Flattener {
     pub(super) fn arithmetic(&mut self, raw: &str, scope: &mut Scope) -> Within<Option<i64>> {
+        let raw = raw.replace(CLOCK, "SECONDS");
         // A counter is recognised by its name, so `$i` must not become a number first.
         let mut named = String::new();
         let has_commands = raw.contains("$(") || raw.contains('`');

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use rule_sdk::{Assignment, CommandExt, Git, Syntax, Word};
 
+use super::expand::{Fields, Quoting};
 use super::jobs::Detachment;
 use super::limits::Within;
-use super::output::{self, Output};
+use super::output::{self, Output, passed_on};
 use super::{Flattener, Scope};
-use crate::words::{dynamic, is_name, listed, literal, seconds};
+use crate::words::{dynamic, is_name, join, listed, literal, seconds};
 
 impl Flattener {
     /// `None` for any other program.
@@ -24,7 +25,19 @@ impl Flattener {
             |text: Option<String>| text.map_or_else(Output::unknown, |t| Output::of(literal(t)));
         Ok(Some(match program {
             "echo" => output::echo(words),
-            "printf" if words.first().is_none_or(|word| word.text != "-v") => output::printf(words),
+            "printf" => match words {
+                [option, name, rest @ ..] if option.text == "-v" => {
+                    let value = output::printf(rest).known;
+                    self.spend(value.text.len())?;
+                    scope.set(&name.text, vec![value]);
+                    Output::none()
+                }
+                _ => output::printf(words),
+            },
+            "expr" if words.len() == 3 => {
+                let value = self.arithmetic(&join(words).text, scope)?;
+                printed(value.map(|value| format!("{value}\n")))
+            }
             "seq" => output::seq(words).unwrap_or_else(Output::unknown),
             "pwd" => printed(scope.folder.as_ref().map(|folder| format!("{folder}\n"))),
             "which" => printed(parse("").operand(0).map(String::from)),
@@ -69,12 +82,7 @@ impl Flattener {
                 passed_on(input)
             }
             "read" => {
-                let names = parse("-a -d -i -n -N -p -t -u").operands;
-                names.iter().for_each(|name| scope.forget(&name.text));
-                // Of several lines, a loop reads each in turn.
-                if let ([name], Some(line)) = (&names[..], input.and_then(only_line)) {
-                    scope.set(&name.text, vec![passed_on(Some(line)).known]);
-                }
+                read(words, input, scope);
                 Output::none()
             }
             _ if self.change_state(program, words, scope)? => Output::none(),
@@ -105,7 +113,7 @@ impl Flattener {
                     }
                 }
             }
-            "unset" | "mapfile" | "readarray" | "getopts" | "printf" => {
+            "unset" | "mapfile" | "readarray" | "getopts" => {
                 words
                     .iter()
                     .filter(|w| is_name(&w.text))
@@ -154,7 +162,7 @@ impl Flattener {
             "wait" | "fg" => self.jobs.wait(&parse("-p").operands, scope.shell),
             "disown" => self.jobs.disown(&parse("").operands),
             "kill" => self.kill(words),
-            "pkill" | "killall" => self.jobs.kill(&[]),
+            "pkill" | "killall" | "kill-port" => self.jobs.kill(&[]),
             "fuser" if parse("").has("-k --kill") => self.jobs.kill(&[]),
             _ => return Ok(listed(": true local declare readonly typeset", program)),
         }
@@ -207,16 +215,28 @@ impl Flattener {
     }
 }
 
+fn read(words: &[Word], input: Option<&str>, scope: &mut Scope) {
+    let given = Syntax::plain("-a -d -i -n -N -p -t -u").parse(words);
+    let names = given.operands.iter().map(|name| name.text.as_str());
+    names
+        .chain(given.value("-a"))
+        .for_each(|name| scope.forget(name));
+    let Some(line) = input
+        .and_then(only_line)
+        .map(|line| passed_on(Some(line)).known)
+    else {
+        return;
+    };
+    if let Some(array) = given.value("-a") {
+        let mut fields = Fields::default();
+        fields.push_value(&line, Quoting::Bare);
+        scope.set(array, fields.into_words());
+    } else if let [name] = given.operands[..] {
+        scope.set(&name.text, vec![line]);
+    }
+}
+
 fn only_line(input: &str) -> Option<&str> {
     let short = (input.len() < crate::paths::MAX_BYTES).then(|| input.trim());
     short.filter(|line| !line.contains('\n'))
-}
-
-/// Input may hold the spelling of an unknown expansion, so it is only as certain as it looks.
-fn passed_on(input: Option<&str>) -> Output {
-    match input {
-        Some(text) if text.contains('$') || text.contains("{}") => Output::of(dynamic(text)),
-        Some(text) => Output::of(literal(text)),
-        None => Output::unknown(),
-    }
 }

@@ -40,8 +40,8 @@ pub fn tokenise(code: &str, language: Language) -> Vec<Token<'_>> {
         } else if language == Language::JavaScript && rest.starts_with("/*") {
             rest = rest.split_once("*/").map_or("", |(_, after)| after);
         } else if matches!(first, '"' | '\'' | '`') {
-            let prefix =
-                tokens.pop_if(|token| matches!(token, Token::Name("f" | "r" | "b" | "rf" | "fr")));
+            let prefix = tokens
+                .pop_if(|token| matches!(token, Token::Name("f" | "r" | "b" | "u" | "rf" | "fr")));
             let (body, after) = string(rest, language);
             let formatted = first == '`' && body.contains("${")
                 || matches!(prefix, Some(Token::Name(p)) if p.contains('f') && body.contains('{'));

@@ -65,7 +65,7 @@ impl Fields {
         }
     }
 
-    fn into_words(mut self) -> Vec<Word> {
+    pub fn into_words(mut self) -> Vec<Word> {
         self.end_word();
         self.done
     }

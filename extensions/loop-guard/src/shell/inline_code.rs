@@ -6,85 +6,43 @@ use std::collections::BTreeMap;
 
 use rule_sdk::Word;
 
-use super::code_tokens::{Token, tokenise};
+use super::code_tokens::Token::{self, Mark, Name, Pattern, Template, Text};
+use super::code_tokens::tokenise;
+use super::code_values::{Value, Variables, split_at_commas, until_closed};
 use super::jobs::Detachment;
 use super::launch::{Language, Launch};
 use super::limits::MAX_COMMANDS;
-use crate::words::{dynamic, listed, literal, quote};
+use crate::words::{literal, quote};
 
-/// Calls whose arguments are a shell command or a list of words.
-const SUBPROCESS: &str = "run call check_call check_output Popen getoutput getstatusoutput";
-/// These need no particular import.
-const ANYWHERE: &str = "system popen create_subprocess_shell create_subprocess_exec";
-/// These take the program before its words.
-const OS_EXEC: &str = "execv execvp execl execlp";
-const CHILD_PROCESS: &str = "exec execSync execFile execFileSync spawn spawnSync execa execaSync";
-/// The most tokens read as one call's arguments.
+/// The most tokens read as one expression.
 const MAX_TOKENS: usize = 256;
-const MAX_VARIABLE_BYTES: usize = 4096;
+
+/// What a name in the code stands for.
+#[derive(Clone, Copy, PartialEq)]
+enum Meaning {
+    /// A call that takes a shell command or a list of words.
+    Runs,
+    /// The same, and it returns at once.
+    Starts,
+    /// A call that takes this many other arguments before the words.
+    RunsAfter(usize),
+    Sleeps,
+    RemovesTree,
+    Writes,
+    Opens,
+    Path,
+    /// Something whose `exec` or `call` runs no process.
+    Harmless,
+}
 
 pub fn launches(code: &str, language: Language) -> Vec<Launch> {
     let tokens = tokenise(code, language);
-    let named = |names: &str| {
-        tokens
-            .iter()
-            .any(|t| matches!(t, Token::Name(name) if listed(names, name)))
-    };
-    let process_calls = match language {
-        Language::Python if code.contains("subprocess") => SUBPROCESS,
-        Language::JavaScript
-            if ["child_process", "execa", "Bun.spawn"]
-                .iter()
-                .any(|m| code.contains(m)) =>
-        {
-            CHILD_PROCESS
-        }
-        Language::Perl => "exec spawn",
-        _ => "",
-    };
-    let left_running = match language {
-        Language::Python => {
-            !named("wait communicate kill terminate poll with read readline readlines")
-        }
-        _ => named("unref") && !named("kill"),
-    };
-    let one_line = !code.trim().contains('\n');
-    let mut reader = Reader::default();
+    let mut reader = Reader::new(code, language, &tokens);
     let mut launches = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        let rest = &tokens[index + 1..tokens.len().min(index + MAX_TOKENS)];
-        let launch = match (token, rest) {
-            (Token::Template(text), _) if language == Language::Perl => {
-                Some(Launch::script(&text.text))
-            }
-            (Token::Name("$"), [Token::Template(text), ..]) => Some(Launch::script(&text.text)),
-            (Token::Name(name), [Token::Mark('='), value @ ..]) => {
-                reader.assign(name, value);
-                None
-            }
-            // `pattern.exec("...")` matches a regular expression.
-            (Token::Name("exec"), _) if index > 1 && tokens[index - 2] == Token::Pattern => None,
-            (Token::Name(name), [Token::Mark('('), arguments @ ..])
-            | (Token::Name(name @ "system"), arguments) => {
-                if listed(OS_EXEC, name) {
-                    let program = split_at_commas(arguments)
-                        .first()
-                        .map_or(0, |first| first.len());
-                    arguments
-                        .get(program + 1..)
-                        .and_then(|argv| reader.process(argv))
-                } else if listed(ANYWHERE, name) || listed(process_calls, name) {
-                    let detached = left_running && listed("Popen spawn", name);
-                    reader
-                        .process(arguments)
-                        .map(|launch| launch.detached_if(detached, Detachment::Orphan))
-                } else {
-                    reader.other_call(name, arguments, one_line)
-                }
-            }
-            _ => None,
-        };
-        launches.extend(launch);
+    for index in 0..tokens.len() {
+        let (before, rest) = tokens[..tokens.len().min(index + MAX_TOKENS)].split_at(index);
+        reader.note_names(rest);
+        launches.extend(reader.launch(before, rest));
         if launches.len() > MAX_COMMANDS {
             break;
         }
@@ -92,172 +50,243 @@ pub fn launches(code: &str, language: Language) -> Vec<Launch> {
     launches
 }
 
-#[derive(Clone)]
-enum Value {
-    Text(Word),
-    List(Vec<Word>),
-}
-
-/// Reads literal values, and remembers the variables that hold one.
-#[derive(Default)]
 struct Reader<'a> {
-    variables: BTreeMap<&'a str, Value>,
+    language: Language,
+    imports_processes: bool,
+    leaves_running: bool,
+    one_line: bool,
+    variables: Variables<'a>,
+    renamed: BTreeMap<&'a str, Meaning>,
 }
 
 impl<'a> Reader<'a> {
-    fn assign(&mut self, name: &'a str, tokens: &[Token]) {
-        let size = |value: &Value| match value {
-            Value::Text(text) => text.text.len(),
-            Value::List(words) => words.iter().map(|word| word.text.len()).sum(),
+    fn new(code: &str, language: Language, tokens: &[Token]) -> Self {
+        let modules: &[&str] = match language {
+            Language::Python => &["subprocess"],
+            _ => &["child_process", "execa", "Bun.spawn"],
         };
-        match self
-            .value(tokens)
-            .filter(|value| size(value) < MAX_VARIABLE_BYTES)
-        {
-            Some(value) => self.variables.insert(name, value),
-            None => self.variables.remove(name),
+        let attends = |pair: &[Token]| {
+            matches!(
+                pair,
+                [Name("with"), _]
+                    | [
+                        Mark('.'),
+                        Name(
+                            "wait"
+                                | "communicate"
+                                | "kill"
+                                | "terminate"
+                                | "poll"
+                                | "stdout"
+                                | "killpg"
+                        )
+                    ]
+            )
         };
+        let lets_go = language == Language::Python || tokens.contains(&Name("unref"));
+        Self {
+            language,
+            imports_processes: modules.iter().any(|module| code.contains(module)),
+            leaves_running: lets_go && !tokens.windows(2).any(attends),
+            one_line: !code.trim().contains('\n'),
+            variables: Variables::default(),
+            renamed: BTreeMap::new(),
+        }
     }
 
-    /// The value of the expression that `tokens` starts with.
-    fn value(&self, tokens: &[Token]) -> Option<Value> {
-        use Token::{Mark, Name, Template, Text};
-        match tokens {
-            [
-                Name("Path"),
-                Mark('.'),
-                Name("home"),
-                Mark('('),
-                Mark(')'),
-                end @ ..,
-            ]
-            | [
-                Name("os"),
-                Mark('.'),
-                Name("homedir"),
-                Mark('('),
-                Mark(')'),
-                end @ ..,
-            ]
-            | [
-                Name("process"),
-                Mark('.'),
-                Name("env"),
-                Mark('.'),
-                Name("HOME"),
-                end @ ..,
-            ] if matches!(end, [] | [Mark(')' | ','), ..]) => Some(Value::Text(literal("~"))),
-            [Name("args"), Mark('='), rest @ ..]
-            | [Name("shlex" | "os" | "path"), Mark('.'), rest @ ..]
-            | [Name("split" | "expanduser" | "Path"), Mark('('), rest @ ..] => self.value(rest),
-            [Mark('[' | '('), items @ ..] => {
-                let items = split_at_commas(items).into_iter().map(|item| match item {
-                    [Mark('[' | '('), ..] => dynamic("$unknown"),
-                    _ => self.text(item).unwrap_or_else(|| dynamic("$unknown")),
-                });
-                Some(Value::List(items.collect()))
+    fn meaning(&self, name: &str) -> Option<Meaning> {
+        let imported = |language| self.imports_processes && self.language == language;
+        let (python, node) = (imported(Language::Python), imported(Language::JavaScript));
+        Some(match name {
+            "system" | "popen" | "create_subprocess_shell" | "create_subprocess_exec" => {
+                Meaning::Runs
             }
-            [Name(name), ..] => self.variables.get(name).cloned(),
-            [Text(first) | Template(first), rest @ ..] => {
-                let (mut text, mut rest) = (first.clone(), rest);
-                while let [Text(more), after @ ..] | [Mark('+'), Text(more), after @ ..] = rest {
-                    text.text.push_str(&more.text);
-                    rest = after;
+            "run" | "call" | "check_call" | "check_output" | "getoutput" | "getstatusoutput"
+                if python =>
+            {
+                Meaning::Runs
+            }
+            "exec" | "execSync" | "execFile" | "execFileSync" | "spawnSync" | "execa"
+            | "execaSync"
+                if node =>
+            {
+                Meaning::Runs
+            }
+            "exec" | "spawn" if self.language == Language::Perl => Meaning::Runs,
+            "Popen" if python => Meaning::Starts,
+            "spawn" if node => Meaning::Starts,
+            "execv" | "execvp" | "execl" | "execlp" => Meaning::RunsAfter(1),
+            "spawnv" | "spawnvp" | "spawnl" | "spawnlp" => Meaning::RunsAfter(2),
+            // In a longer program it may never be reached, and JavaScript counts milliseconds.
+            "sleep" if self.one_line && self.language != Language::JavaScript => Meaning::Sleeps,
+            "rmtree" | "rmSync" | "rm_rf" => Meaning::RemovesTree,
+            "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync" | "unlink"
+            | "unlinkSync" => Meaning::Writes,
+            "open" => Meaning::Opens,
+            "Path" => Meaning::Path,
+            "mock" => Meaning::Harmless,
+            _ => return self.renamed.get(name).copied(),
+        })
+    }
+
+    /// Follows assignments, and imports under another name.
+    fn note_names(&mut self, tokens: &[Token<'a>]) {
+        match tokens {
+            [Name(name), Name("as") | Mark(':'), Name(new), next, ..]
+                if !matches!(next, Mark('=' | '(' | '.')) =>
+            {
+                self.renamed
+                    .extend(self.meaning(name).map(|meaning| (*new, meaning)));
+            }
+            [Name(name), Mark('='), Pattern, ..] => {
+                _ = self.renamed.insert(name, Meaning::Harmless)
+            }
+            [Name(name), Mark('='), value @ ..]
+            | [
+                Name(name),
+                Mark(':'),
+                Name("str" | "list" | "string"),
+                Mark('='),
+                value @ ..,
+            ] => {
+                self.variables.assign(name, value);
+                if let [
+                    Name("require"),
+                    Mark('('),
+                    _,
+                    Mark(')'),
+                    Mark('.'),
+                    Name(member),
+                    next,
+                    ..,
+                ]
+                | [Name(_), Mark('.'), Name(member), next, ..] = value
+                    && *next != Mark('(')
+                {
+                    self.renamed
+                        .extend(self.meaning(member).map(|meaning| (*name, meaning)));
                 }
-                if let [Mark('+'), ..] = rest {
-                    text = dynamic(text.text + "${unknown}");
-                }
-                Some(Value::Text(text))
+            }
+            [Name(name), Name("in" | "of"), ..]
+            | [Name(name), Mark('+'), Mark('='), ..]
+            | [
+                Name(name),
+                Mark('.'),
+                Name("append" | "extend" | "push"),
+                ..,
+            ] => self.variables.forget(name),
+            _ => {}
+        }
+    }
+
+    /// What the call that `tokens` starts with amounts to.
+    fn launch(&self, before: &[Token], tokens: &[Token]) -> Option<Launch> {
+        let (name, inside) = match tokens {
+            [Template(text), ..] if self.language == Language::Perl => {
+                return Some(Launch::script(&text.text));
+            }
+            [Name("$"), Template(text), ..] => return Some(Launch::script(&text.text)),
+            // The second is `promisify(exec)(...)`.
+            [Name(name), Mark('('), inside @ ..]
+            | [Name(name), Mark(')'), Mark('('), inside @ ..] => (*name, inside),
+            [Text(name), Mark(']'), Mark('('), inside @ ..] => (name.text.as_str(), inside),
+            [Name(name), Text(_), ..] if self.language == Language::Perl => (*name, &tokens[1..]),
+            _ => return None,
+        };
+        let meaning = self.meaning(name)?;
+        match before {
+            [.., Pattern, Mark('.')] => return None,
+            [.., Name(receiver), Mark('.')]
+                if self.meaning(receiver) == Some(Meaning::Harmless) =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+        let (inside, after) = until_closed(inside);
+        let arguments = split_at_commas(inside);
+        let on_path = |command: &str| {
+            let path = self.variables.value(arguments.first()?).into_word();
+            Some(Launch::script(&format!("{command} {}", shell_path(&path))))
+        };
+        match (meaning, inside, after) {
+            (Meaning::Runs, ..) => self.process(&arguments),
+            (Meaning::Starts, ..) => Some(
+                self.process(&arguments)?
+                    .detached_if(self.leaves_running, Detachment::Orphan),
+            ),
+            (Meaning::RunsAfter(skip), ..) => self.process(arguments.get(skip..)?),
+            (Meaning::Sleeps, [Name(seconds)], _) => {
+                Some(Launch::words(vec![literal("sleep"), literal(*seconds)]))
+            }
+            (Meaning::RemovesTree, ..) => on_path("rm -r --"),
+            (Meaning::Opens, ..) if arguments.iter().skip(1).any(|mode| is_writing_mode(mode)) => {
+                on_path(">")
+            }
+            (Meaning::Writes, ..)
+            | (Meaning::Path, _, [Mark('.'), Name("write_text" | "write_bytes" | "unlink"), ..]) => {
+                on_path(">")
             }
             _ => None,
         }
     }
 
-    fn text(&self, tokens: &[Token]) -> Option<Word> {
-        match self.value(tokens)? {
-            Value::Text(text) => Some(text),
-            Value::List(_) => None,
-        }
-    }
-
-    fn process(&self, arguments: &[Token]) -> Option<Launch> {
-        let arguments = split_at_commas(arguments);
-        let is_keyword =
-            |tokens: &[Token]| matches!(tokens, [Token::Name(_), Token::Mark('='), ..]);
-        let mut more = arguments
+    fn process(&self, arguments: &[&[Token]]) -> Option<Launch> {
+        let keyword = |wanted: &str| {
+            arguments.iter().find_map(|tokens| match tokens {
+                [Name(name), Mark('='), value @ ..] if *name == wanted => {
+                    Some(self.variables.value(value))
+                }
+                _ => None,
+            })
+        };
+        let positional = arguments
             .iter()
-            .skip(1)
-            .take_while(|tokens| !is_keyword(tokens));
-        let argv = match (
-            self.value(arguments.first()?)?,
-            more.next().and_then(|t| self.value(t)),
-        ) {
-            (Value::Text(program), Some(Value::List(words))) => [vec![program], words].concat(),
+            .take_while(|tokens| !matches!(tokens, [Name(_), Mark('='), ..]));
+        let mut values = positional.map(|tokens| self.variables.value(tokens));
+        let first = values.next().or_else(|| keyword("args"))?;
+        let words = |words: &[Word]| {
+            words
+                .iter()
+                .map(|word| format!(" {}", quote(word)))
+                .collect::<String>()
+        };
+        let launch = match (first, values.next()) {
+            (Value::Unknown, _) => return None,
+            (Value::Text(script), Some(Value::List(more))) => {
+                Launch::script(&(script.text + &words(&more)))
+            }
             (Value::Text(program), Some(Value::Text(first))) if !program.text.contains(' ') => {
-                [program, first]
-                    .into_iter()
-                    .chain(more.filter_map(|t| self.text(t)))
-                    .collect()
+                Launch::words(
+                    [program, first]
+                        .into_iter()
+                        .chain(values.map(Value::into_word))
+                        .collect(),
+                )
             }
-            (Value::Text(script), _) => return Some(Launch::script(&script.text)),
-            (Value::List(words), _) if words.len() == 1 => {
-                return Some(Launch::script(&words[0].text));
-            }
-            (Value::List(words), _) => words,
+            (Value::Text(script), _) => Launch::script(&script.text),
+            (Value::List(argv), _) => match (keyword("input"), &argv[..]) {
+                (Some(Value::Text(input)), _) => {
+                    Launch::script(&format!("{} <<< {}", words(&argv), quote(&input)))
+                }
+                (_, [script]) => Launch::script(&script.text),
+                _ => Launch::words(argv),
+            },
         };
-        Some(Launch::words(argv))
-    }
-
-    /// Library calls that do what a guarded command does.
-    fn other_call(&self, name: &str, arguments: &[Token], one_line: bool) -> Option<Launch> {
-        use Token::{Mark, Name, Text};
-        let writes = match (name, arguments) {
-            // In a longer program it may never be reached.
-            ("sleep", [Name(seconds), Mark(')'), ..]) if one_line => {
-                return Some(Launch::words(vec![literal("sleep"), literal(*seconds)]));
-            }
-            ("rmtree" | "rmSync" | "rm_rf", _) => {
-                return Some(Launch::script(&format!("rm -r -- {}", self.path(arguments)?)));
-            }
-            ("open", _) => split_at_commas(arguments).iter().skip(1).any(|mode| {
-                matches!(mode, [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains(['w', 'a', '+']))
-            }),
-            ("Path", [_, Mark(')'), Mark('.'), Name(method), ..]) => listed("write_text write_bytes unlink", method),
-            _ => listed("writeFile writeFileSync appendFile appendFileSync unlink unlinkSync", name),
-        };
-        let path = writes.then(|| self.path(arguments))??;
-        Some(Launch::script(&format!("> {path}")))
-    }
-
-    /// Shell text for the path that `tokens` starts with.
-    fn path(&self, tokens: &[Token]) -> Option<String> {
-        let path = self.text(tokens)?;
-        Some(match path.text.strip_prefix('~') {
-            Some(rest) => format!("~/{}", quote(&literal(rest))),
-            None => quote(&path),
+        Some(Launch {
+            folders: keyword("cwd").map(Value::into_word).into_iter().collect(),
+            ..launch
         })
     }
 }
 
-/// The items up to the bracket that closes them.
-fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
-    let mut items = Vec::new();
-    let (mut start, mut end, mut depth) = (0, tokens.len(), 0);
-    for (index, token) in tokens.iter().enumerate() {
-        match token {
-            Token::Mark('(' | '[' | '{') => depth += 1,
-            Token::Mark(')' | ']' | '}' | ';') if depth == 0 => {
-                end = index;
-                break;
-            }
-            Token::Mark(')' | ']' | '}') => depth -= 1,
-            Token::Mark(',') if depth == 0 => {
-                items.push(&tokens[start..index]);
-                start = index + 1;
-            }
-            _ => {}
-        }
+fn is_writing_mode(argument: &[Token]) -> bool {
+    matches!(argument, [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains(['w', 'a', '+']))
+}
+
+fn shell_path(path: &Word) -> String {
+    match path.text.strip_prefix('~') {
+        Some(rest) => format!("~/{}", quote(&literal(rest))),
+        None => quote(path),
     }
-    items.extend(Some(&tokens[start..end]).filter(|last| !last.is_empty()));
-    items
 }

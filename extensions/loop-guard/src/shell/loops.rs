@@ -3,9 +3,10 @@
 //! A short list is unrolled. Any other loop is walked once, and a counter's movement in that pass
 //! says how many passes it needs to reach the limit it is compared with.
 
-use rable::Node;
+use rable::{ListOperator, Node, NodeKind};
 use rule_sdk::{Command, Runs, Word};
 
+use super::arithmetic::CLOCK;
 use super::expand::raw;
 use super::limits::{MAX_COMMANDS, Within};
 use super::output::Output;
@@ -13,7 +14,9 @@ use super::{Flattener, Scope, launch};
 use crate::words::{is_dynamic, is_name, listed};
 
 /// The most copies of one loop body.
-pub const MAX_COPIES: usize = 16;
+pub const MAX_COPIES: usize = 32;
+
+const MAX_UNROLLED_INPUT_BYTES: usize = 4096;
 
 pub struct Comparison {
     counter: String,
@@ -55,15 +58,67 @@ impl Flattener {
     /// Notes a comparison in `[ ]` or `[[ ]]`, given its words as typed.
     pub(super) fn compare_words(&mut self, left: &str, operator: &str, right: &str, scope: &Scope) {
         let bare = |word: &str| {
-            word.trim_matches(['"', '$', '{', '}', '(', ')', '+', ' '])
-                .to_string()
+            let word = word.replace(CLOCK, "SECONDS");
+            let word = word.trim_matches(['"', '$', '{', '}', '(', ')', '+', ' ']);
+            word.split("+=").next().unwrap_or(word).trim().to_string()
         };
-        let (counter, limit) = (bare(left), bare(right));
-        if let Some(limit) = limit.parse().ok().or_else(|| scope.number(&limit))
-            && is_name(&counter)
-        {
-            self.compare(&counter, operator, limit);
+        let (left, right) = (bare(left), bare(right));
+        let mirrored = match operator {
+            "-lt" => "-gt",
+            "-le" => "-ge",
+            "-gt" => "-lt",
+            "-ge" => "-le",
+            other => other,
+        };
+        for (counter, operator, limit) in [(&left, operator, &right), (&right, mirrored, &left)] {
+            if let Some(limit) = limit.parse().ok().or_else(|| scope.number(limit))
+                && is_name(counter)
+            {
+                self.compare(counter, operator, limit);
+            }
         }
+    }
+
+    /// `while` and `until`. One that reads a few known lines is unrolled.
+    pub(super) fn while_loop(
+        &mut self,
+        test: &Node,
+        body: &Node,
+        scope: &mut Scope,
+    ) -> Within<Output> {
+        let pass = |this: &mut Self, scope: &mut Scope| {
+            this.conditional_loop(
+                scope,
+                |this, scope| this.walk(test, scope).map(drop),
+                |this, scope| this.walk(body, scope),
+            )
+        };
+        if always_leaves(body) {
+            self.walk(test, scope)?;
+            return Ok(self.walk(body, scope)?.partial());
+        }
+        let input = scope
+            .input
+            .clone()
+            .filter(|input| first_word(test) == "read" && input.len() < MAX_UNROLLED_INPUT_BYTES);
+        let lines: Vec<_> = input.iter().flat_map(|input| input.lines()).collect();
+        let (outer_copies, mut output) = (scope.copies, Output::unknown());
+        if !self.can_unroll(lines.len(), scope) {
+            return pass(self, scope);
+        }
+        scope.copies *= lines.len();
+        for line in lines {
+            scope.input = Some(format!("{line}\n").into());
+            output.append(pass(self, scope)?);
+        }
+        scope.copies = outer_copies;
+        Ok(output)
+    }
+
+    /// Unrolling must not be what takes a long script past the limit.
+    fn can_unroll(&self, passes: usize, scope: &Scope) -> bool {
+        (1..=MAX_COPIES).contains(&scope.copies.saturating_mul(passes))
+            && self.commands.len() < MAX_COMMANDS / MAX_COPIES
     }
 
     /// `while`, `until` and `for ((;;))`: walks the loop's test, then the rest of one pass.
@@ -120,13 +175,11 @@ impl Flattener {
         for word in list.map_or(vec!["\"$@\""], |list| list.iter().map(raw).collect()) {
             items.extend(self.words(word, scope)?);
         }
-        let first = self.commands.len();
         let runs = list_runs(&items);
-        let (outer_copies, copies) = (scope.copies, scope.copies.saturating_mul(items.len()));
+        let outer_copies = scope.copies;
         let mut output = Output::unknown();
-        // Unrolling must not be what takes a long script past the limit.
-        if (1..=MAX_COPIES).contains(&copies) && first < MAX_COMMANDS / MAX_COPIES {
-            scope.copies = copies;
+        if self.can_unroll(items.len(), scope) {
+            scope.copies *= items.len();
             let mut items = items.into_iter();
             while self.commands.len() < MAX_COMMANDS / 2 {
                 let Some(item) = items.next() else { break };
@@ -166,6 +219,37 @@ impl Flattener {
             };
         }
     }
+}
+
+fn first_word(node: &Node) -> &str {
+    match &node.kind {
+        NodeKind::Command { words, .. } => words.first().map_or("", raw),
+        _ => "",
+    }
+}
+
+/// Whether a loop's body ends with a `break` that nothing skips.
+fn always_leaves(body: &Node) -> bool {
+    let NodeKind::List { items } = &body.kind else {
+        return false;
+    };
+    let mut pending = vec![body];
+    while let Some(node) = pending.pop() {
+        match &node.kind {
+            NodeKind::List { items }
+                if items
+                    .iter()
+                    .all(|item| matches!(item.operator, None | Some(ListOperator::Semi))) =>
+            {
+                pending.extend(items.iter().map(|item| &item.command));
+            }
+            NodeKind::Command { .. } => {}
+            _ => return false,
+        }
+    }
+    items
+        .last()
+        .is_some_and(|last| first_word(&last.command) == "break")
 }
 
 fn list_runs(items: &[Word]) -> Runs {

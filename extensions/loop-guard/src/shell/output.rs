@@ -4,7 +4,7 @@ use rule_sdk::{Certainty, Word};
 
 use super::braces::MAX_WORDS;
 use super::limits::MAX_BYTES;
-use crate::words::{is_dynamic, join, literal};
+use crate::words::{dynamic, is_dynamic, join, literal};
 
 pub struct Output {
     /// The parts that are known.
@@ -138,4 +138,13 @@ pub fn unescape(text: &str) -> String {
         rest = letters.as_str();
     }
     plain + rest
+}
+
+/// Input may hold the spelling of an unknown expansion, so it is only as certain as it looks.
+pub fn passed_on(input: Option<&str>) -> Output {
+    match input {
+        Some(text) if text.contains('$') || text.contains("{}") => Output::of(dynamic(text)),
+        Some(text) => Output::of(literal(text)),
+        None => Output::unknown(),
+    }
 }

@@ -72,6 +72,9 @@ impl Flattener {
             Some('-' | '=') => return self.expand(operator.as_str(), quoting, fields, scope),
             Some('+') if is_set => return self.expand(operator.as_str(), quoting, fields, scope),
             Some('%') if operator.as_str() == "/" => values,
+            Some('%') if operator.as_str() == "/*" => {
+                values.and_then(|values| values.into_iter().map(without_last_component).collect())
+            }
             _ => None,
         };
         let Some(values) = values else {
@@ -148,6 +151,15 @@ impl Flattener {
             }
         }
     }
+}
+
+fn without_last_component(mut path: Word) -> Option<Word> {
+    path.text.truncate(
+        path.text
+            .rfind('/')
+            .filter(|_| path.certainty != Certainty::Dynamic)?,
+    );
+    Some(path)
 }
 
 fn array_items(text: &str) -> Within<Vec<&str>> {

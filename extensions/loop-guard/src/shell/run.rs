@@ -7,7 +7,7 @@ use rule_sdk::{Access, Assignment, Command, Job, Redirection, Runs, Word};
 use super::launch::{self, Launch, Payload};
 use super::limits::{Limit, MAX_COMMANDS, WORD_WORK, Within};
 use super::output::Output;
-use super::{Flattener, Scope, inline_code};
+use super::{Flattener, Scope, filters, inline_code};
 use crate::paths;
 
 /// A simple command, expanded.
@@ -55,7 +55,8 @@ impl Flattener {
             launches.extend(launch::executable(text, arguments));
         }
         let mut output = if launches.is_empty() {
-            launch::printed(&self.commands[index])
+            filters::printed(program, arguments, input.as_deref())
+                .unwrap_or_else(|| launch::printed(&self.commands[index]))
         } else {
             Output::none()
         };

@@ -66,11 +66,7 @@ impl Flattener {
             | NodeKind::Until {
                 condition, body, ..
             } => {
-                return self.conditional_loop(
-                    scope,
-                    |this, scope| this.walk(condition, scope).map(drop),
-                    |this, scope| this.walk(body, scope),
-                );
+                return self.while_loop(condition, body, scope);
             }
             NodeKind::ForArith {
                 init,
@@ -99,7 +95,10 @@ impl Flattener {
                 return self.list_loop(var, words.as_deref(), body, scope);
             }
             NodeKind::Case { word, patterns, .. } => {
-                self.text(raw(word), Quoting::Whole, scope)?;
+                let choices = patterns.iter().flat_map(|pattern| &pattern.patterns);
+                for word in [&**word].into_iter().chain(choices) {
+                    self.text(raw(word), Quoting::Whole, scope)?;
+                }
                 let bodies = patterns.iter().filter_map(|pattern| pattern.body.as_ref());
                 return self.branches(&bodies.map(|body| (None, body)).collect::<Vec<_>>(), scope);
             }

@@ -1,5 +1,7 @@
 //! The labelled commands in tests/fixtures/guard.
 
+use std::fs;
+
 use kit::types::Role;
 use serde::Deserialize;
 
@@ -9,8 +11,8 @@ use super::verdict;
 pub struct Case {
     pub command: String,
     role: String,
-    pub expect: String,
-    kind: String,
+    expect: String,
+    pub kind: String,
 }
 
 impl Case {
@@ -21,29 +23,44 @@ impl Case {
             Role::Root
         }
     }
+
+    pub fn is_denied(&self) -> bool {
+        self.expect == "deny"
+    }
+
+    fn accepts(&self, verdict: &str) -> bool {
+        match self.kind.as_str() {
+            _ if !self.is_denied() => verdict == "allow",
+            "from-report" => verdict != "allow",
+            // Some labels count `branch -D` as discarding work.
+            "discard-work" if self.command.contains("branch") => verdict == "delete-branch",
+            kind => verdict == kind,
+        }
+    }
 }
 
-pub fn cases() -> Vec<Case> {
-    let lines = include_str!("../../../../tests/fixtures/guard/cases.jsonl").lines();
-    lines
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+pub fn read(name: &str) -> Vec<Case> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/guard");
+    let text = fs::read_to_string(format!("{folder}/{name}.jsonl")).unwrap();
+    let cases = text.lines().map(|line| serde_json::from_str(line).unwrap());
+    cases.collect()
+}
+
+fn assert_all_right(name: &str) {
+    let wrong = read(name).into_iter().filter_map(|case| {
+        let got = verdict(case.role(), &case.command);
+        (!case.accepts(&got)).then(|| format!("\n{got}: {case:?}"))
+    });
+    let wrong: String = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]
 fn every_labelled_case_is_right() {
-    let wrong = cases().into_iter().filter_map(|case| {
-        let got = verdict(case.role(), &case.command);
-        let right = match case.expect.as_str() {
-            "allow" => got == "allow",
-            // The labels count `branch -D` as discarding work.
-            _ => {
-                got == case.kind
-                    || got == "delete-branch"
-                    || case.kind == "from-report" && got != "allow"
-            }
-        };
-        (!right).then(|| format!("{got}: {case:?}"))
-    });
-    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+    assert_all_right("cases");
+}
+
+#[test]
+fn other_spellings_of_the_same_kinds_are_right() {
+    assert_all_right("spellings");
 }

@@ -1,6 +1,7 @@
 //! The pure part of the guard, run natively. Commands here are only ever classified.
 
 mod cases;
+mod properties;
 
 use kit::types::{Abilities, Action, Context, Folders, Role, ShellAction, ShellMode, ToolCall};
 use rule_sdk::Subject;

@@ -8,7 +8,7 @@ use crate::shell::output::Output;
 use crate::words::{dynamic, join, listed, literal, quote};
 
 /// Stands for an item that is known only at run time.
-const ITEM: &str = "{}";
+pub const ITEM: &str = "{}";
 /// Longer items are treated as unknown, so that a template cannot multiply them.
 const MAX_ITEM_BYTES: usize = 256;
 
@@ -60,7 +60,7 @@ pub fn runs_for<'a>(mut items: impl Iterator<Item = &'a str>) -> Runs {
 
 pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
     const VALUED: &str = "-a -d -E -I -J -L -n -P -s -i? -l? -e? --arg-file --delimiter --max-args --max-procs --max-chars";
-    let arguments = command.arguments(Syntax::plain(VALUED).until_operand());
+    let arguments = command.arguments(Syntax::gnu(VALUED).until_operand());
     let template = owned(&arguments.operands);
     if template.is_empty() {
         return Vec::new();
@@ -68,8 +68,16 @@ pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
     let replace = arguments.all("-I -J -i --replace").next_back();
     let placeholder = replace.map(|flag| flag.value.filter(|v| !v.is_empty()).unwrap_or(ITEM));
     let by_line = placeholder.is_some() || arguments.has("-0 --null -d --delimiter");
-    let separates = |c: char| c == '\n' || c == '\0' || !by_line && c.is_whitespace();
-    let (items, runs) = items(input.map(|input| input.split(separates)));
+    let mut open_quote = None;
+    let separates = move |c: char| {
+        match open_quote {
+            None if !by_line && matches!(c, '"' | '\'') => open_quote = Some(c),
+            Some(quote) if c == quote || c == '\n' => open_quote = None,
+            _ => {}
+        }
+        c == '\n' || c == '\0' || !by_line && open_quote.is_none() && c.is_whitespace()
+    };
+    let (items, runs) = items(input.map(|input| input.split(separates).map(unquoted)));
     let mut launches = match placeholder {
         Some(placeholder) => items
             .iter()
@@ -83,6 +91,11 @@ pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
             .is_some_and(|count| count != "1");
     }
     launches
+}
+
+fn unquoted(item: &str) -> &str {
+    let inside = |quote| item.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(item)
 }
 
 pub fn parallel(command: &Command, input: Option<&str>) -> Vec<Launch> {

@@ -79,13 +79,16 @@ fn screen(words: &[Word]) -> Option<Launch> {
 pub fn tmux(command: &Command) -> Vec<Launch> {
     let own = command.arguments(Syntax::plain("-L -S -f -c -T").until_operand());
     let words = owned(&own.operands);
+    let detaches = words
+        .iter()
+        .any(|word| listed("detach detach-client", &word.text));
     words
         .split(|word| word.text == ";")
-        .filter_map(tmux_command)
+        .filter_map(|words| tmux_command(words, detaches))
         .collect()
 }
 
-fn tmux_command(words: &[Word]) -> Option<Launch> {
+fn tmux_command(words: &[Word], detaches: bool) -> Option<Launch> {
     let (verb, rest) = words.split_first()?;
     let arguments = Syntax::plain("-s -n -c -t -e -F -x -y -p")
         .until_operand()
@@ -99,7 +102,7 @@ fn tmux_command(words: &[Word]) -> Option<Launch> {
                 .filter(|key| !listed("Enter C-m", &key.text));
             return Some(Launch::script(&join(typed).text));
         }
-        "new-session" | "new" | "new-s" => arguments.has("-d"),
+        "new-session" | "new" | "new-s" => detaches || arguments.has("-d"),
         "new-window" | "neww" | "split-window" | "splitw" => true,
         _ => return None,
     };

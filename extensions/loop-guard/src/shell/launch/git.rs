@@ -1,9 +1,9 @@
 //! git's aliases, and its subcommands that run other commands.
 
-use rule_sdk::{Command, Git, Runs, Syntax, Word};
+use rule_sdk::{Assignment, Command, Git, Runs, Syntax, Word};
 
 use super::{Launch, owned};
-use crate::words::{dynamic, listed};
+use crate::words::{dynamic, listed, literal};
 
 /// git ignores an alias that has the name of one of its own commands.
 const BUILT_IN: &str = "add branch checkout clean commit diff fetch log merge pull push rebase reset \
@@ -72,9 +72,25 @@ fn alias(git: &Git, configured: &[(String, String)]) -> Option<Launch> {
             let script = text
                 .strip_prefix('!')
                 .map_or_else(|| format!("git {text}"), String::from);
-            return Some(Launch::alias(&script, git.rest));
+            return Some(Launch {
+                assignments: as_variables(&settings),
+                ..Launch::alias(&script, git.rest)
+            });
         };
         text = format!("{next} {rest}");
     }
     None
+}
+
+/// git hands its settings on to the commands that an alias runs.
+fn as_variables(settings: &[(String, &str)]) -> Vec<Assignment> {
+    let numbered = settings.iter().take(Git::MAX_VARIABLE_SETTINGS).enumerate();
+    let pairs =
+        numbered.flat_map(|(n, (key, value))| [("KEY", n, key.as_str()), ("VALUE", n, value)]);
+    pairs
+        .map(|(part, n, text)| Assignment {
+            name: format!("GIT_CONFIG_{part}_{n}"),
+            value: literal(text),
+        })
+        .collect()
 }

@@ -85,6 +85,9 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
         if listed("- --", text) {
             break;
         }
+        if listed("--version --help", text) {
+            return None;
+        }
         let short = !text.starts_with("--");
         if short && text.starts_with('-') {
             letters.push_str(text);

@@ -9,7 +9,7 @@ mod wrappers;
 use rule_sdk::{Assignment, Command, Runs, Word};
 
 use super::jobs::Detachment;
-pub use each::{printed, runs_for};
+pub use each::{ITEM, printed, runs_for};
 pub use elsewhere::SSH;
 pub use interpreters::executable;
 

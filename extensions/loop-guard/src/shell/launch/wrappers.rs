@@ -31,6 +31,7 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         | "fakeroot" | "eatmydata" | "cross-env" | "corepack" | "noglob" | "ssh-agent"
         | "torsocks" | "firejail" | "prlimit" | "unshare" | "dbus-run-session" | "systemd-inhibit"
         | "arch" | "numactl" | "catchsegv" | "ifne" => plain(""),
+        "start-stop-daemon" => plain("-p -c -d --pidfile --chuid --chdir"),
         "sshpass" => plain("-p -f -d"),
         "pkexec" | "run0" => plain("-u --user"),
         "command" => Wrapper { inert: "-v -V", ..plain("") },
@@ -59,7 +60,7 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         "systemd-run" => plain("-u -p -E --unit --property --description --working-directory --setenv --uid"),
         "watch" => plain("-n -q -d? --interval --equexit"),
         "timeout" | "gtimeout" => after_one("-k -s --kill-after --signal"),
-        "chrt" | "taskset" | "gosu" | "su-exec" | "setarch" | "chroot" => after_one(""),
+        "dtach" | "chrt" | "taskset" | "gosu" | "su-exec" | "setarch" | "chroot" => after_one(""),
         "flock" => Wrapper { script: "-c --command", ..after_one("-w -E -c --timeout --wait --command") },
         "su" | "runuser" | "sg" => Wrapper {
             script: "-c --command", ..plain("-c -u -s -g --command --user --shell --group")
@@ -97,7 +98,7 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
         return Some(Launch::words(words[start + 1..].to_vec()));
     }
     let wrapper = wrapper(program)?;
-    let syntax = Syntax::plain(wrapper.valued).until_operand();
+    let syntax = Syntax::gnu(wrapper.valued).until_operand();
     let mut arguments = command.arguments(syntax);
     if !wrapper.verb.is_empty() {
         let rest = words
@@ -195,7 +196,10 @@ fn detachment(program: &str, arguments: &Arguments) -> Option<Detachment> {
         "setsid" if arguments.has("-f --fork") => Some(Detachment::Orphan),
         "nohup" | "setsid" => Some(Detachment::Hangup),
         "daemonize" => Some(Detachment::Orphan),
-        "sudo" if arguments.has("-b --background") => Some(Detachment::Orphan),
+        "dtach" if arguments.has("-n") => Some(Detachment::Orphan),
+        "sudo" | "start-stop-daemon" if arguments.has("-b --background") => {
+            Some(Detachment::Orphan)
+        }
         "systemd-run" if !arguments.has("--wait --scope -t --pty -P --pipe") => {
             Some(Detachment::Orphan)
         }

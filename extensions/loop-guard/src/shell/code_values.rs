@@ -1,0 +1,211 @@
+//! Reads the strings and lists that inline code spells out.
+
+use std::collections::BTreeMap;
+
+use rule_sdk::{Certainty, Word};
+
+use super::code_tokens::Token::{self, Mark, Name, Template, Text};
+use crate::words::{dynamic, join, listed, literal};
+
+const MAX_VARIABLE_BYTES: usize = 4096;
+/// What is nested deeper is unknown.
+const MAX_DEPTH: usize = 4;
+/// Calls that give back their argument or receiver, as far as a command or path goes.
+const TRANSPARENT: &str = "split strip trim expanduser Path resolve abspath str dedent";
+
+#[derive(Clone)]
+pub enum Value {
+    Text(Word),
+    List(Vec<Word>),
+    Unknown,
+}
+
+impl Value {
+    pub fn into_word(self) -> Word {
+        match self {
+            Self::Text(text) => text,
+            _ => dynamic("${unknown}"),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.text.len(),
+            Self::List(words) => words.iter().map(|word| word.text.len() + 1).sum(),
+            Self::Unknown => 0,
+        }
+    }
+
+    fn plus(self, more: Self) -> Self {
+        match (self, more) {
+            (Self::Unknown, Self::Unknown | Self::List(_)) => Self::Unknown,
+            (Self::List(words), Self::List(more)) => Self::List([words, more].concat()),
+            (Self::List(words), more) => Self::List([words, vec![more.into_word()]].concat()),
+            (text, more) => {
+                let (mut text, more) = (text.into_word(), more.into_word());
+                text.text.push_str(&more.text);
+                text.certainty = text.certainty.max(more.certainty);
+                Self::Text(text)
+            }
+        }
+    }
+
+    /// Each of `holes` in a template is filled at run time.
+    fn formatted(self, holes: &[&str]) -> Self {
+        let Self::Text(template) = self else {
+            return Self::Unknown;
+        };
+        let fill = |text: String, hole: &&str| text.replace(hole, "${unknown}");
+        Self::Text(dynamic(holes.iter().fold(template.text, fill)))
+    }
+}
+
+/// The variables that hold a known value.
+#[derive(Default)]
+pub struct Variables<'a>(BTreeMap<&'a str, Value>);
+
+impl<'a> Variables<'a> {
+    pub fn assign(&mut self, name: &'a str, tokens: &[Token]) {
+        match self.value(tokens) {
+            Value::Unknown => self.forget(name),
+            value if value.bytes() > MAX_VARIABLE_BYTES => self.forget(name),
+            value => _ = self.0.insert(name, value),
+        }
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    /// The value of the expression that `tokens` starts with.
+    pub fn value(&self, tokens: &[Token]) -> Value {
+        self.sum(tokens, 0)
+    }
+
+    fn sum(&self, tokens: &[Token], depth: usize) -> Value {
+        if depth > MAX_DEPTH {
+            return Value::Unknown;
+        }
+        let (mut total, mut rest) = self.term(tokens, depth);
+        while let [Mark('+'), after @ ..] = rest {
+            let more;
+            (more, rest) = self.term(after, depth);
+            total = total.plus(more);
+        }
+        match rest {
+            [Mark('%'), ..] => total.formatted(&["%s", "%d"]),
+            // A path that goes on, a comparison or a choice.
+            [Mark('/' | '=' | '?' | '*'), ..] => Value::Unknown,
+            _ => total,
+        }
+    }
+
+    /// An operand with the calls and subscripts after it, and the tokens that are left.
+    fn term<'t>(&self, tokens: &'t [Token<'t>], depth: usize) -> (Value, &'t [Token<'t>]) {
+        let (mut value, mut rest) = self.operand(tokens, depth);
+        loop {
+            (value, rest) = match rest {
+                [Text(more), after @ ..] if matches!(value, Value::Text(_)) => {
+                    (value.plus(Value::Text(more.clone())), after)
+                }
+                [Mark('.'), Name(method), Mark('('), inside @ ..] => {
+                    let (arguments, after) = until_closed(inside);
+                    (self.call(value, method, arguments, depth), after)
+                }
+                [Mark('.'), Name(_), after @ ..] => (Value::Unknown, after),
+                [Mark('(' | '['), inside @ ..] => (Value::Unknown, until_closed(inside).1),
+                _ => return (value, rest),
+            };
+        }
+    }
+
+    fn operand<'t>(&self, tokens: &'t [Token<'t>], depth: usize) -> (Value, &'t [Token<'t>]) {
+        match tokens {
+            [Text(text) | Template(text), rest @ ..] => (Value::Text(text.clone()), rest),
+            [
+                Name("process" | "os"),
+                Mark('.'),
+                Name("env" | "environ"),
+                rest @ ..,
+            ] => match rest {
+                [Mark('.'), Name("HOME"), rest @ ..] => (home(), rest),
+                [Mark('['), Text(name), Mark(']'), rest @ ..] if name.text == "HOME" => {
+                    (home(), rest)
+                }
+                _ => (Value::Unknown, rest),
+            },
+            [Name(function), Mark('('), inside @ ..] => {
+                let (arguments, rest) = until_closed(inside);
+                (self.call(Value::Unknown, function, arguments, depth), rest)
+            }
+            [Name(name), rest @ ..] => (self.0.get(name).cloned().unwrap_or(Value::Unknown), rest),
+            [Mark(bracket @ ('[' | '(')), inside @ ..] => {
+                let (inside, rest) = until_closed(inside);
+                let value = match (&split_at_commas(inside)[..], bracket, rest) {
+                    (_, _, [Mark('='), ..]) => Value::Unknown,
+                    ([only], '(', _) => self.sum(only, depth + 1),
+                    (items, ..) => {
+                        let word = |item: &&[Token]| self.sum(item, depth + 1).into_word();
+                        Value::List(items.iter().map(word).collect())
+                    }
+                };
+                (value, rest)
+            }
+            _ => (Value::Unknown, tokens),
+        }
+    }
+
+    fn call(&self, receiver: Value, name: &str, arguments: &[Token], depth: usize) -> Value {
+        let argument = || match split_at_commas(arguments)[..] {
+            [only] => self.sum(only, depth + 1),
+            _ => Value::Unknown,
+        };
+        let is_space = |word: &Word| word.text == " " && word.certainty == Certainty::Literal;
+        match (name, receiver) {
+            ("home" | "homedir", Value::Unknown) => home(),
+            ("format", template) => template.formatted(&["{}"]),
+            ("join", receiver) => match (receiver, argument()) {
+                (Value::Text(gap), Value::List(words)) | (Value::List(words), Value::Text(gap))
+                    if is_space(&gap) =>
+                {
+                    Value::Text(join(&words))
+                }
+                _ => Value::Unknown,
+            },
+            (_, Value::Unknown) if listed(TRANSPARENT, name) => argument(),
+            (_, receiver) if listed(TRANSPARENT, name) => receiver,
+            _ => Value::Unknown,
+        }
+    }
+}
+
+fn home() -> Value {
+    Value::Text(literal("~"))
+}
+
+/// The tokens up to the bracket that closes them, and those after it.
+pub fn until_closed<'t>(tokens: &'t [Token<'t>]) -> (&'t [Token<'t>], &'t [Token<'t>]) {
+    let mut depth = 0;
+    let end = tokens.iter().position(|token| {
+        depth += nesting(token);
+        depth < 0 || depth == 0 && matches!(token, Mark(';'))
+    });
+    end.map_or((tokens, &[]), |end| (&tokens[..end], &tokens[end + 1..]))
+}
+
+pub fn split_at_commas<'t>(tokens: &'t [Token<'t>]) -> Vec<&'t [Token<'t>]> {
+    let mut depth = 0;
+    let items = tokens.split(|token| {
+        depth += nesting(token);
+        depth == 0 && matches!(token, Mark(','))
+    });
+    items.filter(|item| !item.is_empty()).collect()
+}
+
+fn nesting(token: &Token) -> i32 {
+    match token {
+        Mark('(' | '[' | '{') => 1,
+        Mark(')' | ']' | '}') => -1,
+        _ => 0,
+    }
+}
