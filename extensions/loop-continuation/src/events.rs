@@ -29,7 +29,7 @@ pub fn observe(cx: &Context, event: &Event) {
 fn apply(cx: &Context, active: &mut Loop, event: &Event) {
     match event {
         // No harness restarts a turn that a crash or a quit cut short.
-        Event::Opened if active.phase == Phase::Working => {
+        Event::Opened if was_in_a_turn(active) => {
             recovery::schedule(cx, Some(active), Some(Cause::Restart));
         }
         Event::Compacted => outbox::advise(&prompts::reminder(&active.goal)),
@@ -66,6 +66,12 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
         }
         _ => {}
     }
+}
+
+/// A wake can start a turn whose first request is never made, which leaves nothing to wait for.
+fn was_in_a_turn(active: &Loop) -> bool {
+    active.phase == Phase::Working
+        || (active.phase == Phase::Waiting && !settle::anything_pending())
 }
 
 /// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.

@@ -20,6 +20,8 @@ export function followTurns(link: Link): void {
   let abortedByPack = false;
   /** A stop that came while the shim was down. A loop would otherwise end there without a word. */
   let missedStop: Request<"before_settle"> | undefined;
+  /** A prompt that came while the shim was down. A paused loop would otherwise stay paused. */
+  let missedInput: Request<"input"> | undefined;
   let unreportedInterrupt: NodeJS.Timeout | undefined;
 
   async function settle(ending: Ending) {
@@ -34,12 +36,17 @@ export function followTurns(link: Link): void {
     await settle("interrupted");
   }
 
+  async function admit(input: Request<"input">): Promise<boolean> {
+    const answer = await shim.attempt(input);
+    missedInput = answer ? undefined : input;
+    if (answer?.refusal) display.notify(answer.refusal, "error");
+    return !answer?.refusal;
+  }
+
   pi.on("input", async ({ text, source }) => {
     await reportInterrupt();
     if (source === "extension") return undefined;
-    const refusal = (await shim.attempt({ type: "input", text }))?.refusal;
-    if (!refusal) return undefined;
-    display.notify(refusal, "error");
+    if (await admit({ type: "input", text })) return undefined;
     if (!ctx.hasUI) process.exitCode = 1;
     return { action: "handled" };
   });
@@ -79,8 +86,9 @@ export function followTurns(link: Link): void {
   });
 
   shim.on("opened", async () => {
+    if (missedInput) await admit(missedInput);
     const stop = missedStop;
-    if (!stop || !ctx.isIdle()) return;
+    if (!stop || shim.closed.aborted || !ctx.isIdle()) return;
     missedStop = undefined;
     const answer = await shim.attempt(stop);
     if (answer?.message) pi.sendMessage(display.present(answer.message), { triggerTurn: true });

@@ -215,7 +215,7 @@ impl Sim {
         let stop = Stop {
             ending,
             text,
-            continued: false,
+            continued: !self.lane_results.is_empty(),
         };
         match self.session().before_settle(&stop).expect("a usable store") {
             Some(message) => self.tell(message.text),

@@ -15,7 +15,8 @@ pub const EPOCH_MS: u64 = 1_767_571_200_000;
 const COMMAND_MS: u64 = 5;
 
 /// What a command would do. The shell knows `sleep SECONDS`, `echo TEXT`, `exit CODE`, `cat FILE`
-/// and `;`. Anything else succeeds in silence.
+/// and `;`. `compile SECONDS` takes as long as `sleep`, but is no poll to the guard. Anything else
+/// succeeds in silence.
 pub struct Run {
     pub duration_ms: u64,
     pub output: String,
@@ -34,7 +35,7 @@ impl Run {
             .filter_map(|step| step.trim().split_once(' '))
         {
             match step {
-                ("sleep", seconds) => {
+                ("sleep" | "compile", seconds) => {
                     run.duration_ms += seconds.parse::<u64>().expect("seconds") * 1000
                 }
                 ("echo", text) => run.output += &format!("{text}\n"),

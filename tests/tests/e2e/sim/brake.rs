@@ -77,7 +77,7 @@ fn every_kind_of_spin_is_advised_once_and_held_to_15_requests_in_30_seconds() {
 fn delays_double_up_to_19_minutes_and_do_not_count_against_the_ceiling() {
     let mut sim = Sim::new("", |_| poll().after(Duration::from_secs(90)));
     sim.send("watch the build");
-    sim.run_for(80 * MINUTE);
+    sim.run_for(90 * MINUTE);
     let held: Vec<u64> = sim
         .requests
         .iter()
@@ -123,7 +123,7 @@ fn ordinary_work_is_never_delayed() {
             watch(&format!("sleep {}", 5000 + asked.index))
         }),
         ("many lanes", 60, |asked| lane(5000 + asked.index as u64)),
-        ("slow polls", 60, |_| bash("sleep 120; echo pending")),
+        ("slow polls", 60, |_| bash("compile 120; echo pending")),
         ("slow timers", 90, |asked| {
             [poll(), timer(120), say("waiting")][asked.index % 3].clone()
         }),

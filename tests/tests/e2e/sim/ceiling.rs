@@ -44,7 +44,7 @@ fn a_good_reply_renews_the_follow_ups_and_a_slow_tool_is_no_stall() {
     let replies = [
         silence(),
         silence(),
-        bash("sleep 7200"),
+        bash("compile 7200"),
         silence(),
         silence(),
         say("ok"),

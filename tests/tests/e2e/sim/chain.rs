@@ -131,7 +131,7 @@ fn a_silent_wait_gets_three_check_ins_at_doubling_gaps() {
 fn an_interrupt_is_not_answered_by_a_nudge_or_a_check_in() {
     let mut sim = Sim::new(
         "",
-        playing([watch("sleep 9000"), bash("sleep 100"), say("hm")]),
+        playing([watch("sleep 9000"), bash("compile 100"), say("hm")]),
     );
     sim.send("/loop build it");
     sim.run_for(MINUTE);
@@ -143,7 +143,7 @@ fn an_interrupt_is_not_answered_by_a_nudge_or_a_check_in() {
 
 #[test]
 fn after_compaction_the_model_is_reminded_of_its_goal() {
-    let mut sim = Sim::new("", playing([bash("sleep 100"), say("DONE: yes")]));
+    let mut sim = Sim::new("", playing([bash("compile 100"), say("DONE: yes")]));
     sim.send("/loop paint the shed");
     sim.run_for(MINUTE);
     sim.observe(Event::Compacted);

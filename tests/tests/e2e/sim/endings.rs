@@ -155,7 +155,7 @@ fn a_check_that_hangs_fails_at_its_deadline() {
 #[test]
 fn a_closeout_counts_only_when_it_is_new_and_complete() {
     let config = "[loop-continuation.closeout]\npath = 'REPORT.md'\nheader = '^# Report$'\nheadings = ['## Done']";
-    let turn = [bash("sleep 60"), say("hm")];
+    let turn = [bash("compile 60"), say("hm")];
     let mut sim = Sim::new(config, playing([&turn[..], &turn, &turn].concat()));
     write_now(&sim, "REPORT.md", "# Report\n## Done\n");
     sim.run_for(SECOND);

@@ -10,7 +10,7 @@ const LAUNCH: &str = "You are the root. Finish with `codex/closeout-shed-loop3.m
 const CHARTER: &str = "codex/charter-shed-loop3.md";
 
 fn in_a_repository(config: &str) -> Sim {
-    let sim = Sim::new(config, playing([bash("sleep 60"), say("hm")]));
+    let sim = Sim::new(config, playing([bash("compile 60"), say("hm")]));
     Repo::with_remote(&sim.home);
     sim
 }

@@ -92,7 +92,7 @@ fn chat_is_resumed_only_if_the_user_asks_for_that() {
 fn a_person_cancels_a_pending_resume() {
     let mut sim = Sim::new(
         "",
-        playing([error(500, "down"), bash("sleep 600"), say("PAUSED: ok")]),
+        playing([error(500, "down"), bash("compile 600"), say("PAUSED: ok")]),
     );
     sim.send("/loop go");
     sim.run_for(MINUTE / 2);
@@ -103,7 +103,7 @@ fn a_person_cancels_a_pending_resume() {
 
 #[test]
 fn a_turn_cut_short_by_a_crash_is_resumed_after_the_restart() {
-    let mut sim = Sim::new("", playing([bash("sleep 600"), say("DONE: ok")]));
+    let mut sim = Sim::new("", playing([bash("compile 600"), say("DONE: ok")]));
     sim.send("/loop go");
     sim.run_for(MINUTE);
     sim.restart();
