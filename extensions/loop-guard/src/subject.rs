@@ -83,7 +83,10 @@ fn through_links(effects: Vec<(Word, Effect)>, real_path: impl Fn(&str) -> Strin
             continue;
         }
         let recursive = effect == Effect::RemoveTree;
-        if path.text.starts_with('/') && seen.len() <= MAX_RESOLVED {
+        if path.text.starts_with('/')
+            && path.text.len() <= paths::MAX_BYTES
+            && seen.len() <= MAX_RESOLVED
+        {
             let real = match (effect, path.text.rsplit_once('/')) {
                 // Removing a link leaves its target alone.
                 (Effect::Remove | Effect::RemoveTree, Some((folder, name)))

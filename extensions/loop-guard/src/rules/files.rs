@@ -146,7 +146,8 @@ fn changes_the_pack(command: &Command) -> bool {
         let given = command.arguments(Syntax::plain("--home"));
         !given.has("-h --help --dry-run")
             && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
-                || given.starts_with("rule add|remove"))
+                || given.starts_with("rule add|remove")
+                || given.starts_with("audit") && given.has("--begin"))
     }
 }
 

@@ -3,7 +3,9 @@
 //! The parser leaves backticks, heredoc bodies and deep substitutions as plain text, and has no
 //! useful bound on its own recursion. This fills both gaps. Whatever is left open ends with the text.
 
-use super::limits::{Limit, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within};
+use super::limits::{
+    Limit, MAX_CHAINED, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within,
+};
 
 /// About how many bytes the parser will read. It reads a substitution again for each one around it.
 pub fn parsing_work(text: &str) -> Within<usize> {
@@ -64,6 +66,7 @@ struct Cursor<'a> {
     depth: usize,
     substitutions: usize,
     commands: usize,
+    chained: usize,
     words: usize,
     operators: usize,
     reread: usize,
@@ -92,7 +95,9 @@ impl<'a> Cursor<'a> {
 
     fn count_command(&mut self) -> Within<()> {
         self.commands += 1;
+        self.chained += 1;
         self.operators = 0;
+        within(self.chained, MAX_CHAINED, Limit::Chained)?;
         within(self.commands, MAX_COMMANDS, Limit::Commands)
     }
 
@@ -135,7 +140,10 @@ impl<'a> Cursor<'a> {
         let floor = self.depth;
         let mut open_cases = 0_usize;
         let mut command_start = true;
+        // After an operator, a list goes on in the next line.
+        let mut continues = false;
         while let Some(byte) = self.peek() {
+            continues = b"&|".contains(&byte) || continues && b" \t\n#".contains(&byte);
             match byte {
                 b'#' => _ = self.rest_of_line(),
                 b'<' | b'>' if self.text.as_bytes().get(self.at + 1) == Some(&b'(') => {
@@ -148,7 +156,12 @@ impl<'a> Cursor<'a> {
                     self.at += 1;
                     command_start = true;
                     match byte {
-                        b'\n' => self.heredoc_bodies(),
+                        b'\n' => {
+                            if self.depth == 0 && !continues {
+                                self.chained = 0;
+                            }
+                            self.heredoc_bodies();
+                        }
                         b'(' => self.parentheses()?,
                         b')' if open_cases == 0 => break,
                         _ => {}
@@ -247,7 +260,11 @@ impl<'a> Cursor<'a> {
                     self.plain();
                 }
             }
-            Some(b'`') => self.escaped_until(b'`'),
+            Some(b'`') => {
+                self.commands += 1;
+                within(self.commands, MAX_COMMANDS, Limit::Commands)?;
+                self.escaped_until(b'`');
+            }
             Some(b'"') => {
                 while self.peek().is_some() && !self.eat(b'"') {
                     match self.text.as_bytes()[self.at..] {

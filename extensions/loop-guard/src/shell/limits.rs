@@ -5,8 +5,10 @@ use std::fmt;
 const MIB: usize = 1 << 20;
 
 pub const MAX_BYTES: usize = 2 * MIB;
-/// The parser's trees are as deep as a list is long, so this also bounds its stack.
 pub const MAX_COMMANDS: usize = 5000;
+/// In one line or block. The parser's tree is as deep as that is long, and WebAssembly's stack
+/// holds about 2500 levels.
+pub const MAX_CHAINED: usize = 2000;
 pub const MAX_WORDS: usize = 100_000;
 /// In one arithmetic expression or `[[ ]]` test, where the parser recurses for each.
 pub const MAX_OPERATORS: usize = 500;
@@ -20,6 +22,7 @@ pub const WORD_WORK: usize = 32;
 pub enum Limit {
     Bytes,
     Commands,
+    Chained,
     Words,
     Operators,
     Depth,
@@ -33,6 +36,10 @@ impl fmt::Display for Limit {
         match self {
             Self::Bytes => write!(f, "is longer than {} MiB", MAX_BYTES / MIB),
             Self::Commands => write!(f, "holds more than {MAX_COMMANDS} commands"),
+            Self::Chained => write!(
+                f,
+                "has more than {MAX_CHAINED} commands in one line or block"
+            ),
             Self::Words => write!(f, "holds more than {MAX_WORDS} words"),
             Self::Operators => write!(f, "has over {MAX_OPERATORS} operators in one expression"),
             Self::Depth => write!(f, "nests more than {MAX_DEPTH} levels deep"),

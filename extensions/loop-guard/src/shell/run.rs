@@ -54,11 +54,10 @@ impl Flattener {
         {
             launches.extend(launch::executable(text, arguments));
         }
-        let mut output = if launches.is_empty() {
-            filters::printed(program, arguments, input.as_deref())
-                .unwrap_or_else(|| launch::printed(&self.commands[index]))
-        } else {
-            Output::none()
+        let mut output = match filters::printed(program, arguments, input.as_deref()) {
+            Some(filtered) => filtered,
+            None if launches.is_empty() => launch::printed(&self.commands[index]),
+            None => Output::none(),
         };
         for launch in launches {
             output.append(self.nested(|this| this.launch(launch, index, call, scope))?);

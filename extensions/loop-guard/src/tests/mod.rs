@@ -32,9 +32,7 @@ fn subject(role: Role, action: Action) -> Result<Subject, Limit> {
         action,
         from_pack: false,
     };
-    crate::subject::of(&cx, call, |path| {
-        path.replace("/code/widgets/link", "/.pi/agent/loop-pack")
-    })
+    crate::subject::of(&cx, call, str::to_owned)
 }
 
 fn shell(command: &str) -> Action {

@@ -59,6 +59,8 @@ pub fn through_components() {
 pub fn growth() {
     let home = TestHome::installed();
     let mut agent = Agent::open(&home, "bench");
+    // Long lines, so that 1 MB of them stays below the limit on commands.
+    let line = format!("ls -l{}\n", " src/some/module/file.rs".repeat(10));
     let shapes = [
         (
             "A heredoc",
@@ -66,7 +68,7 @@ pub fn growth() {
             "a line of $data\n",
             "EOF",
         ),
-        ("A chain of commands", "", "ls -l src/module && ", "true"),
+        ("A script", "", &line, "true"),
     ];
     for (name, head, repeated, tail) in shapes {
         let [small, large] = [100_000, 1_000_000].map(|bytes| {
