@@ -47,7 +47,7 @@ pattern!(
 );
 pattern!(
     PACK_WAKE,
-    r"(?m)(?:^|>|: )(?:WATCH \S+ \(.*\): phase=|WAKE \S+: )"
+    r"(?m)(?:^|>|: )(?:WATCH \S+ \(.*\): phase=|WAKE \S+: |Subagent \S+ has ended\.)"
 );
 
 impl Purpose {
@@ -119,6 +119,11 @@ impl Purpose {
 /// Whether a message carries one of the pack's wakes, inside whatever the harness wraps it in.
 pub fn is_pack_wake(text: &str) -> bool {
     PACK_WAKE.is_match(text)
+}
+
+/// Whether a message is the pack's, in a harness that passes it off as a prompt or a notification.
+pub fn is_from_pack(text: &str) -> bool {
+    text.contains("[loop-pack] An expected event")
 }
 
 /// Whether a rejection says that a number such as `1000.0` was sent for an integer.

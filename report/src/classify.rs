@@ -65,10 +65,12 @@ pub struct Classifier {
     /// Counts prompts from a person, and results of work that had not been seen before.
     novelties: u64,
     classed: Vec<Request>,
+    /// Requests that were written twice in a row.
+    pub repeats: u64,
 }
 
 impl Classifier {
-    /// A message to the model. It is taken for `cause` unless it carries one of the pack's wakes.
+    /// A message to the model. It is taken for `cause` unless the pack wrote it.
     pub fn prompt(&mut self, cause: Cause, message: &str) {
         // A reply that never got its usage was cut off, or is inherited history.
         if self.reply.as_ref().is_some_and(|r| r.usage.is_none()) {
@@ -76,6 +78,9 @@ impl Classifier {
         }
         if calls::is_pack_wake(message) {
             return self.hear(Cause::Wake);
+        }
+        if calls::is_from_pack(message) {
+            return self.hear(Cause::EmptyContinuation);
         }
         if cause == Cause::Person {
             self.novelties += 1;
@@ -110,8 +115,9 @@ impl Classifier {
     pub fn request(&mut self, usage: Usage) {
         let latest = self.reply.as_ref().and_then(|reply| reply.usage.as_ref());
         if latest.is_some_and(|latest| latest.key == usage.key) {
-            // The same row again: leave the reply open, and let the ledger count the repeat.
-            return self.upkeep(usage);
+            // The same row again, so the reply stays open.
+            self.repeats += 1;
+            return;
         }
         self.begin_reply();
         if let Some(reply) = &mut self.reply {

@@ -60,6 +60,7 @@ impl Conversation {
         }
         classifier.end_reply();
         count(&mut classifier)?;
+        skipped.repeated_requests += classifier.repeats;
         tally.end_waste();
         Ok(tally.span.map(|(first, last)| Self {
             number,

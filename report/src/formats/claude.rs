@@ -10,13 +10,14 @@ use super::{Format, Header, Row};
 use crate::cause::Cause;
 use crate::classify::{Classifier, Usage};
 
-const BOOKKEEPING: [&str; 17] = [
+const BOOKKEEPING: [&str; 18] = [
     "ai-title",
     "api-request",
     "api-request-blob",
     "api-request-route",
     "api-request-shape",
     "atis-latch",
+    "call-started",
     "cost-state",
     "custom-title",
     "file-history-snapshot",

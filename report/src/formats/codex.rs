@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Result;
 use serde_json::value::RawValue;
 
@@ -40,6 +41,8 @@ pub struct Codex {
     first_own_ordinal: u64,
     has_usage_records: bool,
     running_total: u64,
+    /// A fork that refers to its original's rows restates their total until its own first reply.
+    total_is_inherited: bool,
     compacting: bool,
 }
 
@@ -62,6 +65,7 @@ struct SessionMeta {
     id: String,
     cwd: Option<String>,
     subagent_history_start_ordinal: Option<u64>,
+    history_base: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -158,6 +162,7 @@ impl Codex {
         self.original_thread.clone_from(&meta.id);
         if self.header.is_none() {
             self.first_own_ordinal = meta.subagent_history_start_ordinal.unwrap_or(0);
+            self.total_is_inherited = meta.history_base.is_some();
             self.header = Some(Header {
                 id: meta.id,
                 cwd: meta.cwd,
@@ -172,6 +177,7 @@ impl Codex {
         let text = item.content.unwrap_or_default().text;
         let is_summary = line.metadata.and_then(|m| m.compaction_output);
         self.compacting = is_summary == Some(true) || item.kind == "compaction";
+        self.total_is_inherited &= item.role != "assistant" && !item.kind.ends_with("_call");
         match (item.kind, item.role) {
             _ if self.compacting => {}
             ("message", "user") => user_message(&text, classifier),
@@ -216,7 +222,10 @@ impl Codex {
                 let total = count.total_token_usage.input_tokens;
                 // The snapshot is written again whenever rate limits are, or history is compacted.
                 let is_new = std::mem::replace(&mut self.running_total, total) != total;
-                if is_new && count.last_token_usage.input_tokens.get() > 0 {
+                if is_new
+                    && !self.total_is_inherited
+                    && count.last_token_usage.input_tokens.get() > 0
+                {
                     let key = format!("{} {total:016}", self.original_thread);
                     self.request(key, &count.last_token_usage, line.timestamp, classifier)?;
                 }

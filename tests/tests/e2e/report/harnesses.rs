@@ -161,3 +161,26 @@ fn claude_code_totals_equal_the_servers_over_many_blocks_a_lane_a_wake_and_a_for
     assert_eq!(report["skipped"]["repeated_requests"], 6);
     assert_eq!(report["conversations"][0]["id"], session);
 }
+
+#[test]
+fn the_packs_re_prompts_and_wakes_are_told_apart_in_claude_code() {
+    let watch = json!({"command": TestHome::gate("build")});
+    let model = claude::model(in_order([
+        say("I will."),
+        say("I will, really."),
+        call("mcp__loop_pack__watch_start", watch),
+        say("waiting"),
+        say("DONE: built"),
+    ]));
+    let home = claude::home(&model);
+    let mut claude = Claude::start(&home);
+    claude.prompt("loop: see the build through");
+    (0..3).for_each(|_| drop(claude.settled()));
+    home.open_gate("build");
+    claude.settled();
+    claude.quit();
+
+    let report = checked_report(&home, &model);
+    let expected = "person 1, wake 1, work 2, empty_continuation 1";
+    assert_eq!(causes(&report), expected);
+}
