@@ -1,11 +1,14 @@
 //! Drives the pinned Codex, through its app-server or for one prompt.
 
+use std::fs;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::harness::{JsonProcess, platform_folder};
+use crate::home::read_json;
 use crate::model::Responses;
+use crate::model::wire::items;
 use crate::{Model, Reply, Request, TestHome, prepared};
 
 /// Calls each tool by itself.
@@ -66,6 +69,28 @@ pub fn home(model: &Model, model_name: &str) -> TestHome {
     let home = bare_home(model, model_name);
     home.install_for(&["codex", "--trust-hooks"]);
     home
+}
+
+/// Adds a hook of the user's own after the pack's, and approves it.
+pub fn add_hook(home: &TestHome, event: &str, command: &str) {
+    let mut hooks = read_json(&home.dir.join("hooks.json"));
+    let groups = hooks["hooks"][event].as_array_mut().expect("a list");
+    groups.push(json!({"hooks": [{"type": "command", "command": command}]}));
+    home.write("hooks.json", hooks.to_string());
+    let hook = listed_hook(home, command);
+    let config = fs::read_to_string(home.dir.join("config.toml")).expect("a configuration");
+    let (key, hash) = (&hook["key"], &hook["currentHash"]);
+    let approval = format!("[hooks.state.{key}]\ntrusted_hash = {hash}\n");
+    home.write("config.toml", config + &approval);
+}
+
+/// What Codex says of the hook with this command.
+pub fn listed_hook(home: &TestHome, command: &str) -> Value {
+    let mut codex = Codex::start(home);
+    let listing = codex.request("hooks/list", json!({"cwds": [home.work]}));
+    codex.quit();
+    let found = items(&listing["data"][0]["hooks"]).find(|hook| hook["command"] == command);
+    found.expect("the hook").clone()
 }
 
 /// Runs `codex exec PROMPT` to its end.

@@ -9,7 +9,6 @@ mod usage;
 use std::env;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::hook::answer::Answer;
 use super::hook::payload::{Payload, result_text};
@@ -61,15 +60,15 @@ fn is_one_shot() -> bool {
 
 /// Only the pack's tools that run a command are left to Claude Code's approval.
 fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
-    let answer = events::pre_tool_use(session, payload, tools::classify)?;
-    if let (Answer::Json(Value::Null), Some(name)) = (&answer, pack_tool(payload.text("tool_name")))
-    {
-        let is_harmless = |tool: &Tool| tool.name == name && tool.shell_argument.is_none();
-        if session.toolset().tools.iter().any(is_harmless) {
-            return Ok(Answer::allow("it runs no command"));
-        }
-    }
-    Ok(answer)
+    let is_harmless = pack_tool(payload.text("tool_name")).is_some_and(|name| {
+        let runs_nothing = |tool: &Tool| tool.name == name && tool.shell_argument.is_none();
+        session.toolset().tools.iter().any(runs_nothing)
+    });
+    let allowed = match is_harmless {
+        true => Answer::allow("it runs no command"),
+        false => Answer::nothing(),
+    };
+    events::pre_tool_use(session, payload, tools::classify, allowed)
 }
 
 fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
@@ -112,7 +111,7 @@ fn post_tool_batch(session: &mut Session, payload: &Payload) -> Result<Answer> {
         events::tool_ended(session, call, text, failed)?;
     }
     events::admit_request(session)?;
-    lanes::reported(session)?;
+    forget_returned_lanes(session)?;
     events::advise(session, payload)
 }
 
@@ -143,7 +142,13 @@ fn follow_background_work(session: &mut Session, payload: &Payload) -> Result<()
         }
     }
     lanes::keep_only(session, &ids)?;
-    lanes::reported(session)
+    forget_returned_lanes(session)
+}
+
+/// Claude Code itself tells the model of each.
+fn forget_returned_lanes(session: &mut Session) -> Result<()> {
+    let returned = lanes::unreported(session)?;
+    lanes::reported(session, &returned)
 }
 
 fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Answer> {

@@ -19,8 +19,10 @@ pub fn classify(name: &str, input: &Value) -> Result<Action> {
     };
     let write = |field: &str| Action::Write(Vec::from_iter(input[field].as_str().map(Into::into)));
     Ok(match name {
-        "Bash" if input["run_in_background"] == true => shell(ShellMode::HarnessBackground)?,
-        "Bash" => shell(ShellMode::Foreground)?,
+        "Bash" | "PowerShell" if input["run_in_background"] == true => {
+            shell(ShellMode::HarnessBackground)?
+        }
+        "Bash" | "PowerShell" => shell(ShellMode::Foreground)?,
         "Monitor" if !input["command"].is_null() => shell(ShellMode::HarnessBackground)?,
         "Write" | "Edit" | "MultiEdit" => write("file_path"),
         "NotebookEdit" => write("notebook_path"),

@@ -5,12 +5,14 @@ mod goal;
 mod rollout;
 pub(super) mod sandbox;
 mod stop;
+mod subagents;
 mod tools;
 pub mod waker;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 pub(super) use goal::pause as pause_goal;
 
@@ -32,7 +34,9 @@ const CALL_SEEN: &str = "call seen";
 pub(super) fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     let session = &mut payload.agent.open(pack, Harness::Codex, ABILITIES);
     let answer = match payload.event.as_str() {
-        "PreToolUse" => return events::pre_tool_use(session, payload, tools::classify),
+        "PreToolUse" => {
+            return events::pre_tool_use(session, payload, tools::classify, Answer::nothing());
+        }
         "PostToolUse" => return post_tool_use(session, payload),
         "PreModelRequest" => return pre_model_request(session, payload),
         "PostModelRequest" => return post_model_request(session, payload),
@@ -76,8 +80,8 @@ fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer
     {
         return Ok(Answer::block(&refusal));
     }
+    // The waiter stays until a request starts, since another hook may yet refuse the prompt.
     session.set_note(TURN, Some(payload.text("turn_id")))?;
-    waiter::relieve(session)?;
     events::advise(session, payload)
 }
 
@@ -98,13 +102,13 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
     if payload.text("kind") != "sampling" {
         return Ok(Answer::nothing());
     }
-    report_unseen_calls(session, payload)?;
+    let rows = transcript::take_new(session, payload.text("transcript_path"))?;
+    report_unseen_calls(session, &rows)?;
     if payload.is_root() {
         waiter::relieve(session)?;
         waiter::confirm(session)?;
-        rollout::end_dead_lanes(session)?;
-        // Codex has already built this request, with the results that had arrived.
-        lanes::reported(session)?;
+        subagents::end_dead(session)?;
+        subagents::note_reported(session, &rows)?;
         let turn = payload.text("turn_id");
         if session.note(TURN)?.as_deref() != Some(turn) {
             session.set_note(TURN, Some(turn))?;
@@ -118,12 +122,11 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
 }
 
 /// No tool hook sees `wait`, `write_stdin`, an invalid call or the end of a blocked one.
-fn report_unseen_calls(session: &mut Session, payload: &Payload) -> Result<()> {
-    let rows = transcript::take_new(session, payload.text("transcript_path"))?;
+fn report_unseen_calls(session: &mut Session, rows: &[Value]) -> Result<()> {
     if session.note(CALL_SEEN)?.is_some() {
         return session.set_note(CALL_SEEN, None);
     }
-    for found in rollout::calls(&rows) {
+    for found in rollout::calls(rows) {
         let action = tools::classify_unhooked(&found.name, &found.arguments);
         let call = events::call(session, &found.id, &found.name, &found.arguments, action);
         events::tool_ended(session, call, found.output, found.failed)?;

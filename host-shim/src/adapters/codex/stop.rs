@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{goal, host, rollout, waker};
+use super::{goal, host, subagents, waker};
 use crate::Session;
 use crate::adapters::hook::answer::Answer;
 use crate::adapters::hook::events;
@@ -10,7 +10,7 @@ use crate::adapters::hook::payload::Payload;
 use crate::adapters::hook::waiter::{self, Lanes, Outcome, Waiter};
 use crate::types::Ending;
 
-pub const LANES: Lanes = Lanes::Watched(rollout::end_dead_lanes);
+pub const LANES: Lanes = Lanes::Watched(subagents::end_dead);
 /// The subcommands that exit when the turn ends.
 pub const ONE_SHOT: [&str; 3] = ["exec", "e", "review"];
 
@@ -40,7 +40,7 @@ fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Op
         return Ok(None);
     }
     let waiter = Waiter::take_over(session)?;
-    let can_idle = !under_goal && session.next_delivery()?.is_none();
+    let can_idle = !under_goal && !waiter::has_news(session, LANES)?;
     if let Some(codex) = host()
         .ok()
         .filter(|codex| can_idle && !codex.has_argument(&ONE_SHOT))
@@ -56,6 +56,6 @@ pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Resu
     let Outcome::Wake(text) = waiter.wait(session, LANES, nudge)? else {
         return Ok(None);
     };
-    rollout::await_lane_answers(session)?;
+    subagents::await_answers(session)?;
     Ok(Some(text))
 }

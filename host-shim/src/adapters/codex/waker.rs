@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::app_server::AppServer;
-use super::{ABILITIES, goal, host, rollout, stop};
+use super::{ABILITIES, goal, host, rollout, stop, subagents};
 use crate::adapters::hook::events;
 use crate::adapters::hook::payload::{Agent, Payload};
 use crate::adapters::hook::waiter::{self, Waiter};
@@ -87,10 +87,12 @@ pub fn run(home: &Home, errand: &str) -> Result<()> {
     }
     let mut gaps = QUEUE_RETRY_GAPS_S.into_iter();
     while let Some(text) = stop::wake(session, &errand.waiter, nudge.as_deref())? {
+        // A turn that a person starts now does not show that the wake was queued.
+        let ids = waiter::take_back(session)?;
+        let text = text + &subagents::answers(session)?;
         let Err(error) = queue(home, &errand, &text) else {
-            return waiter::confirm(session);
+            return session.acknowledge(&ids);
         };
-        waiter::take_back(session)?;
         let Some(gap) = gaps.next() else {
             let summary = format!("a wake waits for the next turn, because {error:#}");
             return session.incident("loop-pack-wake-undelivered", &summary);
@@ -104,7 +106,7 @@ pub fn run(home: &Home, errand: &str) -> Result<()> {
 fn turn_fails(session: &mut Session, waiter: &Waiter, rollout: &str) -> Result<bool> {
     for _ in 0..TURN_CHECKS {
         sleep(TURN_CHECK);
-        let ended = rollout::turn_has_ended(rollout);
+        let ended = rollout::turn_end(rollout).is_some();
         if !waiter.is_on_duty(session)? {
             break;
         }

@@ -13,6 +13,9 @@ use crate::turns::Stop;
 use crate::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
 use crate::{Directive, Session};
 
+/// What a tool call last showed to the person.
+const SHOWN: &str = "shown notices";
+
 /// Reads one of the harness's own tools from its name and arguments.
 pub type Classify = fn(&str, &Value) -> Result<Action>;
 
@@ -63,14 +66,16 @@ pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) 
     }
 }
 
+/// `allowed` is the answer if no gate objects.
 pub fn pre_tool_use(
     session: &mut Session,
     payload: &Payload,
     classify: Classify,
+    allowed: Answer,
 ) -> Result<Answer> {
     let call = call_in(session, &payload.fields, classify)?;
     let answer = match session.judge(&call).decision {
-        Decision::Allow => Answer::nothing(),
+        Decision::Allow => allowed,
         Decision::Ask(question) => Answer::ask(&question.prompt),
         Decision::Deny(objection) => {
             // A verdict does not depend on the store.
@@ -81,7 +86,23 @@ pub fn pre_tool_use(
     if call.from_pack {
         ticket::issue(session, &payload.agent, &call.id)?;
     }
-    Ok(answer)
+    Ok(answer.with_notices(notices_unless_repeated(session)))
+}
+
+/// A fault that every call meets, such as a broken guard script, is not shown at every call.
+fn notices_unless_repeated(session: &mut Session) -> Vec<String> {
+    let notices = notices(session);
+    let text = notices.join("\n");
+    if text.is_empty()
+        || session
+            .note(SHOWN)
+            .is_ok_and(|shown| shown.as_ref() == Some(&text))
+    {
+        return Vec::new();
+    }
+    // Without the store they are shown again.
+    let _ = session.set_note(SHOWN, Some(&text));
+    notices
 }
 
 pub fn tool_ended(session: &mut Session, call: ToolCall, text: String, failed: bool) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::pending::Kind;
 use crate::types::Lane;
 use crate::{Conversation, Session};
 
-/// The lanes that have ended since the root's latest request began, one a line.
+/// The lanes that have ended and that the root's model has not heard from, one a line.
 const RETURNED: &str = "returned lanes";
 
 /// The subagent of this event is at work. One that is given more work starts no second time.
@@ -63,9 +63,20 @@ pub fn unreported(root: &mut Session) -> Result<Vec<String>> {
     Ok(ids.lines().map(String::from).collect())
 }
 
-/// A request of the root is starting, and the harness puts the lanes' results in it.
-pub fn reported(root: &mut Session) -> Result<()> {
-    root.set_note(RETURNED, None)
+/// The harness has put these lanes' results in the request that is starting.
+pub fn reported(root: &mut Session, ids: &[String]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let _alone = exclusively(&root.pack().home)?;
+    let left = unreported(root)?.into_iter().filter(|id| !ids.contains(id));
+    let left: String = left.map(|id| id + "\n").collect();
+    root.set_note(RETURNED, Some(&left))
+}
+
+/// What a wake says of a lane.
+pub fn announcement(id: &str) -> String {
+    format!("Subagent {id} has ended.")
 }
 
 pub fn transcript(root: &mut Session, id: &str) -> Result<String> {

@@ -41,6 +41,11 @@ pub fn tail(path: &str, bytes: u64) -> Vec<Value> {
     read.map(|(rows, _)| rows).unwrap_or_default()
 }
 
+pub fn first_row(path: &str) -> Option<Value> {
+    let line = BufReader::new(File::open(path).ok()?).lines().next()?;
+    serde_json::from_str(&line.ok()?).ok()
+}
+
 /// Also returns where the last whole line ends.
 fn read_from(path: &str, mut offset: u64) -> io::Result<(Vec<Value>, u64)> {
     let mut file = BufReader::new(File::open(path)?);

@@ -133,7 +133,11 @@ impl Waiter {
 
 /// Whether [`Waiter::wait`] has anything to do.
 pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
-    Ok(keeps_waiting(session, lanes)? || news(session, lanes, None)?.is_some())
+    Ok(keeps_waiting(session, lanes)? || has_news(session, lanes)?)
+}
+
+pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    Ok(news(session, lanes, None)?.is_some())
 }
 
 fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
@@ -159,7 +163,7 @@ fn news(
     let mut parts = Vec::from_iter(nudge.map(String::from));
     if !matches!(lanes, Lanes::Native) && !session.is_held()? {
         let returned = lanes::unreported(session)?.into_iter();
-        parts.extend(returned.map(|id| format!("Subagent {id} has ended.")));
+        parts.extend(returned.map(|id| lanes::announcement(&id)));
     }
     let delivery = session.next_delivery()?;
     parts.extend(delivery.iter().map(|found| found.message.text.clone()));
@@ -175,20 +179,27 @@ pub fn relieve(session: &mut Session) -> Result<()> {
 
 /// The harness has taken what was handed over.
 pub fn confirm(session: &mut Session) -> Result<()> {
-    if let Some(ids) = session.note(HANDED_OVER)? {
-        session.acknowledge(&Vec::from_iter(ids.lines().map(String::from)))?;
+    if let Some(ids) = handed_over(session)? {
+        session.acknowledge(&ids)?;
         session.set_note(HANDED_OVER, None)?;
     }
     Ok(())
 }
 
-/// The harness may not have what was handed over, so it is to be handed over again.
-pub fn take_back(session: &mut Session) -> Result<()> {
-    session.set_note(HANDED_OVER, None)
+/// The harness may not have what was handed over, so no hook is to confirm it. Returns its ids.
+pub fn take_back(session: &mut Session) -> Result<Vec<String>> {
+    let ids = handed_over(session)?;
+    session.set_note(HANDED_OVER, None)?;
+    Ok(ids.unwrap_or_default())
+}
+
+fn handed_over(session: &mut Session) -> Result<Option<Vec<String>>> {
+    let note = session.note(HANDED_OVER)?;
+    Ok(note.map(|ids| ids.lines().map(String::from).collect()))
 }
 
 /// The harness has dropped whatever it was doing.
 pub fn recall(session: &mut Session) -> Result<()> {
     relieve(session)?;
-    take_back(session)
+    take_back(session).map(drop)
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use loop_pack_tests::codex::{DIRECT_MODEL, bare_home, exec, home};
+use loop_pack_tests::codex::{DIRECT_MODEL, add_hook, bare_home, exec, home};
 use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Harness::Codex as CODEX;
 use super::{at_turn, await_waiter};
@@ -105,6 +105,40 @@ fn a_subagent_that_dies_releases_the_root() {
     });
     exec(&CODEX.home(&model), "delegate");
     assert!(model.requests().iter().any(|r| CODEX.is_lane(r)));
+}
+
+#[test]
+fn an_answer_that_just_misses_a_request_still_reaches_the_root() {
+    let meet = "until [ -e stopping ]; do sleep 0.05; done";
+    let model = CODEX.model(move |request| match CODEX.is_lane(request) {
+        true => say("the lane's answer"),
+        false => at_turn(request, &[CODEX.spawn(), CODEX.shell(meet)]),
+    });
+    let home = CODEX.home(&model);
+    // Codex mails the answer when this ends: after the pack's own hook, and after the root's request.
+    let linger = format!("sleep 1; touch stopping; {}", TestHome::gate("mail"));
+    add_hook(&home, "SubagentStop", &linger);
+    let mut codex = Codex::start(&home);
+    codex.prompt("delegate");
+    let said_waiting = |item: &Value| item["item"]["text"] == "waiting";
+    codex.wait("item/completed", said_waiting);
+    home.open_gate("mail");
+    assert!(!CODEX.is_lane(&model.told("the lane's answer")));
+    codex.settled();
+    model.stays_at(5);
+}
+
+#[test]
+fn a_prompt_that_another_hook_refuses_does_not_end_the_wait() {
+    let model = CODEX.model(in_order([CODEX.watch(&TestHome::gate("build"))]));
+    let home = CODEX.home(&model);
+    let refuse = "if grep -q password; then echo no >&2; exit 2; fi";
+    add_hook(&home, "UserPromptSubmit", refuse);
+    let mut codex = Codex::start(&home);
+    codex.turn("build");
+    codex.turn("Here is a password.");
+    home.open_gate("build");
+    assert_eq!(model.told("phase=done").index, 2);
 }
 
 #[test]

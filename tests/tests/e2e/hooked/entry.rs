@@ -5,9 +5,9 @@ use std::io::Write;
 use std::process::{Child, Output, Stdio};
 
 use loop_pack_tests::TestHome;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Harness;
+use super::{Harness, break_binary};
 
 struct Hook {
     home: TestHome,
@@ -65,7 +65,7 @@ fn denial(output: Output) -> Option<String> {
     }
     assert!(output.status.success(), "{output:?}");
     let answer: Value = serde_json::from_slice(&output.stdout).ok()?;
-    let answer = &answer["hookSpecificOutput"];
+    let answer = answer.get("hookSpecificOutput")?;
     assert_eq!(answer["permissionDecision"], "deny");
     Some(answer["permissionDecisionReason"].as_str()?.into())
 }
@@ -99,12 +99,11 @@ fn every_fault_of_the_build_is_a_denial() {
 
     fs::write(pack.join("current/loop-guard.wasm"), "damaged").unwrap();
     hook.denies_ls("could not check");
-    let binary = pack.join("current/bin/loop-pack");
     for script in ["exit 0", "echo '{}'", "kill -SEGV $$"] {
-        fs::write(&binary, format!("#!/bin/sh\n{script}\n")).unwrap();
+        break_binary(&hook.home, &format!("#!/bin/sh\n{script}\n"));
         hook.denies_ls("ended with no answer");
     }
-    fs::write(&binary, "#!/bin/sh\nexec sleep 600\n").unwrap();
+    break_binary(&hook.home, "#!/bin/sh\nexec sleep 600\n");
     hook.command = hook.command.replace(" --home", " --timeout 1 --home");
     hook.denies_ls("gave no answer in");
     fs::remove_file(pack.join("current")).unwrap();
@@ -138,6 +137,31 @@ fn an_event_that_cannot_be_read_is_denied_and_an_odd_one_is_judged() {
     assert_eq!(hook.denial_of(&cut("echo '@'")), None);
     let reason = hook.denial_of(&cut("echo '@'; git push -f"));
     assert!(reason.expect("a denial").contains("force-push"));
+}
+
+#[test]
+fn every_tool_of_claude_codes_that_runs_a_command_is_judged() {
+    let hook = Hook::install(Harness::Claude);
+    for tool in ["PowerShell", "Monitor"] {
+        let reason = hook.denial_of(&hook.event("one", "git push -f").replace("Bash", tool));
+        assert!(reason.expect(tool).contains("force-push"));
+    }
+}
+
+#[test]
+fn a_guard_script_that_fails_is_shown_to_the_person_once() {
+    let hook = Hook::install(Harness::Codex);
+    hook.home
+        .configure("[[loop-guard.scripts]]\ncommand = \"exit 9\"\n");
+    let [first, second] = [(); 2].map(|()| {
+        let mut child = hook.start();
+        feed(&mut child, &hook.event("one", "ls"));
+        child.wait_with_output().unwrap().stdout
+    });
+    let first: Value = serde_json::from_slice(&first).expect("an answer");
+    let notice = first["systemMessage"].as_str().expect("a notice");
+    assert!(notice.contains("went ahead without it"), "{notice}");
+    assert!(second.is_empty());
 }
 
 #[test]

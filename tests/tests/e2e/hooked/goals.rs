@@ -7,7 +7,7 @@ use loop_pack_tests::{Codex, Model, Reply, TestHome, call, holds_for, in_order, 
 use serde_json::json;
 
 use super::Harness::Codex as CODEX;
-use super::{await_waiter, incident_classes};
+use super::{at_turn, await_waiter, incident_classes, stdout_of};
 
 fn pursue_goal(home: &TestHome) -> Codex {
     let mut codex = Codex::start(home);
@@ -112,6 +112,42 @@ fn a_paused_loop_pauses_the_goal_and_holds_its_wakes_until_a_person_speaks() {
 
     codex.prompt("main");
     assert_eq!(model.told("WATCH").index, 3);
+}
+
+#[test]
+fn a_subagent_that_finishes_releases_the_parked_root() {
+    let wait = CODEX.tool("watch_process", json!({"command": TestHome::gate("lane")}));
+    let model = CODEX.model(move |request| match CODEX.is_lane(request) {
+        true => at_turn(request, &[wait.clone(), say("the lane's answer")]),
+        false => at_turn(
+            request,
+            &[CODEX.spawn(), say("waiting"), say("DONE: it answered")],
+        ),
+    });
+    let home = CODEX.home(&model);
+    let mut codex = pursue_goal(&home);
+    model.request(2);
+    model.stays_at(3);
+
+    home.open_gate("lane");
+    assert_eq!(model.told("the lane's answer").index, 4);
+    await_status(&mut codex, "paused");
+    model.stays_at(5);
+}
+
+#[test]
+fn a_goal_is_resumed_after_a_provider_error() {
+    let error = Reply::http_error(400, "the provider is unwell", &[]);
+    let model = CODEX.model(in_order([error, say("DONE: resumed")]));
+    let home = CODEX.home(&model);
+    home.configure("[loop-continuation.recovery]\nfirst_delay = \"1s\"\n");
+    let mut codex = pursue_goal(&home);
+    assert!(model.request(1).news().contains("provider-error"));
+    wait_until("the loop to end", || {
+        stdout_of(&home, &["log", "--kind", "loop"]).contains("ended")
+    });
+    model.stays_at(2);
+    assert_ne!(codex.goal()["status"], "active");
 }
 
 #[test]

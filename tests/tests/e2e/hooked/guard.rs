@@ -3,7 +3,7 @@ use std::fs;
 use loop_pack_tests::{Model, Repo, TestHome, call, in_order, say};
 use serde_json::json;
 
-use super::{Harness, at_turn, script, stdout_of};
+use super::{Harness, at_turn, break_binary, script, stdout_of};
 
 on_both!(
     a_force_push_is_blocked_and_a_plain_push_is_not,
@@ -69,7 +69,7 @@ fn a_subagents_push_is_blocked(harness: Harness) {
 fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     let model = harness.model(move |request| {
         let prompt = request.transcript();
-        let file = prompt.split('|').nth_back(1).expect("a path").to_owned();
+        let file = prompt.split("@@").nth(1).expect("a path").to_owned();
         let patch = format!("*** Begin Patch\n*** Add File: {file}\n+x\n*** End Patch\n");
         let write = match harness {
             Harness::Codex => script("apply_patch", patch.into()),
@@ -82,7 +82,7 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     });
     let home = home_without_sandbox(harness, &model);
     let file = home.dir.join("loop-pack/bin/new");
-    harness.run_once(&home, &format!("Write |{}|", file.display()));
+    harness.run_once(&home, &format!("Write @@{}@@", file.display()));
     assert!(model.request(1).news().contains("loop-guard"));
     assert!(!file.exists());
 }
@@ -90,8 +90,7 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
 fn a_broken_build_blocks_until_it_is_rolled_back(harness: Harness) {
     let model = harness.model(move |request| at_turn(request, &[harness.shell("touch ran")]));
     let home = harness.home(&model);
-    let binary = home.dir.join("loop-pack/current/bin/loop-pack");
-    fs::write(binary, "not a program (").unwrap();
+    break_binary(&home, "not a program (");
 
     harness.run_once(&home, "go");
     let blocked = model.request(1).news();

@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::slice;
 
-use loop_pack_tests::codex::{DIRECT_MODEL, bare_home};
-use loop_pack_tests::{Codex, TestHome, say};
+use loop_pack_tests::codex::{self, DIRECT_MODEL, bare_home};
+use loop_pack_tests::{TestHome, say};
 use serde_json::{Value, json};
 
-use super::{Harness, stdout_of};
+use super::{Harness, at_turn, stdout_of};
+use crate::install::release;
 
 on_both!(an_empty_home_is_empty_again_after_uninstall);
 
@@ -126,29 +128,31 @@ fn codexs_files_are_as_they_were_after_uninstall() {
 }
 
 #[test]
+fn an_approval_survives_an_upgrade_and_a_rollback() {
+    let push = Harness::Codex.shell("git push --force");
+    let model = Harness::Codex.model(move |request| at_turn(request, slice::from_ref(&push)));
+    let home = Harness::Codex.home(&model);
+    let wiring = || [read(&home, "config.toml"), read(&home, "hooks.json")];
+    let build = || fs::read_link(home.dir.join("loop-pack/current")).unwrap();
+    let (approved, first) = (wiring(), build());
+
+    let next = release(&home, "0.2.0");
+    home.install_for(&["codex", "--from", next.to_str().unwrap()]);
+    assert!(wiring() == approved && build() != first);
+    Harness::Codex.run_once(&home, "push");
+    assert!(model.request(1).news().contains("force-push"));
+
+    stdout_of(&home, &["rollback"]);
+    assert!(wiring() == approved && build() == first);
+    assert!(stdout_of(&home, &["doctor"]).contains("Codex runs all"));
+}
+
+#[test]
 fn a_hook_that_the_user_added_later_stays_approved_after_uninstall() {
     let model = Harness::Codex.model(|_| say("ok"));
     let home = Harness::Codex.home(&model);
-    let mut hooks = json(&home, "hooks.json");
-    let groups = hooks["hooks"]["PreToolUse"].as_array_mut().unwrap();
-    groups.push(serde_json::from_str(USERS_HOOK).unwrap());
-    home.write("hooks.json", hooks.to_string());
-    let users_hook = || {
-        let mut codex = Codex::start(&home);
-        let listing = codex.request("hooks/list", json!({"cwds": [home.work]}));
-        codex.quit();
-        let mut listed = listing["data"][0]["hooks"].as_array().unwrap().iter();
-        listed
-            .find(|hook| hook["command"] == "echo mine")
-            .unwrap()
-            .clone()
-    };
-    let hook = users_hook();
-    let approval = format!(
-        "[hooks.state.{}]\ntrusted_hash = {}\n",
-        hook["key"], hook["currentHash"]
-    );
-    home.write("config.toml", read(&home, "config.toml") + &approval);
+    codex::add_hook(&home, "PreToolUse", "echo mine");
+    let users_hook = || codex::listed_hook(&home, "echo mine");
 
     home.install_for(&["codex"]);
     assert_eq!(users_hook()["trustStatus"], "trusted");

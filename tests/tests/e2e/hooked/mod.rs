@@ -20,6 +20,9 @@ mod guard;
 mod install;
 mod waiting;
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use loop_pack_tests::{Claude, Codex, Model, Reply, Request, TestHome, call, claude, succeed};
 use loop_pack_tests::{codex as codex_rig, say};
 use serde_json::{Value, json};
@@ -132,6 +135,15 @@ impl Agent {
         }
     }
 
+    /// Waits for the end of a turn that no prompt started.
+    #[track_caller]
+    fn settled(&mut self) {
+        match self {
+            Self::Codex(codex) => drop(codex.settled()),
+            Self::Claude(claude) => drop(claude.settled()),
+        }
+    }
+
     #[track_caller]
     fn prompt(&mut self, prompt: &str) {
         match self {
@@ -150,8 +162,16 @@ fn incident_classes(home: &TestHome) -> Vec<String> {
 #[track_caller]
 fn await_waiter(home: &TestHome) {
     let bells = home.dir.join("loop-pack/bells/conversations");
-    let listens = || std::fs::read_dir(&bells).is_ok_and(|mut bells| bells.next().is_some());
+    let listens = || fs::read_dir(&bells).is_ok_and(|mut bells| bells.next().is_some());
     loop_pack_tests::wait_until("a waiter", listens);
+}
+
+/// As a new file, since the old one may still be running.
+fn break_binary(home: &TestHome, script: &str) {
+    let binary = home.dir.join("loop-pack/current/bin/loop-pack");
+    fs::remove_file(&binary).unwrap();
+    fs::write(&binary, script).unwrap();
+    fs::set_permissions(binary, Permissions::from_mode(0o755)).unwrap();
 }
 
 fn stdout_of(home: &TestHome, args: &[&str]) -> String {

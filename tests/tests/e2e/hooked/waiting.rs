@@ -1,9 +1,11 @@
 //! Waiting and continuing where no goal is set.
 
+use std::time::Duration;
+
 use loop_pack_tests::{Reply, Request, TestHome, in_order, say, wait_until};
 use serde_json::json;
 
-use super::{Harness, at_turn, await_waiter, incident_classes};
+use super::{Harness, at_turn, await_waiter, incident_classes, stdout_of};
 
 on_both!(
     an_idle_agent_answers_a_person_and_is_then_woken_once,
@@ -14,6 +16,9 @@ on_both!(
     a_repeated_poll_is_advised_and_then_delayed,
     a_token_budget_pauses_a_loop,
     a_wake_arrives_after_a_turn_that_failed,
+    a_loop_is_resumed_after_a_provider_error,
+    a_claim_to_be_done_waits_for_the_check,
+    an_idle_root_is_woken_with_its_subagents_answer,
 );
 
 fn gated(name: &str) -> String {
@@ -35,6 +40,7 @@ fn an_idle_agent_answers_a_person_and_is_then_woken_once(harness: Harness) {
         wake.contains("exit_code=0") && wake.contains("build-42"),
         "{wake}"
     );
+    agent.settled();
     agent.turn("Thanks.");
     model.stays_at(5);
 }
@@ -69,7 +75,7 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
     let model = harness.model(move |request| {
         let wait = harness.tool("watch_process", json!({"command": "echo lane-$((6 * 7))"}));
         match harness.is_lane(request) {
-            true if request.turn() == 0 => wait.after(std::time::Duration::from_secs(3)),
+            true if request.turn() == 0 => wait.after(Duration::from_secs(3)),
             true => say(format!("I saw {}", request.news().contains("lane-42"))),
             false => at_turn(request, &[harness.spawn()]),
         }
@@ -108,15 +114,15 @@ fn a_loop_gets_three_re_prompts_and_ordinary_chat_none(harness: Harness) {
 fn a_repeated_poll_is_advised_and_then_delayed(harness: Harness) {
     let model = harness.model(move |_| harness.shell("echo pending"));
     let home = harness.home(&model);
-    home.configure("[request-ceiling.brake]\nfirst_delay = \"10m\"\n");
+    home.configure("[request-ceiling.brake]\nfirst_delay = \"3s\"\n");
     let mut agent = harness.start(&home);
     agent.prompt("poll");
     let advised = model.told("your last requests changed nothing");
     wait_until("the brake", || {
         incident_classes(&home) == ["loop-spin-brake"]
     });
-    assert!(model.count() <= advised.index + 1);
-    model.stays_at(model.count());
+    assert!(advised.index <= 10, "{}", advised.index);
+    assert!(model.request(advised.index + 1).at - advised.at >= Duration::from_secs(3));
 }
 
 fn a_token_budget_pauses_a_loop(harness: Harness) {
@@ -153,4 +159,53 @@ fn a_wake_arrives_after_a_turn_that_failed(harness: Harness) {
     await_waiter(&home);
     home.open_gate("build");
     model.told("build-42");
+}
+
+fn a_loop_is_resumed_after_a_provider_error(harness: Harness) {
+    let error = Reply::http_error(400, "the provider is unwell", &[]);
+    let model = harness.model(
+        move |request| match request.news().contains("provider-error") {
+            true => say("DONE: resumed"),
+            false => error.clone(),
+        },
+    );
+    let home = harness.home(&model);
+    home.configure("[loop-continuation.recovery]\nfirst_delay = \"1s\"\n");
+    let mut agent = harness.start(&home);
+    agent.prompt("loop: make the tests pass");
+    let resumed = model.told("provider-error");
+    model.stays_at(resumed.index + 1);
+}
+
+fn a_claim_to_be_done_waits_for_the_check(harness: Harness) {
+    let model = harness.model(in_order([
+        say("DONE: I think"),
+        harness.shell("touch fixed"),
+        say("DONE: fixed"),
+    ]));
+    let home = harness.home(&model);
+    let check = "test -e fixed || { echo failed-$((6 * 7)); exit 1; }";
+    home.configure(&format!("[loop-continuation.check]\ncommand = '{check}'\n"));
+    harness.run_once(&home, "loop: fix it");
+    assert!(model.request(1).news().contains("failed-42"));
+    assert_eq!(model.count(), 3);
+    assert!(stdout_of(&home, &["log", "--kind", "loop"]).contains("ended"));
+}
+
+fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
+    let model = harness.model(move |request| {
+        let wait = harness.tool("watch_process", json!({"command": gated("lane")}));
+        match harness.is_lane(request) {
+            true => at_turn(request, &[wait, say("the lane's answer")]),
+            false => at_turn(request, &[harness.spawn()]),
+        }
+    });
+    let home = harness.home(&model);
+    let mut agent = harness.start(&home);
+    agent.turn("delegate");
+    home.open_gate("lane");
+    let woken = model.told("the lane's answer");
+    assert!(!harness.is_lane(&woken) && woken.turn() == 2);
+    agent.settled();
+    model.stays_at(5);
 }

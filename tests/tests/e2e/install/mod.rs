@@ -81,7 +81,7 @@ fn variant(home: &TestHome, version: &str, edit: impl FnOnce(&Path, &mut Manifes
     folder
 }
 
-fn release(home: &TestHome, version: &str) -> PathBuf {
+pub fn release(home: &TestHome, version: &str) -> PathBuf {
     variant(home, version, |_, _| ())
 }
 
