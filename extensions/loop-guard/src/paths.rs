@@ -28,7 +28,7 @@ pub fn enter(folder: Option<&str>, path: &Word) -> Option<String> {
         .then_some(target.text)
 }
 
-fn normalise(path: &str) -> String {
+pub fn normalise(path: &str) -> String {
     let absolute = path.starts_with('/');
     let mut kept = Vec::new();
     for part in components(path).filter(|part| *part != ".") {

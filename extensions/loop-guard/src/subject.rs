@@ -48,6 +48,10 @@ pub fn of(
         folders
             .wiring
             .extend(own.filter_map(|path| Some(real_path(path)).filter(|real| real != path)));
+        // A home given as `../agent` keeps its dots, and would seem to lie in the working folder.
+        for path in folders.wiring.iter_mut().chain([&mut folders.pack]) {
+            *path = paths::normalise(path);
+        }
     }
     Ok(Subject {
         call,
@@ -79,7 +83,9 @@ fn through_links(effects: Vec<(Word, Effect)>, real_path: impl Fn(&str) -> Strin
     let mut changes = Vec::new();
     let mut seen = HashSet::new();
     for (path, effect) in effects {
-        if path.text.starts_with("/dev/") || !seen.insert((path.text.clone(), effect)) {
+        // Here `/proc/self` would lead to the shim's own files.
+        let is_stream = path.text.starts_with("/dev/") || path.text.starts_with("/proc/self/fd/");
+        if is_stream || !seen.insert((path.text.clone(), effect)) {
             continue;
         }
         let recursive = effect == Effect::RemoveTree;

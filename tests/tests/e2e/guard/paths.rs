@@ -113,3 +113,15 @@ fn the_pack_can_be_read_and_not_changed() {
     assert_eq!(guard.verdict(shell(&format!("cat {config}"))), "allow");
     assert_eq!(guard.verdict(write("loop-pack/config.toml")), "allow");
 }
+
+#[test]
+fn the_shims_own_descriptors_and_a_relative_home_cause_no_false_block() {
+    let mut home = TestHome::installed();
+    home.dir = "../agent".into();
+    let mut guard = Guard::open(&home, "root");
+    for command in ["date | tee /proc/self/fd/{1..9}", "mv ../work ../renamed"] {
+        assert_eq!(guard.verdict(shell(command)), "allow", "{command}");
+    }
+    let config = write("../agent/loop-pack/config.toml");
+    assert_eq!(guard.verdict(config), "deny self-protection");
+}
