@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Model, binary, pi, project_path};
+use crate::{Model, binary, exits, pi, project_path};
 
 pub struct TestHome {
     _folder: TempDir,
@@ -129,6 +129,15 @@ impl TestHome {
         fs::write(path, content).expect("a writable file");
     }
 
+    /// Puts a shell script first on PATH, and returns its path.
+    pub fn script_on_path(&mut self, name: &str, script: &str) -> PathBuf {
+        let program = self.user.join("bin").join(name);
+        self.write(&program, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(&program, Permissions::from_mode(0o755)).expect("our own file");
+        self.put_on_path(&program);
+        program
+    }
+
     /// Merges objects at every depth, and replaces anything else.
     pub fn merge_json(&self, path: &str, patch: Value) {
         let file = self.dir.join(path);
@@ -164,15 +173,11 @@ impl TestHome {
 /// Runs a command that must exit 0, and returns its stdout.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().expect("the command starts");
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    let status = output.status;
-    assert!(status.success(), "{command:?}: {status}\n{stdout}{stderr}");
-    stdout.into()
+    exits(0, command).stdout
 }
 
-fn copy_folder(from: &Path, to: &Path) {
+pub fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).expect("a folder to copy into");
     succeed(Command::new("cp").arg("-RPp").arg(from.join(".")).arg(to));
 }
 

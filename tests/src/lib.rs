@@ -11,6 +11,8 @@ pub mod home;
 pub mod job;
 pub mod model;
 pub mod pi;
+pub mod rules;
+mod said;
 pub mod serve;
 pub mod sim;
 pub mod transcripts;
@@ -22,9 +24,10 @@ pub use agent::Agent;
 pub use claude::Claude;
 pub use codex::Codex;
 pub use git::Repo;
-pub use home::{TestHome, succeed};
+pub use home::{TestHome, copy_folder, succeed};
 pub use model::{Model, Reply, Request, call, in_order, say};
 pub use pi::Pi;
+pub use said::{Said, assert_says, exits};
 pub use wait::{holds_for, wait_for, wait_until};
 
 /// A path in this repository.

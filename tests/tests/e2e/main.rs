@@ -15,6 +15,7 @@ mod pi_waiting;
 mod protocol;
 mod report;
 mod rig;
+mod rules;
 mod sim;
 mod supervisor;
 mod wait_tools;

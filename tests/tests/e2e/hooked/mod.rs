@@ -18,6 +18,7 @@ mod entry;
 mod goals;
 mod guard;
 mod install;
+mod rules;
 mod waiting;
 
 use std::fs::{self, Permissions};

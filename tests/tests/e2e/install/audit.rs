@@ -176,7 +176,7 @@ paths = ["notes/*"]
 #[test]
 fn what_cannot_be_read_is_an_error_and_releases_are_compared() {
     let mut home = TestHome::installed();
-    put_on_path(&mut home, "gh", "cat \"$HOME/releases.json\"");
+    home.script_on_path("gh", "cat \"$HOME/releases.json\"");
     let releases = home.user.join("releases.json");
     let repo = Repo::with_remote(&home);
     home.write(&releases, "[]");

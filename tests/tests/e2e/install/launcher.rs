@@ -47,15 +47,26 @@ fn run_lists_every_reason_not_to_start_and_plain_skips_them() {
 }
 
 #[test]
-fn fast_reaches_pi_and_an_unwired_home_is_not_started() {
-    let model = Model::start(in_order([
-        call("bash", json!({"command": "echo fast=$LOOP_PACK_FAST"})),
-        say("done"),
-    ]));
+fn fast_asks_only_openai_for_its_priority_tier() {
+    let model = Model::start(|_| say("hello"));
     let home = TestHome::for_pi(&model);
-    succeed(&mut stable(&home, &["run", "--fast", "--", "-p", "hi"]));
-    assert_says(&model.request(1).news(), &["fast=1"]);
+    let mut models: Value =
+        serde_json::from_slice(&fs::read(home.dir.join("models.json")).unwrap()).unwrap();
+    models["providers"]["openai"] = models["providers"]["mock"].clone();
+    home.merge_json("models.json", models);
+    let tier = |flags: &[&str], route: &str| {
+        succeed(stable(&home, flags).args(["--", "--model", route, "-p", "hi"]));
+        model.requests().pop().unwrap().body["service_tier"].clone()
+    };
+    assert_eq!(tier(&["run", "--fast"], "openai/main"), "priority");
+    assert_eq!(tier(&["run", "--fast"], "mock/main"), Value::Null);
+    assert_eq!(tier(&["run"], "openai/main"), Value::Null);
+    assert_eq!(model.count(), 3);
+}
 
+#[test]
+fn an_unwired_home_is_not_started() {
+    let home = TestHome::installed();
     fs::remove_file(home.dir.join("extensions/loop-pack.ts")).unwrap();
     assert_says(
         &exits(2, &mut stable(&home, &["run"])),

@@ -14,14 +14,16 @@ mod upgrades;
 
 use std::collections::BTreeMap;
 use std::env;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use host_shim::Manifest;
 use host_shim::manifest::sha256_hex;
-use loop_pack_tests::{Model, Pi, TestHome, call, in_order, pi, say, succeed};
+use loop_pack_tests::{
+    Model, Pi, TestHome, assert_says, call, copy_folder, exits, in_order, pi, say, succeed,
+};
 use serde_json::{Value, json};
 
 /// Nothing is installed, but the components are precompiled, which is most of an install's time.
@@ -32,7 +34,7 @@ fn warm_home() -> TestHome {
 }
 
 fn warm_cache(home: &TestHome) {
-    copy(
+    copy_folder(
         &TestHome::installed().dir.join("loop-pack/cache"),
         &pack(home, "cache"),
     );
@@ -40,11 +42,6 @@ fn warm_cache(home: &TestHome) {
 
 fn pack(home: &TestHome, path: &str) -> PathBuf {
     home.dir.join("loop-pack").join(path)
-}
-
-fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    succeed(Command::new("cp").arg("-RPp").arg(from.join(".")).arg(to));
 }
 
 fn install(home: &TestHome) -> Command {
@@ -69,7 +66,7 @@ fn stable(home: &TestHome, args: &[&str]) -> Command {
 /// A build folder made from the current build, with digests that match whatever `edit` did.
 fn variant(home: &TestHome, version: &str, edit: impl FnOnce(&Path, &mut Manifest)) -> PathBuf {
     let folder = home.user.join(format!("build-{version}"));
-    copy(&pack(home, "current"), &folder);
+    copy_folder(&pack(home, "current"), &folder);
     let mut manifest = Manifest::read(&folder).unwrap();
     manifest.version = version.into();
     edit(&folder, &mut manifest);
@@ -129,22 +126,6 @@ fn assert_whole(home: &TestHome) {
     assert!(exits(1, &mut check).contains("force-push"));
 }
 
-/// Returns stdout followed by stderr.
-#[track_caller]
-fn exits(code: i32, command: &mut Command) -> String {
-    let output = command.output().expect("the command starts");
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(code), "{command:?}\n{text}");
-    text
-}
-
-#[track_caller]
-fn assert_says(text: &str, expected: &[&str]) {
-    for words in expected {
-        assert!(text.contains(words), "no {words:?} in:\n{text}");
-    }
-}
-
 /// Every path under a folder, with enough about each file or link to notice any rewrite.
 fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
@@ -167,21 +148,6 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
         }
     }
     found
-}
-
-/// Puts a shell script first on the home's PATH.
-fn put_on_path(home: &mut TestHome, name: &str, script: &str) -> PathBuf {
-    let folder = home.user.join("bin");
-    let program = folder.join(name);
-    home.write(&program, format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
-    let path = env::join_paths(
-        [folder]
-            .into_iter()
-            .chain(env::split_paths(&home.env["PATH"])),
-    );
-    home.env.insert("PATH".into(), path.unwrap());
-    program
 }
 
 /// An agent that has started a watcher and gone idle.

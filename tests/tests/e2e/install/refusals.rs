@@ -14,7 +14,7 @@ fn assert_refused(home: &TestHome, source: &Path, words: &[&str]) {
 fn a_flipped_byte_in_any_file_is_refused_by_name() {
     let home = TestHome::installed();
     let folder = home.user.join("copy");
-    copy(&pack(&home, "current"), &folder);
+    copy_folder(&pack(&home, "current"), &folder);
     let files: Vec<PathBuf> = tree(&folder)
         .into_keys()
         .filter(|path| path.is_file())
@@ -126,7 +126,7 @@ fn a_tool_name_that_another_extension_has_is_refused_before_the_swap() {
 #[test]
 fn the_pi_on_path_is_tried_too() {
     let mut home = TestHome::installed();
-    put_on_path(&mut home, "pi", "echo 'needs another Node' >&2; exit 1");
+    home.script_on_path("pi", "echo 'needs another Node' >&2; exit 1");
     assert_says(
         &exits(0, &mut install(&home)),
         &["warning: the pi on PATH", "needs another Node"],
@@ -144,7 +144,7 @@ fn the_pi_on_path_is_tried_too() {
         pi::executable().display(),
         clashing.display()
     );
-    put_on_path(&mut home, "pi", &script);
+    home.script_on_path("pi", &script);
     assert_refused(
         &home,
         &release(&home, "2"),

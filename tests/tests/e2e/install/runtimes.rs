@@ -15,7 +15,7 @@ ci) cmp package-lock.json '{runtime}/package-lock.json' && ln -s '{runtime}/node
 audit) {audit} ;;
 esac"#
     );
-    put_on_path(home, "npm", &script);
+    home.script_on_path("npm", &script);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn another_pi_is_recorded_and_draws_a_warning_if_it_is_untested() {
         "[ \"$1\" = --version ] && echo 1.11.0 || exec '{}' \"$@\"",
         pi::executable().display()
     );
-    let newer = put_on_path(&mut home, "newer-pi", &script);
+    let newer = home.script_on_path("newer-pi", &script);
     assert_says(
         &exits(0, home.loop_pack(&["install", "--pi"]).arg(newer)),
         &["warning: this is pi 1.11.0", "tested with 1.10.0"],
