@@ -13,6 +13,8 @@ pub use host_shim::manifest::sha256_hex as digest;
 
 pub const PROGRAM: u32 = 0o755;
 pub const DATA: u32 = 0o644;
+/// The folder, in the pack's, where a command prepares its work.
+pub const SCRATCH: &str = "staging";
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -52,7 +54,7 @@ pub fn holds(path: &Path, content: &[u8], mode: u32) -> bool {
 /// Gives the path this content, unless it has it already.
 pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     if holds(path, content, mode) {
-        return Ok(());
+        return remove(&draft_of(path));
     }
     replace(path, |draft| create(draft, content, mode))
 }
@@ -60,7 +62,7 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 /// Points a symbolic link at `target`, unless it does already.
 pub fn link(path: &Path, target: &Path) -> Result<()> {
     if fs::read_link(path).is_ok_and(|found| found == target) {
-        return Ok(());
+        return remove(&draft_of(path));
     }
     replace(path, |draft| symlink(target, draft))
 }
@@ -76,7 +78,7 @@ pub fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
 
 /// Every change that others can see goes through here.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    crash_point();
+    crash_point(from, to);
     let moved = fs::create_dir_all(parent(to))
         .and_then(|()| fs::rename(from, to))
         .and_then(|()| File::open(parent(to))?.sync_all());
@@ -96,8 +98,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
-    // A fixed name, so that the next attempt clears what a crash left. Harnesses skip dotfiles.
-    let draft = parent(path).join(format!(".{}.new", name(path)));
+    let draft = draft_of(path);
     remove(&draft)?;
     let replaced = fs::create_dir_all(parent(path))
         .and_then(|()| make(&draft))
@@ -105,6 +106,11 @@ fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()
         .and_then(|()| rename(&draft, path));
     remove(&draft)?;
     replaced
+}
+
+/// A fixed name, so that the next attempt clears what a crash left. Harnesses skip dotfiles.
+fn draft_of(path: &Path) -> PathBuf {
+    parent(path).join(format!(".{}.new", name(path)))
 }
 
 fn parent(path: &Path) -> &Path {
@@ -119,8 +125,15 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// `LOOP_PACK_CRASH_AT=N` kills this process just before its Nth rename, to test recovery.
-fn crash_point() {
+/// Renames within the scratch folder, which nobody sees, are not counted.
+fn crash_point(from: &Path, to: &Path) {
     static RENAMES: AtomicU32 = AtomicU32::new(1);
+    if [from, to]
+        .iter()
+        .all(|path| path.iter().any(|part| part == SCRATCH))
+    {
+        return;
+    }
     let count = RENAMES.fetch_add(1, Ordering::Relaxed);
     if std::env::var("LOOP_PACK_CRASH_AT").is_ok_and(|at| at == count.to_string()) {
         kill_process(getpid(), Signal::KILL).expect("a process can signal itself");

@@ -21,10 +21,10 @@ pub struct Repository {
 impl Repository {
     /// Nothing if the folder is in no repository. One that git cannot read is an error.
     pub fn around(folder: &Path) -> Result<Option<Self>> {
-        if !folder
-            .ancestors()
-            .any(|folder| folder.join(".git").exists())
-        {
+        // Codex's sandbox leaves an empty `.git` in folders such as /tmp while it runs.
+        let is_top =
+            |folder: &Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
+        if !folder.ancestors().any(is_top) {
             return Ok(None);
         }
         let locate = |what| {

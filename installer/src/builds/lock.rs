@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use host_shim::Home;
 
+use super::Builds;
 use crate::{files, progress};
 
 /// Held by one command at a time. The kernel releases it if the command is killed.
@@ -33,8 +34,13 @@ impl Lock {
             .mode(0o700)
             .create(&pack_dir);
         created.with_context(|| format!("cannot create {}", pack_dir.display()))?;
-        let scratch = pack_dir.join("staging");
+        let scratch = pack_dir.join(files::SCRATCH);
         files::remove(&scratch)?;
+        for mark in files::list(&Builds::of(home).marks())? {
+            if files::name(&mark).starts_with('.') {
+                files::remove(&mark)?;
+            }
+        }
         Ok(Self {
             _home: folder,
             pack_dir,

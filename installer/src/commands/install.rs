@@ -33,6 +33,12 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let lock = Lock::take(home)?;
     let builds = Builds::of(home);
     draft.manifest.harness = choose_harness(home, args.harness)?;
+    for flag in args.options.stray(draft.manifest.harness) {
+        let harness = draft.manifest.harness.name();
+        progress::warn(format!(
+            "{flag} is ignored: it is not for {harness}, which this install is for"
+        ));
+    }
     draft.manifest.pi = None;
     let integration = harness::integration(draft.manifest.harness)?;
     integration.prepare(home, &lock, &mut draft, &args.options)?;

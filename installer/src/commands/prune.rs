@@ -23,6 +23,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         *build == current || Some(build) == previous.as_ref() || builds.is_pinned(build)
     };
 
+    let mut count = 0;
     for build in builds.all()?.iter().filter(|build| !spared(build)) {
         let Some(_claim) = build.claim()? else {
             eprintln!(
@@ -35,9 +36,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             builds.delete(build, &lock)?;
         }
         println!("{}", build.id);
+        count += 1;
     }
-    if !args.dry_run {
+    if args.dry_run {
+        eprintln!("Builds that would be deleted: {count}.");
+    } else {
         remove_unneeded(home, &lock)?;
+        eprintln!("Builds deleted: {count}.");
     }
     Ok(ExitCode::SUCCESS)
 }

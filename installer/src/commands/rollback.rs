@@ -1,7 +1,7 @@
 use std::iter::successors;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use host_shim::Home;
 
 use crate::builds::{self, Build, Builds, Draft, Lock};
@@ -50,10 +50,15 @@ fn way_back(builds: &Builds) -> Result<Build> {
     }
 
     if last.verify().is_ok() {
-        let others = builds::ids(all.iter().filter(|&build| *build != last));
+        let others: Vec<_> = all.iter().filter(|&build| *build != last).collect();
+        let id = &last.id;
+        ensure!(
+            !others.is_empty(),
+            "build {id} is the only one, and it is sound: there is nothing to roll back"
+        );
         bail!(
-            "no sound build came before {}; the other builds, which `rollback BUILD` takes, are: {others}",
-            last.id
+            "no sound build came before {id}; `loop-pack rollback BUILD` switches to any of {}",
+            builds::ids(others)
         );
     }
     // The only build left is damaged. This program is a copy of its binary, which carries its files.

@@ -46,7 +46,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     );
     if home.pack_dir().exists() {
         eprintln!(
-            "Config and state are kept in {}; --purge deletes them.",
+            "Config and state are kept in {}, which is safe to delete.",
             home.pack_dir().display()
         );
     }

@@ -24,6 +24,27 @@ pub struct Options {
     pub hooked: hooked::Options,
 }
 
+impl Options {
+    /// The flags that were given, and mean nothing for this harness.
+    pub fn stray(&self, harness: Harness) -> impl Iterator<Item = &'static str> {
+        let (pi, hooked, is_pi) = (&self.pi, &self.hooked, harness == Harness::Pi);
+        let flags = [
+            ("--pi", pi.program.is_some(), is_pi),
+            ("--subagents", pi.subagents.is_some(), is_pi),
+            ("--launcher", pi.launcher.is_some(), is_pi),
+            (
+                "--trust-hooks",
+                hooked.trust_hooks,
+                harness == Harness::Codex,
+            ),
+            ("--unconfined-watchers", hooked.unconfined_watchers, !is_pi),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, given, applies)| (given && !applies).then_some(flag))
+    }
+}
+
 /// A harness's part in each command. Whatever changes the home runs under the home's lock, may
 /// be killed at any point, and changes nothing when run a second time.
 pub trait Integration {

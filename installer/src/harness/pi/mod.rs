@@ -26,13 +26,13 @@ use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
 pub struct Options {
     /// Use this pi in place of the pinned one, and fetch nothing
     #[arg(long = "pi", value_name = "PATH")]
-    program: Option<PathBuf>,
+    pub program: Option<PathBuf>,
     /// Load the pi-subagents package in this folder in place of the pinned one
     #[arg(long, value_name = "DIR")]
-    subagents: Option<PathBuf>,
+    pub subagents: Option<PathBuf>,
     /// Write a one-word command for `loop-pack run`
     #[arg(long, value_name = "NAME", value_parser = wiring::launcher_name)]
-    launcher: Option<String>,
+    pub launcher: Option<String>,
 }
 
 pub struct Pi;

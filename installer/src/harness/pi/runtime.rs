@@ -29,8 +29,9 @@ pub fn runtimes(home: &Home) -> PathBuf {
 pub fn choose(home: &Home, lock: &Lock, draft: &Draft, options: &Options) -> Result<PiRuntime> {
     let (program, pinned_subagents) = match &options.program {
         Some(program) => {
-            let found =
-                which::which(program).with_context(|| format!("--pi {}", program.display()))?;
+            let found = which::which(program).ok();
+            let found = found
+                .with_context(|| format!("--pi {}: there is no such program", program.display()))?;
             (path::absolute(found)?, None)
         }
         None => {
@@ -121,9 +122,14 @@ fn version_of(home: &Home, program: &Path) -> Result<String> {
     let mut pi = command(home, program)?;
     pi.arg("--version")
         .env("PI_CODING_AGENT_DIR", throwaway.path());
-    Ok(progress::printable(
-        child::run(&mut pi, VERSION_LIMIT)?.trim(),
-    ))
+    let version = progress::printable(child::run(&mut pi, VERSION_LIMIT)?.trim());
+    ensure!(
+        version.starts_with(|c: char| c.is_ascii_digit()),
+        "{} is not pi: its --version is {:?}",
+        program.display(),
+        version.lines().next().unwrap_or_default()
+    );
+    Ok(version)
 }
 
 fn tested_version(package_json: &[u8]) -> Result<String> {
@@ -185,12 +191,17 @@ fn check_signatures(npm: &mut Command) -> Result<()> {
             );
             let cause: Vec<&str> = report
                 .lines()
-                .filter(|line| !line.starts_with("npm warn"))
-                .take(2)
+                .filter_map(|line| line.strip_prefix("npm error "))
+                .take(3)
                 .collect();
+            let cause = if cause.is_empty() {
+                report.lines().take(1).collect()
+            } else {
+                cause
+            };
             progress::warn(format!(
                 "npm could not check signatures and provenance, so only the lockfile's integrity hashes were checked: {}",
-                cause.join(": ")
+                cause.join("; ")
             ));
         }
     }

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::Home;
+use serde::Deserialize;
 
 use super::{runtime, settings, wiring};
 use crate::builds::{Offer, Rehearsal};
@@ -18,6 +19,16 @@ const PROBE: &str = include_str!("../../../assets/probe.js");
 const LOAD_LIMIT: Duration = Duration::from_secs(180);
 /// How pi words a tool name that is registered twice.
 const CLASH: &str = "conflicts with";
+const CLASH_REMEDY: &str =
+    "Remove the other extension from this home, or install into another with --home DIR";
+
+/// What probe.js saw.
+#[derive(Deserialize)]
+struct Tools {
+    active: Vec<String>,
+    /// Each name, with the extension that registered it.
+    registered: Vec<(String, PathBuf)>,
+}
 
 pub fn load(rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>> {
     let Rehearsal { real, home, build } = rehearsal;
@@ -35,7 +46,7 @@ pub fn load(rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>> {
     lane.arg("--no-extensions")
         .arg("--extension")
         .arg(wiring::lane_entry(home));
-    let is_another = |other: &std::path::PathBuf| {
+    let is_another = |other: &PathBuf| {
         other.canonicalize().ok() != real.pack_dir().join(&program).canonicalize().ok()
     };
     let on_path = which::which("pi").ok().filter(is_another);
@@ -115,16 +126,26 @@ fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -
     pi.env_remove("PI_SUBAGENT_CHILD");
     if let Err(error) = child::run(&mut pi, LOAD_LIMIT) {
         if format!("{error:#}").contains(CLASH) {
-            bail!(
-                "{error:#}\nRemove the other extension from this home, or install into another with --home DIR"
-            );
+            bail!("{error:#}\n{CLASH_REMEDY}");
         }
         return Err(error);
     }
     let found = read_tools(&report)?;
+    // The pack registers its tools after start-up, when pi keeps one of two namesakes in silence.
+    let is_pack =
+        |source: &Path| source.ends_with(wiring::LOADER) || source == wiring::lane_entry(home);
+    let mut registered = found.registered.iter();
+    if let Some((tool, source)) =
+        registered.find(|(tool, source)| expected.contains(tool) && !is_pack(source))
+    {
+        bail!(
+            "its tool `{tool}` {CLASH} that of {}\n{CLASH_REMEDY}",
+            source.display()
+        );
+    }
     let missing: Vec<&str> = expected
         .iter()
-        .filter(|tool| !found.contains(tool))
+        .filter(|tool| !found.active.contains(tool))
         .map(String::as_str)
         .collect();
     ensure!(
@@ -136,7 +157,7 @@ fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -
     Ok(())
 }
 
-fn read_tools(report: &Path) -> Result<Vec<String>> {
-    let report = files::read(report).context("it did not run the probe: is it pi?")?;
-    Ok(serde_json::from_slice(&report)?)
+fn read_tools(report: &Path) -> Result<Tools> {
+    let report = files::read_text(report)?.context("it did not run the probe: is it pi?")?;
+    Ok(serde_json::from_str(&report)?)
 }

@@ -23,8 +23,18 @@ fn a_lived_in_home_with_an_awkward_path_works_and_is_left_as_it_was_found() {
     let found = tree(&real);
     warm_cache(&home);
 
-    let said = exits(0, install(&home).args(["--launcher", "night"]));
-    assert_says(&said, &["Installed build", "export PATH="]);
+    let said = exits(
+        0,
+        install(&home).args(["--launcher", "night", "--trust-hooks"]),
+    );
+    assert_says(
+        &said,
+        &[
+            "Installed build",
+            "export PATH=",
+            "--trust-hooks is ignored",
+        ],
+    );
     let installed = tree(&real);
     assert!(found.iter().all(|(path, file)| installed[path] == *file));
     assert_says(

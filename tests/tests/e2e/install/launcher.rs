@@ -50,6 +50,8 @@ fn run_lists_every_reason_not_to_start_and_plain_skips_them() {
 fn fast_asks_only_openai_for_its_priority_tier() {
     let model = Model::start(|_| say("hello"));
     let home = TestHome::for_pi(&model);
+    // An empty one makes no repository, so there is nothing to check.
+    fs::create_dir(home.user.join(".git")).unwrap();
     let mut models: Value =
         serde_json::from_slice(&fs::read(home.dir.join("models.json")).unwrap()).unwrap();
     models["providers"]["openai"] = models["providers"]["mock"].clone();

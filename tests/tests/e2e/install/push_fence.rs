@@ -4,7 +4,7 @@ use loop_pack_tests::{Repo, prepared};
 
 use super::*;
 
-const SCRIPT: &str = "git config user.kept; git fetch --all --quiet && echo fetched
+const SCRIPT: &str = "git config user.kept; git config user.email; git fetch --all --quiet && echo fetched
 git push origin main; git push elsewhere main
 git init --quiet --bare ../scratch.git && git push --quiet ../scratch.git main && echo pushed locally";
 
@@ -68,10 +68,16 @@ fn a_script_in_a_lane_cannot_push_and_the_users_git_configuration_survives() {
 
     for in_background in [false, true] {
         for output in run_in_lane(&home, in_background) {
+            // pi-subagents itself takes git's variables out of a background lane's environment.
+            assert_eq!(
+                output.contains("the user's own"),
+                !in_background,
+                "{output}"
+            );
             assert_says(
                 &output,
                 &[
-                    "the user's own",
+                    "test@example.invalid",
                     "fetched",
                     "lanes-do-not-push",
                     "pushed locally",

@@ -121,6 +121,14 @@ fn a_tool_name_that_another_extension_has_is_refused_before_the_swap() {
     assert_says(&exits(2, &mut install(&home)), &["wake_at", "loop-pi.js"]);
     assert!(builds(&home).is_empty());
     assert!(!home.dir.join("extensions").exists());
+
+    // This one loads after the pack, so it would be the one to lose its tool.
+    home.write("settings.json", "{}");
+    home.write(
+        "extensions/zzz.js",
+        fs::read(home.user.join("shared/loop-pi.js")).unwrap(),
+    );
+    assert_says(&exits(2, &mut install(&home)), &["wake_at", "zzz.js"]);
 }
 
 #[test]

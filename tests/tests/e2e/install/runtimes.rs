@@ -112,6 +112,8 @@ fn another_pi_is_recorded_and_draws_a_warning_if_it_is_untested() {
         "[ \"$1\" = --version ] && echo 1.11.0 || exec '{}' \"$@\"",
         pi::executable().display()
     );
+    let other = home.script_on_path("other", "echo 'other 2.0'");
+    exits(2, home.loop_pack(&["install", "--pi"]).arg(other)).mentions(&["is not pi"]);
     let newer = home.script_on_path("newer-pi", &script);
     assert_says(
         &exits(0, home.loop_pack(&["install", "--pi"]).arg(newer)),
