@@ -60,7 +60,8 @@ fn settings(remote_urls: &str) -> Vec<(String, &str)> {
         .map(|&(_, url)| url);
     // Git takes the longest prefix, so whole URLs are needed to outrank the user's own rewrites.
     // One that holds a password is left to its scheme: it would show in the list of processes.
-    let is_safe = |url: &&str| !url.is_empty() && !(url.starts_with("http") && url.contains('@'));
+    let has_password = |url: &str| url.starts_with("http") && url.contains('@');
+    let is_safe = |url: &&str| !url.is_empty() && !has_password(url);
     let prefixes = NETWORK_PREFIXES
         .into_iter()
         .chain(fetch_urls.clone().filter(is_safe));

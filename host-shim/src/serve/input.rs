@@ -17,6 +17,7 @@ pub struct Input {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "the names are the protocol's")]
 pub enum Request {
     /// The first request. If it fails, the shim exits.
     Open(Open),

@@ -26,6 +26,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 /// Bounds the memory of lines that are read ahead.
 const READ_AHEAD: usize = 8;
 
+#[expect(clippy::large_enum_variant, reason = "nearly all of them are lines")]
 enum Stimulus {
     Line(Result<Input, Output>),
     Rung,
