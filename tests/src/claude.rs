@@ -54,6 +54,12 @@ pub fn print(home: &TestHome, prompt: &str) {
     JsonProcess::spawn(home.command(executable()).args(["-p", prompt])).finish();
 }
 
+/// Runs `claude PROMPT | ...` to its end.
+#[track_caller]
+pub fn pipe(home: &TestHome, prompt: &str) {
+    JsonProcess::spawn(home.command(executable()).arg(prompt)).finish();
+}
+
 /// One Claude Code process that reads and writes JSON lines. Dropping it kills it.
 pub struct Claude {
     process: JsonProcess,

@@ -47,14 +47,16 @@ fn abilities() -> Abilities {
     }
 }
 
-/// `claude -p` waits for a background hook, unless more input can come.
+/// `claude -p` waits for a background hook, unless more input can come. A pipe implies `-p`.
 fn is_one_shot() -> bool {
+    let is_headless = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry == "sdk-cli");
     let id = env::var("CLAUDE_PID").ok().and_then(|id| id.parse().ok());
     let claude = Process::ancestors().find(|process| Some(process.id) == id);
     claude.is_some_and(|claude| {
         let arguments = claude.arguments.join(" ".as_ref());
         let arguments = arguments.to_string_lossy().replace('=', " ");
-        claude.has_argument(&["-p", "--print"]) && !arguments.contains("--input-format stream-json")
+        let prints = is_headless || claude.has_argument(&["-p", "--print"]);
+        prints && !arguments.contains("--input-format stream-json")
     })
 }
 

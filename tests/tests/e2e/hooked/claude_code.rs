@@ -1,11 +1,11 @@
 //! What is particular to Claude Code.
 
-use loop_pack_tests::claude::{bare_home, print};
-use loop_pack_tests::{Claude, TestHome, call, in_order, say};
+use loop_pack_tests::claude::{bare_home, pipe, print};
+use loop_pack_tests::{Claude, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
 use super::Harness::Claude as CLAUDE;
-use super::{at_turn, await_waiter};
+use super::{at_turn, await_waiter, has_waiter, stdout_of};
 
 #[test]
 fn twelve_wakes_in_a_row_all_arrive_once() {
@@ -58,6 +58,34 @@ fn a_resumed_conversation_takes_up_its_wait() {
     let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
     assert!(model.request(2).news().contains("exit_code=7"));
     model.stays_at(3);
+}
+
+#[test]
+fn a_wake_that_falls_due_after_a_crash_comes_with_the_resume() {
+    let model = CLAUDE.model(in_order([CLAUDE.watch(&TestHome::gate("build"))]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    let id = claude.turn("build")["session_id"].take();
+    await_waiter(&home);
+    wait_until("the transcript", || {
+        stdout_of(&home, &["report", "--json"]).contains("\"requests\": 2")
+    });
+    // Its hook lives on, and hands the wake to nobody.
+    drop(claude);
+    home.open_gate("build");
+    wait_until("the hook to end", || !has_waiter(&home));
+
+    let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
+    assert!(model.request(2).news().contains("phase=done"));
+    model.stays_at(3);
+}
+
+#[test]
+fn a_piped_run_is_not_kept_waiting_for_a_background_task() {
+    let task = json!({"command": "sh -c 'sleep 3'", "run_in_background": true});
+    let model = CLAUDE.model(in_order([call("Bash", task)]));
+    pipe(&CLAUDE.home(&model), "run it");
+    assert!(model.request(1).news().contains("running in background"));
 }
 
 #[test]

@@ -159,12 +159,15 @@ fn incident_classes(home: &TestHome) -> Vec<String> {
     home.incidents().iter().map(class).collect()
 }
 
-/// Waits until a hook or a waker listens for the conversation's wakes.
+/// Whether a hook or a waker listens for the conversation's wakes.
+fn has_waiter(home: &TestHome) -> bool {
+    let bells = home.dir.join("loop-pack/bells/conversations");
+    fs::read_dir(bells).is_ok_and(|mut bells| bells.next().is_some())
+}
+
 #[track_caller]
 fn await_waiter(home: &TestHome) {
-    let bells = home.dir.join("loop-pack/bells/conversations");
-    let listens = || fs::read_dir(&bells).is_ok_and(|mut bells| bells.next().is_some());
-    loop_pack_tests::wait_until("a waiter", listens);
+    loop_pack_tests::wait_until("a waiter", || has_waiter(home));
 }
 
 /// As a new file, since the old one may still be running.
