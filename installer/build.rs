@@ -40,6 +40,10 @@ fn main() {
         .expect("OUT_DIR is in the target folder")
         .join("components");
     compile_components(repository, &target_dir);
+    if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") {
+        // Relocating this binary takes longer than a verdict, and a hook starts it twice.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
 
     let mut source = String::from("const MODULES: &[Module] = &[\n");
     for Shipped {

@@ -10,6 +10,7 @@ mod scope;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
@@ -18,7 +19,6 @@ pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Scope, Suspended};
 
 use crate::config::Config;
-use crate::manifest::sha256_hex;
 use crate::wit::setup;
 use crate::{ComponentEntry, Home};
 
@@ -50,15 +50,18 @@ impl Loader {
 
     fn load(&self, entry: &ComponentEntry) -> Result<Component> {
         let path = self.build_dir.join(&entry.file);
-        let wasm =
-            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let digest = sha256_hex(&wasm);
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut hasher = Sha256::new();
+        precompiled::read_in_pieces(&path, |piece| hasher.update(piece))
+            .with_context(unreadable)?;
+        let digest = hex::encode(hasher.finalize());
         ensure!(
             self.digests.get(&entry.file) == Some(&digest),
             "{} does not match its digest in the manifest",
             path.display()
         );
-        let component = precompiled::load(&self.engine, &self.cache, &wasm, &digest)?;
+        let wasm = || std::fs::read(&path).with_context(unreadable);
+        let component = precompiled::load(&self.engine, &self.cache, &digest, wasm)?;
         grants::check(&component, &entry.grants)?;
         Ok(component)
     }
@@ -66,10 +69,8 @@ impl Loader {
 
 fn engine() -> Result<Engine> {
     let mut config = wasmtime::Config::new();
-    // Copy-on-write images pay off over many instances, and each component usually has one.
     config
         .consume_fuel(true)
-        .memory_init_cow(false)
         .native_unwind_info(false)
         .generate_address_map(false);
     config.wasm_backtrace_max_frames(None);

@@ -1,7 +1,11 @@
 //! Native code for components, compiled once on this machine.
+//!
+//! A hook is a process for each tool call, and fresh memory is its largest cost. So files are
+//! checked through one small buffer, and code is mapped instead of read.
 
+use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -10,14 +14,23 @@ use wasmtime::component::Component;
 
 use crate::home::create_private_dir;
 
-pub fn load(engine: &Engine, cache: &Path, wasm: &[u8], digest: &str) -> Result<Component> {
+/// The CRC-32 of any bytes that are followed by their own CRC-32.
+const CRC_RESIDUE: u32 = 0x2144_df1c;
+
+/// `wasm` is called only if the component has to be compiled.
+pub fn load(
+    engine: &Engine,
+    cache: &Path,
+    digest: &str,
+    wasm: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Component> {
     let engine_key =
         BuildHasherDefault::<DefaultHasher>::new().hash_one(engine.precompile_compatibility_hash());
     let path = cache.join(format!("{digest}-{engine_key:016x}.cwasm"));
-    if let Some(component) = read(engine, &path) {
+    if let Some(component) = map(engine, &path) {
         return Ok(component);
     }
-    let component = Component::new(engine, wasm)
+    let component = Component::new(engine, wasm()?)
         .map_err(anyhow::Error::from)
         .context("it is not a valid component")?;
     // A cache that cannot be written costs time, and must not cost a verdict.
@@ -25,16 +38,25 @@ pub fn load(engine: &Engine, cache: &Path, wasm: &[u8], digest: &str) -> Result<
     Ok(component)
 }
 
+pub fn read_in_pieces(path: &Path, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    let (mut file, mut buffer) = (File::open(path)?, [0; 32 << 10]);
+    while let length @ 1.. = file.read(&mut buffer)? {
+        take(&buffer[..length]);
+    }
+    Ok(())
+}
+
 /// The file is wasmtime's artifact followed by its CRC-32.
-fn read(engine: &Engine, path: &Path) -> Option<Component> {
-    let bytes = std::fs::read(path).ok()?;
-    let (code, checksum) = bytes.split_last_chunk()?;
-    if crc32fast::hash(code) != u32::from_le_bytes(*checksum) {
+fn map(engine: &Engine, path: &Path) -> Option<Component> {
+    let mut checksum = crc32fast::Hasher::new();
+    read_in_pieces(path, |piece| checksum.update(piece)).ok()?;
+    if checksum.finalize() != CRC_RESIDUE {
         return None;
     }
-    // SAFETY: `write` made these bytes from `serialize`, in a folder private to this user, and the
-    // checksum shows that they are undamaged. wasmtime refuses another engine's code.
-    unsafe { Component::deserialize(engine, code) }.ok()
+    // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and the
+    // checksum shows that it is undamaged. It is only ever replaced whole, by a rename. wasmtime
+    // refuses another engine's code.
+    unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 
 fn write(component: &Component, cache: &Path, path: &Path) -> Result<()> {

@@ -15,7 +15,9 @@ use crate::{ComponentEntry, Home};
 
 /// The name that a rule gives itself. Fails if it is not a rule, or imports any function.
 pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
-    let component = precompiled::load(&engine()?, &home.cache(), wasm, &sha256_hex(wasm))?;
+    let component = precompiled::load(&engine()?, &home.cache(), &sha256_hex(wasm), || {
+        Ok(wasm.into())
+    })?;
     grants::check(&component, &[])?;
     let name = Instance::new(&component)
         .and_then(|mut instance| instance.judge.call_name(&mut instance.store));
