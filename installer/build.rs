@@ -91,6 +91,10 @@ fn compile_components(repository: &Path, target_dir: &Path) {
         .current_dir(&workspace)
         .args(["build", "--release", "--locked", "--target", TARGET]);
     cargo.arg("--target-dir").arg(target_dir);
+    // Every hook process checks the guard, so its size is paid for on each tool call. This is not
+    // in the workspace's profile, where it would slow the build of the unit tests.
+    cargo.env("CARGO_PROFILE_RELEASE_LTO", "true");
+    cargo.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
     for component in COMPONENTS {
         cargo.args(["--package", component.name]);
     }
