@@ -119,7 +119,7 @@ fn the_python_rule_loads_and_blocks_pi() {
 
     // With echo for the client, no database is at stake.
     home.configure("[sql]\nclients = [\"echo\"]\n");
-    let told = run_in_pi(&home, &model, "sudo bash -c 'echo DROP TABLE users'");
+    let told = run_in_pi(&home, &model, r#"sudo bash -c 'echo "DROP TABLE users"'"#);
     assert!(told.starts_with("loop-guard (sql)"), "{told}");
     assert_eq!(verdict(&home, "echo SELECT 1")["verdict"], "allow");
     home.configure("[sql]\nclients = 1\n");
