@@ -56,6 +56,10 @@ impl Output {
         self.write(&printable(&text.replace('\n', " ")))
     }
 
+    pub fn pretty_json(&mut self, value: &impl serde::Serialize) -> Result<()> {
+        self.write(&serde_json::to_string_pretty(value)?)
+    }
+
     pub fn json(&mut self, value: &Value) -> Result<()> {
         self.write(&value.to_string())
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
@@ -35,6 +35,22 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = paths.collect::<io::Result<_>>().with_context(context)?;
     paths.sort();
     Ok(paths)
+}
+
+/// A path that can be recorded: with `..` in it, it would work only while the folder before that
+/// exists. Links after the last `..` are kept.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let resolve = || {
+        let mut resolved = PathBuf::new();
+        for part in std::path::absolute(path)?.components() {
+            resolved.push(part);
+            if part == Component::ParentDir {
+                resolved = resolved.canonicalize()?;
+            }
+        }
+        io::Result::Ok(resolved)
+    };
+    resolve().with_context(|| format!("cannot find {}", path.display()))
 }
 
 /// The last part of a path.

@@ -1,12 +1,13 @@
 //! Finds the home that a command is meant for.
 
 use std::env;
-use std::path::{self, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use host_shim::{Harness, Home};
 
 use crate::builds::Builds;
+use crate::files;
 
 /// Each harness, the variable that names its home, and its usual home in the user's folder.
 const HOMES: [(Harness, &str, &str); 3] = [
@@ -26,9 +27,7 @@ pub fn locate(flag: Option<PathBuf>, harness: Option<Harness>) -> Result<Home> {
             .or_else(|| default_for(Harness::Pi)),
     };
     let folder = folder.context("cannot tell which home to use: pass --home DIR")?;
-    Ok(Home::new(
-        path::absolute(folder).context("--home needs a folder")?,
-    ))
+    Ok(Home::new(files::absolute(&folder)?))
 }
 
 fn default_for(harness: Harness) -> Option<PathBuf> {
@@ -55,7 +54,7 @@ pub fn expand_tilde(path: PathBuf) -> PathBuf {
 /// The home around this program, unless its harness's variable names another.
 fn enclosing() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
-    let holds_program = |folder: &&path::Path| {
+    let holds_program = |folder: &&Path| {
         let home = Home::new(folder);
         program.starts_with(home.bin()) || program.starts_with(home.builds())
     };

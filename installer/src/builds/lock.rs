@@ -52,6 +52,12 @@ impl Lock {
     pub fn scratch(&self) -> &Path {
         &self.scratch
     }
+
+    /// Deletes a folder so that no half of it is ever seen. It needs no free space.
+    pub fn discard(&self, folder: &Path) -> Result<()> {
+        files::rename(folder, &self.scratch)?;
+        files::remove(&self.scratch)
+    }
 }
 
 impl Drop for Lock {

@@ -113,9 +113,9 @@ impl<'a> Builds<'a> {
         }
     }
 
-    /// Deletes a build and its marks. The rename comes first, so no half of a build is ever listed.
+    /// Deletes a build and its marks.
     pub fn delete(&self, build: &Build, lock: &Lock) -> Result<()> {
-        files::rename(&build.dir, &lock.scratch().join(&build.id))?;
+        lock.discard(&build.dir)?;
         files::remove(&self.mark(&format!("{}.previous", build.id)))
     }
 

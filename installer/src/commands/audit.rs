@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use host_shim::Home;
 
+use crate::activity::Output;
 use crate::audit::{self, Change, Cover, Grants, Snapshot};
 use crate::builds::Builds;
 use crate::git::Repository;
@@ -38,12 +39,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         audit::compare(&repository, &baseline, &now, &pushes, &grants)
     })?;
 
+    let mut output = Output::new();
     if args.json {
-        println!("{}", serde_json::to_string_pretty(&changes)?);
+        output.pretty_json(&changes)?;
     } else {
-        changes
-            .iter()
-            .for_each(|change| println!("{}", progress::printable(&describe(change))));
+        for change in &changes {
+            output.line(&describe(change))?;
+        }
     }
     let uncovered = changes
         .iter()

@@ -4,6 +4,7 @@ use anyhow::Result;
 use host_shim::{ComponentKind, Home};
 use serde_json::{Value, json};
 
+use crate::activity::Output;
 use crate::builds::{Build, Builds};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
         .iter()
         .map(|build| describe(&builds, build))
         .collect();
-    println!("{:#}", listing?);
+    Output::new().pretty_json(&listing?)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use host_shim::{Home, Store};
 
+use crate::activity::Output;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
 use crate::harness::{self, Finding, Integration, Level};
 use crate::{files, progress};
@@ -16,10 +17,15 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let findings = progress::step("Examining the installation", || examine(home))?;
+    let mut output = Output::new();
     if args.json {
-        println!("{}", serde_json::to_string_pretty(&findings)?);
+        output.pretty_json(&findings)?;
     } else {
-        findings.iter().for_each(print);
+        for finding in &findings {
+            describe(finding)
+                .lines()
+                .try_for_each(|line| output.line(line))?;
+        }
     }
     let healthy = findings
         .iter()
@@ -144,7 +150,7 @@ fn rehearse(
     Ok(findings)
 }
 
-fn print(finding: &Finding) {
+fn describe(finding: &Finding) -> String {
     let level = match finding.level {
         Level::Ok => "ok",
         Level::Warning => "warning",
@@ -155,6 +161,6 @@ fn print(finding: &Finding) {
         .iter()
         .map(|remedy| format!("\nremedy: {remedy}"));
     let text: String = [finding.detail.clone()].into_iter().chain(remedy).collect();
-    let text = progress::printable(&text).replace('\n', &format!("\n{:20}", ""));
-    println!("{level:<8}{:<12}{text}", finding.check);
+    let text = text.replace('\n', &format!("\n{:20}", ""));
+    format!("{level:<8}{:<12}{text}", finding.check)
 }

@@ -69,7 +69,7 @@ fn remove_unneeded(home: &Home, lock: &Lock) -> Result<()> {
             .iter()
             .filter_map(|manifest| Some(&manifest.pi.as_ref()?.program));
         if !programs.any(|program| home.pack_dir().join(program).starts_with(&runtime)) {
-            files::rename(&runtime, &lock.scratch().join(files::name(&runtime)))?;
+            lock.discard(&runtime)?;
         }
     }
     Ok(())

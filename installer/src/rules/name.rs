@@ -32,7 +32,7 @@ pub fn validate(name: &str) -> Result<()> {
 
 /// `No Prod` gives `no-prod`.
 pub fn after_folder(folder: &Path) -> Result<String> {
-    let folder = files::name(&std::path::absolute(folder)?).to_lowercase();
+    let folder = files::name(&files::absolute(folder)?).to_lowercase();
     let words = folder.split(|c: char| !c.is_alphanumeric() && c != '_');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let name = words.join("-");

@@ -1,7 +1,7 @@
 //! Which pi a build runs: the pinned one, fetched from its lockfile, or the user's.
 
 use std::env;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, options: &Options) -> Res
             let found = which::which(program).ok();
             let found = found
                 .with_context(|| format!("--pi {}: there is no such program", program.display()))?;
-            (path::absolute(found)?, None)
+            (files::absolute(&found)?, None)
         }
         None => {
             let modules = fetch(home, lock, draft)?.join("node_modules");
@@ -49,7 +49,7 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, options: &Options) -> Res
                 "--subagents {}: it has no package.json",
                 folder.display()
             );
-            Some(path::absolute(folder)?)
+            Some(files::absolute(folder)?)
         }
         None => pinned_subagents,
     };

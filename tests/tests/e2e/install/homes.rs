@@ -58,7 +58,18 @@ fn a_lived_in_home_with_an_awkward_path_works_and_is_left_as_it_was_found() {
     assert_eq!(tree(&real), found);
 
     warm_cache(&home);
-    succeed(install(&home).args(["--launcher", "night"]));
+    // What is recorded must not lead through the folder that the command happened to run in.
+    let passing = home.user.join("passing");
+    fs::create_dir(&passing).unwrap();
+    symlink(pi::executable(), home.user.join("pi")).unwrap();
+    let mut relative = home.command(loop_pack_tests::binary());
+    relative.args(["install", "--launcher", "night", "--pi", "../pi"]);
+    succeed(
+        relative
+            .args(["--home", "../lien symbolique é/"])
+            .current_dir(&passing),
+    );
+    fs::remove_dir(passing).unwrap();
     home.write("settings.json", "{}");
     let mut launcher = home.command(pack(&home, "bin/night"));
     launcher.env_remove("PI_CODING_AGENT_DIR");
