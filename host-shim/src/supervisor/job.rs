@@ -20,6 +20,8 @@ use crate::store::ProcessRecord;
 const OUTPUT_GRACE: Duration = Duration::from_secs(2);
 const TERMINATE_GRACE: Duration = Duration::from_secs(3);
 const CHUNK_BYTES: usize = 64 << 10;
+/// Descendants inherit it, so it finds those that have left the session.
+const MARK_VARIABLE: &str = "LOOP_PACK_PROCESS";
 
 pub enum Step {
     Output(Vec<u8>),
@@ -33,6 +35,8 @@ pub struct Job {
     /// Both streams, until they close.
     output: Option<pipe::Receiver>,
     exited: Option<(ExitStatus, Instant)>,
+    /// Its entry in a descendant's environment.
+    mark: String,
 }
 
 impl Job {
@@ -56,6 +60,7 @@ impl Job {
         command
             .args(&shell[1..])
             .arg(&process.request.command)
+            .env(MARK_VARIABLE, &process.id)
             .current_dir(&process.folder);
         command
             .stdin(Stdio::null())
@@ -74,6 +79,7 @@ impl Job {
             shell: child,
             output: Some(pipe::Receiver::from_owned_fd(reader.into())?),
             exited: None,
+            mark: format!("{MARK_VARIABLE}={}", process.id),
         })
     }
 
@@ -113,22 +119,33 @@ impl Job {
 
     fn is_running(&mut self) -> bool {
         let _ = self.shell.try_wait();
-        test_kill_process_group(self.leader).is_ok() || self.session().next().is_some()
+        test_kill_process_group(self.leader).is_ok() || self.members().next().is_some()
     }
 
     fn signal(&self, signal: Signal) {
         // These fail when the process is already gone.
         let _ = kill_process_group(self.leader, signal);
-        self.session().for_each(|pid| _ = kill_process(pid, signal));
+        self.members().for_each(|pid| _ = kill_process(pid, signal));
     }
 
-    /// Programs such as `timeout` leave the group but stay in the session. Only Linux lists them.
-    fn session(&self) -> impl Iterator<Item = Pid> {
+    /// Programs such as `timeout` leave the group but stay in the session. A daemon leaves both,
+    /// and is spared if the command exited, since starting it may have been the point. Only Linux
+    /// lists them.
+    fn members(&self) -> impl Iterator<Item = Pid> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids =
             entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-        // SAFETY: `getsid` takes no pointers.
-        pids.filter(|pid| unsafe { libc::getsid(pid.as_raw_pid()) } == self.leader.as_raw_pid())
+        pids.filter(|pid| {
+            // SAFETY: `getsid` takes no pointers.
+            let session = unsafe { libc::getsid(pid.as_raw_pid()) };
+            session == self.leader.as_raw_pid() || (self.exited.is_none() && self.has_marked(*pid))
+        })
+    }
+
+    fn has_marked(&self, pid: Pid) -> bool {
+        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        let mut entries = environment.split(|byte| *byte == 0);
+        entries.any(|entry| entry == self.mark.as_bytes())
     }
 }
 

@@ -10,6 +10,9 @@ use loop_pack_tests::{Agent, TestHome, succeed, wait_for, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
+/// Starts a process in a session of its own. macOS has no `setsid` command.
+const DAEMON: &str = "(perl -MPOSIX -e 'setsid; exec @ARGV' sh -c 'echo $$ >daemon; exec sleep 600' >/dev/null 2>&1 &)";
+
 /// The pid that a watcher wrote to this file in the working folder.
 fn written_pid(home: &TestHome, file: &str) -> Pid {
     wait_for(file, || {
@@ -72,9 +75,12 @@ fn a_watcher_that_ignores_sigterm_is_gone_at_its_deadline_with_its_descendants()
     let home = TestHome::installed();
     let mut agent = Agent::open(&home, "root");
     // `set -m` puts the last one in a process group of its own.
-    let command = "trap '' TERM; echo $$ >shell; (sleep 600 & echo $! >grandchild); set -m; sleep 600 & echo $! >regrouped; wait";
-    agent.start("watch_start", json!({"command": command, "deadline_s": 2}));
-    let pids = ["shell", "grandchild", "regrouped"].map(|file| written_pid(&home, file));
+    let command = format!(
+        "trap '' TERM; echo $$ >shell; (sleep 600 & echo $! >grandchild); {DAEMON}; \
+         set -m; sleep 600 & echo $! >regrouped; wait"
+    );
+    agent.start("watch_start", json!({"command": command, "deadline_s": 4}));
+    let pids = ["shell", "grandchild", "regrouped", "daemon"].map(|file| written_pid(&home, file));
     assert!(
         agent
             .wake()
@@ -88,6 +94,20 @@ fn a_watcher_that_ignores_sigterm_is_gone_at_its_deadline_with_its_descendants()
     wait_until("the processes to go", || {
         reachable.iter().all(|pid| is_gone(&home, *pid))
     });
+}
+
+#[test]
+fn a_daemon_outlives_a_watcher_that_exits() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    let command =
+        format!("echo $PPID >supervisor; {DAEMON}; until [ -s daemon ]; do sleep 0.05; done");
+    agent.start("watch_start", json!({"command": command}));
+    assert!(agent.wake().contains("exit_code=0"));
+    let [supervisor, daemon] = ["supervisor", "daemon"].map(|file| written_pid(&home, file));
+    wait_until("the supervisor to go", || is_gone(&home, supervisor));
+    assert!(!is_gone(&home, daemon));
+    kill_process(daemon, Signal::KILL).unwrap();
 }
 
 #[test]
