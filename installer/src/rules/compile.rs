@@ -1,9 +1,11 @@
 //! From a rule's project, or a .wasm file, to a component.
 
-use std::fs;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -61,13 +63,15 @@ fn read_component(path: &Path) -> Result<Vec<u8>> {
 
 /// Returns the module's path, which only cargo knows: the target folder can be anywhere.
 fn compile_rust(project: &Path) -> Result<PathBuf> {
+    let search_path = path_with_target(project);
     let mut cargo = Command::new("cargo");
+    cargo.envs(search_path.iter().map(|path| ("PATH", path)));
     cargo.args(["build", "--release", "--target", TARGET]);
     cargo.arg("--message-format=json-render-diagnostics");
     let messages = run(cargo.current_dir(project), "install Rust 1.95 or later")?;
     let Some(messages) = messages else {
         ensure!(
-            has_target(project),
+            search_path.is_some(),
             "Rust has no {TARGET} target here: run `rustup target add {TARGET}`"
         );
         bail!("it does not compile");
@@ -83,8 +87,28 @@ fn compile_rust(project: &Path) -> Result<PathBuf> {
     module.context(r#"it builds no .wasm file: its Cargo.toml needs [lib] crate-type = ["cdylib"]"#)
 }
 
-fn has_target(project: &Path) -> bool {
+/// A PATH whose Rust has the target: the user's own, else one that starts with what `./x` fetched.
+fn path_with_target(project: &Path) -> Option<OsString> {
+    let own = env::var_os("PATH").unwrap_or_default();
+    if has_target(project, &own) {
+        return Some(own);
+    }
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
+    let cache = cache
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))?;
+    let fetched = files::list(&cache.join("loop-pack")).ok()?;
+    fetched.iter().rev().find_map(|tools| {
+        let folders = once(tools.join("bin")).chain(env::split_paths(&own));
+        env::join_paths(folders)
+            .ok()
+            .filter(|path| has_target(project, path))
+    })
+}
+
+fn has_target(project: &Path, search_path: &OsStr) -> bool {
     let mut rustc = Command::new("rustc");
+    rustc.env("PATH", search_path);
     rustc.args(["--print", "target-libdir", "--target", TARGET]);
     let printed = rustc.current_dir(project).output();
     printed.is_ok_and(|it| Path::new(String::from_utf8_lossy(&it.stdout).trim()).is_dir())

@@ -1,8 +1,10 @@
 //! Rules from their source, with the real cargo and componentize-py.
 
 use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
 
-use loop_pack_tests::{Model, Pi, TestHome, project_path, say};
+use loop_pack_tests::{Model, Pi, TestHome, project_path, say, succeed};
 
 use super::{exits, listed, verdict};
 use crate::pi_guard::bash;
@@ -85,6 +87,16 @@ fn a_project_is_refused_for_an_import_a_taken_name_or_a_compile_error() {
     let mut without_cargo = home.rule(&["add", "trial"]);
     exits(2, without_cargo.env("PATH", &home.work)).mentions(&["cargo is not on PATH"]);
     assert_eq!(listed(&home), [""; 0]);
+
+    // Whoever installed with `./x` may have no Rust but the one that it fetched.
+    let sysroot = succeed(Command::new("rustc").args(["--print", "sysroot"]));
+    let cache = home.user.join(".cache/loop-pack");
+    fs::create_dir_all(&cache).unwrap();
+    symlink(sysroot.trim(), cache.join("tools")).unwrap();
+    exits(
+        0,
+        home.rule(&["test", "trial"]).env("PATH", "/usr/bin:/bin"),
+    );
 }
 
 #[test]
