@@ -41,17 +41,27 @@ fn is_emphasis(c: char) -> bool {
 }
 
 fn waiting(rest: &str) -> Marker<'_> {
-    let (what, until) = match rest.rsplit_once("until ") {
-        Some((what, time)) => (what.trim_end_matches([' ', ',', '(']), time_in(time)),
-        None => (rest, None),
-    };
-    Marker::Waiting { what, until }
+    const WORD: &str = "until";
+    /// A model that repeats the word for a whole reply must not use up the CPU limit.
+    const MENTIONS: usize = 4;
+    // The word can come again, in what is awaited or in a remark after the time.
+    let timed = rest
+        .to_ascii_lowercase()
+        .rmatch_indices(WORD)
+        .take(MENTIONS)
+        .find_map(|(at, _)| Some((at, time_in(&rest[at + WORD.len()..])?)));
+    let what = timed.map_or(rest, |(at, _)| rest[..at].trim_end_matches([' ', ',', '(']));
+    Marker::Waiting {
+        what,
+        until: timed.map(|(_, until)| until),
+    }
 }
 
 /// RFC 3339, with or without seconds, and perhaps a remark after it. A time needs its offset.
 fn time_in(text: &str) -> Option<Instant> {
     let text = text.replace(['*', '_', '`', '~'], "").replace(" UTC", "Z");
-    let words: Vec<&str> = text.split_whitespace().take(2).collect();
+    let words = text.trim_start_matches(':').split_whitespace();
+    let words: Vec<&str> = words.take(2).collect();
     [words.first()?.to_string(), words.join(" ")]
         .iter()
         .map(|time| time.trim_matches(|c: char| !c.is_ascii_alphanumeric()))
@@ -112,6 +122,8 @@ mod tests {
             "WAITING: CI until 2027-01-05T14:30Z UTC",
             "**WAITING:** CI (until `2027-01-05T14:30:00Z`)",
             "WAITING: CI until **2027-01-05T14:30Z** (about an hour)",
+            "WAITING: CI until 2027-01-05T14:30Z, or until it is green",
+            "WAITING: CI UNTIL: 2027-01-05T14:30Z",
         ] {
             assert_eq!(marker(text).as_ref(), Some(&expected), "{text}");
         }
