@@ -23,7 +23,7 @@ pub enum Worth {
     Armed,
     /// A new call succeeded, with output that was seen before.
     NewCall,
-    /// A new write, or a new call with new output.
+    /// A new write, a new call with new output, or new output from a test that is run after an edit.
     Progress,
 }
 
@@ -34,6 +34,8 @@ pub struct History {
     calls: Vec<(u32, u32)>,
     /// Kept apart, so that undoing and redoing one edit stays a cycle.
     writes: Vec<u32>,
+    /// The latest call was new and had nothing to show, like an edit made from the shell.
+    maybe_edited: bool,
 }
 
 impl History {
@@ -52,14 +54,18 @@ impl History {
             || call.arguments.contains(outcome.text.trim());
         remember(&mut self.calls, (call_hash, output_hash));
 
-        match (outcome.failed, known_output) {
-            _ if repeated || call.action == Action::PollingWait => Worth::Nothing,
+        let worth = match (outcome.failed, known_output) {
+            _ if call.action == Action::PollingWait => Worth::Nothing,
+            (_, false) if repeated && self.maybe_edited => Worth::Progress,
+            _ if repeated => Worth::Nothing,
             (true, true) => Worth::Nothing,
             (true, false) => Worth::NewFailure,
             _ if arms(call) => Worth::Armed,
             (false, true) => Worth::NewCall,
             (false, false) => Worth::Progress,
-        }
+        };
+        self.maybe_edited = worth == Worth::NewCall;
+        worth
     }
 
     fn appraise_write(&mut self, call_hash: u32) -> Worth {

@@ -105,7 +105,7 @@ fn calls_that_vary_but_show_nothing_new_are_braked_in_the_end() {
 
 #[test]
 fn ordinary_work_is_never_delayed() {
-    let work: [(&str, usize, Script); 7] = [
+    let work: [(&str, usize, Script); 8] = [
         ("edit and test", 300, |asked| match asked.index % 2 {
             0 => write(&asked.index.to_string()),
             _ => bash("echo FAILED; exit 1"),
@@ -114,6 +114,12 @@ fn ordinary_work_is_never_delayed() {
             match asked.index % 2 {
                 0 => bash(&format!("sed -i {}d main.c", asked.index)),
                 _ => bash("echo FAILED; exit 1"),
+            }
+        }),
+        ("shell edits that move the tests on", 300, |asked| {
+            match asked.index % 2 {
+                0 => bash(&format!("cp {} main.c", asked.index)),
+                _ => bash("cat main.c; exit 1"),
             }
         }),
         ("reading files", 300, |asked| {
