@@ -1,6 +1,7 @@
 // Model requests: holds them when told to, and reports their start, progress and end.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Event, Failure, StopReason } from "../protocol.d.ts";
 import type { Link } from "./index.ts";
 import { textOf } from "./messages.ts";
@@ -52,6 +53,7 @@ export function followRequests({ pi, ctx, shim }: Link): void {
     observe(ended(message, response));
   });
   pi.on("session_shutdown", () => progress.reset());
+  followSummaries(pi, observe);
 
   shim.on("status", (status) => {
     waiting = status.waiting;
@@ -69,14 +71,36 @@ export function followRequests({ pi, ctx, shim }: Link): void {
   }
 }
 
+/** A compaction inside a run is a request too, and can hang like one. pi shows only its two ends. */
+function followSummaries(pi: ExtensionAPI, observe: (event: Event) => unknown): void {
+  // It is no reply to the turn, and `aborted` is the one ending that says nothing of how that went.
+  const end = (usage?: Usage) =>
+    void observe({ kind: "request_ended", stop_reason: "aborted", empty: true, ...tokens(usage) });
+  pi.on("session_before_compact", ({ reason }) => {
+    if (reason !== "manual") observe({ kind: "request_started" });
+  });
+  pi.on("session_compact", ({ reason, compactionEntry }) => {
+    if (reason !== "manual") end(compactionEntry.usage);
+  });
+  pi.on("session_compact_failed", ({ reason }) => {
+    if (reason !== "manual") end();
+  });
+}
+
+function tokens(usage: Usage | undefined) {
+  return {
+    input_tokens: usage ? Math.round(usage.input + usage.cacheRead + usage.cacheWrite) : 0,
+    output_tokens: Math.round(usage?.output ?? 0),
+  };
+}
+
 function ended(message: AssistantMessage, response: Omit<Failure, "message">): Event {
   const { usage, content, stopReason, errorMessage = "" } = message;
   return {
     kind: "request_ended",
     stop_reason: STOP_REASONS[stopReason] ?? "finished",
     empty: textOf(content).trim() === "" && !content.some(({ type }) => type === "toolCall"),
-    input_tokens: Math.round(usage.input + usage.cacheRead + usage.cacheWrite),
-    output_tokens: Math.round(usage.output),
+    ...tokens(usage),
     failure: stopReason === "error" ? { message: errorMessage, ...response } : undefined,
   };
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use loop_pack_tests::model::Stall;
+use loop_pack_tests::model::{Stall, Usage};
 use loop_pack_tests::{
     Model, Pi, Reply, Request, TestHome, call, holds_for, in_order, say, wait_until,
 };
@@ -67,6 +67,32 @@ fn scenario_15_endless_reasoning_and_slow_text_run_on_until_the_total_limit() {
             .all(|incident| incident["elapsed_ms"].as_u64() >= Some(5000))
     );
     assert!(model.request(2).last().contains("cut off after 5s in all"));
+}
+
+#[test]
+fn a_compaction_that_never_ends_is_cut_off_and_the_loop_goes_on() {
+    let full = Usage {
+        input: 195_000,
+        ..Usage::default()
+    };
+    let model = Model::start(move |request| match request.index {
+        0 => say("A first answer."),
+        1 => say("A second answer, long enough to be what is kept.").with_usage(full),
+        2 => Reply::stall(Stall::Reasoning(DELTA_GAP)),
+        _ => say("DONE: thought"),
+    });
+    let home = TestHome::for_pi(&model);
+    home.configure(LIMITS);
+    home.merge_json(
+        "settings.json",
+        json!({"compaction": {"keepRecentTokens": 5}}),
+    );
+    let mut pi = Pi::start(&home);
+    pi.prompt("/loop think");
+    pi.notified("Loop done");
+    let summary = model.request(2);
+    assert!(summary.tools.is_empty() && summary.disconnected);
+    assert_eq!(home.incidents()[0]["class"], CUT);
 }
 
 #[test]
