@@ -2,7 +2,7 @@
 
 use kit::observer::{Event, StopReason};
 use kit::types::{Context, Ending};
-use kit::{outbox, pending};
+use kit::{journal, outbox, pending};
 
 use crate::failure::Cause;
 use crate::launch::Launch;
@@ -61,7 +61,9 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             active.checking = false;
             if active.phase == Phase::Waiting && !settle::anything_pending() {
                 active.close_turn();
-                active.stall("everything it waited for was stopped");
+                let why = "everything it waited for was stopped";
+                active.stall(why);
+                journal::write("loop", &format!("stalled: {why}"), "{}");
             }
         }
         _ => {}

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::transaction::{Called, Discard, Event};
 use super::{SHIM, Session};
 use crate::alarms::{self, Exit, ProcessEnd, ProcessInfo};
+use crate::observer;
 use crate::pending::Kind;
 use crate::runtime::{Effect, Guest};
 use crate::store::{ProcessRecord, fresh_id};
@@ -162,6 +163,7 @@ impl Session {
                 .store
                 .cancel_timer(event.owner(&timer.component), key)?;
             let advice = notice(format!("The user cancelled timer {key} ({}).", timer.label));
+            announce_if_all_stopped(event)?;
             Ok(scope
                 .store
                 .enqueue(event.owner(SHIM), None, &advice, scope.now_ms)?)
@@ -252,8 +254,20 @@ fn report_process(event: &mut Event) -> Result<(), Discard> {
             &component,
             fallback(format!("ended: {:?}", end.exit)),
             |alarms, guest, cx| alarms.call_process_ended(guest, cx, &info, &end),
-        )
+        )?;
+        match end.exit {
+            Exit::Stopped => announce_if_all_stopped(event),
+            _ => Ok(()),
+        }
     }
+}
+
+/// A person who stops the last thing that was pending has stopped everything.
+fn announce_if_all_stopped(event: &Event) -> Result<(), Discard> {
+    if !event.store().is_waiting(&event.scope.conversation.id)? {
+        event.scope.push(Effect::Announce(observer::Event::Cleared));
+    }
+    Ok(())
 }
 
 /// If the component cannot take the alarm, the agent is woken with `fallback`: it must not sleep

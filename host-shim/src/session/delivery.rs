@@ -77,13 +77,7 @@ impl Session {
 
     /// Whether an awaited timer, a process, a lane or an undelivered wake is pending.
     pub fn is_waiting(&mut self) -> Result<bool> {
-        let store = self.store()?;
-        for kind in Kind::ALL {
-            if store.has_pending(&self.conversation.id, kind)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(self.store()?.is_waiting(&self.conversation.id)?)
     }
 
     /// What is pending of one kind, soonest first.

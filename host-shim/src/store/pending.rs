@@ -91,6 +91,15 @@ impl Store {
         )
     }
 
+    pub(crate) fn is_waiting(&self, conversation: &str) -> Result<bool> {
+        for kind in Kind::ALL {
+            if self.has_pending(conversation, kind)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub(crate) fn add_lane(&self, conversation: &str, lane: &Lane, now_ms: u64) -> Result<bool> {
         self.execute(
             "INSERT INTO lanes (conversation, key, label, since_ms, due_ms) VALUES (?1, ?2, ?3, ?4, ?5)
