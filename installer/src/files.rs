@@ -13,8 +13,8 @@ pub use host_shim::manifest::sha256_hex as digest;
 
 pub const PROGRAM: u32 = 0o755;
 pub const DATA: u32 = 0o644;
-/// The folder, in the pack's, where a command prepares its work.
-pub const SCRATCH: &str = "staging";
+/// Starts the name of each folder in which a command prepares its work.
+pub const SCRATCH: &str = ".staging-";
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -141,13 +141,13 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// `LOOP_PACK_CRASH_AT=N` kills this process just before its Nth rename, to test recovery.
-/// Renames within the scratch folder, which nobody sees, are not counted.
+/// Renames within a scratch folder, which nobody sees, are not counted.
 fn crash_point(from: &Path, to: &Path) {
     static RENAMES: AtomicU32 = AtomicU32::new(1);
-    if [from, to]
-        .iter()
-        .all(|path| path.iter().any(|part| part == SCRATCH))
-    {
+    if [from, to].iter().all(|path| {
+        path.iter()
+            .any(|part| part.to_string_lossy().starts_with(SCRATCH))
+    }) {
         return;
     }
     let count = RENAMES.fetch_add(1, Ordering::Relaxed);

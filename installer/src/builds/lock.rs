@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use host_shim::Home;
+use jiff::Timestamp;
 
 use super::Builds;
 use crate::{files, progress};
@@ -34,8 +35,15 @@ impl Lock {
             .mode(0o700)
             .create(&pack_dir);
         created.with_context(|| format!("cannot create {}", pack_dir.display()))?;
-        let scratch = pack_dir.join(files::SCRATCH);
-        files::remove(&scratch)?;
+        // A killed command's npm or pi may still be writing to its scratch folder. So that folder
+        // is never used again, and if it cannot be removed yet, a later command does it.
+        for path in files::list(&pack_dir)? {
+            if files::name(&path).starts_with(files::SCRATCH) {
+                let _ = files::remove(&path);
+            }
+        }
+        let now = Timestamp::now().as_microsecond();
+        let scratch = pack_dir.join(format!("{}{now}", files::SCRATCH));
         for mark in files::list(&Builds::of(home).marks())? {
             if files::name(&mark).starts_with('.') {
                 files::remove(&mark)?;

@@ -38,10 +38,7 @@ fn assert_recovered(home: &TestHome) {
             "{to} is stale"
         );
     }
-    let is_litter = |path: &PathBuf| {
-        path.ends_with("staging") || path.extension().is_some_and(|kind| kind == "new")
-    };
-    assert_eq!(tree(&home.dir).into_keys().find(is_litter), None);
+    assert_no_litter(home);
 }
 
 #[test]

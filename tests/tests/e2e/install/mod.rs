@@ -126,6 +126,13 @@ fn assert_whole(home: &TestHome) {
     assert!(exits(1, &mut check).contains("force-push"));
 }
 
+/// Scratch folders and drafts are the only hidden files that the installer makes.
+#[track_caller]
+fn assert_no_litter(home: &TestHome) {
+    let is_hidden = |path: &PathBuf| path.file_name().unwrap().as_encoded_bytes()[0] == b'.';
+    assert_eq!(tree(&home.dir).into_keys().find(is_hidden), None);
+}
+
 /// Every path under a folder, with enough about each file or link to notice any rewrite.
 fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();

@@ -92,6 +92,27 @@ fn builds_share_the_pinned_runtime_and_get_lanes_from_it() {
 }
 
 #[test]
+fn an_npm_that_outlives_a_killed_install_cannot_spoil_the_next() {
+    let mut home = warm_home();
+    let (second_started, first_ended) = (TestHome::gate("second"), TestHome::gate("ended"));
+    let audit = format!(
+        r#"if mkdir "$HOME/first"; then
+            kill -9 $PPID; {second_started}; mkdir -p "$PWD"; touch "$PWD/stale" "$HOME/ended.open"
+        else
+            touch "$HOME/second.open"; {first_ended}
+        fi"#
+    );
+    script_npm(&mut home, &audit);
+    let killed = home.loop_pack(&["install"]).output().unwrap();
+    assert_eq!(killed.status.code(), None, "{killed:?}");
+
+    succeed(&mut home.loop_pack(&["install"]));
+    succeed(&mut stable(&home, &["prune"]));
+    assert!(!tree(&home.dir).keys().any(|path| path.ends_with("stale")));
+    assert_no_litter(&home);
+}
+
+#[test]
 fn a_bad_signature_refuses_the_install() {
     let mut home = TestHome::empty();
     script_npm(
