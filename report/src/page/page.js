@@ -32,9 +32,9 @@ const swatch = (cause) => html("span", { class: "swatch", style: `background: ${
 const name = (conversation) => conversation.title ?? conversation.id;
 
 function duration(seconds) {
-  const whole = Math.round(seconds);
+  const whole = Math.floor(seconds);
   const [large, small] = whole < 3600 ? ["min", "s"] : ["h", "min"];
-  const units = whole < 3600 ? whole : Math.round(whole / 60);
+  const units = whole < 3600 ? whole : Math.floor(whole / 60);
   const parts = [units >= 60 && `${grouped(Math.floor(units / 60))} ${large}`, units % 60 && `${units % 60} ${small}`];
   return parts.filter(Boolean).join(" ") || "0 s";
 }
@@ -115,6 +115,7 @@ function drawChart({ shown, measure }) {
   const ticks = Math.ceil(tallest / tick);
   const { width, height } = $("#chart").getBoundingClientRect();
   const [left, top, bottom] = [44, 10, height - 24];
+  if (width <= left) return;
   const slot = (width - left) / stacks.length;
   const x = (bar) => left + bar * slot;
   const y = (value) => bottom - (value / (tick * ticks)) * (bottom - top);
@@ -219,5 +220,6 @@ $("#show-all").onclick = () => update({ shown: everything });
 $("#more").onclick = () => update({ rows: view.rows * 4 });
 $("#filter").oninput = () => update({ rows: PAGE_ROWS });
 $("#skipped").textContent = skipped && `Skipped: ${skipped}.`;
+$("main").hidden = !report.requests;
 addEventListener("resize", () => drawChart(view));
 update({});

@@ -9,7 +9,7 @@ use crate::cause::Cause;
 use crate::ledger::Entry;
 use crate::totals::Count;
 
-const MAX_BARS: i64 = 120;
+const MAX_BARS: i64 = 72;
 const MINUTE: i64 = 60;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
