@@ -57,7 +57,6 @@ pub(super) fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
             goal::halted(session)?;
             Answer::nothing()
         }
-        "SessionEnd" => return waiter::relieve(session).map(|()| Answer::nothing()),
         _ => Answer::nothing(),
     };
     Ok(answer.with_notices(events::notices(session)))

@@ -1,4 +1,6 @@
 //! Waits for a Codex that is truly idle, in a detached process, and queues the wake as a prompt.
+//!
+//! It stays when Codex quits, because a resumed conversation runs no hook until its first turn.
 
 use std::path::PathBuf;
 use std::process::Command;

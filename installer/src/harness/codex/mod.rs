@@ -131,9 +131,8 @@ fn hooks(home: &Home) -> Result<Vec<Definition>> {
             "loop-pack: waiting for a watcher, timer or subagent, at no cost. \
              Esc interrupts and keeps them",
         ),
-        // Codex allows these two no longer.
+        // Codex allows this one no longer.
         hook("Interrupt")?.with("timeout", 3),
-        hook("SessionEnd")?.with("timeout", 3),
     ])
 }
 

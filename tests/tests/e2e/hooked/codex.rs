@@ -1,14 +1,16 @@
 //! What is particular to Codex, apart from goals.
 
+use std::net::TcpListener;
+use std::slice;
 use std::time::Duration;
 
 use loop_pack_tests::codex::{DIRECT_MODEL, add_hook, bare_home, exec, home};
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say};
+use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say, wait_until};
 use serde_json::{Value, json};
 
 use super::Harness::Codex as CODEX;
-use super::{at_turn, await_waiter};
+use super::{at_turn, await_waiter, has_waiter, stdout_of};
 
 fn tool(name: &str, command: &str) -> Reply {
     call(
@@ -43,20 +45,37 @@ fn a_watcher_writes_only_where_the_shell_can_unless_the_user_chose_otherwise() {
 }
 
 #[test]
+fn a_watcher_connects_only_where_the_shell_can() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let connect = format!(": </dev/tcp/127.0.0.1/{port} && echo reached || echo refused");
+    let watch = CODEX.tool("watch_process", json!({"command": connect}));
+    let model = CODEX.model(move |request| at_turn(request, slice::from_ref(&watch)));
+    let home = CODEX.home(&model);
+    exec(&home, "connect");
+    assert!(model.request(1).news().contains("| refused"));
+
+    home.install_for(&["codex", "--unconfined-watchers"]);
+    exec(&home, "connect");
+    assert!(model.request(3).news().contains("| reached"));
+}
+
+#[test]
 fn a_sandboxed_watcher_outlives_codex_and_reports_after_a_resume() {
     let command = format!("{}; echo built-$((6 * 7)); exit 7", TestHome::gate("build"));
     let model = CODEX.model(in_order([tool("watch_start", &command)]));
     let home = home(&model, DIRECT_MODEL);
     let mut codex = Codex::start(&home);
     codex.turn("build");
+    await_waiter(&home);
     let thread = codex.quit();
     home.open_gate("build");
+    wait_until("the wake to be queued", || !has_waiter(&home));
 
-    let mut codex = Codex::resume(&home, &thread);
-    codex.prompt("Any news?");
+    let _codex = Codex::resume(&home, &thread);
     let wake = model.told("built-42");
-    assert!(wake.index == 3 && wake.news().contains("exit_code=7"));
-    model.stays_at(4);
+    assert!(wake.index == 2 && wake.news().contains("exit_code=7"));
+    model.stays_at(3);
 }
 
 #[test]
@@ -155,5 +174,5 @@ fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
     assert!(!home.work.join("ran").exists());
 
     home.install_for(&["codex", "--trust-hooks"]);
-    assert!(super::stdout_of(&home, &["doctor"]).contains("write_stdin"));
+    assert!(stdout_of(&home, &["doctor"]).contains("write_stdin"));
 }
