@@ -7,12 +7,15 @@
 //! [`Report`] a line.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
@@ -81,12 +84,31 @@ fn consult(
 
     let reports = converse(&mut child, event);
     let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
+    if longest.is_none() {
+        thread::spawn(exit_with_harness);
+    }
     let answer = await_answer(&reports, patience, longest);
     if answer.is_err() {
         // It may have ended already.
         let _ = child.kill();
     }
     answer
+}
+
+/// A harness that is killed leaves its hooks running, and some would wait for ever.
+fn exit_with_harness() {
+    let is_abandoned = |output: &dyn AsFd| {
+        // A hang-up is reported without being asked for.
+        let mut watched = [PollFd::from_borrowed_fd(output.as_fd(), PollFlags::empty())];
+        let polled = retry_on_intr(|| poll(&mut watched, None));
+        polled.is_ok()
+            && watched[0]
+                .revents()
+                .intersects(PollFlags::HUP | PollFlags::ERR)
+    };
+    if is_abandoned(&io::stdout()) && is_abandoned(&io::stderr()) {
+        std::process::exit(0);
+    }
 }
 
 /// On a thread, because a hung child does not even read.

@@ -1,5 +1,6 @@
 //! What is particular to Claude Code.
 
+use host_shim::{Doorbell, Home};
 use loop_pack_tests::claude::{bare_home, pipe, print};
 use loop_pack_tests::{Claude, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
@@ -61,7 +62,7 @@ fn a_resumed_conversation_takes_up_its_wait() {
 }
 
 #[test]
-fn a_wake_that_falls_due_after_a_crash_comes_with_the_resume() {
+fn a_crash_ends_the_hook_and_the_wake_comes_with_the_resume() {
     let model = CLAUDE.model(in_order([CLAUDE.watch(&TestHome::gate("build"))]));
     let home = CLAUDE.home(&model);
     let mut claude = Claude::start(&home);
@@ -70,10 +71,13 @@ fn a_wake_that_falls_due_after_a_crash_comes_with_the_resume() {
     wait_until("the transcript", || {
         stdout_of(&home, &["report", "--json"]).contains("\"requests\": 2")
     });
-    // Its hook lives on, and hands the wake to nobody.
     drop(claude);
+    wait_until("the hook to end", || {
+        // This clears away the doorbell of a process that has gone.
+        Doorbell::ring(&Home::new(&home.dir), id.as_str().unwrap());
+        !has_waiter(&home)
+    });
     home.open_gate("build");
-    wait_until("the hook to end", || !has_waiter(&home));
 
     let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
     assert!(model.request(2).news().contains("phase=done"));

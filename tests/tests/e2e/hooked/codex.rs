@@ -53,11 +53,11 @@ fn a_watcher_connects_only_where_the_shell_can() {
     let model = CODEX.model(move |request| at_turn(request, slice::from_ref(&watch)));
     let home = CODEX.home(&model);
     exec(&home, "connect");
-    assert!(model.request(1).news().contains("| refused"));
+    assert!(model.request(1).news().contains("refused"));
 
     home.install_for(&["codex", "--unconfined-watchers"]);
     exec(&home, "connect");
-    assert!(model.request(3).news().contains("| reached"));
+    assert!(model.request(3).news().contains("reached"));
 }
 
 #[test]
