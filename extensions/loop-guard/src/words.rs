@@ -1,4 +1,4 @@
-//! Making words, and reading them as paths and numbers.
+//! Making, quoting and reading words.
 
 use rule_sdk::{Certainty, Word};
 
@@ -64,6 +64,16 @@ pub fn seconds(text: &str) -> Option<f64> {
     };
     let count: f64 = text.trim_end_matches(['s', 'm', 'h', 'd']).parse().ok()?;
     (count >= 0.0).then_some(count * unit)
+}
+
+/// How long `sleep` waits. An interval known only at run time counts as a second, which matters
+/// in a loop.
+pub fn sleep_s(arguments: &[Word]) -> f64 {
+    let intervals = arguments.iter().filter(|word| !word.text.starts_with('-'));
+    let total: f64 = intervals
+        .map(|word| seconds(&word.text).unwrap_or(1.0))
+        .sum();
+    total.min(f64::MAX)
 }
 
 /// Text from a command, cut short for a message.

@@ -87,8 +87,9 @@ const RELEASES: Table = &[
     ("pnpm", "recursive publish"),
     ("yarn", "npm publish"),
     ("yarn", "workspace * publish"),
-    ("yarn", "workspace * npm publish"),
+    ("yarn", "workspace|workspaces * npm publish"),
     ("npm pnpm yarn bun", "changeset|lerna publish"),
+    ("pnpm yarn bun", "semantic-release|release-it"),
     ("cargo", "publish|yank"),
     ("cargo", "workspaces|ws publish"),
     (
@@ -145,6 +146,7 @@ fn syntax(program: &str) -> Syntax {
             "cargo" => "-C -Z -p --config --color --manifest-path --package",
             "kubectl" | "oc" | "helm" => "-n --namespace --context --kube-context --kubeconfig",
             "docker" | "podman" => "-H -c -f --host --context --config --file",
+            "gradle" | "gradlew" => "-x -p --exclude-task --project-dir --task",
             "uv" | "poetry" => "-C --directory --project",
             _ => "",
         }),
@@ -163,7 +165,14 @@ fn in_earnest(command: &Command) -> Option<Arguments<'_>> {
     let rehearses = given
         .has("--dry-run --dryrun --snapshot --generate-cli-skeleton --output-curl-string")
         && given.value("--dry-run") != Some("none")
-        || command.program == "cargo" && given.has("-n");
+        || given.has(match command.program.as_str() {
+            "cargo" => "-n",
+            "gradle" | "gradlew" => "-m",
+            "semantic-release" | "release-it" | "pnpm" | "yarn" | "bun" => {
+                "-d --changelog --release-version"
+            }
+            _ => "",
+        });
     let asks = given.has("-h --h --help")
         || given.has("--version") && given.operands.is_empty()
         || given.operand(2) == Some("help");

@@ -6,7 +6,7 @@ use rule_sdk::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::words::{listed, seconds};
+use crate::words::{listed, sleep_s};
 
 /// A list of unknown length is taken to have this many items, so that a pause of a second or two
 /// between them passes for pacing and a longer one for polling.
@@ -96,15 +96,7 @@ fn total_wait_s(commands: &[Command]) -> f64 {
 fn own_wait_s(command: &Command) -> f64 {
     let parse = |valued| command.arguments(Syntax::plain(valued));
     let endless = match command.program.as_str() {
-        // An interval known only at run time counts as a second, which matters in a loop.
-        "sleep" | "gsleep" => {
-            return parse("")
-                .operands
-                .iter()
-                .map(|w| seconds(&w.text).unwrap_or(1.0))
-                .sum::<f64>()
-                .min(f64::MAX);
-        }
+        "sleep" | "gsleep" => return sleep_s(&command.argv[1..]),
         "watch" => !parse("-n --interval").operands.is_empty(),
         "gh" => {
             let given = parse("-R --repo");

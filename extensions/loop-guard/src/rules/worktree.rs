@@ -67,8 +67,9 @@ impl Pathspecs<'_> {
                 Relation::Same | Relation::Contains
             )
         };
-        !path.text.is_empty() && paths::components(text).all(|part| part == "." || part == "..")
-            || text.starts_with('/') && takes_in(folder.unwrap_or(&self.subject.folders.work))
+        let only_dots = paths::components(text).all(|part| part == "." || part == "..");
+        !path.text.is_empty()
+            && (only_dots || takes_in(folder.unwrap_or(&self.subject.folders.work)))
     }
 }
 

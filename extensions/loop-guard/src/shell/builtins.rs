@@ -9,7 +9,7 @@ use super::jobs::Detachment;
 use super::limits::Within;
 use super::output::{self, Output, passed_on};
 use super::{Flattener, Scope};
-use crate::words::{dynamic, is_name, join, listed, literal, seconds};
+use crate::words::{dynamic, is_name, join, listed, literal, sleep_s};
 
 impl Flattener {
     /// `None` for any other program.
@@ -148,10 +148,7 @@ impl Flattener {
             "trap" => scope.traps.extend(parse("").operand(0).map(String::from)),
             // Time passes only by sleeping, which lets a loop on `$SECONDS` be bounded like a counter.
             "sleep" => {
-                let slept = words
-                    .iter()
-                    .filter_map(|word| seconds(&word.text))
-                    .sum::<f64>();
+                let slept = sleep_s(words);
                 scope.set_number(
                     "SECONDS",
                     scope
@@ -221,8 +218,9 @@ fn read(words: &[Word], input: Option<&str>, scope: &mut Scope) {
     names
         .chain(given.value("-a"))
         .for_each(|name| scope.forget(name));
+    let many_lines = given.value("-d") == Some("");
     let Some(line) = input
-        .and_then(only_line)
+        .and_then(|input| record(input, many_lines))
         .map(|line| passed_on(Some(line)).known)
     else {
         return;
@@ -236,7 +234,8 @@ fn read(words: &[Word], input: Option<&str>, scope: &mut Scope) {
     }
 }
 
-fn only_line(input: &str) -> Option<&str> {
+/// What `read` gets, if that is all of the input.
+fn record(input: &str, many_lines: bool) -> Option<&str> {
     let short = (input.len() < crate::paths::MAX_BYTES).then(|| input.trim());
-    short.filter(|line| !line.contains('\n'))
+    short.filter(|line| !line.contains(if many_lines { '\0' } else { '\n' }))
 }

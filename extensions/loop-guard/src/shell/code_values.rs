@@ -1,10 +1,12 @@
 //! Reads the strings and lists that inline code spells out.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use rule_sdk::{Certainty, Word};
 
 use super::code_tokens::Token::{self, Mark, Name, Template, Text};
+use super::limits::WORD_WORK;
 use crate::words::{dynamic, join, listed, literal};
 
 const MAX_VARIABLE_BYTES: usize = 4096;
@@ -39,8 +41,13 @@ impl Value {
     fn plus(self, more: Self) -> Self {
         match (self, more) {
             (Self::Unknown, Self::Unknown | Self::List(_)) => Self::Unknown,
-            (Self::List(words), Self::List(more)) => Self::List([words, more].concat()),
-            (Self::List(words), more) => Self::List([words, vec![more.into_word()]].concat()),
+            (Self::List(mut words), more) => {
+                match more {
+                    Self::List(more) => words.extend(more),
+                    one => words.push(one.into_word()),
+                }
+                Self::List(words)
+            }
             (text, more) => {
                 let (mut text, more) = (text.into_word(), more.into_word());
                 text.text.push_str(&more.text);
@@ -62,19 +69,47 @@ impl Value {
 
 /// The variables that hold a known value.
 #[derive(Default)]
-pub struct Variables<'a>(BTreeMap<&'a str, Value>);
+pub struct Variables<'a> {
+    known: BTreeMap<&'a str, Value>,
+    /// Tokens read and bytes copied in working out values.
+    pub work: Cell<usize>,
+}
 
 impl<'a> Variables<'a> {
-    pub fn assign(&mut self, name: &'a str, tokens: &[Token]) {
-        match self.value(tokens) {
+    pub fn set(&mut self, name: &'a str, value: Value) {
+        match value {
             Value::Unknown => self.forget(name),
             value if value.bytes() > MAX_VARIABLE_BYTES => self.forget(name),
-            value => _ = self.0.insert(name, value),
+            value => _ = self.known.insert(name, value),
         }
     }
 
+    /// As `+=`, `append` and `push` do.
+    pub fn extend(&mut self, name: &'a str, tokens: &[Token]) {
+        if let Some(value) = self.known.remove(name) {
+            self.set(name, value.plus(self.value(tokens)));
+        }
+    }
+
+    pub fn spend(&self, work: usize) {
+        self.work.set(self.work.get() + work);
+    }
+
+    /// Each item of a list or of a call's arguments, with `*more` and `...more` spread out.
+    pub fn list(&self, items: &[&[Token]]) -> Value {
+        self.spread(items, 0)
+    }
+
+    fn spread(&self, items: &[&[Token]], depth: usize) -> Value {
+        let add = |list: Value, item: &&[Token]| match without_spread(item) {
+            Some(more) => list.plus(self.sum(more, depth)),
+            None => list.plus(Value::Text(self.sum(item, depth).into_word())),
+        };
+        items.iter().fold(Value::List(Vec::new()), add)
+    }
+
     pub fn forget(&mut self, name: &str) {
-        self.0.remove(name);
+        self.known.remove(name);
     }
 
     /// The value of the expression that `tokens` starts with.
@@ -114,7 +149,10 @@ impl<'a> Variables<'a> {
                 }
                 [Mark('.'), Name(_), after @ ..] => (Value::Unknown, after),
                 [Mark('(' | '['), inside @ ..] => (Value::Unknown, until_closed(inside).1),
-                _ => return (value, rest),
+                _ => {
+                    self.spend(tokens.len() - rest.len() + value.bytes() + WORD_WORK / 2);
+                    return (value, rest);
+                }
             };
         }
     }
@@ -138,16 +176,16 @@ impl<'a> Variables<'a> {
                 let (arguments, rest) = until_closed(inside);
                 (self.call(Value::Unknown, function, arguments, depth), rest)
             }
-            [Name(name), rest @ ..] => (self.0.get(name).cloned().unwrap_or(Value::Unknown), rest),
+            [Name(name), rest @ ..] => (
+                self.known.get(name).cloned().unwrap_or(Value::Unknown),
+                rest,
+            ),
             [Mark(bracket @ ('[' | '(')), inside @ ..] => {
                 let (inside, rest) = until_closed(inside);
                 let value = match (&split_at_commas(inside)[..], bracket, rest) {
                     (_, _, [Mark('='), ..]) => Value::Unknown,
                     ([only], '(', _) => self.sum(only, depth + 1),
-                    (items, ..) => {
-                        let word = |item: &&[Token]| self.sum(item, depth + 1).into_word();
-                        Value::List(items.iter().map(word).collect())
-                    }
+                    (items, ..) => self.spread(items, depth + 1),
                 };
                 (value, rest)
             }
@@ -176,6 +214,14 @@ impl<'a> Variables<'a> {
             (_, receiver) if listed(TRANSPARENT, name) => receiver,
             _ => Value::Unknown,
         }
+    }
+}
+
+/// What follows the `*` or `...` of a spread item.
+pub fn without_spread<'t, 'a>(item: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
+    match item {
+        [Mark('*'), rest @ ..] | [Mark('.'), Mark('.'), Mark('.'), rest @ ..] => Some(rest),
+        _ => None,
     }
 }
 

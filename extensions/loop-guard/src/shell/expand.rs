@@ -5,9 +5,9 @@ use rule_sdk::{Certainty, Word};
 
 use super::extent::unit_length;
 use super::limits::{WORD_WORK, Within};
-use super::output::unescape;
+use super::output::{Output, unescape};
 use super::{Flattener, Scope, braces};
-use crate::words::{dynamic, is_dynamic, join, literal, word};
+use crate::words::{is_dynamic, join, literal, word};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {
@@ -25,6 +25,10 @@ pub enum Quoting {
 pub struct Fields {
     done: Vec<Word>,
     current: Option<Word>,
+    /// Read what may be there, such as `${X:+--force}`, as being there.
+    takes_other: bool,
+    /// Something in the word may be there or not.
+    has_other: bool,
 }
 
 impl Fields {
@@ -32,6 +36,12 @@ impl Fields {
         let current = self.current.get_or_insert_with(|| literal(""));
         current.text.push_str(text);
         current.certainty = current.certainty.max(certainty);
+    }
+
+    /// Notes that the word has another reading, and returns whether this is it.
+    pub fn reads_other(&mut self) -> bool {
+        self.has_other = true;
+        self.takes_other
     }
 
     pub fn end_word(&mut self) {
@@ -89,7 +99,28 @@ pub fn raw(node: &Node) -> &str {
 
 impl Flattener {
     pub(super) fn words(&mut self, raw: &str, scope: &mut Scope) -> Within<Vec<Word>> {
-        let mut fields = Fields::default();
+        Ok(self.fields(raw, false, scope)?.into_words())
+    }
+
+    /// The words, and their other reading if they have one.
+    pub(super) fn readings(
+        &mut self,
+        raw: &str,
+        scope: &mut Scope,
+    ) -> Within<(Vec<Word>, Option<Vec<Word>>)> {
+        let usual = self.fields(raw, false, scope)?;
+        let other = usual.has_other.then(|| self.fields(raw, true, scope));
+        Ok((
+            usual.into_words(),
+            other.transpose()?.map(Fields::into_words),
+        ))
+    }
+
+    fn fields(&mut self, raw: &str, takes_other: bool, scope: &mut Scope) -> Within<Fields> {
+        let mut fields = Fields {
+            takes_other,
+            ..Fields::default()
+        };
         if !raw.contains('{') {
             self.expand(raw, Quoting::Bare, &mut fields, scope)?;
         } else if let Some(choices) = braces::expand(raw) {
@@ -98,10 +129,13 @@ impl Flattener {
                 fields.end_word();
             }
         } else {
-            return Ok(vec![dynamic(self.text(raw, Quoting::Whole, scope)?.text)]);
+            fields.push(
+                &self.text(raw, Quoting::Whole, scope)?.text,
+                Certainty::Dynamic,
+            );
         }
         self.spend(fields.done.len() * WORD_WORK)?;
-        Ok(fields.into_words())
+        Ok(fields)
     }
 
     pub(super) fn text(&mut self, raw: &str, quoting: Quoting, scope: &mut Scope) -> Within<Word> {
@@ -191,9 +225,7 @@ impl Flattener {
                 self.substitute(&script.replace("\\\\", "\\"), quoting, fields, scope)?;
             }
             [b'<' | b'>', b'(', ..] => {
-                let script = inside(2, ")");
-                let output =
-                    self.nested(|this| this.subshell(scope, |this, s| this.script(script, s)))?;
+                let output = self.substitution(inside(2, ")"), scope)?;
                 let path = format!("/dev/fd/{}", 63 + self.files.len());
                 fields.push(&path, Certainty::Literal);
                 self.files.insert(path, output.known.text);
@@ -203,6 +235,10 @@ impl Flattener {
         Ok(unit.len())
     }
 
+    pub(super) fn substitution(&mut self, script: &str, scope: &Scope) -> Within<Output> {
+        self.nested(|this| this.subshell(scope, |this, scope| this.script(script, scope)))
+    }
+
     fn substitute(
         &mut self,
         script: &str,
@@ -210,8 +246,8 @@ impl Flattener {
         fields: &mut Fields,
         scope: &Scope,
     ) -> Within<()> {
-        let output = self.nested(|this| this.subshell(scope, |this, s| this.script(script, s)))?;
-        if output.complete {
+        let output = self.substitution(script, scope)?;
+        if output.complete || output.known.text.starts_with('-') && fields.reads_other() {
             let text = output.known.text.trim_end_matches('\n');
             fields.push_value(&word(text, output.known.certainty), quoting);
         } else {

@@ -5,17 +5,16 @@ use rule_sdk::{Syntax, Word};
 use super::code_tokens::Token::{Mark, Name, Text};
 use super::code_tokens::tokenise;
 use super::launch::{ITEM, Language};
-use super::output::{Output, passed_on};
+use super::output::{Output, passed_on, unescape};
 use crate::words::dynamic;
 
-/// A longer program is not a one-line template.
-const MAX_PROGRAM_BYTES: usize = 512;
+/// A longer program is not a one-line template, and longer input is not edited.
+const MAX_TEXT_BYTES: usize = 512;
 
 /// `None` for any other program, or if nothing is known. The output is never complete.
 pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Output> {
     let parse = |valued| Syntax::plain(valued).parse(words);
-    let short = |text: &&str| text.len() < MAX_PROGRAM_BYTES;
-    let line = |text: String| Output::of(dynamic(text + "\n"));
+    let short = |text: &&str| text.len() < MAX_TEXT_BYTES;
     let output = match program {
         "sort" | "uniq" | "tac" | "envsubst" if parse("-k -t").operands.is_empty() => {
             passed_on(Some(input?))
@@ -36,8 +35,26 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
                 &lines.into_iter().skip(skip).take(count).collect::<String>(),
             ))
         }
+        "grep" => {
+            let given = parse("");
+            let (text, wanted) = (input.filter(short)?, plain(given.operand(0)?)?);
+            if given.operands.len() > 1 || given.flags.iter().any(|flag| !flag.is("-v -E -F")) {
+                return None;
+            }
+            let lines = text.split_inclusive('\n');
+            let kept: String = lines
+                .filter(|line| line.contains(wanted) != given.has("-v"))
+                .collect();
+            passed_on(Some(&kept))
+        }
+        "tr" if parse("").has("-d") => {
+            let unwanted = unescape(parse("").operand(0).filter(short)?);
+            passed_on(Some(
+                &input.filter(short)?.replace(|c| unwanted.contains(c), ""),
+            ))
+        }
         "sed" if !parse("-i?").has("-i --in-place") => {
-            line(sed_template(parse("").operand(0).filter(short)?)?)
+            sed(parse("").operand(0).filter(short)?, input.filter(short))?
         }
         "awk" => line(awk_template(parse("-F -v").operand(0).filter(short)?)?),
         _ => return None,
@@ -45,13 +62,28 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
     Some(output.partial())
 }
 
-/// The line that `s/^/text /` or `s/.*/text &/` makes of any line.
-fn sed_template(script: &str) -> Option<String> {
+fn line(text: String) -> Output {
+    Output::of(dynamic(text + "\n"))
+}
+
+/// A pattern that matches only itself.
+fn plain(pattern: &str) -> Option<&str> {
+    (!pattern.contains(|c| r"\^$.*+?[({|".contains(c))).then_some(pattern)
+}
+
+/// What `s/^/text /` or `s/.*/text &/` makes of any line, or `s/old/new/` of known ones.
+fn sed(script: &str, input: Option<&str>) -> Option<Output> {
     let mut letters = script.strip_prefix('s')?.chars();
     let delimiter = letters.next()?;
     match letters.as_str().split(delimiter).collect::<Vec<_>>()[..] {
-        ["^", prefix, _] => Some(format!("{prefix}{ITEM}")),
-        [".*" | "^.*$", template, _] => Some(template.replace('&', ITEM)),
+        ["^", prefix, _] => Some(line(format!("{prefix}{ITEM}"))),
+        [".*" | "^.*$", template, _] => Some(line(template.replace('&', ITEM))),
+        [old, new, flag @ ("" | "g")] => {
+            let (old, most) = (plain(old)?, if flag == "g" { usize::MAX } else { 1 });
+            let edit = |line: &str| line.replacen(old, &new.replace('&', old), most);
+            let edited: String = input?.split_inclusive('\n').map(edit).collect();
+            Some(passed_on(Some(&edited)))
+        }
         _ => None,
     }
 }

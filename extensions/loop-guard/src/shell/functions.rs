@@ -62,9 +62,13 @@ impl Flattener {
 
     /// Some harnesses keep one shell alive, where a later tool call could use them unseen.
     pub(super) fn walk_uncalled_functions(&mut self, scope: &Scope) -> Within<()> {
+        // This call does not run them, so they end none of its jobs and take none of its time.
+        self.jobs.leave_running();
+        let first = self.commands.len();
         for name in self.functions.keys().cloned().collect::<Vec<_>>() {
             self.walk_if_uncalled(&name, scope)?;
         }
+        self.repeat(first, Runs::AtMost(0));
         Ok(())
     }
 

@@ -6,141 +6,133 @@ use std::collections::BTreeMap;
 
 use rule_sdk::Word;
 
-use super::code_tokens::Token::{self, Mark, Name, Pattern, Template, Text};
+use super::code_names::{Meaning, Names};
+use super::code_tokens::Token::{self, Mark, Name, Template, Text};
 use super::code_tokens::tokenise;
-use super::code_values::{Value, Variables, split_at_commas, until_closed};
+use super::code_values::{Value, Variables, split_at_commas, until_closed, without_spread};
 use super::jobs::Detachment;
 use super::launch::{Language, Launch};
-use super::limits::MAX_COMMANDS;
-use crate::words::{literal, quote};
+use super::limits::{MAX_COMMANDS, Within};
+use crate::words::{listed, literal, quote};
 
 /// The most tokens read as one expression.
 const MAX_TOKENS: usize = 256;
+/// Code that uses one of these looks after the processes that it starts.
+const ATTENDING: &str = "wait waitpid communicate poll stdout kill killpg terminate send_signal";
 
-/// What a name in the code stands for.
-#[derive(Clone, Copy, PartialEq)]
-enum Meaning {
-    /// A call that takes a shell command or a list of words.
-    Runs,
-    /// The same, and it returns at once.
-    Starts,
-    /// A call that takes this many other arguments before the words.
-    RunsAfter(usize),
-    Sleeps,
-    RemovesTree,
-    Writes,
-    Opens,
-    Path,
-    /// Something whose `exec` or `call` runs no process.
-    Harmless,
-}
-
-pub fn launches(code: &str, language: Language) -> Vec<Launch> {
+/// `spend` is told of the work as it is done, and may call a halt.
+pub fn launches(
+    code: &str,
+    language: Language,
+    mut spend: impl FnMut(usize) -> Within<()>,
+) -> Within<Vec<Launch>> {
     let tokens = tokenise(code, language);
     let mut reader = Reader::new(code, language, &tokens);
     let mut launches = Vec::new();
     for index in 0..tokens.len() {
         let (before, rest) = tokens[..tokens.len().min(index + MAX_TOKENS)].split_at(index);
-        reader.note_names(rest);
+        reader.names.note(rest);
+        reader.note_definition(rest);
+        reader.note_variable(rest);
         launches.extend(reader.launch(before, rest));
+        spend(reader.variables.work.take())?;
         if launches.len() > MAX_COMMANDS {
             break;
         }
     }
-    launches
+    Ok(launches)
+}
+
+/// A function's first parameter.
+struct Parameter<'a> {
+    name: &'a str,
+    takes_all: bool,
+}
+
+/// A function that hands its first parameter to a process call, such as `def sh(command)`.
+struct Helper<'a> {
+    parameter: Parameter<'a>,
+    /// The arguments of that call.
+    call: Vec<&'a [Token<'a>]>,
+}
+
+impl<'a> Helper<'a> {
+    fn launch(&self, arguments: &[&[Token]], variables: &mut Variables<'a>) -> Option<Launch> {
+        let Parameter { name, takes_all } = self.parameter;
+        let value = match takes_all {
+            true => variables.list(arguments),
+            false => variables.value(arguments.first()?),
+        };
+        let outer = variables.value(&[Name(name)]);
+        variables.set(name, value);
+        let launch = process(&self.call, variables);
+        variables.set(name, outer);
+        launch
+    }
 }
 
 struct Reader<'a> {
     language: Language,
-    imports_processes: bool,
     leaves_running: bool,
-    one_line: bool,
+    names: Names<'a>,
     variables: Variables<'a>,
-    renamed: BTreeMap<&'a str, Meaning>,
+    /// The function whose definition started last.
+    defining: Option<(&'a str, Parameter<'a>)>,
+    helpers: BTreeMap<&'a str, Helper<'a>>,
 }
 
 impl<'a> Reader<'a> {
     fn new(code: &str, language: Language, tokens: &[Token]) -> Self {
-        let modules: &[&str] = match language {
-            Language::Python => &["subprocess"],
-            _ => &["child_process", "execa", "Bun.spawn"],
-        };
-        let attends = |pair: &[Token]| {
-            matches!(
-                pair,
-                [Name("with"), _]
-                    | [
-                        Mark('.'),
-                        Name(
-                            "wait"
-                                | "communicate"
-                                | "kill"
-                                | "terminate"
-                                | "poll"
-                                | "stdout"
-                                | "killpg"
-                        )
-                    ]
-            )
+        let attends = |pair: &[Token]| match pair {
+            [Mark('.'), Name(member)] => listed(ATTENDING, member),
+            _ => matches!(pair, [Name("with"), _]),
         };
         let lets_go = language == Language::Python || tokens.contains(&Name("unref"));
         Self {
             language,
-            imports_processes: modules.iter().any(|module| code.contains(module)),
             leaves_running: lets_go && !tokens.windows(2).any(attends),
-            one_line: !code.trim().contains('\n'),
+            names: Names::new(code, language),
             variables: Variables::default(),
-            renamed: BTreeMap::new(),
+            defining: None,
+            helpers: BTreeMap::new(),
         }
     }
 
-    fn meaning(&self, name: &str) -> Option<Meaning> {
-        let imported = |language| self.imports_processes && self.language == language;
-        let (python, node) = (imported(Language::Python), imported(Language::JavaScript));
-        Some(match name {
-            "system" | "popen" | "create_subprocess_shell" | "create_subprocess_exec" => {
-                Meaning::Runs
-            }
-            "run" | "call" | "check_call" | "check_output" | "getoutput" | "getstatusoutput"
-                if python =>
+    fn note_definition(&mut self, tokens: &[Token<'a>]) {
+        let (function, parameters) = match tokens {
+            [
+                Name("def" | "function"),
+                Name(function),
+                Mark('('),
+                rest @ ..,
+            ]
+            | [
+                Name(function),
+                Mark('='),
+                Name("lambda") | Mark('('),
+                rest @ ..,
+            ] => (function, rest),
+            [Name(function), Mark('='), rest @ ..]
+                if matches!(rest, [_, Mark('='), Mark('>'), ..]) =>
             {
-                Meaning::Runs
+                (function, rest)
             }
-            "exec" | "execSync" | "execFile" | "execFileSync" | "spawnSync" | "execa"
-            | "execaSync"
-                if node =>
-            {
-                Meaning::Runs
-            }
-            "exec" | "spawn" if self.language == Language::Perl => Meaning::Runs,
-            "Popen" if python => Meaning::Starts,
-            "spawn" if node => Meaning::Starts,
-            "execv" | "execvp" | "execl" | "execlp" => Meaning::RunsAfter(1),
-            "spawnv" | "spawnvp" | "spawnl" | "spawnlp" => Meaning::RunsAfter(2),
-            // In a longer program it may never be reached, and JavaScript counts milliseconds.
-            "sleep" if self.one_line && self.language != Language::JavaScript => Meaning::Sleeps,
-            "rmtree" | "rmSync" | "rm_rf" => Meaning::RemovesTree,
-            "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync" | "unlink"
-            | "unlinkSync" => Meaning::Writes,
-            "open" => Meaning::Opens,
-            "Path" => Meaning::Path,
-            "mock" => Meaning::Harmless,
-            _ => return self.renamed.get(name).copied(),
-        })
+            _ => return,
+        };
+        let spread = without_spread(parameters);
+        if let [Name(name), ..] = spread.unwrap_or(parameters) {
+            self.defining = Some((
+                function,
+                Parameter {
+                    name,
+                    takes_all: spread.is_some(),
+                },
+            ));
+        }
     }
 
-    /// Follows assignments, and imports under another name.
-    fn note_names(&mut self, tokens: &[Token<'a>]) {
+    fn note_variable(&mut self, tokens: &[Token<'a>]) {
         match tokens {
-            [Name(name), Name("as") | Mark(':'), Name(new), next, ..]
-                if !matches!(next, Mark('=' | '(' | '.')) =>
-            {
-                self.renamed
-                    .extend(self.meaning(name).map(|meaning| (*new, meaning)));
-            }
-            [Name(name), Mark('='), Pattern, ..] => {
-                _ = self.renamed.insert(name, Meaning::Harmless)
-            }
             [Name(name), Mark('='), value @ ..]
             | [
                 Name(name),
@@ -149,38 +141,22 @@ impl<'a> Reader<'a> {
                 Mark('='),
                 value @ ..,
             ] => {
-                self.variables.assign(name, value);
-                if let [
-                    Name("require"),
-                    Mark('('),
-                    _,
-                    Mark(')'),
-                    Mark('.'),
-                    Name(member),
-                    next,
-                    ..,
-                ]
-                | [Name(_), Mark('.'), Name(member), next, ..] = value
-                    && *next != Mark('(')
-                {
-                    self.renamed
-                        .extend(self.meaning(member).map(|meaning| (*name, meaning)));
-                }
+                self.variables.set(name, self.variables.value(value));
             }
-            [Name(name), Name("in" | "of"), ..]
-            | [Name(name), Mark('+'), Mark('='), ..]
-            | [
+            [Name(name), Mark('+'), Mark('='), more @ ..] => self.variables.extend(name, more),
+            [
                 Name(name),
                 Mark('.'),
                 Name("append" | "extend" | "push"),
-                ..,
-            ] => self.variables.forget(name),
+                more @ ..,
+            ] => self.variables.extend(name, more),
+            [Name(name), Name("in" | "of"), ..] => self.variables.forget(name),
             _ => {}
         }
     }
 
     /// What the call that `tokens` starts with amounts to.
-    fn launch(&self, before: &[Token], tokens: &[Token]) -> Option<Launch> {
+    fn launch(&mut self, before: &[Token], tokens: &'a [Token<'a>]) -> Option<Launch> {
         let (name, inside) = match tokens {
             [Template(text), ..] if self.language == Language::Perl => {
                 return Some(Launch::script(&text.text));
@@ -193,29 +169,42 @@ impl<'a> Reader<'a> {
             [Name(name), Text(_), ..] if self.language == Language::Perl => (*name, &tokens[1..]),
             _ => return None,
         };
-        let meaning = self.meaning(name)?;
-        match before {
-            [.., Pattern, Mark('.')] => return None,
-            [.., Name(receiver), Mark('.')]
-                if self.meaning(receiver) == Some(Meaning::Harmless) =>
-            {
-                return None;
-            }
-            _ => {}
+        let meaning = self.names.called(before, name);
+        if meaning.is_none() && !self.helpers.contains_key(name) {
+            return None;
         }
         let (inside, after) = until_closed(inside);
+        self.variables.spend(inside.len());
         let arguments = split_at_commas(inside);
+        if let Some(helper) = self
+            .helpers
+            .get(name)
+            .filter(|_| !matches!(before, [.., Mark('.')]))
+        {
+            return helper.launch(&arguments, &mut self.variables);
+        }
+        let meaning = meaning?;
+        if matches!(meaning, Meaning::Runs | Meaning::Starts)
+            && let Some((name, parameter)) = self
+                .defining
+                .take_if(|(_, parameter)| inside.contains(&Name(parameter.name)))
+        {
+            self.helpers.entry(name).or_insert(Helper {
+                parameter,
+                call: arguments.clone(),
+            });
+        }
         let on_path = |command: &str| {
             let path = self.variables.value(arguments.first()?).into_word();
             Some(Launch::script(&format!("{command} {}", shell_path(&path))))
         };
         match (meaning, inside, after) {
-            (Meaning::Runs, ..) => self.process(&arguments),
+            (Meaning::Runs, ..) => process(&arguments, &self.variables),
             (Meaning::Starts, ..) => Some(
-                self.process(&arguments)?
+                process(&arguments, &self.variables)?
                     .detached_if(self.leaves_running, Detachment::Orphan),
             ),
-            (Meaning::RunsAfter(skip), ..) => self.process(arguments.get(skip..)?),
+            (Meaning::RunsAfter(skip), ..) => process(arguments.get(skip..)?, &self.variables),
             (Meaning::Sleeps, [Name(seconds)], _) => {
                 Some(Launch::words(vec![literal("sleep"), literal(*seconds)]))
             }
@@ -230,54 +219,52 @@ impl<'a> Reader<'a> {
             _ => None,
         }
     }
+}
 
-    fn process(&self, arguments: &[&[Token]]) -> Option<Launch> {
-        let keyword = |wanted: &str| {
-            arguments.iter().find_map(|tokens| match tokens {
-                [Name(name), Mark('='), value @ ..] if *name == wanted => {
-                    Some(self.variables.value(value))
-                }
-                _ => None,
-            })
-        };
-        let positional = arguments
-            .iter()
-            .take_while(|tokens| !matches!(tokens, [Name(_), Mark('='), ..]));
-        let mut values = positional.map(|tokens| self.variables.value(tokens));
-        let first = values.next().or_else(|| keyword("args"))?;
-        let words = |words: &[Word]| {
-            words
-                .iter()
-                .map(|word| format!(" {}", quote(word)))
-                .collect::<String>()
-        };
-        let launch = match (first, values.next()) {
-            (Value::Unknown, _) => return None,
-            (Value::Text(script), Some(Value::List(more))) => {
-                Launch::script(&(script.text + &words(&more)))
-            }
-            (Value::Text(program), Some(Value::Text(first))) if !program.text.contains(' ') => {
-                Launch::words(
-                    [program, first]
-                        .into_iter()
-                        .chain(values.map(Value::into_word))
-                        .collect(),
-                )
-            }
-            (Value::Text(script), _) => Launch::script(&script.text),
-            (Value::List(argv), _) => match (keyword("input"), &argv[..]) {
-                (Some(Value::Text(input)), _) => {
-                    Launch::script(&format!("{} <<< {}", words(&argv), quote(&input)))
-                }
-                (_, [script]) => Launch::script(&script.text),
-                _ => Launch::words(argv),
-            },
-        };
-        Some(Launch {
-            folders: keyword("cwd").map(Value::into_word).into_iter().collect(),
-            ..launch
+fn process(arguments: &[&[Token]], variables: &Variables) -> Option<Launch> {
+    let keyword = |wanted: &str| {
+        arguments.iter().find_map(|tokens| match tokens {
+            [Name(name), Mark('='), value @ ..] if *name == wanted => Some(variables.value(value)),
+            _ => None,
         })
-    }
+    };
+    let positional = arguments
+        .iter()
+        .take_while(|tokens| !matches!(tokens, [Name(_), Mark('='), ..]));
+    let mut values = positional.map(|tokens| variables.value(tokens));
+    let first = values.next().or_else(|| keyword("args"))?;
+    let words = |words: &[Word]| {
+        words
+            .iter()
+            .map(|word| format!(" {}", quote(word)))
+            .collect::<String>()
+    };
+    let launch = match (first, values.next()) {
+        (Value::Unknown, _) => return None,
+        (Value::Text(script), Some(Value::List(more))) => {
+            Launch::script(&(script.text + &words(&more)))
+        }
+        (Value::Text(program), Some(Value::Text(first))) if !program.text.contains(' ') => {
+            Launch::words(
+                [program, first]
+                    .into_iter()
+                    .chain(values.map(Value::into_word))
+                    .collect(),
+            )
+        }
+        (Value::Text(script), _) => Launch::script(&script.text),
+        (Value::List(argv), _) => match (keyword("input"), &argv[..]) {
+            (Some(Value::Text(input)), _) => {
+                Launch::script(&format!("{} <<< {}", words(&argv), quote(&input)))
+            }
+            (_, [script]) => Launch::script(&script.text),
+            _ => Launch::words(argv),
+        },
+    };
+    Some(Launch {
+        folders: keyword("cwd").map(Value::into_word).into_iter().collect(),
+        ..launch
+    })
 }
 
 fn is_writing_mode(argument: &[Token]) -> bool {

@@ -116,6 +116,10 @@ impl Jobs {
         }
     }
 
+    pub fn leave_running(&mut self) {
+        self.running.clear();
+    }
+
     pub fn disown(&mut self, targets: &[&Word]) {
         for position in self.named(targets) {
             self.started[position].detachment = Detachment::Orphan;

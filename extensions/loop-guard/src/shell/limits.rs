@@ -9,7 +9,7 @@ pub const MAX_COMMANDS: usize = 5000;
 /// In one line or block. The parser's tree is as deep as that is long, and WebAssembly's stack
 /// holds about 2500 levels.
 pub const MAX_CHAINED: usize = 2000;
-pub const MAX_WORDS: usize = 100_000;
+pub const MAX_WORDS: usize = 50_000;
 /// In one arithmetic expression or `[[ ]]` test, where the parser recurses for each.
 pub const MAX_OPERATORS: usize = 500;
 pub const MAX_DEPTH: usize = 32;
@@ -17,6 +17,8 @@ pub const MAX_DEPTH: usize = 32;
 pub const MAX_WORK: usize = 32 * MIB;
 /// What holding one more word costs, besides its text.
 pub const WORD_WORK: usize = 32;
+/// What each letter of `-abc` costs: several rules look it up, each many times.
+pub const OPTION_WORK: usize = 128;
 
 #[derive(Debug, PartialEq)]
 pub enum Limit {

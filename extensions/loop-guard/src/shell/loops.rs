@@ -204,7 +204,7 @@ impl Flattener {
     pub(super) fn repeat(&mut self, first: usize, runs: Runs) {
         for command in &mut self.commands[first..] {
             command.runs = match (command.runs, runs) {
-                (Runs::AtMost(0), _) => Runs::AtMost(0),
+                (Runs::AtMost(0), _) | (_, Runs::AtMost(0)) => Runs::AtMost(0),
                 (Runs::Unbounded, _) | (_, Runs::Unbounded) => Runs::Unbounded,
                 (Runs::AtMost(inner), Runs::AtMost(outer)) => {
                     Runs::AtMost(inner.saturating_mul(outer))

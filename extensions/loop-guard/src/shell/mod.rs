@@ -7,6 +7,7 @@ mod arithmetic;
 mod braces;
 mod branches;
 mod builtins;
+mod code_names;
 mod code_tokens;
 mod code_values;
 mod expand;

@@ -62,7 +62,10 @@ impl Flattener {
         let (name, rest) = body.split_at(name_length(body));
         let subscripted = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let (subscript, operation) = subscripted.unwrap_or(("0", rest));
-        let values = lookup(name, subscript, scope);
+        let values = match scope.displaced(name) {
+            Some(options) if operation.is_empty() && fields.reads_other() => Some(options.to_vec()),
+            _ => lookup(name, subscript, scope),
+        };
         let is_set = values.iter().flatten().any(|value| !value.text.is_empty());
         let mut operator = operation.strip_prefix(':').unwrap_or(operation).chars();
         let values = match operator.next() {
@@ -70,7 +73,18 @@ impl Flattener {
             Some('-' | '=') if is_set => values,
             // Either the environment or the default supplies it, and only the default can be seen.
             Some('-' | '=') => return self.expand(operator.as_str(), quoting, fields, scope),
-            Some('+') if is_set => return self.expand(operator.as_str(), quoting, fields, scope),
+            Some('+') if is_set || scope.get(name).is_none() && fields.reads_other() => {
+                return self.expand(operator.as_str(), quoting, fields, scope);
+            }
+            // Left as an unknown word, an absent option would pass for a named path.
+            Some('+')
+                if operator
+                    .as_str()
+                    .trim_start_matches(['"', '\''])
+                    .starts_with('-') =>
+            {
+                Some(Vec::new())
+            }
             Some('%') if operator.as_str() == "/" => values,
             Some('%') if operator.as_str() == "/*" => {
                 values.and_then(|values| values.into_iter().map(without_last_component).collect())
@@ -132,7 +146,7 @@ impl Flattener {
         if target.contains('[') {
             scope.forget(name);
         } else {
-            scope.set(name, values);
+            scope.assign(name, values);
         }
         Ok(Some(Assignment {
             name: name.into(),

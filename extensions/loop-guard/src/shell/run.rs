@@ -5,19 +5,21 @@ use std::rc::Rc;
 use rule_sdk::{Access, Assignment, Command, Job, Redirection, Runs, Word};
 
 use super::launch::{self, Launch, Payload};
-use super::limits::{Limit, MAX_COMMANDS, WORD_WORK, Within};
+use super::limits::{Limit, MAX_COMMANDS, OPTION_WORK, WORD_WORK, Within};
 use super::output::Output;
 use super::{Flattener, Scope, filters, inline_code};
 use crate::paths;
 
 /// A simple command, expanded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub argv: Vec<Word>,
     pub assignments: Vec<Assignment>,
     pub redirections: Vec<Redirection>,
     /// Which redirection takes its standard output.
     pub stdout: Option<usize>,
+    /// The script in `> >(script)`.
+    pub reader: Option<String>,
     pub input: Option<Rc<str>>,
 }
 
@@ -105,6 +107,7 @@ impl Flattener {
         // Any word may be a path, which is then spelled out from the root.
         let each = WORD_WORK + command.folder.as_ref().map_or(0, String::len);
         self.spend(texts.map(|text| text.len() + each).sum())?;
+        self.spend(command.argv.iter().map(bundled_letters).sum::<usize>() * OPTION_WORK)?;
         self.commands.push(command);
         Ok(self.commands.len() - 1)
     }
@@ -122,7 +125,7 @@ impl Flattener {
         }
         let first = self.commands.len();
         let (runs, detachment) = (launch.runs, launch.detachment);
-        let side_by_side = launch.side_by_side;
+        let job = launch.job;
         let output = if launch.same_shell {
             let outer = scope.parent.replace(wrapper);
             let output = self.payload(launch.payload, call, scope)?;
@@ -145,9 +148,9 @@ impl Flattener {
             })?
         };
         self.repeat(first, runs);
-        if side_by_side {
+        if job != Job::Foreground {
             for command in &mut self.commands[first..] {
-                command.job = Job::Awaited;
+                command.job = job;
             }
         }
         if let Some(detachment) = detachment {
@@ -204,7 +207,7 @@ impl Flattener {
                 }
                 self.spend(text.len())?;
                 let interpreter = scope.parent.unwrap_or_default();
-                for launch in inline_code::launches(&text, language) {
+                for launch in inline_code::launches(&text, language, |work| self.spend(work))? {
                     self.launch(launch, interpreter, &Call::default(), scope)?;
                 }
                 Ok(Output::unknown())
@@ -215,6 +218,11 @@ impl Flattener {
     /// Sends output where the call's redirections say, and returns what is left for a pipe.
     pub(super) fn deliver(&mut self, output: Output, call: &Call, scope: &Scope) -> Within<Output> {
         self.spend(output.known.text.len())?;
+        if let Some(script) = &call.reader {
+            let mut reading = scope.clone();
+            reading.input = Some(output.known.text.into());
+            return self.substitution(script, &reading);
+        }
         let Some(Redirection { access, target }) =
             call.stdout.map(|index| &call.redirections[index])
         else {
@@ -245,4 +253,12 @@ impl Flattener {
         self.spend(text.as_ref().map_or(0, String::len))?;
         Ok(text)
     }
+}
+
+fn bundled_letters(word: &Word) -> usize {
+    let letters = word.text.strip_prefix('-').unwrap_or("");
+    letters
+        .bytes()
+        .take_while(u8::is_ascii_alphanumeric)
+        .count()
 }

@@ -11,12 +11,16 @@ use crate::words::{is_dynamic, is_name, literal};
 /// Past this many, further variables are treated as unknown.
 const MAX_VARIABLES: usize = 256;
 
+type Variables = BTreeMap<Rc<str>, Rc<Vec<Word>>>;
+
 #[derive(Clone, Default)]
 pub struct Scope {
     /// Tells shells apart, since each can wait only for its own jobs.
     pub shell: usize,
     /// Every variable is an array. The positional parameters are the one called `@`.
-    variables: Rc<BTreeMap<Rc<str>, Rc<Vec<Word>>>>,
+    variables: Rc<Variables>,
+    /// Options that a variable still holds if the branch that overwrote them was not taken.
+    displaced: Rc<Variables>,
     pub exported: Rc<Vec<Assignment>>,
     pub folder: Option<Rc<str>>,
     /// Where `popd` and `cd -` lead.
@@ -27,6 +31,8 @@ pub struct Scope {
     /// The innermost wrapper's index.
     pub parent: Option<usize>,
     pub remote: bool,
+    /// What runs here depends on a test.
+    pub in_branch: bool,
     /// How many times the loops around this point have been unrolled.
     pub copies: usize,
 }
@@ -67,6 +73,28 @@ impl Scope {
         if self.variables.len() < MAX_VARIABLES || self.variables.contains_key(name) {
             Rc::make_mut(&mut self.variables).insert(name.into(), value.into());
         }
+    }
+
+    /// Sets a variable as `name=value` does.
+    pub fn assign(&mut self, name: &str, value: Vec<Word>) {
+        let are_options =
+            |words: &&Rc<Vec<Word>>| words.first().is_some_and(|word| word.text.starts_with('-'));
+        if !self.in_branch && self.displaced.contains_key(name) {
+            Rc::make_mut(&mut self.displaced).remove(name);
+        } else if self.in_branch
+            && let Some(options) = self.variables.get(name).filter(are_options)
+        {
+            Rc::make_mut(&mut self.displaced).insert(name.into(), options.clone());
+        }
+        self.set(name, value);
+    }
+
+    pub fn displaced(&self, name: &str) -> Option<&[Word]> {
+        Some(
+            self.displaced
+                .get(name)
+                .filter(|_| self.variables.contains_key(name))?,
+        )
     }
 
     pub fn set_number(&mut self, name: &str, value: Option<i64>) {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rable::{ListItem, ListOperator, Node, NodeKind};
-use rule_sdk::{Access, Redirection, Word};
+use rule_sdk::{Access, Redirection, Runs, Word};
 
 use super::expand::{Quoting, raw};
 use super::limits::{WORD_WORK, Within};
@@ -66,7 +66,13 @@ impl Flattener {
             | NodeKind::Until {
                 condition, body, ..
             } => {
-                return self.while_loop(condition, body, scope);
+                let first = self.commands.len();
+                let output = self.while_loop(condition, body, scope)?;
+                let ends_on = matches!(node.kind, NodeKind::Until { .. });
+                if branches::constant(condition) == Some(ends_on) {
+                    self.repeat(first + 1, Runs::AtMost(0));
+                }
+                return Ok(output);
             }
             NodeKind::ForArith {
                 init,
@@ -139,18 +145,32 @@ impl Flattener {
             .rev()
             .map(|i| (&i.command, i.operator))
             .collect();
+        // The operator before this item, and where the item before that started.
+        let (mut before, mut previous) = (None, 0);
         while let Some((node, operator)) = pending.pop() {
+            let first = self.commands.len();
+            // A `sleep` succeeds, so what follows `sleep 9 ||` runs only in its place.
+            let replaces_sleep = before == Some(ListOperator::Or)
+                && self.commands.last().is_some_and(|c| c.program == "sleep");
             let in_background = operator == Some(ListOperator::Background);
             output.complete &= operator != Some(ListOperator::Or);
             match &node.kind {
                 // `a && b &` is one job, but in `a & b &` the last operator belongs to `b`.
-                NodeKind::List { items } if !(in_background && is_and_or(items)) => {
+                NodeKind::List { items }
+                    if !(in_background && is_and_or(items.first().and_then(|i| i.operator))) =>
+                {
                     let inner = items.iter().rev();
                     pending.extend(inner.map(|item| (&item.command, item.operator.or(operator))));
+                    continue;
                 }
                 _ if in_background => output.append(self.background(node, scope)?),
+                _ if is_and_or(before) => output.append(self.walk_maybe(node, scope)?),
                 _ => output.append(self.walk(node, scope)?),
             }
+            if replaces_sleep {
+                self.keep_longest_sleep(vec![previous..first, first..self.commands.len()]);
+            }
+            (before, previous) = (operator, first);
         }
         Ok(output)
     }
@@ -171,12 +191,14 @@ impl Flattener {
 
     fn pipeline(&mut self, stages: &[Node], scope: &Scope) -> Within<Output> {
         let mut output = Output::none();
+        let mut side_by_side = Vec::new();
         for (index, stage) in stages.iter().enumerate() {
             // The parser puts a bare redirection between a compound command and its `|&`.
             if matches!(stage.kind, NodeKind::Redirect { .. }) {
                 continue;
             }
             let piped = (!output.known.text.is_empty()).then(|| Rc::from(output.known.text));
+            let first = self.commands.len();
             output = self.subshell(scope, |this, scope| {
                 if index > 0 {
                     scope.input = piped.clone();
@@ -186,7 +208,9 @@ impl Flattener {
                     _ => this.walk(stage, scope),
                 }
             })?;
+            side_by_side.push(first..self.commands.len());
         }
+        self.keep_longest_sleep(side_by_side);
         Ok(output)
     }
 
@@ -203,7 +227,11 @@ impl Flattener {
             input,
             ..Call::default()
         };
+        // The words as they would be if the environment or a test went the other way.
+        let mut other_argv: Option<Vec<Word>> = None;
         for word in words {
+            let start = call.argv.len();
+            let mut other = None;
             let declares =
                 |first: &Word| listed("export local declare readonly typeset", &first.text);
             if call.argv.first().is_some_and(declares)
@@ -213,7 +241,15 @@ impl Flattener {
                 call.argv
                     .push(crate::words::word(text, assignment.value.certainty));
             } else {
-                call.argv.extend(self.words(raw(word), scope)?);
+                let usual;
+                (usual, other) = self.readings(raw(word), scope)?;
+                call.argv.extend(usual);
+            }
+            if let Some(other) = other {
+                let argv = other_argv.get_or_insert_with(|| call.argv[..start].to_vec());
+                argv.extend(other);
+            } else if let Some(argv) = &mut other_argv {
+                argv.extend_from_slice(&call.argv[start..]);
             }
         }
         if call
@@ -236,9 +272,21 @@ impl Flattener {
             }
         }
         if call.argv.is_empty() && call.redirections.is_empty() {
-            return Ok(Output::none());
+            return self.deliver(Output::none(), &call, scope);
         }
+        let first = self.commands.len();
+        if let Some(argv) = other_argv {
+            let other = Call {
+                argv,
+                ..call.clone()
+            };
+            self.subshell(scope, |this, scope| this.run(&other, scope))?;
+        }
+        let second = self.commands.len();
         let output = self.run(&call, scope)?;
+        if second > first {
+            self.keep_longest_sleep(vec![first..second, second..self.commands.len()]);
+        }
         self.deliver(output, &call, scope)
     }
 
@@ -259,6 +307,16 @@ impl Flattener {
                 NodeKind::Redirect { op, target, .. } if op == "<<<" => {
                     let text = self.text(raw(target), Quoting::Whole, scope)?.text;
                     call.input = Some((text + "\n").into());
+                }
+                NodeKind::Redirect { op, target, fd, .. }
+                    if op.contains('>')
+                        && *fd <= 1
+                        && call.reader.is_none()
+                        && let Some(script) = raw(target)
+                            .strip_prefix(">(")
+                            .and_then(|rest| rest.strip_suffix(')')) =>
+                {
+                    call.reader = Some(script.into());
                 }
                 NodeKind::Redirect { op, target, fd, .. } => {
                     let target = self
@@ -286,7 +344,6 @@ impl Flattener {
     }
 }
 
-fn is_and_or(items: &[ListItem]) -> bool {
-    let operator = items.first().and_then(|item| item.operator);
+fn is_and_or(operator: Option<ListOperator>) -> bool {
     matches!(operator, Some(ListOperator::And | ListOperator::Or))
 }

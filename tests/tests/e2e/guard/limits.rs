@@ -85,9 +85,12 @@ fn each_limit_is_named_with_a_remedy() {
         (filled("echo ", "a", 3 * MB, ""), "2 MiB"),
         ("ls\n".repeat(5001), "5000 commands"),
         ("ls &&\n".repeat(2001), "2000 commands in one line or block"),
-        (filled("ls", " a", MB, ""), "100000 words"),
+        (filled("ls", " a", MB, ""), "50000 words"),
         (filled("echo $((1", "+1", 2000, "))"), "500 operators"),
         (filled("a=ab; ", "a=$a$a; ", 500, ""), "32 MiB"),
+        (filled("python3 -c '", "a=[", MB, "'"), "32 MiB"),
+        (filled("python3 -c '", "open(", MB, "'"), "32 MiB"),
+        (filled("git push -", "v", MB, ""), "32 MiB"),
     ] {
         let reason = guard.reason(shell(&command));
         assert!(reason.starts_with("loop-guard (too-large)"), "{reason}");

@@ -1,6 +1,6 @@
 //! Programs that run a command once for each item.
 
-use rule_sdk::{Certainty, Command, CommandExt, Runs, Syntax, Word};
+use rule_sdk::{Certainty, Command, CommandExt, Job, Runs, Syntax, Word};
 
 use super::{Launch, Payload, owned};
 use crate::shell::loops::MAX_COPIES;
@@ -85,10 +85,13 @@ pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
             .collect(),
         None => vec![each([template, items].concat(), runs)],
     };
-    for launch in &mut launches {
-        launch.side_by_side = arguments
-            .value("-P --max-procs")
-            .is_some_and(|count| count != "1");
+    if arguments
+        .value("-P --max-procs")
+        .is_some_and(|count| count != "1")
+    {
+        for launch in &mut launches {
+            launch.job = Job::Awaited;
+        }
     }
     launches
 }

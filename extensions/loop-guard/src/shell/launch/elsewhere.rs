@@ -1,6 +1,6 @@
 //! Programs that run a command in another terminal, container or machine, or later.
 
-use rule_sdk::{Command, CommandExt, Syntax, Word};
+use rule_sdk::{Command, CommandExt, Job, Syntax, Word};
 
 use super::{Detachment, Launch, Payload, owned};
 use crate::words::{join, listed};
@@ -37,12 +37,14 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
             };
             let rest = after_first_operand(CONTAINER, rest)
                 .filter(|_| matches!(verb(rest), Some("exec" | "run")))?;
-            Launch::words(after_first_operand(CONTAINER, rest)?.to_vec())
+            let detached = CONTAINER.parse(rest).has("-d --detach");
+            in_container(after_first_operand(CONTAINER, rest)?, detached)
         }
         "kubectl" | "oc" => {
             let (own, inner) = words.split_at(words.iter().position(|word| word.text == "--")?);
-            let runs = own.iter().any(|word| listed("exec run", &word.text));
-            runs.then(|| Launch::words(inner[1..].to_vec()))?
+            let verb = own.iter().find(|word| listed("exec run", &word.text))?;
+            let attached = Syntax::plain("-n -l").parse(own).has("-i --stdin --attach");
+            in_container(&inner[1..], verb.text == "run" && !attached)
         }
         _ => return None,
     };
@@ -50,6 +52,17 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
         remote: true,
         ..launch
     })
+}
+
+fn in_container(argv: &[Word], detached: bool) -> Launch {
+    Launch {
+        job: if detached {
+            Job::Detached
+        } else {
+            Job::Foreground
+        },
+        ..Launch::words(argv.to_vec())
+    }
 }
 
 fn after_first_operand(syntax: Syntax, words: &[Word]) -> Option<&[Word]> {

@@ -6,7 +6,7 @@ mod git;
 mod interpreters;
 mod wrappers;
 
-use rule_sdk::{Assignment, Command, Runs, Word};
+use rule_sdk::{Assignment, Command, Job, Runs, Word};
 
 use super::jobs::Detachment;
 pub use each::{ITEM, printed, runs_for};
@@ -53,8 +53,8 @@ pub struct Launch {
     pub folders: Vec<Word>,
     pub remote: bool,
     pub runs: Runs,
-    /// It runs at the same time as the wrapper's other launches.
-    pub side_by_side: bool,
+    /// Whether the wrapper waits for it at once, along with its other launches, or not at all.
+    pub job: Job,
     pub time_limit_ms: Option<u64>,
     pub detachment: Option<Detachment>,
 }
@@ -68,7 +68,7 @@ impl Launch {
             folders: Vec::new(),
             remote: false,
             runs: Runs::AtMost(1),
-            side_by_side: false,
+            job: Job::Foreground,
             time_limit_ms: None,
             detachment: None,
         }

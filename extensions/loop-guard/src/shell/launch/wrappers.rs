@@ -3,7 +3,7 @@
 use rule_sdk::{Arguments, Assignment, Command, CommandExt, Runs, Syntax, Word};
 
 use super::{Detachment, Launch, owned};
-use crate::words::{is_dynamic, is_name, join, listed, quote, seconds, word};
+use crate::words::{is_dynamic, is_name, join, listed, literal, quote, seconds, word};
 
 #[derive(Default)]
 struct Wrapper {
@@ -96,6 +96,12 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
             .iter()
             .position(|word| listed("-- -c --command", &word.text))?;
         return Some(Launch::words(words[start + 1..].to_vec()));
+    }
+    if program == "uv" && command.arguments(Syntax::plain("")).starts_with("tool run") {
+        let start = words.iter().position(|word| word.text == "run")?;
+        return Some(Launch::words(
+            [&[literal("uvx")], &words[start + 1..]].concat(),
+        ));
     }
     let wrapper = wrapper(program)?;
     let syntax = Syntax::gnu(wrapper.valued).until_operand();
