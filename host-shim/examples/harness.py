@@ -25,7 +25,9 @@ class Pack:
 
     def __init__(self, home):
         command = [f"{home}/loop-pack/current/bin/loop-pack", "serve", "--home", home]
-        self.shim = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.shim = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         self.ids = itertools.count()
 
     def ask(self, kind, **fields):
@@ -65,7 +67,10 @@ def complete(base_url, body):
 
 def run_tool(pack, tool_call):
     """Returns the text of the call's result."""
-    name, arguments = tool_call["function"]["name"], json.loads(tool_call["function"]["arguments"])
+    name, arguments = (
+        tool_call["function"]["name"],
+        json.loads(tool_call["function"]["arguments"]),
+    )
     call = {"id": tool_call["id"], "name": name, "arguments": arguments}
     if name == SHELL["name"]:
         call["action"] = {"kind": "shell", "command": arguments["command"]}
@@ -93,7 +98,9 @@ def main(home, base_url, model, prompt):
     pack = Pack(home)
     identity = {"harness": "example", "conversation": str(uuid.uuid4()), "role": "root"}
     opened = pack.ask("open", protocol=1, cwd=os.getcwd(), **identity)
-    tools = [{"type": "function", "function": tool} for tool in [SHELL, *opened["tools"]]]
+    tools = [
+        {"type": "function", "function": tool} for tool in [SHELL, *opened["tools"]]
+    ]
     messages = [{"role": "system", "content": opened["instructions"]}]
     if refusal := pack.ask("input", text=prompt)["refusal"]:
         sys.exit(refusal)
@@ -102,13 +109,17 @@ def main(home, base_url, model, prompt):
     while prompt is not None:
         messages.append({"role": "user", "content": prompt})
         while True:
-            reply = complete(base_url, {"model": model, "messages": messages, "tools": tools})
+            reply = complete(
+                base_url, {"model": model, "messages": messages, "tools": tools}
+            )
             messages.append(reply)
             if "tool_calls" not in reply:
                 break
             for call in reply["tool_calls"]:
                 content = run_tool(pack, call)
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
+                messages.append(
+                    {"role": "tool", "tool_call_id": call["id"], "content": content}
+                )
         prompt = settle(pack, reply["content"])
     print(reply["content"])
 
