@@ -55,13 +55,16 @@ cargo_in() {
     (cd "$folder" && cargo "$verb" --release --workspace --locked "$@")
 }
 
-# The real harnesses and the linters, fetched again only when their pins change.
-fetch_test_tools() {
+# Tools are fetched again only when their pins change.
+fetch_packages() {
     has_node || fail "install micromamba, or Node 22.19 or later"
-    for folder in "$root/installer/runtime" "$root/tests/tools" "$root/host-shim/bridge"; do
-        cmp -s "$folder/package-lock.json" "$folder/node_modules/.fetched" && continue
-        (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund >&2 && cp package-lock.json node_modules/.fetched)
+    for folder; do
+        cmp -s "$root/$folder/package-lock.json" "$root/$folder/node_modules/.fetched" && continue
+        (cd "$root/$folder" && npm ci --ignore-scripts --no-audit --no-fund >&2 && cp package-lock.json node_modules/.fetched)
     done
+}
+
+fetch_python_tools() {
     pins=$root/tests/tools/requirements.txt venv=$root/tests/tools/.venv
     if ! cmp -s "$pins" "$venv/.fetched"; then
         python3 -m venv --clear "$venv" || fail "install Python 3.10 or later, with its venv module"
@@ -75,7 +78,9 @@ lint() {
     (cd "$root" && cargo fmt --all --check)
     (cd "$root/extensions" && cargo fmt --all --check)
     (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run)
+    mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples"
     (cd "$root/host-shim/bridge" && npm run check)
+    (cd "$root" && host-shim/bridge/node_modules/.bin/biome ci --error-on-warnings)
     guests clippy --all-targets -- --deny warnings
     guests clippy --target $wasm -- --deny warnings
     host clippy --all-targets -- --deny warnings
@@ -95,9 +100,18 @@ task=${1:-help}
 [ $# -eq 0 ] || shift
 case $task in
     install | build | dist) find_tools ;;
-    test | demo | bench | test-git)
+    demo | test-git)
         find_tools
-        fetch_test_tools
+        fetch_packages installer/runtime
+        ;;
+    bench)
+        find_tools
+        fetch_packages installer/runtime tests/tools
+        ;;
+    test)
+        find_tools
+        fetch_packages installer/runtime tests/tools host-shim/bridge
+        fetch_python_tools
         ;;
     help | -h | --help) usage && exit ;;
     *) usage >&2 && exit 2 ;;

@@ -12,6 +12,9 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from typing import Any
+
+Json = dict[str, Any]
 
 SHELL = {
     "name": "shell",
@@ -23,15 +26,16 @@ SHELL = {
 class Pack:
     """One request at a time, so a parked request simply blocks."""
 
-    def __init__(self, home):
+    def __init__(self, home: str) -> None:
         command = [f"{home}/loop-pack/current/bin/loop-pack", "serve", "--home", home]
         self.shim = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self.ids = itertools.count()
 
-    def ask(self, kind, **fields):
+    def ask(self, kind: str, **fields: Any) -> Json:
         """Raises if there is no answer, so no tool ever runs without a verdict."""
+        assert self.shim.stdin and self.shim.stdout
         request = {"id": next(self.ids), "type": kind, **fields}
         self.shim.stdin.write(json.dumps(request).encode() + b"\n")
         self.shim.stdin.flush()
@@ -45,11 +49,12 @@ class Pack:
         raise RuntimeError("loop-pack serve exited")
 
 
-def complete(base_url, body):
+def complete(base_url: str, body: Json) -> Json:
     """Returns the model's message."""
     headers = {"Content-Type": "application/json"}
     data = json.dumps({**body, "stream": True}).encode()
-    text, calls = "", {}
+    text = ""
+    calls: dict[int, Json] = {}
     request = urllib.request.Request(f"{base_url}/chat/completions", data, headers)
     with urllib.request.urlopen(request) as stream:
         for line in stream:
@@ -65,12 +70,10 @@ def complete(base_url, body):
     return {**message, "tool_calls": list(calls.values())} if calls else message
 
 
-def run_tool(pack, tool_call):
+def run_tool(pack: Pack, tool_call: Json) -> str:
     """Returns the text of the call's result."""
-    name, arguments = (
-        tool_call["function"]["name"],
-        json.loads(tool_call["function"]["arguments"]),
-    )
+    name = tool_call["function"]["name"]
+    arguments = json.loads(tool_call["function"]["arguments"])
     call = {"id": tool_call["id"], "name": name, "arguments": arguments}
     if name == SHELL["name"]:
         call["action"] = {"kind": "shell", "command": arguments["command"]}
@@ -83,7 +86,7 @@ def run_tool(pack, tool_call):
     return (result or pack.ask("await_tool", call_id=call["id"])["result"])["text"]
 
 
-def settle(pack, text):
+def settle(pack: Pack, text: str) -> str | None:
     """Returns the text that continues the conversation, or None when it is over."""
     if message := pack.ask("before_settle", ending="completed", text=text)["message"]:
         return message["text"]
@@ -94,7 +97,7 @@ def settle(pack, text):
     return None
 
 
-def main(home, base_url, model, prompt):
+def main(home: str, base_url: str, model: str, prompt: str | None) -> None:
     pack = Pack(home)
     identity = {"harness": "example", "conversation": str(uuid.uuid4()), "role": "root"}
     opened = pack.ask("open", protocol=1, cwd=os.getcwd(), **identity)
@@ -105,7 +108,7 @@ def main(home, base_url, model, prompt):
     if refusal := pack.ask("input", text=prompt)["refusal"]:
         sys.exit(refusal)
     if advice := pack.ask("take_advice")["message"]:
-        prompt += "\n\n" + advice["text"]
+        prompt = f"{prompt}\n\n{advice['text']}"
     while prompt is not None:
         messages.append({"role": "user", "content": prompt})
         while True:

@@ -52,9 +52,11 @@ impl Pack {
     }
 
     /// The build that this executable is in, so that a running agent keeps the build it started
-    /// with; for an executable outside any build, the current one.
+    /// with; for an executable outside this home's builds, the current one.
     pub fn running(home: &Home) -> Result<Self> {
-        Self::load(home, own_build().unwrap_or_else(|| home.current()))
+        let builds = home.builds().canonicalize().ok();
+        let own = own_build().filter(|build| build.parent() == builds.as_deref());
+        Self::load(home, own.unwrap_or_else(|| home.current()))
             .context("no build can be loaded; run `loop-pack install`, or `loop-pack rollback` if one was installed")
     }
 

@@ -3,7 +3,8 @@ import { writeFileSync } from "node:fs";
 
 export default (pi) => {
   const registered = [];
-  const look = () => registered.push(...pi.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo?.path ?? ""]));
+  const look = () =>
+    registered.push(...pi.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo?.path ?? ""]));
   // pi shows one tool of each name. This runs before the pack has added any that could hide another.
   pi.on("session_start", () => void look());
   pi.registerCommand("loop-pack-probe", {

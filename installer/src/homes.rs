@@ -20,7 +20,7 @@ const HOMES: [(Harness, &str, &str); 3] = [
 /// else the first harness's home that has the pack, else pi's.
 pub fn locate(flag: Option<PathBuf>, harness: Option<Harness>) -> Result<Home> {
     let folder = match (flag, harness) {
-        (Some(folder), _) => Some(folder),
+        (Some(folder), _) => Some(expand_tilde(folder)),
         (None, Some(harness)) => default_for(harness),
         (None, None) => enclosing()
             .or_else(first_installed)
@@ -43,8 +43,8 @@ fn from_variable(harness: Harness) -> Option<PathBuf> {
     Some(expand_tilde(value))
 }
 
-/// Harnesses read `~/` in their settings as the user's folder.
-pub fn expand_tilde(path: PathBuf) -> PathBuf {
+/// Harnesses read `~/` as the user's folder, and shells leave it alone in `--home=~/...`.
+fn expand_tilde(path: PathBuf) -> PathBuf {
     match (path.strip_prefix("~"), env::home_dir()) {
         (Ok(rest), Some(user)) => user.join(rest),
         _ => path,

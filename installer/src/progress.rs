@@ -27,7 +27,7 @@ pub fn warn(text: impl AsRef<str>) {
 /// Text from a file or another program, with nothing left that a terminal would act on.
 pub fn printable(text: &str) -> String {
     text.replace(
-        |c: char| c.is_control() && c != '\n' && c != '\t',
+        |c: char| report::is_unprintable(c) && c != '\n' && c != '\t',
         "\u{fffd}",
     )
 }

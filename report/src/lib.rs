@@ -25,6 +25,7 @@ use serde::Serialize;
 
 use conversation::Conversation;
 use ledger::Ledger;
+pub use text::is_unprintable;
 use totals::Totals;
 
 /// Raised when a field of the JSON form changes meaning or goes away.

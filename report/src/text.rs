@@ -2,11 +2,13 @@
 
 const TITLE_CHARS: usize = 100;
 
-/// Replaces what a terminal would act on, or what would reorder the text around it.
+/// Whether a terminal would act on it, or it would reorder the text around it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub fn printable(text: &str) -> String {
-    let acts =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(acts, "\u{fffd}")
+    text.replace(is_unprintable, "\u{fffd}")
 }
 
 /// The start of a prompt, on one line.

@@ -6,6 +6,7 @@
 mod bindings;
 pub mod saved;
 pub mod settings;
+pub mod text;
 pub mod time;
 
 pub use bindings::capabilities::loop_::pack::{

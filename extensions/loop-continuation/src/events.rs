@@ -44,7 +44,13 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
                 active.reset_chain();
             }
         }
-        Event::LaneEnded(_) => active.hear_news(),
+        Event::LaneEnded(_) => {
+            active.hear_news();
+            // The harness should start a turn now. A lane that vanished starts none.
+            if active.phase == Phase::Waiting && !settle::anything_pending() {
+                settle::wait_for_pending(cx, active);
+            }
+        }
         Event::WakePosted(wake) if wake.news => active.hear_news(),
         Event::Settled(Ending::Interrupted) => {
             active.close_turn();

@@ -2,12 +2,11 @@
 
 use jiff::fmt::rfc2822::DateTimeParser;
 use kit::observer::Failure;
+use kit::text::shortened;
 use kit::time::{Millis, instant};
 use kit::types::Instant;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
-
-use crate::prompts::shortened;
 
 /// A provider's mistake must not put the loop to sleep for ever.
 const LONGEST_RETRY_AFTER: Millis = Millis::hours(24);

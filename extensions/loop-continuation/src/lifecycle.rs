@@ -1,5 +1,6 @@
 //! The saved loop, and how it starts, pauses, resumes and ends.
 
+use kit::text::shortened;
 use kit::time::Millis;
 use kit::types::{Abilities, Context, Instant};
 use kit::{agent, journal, outbox, saved, state};
@@ -8,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::alarm::Alarm;
 use crate::budget::{self, Spending};
 use crate::changes::Changes;
+use crate::check;
 use crate::closeout::Closeout;
 use crate::launch::Launch;
-use crate::{check, prompts};
 
 const KEY: &str = "loop";
 /// The loop is saved on every event, and the model has the whole goal anyway.
@@ -81,7 +82,7 @@ impl Loop {
             old.holding
         });
         let mut new = Self {
-            goal: prompts::shortened(&launch.goal, GOAL_CHARACTERS),
+            goal: shortened(&launch.goal, GOAL_CHARACTERS),
             from_harness: launch.from_harness,
             started: cx.now,
             holding: holding.unwrap_or(false),
@@ -92,12 +93,12 @@ impl Loop {
         new.changes.look(cx);
         budget::review(cx, &mut new);
         agent::set_unattended(true);
-        note(&format!("started: {}", prompts::shortened(&new.goal, 200)));
+        note(&format!("started: {}", shortened(&new.goal, 200)));
         saved::save(KEY, &new);
     }
 
     pub fn has_goal(&self, goal: &str) -> bool {
-        self.goal == prompts::shortened(goal, GOAL_CHARACTERS)
+        self.goal == shortened(goal, GOAL_CHARACTERS)
     }
 
     pub fn end(&mut self, why: &str) {

@@ -1,6 +1,7 @@
 //! What the model is told.
 
-use kit::pending::{Item, Kind};
+use kit::pending::Item;
+use kit::text::{listed, shortened};
 use kit::time::{Millis, iso};
 use kit::types::{Instant, Message};
 use serde_json::json;
@@ -97,26 +98,10 @@ pub fn check_in(count: u32, silence: Millis, awaited: &[Item]) -> Message {
         SETTINGS.check_ins
     );
     for item in awaited {
-        let kind = match item.kind {
-            Kind::Timer => "timer",
-            Kind::Process => "watcher",
-            Kind::Lane => "lane",
-            Kind::Wake => "wake",
-        };
-        text += &format!("\n- {kind} {} ({})", item.key, shortened(&item.label, 80));
-        if let Some(due) = item.due {
-            text += &format!(" until {}", iso(due));
-        }
+        text += &format!("\n{}", listed(item));
     }
     if awaited.is_empty() {
         text += " nothing.";
     }
     Message::new("loop-check-in", text, json!({ "check_in": count }))
-}
-
-pub fn shortened(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
-    }
 }

@@ -1,6 +1,7 @@
 //! Decides what follows a turn in a loop.
 
 use kit::pending::{self, Item, Kind};
+use kit::text::shortened;
 use kit::time::{Millis, iso};
 use kit::types::{Context, Instant, Message, Timer};
 use kit::{agent, journal};
@@ -31,7 +32,7 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
     match (&marker, &closeout) {
         (Some(Marker::Done(summary)), _) => check::claim_done(cx, active, summary),
         (_, Some(Ok(()))) => check::claim_done(cx, active, "the closeout file is written"),
-        (Some(Marker::Paused(why)), _) => active.pause(&prompts::shortened(why, 200)),
+        (Some(Marker::Paused(why)), _) => active.pause(&shortened(why, 200)),
         _ if budget::enforce(cx, active) => {}
         (
             Some(Marker::Waiting {
@@ -86,7 +87,7 @@ fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {
         .pop()
         .and_then(|timer| timer.due);
     if soonest.is_none_or(|due| due > until) {
-        Alarm::Waiting.set(until, &prompts::shortened(what, 200), cx.now.to_string());
+        Alarm::Waiting.set(until, &shortened(what, 200), cx.now.to_string());
     }
     active.enter(Phase::Waiting);
 }
@@ -103,7 +104,7 @@ pub fn wait_ended(cx: &Context, timer: &Timer) {
     Alarm::Waiting.wake(message, cx.now.saturating_sub(since));
 }
 
-fn wait_for_pending(cx: &Context, active: &mut Loop) {
+pub fn wait_for_pending(cx: &Context, active: &mut Loop) {
     if active.check_ins < SETTINGS.check_ins {
         Alarm::CheckIn.set(cx.now + silence(active).0, "loop check-in", String::new());
     }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use kit::alarms::{Exit, ProcessEnd, ProcessInfo};
 use kit::pending::{self, Kind};
 use kit::processes::{self, Process};
+use kit::text::{one_line, tail};
 use kit::types::{Context, Role, ToolResult};
-use kit::{agent, saved, state};
+use kit::{agent, saved};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::arguments::Arguments;
-use crate::output::{Receipt, one_line, tail};
+use crate::receipt::Receipt;
 use crate::settings::SETTINGS;
 use crate::watcher::LABEL_CHARS;
 use crate::{inventory, next_id, success};
@@ -81,10 +82,13 @@ pub fn abandon(call_id: &str) {
     });
 }
 
-/// A call that is open while the agent is idle was lost with its harness. Its process goes on as a
-/// watcher, so the result still arrives.
+/// A call that is open while the agent is idle was lost with its harness, or moved to the background
+/// by it. Its process goes on as a watcher, so the result still arrives.
 pub fn forget_calls() {
-    state::remove(STATE_KEY);
+    for (key, call) in saved::update(STATE_KEY, std::mem::take::<OpenCalls>) {
+        let text = format!("Still running, as watcher {key}. You will be woken with its result.");
+        agent::resolve(&call.id, &success(text, json!({ "id": key })));
+    }
 }
 
 pub fn resolve_all_as_stopped() {

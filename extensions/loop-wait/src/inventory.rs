@@ -1,18 +1,16 @@
 //! What is armed, for the model and for the person.
 
 use jiff::tz::TimeZone;
-use kit::pending::{self, Item, Kind};
-use kit::time::{Millis, iso, timestamp};
+use kit::pending::{self, Kind};
+use kit::text::{listed, noun};
+use kit::time::{Millis, timestamp};
 use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::output::one_line;
-
 const MOST_WATCHERS: u32 = 500;
 const MOST_TIMERS: u32 = 5_000;
 const LISTED_PER_KIND: u32 = 25;
-const LISTED_LABEL_CHARS: usize = 120;
 
 pub fn ensure_room(kind: Kind) -> Result<(), String> {
     let most = if kind == Kind::Timer {
@@ -75,37 +73,13 @@ pub fn summary(cx: &Context) -> Option<String> {
 fn lines() -> Option<String> {
     let mut lines = Vec::new();
     for kind in [Kind::Process, Kind::Timer, Kind::Lane] {
-        lines.extend(pending::items(kind, LISTED_PER_KIND).iter().map(line));
+        let mut items = pending::items(kind, LISTED_PER_KIND);
+        // The model cannot cancel another component's timer or process.
+        items.retain(|item| item.mine || kind == Kind::Lane);
+        lines.extend(items.iter().map(listed));
         if let more @ 1.. = pending::count(kind).saturating_sub(LISTED_PER_KIND) {
             lines.push(format!("- and {more} more"));
         }
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
-}
-
-fn line(item: &Item) -> String {
-    let word = if item.kind == Kind::Timer {
-        "at"
-    } else {
-        "until"
-    };
-    let due = item
-        .due
-        .map(|due| format!(" {word} {}", iso(due)))
-        .unwrap_or_default();
-    format!(
-        "- {} {} ({}){due}",
-        noun(item.kind),
-        item.key,
-        one_line(&item.label, LISTED_LABEL_CHARS)
-    )
-}
-
-fn noun(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Timer => "timer",
-        Kind::Process => "watcher",
-        Kind::Lane => "lane",
-        Kind::Wake => "queued wake",
-    }
 }

@@ -1,9 +1,9 @@
 //! A lane that hangs never reports, so its deadline gets a timer.
 
+use kit::text::one_line;
 use kit::types::{Context, Instant, Lane};
 use kit::{outbox, saved, state, timers};
 
-use crate::output::one_line;
 use crate::timer;
 use crate::watcher::LABEL_CHARS;
 

@@ -5,7 +5,7 @@ mod blocking;
 mod groups;
 mod inventory;
 mod lanes;
-mod output;
+mod receipt;
 mod schedule;
 mod settings;
 mod timer;

@@ -1,6 +1,7 @@
 //! `wake_at` and `wake_cancel`, and the wakes that timers cause.
 
 use kit::pending::Kind;
+use kit::text::one_line;
 use kit::time::iso;
 use kit::types::{Context, Instant, Message, Timer, ToolResult, Wake};
 use kit::{journal, machine, outbox, timers};
@@ -8,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::arguments::Arguments;
-use crate::output::one_line;
 use crate::{inventory, next_id, schedule, success};
 
 const REASON_CHARS: usize = 2_000;

@@ -6,13 +6,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use kit::alarms::{Exit, MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::pending::Kind;
 use kit::processes::{OutputAlert, Process};
+use kit::text::{one_line, quoted, tail};
 use kit::time::Millis;
 use kit::types::{Context, Message, ToolResult, Wake};
-use kit::{journal, outbox, processes, saved};
+use kit::{journal, outbox, processes, saved, state};
 use serde_json::json;
 
 use crate::arguments::Arguments;
-use crate::output::{Receipt, one_line, quoted, tail};
+use crate::receipt::Receipt;
 use crate::settings::SETTINGS;
 use crate::{groups, inventory, next_id, success};
 
@@ -76,6 +77,7 @@ pub fn start(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> 
 
 pub fn stop(arguments: &Arguments) -> Result<ToolResult, String> {
     let id = arguments.id()?;
+    state::remove(&match_key(&id));
     // Timers' wakes are in the same outbox.
     let was_live = id.starts_with('w')
         && processes::stop(&id) | outbox::withdraw(&id) | outbox::withdraw(&match_key(&id));
@@ -104,10 +106,22 @@ pub fn matched(cx: &Context, process: &ProcessInfo, output: &MatchedOutput) {
         log_path,
         ..
     } = process;
-    let lines = tail(&output.lines.join("\n"), SETTINGS.tail_lines);
+    let is_unread = outbox::withdraw(&match_key(id));
+    let (count, lines) = saved::update(&match_key(id), |posted: &mut (u64, Vec<String>)| {
+        let (count, mut lines) = if is_unread {
+            std::mem::take(posted)
+        } else {
+            Default::default()
+        };
+        lines.extend_from_slice(&output.lines);
+        *posted = (
+            count + output.count,
+            tail(&lines.join("\n"), SETTINGS.tail_lines),
+        );
+        posted.clone()
+    });
     let text = format!(
-        "WATCH {id} ({label}): phase=running exit_code=null deadline_hit=false\nwake_on_matches={} log={log_path}\n{}",
-        output.count,
+        "WATCH {id} ({label}): phase=running exit_code=null deadline_hit=false\nwake_on_matches={count} log={log_path}\n{}",
         quoted(&lines)
     );
     outbox::post(&Wake {
@@ -123,6 +137,7 @@ pub fn matched(cx: &Context, process: &ProcessInfo, output: &MatchedOutput) {
 }
 
 pub fn ended(cx: &Context, process: &ProcessInfo, end: &ProcessEnd) {
+    state::remove(&match_key(&process.key));
     let receipt = Receipt::of(&end.exit);
     let is_brief = receipt.succeeded() && groups::has_member(&process.key);
     let lines = tail(
@@ -182,6 +197,7 @@ fn report(process: &ProcessInfo, end: &ProcessEnd, receipt: &Receipt, lines: &[S
     Message::new(WAKE_KIND, text, json!({ "id": id, "receipt": receipt }))
 }
 
+/// Names the wake for a `wake_on` match, and the saved copy of what that wake holds.
 fn match_key(id: &str) -> String {
     format!("{id} matched")
 }

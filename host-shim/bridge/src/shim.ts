@@ -4,6 +4,8 @@ import { EventEmitter } from "node:events";
 import type { Notice, Opened, Results } from "../protocol.d.ts";
 import { Connection, Lost, type Request } from "./connection.ts";
 
+/** Before asking again for what failed, perhaps because the store was locked or the disk full. */
+export const RETRY_GAP_MS = 5_000;
 const FIRST_RESTART_MS = 100;
 const LONGEST_RESTART_MS = 15_000;
 

@@ -4,6 +4,7 @@ import type { Ending } from "../protocol.d.ts";
 import type { Request } from "./connection.ts";
 import type { Link } from "./index.ts";
 import { textOf, wakesIn } from "./messages.ts";
+import { RETRY_GAP_MS } from "./shim.ts";
 import { Wakes } from "./wakes.ts";
 
 /**
@@ -18,7 +19,7 @@ export function followTurns(link: Link): void {
   let last = { text: "", failed: false };
   /** pi reports Esc and an extension's abort alike. */
   let abortedByPack = false;
-  /** A stop that came while the shim was down. A loop would otherwise end there without a word. */
+  /** A stop that the shim did not answer. A loop would otherwise end there without a word. */
   let missedStop: Request<"before_settle"> | undefined;
   /** A prompt that came while the shim was down. A paused loop would otherwise stay paused. */
   let missedInput: Request<"input"> | undefined;
@@ -74,7 +75,8 @@ export function followTurns(link: Link): void {
       continued: continued || context.pendingMessages.length > 0,
     };
     const answer = await shim.attempt(stop);
-    missedStop = answer ? undefined : stop;
+    missedStop = undefined;
+    if (!answer) miss(stop);
     if (!answer?.message) return undefined;
     const advice = await shim.attempt({ type: "take_advice" });
     const messages = advice?.message ? [advice.message, answer.message] : [answer.message];
@@ -85,14 +87,22 @@ export function followTurns(link: Link): void {
     return { entries: [...entries, ...added], continue: true };
   });
 
-  shim.on("opened", async () => {
+  function miss(stop: Request<"before_settle">) {
+    missedStop = stop;
+    setTimeout(replay, RETRY_GAP_MS).unref();
+  }
+
+  async function replay() {
     if (missedInput) await admit(missedInput);
     const stop = missedStop;
     if (!stop || shim.closed.aborted || !ctx.isIdle()) return;
     missedStop = undefined;
     const answer = await shim.attempt(stop);
+    if (shim.closed.aborted) return;
+    if (!answer && ctx.isIdle()) miss(stop);
     if (answer?.message) pi.sendMessage(display.present(answer.message), { triggerTurn: true });
-  });
+  }
+  shim.on("opened", replay);
 
   shim.on("abort", () => {
     if (ctx.isIdle() || ctx.signal?.aborted) return;

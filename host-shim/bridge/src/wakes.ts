@@ -7,6 +7,7 @@ import type { Ending, Wake } from "../protocol.d.ts";
 import type { Link } from "./index.ts";
 import { LANE_ENDED } from "./lanes.ts";
 import { endsWithWake, wakesIn } from "./messages.ts";
+import { RETRY_GAP_MS } from "./shim.ts";
 
 /** pi is idle while it prepares a prompt, and rejects the prompt if a run starts meanwhile. */
 const PROMPT_HEAD_START_MS = 1_000;
@@ -34,7 +35,7 @@ export class Wakes {
   /** Sent to pi, and not yet in its transcript. */
   #offered = false;
   #unanswered: boolean;
-  #unacknowledged: string[] = [];
+  readonly #unacknowledged = new Set<string>();
   /** A prompt on pi's command line is sent just after start-up. */
   #notBefore = performance.now() + PROMPT_HEAD_START_MS;
   #timer: NodeJS.Timeout | undefined;
@@ -57,16 +58,26 @@ export class Wakes {
       const ids = message.role === "custom" ? wakesIn(message) : undefined;
       if (!ids) return;
       this.#offered = false;
-      this.#unacknowledged.push(...ids);
+      for (const id of ids) this.#unacknowledged.add(id);
     });
     // pi writes a message to its session file only after `message_end`.
-    pi.on("before_provider_request", () => this.acknowledge());
+    pi.on("before_provider_request", () => void this.acknowledge());
     pi.on("session_shutdown", () => clearTimeout(this.#timer));
   }
 
-  acknowledge(): void {
-    const ids = this.#unacknowledged.splice(0);
-    if (ids.length > 0) this.#link.shim.attempt({ type: "acknowledge", ids });
+  /** Resolves to whether the outbox is rid of all that pi has taken. */
+  async acknowledge(): Promise<boolean> {
+    const ids = [...this.#unacknowledged];
+    if (ids.length === 0) return true;
+    if (!(await this.#link.shim.attempt({ type: "acknowledge", ids }))) return false;
+    for (const id of ids) this.#unacknowledged.delete(id);
+    return true;
+  }
+
+  /** Without the acknowledgement, the last wake would come again. */
+  async #pull(wait: boolean, signal?: AbortSignal) {
+    if (!(await this.acknowledge())) return undefined;
+    return this.#link.shim.attempt({ type: "next_wake", wait }, signal);
   }
 
   async settled(ending: Ending): Promise<void> {
@@ -97,11 +108,12 @@ export class Wakes {
     if (this.#isFree()) {
       this.#ready = false;
       this.#pulling = true;
-      const answer = await shim.attempt({ type: "next_wake" });
+      const answer = await this.#pull(false);
       this.#pulling = false;
       if (shim.closed.aborted) return;
       const wake = answer?.wake ?? (this.#unanswered ? UNANSWERED : undefined);
-      if (wake) this.#ready = true;
+      if (wake || !answer) this.#ready = true;
+      if (!wake && !answer) return this.#checkIn(RETRY_GAP_MS);
       if (wake && this.#isFree()) this.#offer(wake);
     }
     this.#checkIn(IDLE_CHECK_MS);
@@ -113,7 +125,7 @@ export class Wakes {
     // pi holds back pi-subagents' report of a lane until this returns.
     const reported = new AbortController();
     const stopListening = pi.events.on(LANE_ENDED, () => reported.abort());
-    const answer = await shim.attempt({ type: "next_wake", wait: true }, reported.signal);
+    const answer = await this.#pull(true, reported.signal);
     if (shim.closed.aborted) return;
     stopListening();
     if (answer?.wake) this.#offer(answer.wake);

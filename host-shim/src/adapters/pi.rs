@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value};
 
+use super::is_set;
 use crate::types::{Action, ShellAction, ShellMode, SpawnAction};
 
 pub const POLLING_TOOL: &str = "bg_wait";
 
-/// `thinking` is ignored by pi-subagents today, but a model that passes it means to override.
+/// `thinking` is ignored by pi-subagents 0.88.1, but a model that passes it means to override.
 const OVERRIDES: [&str; 5] = [
     "model",
     "thinking",
@@ -155,16 +156,6 @@ fn gather_fields(fields: &Map<String, Value>, spawn: &mut SpawnAction) {
         if OVERRIDES.contains(&key) {
             add(&mut spawn.overrides, key);
         }
-    }
-}
-
-/// Models fill in arguments that they do not mean with empty values.
-fn is_set(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(false) => false,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        _ => true,
     }
 }
 

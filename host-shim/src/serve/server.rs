@@ -160,8 +160,8 @@ impl Server {
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
             Request::NextWake { wait } => {
-                session.tick()?;
                 self.hinted = false;
+                session.tick()?;
                 return self.park(id, Parked::Wake { wait });
             }
         }))

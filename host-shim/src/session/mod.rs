@@ -4,7 +4,7 @@
 //! starts, when its [`crate::Doorbell`] rings and at [`Session::next_due`]; after that and after
 //! every event, it looks for directives, advice, tool results and a delivery.
 //!
-//! An `Err` means that the store could not be used, and that the event changed nothing.
+//! An `Err` means that the store could not be used, and that the transaction under way changed nothing.
 
 mod alarms;
 mod delivery;

@@ -82,9 +82,12 @@ impl Session {
     /// open: see [`Self::take_result`].
     pub fn run_tool(&mut self, call: &ToolCall) -> Option<ToolResult> {
         let Some((index, _)) = find(&self.offered_tools(), &call.name) else {
+            let tools = self.toolset().tools;
+            let names: Vec<_> = tools.into_iter().map(|tool| tool.name).collect();
             return Some(failure(format!(
-                "loop-pack has no tool named {} here.",
-                call.name
+                "loop-pack has no tool named {} for this agent. It has: {}.",
+                call.name,
+                names.join(", ")
             )));
         };
         let called = self.transact(|event| {

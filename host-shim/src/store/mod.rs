@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Context;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use conversations::ConversationRecord;
@@ -32,6 +32,12 @@ const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 /// Transactions last milliseconds, so a longer wait means that the other process is stuck.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 const SHORT_LOG_BYTES: u64 = 256 << 10;
+
+/// Whether the cause is a lock or a full disk, which can pass.
+pub(crate) fn is_passing(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref().and_then(Error::sqlite_error_code);
+    matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull))
+}
 
 pub struct Store {
     connection: Connection,

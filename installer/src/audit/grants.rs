@@ -16,6 +16,8 @@ struct Config {
 #[serde(default)]
 pub struct Grants {
     grants: Vec<Grant>,
+    #[serde(flatten)]
+    pub unknown: toml::Table,
 }
 
 /// A misspelt key is an error here, because ignoring it would widen the grant.

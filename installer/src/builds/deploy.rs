@@ -51,7 +51,7 @@ pub fn switch_to(home: &Home, _lock: &Lock, build: &Build, undoable: bool) -> Re
         .last_current()
         .filter(|replaced| undoable && replaced != build)
     {
-        builds.set_previous(build, &replaced)?;
+        builds.record_replacement(build, &replaced)?;
     }
     if !home.current().is_symlink() {
         // A copy made without `-P` has a folder here, which no rename can replace.
@@ -60,14 +60,16 @@ pub fn switch_to(home: &Home, _lock: &Lock, build: &Build, undoable: bool) -> Re
     files::link(&home.current(), &Path::new("builds").join(&build.id))?;
 
     let follow = || {
+        let harness = build.manifest()?.harness;
         builds.set_mark("last", build)?;
+        builds.set_harness(harness)?;
         // A copy and not a link, so that it still runs when the build is broken.
         files::write(
             &home.bin().join("loop-pack"),
             &build.read(BINARY)?,
             files::PROGRAM,
         )?;
-        harness::integration(build.manifest()?.harness)?.follow(home, build)
+        harness::integration(harness)?.follow(home, build)
     };
     follow().with_context(|| {
         let id = &build.id;

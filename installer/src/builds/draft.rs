@@ -158,11 +158,7 @@ impl Draft {
             Err(_) if !build.dir.join("rules").exists() => return Ok(()),
             manifest => manifest?,
         };
-        for rule in manifest
-            .components
-            .iter()
-            .filter(|entry| entry.kind == ComponentKind::Rule)
-        {
+        for rule in manifest.rules() {
             if !self.contents.contains_key(&rule.file) {
                 let component = build.read(&rule.file)?;
                 ensure!(

@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 use jiff::Timestamp;
 
@@ -29,6 +29,11 @@ impl Lock {
                 .with_context(context)?;
         }
         let pack_dir = home.pack_dir();
+        ensure!(
+            !pack_dir.join("Cargo.toml").exists(),
+            "{} holds source code, so its parent cannot be a home: give --home the harness's own folder",
+            pack_dir.display()
+        );
         // Private: the store and the logs in it hold commands and their output.
         let created = DirBuilder::new()
             .recursive(true)

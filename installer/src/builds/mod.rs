@@ -11,6 +11,7 @@ mod lock;
 mod rehearsal;
 
 use std::fs;
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -23,7 +24,7 @@ pub use draft::Draft;
 pub use lock::Lock;
 pub use rehearsal::{Offer, Rehearsal};
 
-use crate::files;
+use crate::{files, harness};
 
 pub struct Builds<'a> {
     home: &'a Home,
@@ -70,8 +71,28 @@ impl<'a> Builds<'a> {
         self.linked_by(&self.mark(&format!("{}.previous", build.id)))
     }
 
-    pub fn set_previous(&self, build: &Build, previous: &Build) -> Result<()> {
-        self.set_mark(&format!("{}.previous", build.id), previous)
+    /// This build and those before it, latest first.
+    pub fn history(&self, build: &Build) -> Result<Vec<Build>> {
+        let history = successors(Some(build.clone()), |build| self.previous(build));
+        Ok(history.take(self.all()?.len()).collect())
+    }
+
+    /// A build that comes back leaves its old place in the history, which would otherwise be a circle.
+    fn record_replacement(&self, build: &Build, replaced: &Build) -> Result<()> {
+        let history = self.history(replaced)?;
+        if let Some([later, _]) = history.windows(2).find(|pair| pair[1] == *build) {
+            let earlier = self.previous(build).filter(|earlier| earlier != later);
+            self.set_previous(later, earlier.as_ref())?;
+        }
+        self.set_previous(build, Some(replaced))
+    }
+
+    fn set_previous(&self, build: &Build, previous: Option<&Build>) -> Result<()> {
+        let name = format!("{}.previous", build.id);
+        match previous {
+            Some(previous) => self.set_mark(&name, previous),
+            None => files::remove(&self.mark(&name)),
+        }
     }
 
     pub fn is_pinned(&self, build: &Build) -> bool {
@@ -87,10 +108,16 @@ impl<'a> Builds<'a> {
         }
     }
 
-    /// The harness that the home is set up for, even if its current build is broken.
+    /// The harness that the home is set up for, even if every build is broken or gone.
     pub fn harness(&self) -> Result<Option<Harness>> {
         let mut builds = self.last_current().into_iter().chain(self.all()?);
-        Ok(builds.find_map(|build| Some(build.manifest().ok()?.harness)))
+        let marked = || harness::named(fs::read_link(self.mark("harness")).ok()?.to_str()?);
+        let of_a_build = builds.find_map(|build| Some(build.manifest().ok()?.harness));
+        Ok(of_a_build.or_else(marked))
+    }
+
+    fn set_harness(&self, harness: Harness) -> Result<()> {
+        files::link(&self.mark("harness"), Path::new(harness.name()))
     }
 
     /// The build with this id, or the only one whose id starts with it.
@@ -116,7 +143,7 @@ impl<'a> Builds<'a> {
     /// Deletes a build and its marks.
     pub fn delete(&self, build: &Build, lock: &Lock) -> Result<()> {
         lock.discard(&build.dir)?;
-        files::remove(&self.mark(&format!("{}.previous", build.id)))
+        self.set_previous(build, None)
     }
 
     pub fn marks(&self) -> PathBuf {

@@ -49,7 +49,7 @@ impl<'a> Rehearsal<'a> {
         fs::create_dir_all(real.cache())?;
         symlink(real.cache(), home.cache())?;
         if let Some(config) = files::read_text(&real.config_file())? {
-            fs::write(home.config_file(), enforcing_smoke_rule(config))?;
+            fs::write(home.config_file(), for_rehearsal(config))?;
         }
         Ok(Self { real, home, build })
     }
@@ -82,21 +82,28 @@ impl<'a> Rehearsal<'a> {
     }
 }
 
-/// The user may have turned the smoke load's rule off. Otherwise the text is left alone, so that
-/// line numbers in the build's complaints are those of the real file.
-fn enforcing_smoke_rule(config: String) -> String {
+/// The user may have turned the smoke load's rule off, and their guard scripts expect to run in a
+/// project. Text that does not parse is left alone, so that the complaint has its line numbers.
+fn for_rehearsal(config: String) -> String {
     let Ok(mut document) = config.parse::<toml_edit::DocumentMut>() else {
         return config;
     };
-    let rules = document
-        .get_mut("loop-guard")
-        .and_then(|guard| guard.as_table_like_mut()?.get_mut("rules"));
-    let mode = rules.and_then(|rules| rules.as_table_like_mut()?.get_mut(SMOKE_RULE));
-    match mode {
-        Some(mode) if matches!(mode.as_str(), Some("ask" | "log" | "off")) => {
-            *mode = toml_edit::value("deny");
-            document.to_string()
+    let guard = document.get_mut("loop-guard");
+    let rules = guard.and_then(|guard| {
+        let rules = guard.as_table_like_mut()?.entry("rules");
+        let empty = toml_edit::value(toml_edit::InlineTable::new());
+        rules.or_insert(empty).as_table_like_mut()
+    });
+    if let Some(rules) = rules {
+        for (rule, mode) in [(SMOKE_RULE, "deny"), ("script", "off")] {
+            // A misspelt mode stays, to be reported.
+            let is_mode = |given: &toml_edit::Item| {
+                matches!(given.as_str(), Some("deny" | "ask" | "log" | "off"))
+            };
+            if rules.get(rule).is_none_or(is_mode) {
+                rules.insert(rule, toml_edit::value(mode));
+            }
         }
-        _ => config,
     }
+    document.to_string()
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use host_shim::{ComponentKind, Home};
+use host_shim::Home;
 use serde_json::{Value, json};
 
 use crate::activity::Output;
@@ -33,13 +33,8 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
         .and_then(|current| builds.previous(current));
     let manifest = build.manifest().ok();
     let manifest = manifest.as_ref();
-    let rules = manifest.map(|manifest| {
-        let rules = manifest
-            .components
-            .iter()
-            .filter(|entry| entry.kind == ComponentKind::Rule);
-        rules.map(|rule| &rule.name).collect::<Vec<_>>()
-    });
+    let rules =
+        manifest.map(|manifest| manifest.rules().map(|rule| &rule.name).collect::<Vec<_>>());
     Ok(json!({
         "id": build.id,
         "current": current.as_ref() == Some(build),

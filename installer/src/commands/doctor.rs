@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use host_shim::{Home, Store};
 
 use crate::activity::Output;
+use crate::audit::Grants;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
-use crate::harness::{self, Finding, Integration, Level};
+use crate::harness::{self, Finding, Integration, Level, capabilities};
 use crate::{files, progress};
 
 #[derive(clap::Args)]
@@ -75,7 +76,9 @@ fn examine(home: &Home) -> Result<Vec<Finding>> {
     findings.extend(store(home));
     let integration = harness::integration(manifest.harness)?;
     findings.extend(integration.examine(home, &build));
+    findings.push(capabilities::finding(manifest.harness));
     findings.extend(rehearse(home, &build, &draft, integration)?);
+    findings.extend(grants(home));
     Ok(findings)
 }
 
@@ -101,6 +104,19 @@ fn store(home: &Home) -> Option<Finding> {
     };
     let remedy = "free some disk space, or quit the agents and move state.db* away, which forgets what they wait for";
     file.exists().then(|| Finding::of("store", read(), remedy))
+}
+
+/// `audit` alone reads them, and only after the run.
+fn grants(home: &Home) -> Vec<Finding> {
+    const REMEDY: &str = "correct the file; docs/audit.md describes `[[audit.grants]]`";
+    let ignored = |(key, _)| {
+        let detail = format!("[audit]: unknown key `{key}` is ignored");
+        Finding::warning("config", detail, REMEDY)
+    };
+    match Grants::read(home) {
+        Ok(grants) => grants.unknown.into_iter().map(ignored).collect(),
+        Err(error) => vec![Finding::of("config", Err(error), REMEDY)],
+    }
 }
 
 /// The smoke load of `install`, with today's config and extensions.

@@ -52,13 +52,14 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         .as_ref()
         .filter(|&current| *current != build && builds.is_pinned(current))
     {
+        integration.wire(home, &args.options)?;
         let (pinned, new) = (&pinned.id, &build.id);
         eprintln!(
             "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
         );
     } else {
         if home.config_file().symlink_metadata().is_err() {
-            let config = CONFIG.to_owned() + &integration.first_settings(home)?;
+            let config = integration.first_config(home, CONFIG)?;
             files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
         }
         builds::switch_to(home, &lock, &build, true)?;
@@ -70,13 +71,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 }
 
 fn harness_names() -> impl TypedValueParser<Value = Harness> {
-    const ALL: [Harness; 3] = [Harness::Pi, Harness::Codex, Harness::Claude];
-    let parse = |name: String| {
-        ALL.into_iter()
-            .find(|harness| harness.name() == name)
-            .expect("a listed name")
-    };
-    PossibleValuesParser::new(ALL.map(Harness::name)).map(parse)
+    PossibleValuesParser::new(harness::INSTALLABLE.map(Harness::name))
+        .map(|name| harness::named(&name).expect("a listed name"))
 }
 
 fn load(path: &Path) -> Result<Draft> {

@@ -38,6 +38,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         conversation: args.conversation.as_deref(),
         last: args.last,
     };
+    if args.last == Some(0) {
+        filter.last = Some(1);
+        filter.after = store.journal(&filter)?.pop().map_or(0, |newest| newest.0);
+    }
     loop {
         for (position, entry) in store.journal(&filter)? {
             filter.after = position;

@@ -1,4 +1,3 @@
-use std::iter::successors;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -41,7 +40,7 @@ fn way_back(builds: &Builds) -> Result<Build> {
         bail!("there is no build to roll back to: run `loop-pack install`");
     };
     let current = builds.current();
-    let history = successors(Some(last.clone()), |build| builds.previous(build)).take(all.len());
+    let history = builds.history(&last)?.into_iter();
     for build in history.filter(|build| Some(build) != current.as_ref()) {
         match build.verify() {
             Ok(_) => return Ok(build),

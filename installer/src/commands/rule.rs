@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use host_shim::{ComponentKind, Home, Manifest};
+use host_shim::{Home, Manifest};
 use serde_json::{Value, json};
 
 use crate::activity::Output;
@@ -192,9 +192,8 @@ fn list(home: &Home, as_json: bool) -> Result<()> {
 
 /// Each rule's name and digest.
 fn rules_in(manifest: &Manifest) -> impl Iterator<Item = (&str, &str)> {
-    let components = manifest.components.iter();
-    components
-        .filter(|entry| entry.kind == ComponentKind::Rule)
+    manifest
+        .rules()
         .map(|entry| (entry.name.as_str(), manifest.files[&entry.file].as_str()))
 }
 

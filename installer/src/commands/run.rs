@@ -22,6 +22,16 @@ const RESUMING: [&str; 6] = [
     "--session-id",
 ];
 
+/// With these pi prints something and exits, so the last run's baseline must stay.
+const INQUIRING: [&str; 6] = [
+    "-h",
+    "--help",
+    "-v",
+    "--version",
+    "--list-models",
+    "--export",
+];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Skip the repository's checks and the audit's baseline
@@ -49,14 +59,15 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let mut command = pi::command(home, &runtime.program)?;
 
     let folder = env::current_dir()?;
+    let has_any = |flags: &[&str]| {
+        let mut given = args.pi_args.iter();
+        given.any(|arg| flags.iter().any(|flag| arg == flag))
+    };
     if !args.plain
+        && !has_any(&INQUIRING)
         && let Some(repository) = Repository::around(&folder)?
     {
-        let resuming = args
-            .pi_args
-            .iter()
-            .any(|arg| RESUMING.iter().any(|flag| arg == flag));
-        let resumed = resuming && Snapshot::baseline(home, &repository)?.is_some();
+        let resumed = has_any(&RESUMING) && Snapshot::baseline(home, &repository)?.is_some();
         let objections = pi::objections(&repository, &folder, resumed)?;
         if !objections.is_empty() {
             eprintln!(

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use host_shim::{Harness, Home};
+use host_shim::{Harness, Home, Manifest};
 
 use crate::builds::{Builds, Lock};
 use crate::files;
@@ -25,6 +25,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     });
     let _claims: Vec<_> = claims.collect::<Result<_>>()?;
 
+    let manifest = builds.last_current().and_then(|last| last.manifest().ok());
+
     // The wiring goes first: a harness that still loaded the pack would block every tool call.
     // A first install that was refused leaves no build, and at most pi's runtime.
     harness::integration(builds.harness()?.unwrap_or(Harness::Pi))?.unwire(home)?;
@@ -44,6 +46,12 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         "The pack is no longer installed in {}.",
         home.root().display()
     );
+    for rule in manifest.iter().flat_map(Manifest::rules) {
+        eprintln!(
+            "Your rule {} went with the builds; `loop-pack rule add` puts it in a new installation.",
+            rule.name
+        );
+    }
     if home.pack_dir().exists() {
         eprintln!(
             "Config and state are kept in {}, which is safe to delete.",

@@ -8,7 +8,7 @@ use host_shim::{Harness, Home};
 use serde_json::{Value, json};
 
 use super::hooked::definitions::{self, Definition, object_at};
-use super::hooked::{self, REINSTALL, UserFile, capabilities, drop_emptied};
+use super::hooked::{self, REINSTALL, UserFile, drop_emptied};
 use super::{Finding, Integration, Options};
 use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
 
@@ -96,7 +96,6 @@ impl Integration for Claude {
             let remedy = "approve only the watchers that you would run yourself";
             findings.push(Finding::warning("rights", detail, remedy));
         }
-        findings.push(capabilities::finding(Harness::Claude));
         findings
     }
 }

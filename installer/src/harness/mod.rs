@@ -1,5 +1,6 @@
 //! What the installer knows about each harness.
 
+pub mod capabilities;
 mod claude;
 mod codex;
 mod finding;
@@ -14,6 +15,14 @@ pub use finding::{Finding, Level};
 pub use receipt::Receipt;
 
 use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
+
+pub const INSTALLABLE: [Harness; 3] = [Harness::Pi, Harness::Codex, Harness::Claude];
+
+pub fn named(name: &str) -> Option<Harness> {
+    INSTALLABLE
+        .into_iter()
+        .find(|harness| harness.name() == name)
+}
 
 /// The flags of `install` that belong to one harness.
 #[derive(clap::Args)]
@@ -63,9 +72,9 @@ pub trait Integration {
     /// harness can use it. Returns warnings.
     fn smoke(&self, rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>>;
 
-    /// TOML to add to a new config.toml.
-    fn first_settings(&self, _home: &Home) -> Result<String> {
-        Ok(String::new())
+    /// A new config.toml, from a template in which every setting is a comment.
+    fn first_config(&self, _home: &Home, template: &str) -> Result<String> {
+        Ok(template.into())
     }
 
     /// After every switch, rollbacks included: updates the files that come from the build.
@@ -79,7 +88,7 @@ pub trait Integration {
     /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
     fn unwire(&self, home: &Home) -> Result<()>;
 
-    /// `doctor`: the wiring, the harness's version and what it lets the pack do.
+    /// `doctor`: the wiring and the harness's version.
     fn examine(&self, home: &Home, build: &Build) -> Vec<Finding>;
 }
 

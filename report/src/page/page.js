@@ -1,4 +1,6 @@
-const { report, skipped, causes, timeline, timelines } = JSON.parse(document.getElementById("data").textContent);
+const { report, skipped, causes, timeline, timelines } = JSON.parse(
+  document.getElementById("data").textContent,
+);
 const conversations = report.conversations.map((c, index) => ({ ...c, timeline: timelines[index] }));
 const everything = { ...report, timeline };
 
@@ -35,7 +37,10 @@ function duration(seconds) {
   const whole = Math.floor(seconds);
   const [large, small] = whole < 3600 ? ["min", "s"] : ["h", "min"];
   const units = whole < 3600 ? whole : Math.floor(whole / 60);
-  const parts = [units >= 60 && `${grouped(Math.floor(units / 60))} ${large}`, units % 60 && `${units % 60} ${small}`];
+  const parts = [
+    units >= 60 && `${grouped(Math.floor(units / 60))} ${large}`,
+    units % 60 && `${units % 60} ${small}`,
+  ];
   return parts.filter(Boolean).join(" ") || "0 s";
 }
 
@@ -47,7 +52,10 @@ function drawHeader({ shown }) {
       : "No request was wasted on waiting";
   $("#scope").textContent =
     shown === everything
-      ? [counted(conversations.length, "conversation"), ...new Set(conversations.map((c) => HARNESSES[c.harness]))].join(" · ")
+      ? [
+          counted(conversations.length, "conversation"),
+          ...new Set(conversations.map((c) => HARNESSES[c.harness])),
+        ].join(" · ")
       : `${name(shown)} · ${shown.path}`;
   $("#show-all").hidden = shown === everything;
 }
@@ -58,7 +66,11 @@ function drawFigures({ shown }) {
   const { waste, waste_per_waiting_hour: rate, estimate_one_request_per_event: estimate } = shown;
   const cached = share({ input_tokens: shown.cached_input_tokens }, shown);
   $("#figures").replaceChildren(
-    figure("Input tokens", compact(shown.input_tokens), `${counted(shown.requests, "request")}, ${cached} cached`),
+    figure(
+      "Input tokens",
+      compact(shown.input_tokens),
+      `${counted(shown.requests, "request")}, ${cached} cached`,
+    ),
     figure(
       "Waste",
       compact(waste.input_tokens),
@@ -70,19 +82,34 @@ function drawFigures({ shown }) {
       rate ? compact(rate.input_tokens) : "–",
       rate ? `${counted(rate.requests, "request")} an hour, over ${duration(shown.waiting_s)}` : "no waiting",
     ),
-    figure("At one request per event", `≈ ${compact(estimate.input_tokens)}`, `an estimate: ${counted(estimate.requests, "request")}`),
+    figure(
+      "At one request per event",
+      `≈ ${compact(estimate.input_tokens)}`,
+      `an estimate: ${counted(estimate.requests, "request")}`,
+    ),
   );
 }
 
 function drawCauses({ shown }) {
   const row = (label, count, tone) => {
     const cells = [grouped(count.requests), compact(count.input_tokens), share(count, shown)];
-    return html("tr", { class: tone }, html("td", {}, ...label), ...cells.map((cell) => html("td", {}, cell)));
+    return html(
+      "tr",
+      { class: tone },
+      html("td", {}, ...label),
+      ...cells.map((cell) => html("td", {}, cell)),
+    );
   };
   const rows = (waste) =>
     causes
       .filter((cause) => cause.waste === waste)
-      .map((cause) => row([swatch(cause), cause.label], shown.causes[cause.key], shown.causes[cause.key].requests ? undefined : "muted"));
+      .map((cause) =>
+        row(
+          [swatch(cause), cause.label],
+          shown.causes[cause.key],
+          shown.causes[cause.key].requests ? undefined : "muted",
+        ),
+      );
   $("#causes tbody").replaceChildren(...rows(false), ...rows(true), row(["all waste"], shown.waste, "sum"));
 }
 
@@ -95,7 +122,29 @@ function roundUp(value) {
 // Which bars get a time under them, and how much of it, so that labels are round and do not touch.
 function timeLabels({ start_s, step_s }, bars, slotWidth) {
   const day = 86400;
-  const gaps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, day, 2 * day, 7 * day, 14 * day];
+  const gaps = [
+    1,
+    2,
+    5,
+    10,
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    900,
+    1800,
+    3600,
+    7200,
+    10800,
+    21600,
+    43200,
+    day,
+    2 * day,
+    7 * day,
+    14 * day,
+  ];
   const least = Math.ceil(90 / slotWidth) * step_s;
   const gap = gaps.find((gap) => gap >= least && gap % step_s === 0) ?? least;
   const [from, to] = gap < 60 ? [11, 19] : gap >= day ? [0, 10] : bars * step_s > day ? [5, 16] : [11, 16];
@@ -108,7 +157,8 @@ function drawChart({ shown, measure }) {
   const isRequests = measure === "requests";
   // A short conversation keeps bars of a sensible width.
   const stacks = Array.from({ length: Math.max(shown.timeline.bars, 20) }, () => []);
-  for (const [bar, cause, requests, tokens] of cells) stacks[bar].push([causes[cause], isRequests ? requests : tokens]);
+  for (const [bar, cause, requests, tokens] of cells)
+    stacks[bar].push([causes[cause], isRequests ? requests : tokens]);
 
   const tallest = Math.max(1, ...stacks.map((stack) => stack.reduce((sum, [, value]) => sum + value, 0)));
   const tick = roundUp(tallest / 5);
@@ -138,10 +188,16 @@ function drawChart({ shown, measure }) {
       return svg("rect", { ...box, style: `fill: ${colour(cause)}` });
     });
     const hover = {
-      pointerenter: () => showTip(start_s + bar * step_s, stack, x(bar) < width / 2 ? x(bar + 1) : x(bar) - width),
+      pointerenter: () =>
+        showTip(start_s + bar * step_s, stack, x(bar) < width / 2 ? x(bar + 1) : x(bar) - width),
       pointerleave: () => ($("#tip").hidden = true),
     };
-    return svg("g", hover, svg("rect", { class: "slot", x: x(bar), y: top, width: slot, height: bottom - top }), ...blocks);
+    return svg(
+      "g",
+      hover,
+      svg("rect", { class: "slot", x: x(bar), y: top, width: slot, height: bottom - top }),
+      ...blocks,
+    );
   });
   $("#chart").replaceChildren(...grid, ...labels, ...bars);
   const step = step_s < 86400 ? duration(step_s) : counted(step_s / 86400, "day");
@@ -151,7 +207,9 @@ function drawChart({ shown, measure }) {
 
 // A negative `offset` is measured from the right edge.
 function showTip(at, stack, offset) {
-  const lines = stack.toReversed().map(([cause, value]) => html("p", {}, swatch(cause), `${grouped(value)} ${cause.label}`));
+  const lines = stack
+    .toReversed()
+    .map(([cause, value]) => html("p", {}, swatch(cause), `${grouped(value)} ${cause.label}`));
   $("#tip").replaceChildren(html("p", { class: "muted" }, utc(at).slice(0, 19)), ...lines);
   $("#tip").style = `${offset < 0 ? "right" : "left"}: ${Math.abs(offset) + 8}px`;
   $("#tip").hidden = !stack.length;
@@ -171,7 +229,13 @@ const wasteRate = (conversation) => conversation.waste_per_waiting_hour?.input_t
 
 // Each column's sort key and cell.
 const COLUMNS = {
-  Prompt: [name, (c) => [html("button", {}, name(c)), html("small", {}, [HARNESSES[c.harness], c.cwd].filter(Boolean).join(" · "))]],
+  Prompt: [
+    name,
+    (c) => [
+      html("button", {}, name(c)),
+      html("small", {}, [HARNESSES[c.harness], c.cwd].filter(Boolean).join(" · ")),
+    ],
+  ],
   Began: [(c) => Date.parse(c.first_request_at), (c) => [minute(c.first_request_at)]],
   Requests: [(c) => c.requests, (c) => [grouped(c.requests)]],
   Input: [(c) => c.input_tokens, (c) => [compact(c.input_tokens)]],
@@ -202,7 +266,8 @@ function drawConversations({ shown, sort, descending, rows }) {
     return html("tr", { click, "aria-current": conversation === shown }, ...cells);
   };
   $("#conversations tbody").replaceChildren(...listed.slice(0, rows).map(row));
-  $("#listed").textContent = `${grouped(Math.min(rows, listed.length))} of ${grouped(listed.length)}. Select one to chart it alone.`;
+  $("#listed").textContent =
+    `${grouped(Math.min(rows, listed.length))} of ${grouped(listed.length)}. Select one to chart it alone.`;
   $("#more").hidden = rows >= listed.length;
 }
 

@@ -3,6 +3,7 @@
 mod activity;
 mod bare_harnesses;
 mod containment;
+mod demo;
 mod guard;
 mod hooked;
 mod install;

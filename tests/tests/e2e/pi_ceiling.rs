@@ -204,3 +204,26 @@ fn a_persons_message_ends_a_delay_that_would_last_19_minutes() {
         "a delay is not a stall"
     );
 }
+
+#[test]
+fn streaming_deltas_do_not_each_cross_to_the_shim() {
+    const COUNTER: &str = r#"
+        import { appendFileSync } from "node:fs";
+        import { Socket } from "node:net";
+        const write = Socket.prototype.write;
+        Socket.prototype.write = function (...given) {
+          if (String(given[0]).includes('"request_progressed"')) appendFileSync("reports", "x");
+          return write.apply(this, given);
+        };
+        export default () => {};"#;
+    let model = Model::start(|_| Reply::stall(Stall::Text(DELTA_GAP / 20)));
+    let home = TestHome::for_pi(&model);
+    home.write("extensions/counter.js", COUNTER);
+    let mut pi = Pi::start(&home);
+    pi.prompt("talk");
+    for _ in 0..300 {
+        pi.wait("message_update", |_| true);
+    }
+    let reports = std::fs::read(home.work.join("reports")).unwrap().len();
+    assert!((1..30).contains(&reports), "{reports}");
+}

@@ -351,3 +351,45 @@ fn a_wake_waits_for_compaction_and_the_agent_is_told_what_is_still_armed() {
         1
     );
 }
+
+#[test]
+fn pi_warms_its_cache_during_a_wait_only_if_the_user_asked() {
+    let [(unasked, _unasked_run), (asked, _asked_run)] =
+        [json!({}), json!({"cacheWarming": "idle"})].map(|settings| {
+            let model = Model::start(in_order([watch("build", "true")]));
+            let home = TestHome::for_pi(&model);
+            // A lifetime that pi refreshes every three seconds, and a price that makes it worth it.
+            let cost = json!({"input": 1e6, "output": 0, "cacheRead": 1, "cacheWrite": 0});
+            let main = json!({"id": "main", "promptCache": {"short": 13}, "cost": cost});
+            home.merge_json(
+                "models.json",
+                json!({"providers": {"mock": {"models": [main]}}}),
+            );
+            home.merge_json("settings.json", settings);
+            let mut pi = Pi::start(&home);
+            pi.turn("build");
+            (model, (pi, home))
+        });
+    asked.request(3);
+    assert_eq!(unasked.count(), 2);
+}
+
+#[test]
+fn a_wake_whose_acknowledgement_fails_does_not_come_again() {
+    let model = Model::start(in_order([watch("build", "echo built")]));
+    let home = TestHome::for_pi(&model);
+    let mut pi = Pi::start(&home);
+    pi.turn("build");
+    let store = rusqlite::Connection::open(home.dir.join("loop-pack/state.db")).unwrap();
+    let refuse =
+        "CREATE TRIGGER full BEFORE DELETE ON outbox BEGIN SELECT RAISE(FAIL, 'full'); END";
+    store.execute_batch(refuse).unwrap();
+    home.open_gate("build");
+    model.told("| built");
+    model.stays_at(3);
+
+    store.execute_batch("DROP TRIGGER full").unwrap();
+    let queued = || store.query_row("SELECT count(*) FROM outbox", [], |row| row.get(0));
+    wait_until("the acknowledgement", || queued() == Ok(0));
+    assert_eq!(deliveries(&model, "| built"), 1);
+}

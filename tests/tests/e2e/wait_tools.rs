@@ -282,3 +282,25 @@ fn the_root_cannot_block_while_a_lane_is_in_flight() {
             .failed
     );
 }
+
+#[test]
+fn a_match_that_is_still_unread_is_kept_beside_the_next() {
+    let (home, mut agent) = agent();
+    home.configure("[loop-wait]\nwake_on_gap = 1\n");
+    let [go, end] = ["go", "end"].map(until_exists);
+    let command = format!("echo ERROR; {go}; echo ready; {end}");
+    agent.start(
+        "watch_start",
+        json!({"command": command, "wake_on": "ERROR|ready"}),
+    );
+    let mut unread = |wanted: &str| {
+        agent.until(wanted, |session| {
+            let text = session.next_delivery().unwrap()?.message.text;
+            text.ends_with(wanted).then_some(text)
+        })
+    };
+    unread("| ERROR");
+    home.write(home.work.join("go"), "");
+    let both = unread("| ERROR\n| ready");
+    assert!(both.contains("wake_on_matches=2"), "{both}");
+}

@@ -147,6 +147,7 @@ fn changes_the_pack(command: &Command) -> bool {
         !given.has("-h --help --dry-run")
             && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
                 || given.starts_with("rule add|remove")
+                || given.starts_with("run") && !given.has("--plain")
                 || given.starts_with("audit") && given.has("--begin"))
     }
 }

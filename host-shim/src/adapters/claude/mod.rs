@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::hook::answer::Answer;
 use super::hook::payload::{Payload, result_text};
 use super::hook::process::Process;
-use super::hook::waiter::{self, Lanes, Outcome, Waiter};
+use super::hook::waiter::{self, Lanes, Outcome, Waiter, persist};
 use super::hook::{events, lanes, pack_tool};
 use crate::observer::{Event, StopReason};
 use crate::tools::Tool;
@@ -27,7 +27,7 @@ pub(super) fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     let session = &mut payload.agent.open(pack, Harness::Claude, abilities());
     let answer = match payload.event.as_str() {
         "PreToolUse" => return pre_tool_use(session, payload),
-        "PostToolBatch" => return post_tool_batch(session, payload),
+        "PostToolBatch" => post_tool_batch(session, payload)?,
         "SessionStart" => session_start(session, payload)?,
         "UserPromptSubmit" => user_prompt_submit(session, payload)?,
         "SubagentStart" => events::subagent_start(session, payload)?,
@@ -118,7 +118,12 @@ fn post_tool_batch(session: &mut Session, payload: &Payload) -> Result<Answer> {
 }
 
 fn stop(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
-    let waiter = Waiter::take_over(session)?;
+    let waiter = persist(|| Waiter::take_over(session))?;
+    let nudge = persist(|| settle(session, payload, ending))?;
+    wait(session, &waiter, nudge.as_deref())
+}
+
+fn settle(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Option<String>> {
     waiter::confirm(session)?;
     let text = payload.text("last_assistant_message");
     let tokens = usage::take(session, payload)?;
@@ -129,8 +134,7 @@ fn stop(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answ
         events::request_ended(session, StopReason::Finished, tokens, None)?;
         follow_background_work(session, payload)?;
     }
-    let nudge = events::settle(session, ending, text)?;
-    wait(session, &waiter, nudge.as_deref())
+    events::settle(session, ending, text)
 }
 
 /// Claude Code wakes the agent for its own tasks and schedules, so to the pack they are lanes.
@@ -162,6 +166,6 @@ fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<A
     let Outcome::Wake(text) = waiter.wait(session, lanes, nudge)? else {
         return Ok(Answer::nothing());
     };
-    session.observe(Event::RequestStarted)?;
+    persist(|| session.observe(Event::RequestStarted))?;
     Ok(Answer::Rewake(text))
 }

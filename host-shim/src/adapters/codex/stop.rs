@@ -7,7 +7,7 @@ use crate::Session;
 use crate::adapters::hook::answer::Answer;
 use crate::adapters::hook::events;
 use crate::adapters::hook::payload::Payload;
-use crate::adapters::hook::waiter::{self, Lanes, Outcome, Waiter};
+use crate::adapters::hook::waiter::{self, Lanes, Outcome, Waiter, persist};
 use crate::types::Ending;
 
 pub const LANES: Lanes = Lanes::Watched(subagents::end_dead);
@@ -22,7 +22,7 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         true
     });
     let text = payload.text("last_assistant_message");
-    let text = match events::settle(session, Ending::Completed, text)? {
+    let text = match persist(|| events::settle(session, Ending::Completed, text))? {
         Some(nudge) => Some(nudge),
         None => wait(session, payload, under_goal)?,
     };
@@ -39,7 +39,7 @@ fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Op
     if !waiter::is_needed(session, LANES)? {
         return Ok(None);
     }
-    let waiter = Waiter::take_over(session)?;
+    let waiter = persist(|| Waiter::take_over(session))?;
     let can_idle = !under_goal && !waiter::has_news(session, LANES)?;
     if let Some(codex) = host()
         .ok()

@@ -7,6 +7,7 @@ use super::answer::Answer;
 use super::payload::Payload;
 use super::vigil::Vigil;
 use super::{entry, lanes, pack_tool, ticket, transcript, waiter};
+use crate::adapters::is_set;
 use crate::gate::Decision;
 use crate::observer::{Event, Failure, FinishedCall, Reply, StopReason};
 use crate::turns::Stop;
@@ -56,10 +57,11 @@ pub fn command_in(input: &Value) -> Result<&str> {
 
 /// A call that starts one subagent, whose kind is in a field or has a default.
 pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) -> SpawnAction {
-    let given = overrides.iter().filter(|name| !input[**name].is_null());
+    let given = overrides.iter().filter(|name| is_set(&input[**name]));
+    let model = input["model"].as_str().filter(|model| !model.is_empty());
     SpawnAction {
         agents: vec![input[field].as_str().unwrap_or(default).into()],
-        models: Vec::from_iter(input["model"].as_str().map(Into::into)),
+        models: Vec::from_iter(model.map(Into::into)),
         overrides: given.map(|name| name.to_string()).collect(),
         unguarded_routes: Vec::new(),
         unfenced: None,
@@ -83,7 +85,8 @@ pub fn pre_tool_use(
             return Ok(Answer::deny(&followed_by(objection.reason, advice)));
         }
     };
-    if call.from_pack {
+    // Even for a tool that this agent is not offered, so that the server can tell it so.
+    if pack_tool(payload.text("tool_name")).is_some() {
         ticket::issue(session, &payload.agent, &call.id)?;
     }
     Ok(answer.with_notices(notices_unless_repeated(session)))

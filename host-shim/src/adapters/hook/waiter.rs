@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::vigil::Vigil;
 use super::{entry, exclusively, lanes};
 use crate::pending::Kind;
-use crate::store::fresh_id;
+use crate::store::{self, fresh_id};
 use crate::{Session, now_ms};
 
 /// Both harnesses label a wake as something else, and give it back to the pack as a prompt.
@@ -129,6 +129,20 @@ impl Waiter {
         session.set_note(HANDED_OVER, Some(&ids.join("\n")))?;
         Ok(Step::Finish(Outcome::Wake(text)))
     }
+}
+
+/// For a step on the way to a wait. If it gave up, nobody would be waiting.
+pub fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 0..RETRIES {
+        match step() {
+            Err(error) if store::is_passing(&error) => {
+                entry::busy_for(RETRY_GAP);
+                sleep(RETRY_GAP);
+            }
+            outcome => return outcome,
+        }
+    }
+    step()
 }
 
 /// Whether [`Waiter::wait`] has anything to do.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::hooked::definitions::{self, Definition};
-use super::hooked::{self, REINSTALL, UserFile, capabilities, drop_emptied};
+use super::hooked::{self, REINSTALL, UserFile, drop_emptied};
 use super::{Finding, Integration, Options};
 use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
 use crate::progress;
@@ -102,7 +102,6 @@ impl Integration for Codex {
                 remedy,
             ));
         }
-        findings.push(capabilities::finding(Harness::Codex));
         findings
     }
 }

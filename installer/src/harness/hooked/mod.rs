@@ -1,6 +1,5 @@
 //! What Codex and Claude Code share: both load the pack as command hooks and an MCP server.
 
-pub mod capabilities;
 pub mod definitions;
 mod user_file;
 

@@ -65,6 +65,9 @@ impl UserFile {
         let layout = self.original_text()?;
         let untouched = undone.print(&layout)?.trim() == F::parse(&layout)?.print(&layout)?.trim();
         match original.filter(|_| untouched) {
+            Some(original) if original.is_empty() && self.path.is_symlink() => {
+                self.save(&undone)?
+            }
             Some(original) if original.is_empty() => files::remove(&self.path)?,
             Some(original) => self.write(&original)?,
             None if self.is_settled(&undo)? => {}
@@ -120,11 +123,22 @@ impl UserFile {
     }
 }
 
+/// JavaScript writes half a surrogate pair where it cuts a string, and serde_json refuses that. So
+/// this noncharacter stands for the `\u` of each surrogate between reading and printing.
+const SURROGATE: &str = "\u{fdd0}";
+
 impl Format for Value {
     fn parse(text: &str) -> Result<Self> {
+        // Splitting first keeps an escaped backslash from starting an escape.
+        let hide = |part: &str| {
+            (0xd8..=0xdf).fold(part.to_owned(), |part, high| {
+                part.replace(&format!("\\u{high:x}"), &format!("{SURROGATE}{high:x}"))
+            })
+        };
+        let parts: Vec<_> = text.split("\\\\").map(hide).collect();
         match text.trim() {
             "" => Ok(json!({})),
-            _ => Ok(serde_json::from_str(text)?),
+            _ => Ok(serde_json::from_str(&parts.join("\\\\"))?),
         }
     }
 
@@ -136,7 +150,7 @@ impl Format for Value {
         let formatter = PrettyFormatter::with_indent(indent.as_bytes());
         let mut printer = serde_json::Serializer::with_formatter(Vec::new(), formatter);
         self.serialize(&mut printer)?;
-        Ok(String::from_utf8(printer.into_inner())? + "\n")
+        Ok(String::from_utf8(printer.into_inner())?.replace(SURROGATE, "\\u") + "\n")
     }
 
     fn meaning(&self) -> Result<Value> {

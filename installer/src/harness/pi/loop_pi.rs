@@ -1,9 +1,10 @@
 //! Carries loop-pi's settings, `loopPi` in pi's settings.json, over to a first config.toml.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use host_shim::Home;
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item};
 
 use super::settings;
 use crate::progress;
@@ -61,21 +62,21 @@ const COUNTERPARTS: [(&str, &str, Convert); 10] = [
     ("onIncident", "host.on_incident", words),
 ];
 
-/// Returns them as TOML, and tells the person what became of each.
-pub fn carry_over(home: &Home) -> Result<String> {
+/// Returns the template with them in it, and tells the person what became of each.
+pub fn carry_over(home: &Home, template: &str) -> Result<String> {
     let settings = settings::read(home)?;
     let Some(loop_pi) = settings.get("loopPi") else {
-        return Ok(String::new());
+        return Ok(template.into());
     };
     let mut left = leaves("", loop_pi);
-    let mut config = DocumentMut::new();
+    let mut carried = BTreeMap::new();
     for (old, new, convert) in COUNTERPARTS {
         let Some(position) = left.iter().position(|(key, _)| key == old) else {
             continue;
         };
         if let Some(value) = convert(left[position].1) {
             eprintln!("Carried over loopPi.{old} as {new}.");
-            *item_at(&mut config, new) = Item::Value(value);
+            carried.insert(new, value);
             left.remove(position);
         }
     }
@@ -84,11 +85,18 @@ pub fn carry_over(home: &Home) -> Result<String> {
             "loopPi.{key} was not carried over: it has no counterpart, or its value cannot be used"
         ));
     }
-    Ok(if config.is_empty() {
-        String::new()
-    } else {
-        format!("\n# Carried over from loop-pi.\n{config}")
-    })
+    let set = |config: String, (dotted, value)| with_setting(&config, dotted, &value);
+    Ok(carried.into_iter().rev().fold(template.into(), set))
+}
+
+/// Under the template's own heading, because TOML allows a table only one.
+fn with_setting(config: &str, dotted: &str, value: &toml_edit::Value) -> String {
+    let (table, key) = dotted.rsplit_once('.').expect("a table and a key");
+    let heading = format!("[{table}]\n");
+    config.replace(&format!("# {heading}"), &heading).replace(
+        &heading,
+        &format!("{heading}{key} = {value} # from loop-pi\n"),
+    )
 }
 
 /// Every value that is not an object, with its dotted key.
@@ -100,14 +108,6 @@ fn leaves<'a>(prefix: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
             .collect(),
         None => vec![(prefix.trim_end_matches('.').into(), value)],
     }
-}
-
-fn item_at<'a>(config: &'a mut DocumentMut, dotted: &str) -> &'a mut Item {
-    let mut table = toml_edit::Table::new();
-    table.set_implicit(true);
-    dotted.split('.').fold(config.as_item_mut(), |item, key| {
-        item[key].or_insert(Item::Table(table.clone()))
-    })
 }
 
 fn duration(ms: &Value) -> Option<toml_edit::Value> {

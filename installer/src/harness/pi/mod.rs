@@ -53,8 +53,8 @@ impl Integration for Pi {
         smoke::load(rehearsal, offer)
     }
 
-    fn first_settings(&self, home: &Home) -> Result<String> {
-        loop_pi::carry_over(home)
+    fn first_config(&self, home: &Home, template: &str) -> Result<String> {
+        loop_pi::carry_over(home, template)
     }
 
     fn follow(&self, home: &Home, build: &Build) -> Result<()> {

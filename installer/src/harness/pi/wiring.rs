@@ -12,7 +12,6 @@ use crate::harness::{Finding, Receipt};
 
 /// A real file, because pi skips a dangling link without a word.
 pub const LOADER: &str = "extensions/loop-pack.ts";
-const LOADER_SOURCE: &str = "export { default } from \"../loop-pack/bin/pi/root.ts\";\n";
 const SUBAGENTS_LINK: &str = "extensions/loop-pack-subagents";
 pub const SUBAGENTS_CONFIG: &str = "extensions/subagent/config.json";
 const SUBAGENTS_SETTINGS: &str = include_str!("../../../assets/subagents.json");
@@ -31,7 +30,8 @@ pub fn follow(home: &Home, build: &Build) -> Result<()> {
     let mut offered = build_files(build, "agents")?;
     let link = home.root().join(SUBAGENTS_LINK);
     if wants_subagents(home, build) {
-        files::link(&link, &subagents_target(home)?)?;
+        let package = home.current().join(SUBAGENTS);
+        files::link(&link, &from_extensions(home, &package)?)?;
         offered.push((SUBAGENTS_CONFIG.into(), SUBAGENTS_SETTINGS.into()));
     } else {
         files::remove(&link)?;
@@ -123,8 +123,13 @@ fn loading_files(home: &Home, build: &Build) -> Result<Vec<(PathBuf, Vec<u8>)>> 
     let entries = build_files(build, "entry")?.into_iter();
     let entries =
         entries.map(|(file, content)| (home.bin().join("pi").join(files::name(&file)), content));
+    let root_entry = from_extensions(home, &home.bin().join("pi/root.ts"))?;
+    let loader = format!(
+        "export {{ default }} from {};\n",
+        serde_json::to_string(&root_entry)?
+    );
     Ok(entries
-        .chain([(home.root().join(LOADER), LOADER_SOURCE.into())])
+        .chain([(home.root().join(LOADER), loader.into())])
         .collect())
 }
 
@@ -144,8 +149,10 @@ fn wants_subagents(home: &Home, build: &Build) -> bool {
     build.dir.join(SUBAGENTS).is_symlink() && !settings::has_own_subagents(home)
 }
 
-fn subagents_target(home: &Home) -> Result<PathBuf> {
-    Ok(Path::new("..")
-        .join(home.current().strip_prefix(home.root())?)
-        .join(SUBAGENTS))
+/// Relative, so that the home can move, unless `extensions` is a link and `..` leads elsewhere.
+fn from_extensions(home: &Home, path: &Path) -> Result<PathBuf> {
+    if home.root().join("extensions").is_symlink() {
+        return Ok(path.into());
+    }
+    Ok(Path::new("..").join(path.strip_prefix(home.root())?))
 }

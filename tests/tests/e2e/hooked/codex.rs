@@ -176,3 +176,19 @@ fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
     home.install_for(&["codex", "--trust-hooks"]);
     assert!(stdout_of(&home, &["doctor"]).contains("write_stdin"));
 }
+
+#[test]
+fn hooks_are_not_told_a_commands_own_folder() {
+    let model = CODEX.model(in_order([call(
+        "exec_command",
+        json!({"cmd": "ls", "workdir": "/usr"}),
+    )]));
+    let home = home(&model, DIRECT_MODEL);
+    add_hook(&home, "PreToolUse", "cat > event.json");
+    exec(&home, "list");
+    let event = std::fs::read_to_string(home.work.join("event.json")).unwrap();
+    assert!(
+        event.contains(r#""ls""#) && !event.contains(r#""/usr""#),
+        "{event}"
+    );
+}

@@ -69,6 +69,31 @@ fn claude_codes_files_keep_the_users_content_layout_and_link() {
 }
 
 #[test]
+fn half_a_surrogate_pair_in_claude_codes_state_is_kept() {
+    let home = TestHome::empty();
+    let cut = r#""cut \ud83d, a path C:\\ud800""#;
+    home.write(".claude.json", format!("{{\"history\": {cut}}}"));
+    home.install_for(&["claude"]);
+    let wired = read(&home, ".claude.json");
+    assert!(
+        wired.contains(cut) && wired.contains("loop_pack"),
+        "{wired}"
+    );
+}
+
+#[test]
+fn hooks_leave_a_file_that_was_linked_later_even_with_the_builds_gone() {
+    let home = TestHome::empty();
+    home.install_for(&["claude"]);
+    let (settings, dotfile) = (home.dir.join("settings.json"), home.user.join("dotfile"));
+    fs::rename(&settings, &dotfile).unwrap();
+    symlink(&dotfile, &settings).unwrap();
+    fs::remove_dir_all(home.dir.join("loop-pack/builds")).unwrap();
+    stdout_of(&home, &["uninstall"]);
+    assert_eq!(json(&home, "settings.json"), json!({}));
+}
+
+#[test]
 fn claude_codes_usual_home_has_its_server_beside_it() {
     let mut home = TestHome::empty();
     home.dir = home.user.join(".claude");

@@ -23,7 +23,11 @@ fn findings(home: &TestHome, exit_code: i32, level: &str) -> String {
 #[test]
 fn a_healthy_home_is_shown_working_and_left_alone() {
     let home = TestHome::installed();
-    home.configure("[request-ceiling]\nfrom_the_future = 1\n");
+    home.configure(
+        r#"request-ceiling.from_the_future = 1
+        audit.grant = []
+        loop-guard.scripts = [{command = "./only-in-a-project", required = true}]"#,
+    );
     let before = tree(&home.dir);
     let report = exits(0, &mut stable(&home, &["doctor"]));
     assert_says(
@@ -34,6 +38,8 @@ fn a_healthy_home_is_shown_working_and_left_alone() {
             "a timer fires",
             "1.10.0",
             "from_the_future",
+            "unknown key `grant`",
+            "Cut off a stalled request      yes",
         ],
     );
     assert_says(&report, &[pack(&home, "config.toml").to_str().unwrap()]);

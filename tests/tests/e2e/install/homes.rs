@@ -156,7 +156,6 @@ fn a_first_install_carries_over_loop_pi_settings_and_lists_the_rest() {
     );
 
     let config = fs::read_to_string(pack(&home, "config.toml")).unwrap();
-    let (_, carried) = config.split_once("Carried over from loop-pi").unwrap();
     let expected = [
         "no_progress = \"10m\"",
         "total = \"1.5s\"",
@@ -164,7 +163,39 @@ fn a_first_install_carries_over_loop_pi_settings_and_lists_the_rest() {
         "when = \"never\"",
         "a \"quoted\" {file}",
     ];
-    assert_says(carried, &expected);
+    assert_says(&config, &expected);
+    assert!(!config.contains("# [request-ceiling]"), "{config}");
     let report = exits(0, &mut stable(&home, &["doctor"]));
     assert!(!report.contains("warning"), "{report}");
+}
+
+#[test]
+fn a_folder_of_extensions_kept_with_the_users_dotfiles_works() {
+    let home = warm_home();
+    let dotfiles = home.user.join("dotfiles/pi/extensions");
+    fs::create_dir_all(&dotfiles).unwrap();
+    symlink(dotfiles, home.dir.join("extensions")).unwrap();
+    let subagents = loop_pack_tests::prepared("installer/runtime/node_modules/pi-subagents");
+    succeed(install(&home).arg("--subagents").arg(subagents));
+    let agent = Waiting::start_with(&home, stable(&home, &["run", "--"]));
+    assert!(
+        agent
+            .model
+            .request(0)
+            .tools
+            .iter()
+            .any(|tool| tool == "subagent")
+    );
+    agent.ends_with_one_wake(&home);
+}
+
+#[test]
+fn a_checkout_is_not_taken_for_an_installation() {
+    let home = TestHome::empty();
+    let source = home.user.join("loop-pack/Cargo.toml");
+    home.write(&source, "");
+    let mut purge = home.command(loop_pack_tests::binary());
+    let said = exits(2, purge.args(["uninstall", "--purge", "--home=~"]));
+    assert_says(&said, &["holds source code"]);
+    assert!(source.exists());
 }

@@ -43,6 +43,10 @@ fn run_lists_every_reason_not_to_start_and_plain_skips_them() {
         succeed(&mut stable(&home, &["run", "--plain", "-p", "hi"])).trim(),
         "hello"
     );
+    assert_says(
+        &succeed(&mut stable(&home, &["run", "--", "--version"])),
+        &["1.10.0"],
+    );
     assert_says(&exits(2, &mut stable(&home, &["audit"])), &["no baseline"]);
 }
 

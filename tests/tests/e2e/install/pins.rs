@@ -75,3 +75,14 @@ fn a_pin_holds_the_current_build_and_prune_spares_what_is_needed() {
     succeed(&mut stable(&home, &["unpin", &pinned]));
     assert_says(&succeed(&mut stable(&home, &["prune"])), &[&pinned]);
 }
+
+#[test]
+fn a_build_that_comes_back_does_not_hide_the_older_ones() {
+    let home = TestHome::installed();
+    let oldest = current(&home);
+    let [second, third] = ["2", "3"].map(|version| upgrade(&home, version));
+    succeed(&mut stable(&home, &["rollback", &second]));
+    for expected in [third, oldest] {
+        assert_eq!(succeed(&mut stable(&home, &["rollback"])).trim(), expected);
+    }
+}

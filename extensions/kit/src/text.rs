@@ -1,72 +1,12 @@
-//! How a process's ending and output are put to the model.
+//! How output and labels are put to the model.
 
-use kit::alarms::Exit;
-use serde::Serialize;
+use crate::pending::{Item, Kind};
+use crate::time::iso;
 
 /// Bounds what one line of minified output can add to the context.
-const LINE_CHARS: usize = 1_000;
+pub const LINE_CHARS: usize = 1_000;
 const CHARS_PER_TAIL_LINE: usize = 100;
-
-/// An ending in loop-pi's terms.
-#[derive(Serialize)]
-pub struct Receipt {
-    pub exit_code: Option<i32>,
-    pub deadline_hit: bool,
-    pub signal: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
-}
-
-impl Receipt {
-    pub fn of(exit: &Exit) -> Self {
-        let blank = Self {
-            exit_code: None,
-            deadline_hit: false,
-            signal: None,
-            note: None,
-        };
-        match exit {
-            Exit::Code(code) => Self {
-                exit_code: Some(*code),
-                ..blank
-            },
-            Exit::Signal(name) => Self {
-                signal: Some(name.clone()),
-                ..blank
-            },
-            Exit::Deadline => Self {
-                deadline_hit: true,
-                ..blank
-            },
-            Exit::Error(problem) => Self {
-                note: Some(one_line(problem, LINE_CHARS)),
-                ..blank
-            },
-            Exit::Stopped => Self {
-                note: Some("stopped by the user".into()),
-                ..blank
-            },
-        }
-    }
-
-    pub fn succeeded(&self) -> bool {
-        self.exit_code == Some(0)
-    }
-
-    pub fn fields(&self) -> String {
-        let code = self
-            .exit_code
-            .map_or("null".into(), |code| code.to_string());
-        format!("exit_code={code} deadline_hit={}", self.deadline_hit)
-    }
-
-    pub fn note_field(&self) -> String {
-        self.note
-            .as_ref()
-            .map(|note| format!(" note={note}"))
-            .unwrap_or_default()
-    }
-}
+const LISTED_LABEL_CHARS: usize = 120;
 
 /// The last lines as a terminal would have left them, fewer if they are long.
 pub fn tail(output: &str, lines: usize) -> Vec<String> {
@@ -101,9 +41,41 @@ pub fn quoted(lines: &[String]) -> String {
 
 pub fn one_line(text: &str, most_chars: usize) -> String {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match words.char_indices().nth(most_chars) {
-        Some((cut, _)) => format!("{}…", &words[..cut]),
-        None => words,
+    shortened(&words, most_chars)
+}
+
+pub fn shortened(text: &str, most_chars: usize) -> String {
+    match text.char_indices().nth(most_chars) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.into(),
+    }
+}
+
+/// A line in a list of what is pending.
+pub fn listed(item: &Item) -> String {
+    let word = if item.kind == Kind::Timer {
+        "at"
+    } else {
+        "until"
+    };
+    let due = item
+        .due
+        .map(|due| format!(" {word} {}", iso(due)))
+        .unwrap_or_default();
+    format!(
+        "- {} {} ({}){due}",
+        noun(item.kind),
+        item.key,
+        one_line(&item.label, LISTED_LABEL_CHARS)
+    )
+}
+
+pub fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Timer => "timer",
+        Kind::Process => "watcher",
+        Kind::Lane => "lane",
+        Kind::Wake => "queued wake",
     }
 }
 

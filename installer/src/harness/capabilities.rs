@@ -2,7 +2,7 @@
 
 use host_shim::Harness;
 
-use crate::harness::Finding;
+use super::Finding;
 
 /// A capability, then pi, Codex and Claude Code.
 #[rustfmt::skip]
@@ -31,7 +31,7 @@ pub fn finding(harness: Harness) -> Finding {
 
 #[test]
 fn the_manual_has_the_same_table() {
-    let manual = include_str!("../../../../docs/harnesses.md").replace('`', "");
+    let manual = include_str!("../../../docs/harnesses.md").replace('`', "");
     for row in TABLE {
         let line = format!("| {} |", row.join(" | "));
         assert!(manual.contains(&line), "docs/harnesses.md lacks {line}");
