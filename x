@@ -125,6 +125,8 @@ case $task in
     demo | bench) exec "$release/$task" "$@" ;;
     test-git) test_git ;;
     test)
+        # Most of a test's time goes in waiting for a harness.
+        export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
         guests test "$@"
         host test "$@"
         ;;

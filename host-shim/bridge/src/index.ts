@@ -1,4 +1,4 @@
-// The bridge forwards pi's events to `loop-pack serve` and carries out its answers. It decides nothing.
+// The bridge forwards pi's events to `loop-pack serve` and carries out its answers.
 
 import { homedir } from "node:os";
 import { join } from "node:path";

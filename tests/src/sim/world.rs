@@ -44,6 +44,10 @@ impl Run {
                     Ok(text) => run.output += &text,
                     Err(_) => (run.output, run.code) = (format!("{file}: no such file\n"), 1),
                 },
+                ("cp", files) => {
+                    let (from, to) = files.split_once(' ').expect("two files");
+                    fs::copy(folder.join(from), folder.join(to)).expect("a file to copy");
+                }
                 _ => {}
             }
         }

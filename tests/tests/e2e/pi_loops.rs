@@ -114,7 +114,7 @@ fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain(
     pi.notified("Loop done: painted");
     let failure = model.request(1).news();
     assert!(
-        failure.contains("exited with code 3") && failure.ends_with("bare wood\n"),
+        failure.contains("exited with code 3") && failure.ends_with("\n| bare wood"),
         "{failure}"
     );
     assert!(model.request(3).last().contains("re-prompt 1 of 3"));

@@ -304,3 +304,19 @@ fn a_match_that_is_still_unread_is_kept_beside_the_next() {
     let both = unread("| ERROR\n| ready");
     assert!(both.contains("wake_on_matches=2"), "{both}");
 }
+
+#[test]
+fn a_blocking_call_that_outlasts_its_turn_is_answered_and_goes_on_as_a_watcher() {
+    let (home, mut agent) = agent();
+    let command = format!("{}; exit 7", until_exists("go"));
+    let call = agent.describe("watch_process", json!({"command": command}));
+    assert!(agent.session.run_tool(&call).is_none());
+    agent
+        .session
+        .observe(Event::Settled(Ending::Completed))
+        .unwrap();
+    let result = agent.session.take_result(&call.id).unwrap().unwrap();
+    assert!(result.text.contains("watcher w1"), "{}", result.text);
+    home.write(home.work.join("go"), "");
+    assert!(agent.wake().contains("exit_code=7"));
+}

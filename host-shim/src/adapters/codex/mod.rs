@@ -62,6 +62,15 @@ pub(super) fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     Ok(answer.with_notices(events::notices(session)))
 }
 
+/// For a shell call, Codex gives the command's own folder as `cwd`. The hook runs in the turn's.
+pub(super) fn in_turns_folder(mut payload: Payload) -> Result<Payload> {
+    if payload.text("tool_name") == "Bash" && payload.fields["tool_input"].is_object() {
+        payload.fields["tool_input"]["workdir"] = payload.fields["cwd"].take();
+        payload.agent.cwd = std::env::current_dir()?;
+    }
+    Ok(payload)
+}
+
 /// The Codex that started this process.
 fn host() -> Result<Process> {
     let is_codex = |program: &PathBuf| {

@@ -37,7 +37,7 @@ fn respond(home: &Home, harness: Harness, input: &[u8]) -> Result<Answer> {
     let payload = Payload::parse(input)?;
     let pack = Pack::running(home)?;
     match harness {
-        Harness::Codex => codex::respond(pack, &payload),
+        Harness::Codex => codex::respond(pack, &codex::in_turns_folder(payload)?),
         _ => claude::respond(pack, &payload),
     }
 }

@@ -125,19 +125,3 @@ fn a_watcher_needs_approval_and_a_timer_does_not() {
     assert!(!home.work.join("ran").exists());
     assert!(model.request(3).news().contains("WAKE"));
 }
-
-#[test]
-fn a_blocking_call_that_claude_code_moves_to_the_background_becomes_a_watcher() {
-    let command = format!("{}; exit 7", TestHome::gate("build"));
-    let model = CLAUDE.model(in_order([
-        CLAUDE.tool("watch_process", json!({"command": command}))
-    ]));
-    let mut home = CLAUDE.home(&model);
-    home.env
-        .insert("CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS".into(), "2000".into());
-    let mut claude = Claude::start(&home);
-    claude.turn("build");
-    model.told("Still running, as watcher w1");
-    home.open_gate("build");
-    model.told("exit_code=7");
-}

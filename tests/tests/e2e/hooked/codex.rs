@@ -178,17 +178,12 @@ fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
 }
 
 #[test]
-fn hooks_are_not_told_a_commands_own_folder() {
-    let model = CODEX.model(in_order([call(
-        "exec_command",
-        json!({"cmd": "ls", "workdir": "/usr"}),
-    )]));
+fn a_command_with_its_own_folder_meets_the_projects_protected_paths() {
+    let write = json!({"cmd": "touch key", "workdir": "secrets"});
+    let model = CODEX.model(in_order([call("exec_command", write)]));
     let home = home(&model, DIRECT_MODEL);
-    add_hook(&home, "PreToolUse", "cat > event.json");
-    exec(&home, "list");
-    let event = std::fs::read_to_string(home.work.join("event.json")).unwrap();
-    assert!(
-        event.contains(r#""ls""#) && !event.contains(r#""/usr""#),
-        "{event}"
-    );
+    home.write(home.work.join("secrets/other"), "");
+    home.configure("[loop-guard.protected-path]\nall = ['secrets/key']");
+    exec(&home, "write");
+    assert!(model.request(1).news().contains("protected-path"));
 }
