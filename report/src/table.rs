@@ -7,7 +7,8 @@ use crate::totals::{Count, Totals};
 use crate::{Report, Skipped};
 
 const TITLE_CHARS: usize = 40;
-const ID_CHARS: usize = 8;
+/// As in `log`. pi's and Codex's ids begin with the time, so fewer would not tell them apart.
+const ID_CHARS: usize = 13;
 
 pub fn render(report: &Report, top: usize) -> String {
     let sections = [
@@ -36,12 +37,10 @@ fn conversations(all: &[Conversation], top: usize) -> String {
     ];
     let rows = all.iter().take(top).map(|conversation| {
         let totals = &conversation.totals;
-        // The end of an id, because pi's and Codex's begin with the time.
-        let id: Vec<char> = printable(&conversation.header.id).chars().collect();
         let began = conversation.first_request_at.strftime("%Y-%m-%d %H:%M");
         let per_hour = totals.waste_per_hour();
         [
-            String::from_iter(&id[id.len().saturating_sub(ID_CHARS)..]),
+            format!("{:.ID_CHARS$}", printable(&conversation.header.id)),
             <&str>::from(conversation.harness).to_owned(),
             began.to_string(),
             grouped(totals.all().requests),

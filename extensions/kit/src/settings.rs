@@ -5,19 +5,31 @@ use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
 
-/// Settings for a `static`. The shim configures each instance once, before any other hook.
-pub struct Configured<T>(OnceLock<T>);
+/// Settings for a `static`. The shim configures each instance before any other hook.
+pub struct Configured<T> {
+    settings: OnceLock<T>,
+    rejection: OnceLock<String>,
+}
 
 impl<T: DeserializeOwned> Configured<T> {
     pub const fn empty() -> Self {
-        Self(OnceLock::new())
+        Self {
+            settings: OnceLock::new(),
+            rejection: OnceLock::new(),
+        }
     }
 
     /// The body of `setup.configure`.
     pub fn configure(&self, table: &str) -> Result<Vec<String>, String> {
-        let (settings, warnings) = parse(table)?;
-        self.0.get_or_init(|| settings);
+        let (settings, warnings) =
+            parse(table).map_err(|problem| self.rejection.get_or_init(|| problem))?;
+        self.settings.get_or_init(|| settings);
         Ok(warnings)
+    }
+
+    /// What is wrong with the user's settings, if these are the defaults in their place.
+    pub fn rejection(&self) -> Option<&String> {
+        self.rejection.get()
     }
 }
 
@@ -25,7 +37,7 @@ impl<T> Deref for Configured<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.0.get().expect("configure is the first call")
+        self.settings.get().expect("configure is the first call")
     }
 }
 

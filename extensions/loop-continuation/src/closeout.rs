@@ -1,9 +1,10 @@
 //! A file whose writing ends the loop.
 
-use kit::machine;
-use kit::types::Instant;
+use kit::types::{Instant, Message};
+use kit::{machine, outbox};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::files;
 
@@ -22,6 +23,20 @@ pub struct Closeout {
 }
 
 impl Closeout {
+    pub fn explain(&self) {
+        let mut text = format!(
+            "When the goal is met, write the closeout file {}.",
+            self.path
+        );
+        if let Some(header) = &self.header {
+            text += &format!(" Its first line must match `{header}`.");
+        }
+        if !self.headings.is_empty() {
+            text += &format!(" It must have the lines `{}`.", self.headings.join("`, `"));
+        }
+        outbox::advise(&Message::new("loop-closeout", text, json!({})));
+    }
+
     /// Nothing until the file is written. Then whether it counts, or what the model must fix.
     pub fn judge(&self) -> Option<Result<(), String>> {
         let file = machine::read_file(&self.path).ok()?;

@@ -4,6 +4,7 @@ use kit::observer::{Event, StopReason};
 use kit::types::{Context, Ending};
 use kit::{journal, outbox, pending};
 
+use crate::closeout::Closeout;
 use crate::failure::Cause;
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase};
@@ -32,7 +33,10 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
         Event::Opened if was_in_a_turn(active) => {
             recovery::schedule(cx, Some(active), Some(Cause::Restart));
         }
-        Event::Compacted => outbox::advise(&prompts::reminder(&active.goal)),
+        Event::Compacted => {
+            outbox::advise(&prompts::reminder(&active.goal));
+            active.closeout.iter().for_each(Closeout::explain);
+        }
         Event::RequestStarted => active.enter(Phase::Working),
         Event::RequestEnded(reply) => {
             active.spending.add(reply);

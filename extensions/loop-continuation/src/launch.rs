@@ -82,6 +82,11 @@ impl Brief {
 }
 
 fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
+    if let Some(problem) = SETTINGS.rejection() {
+        return Err(format!(
+            "it would run without your checks and budgets, so correct [loop-continuation] in config.toml first: {problem}"
+        ));
+    }
     let settings = &SETTINGS.launch;
     if let Some(host) = &settings.host {
         require_host(host)?;

@@ -90,6 +90,7 @@ impl Loop {
             spending: Spending::since(cx.now),
             ..Self::default()
         };
+        new.closeout.iter().for_each(Closeout::explain);
         new.changes.look(cx);
         budget::review(cx, &mut new);
         agent::set_unattended(true);

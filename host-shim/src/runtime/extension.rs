@@ -74,7 +74,7 @@ impl Extension {
 
     /// Instantiates it with exactly the user's settings.
     pub fn verify(&mut self, config: &Config) -> wasmtime::Result<()> {
-        self.live = Some(self.instantiate(config, config.settings(&self.entry.name))??);
+        self.live = Some(self.instantiate(config, false)?);
         Ok(())
     }
 
@@ -82,19 +82,7 @@ impl Extension {
     /// any other goes on with its defaults.
     pub fn prepare(&mut self, config: &Config) -> wasmtime::Result<()> {
         if self.live.is_none() {
-            self.live = Some(
-                match self.instantiate(config, config.settings(&self.entry.name))? {
-                    Ok(live) => live,
-                    Err(rejection) if self.entry.required => return Err(rejection),
-                    Err(rejection) => {
-                        self.warnings.push(format!(
-                            "{rejection}\n{} uses its defaults until that is fixed.",
-                            self.entry.name
-                        ));
-                        self.instantiate(config, Ok("{}".into()))??
-                    }
-                },
-            );
+            self.live = Some(self.instantiate(config, !self.entry.required)?);
         }
         Ok(())
     }
@@ -120,12 +108,11 @@ impl Extension {
         outcome
     }
 
-    /// The inner error is a rejection of the settings.
     fn instantiate(
         &mut self,
         config: &Config,
-        settings: Result<String, String>,
-    ) -> wasmtime::Result<wasmtime::Result<(Hooks, Guest)>> {
+        may_use_defaults: bool,
+    ) -> wasmtime::Result<(Hooks, Guest)> {
         let linked = self
             .linked
             .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
@@ -139,11 +126,18 @@ impl Extension {
         let instance = linked.instantiate(&mut guest)?;
         let hooks = Hooks::of(linked, &instance, &mut guest)?;
         let setup = setup::GuestIndices::new(linked)?.load(&mut guest, &instance)?;
-        let configured = super::configure(&setup, &mut guest, config, name, settings)?;
-        Ok(configured.map(|warnings| {
-            self.warnings.extend(warnings);
-            (hooks, guest)
-        }))
+        let mut configure = |settings| super::configure(&setup, &mut guest, config, name, settings);
+        let warnings = match configure(config.settings(name))? {
+            Err(rejection) if may_use_defaults => {
+                configure(Ok("{}".into()))??;
+                vec![format!(
+                    "{rejection}\n{name} uses its defaults until that is fixed."
+                )]
+            }
+            configured => configured?,
+        };
+        self.warnings.extend(warnings);
+        Ok((hooks, guest))
     }
 }
 

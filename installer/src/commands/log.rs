@@ -48,6 +48,9 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             print(&mut output, &entry, args.json)?;
         }
         if !args.follow {
+            if filter.after == 0 {
+                eprintln!("No entry in the journal matches.");
+            }
             return Ok(ExitCode::SUCCESS);
         }
         filter.last = None;

@@ -26,7 +26,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     // A plain rollback is not itself recorded, so a second one goes further back.
     builds::switch_to(home, &lock, &target, args.build.is_some())?;
     eprintln!(
-        "Build {} is now current. Running agents keep the build they started with.",
+        "Build {} is now current. A running pi keeps its build until /reload.",
         target.id
     );
     println!("{}", target.id);

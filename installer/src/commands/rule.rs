@@ -166,7 +166,7 @@ fn remove(home: &Home, name: &str) -> Result<()> {
 
 fn announce(change: &str, build: &str) {
     eprintln!("Build {build} is now current, and {change}.");
-    eprintln!("Running agents keep the build they started with. `loop-pack rollback` undoes this.");
+    eprintln!("A running pi keeps its build until /reload. `loop-pack rollback` undoes this.");
 }
 
 fn list(home: &Home, as_json: bool) -> Result<()> {

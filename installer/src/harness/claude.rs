@@ -11,6 +11,7 @@ use super::hooked::definitions::{self, Definition, object_at};
 use super::hooked::{self, REINSTALL, UserFile, drop_emptied};
 use super::{Finding, Integration, Options};
 use crate::builds::{Build, Draft, Lock, Offer, Rehearsal};
+use crate::progress;
 
 /// Unless it is 0, the ninth wake in a row is held until a person speaks.
 const CAP: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
@@ -30,7 +31,14 @@ impl Integration for Claude {
     }
 
     fn wire(&self, home: &Home, options: &Options) -> Result<()> {
-        settings_file(home).edit(add_settings(home, options.hooked.unconfined_watchers))?;
+        let (settings, unconfined) = (settings_file(home), options.hooked.unconfined_watchers);
+        let was_unconfined = is_pre_approved(&settings.read()?);
+        settings.edit(add_settings(home, unconfined))?;
+        if was_unconfined && !is_pre_approved(&settings.read()?) {
+            progress::warn(
+                "watchers need your approval again; to undo that, install with --unconfined-watchers",
+            );
+        }
         state_file(home).edit(add_server(home))
     }
 

@@ -37,7 +37,7 @@ pub fn objections(repository: &Repository, folder: &Path, resumed: bool) -> Resu
         ));
     }
     if !repository.agrees(&["check-ignore", "--quiet", "--no-index", ".pi/subagents/"]) {
-        objections.push("git does not ignore .pi/, where lanes keep their files: add it to .gitignore or .git/info/exclude".into());
+        objections.push("git does not ignore .pi/, where lanes keep their files: add it to .git/info/exclude, or commit it in .gitignore".into());
     }
     for project in folder
         .ancestors()

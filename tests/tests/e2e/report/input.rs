@@ -175,8 +175,8 @@ fn the_table_lists_the_most_wasteful_first() {
     });
     home.write("sessions/notes.jsonl", "{\"note\":1}\n");
     let expected = "\
-ID        HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WASTE  WAITED  WASTE/H  PROMPT
-00000001  codex    2026-03-02 09:00         3   3.0K  33.3%     30s   120.0K  go
+ID             HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WASTE  WAITED  WASTE/H  PROMPT
+session-00000  codex    2026-03-02 09:00         3   3.0K  33.3%     30s   120.0K  go
 and 1 more; --top N lists them
 
 REACTED TO                           REQUESTS  INPUT TOKENS   SHARE

@@ -25,6 +25,26 @@ fn assert_refused(sim: &mut Sim, prompt: &str, cause: &str) {
 }
 
 #[test]
+fn a_loop_does_not_start_on_default_settings_in_place_of_mistyped_ones() {
+    let mut sim = in_a_repository("");
+    sim.home
+        .configure("[loop-continuation.budget]\ntokens = '50M'");
+    assert_refused(&mut sim, "loop: go", "budget.tokens");
+}
+
+#[test]
+fn the_model_is_told_what_the_closeout_must_hold() {
+    let config = "[loop-continuation.closeout]\npath = 'END.md'\nheadings = ['## Landed']";
+    let mut sim = in_a_repository(config);
+    sim.send("loop: go");
+    sim.run_for(SECOND);
+    assert_eq!(
+        sim.told("END.md. It must have the lines `## Landed`").len(),
+        1
+    );
+}
+
+#[test]
 fn configured_checks_refuse_a_loop_until_they_hold() {
     let mut sim = in_a_repository("");
     let host = rustix::system::uname()
