@@ -41,7 +41,7 @@ fn main() {
         .join("components");
     compile_components(repository, &target_dir);
     if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") {
-        // Relocating this binary takes longer than a verdict, and a hook starts it twice.
+        // Relocating this binary takes longer than a verdict, and every hook starts it.
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 

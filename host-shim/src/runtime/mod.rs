@@ -10,7 +10,6 @@ mod scope;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
@@ -19,6 +18,7 @@ pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Scope, Suspended};
 
 use crate::config::Config;
+use crate::manifest::sha256_hex;
 use crate::wit::setup;
 use crate::{ComponentEntry, Home};
 
@@ -51,17 +51,21 @@ impl Loader {
     fn load(&self, entry: &ComponentEntry) -> Result<Component> {
         let path = self.build_dir.join(&entry.file);
         let unreadable = || format!("cannot read {}", path.display());
-        let mut hasher = Sha256::new();
-        precompiled::read_in_pieces(&path, |piece| hasher.update(piece))
-            .with_context(unreadable)?;
-        let digest = hex::encode(hasher.finalize());
-        ensure!(
-            self.digests.get(&entry.file) == Some(&digest),
-            "{} does not match its digest in the manifest",
-            path.display()
-        );
-        let wasm = || std::fs::read(&path).with_context(unreadable);
-        let component = precompiled::load(&self.engine, &self.cache, &digest, wasm)?;
+        let digest = self.digests.get(&entry.file).map_or("", String::as_str);
+        // SHA-256 is too slow for every hook. Damage changes the checksum, so it misses the cache,
+        // and only what has the manifest's digest is ever compiled.
+        let checksum = precompiled::checksum(&path).with_context(unreadable)?;
+        let wasm = || {
+            let wasm = std::fs::read(&path).with_context(unreadable)?;
+            ensure!(
+                sha256_hex(&wasm) == digest,
+                "{} does not match its digest in the manifest",
+                path.display()
+            );
+            Ok(wasm)
+        };
+        let name = format!("{digest}-{checksum:08x}");
+        let component = precompiled::load(&self.engine, &self.cache, &name, wasm)?;
         grants::check(&component, &entry.grants)?;
         Ok(component)
     }

@@ -21,12 +21,12 @@ const CRC_RESIDUE: u32 = 0x2144_df1c;
 pub fn load(
     engine: &Engine,
     cache: &Path,
-    digest: &str,
+    name: &str,
     wasm: impl FnOnce() -> Result<Vec<u8>>,
 ) -> Result<Component> {
     let engine_key =
         BuildHasherDefault::<DefaultHasher>::new().hash_one(engine.precompile_compatibility_hash());
-    let path = cache.join(format!("{digest}-{engine_key:016x}.cwasm"));
+    let path = cache.join(format!("{name}-{engine_key:016x}.cwasm"));
     if let Some(component) = map(engine, &path) {
         return Ok(component);
     }
@@ -38,19 +38,18 @@ pub fn load(
     Ok(component)
 }
 
-pub fn read_in_pieces(path: &Path, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+pub fn checksum(path: &Path) -> io::Result<u32> {
+    let mut checksum = crc32fast::Hasher::new();
     let (mut file, mut buffer) = (File::open(path)?, [0; 32 << 10]);
     while let length @ 1.. = file.read(&mut buffer)? {
-        take(&buffer[..length]);
+        checksum.update(&buffer[..length]);
     }
-    Ok(())
+    Ok(checksum.finalize())
 }
 
 /// The file is wasmtime's artifact followed by its CRC-32.
 fn map(engine: &Engine, path: &Path) -> Option<Component> {
-    let mut checksum = crc32fast::Hasher::new();
-    read_in_pieces(path, |piece| checksum.update(piece)).ok()?;
-    if checksum.finalize() != CRC_RESIDUE {
+    if checksum(path).ok()? != CRC_RESIDUE {
         return None;
     }
     // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and the

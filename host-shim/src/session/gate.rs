@@ -1,6 +1,7 @@
 //! Verdicts on tool calls. Everything here fails closed.
 
 use std::rc::Rc;
+use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 
@@ -16,16 +17,7 @@ impl Session {
 
     /// Always answers. If the store cannot be used, the gates judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
-        // Loading is the slow part, and should not hold the lock that every conversation needs.
-        // A failure is met again below, where it is reported.
-        for gate in self
-            .pack
-            .extensions
-            .iter_mut()
-            .filter(|extension| extension.entry.required)
-        {
-            let _ = gate.prepare(&self.pack.config);
-        }
+        self.prepare_to_judge();
         let stored = self
             .store()
             .and_then(|store| self.transact_quietly(&store, |event| ask_gates(event, call)));
@@ -38,6 +30,23 @@ impl Session {
             })
         });
         verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")))
+    }
+
+    /// Loading is the slow part, so it does not hold the lock that every conversation needs, and
+    /// the store opens meanwhile. A failure of either is met again later, and reported there.
+    fn prepare_to_judge(&mut self) {
+        let needs_store = self.store.is_none() && !self.is_scratch;
+        let opening = needs_store.then(|| {
+            let home = self.pack.home.clone();
+            thread::spawn(move || Store::open(&home))
+        });
+        let extensions = self.pack.extensions.iter_mut();
+        for gate in extensions.filter(|extension| extension.entry.required) {
+            let _ = gate.prepare(&self.pack.config);
+        }
+        if let Some(Ok(Ok(store))) = opening.map(JoinHandle::join) {
+            self.store = Some(Rc::new(store));
+        }
     }
 
     /// Passes on the person's answer to an `ask` verdict.

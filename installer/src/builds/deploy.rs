@@ -1,5 +1,6 @@
 //! From a draft to the current build: stage, smoke-load, swap.
 
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -64,11 +65,10 @@ pub fn switch_to(home: &Home, _lock: &Lock, build: &Build, undoable: bool) -> Re
         builds.set_mark("last", build)?;
         builds.set_harness(harness)?;
         // A copy and not a link, so that it still runs when the build is broken.
-        files::write(
-            &home.bin().join("loop-pack"),
-            &build.read(BINARY)?,
-            files::PROGRAM,
-        )?;
+        let copy = home.bin().join("loop-pack");
+        files::write(&copy, &build.read(BINARY)?, files::PROGRAM)?;
+        // This is how a hook knows that it need not start the original.
+        File::open(copy)?.set_modified(build.binary().metadata()?.modified()?)?;
         harness::integration(harness)?.follow(home, build)
     };
     follow().with_context(|| {

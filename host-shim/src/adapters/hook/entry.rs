@@ -1,17 +1,20 @@
 //! The stable entry. Harnesses run a call whose hook crashes, hangs or is missing, so the program
 //! they start is the copy outside `builds/`. It runs the current build's binary as a child, and
-//! denies the call unless the child answers in time.
+//! denies the call unless the child answers in time. When that binary is the one that it was copied
+//! from, it judges a tool call on a thread instead, since starting a process is a third of the cost.
 //!
 //! The two can be of different versions, so what passes between them may only grow. The child gets
 //! the event's length on a line, then the event, and ends when its stdin closes. It prints one
 //! [`Report`] a line.
 
+use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -26,6 +29,11 @@ use crate::{Harness, Home};
 pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() - 30);
 const LARGEST_EVENT: usize = 64 << 20;
+
+thread_local! {
+    /// Where reports go when the entry is in this process.
+    static ENTRY_HERE: RefCell<Option<Sender<Report>>> = const { RefCell::new(None) };
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,6 +84,10 @@ fn consult(
     *heading = serde_json::from_slice(&event).unwrap_or_default();
 
     let program = home.current().join("bin/loop-pack");
+    if heading.needs_verdict() && is_copy_of(&program) {
+        let reports = judge_here(home.clone(), harness, event);
+        return await_answer(&reports, patience, Some(LONGEST_VERDICT));
+    }
     let mut command = Command::new(&program);
     command.args(["hook", harness.name(), "--behind-entry", "--home"]);
     command.arg(home.root()).stdin(Stdio::piped());
@@ -93,6 +105,26 @@ fn consult(
         let _ = child.kill();
     }
     answer
+}
+
+/// The installer gives the copy its original's time of change, which any later write would move.
+fn is_copy_of(program: &Path) -> bool {
+    let stamp = |path: &Path| {
+        let file = path.metadata().ok()?;
+        Some((file.len(), file.modified().ok()?, file.permissions()))
+    };
+    let own = env::current_exe().ok().and_then(|own| stamp(&own));
+    own.is_some() && own == stamp(program)
+}
+
+/// If this process crashes, the rest of the hook's command line denies the call.
+fn judge_here(home: Home, harness: Harness, event: Vec<u8>) -> Receiver<Report> {
+    let (sender, reports) = mpsc::channel();
+    thread::spawn(move || {
+        ENTRY_HERE.set(Some(sender));
+        answer(&home, harness, &event);
+    });
+    reports
 }
 
 /// A harness that is killed leaves its hooks running, and some would wait for ever.
@@ -176,21 +208,30 @@ pub fn serve(home: &Home, harness: Harness) -> Result<()> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(0);
     });
-    report(&match super::respond(home, harness, &event) {
+    answer(home, harness, &event);
+    Ok(())
+}
+
+fn answer(home: &Home, harness: Harness, event: &[u8]) {
+    report(match super::respond(home, harness, event) {
         Ok(answer) => Report::Answer(answer),
         Err(error) => Report::Fault(format!("{error:#}")),
     });
-    Ok(())
 }
 
 /// Tells the entry that a silence of this length is not a hang.
 pub(crate) fn busy_for(span: Duration) {
     let span_ms = span.as_millis().try_into().unwrap_or(u64::MAX);
-    report(&Report::BusyMs(span_ms));
+    report(Report::BusyMs(span_ms));
 }
 
-fn report(report: &Report) {
-    let line = serde_json::to_string(report).expect("a report is JSON") + "\n";
-    // With the entry gone there is nobody to tell.
-    let _ = io::stdout().write_all(line.as_bytes());
+/// With the entry gone there is nobody to tell, so failures are dropped.
+fn report(report: Report) {
+    ENTRY_HERE.with_borrow(|entry| match entry {
+        Some(entry) => drop(entry.send(report)),
+        None => {
+            let line = serde_json::to_string(&report).expect("a report is JSON") + "\n";
+            drop(io::stdout().write_all(line.as_bytes()));
+        }
+    });
 }

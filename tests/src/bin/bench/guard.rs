@@ -119,7 +119,7 @@ pub fn as_hook() {
     let theirs = format!("'{}' hook --coding-cli", peer.display());
     let event_file = home.user.join("event.json");
     let run = |hook: &String| {
-        let mut shell = home.command("sh");
+        let mut shell = home.command("/bin/sh");
         let event = File::open(&event_file).expect("the event");
         time(|| succeed(shell.args(["-c", hook]).stdin(event)))
     };

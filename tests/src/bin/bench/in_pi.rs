@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::measure::{in_turns, median, row, time, usage};
 
 const WAKES: usize = 30;
-const STARTS: usize = 25;
+const STARTS: usize = 60;
 const IDLE: Duration = Duration::from_secs(30);
 
 pub fn wake_latency() {
@@ -50,7 +50,10 @@ pub fn start_up() {
     let [with_pack, bare] = in_turns(STARTS, || homes.each_ref().map(start));
     row(
         "Added to pi's start-up",
-        &format!("{:.0?}", with_pack.saturating_sub(bare)),
+        &format!(
+            "{:.0} ms",
+            (with_pack.as_secs_f64() - bare.as_secs_f64()) * 1e3
+        ),
         &format!("bare pi: {bare:.0?}"),
     );
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::measure::{in_turns, row, time};
 
-const ROUNDS: usize = 300;
+const ROUNDS: usize = 1_000;
 
 type Event = fn(&mut Client);
 
@@ -32,8 +32,8 @@ pub fn cost_per_event() {
         let ratio = many.div_duration_f64(one);
         row(
             &format!("{name}, with 1,000 timers and 200 watchers"),
-            &format!("{many:.0?}, {ratio:.1} times"),
-            &format!("with one of each: {one:.0?}"),
+            &format!("{many:.1?}, {ratio:.1} times"),
+            &format!("with one of each: {one:.1?}"),
         );
     }
     for home in &homes {
