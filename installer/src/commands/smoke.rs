@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::gate::Decision;
-use host_shim::types::{Abilities, Action, Role, ShellAction, ShellMode};
+use host_shim::types::{Abilities, Action, Role};
 use host_shim::{Conversation, Home, Pack, Session, now_ms};
 use serde_json::json;
 
 use crate::builds::Offer;
+use crate::rules::judge_shell;
 
 const HARMLESS: &str = "git status";
 /// Only judged. `Rehearsal` sees to it that the config leaves its rule on.
@@ -32,14 +33,14 @@ pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, Role::Lane));
 
-    if let Decision::Deny(objection) = judge(&mut root, HARMLESS) {
+    if let Decision::Deny(objection) = judge_shell(&mut root, HARMLESS).decision {
         bail!("`{HARMLESS}` was blocked: {}", objection.reason);
     }
     let mut shown = vec![format!("`{HARMLESS}` is allowed")];
     // A build that leaves a component out is not held to its behaviour.
     if has_guard {
         ensure!(
-            matches!(judge(&mut root, HARMFUL), Decision::Deny(_)),
+            matches!(judge_shell(&mut root, HARMFUL).decision, Decision::Deny(_)),
             "loop-guard allowed `{HARMFUL}`"
         );
         shown.push("a force push is denied".into());
@@ -81,16 +82,6 @@ fn tool_names(session: &mut Session) -> Vec<String> {
         .into_iter()
         .map(|tool| tool.name)
         .collect()
-}
-
-fn judge(session: &mut Session, command: &str) -> Decision {
-    let action = Action::Shell(ShellAction {
-        command: command.into(),
-        mode: ShellMode::Foreground,
-        folder: None,
-    });
-    let call = session.classify("smoke", "bash", &json!({"command": command}), action);
-    session.judge(&call).decision
 }
 
 fn await_timer(session: &mut Session) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use host_shim::gate::Decision;
+use host_shim::gate::{self, Decision};
 use host_shim::observer::Event;
 use host_shim::types::{self, Abilities, Action, ShellAction, ShellMode};
 use host_shim::{Conversation, Directive, Pack, Session};
@@ -39,6 +39,17 @@ impl Verdict {
     pub fn is_unavailable(&self) -> bool {
         self.rule.as_deref() == Some(Session::UNAVAILABLE)
     }
+}
+
+pub fn judge_shell(session: &mut Session, command: &str) -> gate::Verdict {
+    let action = Action::Shell(ShellAction {
+        command: command.into(),
+        mode: ShellMode::Foreground,
+        folder: None,
+    });
+    // With no id, the guard knows that the call will not run, and contacts no remote about it.
+    let call = session.classify("", "bash", &json!({"command": command}), action);
+    session.judge(&call)
 }
 
 /// Leaves nothing in the home's store, journal or incidents.
@@ -76,16 +87,7 @@ impl Judge {
                 ..self.session.conversation().clone()
             });
         }
-        let action = Action::Shell(ShellAction {
-            command: command.into(),
-            mode: ShellMode::Foreground,
-            folder: None,
-        });
-        // With no id, the guard knows that the call will not run, and contacts no remote about it.
-        let call = self
-            .session
-            .classify("", "bash", &json!({"command": command}), action);
-        let judged = self.session.judge(&call);
+        let judged = judge_shell(&mut self.session, command);
         let (verdict, objection) = match judged.decision {
             Decision::Allow => ("allow", None),
             Decision::Ask(question) => ("ask", Some(question.objection)),

@@ -10,7 +10,7 @@ mod trial;
 
 pub use cases::{Cases, Report};
 pub use compile::{Language, component_of};
-pub use judge::{Judge, Role, Verdict};
+pub use judge::{Judge, Role, Verdict, judge_shell};
 pub use lines::Lines;
 pub use name::BAD_INPUT;
 pub use template::write_project;

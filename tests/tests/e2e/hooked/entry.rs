@@ -97,6 +97,16 @@ fn every_fault_of_the_build_is_a_denial() {
     let pack = hook.home.dir.join("loop-pack");
     assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
 
+    // Reading a FIFO hangs, while the binary is still the one that the entry was copied from.
+    let (config, patient) = (pack.join("config.toml"), hook.command.clone());
+    let impatient = patient.replace(" --home", " --timeout 1 --home");
+    fs::remove_file(&config).unwrap();
+    loop_pack_tests::succeed(hook.home.command("mkfifo").arg(&config));
+    hook.command = impatient.clone();
+    hook.denies_ls("gave no answer in");
+    hook.command = patient;
+    fs::remove_file(config).unwrap();
+
     fs::write(pack.join("current/loop-guard.wasm"), "damaged").unwrap();
     hook.denies_ls("could not check");
     for script in ["exit 0", "echo '{}'", "kill -SEGV $$"] {
@@ -104,7 +114,7 @@ fn every_fault_of_the_build_is_a_denial() {
         hook.denies_ls("ended with no answer");
     }
     break_binary(&hook.home, "#!/bin/sh\nexec sleep 600\n");
-    hook.command = hook.command.replace(" --home", " --timeout 1 --home");
+    hook.command = impatient;
     hook.denies_ls("gave no answer in");
     fs::remove_file(pack.join("current")).unwrap();
     hook.denies_ls("cannot start");
