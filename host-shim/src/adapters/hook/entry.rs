@@ -119,6 +119,13 @@ fn is_copy_of(program: &Path) -> bool {
 
 /// If this process crashes, the rest of the hook's command line denies the call.
 fn judge_here(home: Home, harness: Harness, event: Vec<u8>) -> Receiver<Report> {
+    // glibc would map a heap for each thread, and grow it by a system call for every page.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these only set numbers in the allocator, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 2 << 20);
+    }
     let (sender, reports) = mpsc::channel();
     thread::spawn(move || {
         ENTRY_HERE.set(Some(sender));

@@ -133,7 +133,7 @@ pub fn as_hook() {
     let ratio = theirs.div_duration_f64(ours);
     row(
         "A `PreToolUse` hook process",
-        &format!("{ours:.1?}, {ratio:.0} times as fast"),
+        &format!("{ours:.1?}, {ratio:.1} times as fast"),
         &format!("cc-safety-net: {theirs:.0?}"),
     );
 }
