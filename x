@@ -77,7 +77,7 @@ fetch_python_tools() {
 lint() {
     (cd "$root" && cargo fmt --all --check)
     (cd "$root/extensions" && cargo fmt --all --check)
-    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run)
+    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/fixtures/*/record)
     mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples"
     (cd "$root/host-shim/bridge" && npm run check)
     (cd "$root" && host-shim/bridge/node_modules/.bin/biome ci --error-on-warnings)
