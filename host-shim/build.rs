@@ -10,7 +10,7 @@ use wasmtime_wit_bindgen::{FunctionFilter, FunctionFlags, Opts};
 const WORLD: &str = "
     package shim:host;
     world shim {
-        include loop:pack/extension@1.0.0;
+        include loop:pack/extension@1.1.0;
         export loop:pack/judge@1.0.0;
     }
 ";
@@ -29,6 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=../wit");
     let mut resolve = wit_parser::Resolve::new();
     resolve.push_dir("../wit")?;
+    resolve.push_dir("../wit/1.1.0")?;
     let package = resolve.push_str("shim.wit", WORLD)?;
     let world = resolve.select_world(&[package], None)?;
 

@@ -20,8 +20,9 @@ const FOLDERS: [(&str, &str); 4] = [
 ];
 
 /// A folder of a rule's project, and the folder of this repository that it is a copy of.
-const SDK: [(&str, &str); 5] = [
+const SDK: [(&str, &str); 6] = [
     ("sdk/wit", "wit"),
+    ("sdk/wit/1.1.0", "wit/1.1.0"),
     ("sdk/rust/kit", "extensions/kit"),
     ("sdk/rust/kit/src", "extensions/kit/src"),
     ("sdk/rust/rule-sdk", "extensions/rule-sdk"),

@@ -1,6 +1,6 @@
 //! The components that ship with the pack, in the order they are called, and what each may import.
 //!
-//! A grant is the name of an interface in `wit/capabilities.wit`. A component that imports
+//! A grant is the name of an interface that the `extension` world imports. A component that imports
 //! anything else is refused, so widening one's reach takes an edit here.
 
 pub struct Shipped {
@@ -14,7 +14,7 @@ pub const COMPONENTS: [Shipped; 4] = [
     Shipped {
         name: "loop-guard",
         grants: &[
-            "agent", "journal", "machine", "pending", "probes", "rules", "state",
+            "agent", "journal", "machine", "pending", "probes", "rules", "shell", "state",
         ],
         required: true,
     },
@@ -27,6 +27,7 @@ pub const COMPONENTS: [Shipped; 4] = [
             "outbox",
             "pending",
             "processes",
+            "shell",
             "state",
             "timers",
         ],

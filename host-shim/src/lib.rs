@@ -2,6 +2,7 @@
 //! wake and whether to continue are decided by the components.
 
 pub mod adapters;
+mod command_line;
 mod config;
 mod doorbell;
 mod home;
@@ -26,4 +27,7 @@ pub use runtime::rule_name;
 pub use session::{Conversation, Delivery, Directive, Session};
 pub use store::Store;
 pub use supervisor::supervise;
-pub use wit::{alarms, commands, gate, observer, pending, probes, processes, tools, turns, types};
+pub use wit::{
+    alarms, commands, gate, observer, pending, probes, processes, shell, shell_observer, tools,
+    turns, types,
+};

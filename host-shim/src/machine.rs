@@ -63,10 +63,12 @@ impl Machine for ThisMachine {
 /// Starts a process that is in no way ours: a harness that ends our group, our session or our
 /// descendants does not reach it.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    detach(command.stdin(Stdio::null()))
+}
+
+/// The same, for a command that has been given an input.
+pub fn detach(command: &mut Command) -> io::Result<()> {
+    command.stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: this runs in a single-threaded child, and makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(|| match libc::fork() {

@@ -11,7 +11,7 @@ use crate::Harness;
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;
-pub const WIT_VERSION: &str = "1.0.0";
+pub const WIT_VERSION: &str = "1.1.0";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -4,7 +4,6 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
@@ -36,24 +35,34 @@ async fn run_in_time(probe: &Probe) -> io::Result<Output> {
         .argv
         .split_first()
         .ok_or(io::Error::other("no program is named"))?;
-    let mut child = Command::new(program)
+    // Its input closes when this process dies, and then it ends the whole group.
+    let mut keeper = Command::new("/bin/sh")
+        .args(["-c", "read _; kill -9 0"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()?;
+    let spawned = Command::new(program)
         .args(arguments)
         .envs(probe.environment.iter().cloned())
         .current_dir(&probe.folder)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .process_group(0)
-        .spawn()?;
-    let group = child.id().and_then(|id| Pid::from_raw(id as i32));
+        .process_group(keeper.id().expect("it has not been waited for") as i32)
+        .spawn();
+    let mut child = match spawned {
+        Ok(child) => child,
+        Err(error) => return keeper.kill().await.and(Err(error)),
+    };
     let limit = time_limit(probe);
     if let Ok(output) = tokio::time::timeout(limit, converse(&mut child, &probe.stdin)).await {
-        return output;
+        return keeper.kill().await.and(output);
     }
-    if let Some(group) = group {
-        let _ = kill_process_group(group, Signal::KILL);
-    }
-    child.wait().await?;
+    // Waiting closes its input.
+    keeper.wait().await?;
+    child.kill().await?;
     Err(io::Error::other(format!(
         "it did not finish within {limit:?}"
     )))

@@ -33,6 +33,26 @@ hook!(observer, "export", "kit:hooks/observer");
 hook!(alarms, "export", "kit:hooks/alarms");
 hook!(status, "export", "kit:hooks/status");
 
+pub mod shell {
+    wit_bindgen::generate!({
+        path: ["../../wit", "../../wit/1.1.0"],
+        inline: "package kit:shell; world shell { import loop:pack/shell@1.1.0; }",
+        generate_all,
+    });
+    pub use loop_::pack1_1_0::shell::*;
+}
+
+pub mod shell_observer {
+    wit_bindgen::generate!({
+        path: ["../../wit", "../../wit/1.1.0"],
+        inline: "package kit:shell-observer; world hook { export loop:pack/shell-observer@1.1.0; }",
+        with: { "loop:pack/types@1.0.0": crate::types },
+        pub_export_macro: true,
+        export_macro_name: "export",
+    });
+    pub use exports::loop_::pack1_1_0::shell_observer::*;
+}
+
 /// Exports a type's hooks: `kit::export!(Component: setup, gate);`.
 #[macro_export]
 macro_rules! export {

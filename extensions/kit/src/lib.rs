@@ -4,6 +4,7 @@
 //! [`export!`]. It imports only the capabilities that its code calls.
 
 mod bindings;
+pub mod gist;
 pub mod saved;
 pub mod settings;
 pub mod text;
@@ -13,7 +14,19 @@ pub use bindings::capabilities::loop_::pack::{
     agent, journal, machine, outbox, pending, probes, processes, rules, state, subjects, timers,
     types,
 };
-pub use bindings::{alarms, commands, gate, observer, setup, status, throttle, tools, turns};
+pub use bindings::{
+    alarms, commands, gate, observer, setup, shell, shell_observer, status, throttle, tools, turns,
+};
+
+/// The key of the timer that stands for a hold on the next model request.
+pub const HOLD: &str = "hold";
+
+/// Whether the next model request is held until there is news.
+pub fn is_holding() -> bool {
+    // A hold ends within minutes, so it is among the soonest.
+    let soonest = pending::items(pending::Kind::Timer, 32);
+    soonest.iter().any(|timer| timer.key == HOLD)
+}
 
 impl types::Message {
     pub fn new(kind: &str, text: impl Into<String>, details: serde_json::Value) -> Self {

@@ -39,6 +39,11 @@ pub fn quoted(lines: &[String]) -> String {
     )
 }
 
+/// Whether the model's last words say that it waits, with a `WAITING:` line or in any other way.
+pub fn says_waiting(text: &str) -> bool {
+    text.to_lowercase().contains("wait")
+}
+
 pub fn one_line(text: &str, most_chars: usize) -> String {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     shortened(&words, most_chars)
@@ -80,7 +85,7 @@ pub fn noun(kind: Kind) -> &'static str {
 }
 
 /// A progress bar redraws its line after each carriage return, and only the last drawing counts.
-fn as_displayed(line: &str) -> String {
+pub(crate) fn as_displayed(line: &str) -> String {
     let drawn = line
         .trim_end_matches('\r')
         .rsplit('\r')

@@ -1,7 +1,9 @@
-//! Notices that a turn changed files: by a file tool, or by a shell command in a git work tree.
+//! Notices that a turn got somewhere: it read something new, or it changed files, by a file tool or
+//! by a shell command in a git work tree.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeSet;
 
+use kit::gist::{self, hash};
 use kit::observer::FinishedCall;
 use kit::types::{Action, Context};
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,7 @@ use crate::files;
 
 /// Enough to see through a model that undoes and redoes its edits.
 const REMEMBERED: usize = 32;
+const REMEMBERED_READS: usize = 192;
 
 /// Prints one digest of the commit, the index, and the content of modified and untracked files.
 const FINGERPRINT: &str = r#"cd "$(git rev-parse --show-toplevel || echo /dev/null)" || exit
@@ -24,17 +27,32 @@ const FINGERPRINT: &str = r#"cd "$(git rev-parse --show-toplevel || echo /dev/nu
 pub struct Changes {
     /// Hashes of recent writes and states of the work tree, oldest first.
     seen: Vec<u32>,
+    /// Hashes of recent other calls, and of what they showed.
+    read: Vec<u32>,
     /// A tool has run since the work tree was last looked at.
     touched: bool,
 }
 
 impl Changes {
-    /// Returns whether the call is a write that was not made before.
-    pub fn saw(&mut self, finished: &FinishedCall) -> bool {
-        self.touched |= matches!(finished.call.action, Action::Shell(_) | Action::Write(_));
-        matches!(finished.call.action, Action::Write(_))
-            && !finished.outcome.failed
-            && self.is_new(&finished.call.arguments)
+    /// Returns whether the call is a write that was not made before, or showed something new.
+    pub fn saw(&mut self, FinishedCall { call, outcome }: &FinishedCall) -> bool {
+        self.touched |= matches!(call.action, Action::Shell(_) | Action::Write(_));
+        match call.action {
+            _ if outcome.failed || call.from_pack => false,
+            Action::Write(_) => self.is_new(&call.arguments),
+            // What the model itself put in the call is nothing that it has learnt.
+            Action::Shell(_) | Action::Other if !call.arguments.contains(outcome.text.trim()) => {
+                let shapes = BTreeSet::from_iter(gist::lines(&outcome.text).map(gist::shape));
+                let [new_call, new_content, new_shapes] = [
+                    hash(&call.arguments),
+                    gist::content(&outcome.text),
+                    hash(shapes),
+                ]
+                .map(|hash| is_new(&mut self.read, hash, REMEMBERED_READS));
+                new_shapes || new_call && new_content
+            }
+            _ => false,
+        }
     }
 
     pub fn shell_changed_files(&mut self, cx: &Context) -> bool {
@@ -49,16 +67,15 @@ impl Changes {
     }
 
     fn is_new(&mut self, text: &str) -> bool {
-        let mut hasher = DefaultHasher::new();
-        text.hash(&mut hasher);
-        let hash = hasher.finish() as u32;
-        let before = self.seen.len();
-        self.seen.retain(|seen| *seen != hash);
-        let new = self.seen.len() == before;
-        if self.seen.len() >= REMEMBERED {
-            self.seen.remove(0);
-        }
-        self.seen.push(hash);
-        new
+        is_new(&mut self.seen, hash(text), REMEMBERED)
     }
+}
+
+fn is_new(seen: &mut Vec<u32>, hash: u32, most: usize) -> bool {
+    let is_new = seen.extract_if(.., |seen| *seen == hash).count() == 0;
+    if seen.len() >= most {
+        seen.remove(0);
+    }
+    seen.push(hash);
+    is_new
 }

@@ -55,7 +55,12 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
                 settle::wait_for_pending(cx, active);
             }
         }
-        Event::WakePosted(wake) if wake.news => active.hear_news(),
+        Event::WakePosted(wake) => {
+            if wake.news {
+                active.hear_news();
+            }
+            settle::note_report(active, wake);
+        }
         Event::Settled(Ending::Interrupted) => {
             active.close_turn();
             active.stall("interrupted");

@@ -103,6 +103,10 @@ impl kit::turns::Guest for Component {
 impl kit::throttle::Guest for Component {
     fn before_request(cx: Context) -> Option<Instant> {
         Loop::update(|active| {
+            // A model that is held is waiting for something, not dawdling.
+            if kit::is_holding() {
+                active.reset_chain();
+            }
             budget::enforce(&cx, active);
             active.refuse_request(&cx)
         })?

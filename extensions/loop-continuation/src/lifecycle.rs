@@ -45,13 +45,15 @@ pub struct Loop {
     pub reason: String,
     /// The outbox stays held until the person's turn ends, so that no wake races it.
     holding: bool,
-    /// Re-prompts since the last person, outside event or change of files.
+    /// Re-prompts since the last person, outside event, change of files or new reading.
     pub nudges: u32,
     /// The chain has had its incident.
     pub exhausted: bool,
     /// Check-ins since the last person or outside event.
     pub check_ins: u32,
     pub checking: bool,
+    /// Watchers that have woken the agent and run on, as a server that is ready does.
+    pub reported: Vec<String>,
     pub changes: Changes,
     pub closeout: Option<Closeout>,
     pub spending: Spending,

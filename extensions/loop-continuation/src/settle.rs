@@ -3,9 +3,9 @@
 use kit::pending::{self, Item, Kind};
 use kit::text::shortened;
 use kit::time::{Millis, iso};
-use kit::types::{Context, Instant, Message, Timer};
+use kit::types::{Context, Instant, Message, Timer, Wake};
 use kit::{agent, journal};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::alarm::{Alarm, doubled};
 use crate::ending::{Marker, marker};
@@ -43,7 +43,7 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         ) if until + STALE.0 > cx.now => {
             wait_until(cx, active, what, *until);
         }
-        _ if anything_pending() => wait_for_pending(cx, active),
+        _ if anything_pending() && !has_stopped_early(active, text) => wait_for_pending(cx, active),
         _ => {
             let flaw = closeout.and_then(Result::err);
             let reason = prompts::Reason::of(marker.as_ref());
@@ -80,6 +80,27 @@ pub fn anything_pending() -> bool {
         .into_iter()
         .chain([Kind::Wake])
         .any(|kind| pending::count(kind) > 0)
+}
+
+pub fn note_report(active: &mut Loop, wake: &Wake) {
+    let details: Value = serde_json::from_str(&wake.message.details).unwrap_or_default();
+    if let Some(id) = details["id"].as_str() {
+        active.reported.retain(|other| other != id);
+        let runs_on = details["receipt"]["phase"] == "running";
+        active.reported.extend(runs_on.then(|| id.into()));
+    }
+}
+
+/// All that is pending has reported already, and the model does not say that it waits for more.
+fn has_stopped_early(active: &Loop, text: &str) -> bool {
+    let has_reported = |watcher: &Item| active.reported.contains(&watcher.key);
+    !active.reported.is_empty()
+        && active.nudges < SETTINGS.nudges
+        && !kit::text::says_waiting(text)
+        && [Kind::Lane, Kind::Timer, Kind::Wake].map(pending::count) == [0; 3]
+        && pending::items(Kind::Process, u32::MAX)
+            .iter()
+            .all(has_reported)
 }
 
 fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {

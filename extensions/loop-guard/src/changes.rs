@@ -2,9 +2,9 @@
 
 use rule_sdk::{Access, Arguments, Command, CommandExt, Git, Syntax, Word};
 
-use crate::paths;
 use crate::rules::git_folder;
-use crate::words::{listed, word};
+use shell::paths;
+use shell::words::{listed, word};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Effect {

@@ -7,8 +7,8 @@ use rule_sdk::{Millis, Subject};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::shell::Limit;
-use crate::words::excerpt;
+use shell::Limit;
+use shell::words::excerpt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,20 +1,18 @@
 //! Blocks tool calls that an unattended agent should not make.
 //!
-//! A call becomes a [`Subject`] once (`shell`, `changes`), every rule judges that (`rules`, the
+//! A call becomes a [`Subject`] once (the `shell` crate, `changes`), every rule judges that (`rules`, the
 //! user's components and scripts), and the rules' modes turn objections into a decision.
 
 mod changes;
 mod decision;
-mod paths;
+mod habits;
 mod push_log;
 mod rules;
 mod scripts;
 mod settings;
-mod shell;
 mod subject;
 #[cfg(test)]
 mod tests;
-mod words;
 
 use kit::gate::{Answer, Decision, Verdict};
 use kit::observer::Event;
@@ -105,6 +103,7 @@ fn findings(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for finding in SETTINGS
         .built_in_findings(subject)
+        .filter_map(|finding| habits::temper(finding, subject))
         .chain(of_components)
         .chain(of_scripts)
     {

@@ -5,7 +5,7 @@ use rule_sdk::{Action, Millis, Role, Subject};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::words::excerpt;
+use shell::words::excerpt;
 
 /// The id that all scripts share in `[loop-guard.rules]`.
 pub const ID: &str = "script";

@@ -85,6 +85,10 @@ impl Settings {
         })
     }
 
+    pub fn has_mode(&self, id: &str) -> bool {
+        self.rules.contains_key(id)
+    }
+
     pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
         let ids = self.rules.keys();
         ids.filter(|id| !self.is_built_in(id) && !components.contains(id))

@@ -6,9 +6,9 @@ use kit::types::{Action, Context, ToolCall};
 use rule_sdk::{Change, Subject, Word};
 
 use crate::changes::{self, Effect};
-use crate::paths;
-use crate::shell::{self, Limit};
-use crate::words::{literal, word};
+use shell::Limit;
+use shell::paths;
+use shell::words::{literal, word};
 
 /// Each costs system calls. The rest are judged as they are spelled.
 const MAX_RESOLVED: usize = 2048;

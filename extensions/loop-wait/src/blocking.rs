@@ -74,6 +74,10 @@ pub fn ended(process: &ProcessInfo, end: &ProcessEnd) -> bool {
     .is_some()
 }
 
+pub fn is_open() -> bool {
+    saved::load(STATE_KEY).is_some_and(|calls: OpenCalls| !calls.is_empty())
+}
+
 pub fn abandon(call_id: &str) {
     saved::update(STATE_KEY, |calls: &mut OpenCalls| {
         for (key, _) in calls.extract_if(.., |_, call| call.id == call_id) {

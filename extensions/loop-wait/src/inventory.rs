@@ -1,12 +1,14 @@
 //! What is armed, for the model and for the person.
 
 use jiff::tz::TimeZone;
-use kit::pending::{self, Kind};
+use kit::pending::{self, Item, Kind};
 use kit::text::{listed, noun};
 use kit::time::{Millis, timestamp};
 use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
+
+use crate::{jobs, schedule};
 
 const MOST_WATCHERS: u32 = 500;
 const MOST_TIMERS: u32 = 5_000;
@@ -50,24 +52,32 @@ pub fn summary(cx: &Context) -> Option<String> {
             1 => Some(format!("1 {}", noun(kind))),
             count => Some(format!("{count} {}s", noun(kind))),
         });
-    let next_wake = pending::items(Kind::Timer, 1)
-        .pop()
-        .and_then(|timer| timer.due)
-        .map(|due| {
-            // A time of day stays true, where a countdown would need redrawing.
-            let zone = TimeZone::get(&machine::time_zone()).unwrap_or(TimeZone::UTC);
-            let format = if due < cx.now + Millis::hours(20).0 {
-                "%H:%M:%S"
-            } else {
-                "%b %-d %H:%M"
-            };
-            format!(
-                "next wake {}",
-                timestamp(due).to_zoned_datetime(zone).strftime(format)
-            )
-        });
-    let parts: Vec<_> = counted.chain(next_wake).collect();
+    let timers = pending::items(Kind::Timer, LISTED_PER_KIND);
+    let (waits, timers): (Vec<_>, Vec<_>) = timers.into_iter().partition(is_for_a_wait);
+    let waits = waits.into_iter().map(|timer| match timer.key.as_str() {
+        kit::HOLD => timer.label,
+        key => format!("waiting for {key} ({})", timer.label),
+    });
+    let next_wake = timers.first().and_then(|timer| timer.due).map(|due| {
+        // A time of day stays true, where a countdown would need redrawing.
+        let zone = schedule::zone(&machine::time_zone()).unwrap_or(TimeZone::UTC);
+        let format = if due < cx.now + Millis::hours(20).0 {
+            "%H:%M:%S"
+        } else {
+            "%b %-d %H:%M"
+        };
+        format!(
+            "next wake {}",
+            timestamp(due).to_zoned_datetime(zone).strftime(format)
+        )
+    });
+    let parts: Vec<_> = waits.chain(counted).chain(next_wake).collect();
     (!parts.is_empty()).then(|| parts.join(" · "))
+}
+
+/// It only limits a wait for something else.
+fn is_for_a_wait(timer: &Item) -> bool {
+    timer.key == kit::HOLD || timer.key.starts_with(jobs::TIMER_PREFIX)
 }
 
 fn lines() -> Option<String> {

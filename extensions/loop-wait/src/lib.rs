@@ -3,10 +3,13 @@
 mod arguments;
 mod blocking;
 mod groups;
+mod hold;
 mod inventory;
+mod jobs;
 mod lanes;
 mod receipt;
 mod schedule;
+mod servers;
 mod settings;
 mod timer;
 mod toolset;
@@ -14,14 +17,16 @@ mod watcher;
 
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::observer::Event;
-use kit::outbox;
-use kit::types::{Context, Ending, Role, Timer, ToolCall, ToolResult};
+use kit::turns::Stop;
+use kit::types::{Context, Ending, Instant, Message, Role, Timer, ToolCall, ToolResult};
+use kit::{outbox, shell_observer};
 
 use arguments::Arguments;
+use hold::End;
 
 struct LoopWait;
 
-kit::export!(LoopWait: setup, tools, observer, alarms, status);
+kit::export!(LoopWait: setup, tools, turns, throttle, observer, shell_observer, alarms, status);
 
 impl kit::setup::Guest for LoopWait {
     fn configure(table: String) -> Result<Vec<String>, String> {
@@ -60,7 +65,11 @@ impl kit::tools::Guest for LoopWait {
 
 impl kit::alarms::Guest for LoopWait {
     fn timer_fired(cx: Context, fired: Timer) {
-        timer::fired(&cx, fired);
+        match fired.key.as_str() {
+            kit::HOLD => hold::end(&cx, End::Cap),
+            key if key.starts_with(jobs::TIMER_PREFIX) => jobs::timer_fired(&cx, &fired),
+            _ => timer::fired(&cx, fired),
+        }
     }
 
     fn output_matched(cx: Context, process: ProcessInfo, output: MatchedOutput) {
@@ -68,31 +77,94 @@ impl kit::alarms::Guest for LoopWait {
     }
 
     fn process_ended(cx: Context, process: ProcessInfo, end: ProcessEnd) {
-        if !blocking::ended(&process, &end) {
-            watcher::ended(&cx, &process, &end);
+        match blocking::ended(&process, &end) {
+            true => hold::end(&cx, End::News),
+            false => watcher::ended(&cx, &process, &end),
         }
+    }
+}
+
+impl kit::turns::Guest for LoopWait {
+    fn input(cx: Context, _text: String) -> Result<(), String> {
+        hold::end(&cx, End::Person);
+        Ok(())
+    }
+
+    fn before_settle(cx: Context, stop: Stop) -> Option<Message> {
+        if cx.role == Role::Root {
+            jobs::turn_ending(&cx, &stop.text);
+        }
+        None
+    }
+}
+
+impl kit::throttle::Guest for LoopWait {
+    fn before_request(cx: Context) -> Option<Instant> {
+        hold::before_request(&cx)
     }
 }
 
 impl kit::observer::Guest for LoopWait {
     fn observe(cx: Context, event: Event) {
         match event {
-            // A person who pressed Esc wants the floor, and keeps it until their next turn ends.
-            Event::Settled(Ending::Interrupted) if cx.role == Role::Root => outbox::hold(),
-            Event::Settled(_) => {
+            Event::RequestStarted => {
+                hold::request_started(&cx);
+                jobs::request_started();
+            }
+            Event::ToolEnded(finished) => {
+                hold::tool_ended(&cx, &finished);
+                jobs::tool_ended(&finished);
+            }
+            Event::WakePosted(wake) => hold::wake_posted(&cx, &wake),
+            Event::Settled(ending) => {
+                hold::end(&cx, End::Person);
+                // A person who pressed Esc wants the floor, and keeps it until their next turn ends.
+                if ending == Ending::Interrupted && cx.role == Role::Root {
+                    return outbox::hold();
+                }
                 outbox::release();
                 blocking::forget_calls();
             }
-            Event::Opened => blocking::forget_calls(),
-            Event::Compacted => inventory::remind(),
+            Event::Opened => {
+                hold::end(&cx, End::Restart);
+                jobs::forget_all();
+                blocking::forget_calls();
+            }
+            Event::Compacted => {
+                // The model has lost what it saw.
+                hold::end(&cx, End::News);
+                inventory::remind();
+            }
             Event::LaneStarted(lane) => lanes::started(&cx, &lane),
-            Event::LaneEnded(id) => lanes::ended(&id),
+            Event::LaneEnded(id) => {
+                hold::end(&cx, End::News);
+                lanes::ended(&id);
+            }
             Event::Cleared => {
                 groups::forget_all();
+                jobs::dismiss_all();
                 blocking::resolve_all_as_stopped();
             }
             _ => {}
         }
+    }
+}
+
+impl shell_observer::Guest for LoopWait {
+    fn observe(cx: Context, event: shell_observer::Event) {
+        use shell_observer::Event;
+        match event {
+            Event::Ran(run) => hold::ran(&cx, &run),
+            Event::JobStarted(job) => jobs::started(&cx, job),
+            Event::Asked(question) => jobs::asked(question),
+            Event::JobEnded(end) => jobs::ended(&cx, &end),
+            Event::JobCollected(id) => jobs::collected(&cx, &id),
+            Event::MessageQueued => hold::end(&cx, End::News),
+        }
+    }
+
+    fn shorten(cx: Context, command: String) -> Option<String> {
+        hold::shorten(&cx, &command)
     }
 }
 

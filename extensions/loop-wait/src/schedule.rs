@@ -8,7 +8,9 @@ use kit::time::{instant, timestamp};
 use kit::types::Instant;
 
 pub fn zone(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name).map_err(|_| format!("`timezone`: there is no zone {name:?}. Give an IANA name, such as \"Europe/London\" or \"UTC\"."))
+    // `TZ` may hold a rule such as `CET-1CEST,M3.5.0,M10.5.0/3`.
+    let found = TimeZone::get(name).or_else(|_| TimeZone::posix(name));
+    found.map_err(|_| format!("`timezone`: there is no zone {name:?}. Give an IANA name, such as \"Europe/London\" or \"UTC\"."))
 }
 
 /// A time with no offset is read in `zone`.
@@ -28,7 +30,10 @@ pub fn time(text: &str, zone: &TimeZone) -> Result<Instant, String> {
 
 /// The first tick after `after`. Across a change of clocks, a job at a fixed hour runs once.
 pub fn next_tick(expression: &str, zone: &TimeZone, after: Instant) -> Result<Instant, String> {
+    // As in Vixie cron, a day must match both fields if either begins with `*`.
+    let mut days = expression.split_whitespace().rev().step_by(2).take(2);
     let parser = CronParser::builder()
+        .dom_and_dow(days.any(|field| field.starts_with('*')))
         .sloppy_ranges(true)
         .fixed_time_rule(FixedTimeRule::NoWildcard)
         .build();
@@ -66,6 +71,15 @@ mod tests {
                 ["2030-01-06T09:30:00Z"]
             );
         }
+    }
+
+    #[test]
+    fn a_day_field_that_begins_with_a_star_must_match_as_well() {
+        let days = |expression| ticks(expression, "UTC", "2030-01-01T12:00Z", 2);
+        let odd_mondays = ["2030-01-07T09:00:00Z", "2030-01-21T09:00:00Z"];
+        assert_eq!(days("0 9 */2 * MON"), odd_mondays);
+        let either = ["2030-01-03T09:00:00Z", "2030-01-07T09:00:00Z"];
+        assert_eq!(days("0 9 3 * MON"), either);
     }
 
     #[test]

@@ -50,6 +50,10 @@ pub fn turn_ending(cx: &Context) {
     });
 }
 
+pub fn hear_news(cx: &Context) {
+    update(cx, |brake| brake.spin.relent());
+}
+
 pub fn observe(cx: &Context, event: &Event) {
     if matches!(event, Event::RequestProgressed(_)) {
         return;
@@ -68,8 +72,7 @@ pub fn observe(cx: &Context, event: &Event) {
         Event::ToolEnded(finished) => brake.tool_ended(cx, finished),
         Event::WakePosted(wake) => brake.spin.woken(wake, &SETTINGS.brake),
         Event::LaneEnded(_) => brake.spin.relent(),
-        // The model has lost what it read, and may read it again.
-        Event::Compacted => brake.history = History::default(),
+        Event::Compacted => brake.history.compacted(),
         Event::Settled(Ending::Interrupted) => brake.reset(),
         Event::Opened | Event::Settled(_) => brake.spin.held_until = None,
         _ => {}
@@ -78,6 +81,10 @@ pub fn observe(cx: &Context, event: &Event) {
 
 pub fn before_request(cx: &Context) -> Option<Instant> {
     update(cx, |brake| {
+        // A hold ends with the news, and a delay would not.
+        if kit::is_holding() {
+            brake.reset();
+        }
         if let Some(round) = brake.round.take() {
             brake.judge(cx, &round);
         }

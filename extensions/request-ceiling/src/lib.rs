@@ -10,6 +10,7 @@ mod spin;
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::observer::Event;
 use kit::settings::Configured;
+use kit::shell_observer;
 use kit::turns::Stop;
 use kit::types::{Context, Instant, Message, Timer};
 
@@ -52,6 +53,19 @@ impl kit::observer::Guest for Component {
     }
 }
 
+impl shell_observer::Guest for Component {
+    fn observe(cx: Context, event: shell_observer::Event) {
+        use shell_observer::Event::{JobCollected, JobEnded, MessageQueued};
+        if matches!(event, JobEnded(_) | JobCollected(_) | MessageQueued) {
+            brake::hear_news(&cx);
+        }
+    }
+
+    fn shorten(_cx: Context, _command: String) -> Option<String> {
+        None
+    }
+}
+
 impl kit::alarms::Guest for Component {
     fn timer_fired(cx: Context, _timer: Timer) {
         limits::expire(&cx);
@@ -68,4 +82,4 @@ impl kit::status::Guest for Component {
     }
 }
 
-kit::export!(Component: setup, turns, throttle, observer, alarms, status);
+kit::export!(Component: setup, turns, throttle, observer, shell_observer, alarms, status);

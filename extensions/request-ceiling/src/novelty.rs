@@ -1,14 +1,13 @@
 //! Tells a tool call that gets somewhere from one that does not, by comparing it with recent calls.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
+use kit::gist::{content, hash};
 use kit::observer::FinishedCall;
 use kit::types::{Action, ShellMode, ToolCall};
 use serde::{Deserialize, Serialize};
 
 /// The list is saved after every call, so it is kept short.
 const REMEMBERED: usize = 128;
-/// Within a cycle this short a call is a repeat even if its output varies, as a poll's does.
+/// Within a cycle this short a call is a repeat, and only its output can make it worth anything.
 const SHORT_CYCLE: usize = 8;
 
 /// What a call achieved, from least to most. A request is as good as its best call.
@@ -17,13 +16,13 @@ pub enum Worth {
     /// A repeat, a known error, a polling wait, or no visible call at all.
     #[default]
     Nothing,
-    /// A new call failed in a new way. That is debugging, up to a point.
+    /// A new call failed in a new way, or a repeat showed another time. Fine, up to a point.
     NewFailure,
     /// A new timer or watcher was started or stopped. Its worth shows when it ends.
     Armed,
-    /// A new call succeeded, with output that was seen before.
+    /// A new call succeeded with output that was seen before, or a repeat showed other numbers.
     NewCall,
-    /// A new write, a new call with new output, or new output from a test that is run after an edit.
+    /// A new write, or output in new words.
     Progress,
 }
 
@@ -34,8 +33,10 @@ pub struct History {
     calls: Vec<(u32, u32)>,
     /// Kept apart, so that undoing and redoing one edit stays a cycle.
     writes: Vec<u32>,
-    /// The latest call was new and had nothing to show, like an edit made from the shell.
-    maybe_edited: bool,
+    /// Hashes of recent outputs with their numbers, and with their times too.
+    figures: Vec<u32>,
+    /// The calls that compactions have made the model forget.
+    forgotten: Vec<u32>,
 }
 
 impl History {
@@ -53,19 +54,43 @@ impl History {
         let known_output = self.calls.iter().any(|(_, seen)| *seen == output_hash)
             || call.arguments.contains(outcome.text.trim());
         remember(&mut self.calls, (call_hash, output_hash));
+        let [new_numbers, new_times] =
+            [content(&outcome.text), hash(&outcome.text)].map(|figure| {
+                let is_new = !self.figures.contains(&figure);
+                remember(&mut self.figures, figure);
+                is_new
+            });
 
-        let worth = match (outcome.failed, known_output) {
+        match (outcome.failed, known_output) {
+            (false, false) if call.action == Action::PollingWait => Worth::Progress,
             _ if call.action == Action::PollingWait => Worth::Nothing,
-            (_, false) if repeated && self.maybe_edited => Worth::Progress,
+            _ if repeated && call.from_pack => Worth::Nothing,
+            (_, false) if repeated => Worth::Progress,
+            (false, _) if repeated && new_numbers => Worth::NewCall,
+            _ if repeated && new_times => Worth::NewFailure,
             _ if repeated => Worth::Nothing,
             (true, true) => Worth::Nothing,
             (true, false) => Worth::NewFailure,
             _ if arms(call) => Worth::Armed,
             (false, true) => Worth::NewCall,
             (false, false) => Worth::Progress,
-        };
-        self.maybe_edited = worth == Worth::NewCall;
-        worth
+        }
+    }
+
+    /// The model has lost what it read, and may read it again, unless that is all it has done
+    /// since the last time.
+    pub fn compacted(&mut self) {
+        let mut calls = Vec::from_iter(self.calls.iter().map(hash));
+        calls.retain(|call| !self.forgotten.contains(call));
+        if !calls.is_empty() {
+            calls
+                .into_iter()
+                .for_each(|call| remember(&mut self.forgotten, call));
+            *self = Self {
+                forgotten: std::mem::take(&mut self.forgotten),
+                ..Self::default()
+            };
+        }
     }
 
     fn appraise_write(&mut self, call_hash: u32) -> Worth {
@@ -104,10 +129,4 @@ fn words_without_numbers(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))
         .collect()
-}
-
-fn hash(value: impl Hash) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish() as u32
 }

@@ -1,8 +1,7 @@
 // The bridge forwards pi's events to `loop-pack serve` and carries out its answers.
 
-import { homedir } from "node:os";
 import { join } from "node:path";
-import { type ExtensionAPI, type ExtensionContext, getShellConfig } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Installation } from "../entry/root.ts";
 import type { Request } from "./connection.ts";
 import { Display } from "./display.ts";
@@ -10,6 +9,7 @@ import { followLanes } from "./lanes.ts";
 import { lastDelivered } from "./messages.ts";
 import { offerPack } from "./offer.ts";
 import { followRequests } from "./requests.ts";
+import { isBuiltIn, shellOf } from "./shell.ts";
 import { Shim } from "./shim.ts";
 import { followToolCalls, type Judge } from "./tool-calls.ts";
 import { followTurns } from "./turns.ts";
@@ -37,9 +37,12 @@ export function attach(pi: ExtensionAPI, installation: Installation): void {
     pi.on("session_shutdown", () => shim.close());
     const link = { pi, ctx, shim, display: new Display(pi, ctx, shim) };
     offerPack(link);
-    followTurns(link);
+    const wakes = followTurns(link);
     followRequests(link);
-    judge = followToolCalls(link, followLanes(link, installation.laneEntry));
+    judge = followToolCalls(
+      link,
+      followLanes(link, installation.laneEntry, () => wakes.laneWasMissed()),
+    );
     // The pack's tools and commands must exist before the first prompt.
     await shim.attempt({ type: "ping" });
   });
@@ -65,8 +68,13 @@ function describe(pi: ExtensionAPI, ctx: ExtensionContext, { role }: Installatio
     conversation: ctx.sessionManager.getSessionId(),
     role,
     cwd: ctx.cwd,
-    abilities: ctx.hasUI ? ["abort", "delay", "ask"] : ["abort", "delay"],
-    shell: [pi.getSettings().shellPath?.replace(/^~(?=\/)/, homedir()) ?? getShellConfig().shell, "-c"],
+    abilities: [
+      "abort",
+      "delay",
+      ...(ctx.hasUI ? ["ask" as const] : []),
+      ...(isBuiltIn(pi, "bash") ? ["rerun" as const] : []),
+    ],
+    shell: shellOf(pi),
     delivered: lastDelivered(ctx),
   };
 }

@@ -23,8 +23,11 @@ interface StatusReply {
   data?: { asyncSnapshot?: { runs: Run[]; omitted: { runs: number; children: number } } };
 }
 
-/** Returns a function that fences new lanes, or says why it cannot. */
-export function followLanes(link: Link, laneEntry: string): () => string | undefined {
+/**
+ * Returns a function that fences new lanes, or says why it cannot. `missed` is called when a lane
+ * turns out to have ended while nothing was listening.
+ */
+export function followLanes(link: Link, laneEntry: string, missed: () => void): () => string | undefined {
   const { pi, ctx, shim } = link;
   pi.events.on(LANE_STARTED, (data) => {
     const { id, agent = "", deadlineAt } = data as { id: string; agent?: string; deadlineAt?: number };
@@ -39,7 +42,7 @@ export function followLanes(link: Link, laneEntry: string): () => string | undef
   const restored = new Promise<void>((resolve) => pi.on("resources_discover", () => resolve()));
   shim.on("opened", async ({ lanes }) => {
     await restored;
-    if (lanes.length > 0 && !shim.closed.aborted) endVanishedLanes(link, lanes);
+    if (lanes.length > 0 && !shim.closed.aborted) endVanishedLanes(link, lanes, missed);
   });
 
   const session = ctx.sessionManager.getSessionId();
@@ -66,10 +69,12 @@ function endLane({ shim }: Link, id: string): void {
 }
 
 /** The store remembers lanes across a restart, but nobody replays the end of one that it missed. */
-function endVanishedLanes(link: Link, remembered: string[]): void {
+function endVanishedLanes(link: Link, remembered: string[], missed: () => void): void {
   const { pi } = link;
   const endAllBut = (live: string[]) => {
-    for (const id of remembered) if (!live.includes(id)) endLane(link, id);
+    const gone = remembered.filter((id) => !live.includes(id));
+    for (const id of gone) endLane(link, id);
+    if (gone.length > 0) missed();
   };
   if (!pi.getAllTools().some(({ name }) => name === "subagent")) {
     endAllBut([]);

@@ -5,6 +5,7 @@ import type { Answer, Call } from "../protocol.d.ts";
 import { printable } from "./display.ts";
 import type { Link } from "./index.ts";
 import { textOf } from "./messages.ts";
+import { isBuiltIn, ranIn } from "./shell.ts";
 
 /** Rejects when there is no verdict, and the call must then be blocked. */
 export type Judge = (event: ToolCallEvent) => Promise<ToolCallEventResult | undefined>;
@@ -18,17 +19,20 @@ const CHOICES: Record<string, Answer> = {
 
 /** `fenceLanes` returns why a new lane would not load the pack, if it would not. */
 export function followToolCalls(link: Link, fenceLanes: () => string | undefined): Judge {
-  const { pi, ctx, shim, display } = link;
+  const { pi, ctx, shim } = link;
   const running = new Map<string, Call["arguments"]>();
   pi.on("tool_execution_start", ({ toolCallId, args }) => void running.set(toolCallId, args));
-  pi.on("tool_execution_end", async ({ toolCallId: id, toolName: name, result, isError }) => {
+  /** The calls that were allowed with no question. */
+  const unasked = new Set<string>();
+  pi.on("tool_execution_end", ({ toolCallId: id, toolName: name, result, isError: failed }) => {
     const call = { id, name, arguments: running.get(id) };
     running.delete(id);
     const text = textOf(result?.content ?? []);
-    shim.attempt({ type: "observe", event: { kind: "tool_ended", call, text, failed: isError } });
-    const advice = await shim.attempt({ type: "take_advice" });
-    // pi appends it after this batch of results, so it is in the very next request.
-    if (advice?.message) pi.sendMessage(display.present(advice.message), { triggerTurn: false });
+    const ran =
+      unasked.delete(id) && isBuiltIn(pi, name)
+        ? ranIn(name, call.arguments, { text, failed, structured: result?.structuredContent })
+        : undefined;
+    shim.attempt({ type: "observe", event: { kind: "tool_ended", call, text, failed, ran } });
   });
 
   // pi shows one dialog at a time, and a script can make several calls at once.
@@ -44,7 +48,11 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
   const judge: Judge = async ({ toolCallId: id, toolName: name, input }) => {
     const call = { id, name, arguments: input, unfenced: fenceLanes() };
     const verdict = await shim.ask({ type: "tool_call", call });
-    if (verdict.decision === "allow") return undefined;
+    if (verdict.decision === "allow") {
+      if (verdict.command) Object.assign(input, { command: verdict.command });
+      unasked.add(id);
+      return undefined;
+    }
     if (verdict.decision === "ask") {
       const answer = CHOICES[(await ask(verdict.prompt, verdict.timeout_ms)) ?? ""] ?? "refused";
       await shim.attempt({ type: "answer", call, answer });

@@ -13,7 +13,7 @@ import { Wakes } from "./wakes.ts";
  */
 const SHUTDOWN_FOLLOWS_MS = 1_000;
 
-export function followTurns(link: Link): void {
+export function followTurns(link: Link): Wakes {
   const { pi, ctx, shim, display } = link;
   const wakes = new Wakes(link);
   let last = { text: "", failed: false };
@@ -64,6 +64,16 @@ export function followTurns(link: Link): void {
   pi.on("message_end", ({ message }) => {
     if (message.role !== "assistant") return;
     last = { text: textOf(message.content), failed: message.stopReason === "error" };
+  });
+
+  // A request is held here first, since later it is too late to add advice or a person's words.
+  pi.on("turn_end", async ({ entries, toolResults }) => {
+    const signal = ctx.signal ?? shim.closed;
+    if (toolResults.length === 0 || signal.aborted) return undefined;
+    await shim.attempt({ type: "before_request" }, signal);
+    const advice = signal.aborted ? undefined : await shim.attempt({ type: "take_advice" });
+    if (!advice?.message) return undefined;
+    return { entries: [...entries, { type: "custom_message" as const, ...display.present(advice.message) }] };
   });
 
   pi.on("agent_before_settle", async ({ entries, context, outcome, continue: continued }) => {
@@ -121,4 +131,5 @@ export function followTurns(link: Link): void {
   pi.on("session_shutdown", () => clearTimeout(unreportedInterrupt));
 
   pi.on("session_compact", () => void shim.attempt({ type: "observe", event: { kind: "compacted" } }));
+  return wakes;
 }

@@ -16,15 +16,10 @@ const OFFER_PATIENCE_MS = 5_000;
 /** pi has no event for being idle again after a compaction or a branch summary. */
 const IDLE_CHECK_MS = 100;
 
-/** The wake itself is in the transcript already, so it is not sent again. */
-const UNANSWERED: Wake = {
-  ids: [],
-  message: {
-    kind: "loop-pack",
-    text: "pi was restarted before you answered the message above.",
-    details: {},
-  },
-};
+/** Starts a turn for what is in the transcript already. */
+function reminder(text: string): Wake {
+  return { ids: [], message: { kind: "loop-pack", text, details: {} } };
+}
 
 export class Wakes {
   readonly #link: Link;
@@ -34,7 +29,9 @@ export class Wakes {
   #pulling = false;
   /** Sent to pi, and not yet in its transcript. */
   #offered = false;
-  #unanswered: boolean;
+  /** Owed to the model since pi was restarted, unless it runs anyway. */
+  #unanswered: Wake | undefined;
+  #hasRun = false;
   readonly #unacknowledged = new Set<string>();
   /** A prompt on pi's command line is sent just after start-up. */
   #notBefore = performance.now() + PROMPT_HEAD_START_MS;
@@ -45,14 +42,13 @@ export class Wakes {
     const { pi, ctx, shim } = link;
     // Without a UI, pi serves one prompt and exits, so wakes come only through `settled`.
     if (ctx.hasUI) shim.on("wake_ready", () => this.#expect());
-    this.#unanswered = ctx.hasUI && endsWithWake(ctx);
-    if (this.#unanswered) this.#expect();
+    if (endsWithWake(ctx)) this.#remind("pi was restarted before you answered the message above.");
     pi.on("input", () => {
       if (ctx.isIdle()) this.#notBefore = performance.now() + PROMPT_HEAD_START_MS;
     });
     pi.on("agent_start", () => {
-      this.#running = true;
-      this.#unanswered = false;
+      this.#running = this.#hasRun = true;
+      this.#unanswered = undefined;
     });
     pi.on("message_end", ({ message }) => {
       const ids = message.role === "custom" ? wakesIn(message) : undefined;
@@ -63,6 +59,17 @@ export class Wakes {
     // pi writes a message to its session file only after `message_end`.
     pi.on("before_provider_request", () => void this.acknowledge());
     pi.on("session_shutdown", () => clearTimeout(this.#timer));
+  }
+
+  /** pi-subagents puts its report in the transcript, but starts no turn for it. */
+  laneWasMissed(): void {
+    this.#remind("A subagent ended while pi was closed. If its report is not above, ask for its status.");
+  }
+
+  #remind(text: string): void {
+    if (this.#hasRun || !this.#link.ctx.hasUI) return;
+    this.#unanswered ??= reminder(text);
+    this.#expect();
   }
 
   /** Resolves to whether the outbox is rid of all that pi has taken. */
@@ -111,7 +118,7 @@ export class Wakes {
       const answer = await this.#pull(false);
       this.#pulling = false;
       if (shim.closed.aborted) return;
-      const wake = answer?.wake ?? (this.#unanswered ? UNANSWERED : undefined);
+      const wake = answer?.wake ?? this.#unanswered;
       if (wake || !answer) this.#ready = true;
       if (!wake && !answer) return this.#checkIn(RETRY_GAP_MS);
       if (wake && this.#isFree()) this.#offer(wake);

@@ -15,10 +15,10 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use super::codex::sandbox;
 use super::hook::payload::Agent;
 use super::hook::ticket;
 use super::hook::vigil::Vigil;
+use super::{claude, codex};
 use crate::types::{Abilities, Action, ToolResult};
 use crate::{Doorbell, Harness, Home, Pack, Session};
 
@@ -73,7 +73,8 @@ pub fn serve(home: &Home, unconfined: bool) -> Result<()> {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
-        capabilities.experimental = Some([(sandbox::STATE.into(), JsonObject::new())].into());
+        capabilities.experimental =
+            Some([(codex::shell::SANDBOX_STATE.into(), JsonObject::new())].into());
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("loop-pack", env!("CARGO_PKG_VERSION")))
             .with_instructions(&self.instructions)
@@ -142,15 +143,19 @@ impl Server {
         };
 
         let (server, call_id) = (self.clone(), call_id.to_owned());
-        let sandbox_state = meta.get(sandbox::STATE).cloned();
+        let sandbox_state = meta.get(codex::shell::SANDBOX_STATE).cloned();
         // Components are tied to the thread that loads them.
         let mut running = tokio::task::spawn_blocking(move || {
             let mut session = Session::open(Pack::running(&server.home)?, conversation);
             let arguments = Value::Object(request.arguments.unwrap_or_default());
             let call = session.classify(&call_id, &request.name, &arguments, Action::Other);
             // Whatever the arguments are, since a component may find a command where the shim does not.
-            if server.harness == Harness::Codex && !server.unconfined {
-                session.set_shell(sandbox::shell(&server.home, sandbox_state.as_ref())?);
+            match server.harness {
+                Harness::Codex => {
+                    let state = (!server.unconfined).then_some(sandbox_state.as_ref());
+                    codex::shell::prepare_watchers(&mut session, agent.thread(), state)?;
+                }
+                _ => claude::shell::prepare_watchers(&mut session, &agent.session_id),
             }
             match session.run_tool(&call) {
                 Some(result) => Ok(result),

@@ -18,3 +18,18 @@ fn is_set(value: &Value) -> bool {
         _ => true,
     }
 }
+
+/// The command that prints what a tool that reads a file shows. Both pi and Claude Code count
+/// `offset` from 1, in lines.
+pub(crate) fn read_as_command(path: &str, arguments: &Value) -> Option<String> {
+    let path = shlex::try_quote(path).ok()?;
+    let first = arguments["offset"].as_u64().unwrap_or(1).max(1);
+    Some(match (first, arguments["limit"].as_u64()) {
+        (1, None) => format!("cat -- {path} 2>/dev/null"),
+        (_, None) => format!("sed -n '{first},$p' 2>/dev/null < {path}"),
+        (_, Some(count)) => format!(
+            "sed -n {first},{}p 2>/dev/null < {path}",
+            (first - 1).saturating_add(count)
+        ),
+    })
+}

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use wasmtime::{Result, StoreLimits, ensure, format_err};
 
-use super::{Effect, Scope, Suspended};
+use super::{Effect, Scope};
 use crate::Directive;
 use crate::store::{Owner, ProcessRecord, fresh_id};
 use crate::types::{Message, Timer, ToolResult, Wake};
@@ -19,7 +19,6 @@ use crate::wit::{
 /// Fuel does not count the host's work, so that has an allowance of its own for each hook.
 const ALLOWANCE_BYTES: usize = 64 << 20;
 const COST_PER_IMPORT_CALL: usize = 4 << 10;
-const PROBES_PER_EVENT: usize = 64;
 const LARGEST_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Capabilities {
@@ -45,7 +44,7 @@ impl Capabilities {
     }
 
     /// Starts an import call that moves about this much data.
-    fn spend(&mut self, bytes: usize) -> Result<(&Scope, Owner<'_>)> {
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<(&Scope, Owner<'_>)> {
         self.spent_bytes += COST_PER_IMPORT_CALL + bytes;
         ensure!(
             self.spent_bytes <= ALLOWANCE_BYTES,
@@ -134,7 +133,7 @@ impl processes::Host for Capabilities {
             conversation: owner.conversation.into(),
             component: owner.component.into(),
             request,
-            shell: scope.shell.to_vec(),
+            shell: scope.shells.watcher.clone(),
             folder: scope.conversation.cwd.to_string_lossy().into(),
             since_ms: scope.now_ms,
             claimed: false,
@@ -271,14 +270,7 @@ impl journal::Host for Capabilities {
 impl probes::Host for Capabilities {
     fn run(&mut self, probe: probes::Probe) -> Result<Result<probes::Output, String>> {
         let (scope, _) = self.spend(probe.stdin.len())?;
-        if let Some((_, outcome)) = scope.probed.iter().find(|(asked, _)| *asked == probe) {
-            return Ok(outcome.clone());
-        }
-        ensure!(
-            scope.probed.len() < PROBES_PER_EVENT,
-            "it ran over {PROBES_PER_EVENT} probes for one event"
-        );
-        Err(Suspended(probe).into())
+        Ok(scope.probe(probe)?.outcome.clone())
     }
 }
 
@@ -315,10 +307,11 @@ impl machine::Host for Capabilities {
 
     fn time_zone(&mut self) -> Result<String> {
         self.spend(0)?;
-        Ok(jiff::tz::TimeZone::system()
-            .iana_name()
-            .unwrap_or("UTC")
-            .into())
+        let zone = jiff::tz::TimeZone::try_system().ok();
+        let name = zone.as_ref().and_then(|zone| zone.iana_name());
+        // A `TZ` that names no zone is passed on, and not taken for UTC.
+        let given = std::env::var("TZ").ok().filter(|given| !given.is_empty());
+        Ok(name.or(given.as_deref()).unwrap_or("UTC").into())
     }
 }
 

@@ -10,7 +10,9 @@ use super::capabilities::Capabilities;
 use super::{LARGE_INPUT_BYTES, Loader, Scope, refuel};
 use crate::ComponentEntry;
 use crate::config::Config;
-use crate::wit::{self, alarms, commands, gate, observer, setup, status, throttle, tools, turns};
+use crate::wit::{
+    self, alarms, commands, gate, observer, setup, shell_observer, status, throttle, tools, turns,
+};
 
 pub type Guest = wasmtime::Store<Capabilities>;
 
@@ -36,15 +38,23 @@ macro_rules! hooks {
 }
 
 hooks!(
-    tools, commands, gate, turns, throttle, observer, alarms, status
+    tools,
+    commands,
+    gate,
+    turns,
+    throttle,
+    observer,
+    alarms,
+    status,
+    shell_observer
 );
 
+/// In any version, since one that does not fit must not pass for none.
 fn exports(linked: &InstancePre<Capabilities>, hook: &str) -> bool {
-    let name = format!("loop:pack/{hook}@{}", crate::manifest::WIT_VERSION);
-    linked
-        .component()
-        .get_export_index(None, name.as_str())
-        .is_some()
+    let start = format!("loop:pack/{}@", hook.replace('_', "-"));
+    let shape = linked.component().component_type();
+    let mut exported = shape.exports(linked.engine());
+    exported.any(|(name, _)| name.starts_with(&start))
 }
 
 pub struct Extension {

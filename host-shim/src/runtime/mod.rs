@@ -6,6 +6,7 @@ mod grants;
 mod precompiled;
 mod rule;
 mod scope;
+mod shell;
 
 use std::path::PathBuf;
 
@@ -15,7 +16,8 @@ use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
 pub use extension::{Extension, Guest, Hooks};
 pub use rule::{Rules, rule_name};
-pub use scope::{Effect, Scope, Suspended};
+pub use scope::{Effect, Probed, Scope, Suspended};
+pub use shell::{Shells, end_of};
 
 use crate::config::Config;
 use crate::manifest::sha256_hex;

@@ -4,20 +4,29 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use super::Rules;
+use super::{Rules, Shells};
 use crate::probes::{Output, Probe};
 use crate::store::{self, JournalEntry};
 use crate::{Conversation, Directive, Store, observer};
 
+const PROBES_PER_EVENT: usize = 64;
+
 pub struct Scope {
     pub store: Rc<Store>,
     pub conversation: Rc<Conversation>,
-    pub shell: Rc<[String]>,
+    pub shells: Rc<Shells>,
     pub rules: Rc<Rules>,
     pub now_ms: u64,
     /// The probes that earlier tries at this event asked for.
-    pub probed: Vec<(Probe, Result<Output, String>)>,
+    pub probed: Vec<Probed>,
     pub effects: RefCell<Vec<Effect>>,
+}
+
+#[derive(Clone)]
+pub struct Probed {
+    pub asked: Probe,
+    pub outcome: Result<Output, String>,
+    pub took_ms: u64,
 }
 
 /// What a component asked for that is not a row in the store.
@@ -45,6 +54,16 @@ impl std::error::Error for Suspended {}
 impl Scope {
     pub fn push(&self, effect: Effect) {
         self.effects.borrow_mut().push(effect);
+    }
+
+    /// Suspends the event, unless an earlier try at it has had this probe run.
+    pub fn probe(&self, probe: Probe) -> wasmtime::Result<&Probed> {
+        let found = self.probed.iter().find(|probed| probed.asked == probe);
+        wasmtime::ensure!(
+            found.is_some() || self.probed.len() < PROBES_PER_EVENT,
+            "it ran over {PROBES_PER_EVENT} probes for one event"
+        );
+        found.ok_or_else(|| Suspended(probe).into())
     }
 
     pub fn entry(

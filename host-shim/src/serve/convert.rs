@@ -1,9 +1,12 @@
 //! Between the protocol's types and the WIT's. They are kept apart so that each has its own version.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::{input, output};
-use crate::{Delivery, commands, gate, observer, tools, turns, types};
+use crate::adapters::read_as_command;
+use crate::{Delivery, commands, gate, observer, shell_observer, tools, turns, types};
 
 impl From<input::Role> for types::Role {
     fn from(role: input::Role) -> Self {
@@ -22,6 +25,7 @@ pub fn abilities(listed: &[input::Ability]) -> types::Abilities {
                 input::Ability::Ask => types::Abilities::ASK,
                 input::Ability::Abort => types::Abilities::ABORT,
                 input::Ability::Delay => types::Abilities::DELAY,
+                input::Ability::Rerun => types::Abilities::empty(),
             }
         })
 }
@@ -153,7 +157,9 @@ pub fn event(
             output_tokens,
             failure: failure.map(Into::into),
         }),
-        Wire::ToolEnded { call, text, failed } => Event::ToolEnded(observer::FinishedCall {
+        Wire::ToolEnded {
+            call, text, failed, ..
+        } => Event::ToolEnded(observer::FinishedCall {
             call: classify(call),
             outcome: types::ToolResult {
                 text,
@@ -172,6 +178,23 @@ pub fn event(
         }),
         Wire::LaneEnded { id } => Event::LaneEnded(id),
     }
+}
+
+pub fn run(call: &types::ToolCall, ran: input::Ran, cwd: &Path) -> Option<shell_observer::Run> {
+    let (command, folder) = match (&call.action, ran.file) {
+        (types::Action::Shell(shell), _) => (shell.command.clone(), shell.folder.as_deref()),
+        (_, file) => (read_as_command(&file?, &json(&call.arguments))?, None),
+    };
+    Some(shell_observer::Run {
+        call_id: call.id.clone(),
+        command,
+        folder: folder
+            .map_or(cwd.into(), |folder| cwd.join(folder))
+            .to_string_lossy()
+            .into(),
+        exit_code: ran.exit_code,
+        output: Some(ran.output),
+    })
 }
 
 /// A component's mistake in its details must not cost the message that they come with.
@@ -198,7 +221,7 @@ impl From<commands::Command> for output::Command {
 impl From<gate::Decision> for output::Verdict {
     fn from(decision: gate::Decision) -> Self {
         match decision {
-            gate::Decision::Allow => Self::Allow,
+            gate::Decision::Allow => Self::Allow { command: None },
             gate::Decision::Deny(gate::Objection { rule, reason }) => Self::Deny { rule, reason },
             gate::Decision::Ask(gate::Question {
                 objection,

@@ -104,13 +104,16 @@ pub enum Role {
     Lane,
 }
 
-/// The harness can put a question to a person, abort a turn, or delay a model request.
-#[derive(Deserialize, JsonSchema)]
+/// The harness can put a question to a person, abort a turn, or delay a model request. With
+/// `rerun`, `shell` has the environment and rights of its shell tool, it reports `ran`, and it
+/// honours the `command` of a verdict.
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ability {
     Ask,
     Abort,
     Delay,
+    Rerun,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -216,6 +219,7 @@ pub enum Event {
         call: Call,
         text: String,
         failed: bool,
+        ran: Option<Ran>,
     },
     LaneStarted {
         id: String,
@@ -225,6 +229,16 @@ pub enum Event {
     LaneEnded {
         id: String,
     },
+}
+
+/// The call ran a command to its end, or read a file, and no person was asked.
+#[derive(Deserialize, JsonSchema)]
+pub struct Ran {
+    pub exit_code: i32,
+    /// Without the harness's additions. A file that is missing has none, and an exit code of 1.
+    pub output: String,
+    /// Set when the call read this file, at the `offset` and `limit` of its arguments.
+    pub file: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

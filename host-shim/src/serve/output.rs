@@ -132,12 +132,13 @@ pub struct Admission {
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "decision", rename_all = "snake_case")]
 pub enum Verdict {
-    Allow,
-    /// Give the model `reason` as the call's result.
-    Deny {
-        rule: String,
-        reason: String,
+    Allow {
+        /// Run this in place of the call's own command. Only with the `rerun` ability.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        command: Option<String>,
     },
+    /// Give the model `reason` as the call's result.
+    Deny { rule: String, reason: String },
     /// Put `prompt` to the person. A refusal, or no answer in time, makes this a denial.
     Ask {
         rule: String,

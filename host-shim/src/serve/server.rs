@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::input::{Call, Input, Open, Request};
+use super::input::{self, Ability, Call, Input, Open, Request};
 use super::output::{
     Admission, CommandResponse, Done, MaybeMessage, MaybeResult, Notice, Opened, Output, Verdict,
 };
@@ -12,11 +12,13 @@ use super::{PROTOCOL, convert};
 use crate::adapters::{pi, push_fence};
 use crate::observer::Event;
 use crate::pending::Kind;
+use crate::shell::Reach;
 use crate::types::{Action, ToolCall};
-use crate::{Conversation, Directive, Harness, Pack, Session};
+use crate::{Conversation, Directive, Harness, Pack, Session, shell_observer};
 
 pub struct Server {
     session: Session,
+    reruns: bool,
     parked: Vec<(u64, Parked)>,
     /// `wake_ready` has been sent for what is in the outbox.
     hinted: bool,
@@ -55,6 +57,13 @@ impl Server {
             abilities: convert::abilities(&open.abilities),
         };
         let mut session = Session::open(pack, conversation);
+        let reruns = open.abilities.contains(&Ability::Rerun) && !open.shell.is_empty();
+        if reruns {
+            session.set_rerun_shell(open.shell.clone());
+        }
+        if reruns || harness == Harness::Pi {
+            session.set_watcher_reach(|| Reach::Same);
+        }
         let shell_prelude = push_fence::raise(&mut session, open.shell)?;
         session.on_probe(|limit| {
             Notice::Busy {
@@ -79,6 +88,7 @@ impl Server {
         };
         let mut server = Self {
             session,
+            reruns,
             parked: Vec::new(),
             hinted: false,
             status: None,
@@ -131,7 +141,11 @@ impl Server {
             }),
             Request::ToolCall { call } => {
                 let call = classify(session, call);
-                json!(Verdict::from(session.judge(&call).decision))
+                let mut verdict = Verdict::from(session.judge(&call).decision);
+                if let (Verdict::Allow { command }, true) = (&mut verdict, self.reruns) {
+                    *command = session.shortened(&call);
+                }
+                json!(verdict)
             }
             Request::Answer { call, answer } => {
                 let call = classify(session, call);
@@ -152,10 +166,7 @@ impl Server {
                 done(session.acknowledge(&ids)?)
             }
             Request::TakeAdvice => json!(MaybeMessage::from(session.take_advice()?)),
-            Request::Observe { event } => {
-                let event = convert::event(event, |call| classify(session, call));
-                done(session.observe(event)?)
-            }
+            Request::Observe { event } => done(self.observe(event)?),
             Request::Cancel { request } => done(self.cancel(request)?),
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
@@ -165,6 +176,21 @@ impl Server {
                 return self.park(id, Parked::Wake { wait });
             }
         }))
+    }
+
+    fn observe(&mut self, mut event: input::Event) -> Result<()> {
+        let session = &mut self.session;
+        let ran = match &mut event {
+            input::Event::ToolEnded { ran, .. } if self.reruns => ran.take(),
+            _ => None,
+        };
+        let event = convert::event(event, |call| classify(session, call));
+        if let (Event::ToolEnded(finished), Some(ran)) = (&event, ran)
+            && let Some(run) = convert::run(&finished.call, ran, &session.conversation().cwd)
+        {
+            session.observe_shell(shell_observer::Event::Ran(run))?;
+        }
+        session.observe(event)
     }
 
     fn park(&mut self, id: u64, mut request: Parked) -> Result<Option<Value>> {

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Session;
+use super::{Session, fit};
 use crate::pending::Kind;
 use crate::types::Message;
 
 /// What does not fit goes in the next delivery.
 const DELIVERY_BYTES: usize = 128 << 10;
+const SEPARATOR: &str = "\n\n";
 
 /// Everything that is due, as one message.
 #[derive(Clone, Debug)]
@@ -28,12 +29,15 @@ impl Session {
         queued.sort_by_key(|item| !item.is_wake);
         let mut bytes = 0;
         let fitting = queued.into_iter().take_while(|item| {
-            let fits = bytes < DELIVERY_BYTES;
-            bytes += item.message.text.len();
-            fits
+            let is_first = bytes == 0;
+            bytes += item.message.text.len() + SEPARATOR.len();
+            is_first || bytes <= DELIVERY_BYTES
         });
         let (ids, messages) = fitting.map(|item| (item.id, item.message)).unzip();
-        Ok(merge(messages).map(|message| Delivery { ids, message }))
+        Ok(merge(messages).map(|mut message| {
+            message.text = fit(&self.pack.home, message.text, DELIVERY_BYTES);
+            Delivery { ids, message }
+        }))
     }
 
     /// The harness has taken these. An id that is not queued is ignored.
@@ -75,6 +79,11 @@ impl Session {
         Ok(!self.store()?.holders(&self.conversation.id)?.is_empty())
     }
 
+    /// Whether a component has said that nobody is expected to answer, as in a loop.
+    pub fn is_unattended(&mut self) -> Result<bool> {
+        Ok(self.store()?.is_unattended(&self.conversation.id)?)
+    }
+
     /// Whether an awaited timer, a process, a lane or an undelivered wake is pending.
     pub fn is_waiting(&mut self) -> Result<bool> {
         Ok(self.store()?.is_waiting(&self.conversation.id)?)
@@ -102,7 +111,7 @@ fn merge(mut messages: Vec<Message>) -> Option<Message> {
         .collect();
     Some(Message {
         kind: messages[0].kind.clone(),
-        text: texts.join("\n\n"),
+        text: texts.join(SEPARATOR),
         details: json!({ "merged": parts }).to_string(),
     })
 }

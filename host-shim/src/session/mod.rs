@@ -9,8 +9,10 @@
 mod alarms;
 mod delivery;
 mod events;
+mod fitting;
 mod gate;
 mod housekeeping;
+mod shell;
 mod tools;
 mod transaction;
 
@@ -22,8 +24,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use delivery::Delivery;
+pub(crate) use fitting::fit;
 
 use crate::machine::ThisMachine;
+use crate::runtime::Shells;
 use crate::store::Owner;
 use crate::types::{Abilities, Folders, Role};
 use crate::{Harness, Machine, Pack, Store};
@@ -59,7 +63,7 @@ pub struct Session {
     /// It has an in-memory store, and leaves nothing in the home.
     is_scratch: bool,
     is_visit: bool,
-    shell: Rc<[String]>,
+    shells: Rc<Shells>,
     directives: Vec<Directive>,
     shown_warnings: HashSet<String>,
     before_probe: Box<dyn Fn(Duration)>,
@@ -97,7 +101,7 @@ impl Session {
             store: None,
             is_scratch: false,
             is_visit: false,
-            shell: Rc::new([]),
+            shells: Rc::default(),
             directives: Vec::new(),
             shown_warnings: HashSet::new(),
             before_probe: Box::new(drop),
@@ -136,12 +140,6 @@ impl Session {
         self.conversation = Rc::new(conversation);
         self.offered_tools = None;
         self.schedule = alarms::Schedule::default();
-    }
-
-    /// Sets the arguments that come before each supervised command from now on, such as a sandbox
-    /// and then `bash -c`. With none, it is `bash -c`, or `sh -c` where there is no bash.
-    pub fn set_shell(&mut self, arguments: Vec<String>) {
-        self.shell = arguments.into();
     }
 
     /// `warn` is told how long the session may block, each time it is about to run a probe.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Directive, SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
-use crate::runtime::{Effect, Guest, Hooks, Scope, Suspended, explain};
+use crate::runtime::{Effect, Guest, Hooks, Probed, Scope, Suspended, explain};
 use crate::store::{self, Owner};
 use crate::types::{Context, Role};
 use crate::{Pack, Store, incident, observer, probe};
@@ -186,7 +186,7 @@ impl Session {
             let scope = Rc::new(Scope {
                 store: store.clone(),
                 conversation: self.conversation.clone(),
-                shell: self.shell.clone(),
+                shells: self.shells.clone(),
                 rules: self.pack.rules.clone(),
                 now_ms,
                 probed: probed.clone(),
@@ -229,8 +229,12 @@ impl Session {
                 }
                 Err(Discard::NeedsProbe(asked)) => {
                     (self.before_probe)(probe::time_limit(&asked));
-                    let output = self.machine.probe(&asked);
-                    probed.push((asked, output));
+                    let started_ms = self.machine.now_ms();
+                    probed.push(Probed {
+                        outcome: self.machine.probe(&asked),
+                        took_ms: self.machine.now_ms().saturating_sub(started_ms),
+                        asked,
+                    });
                 }
             }
         }

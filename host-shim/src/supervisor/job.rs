@@ -14,6 +14,8 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::alarms::Exit;
+use crate::command_line;
+use crate::machine::detach;
 use crate::store::ProcessRecord;
 
 /// How long output may trail the shell's exit. Whatever holds the pipe longer was left behind.
@@ -59,7 +61,7 @@ impl Job {
         let mut command = Command::new(&shell[0]);
         command
             .args(&shell[1..])
-            .arg(&process.request.command)
+            .arg(command_line::unlisted(&process.request.command))
             .env(MARK_VARIABLE, &process.id)
             .current_dir(&process.folder);
         command
@@ -115,6 +117,11 @@ impl Job {
             self.signal(Signal::KILL);
         }
         let _ = self.shell.wait().await;
+        // A daemon that was spared still has the pipe, and would die of writing to a closed one.
+        if let Some(Ok(pipe)) = self.output.map(pipe::Receiver::into_blocking_fd) {
+            let mut drain = std::process::Command::new("cat");
+            let _ = detach(drain.stdin(pipe).current_dir("/"));
+        }
     }
 
     fn is_running(&mut self) -> bool {

@@ -27,6 +27,11 @@ const STORE_RETRY_GAP: Duration = Duration::from_secs(2);
 /// Long enough for someone to come back in the morning and free the disk.
 const STORE_PATIENCE_MS: u64 = 24 * 3_600_000;
 
+/// A shell's exit codes for a program that cannot be run, and for one that cannot be found.
+const NO_PROGRAM: [Exit; 2] = [Exit::Code(126), Exit::Code(127)];
+/// Trying again rarely installs a program.
+const TRIES_WITH_NO_PROGRAM: u32 = 3;
+
 /// Runs the process with this id to its end. Does nothing if another supervisor has it.
 pub fn supervise(home: &Home, id: &str) -> Result<()> {
     let _in_use = own_build().map(|build| mark_in_use(&build));
@@ -95,6 +100,7 @@ impl Supervisor<'_> {
 
     async fn run_attempts(&mut self, job: &mut Option<Job>) -> Result<Exit> {
         let mut start_ms = Some(0);
+        let mut with_no_program = 0;
         loop {
             let now_ms = now_ms();
             if now_ms >= self.process.request.deadline && self.attempts > 0 {
@@ -130,6 +136,11 @@ impl Supervisor<'_> {
                 }
                 Step::Exited(exit) => match self.process.request.retry_after_ms {
                     Some(gap_ms) if exit != Exit::Code(0) => {
+                        with_no_program =
+                            (with_no_program + 1) * u32::from(NO_PROGRAM.contains(&exit));
+                        if with_no_program == TRIES_WITH_NO_PROGRAM {
+                            return Ok(exit);
+                        }
                         self.alert.iter_mut().for_each(Alert::finish_line);
                         job.take().expect("it just exited").end().await;
                         start_ms = Some(crate::now_ms().saturating_add(gap_ms));

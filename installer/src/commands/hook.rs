@@ -15,6 +15,8 @@ pub struct Args {
     #[arg(long, hide = true)]
     behind_entry: bool,
     #[arg(long, hide = true)]
+    parked: bool,
+    #[arg(long, hide = true)]
     waker: Option<String>,
 }
 
@@ -40,7 +42,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         entry::serve(home, args.harness())?;
     } else {
         let patience = Duration::from_secs(args.timeout.into());
-        return Ok(entry::run(home, args.harness(), patience));
+        return Ok(entry::run(home, args.harness(), patience, args.parked));
     }
     Ok(ExitCode::SUCCESS)
 }

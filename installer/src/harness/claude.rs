@@ -16,6 +16,9 @@ use crate::progress;
 /// Unless it is 0, the ninth wake in a row is held until a person speaks.
 const CAP: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
 
+/// The tools whose repeats a hold can absorb.
+const CHECKING_TOOLS: &str = "Bash|Read";
+
 pub struct Claude;
 
 impl Integration for Claude {
@@ -138,11 +141,17 @@ fn hooks(home: &Home) -> Result<Vec<Definition>> {
         waiter("SessionStart")?.matching("resume"),
         hook("UserPromptSubmit")?,
         hook("PreToolUse")?,
+        hook("PermissionRequest")?.matching(CHECKING_TOOLS),
+        hook("PostToolUse")?.matching(CHECKING_TOOLS),
+        hook("PostToolUseFailure")?.matching(CHECKING_TOOLS),
         hook("PostToolBatch")?
-            .waiting("loop-pack: checking the pace. If this stays, Esc interrupts"),
+            .waiting("loop-pack: holding the next request until there is news. Esc interrupts"),
         hook("SubagentStart")?,
         hook("SubagentStop")?,
         waiter("Stop")?,
+        hook("Stop")?
+            .parked()
+            .waiting("loop-pack: waiting for a watcher or timer, at no cost. Esc interrupts"),
         waiter("StopFailure")?,
         hook("SessionEnd")?.with("timeout", 3),
     ])

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::rules::{Push, git_folder};
-use crate::words::is_dynamic;
 use repository::{Refs, Repository};
+use shell::words::is_dynamic;
 
 /// These keep an event within the shim's allowance of probes.
 const MAX_PUSHES: usize = 4;

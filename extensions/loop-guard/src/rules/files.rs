@@ -7,8 +7,8 @@ use rule_sdk::{
 use serde::Deserialize;
 
 use super::{local, shown};
-use crate::paths::{self, Relation, can_name, components};
-use crate::words::{excerpt, is_dynamic, is_name, listed, literal, word};
+use shell::paths::{self, Relation, can_name, components};
+use shell::words::{excerpt, is_dynamic, is_name, listed, literal, word};
 
 #[derive(Deserialize)]
 pub struct RecursiveRm;

@@ -4,7 +4,7 @@ use rule_sdk::{Command, CommandExt, Rule, Subject, Syntax};
 use serde::Deserialize;
 
 use super::lanes::root_only;
-use crate::words::listed;
+use shell::words::listed;
 
 const FIELDS: &str = "-f -F --field --raw-field";
 const SYNTAX: Syntax = Syntax::plain(

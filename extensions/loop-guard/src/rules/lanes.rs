@@ -4,7 +4,7 @@ use rule_sdk::{Arguments, Command, CommandExt, Git, Role, Rule, Subject, Syntax}
 use serde::Deserialize;
 
 use super::{Push, shown};
-use crate::words::listed;
+use shell::words::listed;
 
 /// Programs, and the path of subcommands that does the deed.
 type Table = &'static [(&'static str, &'static str)];

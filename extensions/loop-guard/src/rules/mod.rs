@@ -11,14 +11,14 @@ mod worktree;
 
 use rule_sdk::{Command, Git, Rule, Subject};
 
-use crate::paths;
-use crate::words::{excerpt, join};
 pub use background::Background;
 pub use files::{ProtectedPath, RecursiveRm, SelfProtection};
 pub use gh_api::LaneGhApi;
 pub use lanes::{LaneMerge, LanePush, LaneRelease, LaneSecret, LaneWorkflow};
 pub use polling::{PollingWait, RootPoll};
 pub use push::{ForcePush, Push};
+use shell::paths;
+use shell::words::{excerpt, join};
 pub use spawn::{SpawnAllowList, SpawnOverride, SpawnUnfenced, SpawnUnguarded};
 pub use worktree::{BulkStage, DeleteBranch, DiscardWork};
 

@@ -6,7 +6,7 @@ use rule_sdk::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::words::{listed, sleep_s};
+use shell::words::{listed, sleep_s};
 
 /// A list of unknown length is taken to have this many items, so that a pause of a second or two
 /// between them passes for pacing and a longer one for polling.
@@ -25,6 +25,12 @@ impl Default for RootPoll {
         Self {
             limit: Millis::seconds(30),
         }
+    }
+}
+
+impl RootPoll {
+    pub fn never_ends(command: &Command) -> bool {
+        own_wait_s(command) == f64::MAX
     }
 }
 

@@ -4,7 +4,7 @@ use rule_sdk::{Arguments, Command, Git, Role, Rule, Subject};
 use serde::Deserialize;
 
 use super::shown;
-use crate::words::listed;
+use shell::words::listed;
 
 /// A `git push` that is not a dry run.
 pub struct Push<'a> {

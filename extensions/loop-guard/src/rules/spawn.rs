@@ -4,7 +4,7 @@ use glob::Pattern;
 use rule_sdk::{Action, Rule, SpawnAction, Subject};
 use serde::Deserialize;
 
-use crate::words::excerpt;
+use shell::words::excerpt;
 
 fn spawn(subject: &Subject) -> Option<&SpawnAction> {
     match &subject.call.action {

@@ -4,8 +4,8 @@ use rule_sdk::{Arguments, Command, Git, Rule, Subject, Word};
 use serde::Deserialize;
 
 use super::{git_folder, local, shown};
-use crate::paths::{self, Relation};
-use crate::words::{is_dynamic, listed, word};
+use shell::paths::{self, Relation};
+use shell::words::{is_dynamic, listed, word};
 
 /// The first local git command that `test` picks, as it is shown in a reason.
 fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<String> {

@@ -8,7 +8,7 @@ use rule_sdk::Subject;
 
 use crate::decision::Mode;
 use crate::settings::Settings;
-use crate::shell::Limit;
+use shell::Limit;
 
 fn subject(role: Role, action: Action) -> Result<Subject, Limit> {
     let folders = Folders {

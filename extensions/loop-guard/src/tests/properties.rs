@@ -5,7 +5,7 @@ use kit::types::Role;
 
 use super::cases::{self, Case};
 use super::verdict;
-use crate::words::{literal, quote};
+use shell::words::{literal, quote};
 
 const SEEDS: u64 = 3000;
 

@@ -2,8 +2,9 @@
 
 pub mod app_server;
 mod goal;
+mod jobs;
 mod rollout;
-pub(super) mod sandbox;
+pub(super) mod shell;
 mod stop;
 mod subagents;
 mod tools;
@@ -12,7 +13,6 @@ pub mod waker;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 pub(super) use goal::pause as pause_goal;
 
@@ -35,7 +35,17 @@ pub(super) fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     let session = &mut payload.agent.open(pack, Harness::Codex, ABILITIES);
     let answer = match payload.event.as_str() {
         "PreToolUse" => {
-            return events::pre_tool_use(session, payload, tools::classify, Answer::nothing());
+            let home = session.pack().home.clone();
+            session.set_watcher_reach(move || shell::watcher_reach(&home));
+            // Codex ignores a changed command that comes with no decision.
+            let rewritten = Answer::allow("its pause has been served");
+            return events::pre_tool_use(
+                session,
+                payload,
+                tools::classify,
+                Answer::nothing(),
+                rewritten,
+            );
         }
         "PostToolUse" => return post_tool_use(session, payload),
         "PreModelRequest" => return pre_model_request(session, payload),
@@ -98,12 +108,13 @@ fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
     if call.name == "create_goal" && payload.is_root() {
         goal::follow(session)?;
     }
-    // Codex does not say how a command exited.
+    shell::report_run(session, payload, &call)?;
+    // Codex does not say here how a command exited.
     let response = &payload.fields["tool_response"];
     let failed = response["isError"] == true;
     events::tool_ended(session, call, result_text(response), failed)?;
     session.set_note(CALL_SEEN, Some(""))?;
-    events::advise(session, payload)
+    Ok(events::advise(session, payload)?.with_notices(events::notices(session)))
 }
 
 fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer> {
@@ -111,7 +122,10 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
         return Ok(Answer::nothing());
     }
     let rows = transcript::take_new(session, payload.text("transcript_path"))?;
-    report_unseen_calls(session, &rows)?;
+    let calls = rollout::calls(&rows);
+    report_unseen_calls(session, &calls)?;
+    transcript::follow(session, payload)?;
+    jobs::report(session, &rows, &calls)?;
     if payload.is_root() {
         waiter::relieve(session)?;
         waiter::confirm(session)?;
@@ -125,19 +139,21 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
     } else {
         lanes::running(session, payload)?;
     }
-    events::admit_request(session)?;
+    shell::prepare_reruns(session, payload)?;
+    events::hold_request(session, jobs::follow)?;
+    session.observe(Event::RequestStarted)?;
     Ok(Answer::nothing())
 }
 
 /// No tool hook sees `wait`, `write_stdin`, an invalid call or the end of a blocked one.
-fn report_unseen_calls(session: &mut Session, rows: &[Value]) -> Result<()> {
+fn report_unseen_calls(session: &mut Session, calls: &[rollout::Call]) -> Result<()> {
     if session.note(CALL_SEEN)?.is_some() {
         return session.set_note(CALL_SEEN, None);
     }
-    for found in rollout::calls(rows) {
-        let action = tools::classify_unhooked(&found.name, &found.arguments);
+    for found in calls {
+        let action = tools::classify_unhooked(found);
         let call = events::call(session, &found.id, &found.name, &found.arguments, action);
-        events::tool_ended(session, call, found.output, found.failed)?;
+        events::tool_ended(session, call, found.output.clone(), found.failed)?;
     }
     Ok(())
 }

@@ -2,17 +2,21 @@
 
 use anyhow::Result;
 
-use super::{goal, host, subagents, waker};
+use super::{goal, host, jobs, subagents, waker};
 use crate::Session;
 use crate::adapters::hook::answer::Answer;
 use crate::adapters::hook::events;
 use crate::adapters::hook::payload::Payload;
 use crate::adapters::hook::waiter::{self, Lanes, Outcome, Waiter, persist};
+use crate::session::fit;
 use crate::types::Ending;
 
 pub const LANES: Lanes = Lanes::Watched(subagents::end_dead);
 /// The subcommands that exit when the turn ends.
 pub const ONE_SHOT: [&str; 3] = ["exec", "e", "review"];
+
+/// Codex cuts the middle out of longer text from a hook.
+const LONGEST_WAKE: usize = 10_000;
 
 pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let mut notices = Vec::new();
@@ -21,6 +25,7 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         notices.push(format!("loop-pack cannot read the goal: {error:#}"));
         true
     });
+    persist(|| jobs::follow(session))?;
     let text = payload.text("last_assistant_message");
     let text = match persist(|| events::settle(session, Ending::Completed, text))? {
         Some(nudge) => Some(nudge),
@@ -53,9 +58,10 @@ fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Op
 
 /// Waits for the text that starts the agent's next request.
 pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
-    let Outcome::Wake(text) = waiter.wait(session, LANES, nudge)? else {
+    let Outcome::Wake(text) = waiter.wait(session, LANES, (jobs::follow, false), nudge)? else {
         return Ok(None);
     };
     subagents::await_answers(session)?;
-    Ok(Some(text))
+    let text = text + &subagents::answers(session)?;
+    Ok(Some(fit(&session.pack().home, text, LONGEST_WAKE)))
 }

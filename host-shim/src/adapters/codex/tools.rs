@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::jobs;
+use super::rollout::Call;
 use crate::adapters::hook::events::{command_in, spawn};
 use crate::types::{Action, ShellAction, ShellMode};
 
@@ -32,11 +34,9 @@ pub fn classify(name: &str, input: &Value) -> Result<Action> {
 }
 
 /// For a call that is found in the transcript, after it ran.
-pub fn classify_unhooked(name: &str, arguments: &Value) -> Action {
-    let types_nothing = arguments["chars"].as_str().is_none_or(str::is_empty);
-    match (name, arguments["cmd"].as_str()) {
-        ("wait", _) => Action::PollingWait,
-        ("write_stdin", _) if types_nothing => Action::PollingWait,
+pub fn classify_unhooked(call: &Call) -> Action {
+    match (call.name.as_str(), call.arguments["cmd"].as_str()) {
+        _ if jobs::question(call).is_some() => Action::PollingWait,
         ("exec_command", Some(command)) => Action::Shell(ShellAction {
             command: command.into(),
             mode: ShellMode::Foreground,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::app_server::AppServer;
-use super::{ABILITIES, goal, host, rollout, stop, subagents};
+use super::{ABILITIES, goal, host, rollout, stop};
 use crate::adapters::hook::events;
 use crate::adapters::hook::payload::{Agent, Payload};
 use crate::adapters::hook::waiter::{self, Waiter};
@@ -91,7 +91,6 @@ pub fn run(home: &Home, errand: &str) -> Result<()> {
     while let Some(text) = stop::wake(session, &errand.waiter, nudge.as_deref())? {
         // A turn that a person starts now does not show that the wake was queued.
         let ids = waiter::take_back(session)?;
-        let text = text + &subagents::answers(session)?;
         let Err(error) = queue(home, &errand, &text) else {
             return session.acknowledge(&ids);
         };

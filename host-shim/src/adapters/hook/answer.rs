@@ -45,6 +45,27 @@ impl Answer {
         Self::Json(json!({"decision": "block", "reason": reason}))
     }
 
+    pub fn blocking_text(&self) -> Option<String> {
+        match self {
+            Self::Json(output) => output["reason"].as_str().map(String::from),
+            Self::Rewake(_) => None,
+        }
+    }
+
+    /// Ends a turn, whatever other hooks say. `reason` is for the person.
+    pub fn halt(reason: &str) -> Self {
+        Self::Json(json!({"continue": false, "stopReason": reason}))
+    }
+
+    /// Has a tool call run with these arguments in place of its own.
+    pub fn with_input(mut self, input: Value) -> Self {
+        if let Self::Json(output) = &mut self {
+            output["hookSpecificOutput"]["hookEventName"] = "PreToolUse".into();
+            output["hookSpecificOutput"]["updatedInput"] = input;
+        }
+        self
+    }
+
     /// Text for the model's next request.
     pub fn context(event: &str, text: &str) -> Self {
         let output = json!({"hookEventName": event, "additionalContext": text});

@@ -20,6 +20,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::answer::Answer;
 use crate::adapters::codex;
@@ -28,6 +29,9 @@ use crate::{Harness, Home};
 /// The harness's timeout for `PreToolUse`, and for every other hook that does not wait.
 pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() - 30);
+/// The name that the entry gives a `Stop` for the hook that only parks. A build that does not know
+/// it does nothing.
+pub const PARKED_STOP: &str = "ParkedStop";
 const LARGEST_EVENT: usize = 64 << 20;
 
 thread_local! {
@@ -60,9 +64,9 @@ impl Heading {
 }
 
 /// Answers the event on stdin. `patience` is how long the build may be silent.
-pub fn run(home: &Home, harness: Harness, patience: Duration) -> ExitCode {
+pub fn run(home: &Home, harness: Harness, patience: Duration, parks: bool) -> ExitCode {
     let mut heading = Heading::default();
-    let answer = consult(home, harness, patience, &mut heading);
+    let answer = consult(home, harness, patience, parks, &mut heading);
     let answer = answer.unwrap_or_else(|fault| stand_in(home, harness, &heading, &fault));
     answer.give()
 }
@@ -71,6 +75,7 @@ fn consult(
     home: &Home,
     harness: Harness,
     patience: Duration,
+    parks: bool,
     heading: &mut Heading,
 ) -> Result<Answer> {
     let mut event = Vec::new();
@@ -82,6 +87,12 @@ fn consult(
         LARGEST_EVENT >> 20
     );
     *heading = serde_json::from_slice(&event).unwrap_or_default();
+    if parks {
+        heading.hook_event_name = PARKED_STOP.into();
+        let renamed =
+            json!({"hook_event_name": PARKED_STOP, "session_id": heading.session_id, "cwd": "/"});
+        event = renamed.to_string().into();
+    }
 
     let program = home.current().join("bin/loop-pack");
     if heading.needs_verdict() && is_copy_of(&program) {

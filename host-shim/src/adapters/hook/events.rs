@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::answer::Answer;
+use super::jobs::{self, Follow};
 use super::payload::Payload;
 use super::vigil::Vigil;
 use super::{entry, lanes, pack_tool, ticket, transcript, waiter};
@@ -12,7 +13,7 @@ use crate::gate::Decision;
 use crate::observer::{Event, Failure, FinishedCall, Reply, StopReason};
 use crate::turns::Stop;
 use crate::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
-use crate::{Directive, Session};
+use crate::{Directive, Session, now_ms};
 
 /// What a tool call last showed to the person.
 const SHOWN: &str = "shown notices";
@@ -68,16 +69,24 @@ pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) 
     }
 }
 
-/// `allowed` is the answer if no gate objects.
+/// `allowed` is the answer if no gate objects, and `rewritten` if a component has changed the command.
 pub fn pre_tool_use(
     session: &mut Session,
     payload: &Payload,
     classify: Classify,
     allowed: Answer,
+    rewritten: Answer,
 ) -> Result<Answer> {
     let call = call_in(session, &payload.fields, classify)?;
     let answer = match session.judge(&call).decision {
-        Decision::Allow => allowed,
+        Decision::Allow => match session.shortened(&call) {
+            Some(command) => {
+                let mut input = payload.fields["tool_input"].clone();
+                input["command"] = command.into();
+                rewritten.with_input(input)
+            }
+            None => allowed,
+        },
         Decision::Ask(question) => Answer::ask(&question.prompt),
         Decision::Deny(objection) => {
             // A verdict does not depend on the store.
@@ -138,17 +147,19 @@ pub fn request_ended(
 }
 
 /// Blocks for as long as the components hold the next model request back.
-pub fn admit_request(session: &mut Session) -> Result<()> {
+pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
     session.tick()?;
     if session.before_request()?.is_some() {
-        entry::busy_for(std::time::Duration::MAX);
         let vigil = Vigil::begin(session)?;
         while let Some(until_ms) = session.before_request()? {
-            vigil.sleep(session, Some(until_ms));
+            // A probe shortens the entry's patience.
+            entry::busy_for(std::time::Duration::MAX);
+            vigil.sleep(session, Some(until_ms.min(now_ms() + jobs::FOLLOW_GAP_MS)));
+            follow(session)?;
             session.tick()?;
         }
     }
-    session.observe(Event::RequestStarted)
+    Ok(())
 }
 
 pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
@@ -159,6 +170,7 @@ pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
     ticket::discard_unused(&session.pack().home)?;
     waiter::recall(session)?;
     lanes::keep_only(session, &[])?;
+    jobs::forget_all(session)?;
     session.observe(Event::Opened)
 }
 
@@ -173,12 +185,20 @@ pub fn subagent_stop(session: &mut Session, payload: &Payload) -> Result<Answer>
     if let Some(text) = settle(session, Ending::Completed, text)? {
         return Ok(Answer::block(&text));
     }
-    lanes::returned(session, &payload.agent)?;
+    lanes::returned(session, &payload.agent, text)?;
     Ok(Answer::nothing())
 }
 
 /// The agent has stopped. Returns the text that continues its turn, if it is to go on.
 pub fn settle(session: &mut Session, ending: Ending, text: &str) -> Result<Option<String>> {
+    let nudge = decide(session, ending, text)?;
+    nudge
+        .map(|nudge| with_advice(session, nudge.text))
+        .transpose()
+}
+
+/// The same, for a caller that may not pass the message on, and so must take no advice.
+pub fn decide(session: &mut Session, ending: Ending, text: &str) -> Result<Option<Message>> {
     session.tick()?;
     let stop = Stop {
         ending,
@@ -187,9 +207,13 @@ pub fn settle(session: &mut Session, ending: Ending, text: &str) -> Result<Optio
         continued: false,
     };
     match session.before_settle(&stop)? {
-        Some(message) => Ok(Some(followed_by(message.text, session.take_advice()?))),
+        Some(message) => Ok(Some(message)),
         None => session.observe(Event::Settled(ending)).map(|()| None),
     }
+}
+
+pub fn with_advice(session: &mut Session, text: String) -> Result<String> {
+    Ok(followed_by(text, session.take_advice()?))
 }
 
 /// For a hook that can carry text to the model.

@@ -20,8 +20,11 @@ pub fn running(session: &mut Session, payload: &Payload) -> Result<()> {
     })
 }
 
-pub fn returned(session: &mut Session, agent: &Agent) -> Result<()> {
-    in_root(session, agent, end)
+pub fn returned(session: &mut Session, agent: &Agent, answer: &str) -> Result<()> {
+    in_root(session, agent, |root, id| {
+        root.set_note(&answer_key(id), Some(answer))?;
+        end(root, id)
+    })
 }
 
 pub fn add(root: &mut Session, id: &str, kind: &str) -> Result<()> {
@@ -69,6 +72,9 @@ pub fn reported(root: &mut Session, ids: &[String]) -> Result<()> {
         return Ok(());
     }
     let _alone = exclusively(&root.pack().home)?;
+    for id in ids {
+        root.set_note(&answer_key(id), None)?;
+    }
     let left = unreported(root)?.into_iter().filter(|id| !ids.contains(id));
     let left: String = left.map(|id| id + "\n").collect();
     root.set_note(RETURNED, Some(&left))
@@ -81,6 +87,15 @@ pub fn announcement(id: &str) -> String {
 
 pub fn transcript(root: &mut Session, id: &str) -> Result<String> {
     Ok(root.note(&transcript_key(id))?.unwrap_or_default())
+}
+
+/// The last words of a lane that is unreported, unless it died.
+pub fn answer(root: &mut Session, id: &str) -> Result<Option<String>> {
+    root.note(&answer_key(id))
+}
+
+fn answer_key(id: &str) -> String {
+    format!("answer of {id}")
 }
 
 fn transcript_key(id: &str) -> String {

@@ -4,7 +4,9 @@
 
 pub(super) mod answer;
 pub mod entry;
+pub(super) mod environment;
 pub(super) mod events;
+pub(super) mod jobs;
 pub(super) mod lanes;
 pub(super) mod payload;
 pub(super) mod process;
@@ -43,7 +45,7 @@ fn respond(home: &Home, harness: Harness, input: &[u8]) -> Result<Answer> {
 }
 
 /// Where hooks leave things for one another.
-fn folder(home: &Home) -> Result<PathBuf> {
+pub(super) fn folder(home: &Home) -> Result<PathBuf> {
     let folder = home.pack_dir().join("hooks");
     create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)

@@ -36,6 +36,11 @@ impl Agent {
         }
     }
 
+    /// The harness's own id for this agent.
+    pub fn thread(&self) -> &str {
+        self.agent_id.as_ref().unwrap_or(&self.session_id)
+    }
+
     /// For a process behind the entry.
     pub fn open(&self, pack: Pack, harness: Harness, abilities: Abilities) -> Session {
         let mut session = Session::open(pack, self.conversation(harness, abilities));

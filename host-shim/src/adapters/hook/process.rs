@@ -36,6 +36,16 @@ impl Process {
         std::iter::from_fn(step).take(GENERATIONS)
     }
 
+    /// What follows each use of a long option, after a space or `=`.
+    pub fn values_of(&self, option: &str) -> Vec<String> {
+        let words = Vec::from_iter(self.arguments.iter().map(|word| word.to_string_lossy()));
+        let value = |at: usize| match words[at].strip_prefix(option)? {
+            "" => words.get(at + 1).map(|next| next.to_string()),
+            rest => rest.strip_prefix('=').map(String::from),
+        };
+        (0..words.len()).filter_map(value).collect()
+    }
+
     pub fn has_argument(&self, spellings: &[&str]) -> bool {
         let is_given = |word: &&str| self.arguments.iter().skip(1).any(|given| given == word);
         spellings.iter().any(is_given)

@@ -19,7 +19,7 @@ const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub fn issue(session: &Session, agent: &Agent, call_id: &str) -> Result<()> {
     let thread = match session.conversation().harness {
-        Harness::Codex => agent.agent_id.as_ref().unwrap_or(&agent.session_id),
+        Harness::Codex => agent.thread(),
         _ => "",
     };
     let path = path(&session.pack().home, thread, call_id)?;

@@ -8,22 +8,44 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use anyhow::Result;
 use serde_json::Value;
 
+use super::exclusively;
 use super::payload::Payload;
 use crate::Session;
 
 const OFFSET: &str = "transcript offset";
+/// A wait reads on by itself, from a place of its own, and has no event to name the file.
+const FOLLOWED: &str = "followed transcript";
+const FOLLOWED_OFFSET: &str = "followed offset";
 /// What lies further back was written while the pack was not looking.
 const LONGEST_CATCH_UP: u64 = 16 << 20;
 
 /// What the transcript holds now is history, from before a resume or a fork.
 pub fn skip(session: &mut Session, payload: &Payload) -> Result<()> {
     let length = length(payload.text("transcript_path"));
+    session.set_note(FOLLOWED_OFFSET, Some(&length.to_string()))?;
     session.set_note(OFFSET, Some(&length.to_string()))
+}
+
+pub fn follow(session: &mut Session, payload: &Payload) -> Result<()> {
+    session.set_note(FOLLOWED, Some(payload.text("transcript_path")))
+}
+
+/// The rows added since the last call, to the transcript that was given to [`follow`].
+pub fn take_followed(session: &mut Session) -> Result<Vec<Value>> {
+    let Some(path) = session.note(FOLLOWED)? else {
+        return Ok(Vec::new());
+    };
+    let _alone = exclusively(&session.pack().home)?;
+    take_from(session, FOLLOWED_OFFSET, &path)
 }
 
 /// The rows added since the last call.
 pub fn take_new(session: &mut Session, path: &str) -> Result<Vec<Value>> {
-    let offset = session.note(OFFSET)?.and_then(|text| text.parse().ok());
+    take_from(session, OFFSET, path)
+}
+
+fn take_from(session: &mut Session, place: &str, path: &str) -> Result<Vec<Value>> {
+    let offset = session.note(place)?.and_then(|text| text.parse().ok());
     let length = length(path);
     let from = u64::clamp(
         offset.unwrap_or(0),
@@ -31,7 +53,7 @@ pub fn take_new(session: &mut Session, path: &str) -> Result<Vec<Value>> {
         length,
     );
     let (rows, end) = read_from(path, from).unwrap_or((Vec::new(), from));
-    session.set_note(OFFSET, Some(&end.to_string()))?;
+    session.set_note(place, Some(&end.to_string()))?;
     Ok(rows)
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::jobs::{self, Follow};
 use super::vigil::Vigil;
 use super::{entry, exclusively, lanes};
 use crate::pending::Kind;
@@ -69,24 +70,28 @@ impl Waiter {
         Ok(session.note(ON_DUTY)?.as_ref() == Some(&self.token))
     }
 
-    /// `nudge` is text that is ready now, and goes once the components let a request go.
+    /// `nudge` is text that is ready now, and goes once the components let a request go. The
+    /// transcript is followed while a job runs, or `always`.
     pub fn wait(
         &self,
         session: &mut Session,
         lanes: Lanes,
+        (follow, always): (Follow, bool),
         nudge: Option<&str>,
     ) -> Result<Outcome> {
         let vigil = Vigil::begin(session)?;
         let mut failures = 0;
         loop {
             entry::busy_for(Duration::MAX);
-            match self.look(session, lanes, nudge) {
+            match self.look(session, lanes, follow, nudge) {
                 Ok(Step::Finish(outcome)) => return Ok(outcome),
                 Ok(Step::SleepUntil(until_ms)) => {
                     failures = 0;
                     // A probe has shortened the entry's patience.
                     entry::busy_for(Duration::MAX);
-                    vigil.sleep(session, until_ms);
+                    let follows = always || jobs::live(session).is_ok_and(|live| !live.is_empty());
+                    let follow_ms = follows.then(|| now_ms() + jobs::FOLLOW_GAP_MS);
+                    vigil.sleep(session, until_ms.into_iter().chain(follow_ms).min());
                 }
                 Err(error) if failures == RETRIES => return Err(error),
                 Err(_) => {
@@ -97,10 +102,17 @@ impl Waiter {
         }
     }
 
-    fn look(&self, session: &mut Session, lanes: Lanes, nudge: Option<&str>) -> Result<Step> {
+    fn look(
+        &self,
+        session: &mut Session,
+        lanes: Lanes,
+        follow: Follow,
+        nudge: Option<&str>,
+    ) -> Result<Step> {
         if !self.is_on_duty(session)? {
             return Ok(Step::Finish(Outcome::Relieved));
         }
+        follow(session)?;
         session.tick()?;
         if let Lanes::Watched(sweep) = lanes {
             sweep(session)?;

@@ -43,6 +43,13 @@ impl Definition {
         self
     }
 
+    /// An entry from before that option refuses it, with an exit code that would block the stop.
+    pub fn parked(self) -> Self {
+        let command = self.handler["command"].as_str().unwrap_or_default();
+        let command = format!("{command} --parked 2>/dev/null || true");
+        self.with("command", command)
+    }
+
     /// `status` is what the person sees meanwhile.
     pub fn waiting(self, status: &str) -> Self {
         self.with("timeout", A_YEAR_S).with("statusMessage", status)

@@ -1,12 +1,18 @@
-//! Token counts, which Claude Code gives only to its transcript.
+//! Model requests, around which Claude Code has no hook.
+//!
+//! One ends at each `PostToolBatch` and `Stop`, and the next starts when that hook, or
+//! `UserPromptSubmit`, lets it. Only the transcript has their token counts.
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::Session;
 use crate::adapters::hook::payload::Payload;
-use crate::adapters::hook::transcript;
+use crate::adapters::hook::{events, transcript};
+use crate::observer::{Event, StopReason};
 
+/// Set between the end of a request and the start of the next.
+const BETWEEN: &str = "between requests";
 /// The id and counts of the latest response that was counted.
 const COUNTED: &str = "counted response";
 const INPUTS: [&str; 3] = [
@@ -15,9 +21,34 @@ const INPUTS: [&str; 3] = [
     "cache_creation_input_tokens",
 ];
 
+pub fn start(session: &mut Session) -> Result<()> {
+    session.set_note(BETWEEN, None)?;
+    session.observe(Event::RequestStarted)
+}
+
+/// A goal or another hook can start a request too, which shows only once it has been answered.
+pub fn note_if_unseen(session: &mut Session) -> Result<bool> {
+    let is_unseen = session.note(BETWEEN)?.is_some();
+    if is_unseen {
+        start(session)?;
+    }
+    Ok(is_unseen)
+}
+
+pub fn end(
+    session: &mut Session,
+    payload: &Payload,
+    reason: StopReason,
+    error: Option<String>,
+) -> Result<()> {
+    let tokens = take_tokens(session, payload)?;
+    events::request_ended(session, reason, tokens, error)?;
+    session.set_note(BETWEEN, Some(""))
+}
+
 /// The root's input and output tokens since the last call. The transcript can lag behind the hook,
 /// and then a response is counted with the next one.
-pub fn take(session: &mut Session, payload: &Payload) -> Result<(u64, u64)> {
+fn take_tokens(session: &mut Session, payload: &Payload) -> Result<(u64, u64)> {
     // A subagent's events name the root's transcript.
     if !payload.is_root() {
         return Ok((0, 0));

@@ -10,6 +10,7 @@ mod builtins;
 mod code_names;
 mod code_tokens;
 mod code_values;
+pub mod effects;
 mod expand;
 mod extent;
 mod filters;
@@ -21,10 +22,12 @@ mod limits;
 mod loops;
 mod output;
 mod parameters;
+pub mod paths;
 mod run;
 mod scope;
 mod text_scan;
 mod walk;
+pub mod words;
 
 use std::collections::BTreeMap;
 

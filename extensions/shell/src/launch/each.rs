@@ -3,8 +3,8 @@
 use rule_sdk::{Certainty, Command, CommandExt, Job, Runs, Syntax, Word};
 
 use super::{Launch, Payload, owned};
-use crate::shell::loops::MAX_COPIES;
-use crate::shell::output::Output;
+use crate::loops::MAX_COPIES;
+use crate::output::Output;
 use crate::words::{dynamic, join, listed, literal, quote};
 
 /// Stands for an item that is known only at run time.

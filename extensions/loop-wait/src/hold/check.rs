@@ -1,0 +1,181 @@
+//! What a command checks, whatever pauses, clocks and line counts come with it.
+
+use kit::gist::hash;
+use rule_sdk::Command;
+use serde::{Deserialize, Serialize};
+use shell::Flattened;
+use shell::effects::{self, Effect};
+use shell::words::{listed, seconds, sleep_s};
+
+use crate::settings::SETTINGS;
+
+/// A longer command is a script, and is not worth reading twice for every call.
+const LONGEST_BYTES: usize = 4_000;
+/// The numbers given to these say how much to show, and not what.
+const EXCERPTS: &str = "tail head journalctl";
+
+pub struct Reading {
+    pub effect: Effect,
+    /// The same for two commands that check the same thing.
+    pub key: u32,
+    pub pause_ms: u64,
+    /// The command without its pauses.
+    pub at_once: Option<String>,
+    /// It shows the end of something, so old lines leave as new ones come.
+    pub slides: bool,
+}
+
+/// What the pack runs in the model's place.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Look {
+    pub command: String,
+    pub folder: String,
+    pub is_remote: bool,
+    pub slides: bool,
+}
+
+impl Reading {
+    pub fn of(command: &str, folder: &str, home: &str) -> Self {
+        let flatten = |text: &str| shell::flatten(text, Some(folder.into()), home).ok();
+        let Some(text) = (command.len() <= LONGEST_BYTES)
+            .then(|| flatten(command))
+            .flatten()
+        else {
+            return Self::unknown(hash(command));
+        };
+        let checks = &SETTINGS.hold.checks;
+        let at_once = without_pauses(command);
+        let key = key_of(&text, checks);
+        // The words were replaced blindly, so the reader says whether nothing else changed.
+        let is_sound = |text: &Flattened| pause_ms(text) == 0 && key_of(text, checks) == key;
+        Self {
+            effect: effects::of(&text, checks),
+            key,
+            pause_ms: pause_ms(&text),
+            at_once: flatten(&at_once).filter(is_sound).map(|_| at_once),
+            slides: text.commands.iter().any(slides),
+        }
+    }
+
+    pub fn unknown(key: u32) -> Self {
+        Self {
+            effect: Effect::Unknown,
+            key,
+            pause_ms: 0,
+            at_once: None,
+            slides: false,
+        }
+    }
+
+    pub fn look(&self, folder: &str) -> Option<Look> {
+        let is_harmless = matches!(self.effect, Effect::Reads | Effect::AsksRemote);
+        Some(Look {
+            command: self.at_once.clone().filter(|_| is_harmless)?,
+            folder: folder.into(),
+            is_remote: self.effect == Effect::AsksRemote,
+            slides: self.slides,
+        })
+    }
+}
+
+fn key_of(text: &Flattened, checks: &[String]) -> u32 {
+    let commands = text.commands.iter().enumerate();
+    let telling =
+        commands.filter(|(index, _)| effects::of_command(text, *index, checks) != Effect::Idle);
+    hash(Vec::from_iter(telling.map(|(_, command)| {
+        let sources = command.redirections.iter().map(|from| &from.target.text);
+        let sources = sources.filter(|path| *path != "/dev/null");
+        (
+            &command.folder,
+            telling_words(command),
+            Vec::from_iter(sources),
+        )
+    })))
+}
+
+fn telling_words(command: &Command) -> Vec<&str> {
+    let words = command.argv.iter().map(|word| word.text.as_str());
+    let is_excerpt = listed(EXCERPTS, &command.program) || slides(command);
+    let is_amount = |word: &str| {
+        let option = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        option.is_empty() || listed("- -n -c --lines --lines= --bytes= --tail --tail=", option)
+    };
+    let count = command.argv.len();
+    // The last word of `tail 7` is a file.
+    let kept = words.enumerate().filter(|(at, word)| {
+        let is_file = at + 1 == count
+            && !word.starts_with('-')
+            && !command.argv[at.saturating_sub(1)].text.starts_with('-');
+        !is_excerpt || is_file || !is_amount(word)
+    });
+    kept.map(|(_, word)| word).collect()
+}
+
+fn slides(command: &Command) -> bool {
+    let is_listed = |word: &rule_sdk::Word| listed("logs capture-pane", &word.text);
+    listed("tail journalctl", &command.program) || command.argv.iter().any(is_listed)
+}
+
+fn pause_ms(text: &Flattened) -> u64 {
+    let pauses = text
+        .commands
+        .iter()
+        .filter(|command| command.program == "sleep");
+    (pauses.map(|sleep| sleep_s(&sleep.argv[1..])).sum::<f64>() * 1000.0) as u64
+}
+
+fn without_pauses(command: &str) -> String {
+    let mut pieces = command.split("sleep ");
+    let mut shortened = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let length = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+        let (span, rest) = piece.split_at(length.unwrap_or(piece.len()));
+        let span = if seconds(span).is_some() { "0" } else { span };
+        shortened += &format!("sleep {span}{rest}");
+    }
+    shortened
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(command: &str) -> Reading {
+        SETTINGS.configure("{}").unwrap();
+        Reading::of(command, "/work", "/home/ada")
+    }
+
+    #[test]
+    fn pauses_clocks_and_line_counts_make_no_other_check() {
+        for same in [
+            "sleep 15 && tail -40 dev.log",
+            "date; tail -n 20 dev.log 2>/dev/null # again",
+            "echo 'try 3'; tail --lines=5 dev.log",
+        ] {
+            assert_eq!(read(same).key, read("tail dev.log").key, "{same}");
+        }
+    }
+
+    #[test]
+    fn another_file_folder_or_page_does() {
+        for (one, other) in [
+            ("tail a.log", "tail b.log"),
+            ("tail -n 5 1", "tail -n 5 2"),
+            ("tail -n +100 a", "tail -n +200 a"),
+            ("cat a", "cd web && cat a"),
+            ("wc -l < a", "wc -l < b"),
+            ("sed -n 1,9p a", "sed -n 10,19p a"),
+        ] {
+            assert_ne!(read(one).key, read(other).key, "{other}");
+        }
+    }
+
+    #[test]
+    fn a_look_has_no_pause_and_is_otherwise_the_same_command() {
+        let look = |command| read(command).look("/work").map(|look| look.command);
+        assert_eq!(look("sleep 1.5m&&cat a").unwrap(), "sleep 0&&cat a");
+        assert_eq!(look("grep 'sleep 5' a"), None);
+        assert_eq!(look("sleep $RANDOM; cat a"), None);
+        assert_eq!(look("sleep 5; make"), None);
+    }
+}

@@ -1,0 +1,138 @@
+//! Whether a check's output says anything that its earlier outputs did not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kit::gist::{self, hash, shape};
+use serde::{Deserialize, Serialize};
+
+/// The shim keeps the last 16 KiB, so output this long may have lost its start.
+const MAYBE_CUT_BYTES: usize = 15 << 10;
+const REMEMBERED_SHAPES: usize = 2_000;
+
+pub struct Sight<'a> {
+    pub command: &'a str,
+    pub slides: bool,
+    pub exit_code: i32,
+    pub output: &'a str,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    command: u32,
+    exit_code: Option<i32>,
+    /// How many lines of each shape the latest output had. Zero for those of earlier ones.
+    shapes: BTreeMap<u32, u32>,
+    /// The shapes that have been seen to arrive. An old run's "done" is in a log, but not here.
+    arriving: BTreeSet<u32>,
+    /// The latest output's first and last lines, exactly.
+    ends: Option<(u32, u32)>,
+}
+
+impl Memory {
+    /// Returns whether it is news. The first sight always is.
+    pub fn take_in(&mut self, sight: &Sight) -> bool {
+        let is_cut = sight.output.len() > MAYBE_CUT_BYTES;
+        let lines = gist::lines(sight.output).skip(is_cut.into());
+        let (exact, shapes): (Vec<_>, Vec<_>) = lines.map(|line| (hash(line), shape(line))).unzip();
+        let mut counts = BTreeMap::new();
+        for shape in &shapes {
+            *counts.entry(*shape).or_insert(0) += 1;
+        }
+        let is_same_command = self.command == hash(sight.command);
+        let (first, last) = self.ends.unzip();
+
+        // `tail -n 40` after `tail -n 20` shows older lines, which are no news.
+        let known_from = exact.iter().position(|line| Some(*line) == first);
+        let recent = &shapes[known_from.filter(|_| sight.slides).unwrap_or(0)..];
+        let has_unseen = recent.iter().any(|shape| !self.shapes.contains_key(shape));
+        let known_to = exact.iter().rposition(|line| Some(*line) == last);
+        let gained = known_to.map_or(&[][..], |at| &shapes[at + 1..]);
+        let has_unusual = gained.iter().any(|shape| !self.arriving.contains(shape));
+        let has_lost = match sight.slides || is_cut {
+            true => !is_cut && shapes.len() < self.shapes.values().sum::<u32>() as usize,
+            false => self
+                .shapes
+                .iter()
+                .any(|(shape, had)| counts.get(shape).unwrap_or(&0) < had),
+        };
+        let is_news = self.exit_code != Some(sight.exit_code)
+            || has_unseen
+            || has_unusual
+            || has_lost && is_same_command;
+
+        if self.shapes.len() > REMEMBERED_SHAPES {
+            *self = Self::default();
+        }
+        self.shapes.values_mut().for_each(|count| *count = 0);
+        self.shapes.extend(counts);
+        self.arriving.extend(gained.iter().chain(shapes.last()));
+        self.ends = exact.first().copied().zip(exact.last().copied());
+        (self.command, self.exit_code) = (hash(sight.command), Some(sight.exit_code));
+        is_news
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the last of these sights is news. `|` ends a line.
+    fn is_news(sights: &[(&str, &str)]) -> bool {
+        let mut memory = Memory::default();
+        let news = sights.iter().map(|(command, output)| {
+            memory.take_in(&Sight {
+                command,
+                slides: command.starts_with("tail"),
+                exit_code: 0,
+                output: &output.replace('|', "\n"),
+            })
+        });
+        news.fold(false, |_, is_news| is_news)
+    }
+
+    #[test]
+    fn a_log_that_gains_lines_of_a_known_shape_has_no_news() {
+        assert!(!is_news(&[
+            ("cat", "start|step 1"),
+            ("cat", "start|step 1|step 2")
+        ]));
+        assert!(!is_news(&[
+            ("tail", "start|step 1"),
+            ("tail", "step 8|step 9")
+        ]));
+        assert!(!is_news(&[
+            ("tail -1", "step 2"),
+            ("tail -3", "start|step 2|step 3")
+        ]));
+        assert!(!is_news(&[
+            ("tail -3", "start|step 2"),
+            ("tail -1", "step 2")
+        ]));
+    }
+
+    #[test]
+    fn a_new_kind_of_line_is_news_wherever_it_falls() {
+        assert!(is_news(&[("tail", "wait"), ("tail", "wait|error|wait")]));
+        assert!(is_news(&[("cat", ""), ("cat", "done")]));
+    }
+
+    #[test]
+    fn a_line_that_an_earlier_run_left_is_news_when_it_comes_again() {
+        assert!(is_news(&[
+            ("cat", "done|step 1"),
+            ("cat", "done|step 1|done")
+        ]));
+    }
+
+    #[test]
+    fn a_line_that_goes_is_news() {
+        assert!(is_news(&[("ps", "12 make|13 make"), ("ps", "12 make")]));
+        assert!(is_news(&[("tail", "step 1|step 2"), ("tail", "step 1")]));
+        assert!(is_news(&[
+            ("cat", "idle"),
+            ("cat", "busy"),
+            ("cat", "idle")
+        ]));
+    }
+}

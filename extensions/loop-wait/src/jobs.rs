@@ -1,0 +1,241 @@
+//! The commands that the harness runs on for the model. One that can end is pending work.
+
+use std::collections::BTreeMap;
+
+use kit::observer::FinishedCall;
+use kit::pending::{self, Kind};
+use kit::shell_observer::{self, JobEnd, Question};
+use kit::text::{one_line, quoted, tail};
+use kit::time::Millis;
+use kit::types::{Action, Context, Instant, Message, Timer, Wake};
+use kit::{outbox, saved, timers};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::hold::{self, Asked, End};
+use crate::settings::SETTINGS;
+use crate::watcher::{LABEL_CHARS, WAKE_KIND};
+use crate::{blocking, servers, timer};
+
+const KEY: &str = "jobs";
+pub const TIMER_PREFIX: &str = "job-";
+/// A model that waits no longer than this only wants a glance.
+const GLANCE: Millis = Millis::seconds(1);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Jobs {
+    by_id: BTreeMap<String, Job>,
+    /// What the model has glanced at since it last did anything else.
+    glanced: Vec<Option<String>>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Job {
+    label: String,
+    started: Instant,
+    ends_with_turn: bool,
+    is_server: bool,
+    /// The model has done other work since it started this or asked about it.
+    is_left_behind: bool,
+    /// A person has stopped the wait for it.
+    is_dismissed: bool,
+    /// The agent is idle, and waits for it.
+    is_awaited: bool,
+    reminders: u32,
+    /// Set once it has ended.
+    report: Option<String>,
+}
+
+fn update<R>(change: impl FnOnce(&mut Jobs) -> R) -> R {
+    saved::update(KEY, change)
+}
+
+pub fn started(cx: &Context, job: shell_observer::Job) {
+    update(|jobs| {
+        jobs.by_id.entry(job.id).or_insert_with(|| Job {
+            label: one_line(&job.command, LABEL_CHARS),
+            started: cx.now,
+            ends_with_turn: job.ends_with_turn,
+            is_server: servers::is_started_by(&job.command, &cx.folders.user),
+            ..Job::default()
+        });
+    });
+}
+
+pub fn asked(question: Question) {
+    let label = update(|jobs| {
+        let is_first_glance =
+            question.patience_ms <= GLANCE.0 && !jobs.glanced.contains(&question.job);
+        if is_first_glance {
+            jobs.glanced.push(question.job.clone());
+        }
+        let label = match &question.job {
+            None => blocking::is_open().then(|| "watch_process".into()),
+            Some(id) => match jobs.by_id.get_mut(id) {
+                Some(job) => job.asked(id, &question.output),
+                None => is_lane(id).then(|| format!("subagent {id}")),
+            },
+        };
+        label.filter(|_| !is_first_glance)
+    });
+    if let Some(label) = label {
+        hold::asked(Asked {
+            label,
+            pace_ms: question.patience_ms,
+        });
+    }
+}
+
+pub fn ended(cx: &Context, end: &JobEnd) {
+    let is_known = update(|jobs| {
+        let job = jobs
+            .by_id
+            .get_mut(&end.id)
+            .filter(|job| job.report.is_none())?;
+        let code = end.exit_code.map_or("null".into(), |code| code.to_string());
+        job.report = Some(format!(
+            "JOB {} ({}): ended exit_code={code}\n{}",
+            end.id,
+            job.label,
+            quoted(&tail(&end.output, SETTINGS.tail_lines))
+        ));
+        if job.is_awaited {
+            job.wake(cx, &end.id);
+            jobs.by_id.remove(&end.id);
+        }
+        Some(())
+    });
+    if is_known.is_some() {
+        hold::end(cx, End::News);
+    }
+}
+
+pub fn collected(cx: &Context, id: &str) {
+    timers::cancel(&timer_key(id));
+    outbox::withdraw(&timer_key(id));
+    if update(|jobs| jobs.by_id.remove(id)).is_some_and(|job| job.report.is_none()) {
+        hold::end(cx, End::News);
+    }
+}
+
+pub fn tool_ended(FinishedCall { call, .. }: &FinishedCall) {
+    if call.action == Action::PollingWait {
+        return;
+    }
+    update(|jobs| {
+        jobs.glanced.clear();
+        // The model may well have seen the result by other means, and has not asked for it.
+        jobs.by_id.retain(|_, job| job.report.is_none());
+        jobs.by_id
+            .values_mut()
+            .for_each(|job| job.is_left_behind = true);
+    });
+}
+
+/// Makes what still runs pending, and has the agent woken for what ended unseen.
+pub fn turn_ending(cx: &Context, last_words: &str) {
+    let says_waiting = kit::text::says_waiting(last_words);
+    update(|jobs| {
+        jobs.by_id.retain(|id, job| {
+            let is_wanted = cx.unattended || says_waiting || !job.ends_with_turn;
+            // It may be a server that nothing gave away, so a loop is nudged once before it waits.
+            let is_doubtful =
+                std::mem::take(&mut job.is_left_behind) && cx.unattended && !says_waiting;
+            match job.report {
+                _ if job.is_server || job.is_dismissed || !is_wanted => {}
+                Some(_) => job.wake(cx, id),
+                None if is_doubtful => {}
+                None => job.await_end(cx, id, says_waiting),
+            }
+            job.report.is_none()
+        });
+    });
+}
+
+pub fn request_started() {
+    update(|jobs| {
+        for (id, job) in jobs.by_id.iter_mut().filter(|(_, job)| job.is_awaited) {
+            timers::cancel(&timer_key(id));
+            job.is_awaited = false;
+        }
+    });
+}
+
+/// A loop is told that its job still runs. In a chat, the wait just ends.
+pub fn timer_fired(cx: &Context, timer: &Timer) {
+    let id = timer.key.trim_start_matches(TIMER_PREFIX);
+    update(|jobs| {
+        let Some(job) = jobs.by_id.get_mut(id) else {
+            return;
+        };
+        (job.is_awaited, job.reminders) = (false, job.reminders + 1);
+        if cx.unattended {
+            let age = Millis(cx.now.saturating_sub(job.started));
+            let text = format!(
+                "JOB {id} ({}): still running after {age}. End your turn to wait on, or go on with other work.",
+                job.label
+            );
+            post(id, text, false, age.0);
+        }
+    });
+}
+
+pub fn dismiss_all() {
+    update(|jobs| {
+        for job in jobs.by_id.values_mut() {
+            (job.is_awaited, job.is_dismissed) = (false, true);
+        }
+    });
+}
+
+/// A harness takes its jobs with it when it exits.
+pub fn forget_all() {
+    for id in update(std::mem::take).by_id.keys() {
+        timers::cancel(&timer_key(id));
+    }
+}
+
+impl Job {
+    /// Returns what to call it, if asking about it is to be held.
+    fn asked(&mut self, id: &str, output: &str) -> Option<String> {
+        (self.is_left_behind, self.is_dismissed) = (false, false);
+        self.is_server |= servers::is_announced_in(output);
+        (!self.is_server && self.report.is_none()).then(|| format!("job {id} ({})", self.label))
+    }
+
+    fn await_end(&mut self, cx: &Context, id: &str, says_waiting: bool) {
+        let patience = match cx.unattended {
+            true if says_waiting => SETTINGS.hold.max,
+            true => SETTINGS.hold.cap(self.reminders),
+            false => SETTINGS.watch_deadline,
+        };
+        timer::set(cx, &timer_key(id), cx.now + patience.0, &self.label, None);
+        self.is_awaited = true;
+    }
+
+    fn wake(&self, cx: &Context, id: &str) {
+        timers::cancel(&timer_key(id));
+        let report = self.report.clone().unwrap_or_default();
+        post(id, report, true, cx.now.saturating_sub(self.started));
+    }
+}
+
+fn post(id: &str, text: String, news: bool, waited_ms: u64) {
+    outbox::post(&Wake {
+        key: timer_key(id),
+        message: Message::new(WAKE_KIND, text, json!({ "id": timer_key(id) })),
+        news,
+        waited_ms,
+    });
+}
+
+fn is_lane(id: &str) -> bool {
+    let lanes = pending::items(Kind::Lane, u32::MAX);
+    lanes.iter().any(|lane| lane.key == id)
+}
+
+fn timer_key(id: &str) -> String {
+    format!("{TIMER_PREFIX}{id}")
+}

@@ -1,0 +1,167 @@
+//! What goes on in Claude Code between hooks: background tasks, queued prompts and `/goal`.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{NOTIFICATION, is_one_shot};
+use crate::Session;
+use crate::adapters::hook::payload::{Payload, result_text};
+use crate::adapters::hook::{jobs, lanes, transcript};
+use crate::observer;
+use crate::shell_observer::{Event, Job, JobEnd, Question};
+
+/// Set while a goal stands.
+const GOAL: &str = "goal";
+const USUAL_PATIENCE_MS: u64 = 30_000;
+
+pub fn has_goal(session: &mut Session) -> Result<bool> {
+    Ok(session.note(GOAL)?.is_some())
+}
+
+/// While a turn runs, Claude Code itself tells the model of a task that ends.
+pub fn follow(session: &mut Session) -> Result<()> {
+    report_rows(session, false)
+}
+
+/// A one-shot run tells it nothing until this hook lets go, and may exit then.
+pub fn follow_at_rest(session: &mut Session) -> Result<()> {
+    report_rows(session, is_one_shot())
+}
+
+fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
+    let mut queued = 0_u32;
+    for row in transcript::take_followed(session)? {
+        let content = row["content"].as_str().unwrap_or_default();
+        match row["operation"].as_str() {
+            Some("enqueue") => {
+                queued += 1;
+                report_end(session, content, is_blocking)?;
+            }
+            Some(_) => queued = queued.saturating_sub(1),
+            None => follow_goal(session, &row)?,
+        }
+    }
+    if queued > 0 {
+        session.observe_shell(Event::MessageQueued)?;
+        super::stop::make_way(session)?;
+    }
+    Ok(())
+}
+
+fn report_end(session: &mut Session, notification: &str, is_blocking: bool) -> Result<()> {
+    let part = |name: &str| {
+        let (_, rest) = notification.split_once(&format!("<{name}>"))?;
+        Some(rest.split_once(&format!("</{name}>"))?.0)
+    };
+    let live = jobs::live(session)?;
+    let id = part("task-id")
+        .filter(|id| notification.starts_with(NOTIFICATION) && live.iter().any(|live| live == id));
+    match id {
+        Some(id) if is_blocking => {
+            let summary = part("summary").unwrap_or_default();
+            let code = summary
+                .rsplit_once("exit code ")
+                .map(|(_, code)| code.trim_end_matches(')'));
+            let end = JobEnd {
+                id: id.into(),
+                exit_code: code.and_then(|code| code.parse().ok()),
+                output: format!(
+                    "{summary}\nIts output is in {}",
+                    part("output-file").unwrap_or("its file")
+                ),
+            };
+            jobs::end(session, end)
+        }
+        Some(id) => jobs::collect(session, id),
+        None => Ok(()),
+    }
+}
+
+fn follow_goal(session: &mut Session, row: &Value) -> Result<()> {
+    let status = &row["attachment"];
+    let is_cleared = row["subtype"] == "local_command"
+        && row["content"]
+            .as_str()
+            .is_some_and(|said| said.contains("Goal cleared"));
+    if status["type"] != "goal_status" && !is_cleared {
+        return Ok(());
+    }
+    let stands = status["met"] == false && status["failed"] != true;
+    let goal = status["condition"].as_str().filter(|_| stands);
+    session.set_note(GOAL, goal.map(|_| ""))?;
+    session.observe(observer::Event::GoalChanged(goal.map(String::from)))
+}
+
+/// For a call in a batch that has ended.
+pub fn report_call(session: &mut Session, call: &Value) -> Result<()> {
+    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    if let Some(question) = question(call) {
+        return session.observe_shell(Event::Asked(question));
+    }
+    let started = result.strip_prefix("Command running in background with ID: ");
+    match (
+        started.and_then(|rest| rest.split('.').next()),
+        input["command"].as_str(),
+    ) {
+        (Some(id), Some(command)) => start(session, id, command),
+        _ => Ok(()),
+    }
+}
+
+pub fn question(call: &Value) -> Option<Question> {
+    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    let patience_ms = input["timeout"]
+        .as_f64()
+        .map_or(USUAL_PATIENCE_MS, |ms| ms as u64);
+    let output = result
+        .split_once("<output>")
+        .map_or("", |(_, output)| output);
+    (call["tool_name"] == "TaskOutput" && result.contains("<status>running")).then(|| Question {
+        job: Some(input["task_id"].as_str().unwrap_or_default().into()),
+        patience_ms: if input["block"] == false {
+            0
+        } else {
+            patience_ms
+        },
+        output: output.trim_end().trim_end_matches("</output>").into(),
+    })
+}
+
+/// A stop lists all that runs. Claude Code wakes the agent for its subagents and schedules, so to
+/// the pack they are lanes.
+pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
+    let lists = ["background_tasks", "session_crons"].map(|list| payload.fields[list].as_array());
+    let mut ids = Vec::new();
+    for work in lists.into_iter().flatten().flatten() {
+        let Some(id) = work["id"].as_str() else {
+            continue;
+        };
+        match (work["type"].as_str(), work["command"].as_str()) {
+            (Some("shell"), Some(command)) => start(session, id, command)?,
+            (kind, _) => lanes::add(session, id, kind.unwrap_or("schedule"))?,
+        }
+        ids.push(id);
+    }
+    for id in jobs::live(session)? {
+        if !ids.contains(&id.as_str()) {
+            jobs::collect(session, &id)?;
+        }
+    }
+    lanes::keep_only(session, &ids)?;
+    forget_returned_lanes(session)
+}
+
+/// Claude Code itself tells the model of each.
+pub fn forget_returned_lanes(session: &mut Session) -> Result<()> {
+    let returned = lanes::unreported(session)?;
+    lanes::reported(session, &returned)
+}
+
+fn start(session: &mut Session, id: &str, command: &str) -> Result<()> {
+    let job = Job {
+        id: id.into(),
+        command: command.into(),
+        ends_with_turn: is_one_shot(),
+    };
+    jobs::start(session, job)
+}

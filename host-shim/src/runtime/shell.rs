@@ -1,0 +1,59 @@
+//! The host side of the `shell` capability.
+
+use std::rc::Rc;
+
+use wasmtime::Result;
+
+use super::capabilities::Capabilities;
+use crate::command_line;
+use crate::probes::Probe;
+use crate::shell::{self, Look, Reach};
+
+const KEPT_OUTPUT_BYTES: usize = 16 << 10;
+
+/// How an adapter has the pack's own commands run.
+#[derive(Clone, Default)]
+pub struct Shells {
+    pub watcher: Vec<String>,
+    pub rerun: Option<Vec<String>>,
+    pub reach: Option<Rc<dyn Fn() -> Reach>>,
+}
+
+/// The model's run and the pack's are cut alike, so that they can be compared.
+pub fn end_of(output: &str) -> String {
+    let output = output.trim_end();
+    output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES))..].into()
+}
+
+impl shell::Host for Capabilities {
+    fn rerun(
+        &mut self,
+        command: String,
+        folder: String,
+        timeout_ms: u64,
+    ) -> Result<Result<Look, String>> {
+        let (scope, _) = self.spend(command.len())?;
+        let Some(mut argv) = scope.shells.rerun.clone() else {
+            return Ok(Err("the shell tool's rights cannot be had here".into()));
+        };
+        argv.push(command_line::unlisted(&format!("exec 2>&1\n{command}")));
+        let probed = scope.probe(Probe {
+            argv,
+            folder,
+            environment: Vec::new(),
+            stdin: String::new(),
+            timeout_ms,
+        })?;
+        Ok(probed.outcome.clone().and_then(|output| {
+            Ok(Look {
+                exit_code: output.exit_code.ok_or("a signal ended it")?,
+                output: end_of(&output.stdout),
+                took_ms: probed.took_ms,
+            })
+        }))
+    }
+
+    fn watcher_reach(&mut self) -> Result<Option<Reach>> {
+        Ok(self.spend(0)?.0.shells.reach.as_ref().map(|reach| reach()))
+    }
+}

@@ -1,0 +1,97 @@
+//! The harness's own shell tool: what it does, and how the pack runs commands as it would.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::Session;
+use crate::gate::Decision;
+use crate::runtime::{Shells, end_of};
+use crate::shell::Reach;
+use crate::shell_observer::Event;
+use crate::types::{Action, ShellAction, ShellMode, ToolCall};
+
+impl Session {
+    /// Sets the arguments that come before each supervised command from now on, such as a sandbox
+    /// and then `bash -c`. With none, it is `bash -c`, or `sh -c` where there is no bash.
+    pub fn set_shell(&mut self, arguments: Vec<String>) {
+        self.shells().watcher = arguments;
+    }
+
+    /// Sets the arguments that give a command the shell tool's environment and rights. Until then,
+    /// nothing is run again.
+    pub fn set_rerun_shell(&mut self, arguments: Vec<String>) {
+        self.shells().rerun = Some(arguments);
+    }
+
+    /// `reach` is asked only when it matters, so it may read files.
+    pub fn set_watcher_reach(&mut self, reach: impl Fn() -> Reach + 'static) {
+        self.shells().reach = Some(Rc::new(reach));
+    }
+
+    pub fn observe_shell(&mut self, mut happened: Event) -> Result<()> {
+        let output = match &mut happened {
+            Event::Ran(run) => run.output.as_mut(),
+            Event::Asked(question) => Some(&mut question.output),
+            Event::JobEnded(end) => Some(&mut end.output),
+            _ => None,
+        };
+        if let Some(output) = output {
+            *output = end_of(output);
+        }
+        self.transact(|event| {
+            for index in event.extensions() {
+                event.call(index, 0, |hooks, guest, cx| {
+                    Some(
+                        hooks
+                            .shell_observer
+                            .as_ref()?
+                            .call_observe(guest, cx, &happened),
+                    )
+                })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The command to run in place of an allowed call's own, if the gates allow that too.
+    pub fn shortened(&mut self, call: &ToolCall) -> Option<String> {
+        let Action::Shell(shell) = &call.action else {
+            return None;
+        };
+        // Most calls must not pay for loading the other components.
+        if shell.mode != ShellMode::Foreground || !shell.command.contains("sleep") {
+            return None;
+        }
+        let offered = self.transact(|event| {
+            for index in event.extensions() {
+                let called = event.call(index, shell.command.len(), |hooks, guest, cx| {
+                    Some(
+                        hooks
+                            .shell_observer
+                            .as_ref()?
+                            .call_shorten(guest, cx, &shell.command),
+                    )
+                })?;
+                if let Some(command) = called.returned().flatten() {
+                    return Ok(Some(command));
+                }
+            }
+            Ok(None)
+        });
+        let command = offered.ok()??;
+        let action = Action::Shell(ShellAction {
+            command: command.clone(),
+            ..shell.clone()
+        });
+        let verdict = self.judge(&ToolCall {
+            action,
+            ..call.clone()
+        });
+        (verdict.decision == Decision::Allow).then_some(command)
+    }
+
+    fn shells(&mut self) -> &mut Shells {
+        Rc::make_mut(&mut self.shells)
+    }
+}
