@@ -10,6 +10,7 @@ mod classify;
 mod conversation;
 mod files;
 mod formats;
+mod holds;
 mod ledger;
 mod page;
 mod rows;
@@ -24,6 +25,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use conversation::Conversation;
+use holds::Holds;
 use ledger::Ledger;
 pub use text::is_unprintable;
 use totals::Totals;
@@ -37,6 +39,7 @@ pub struct Report {
     version: u32,
     #[serde(flatten)]
     totals: Totals,
+    holds: Holds,
     skipped: Skipped,
     /// Most wasteful first.
     conversations: Vec<Conversation>,
@@ -75,10 +78,22 @@ impl Report {
         Ok(Self {
             version: JSON_VERSION,
             totals,
+            holds: Holds::default(),
             skipped,
             conversations,
             ledger,
         })
+    }
+
+    /// Counts a hold, if it was in one of these conversations. A lane's id may follow its root's.
+    pub fn add_hold(&mut self, conversation: &str, held_ms: u64, absorbed_checks: u64) {
+        let id = conversation.rsplit('/').next();
+        let mut known = self.conversations.iter();
+        if known.any(|known| Some(known.header.id.as_str()) == id) {
+            self.holds.count += 1;
+            self.holds.held_ms += held_ms;
+            self.holds.absorbed_checks += absorbed_checks;
+        }
     }
 
     pub fn is_empty(&self) -> bool {

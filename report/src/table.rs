@@ -14,7 +14,7 @@ pub fn render(report: &Report, top: usize) -> String {
     let sections = [
         conversations(&report.conversations, top),
         causes(&report.totals),
-        findings(&report.totals, &report.skipped),
+        findings(report),
     ];
     let sections: Vec<_> = sections.into_iter().filter(|s| !s.is_empty()).collect();
     sections.join("\n")
@@ -83,7 +83,14 @@ fn causes(totals: &Totals) -> String {
     columns(head, 1..4, causes.into_iter().chain(sums))
 }
 
-fn findings(totals: &Totals, skipped: &Skipped) -> String {
+fn findings(
+    Report {
+        totals,
+        holds,
+        skipped,
+        ..
+    }: &Report,
+) -> String {
     let mut text = format!(
         "Cached input tokens, included above: {}\n",
         grouped(totals.cached_input_tokens)
@@ -94,6 +101,14 @@ fn findings(totals: &Totals, skipped: &Skipped) -> String {
             duration(totals.waiting_ms),
             grouped(rate.requests),
             compact(rate.input_tokens)
+        );
+    }
+    if holds.count > 0 {
+        text += &format!(
+            "Holds: {}, for {} in all, in place of about {} checks\n",
+            grouped(holds.count),
+            duration(holds.held_ms),
+            grouped(holds.absorbed_checks)
         );
     }
     text += &format!(

@@ -39,18 +39,6 @@ impl Job {
         Self::in_pi(TestHome::for_pi(&model), model, build)
     }
 
-    /// Bare Codex restarts a model that says "waiting" until the build is over.
-    pub fn spinning_codex(build: Duration) -> Self {
-        let model = codex::model(|_| say("waiting"));
-        let home = codex::bare_home(&model, codex::CODE_MODE_MODEL);
-        let mut codex = Codex::start(&home);
-        codex.set_goal(json!({"objective": GOAL}));
-        let waited = run_build(&home, &model, build);
-        codex.set_goal(json!({"status": "complete"}));
-        codex.quit();
-        Self::count(home, model, waited)
-    }
-
     pub fn waiting_codex(build: Duration) -> Self {
         let arguments = json!({"command": TestHome::gate("build")});
         let watch = format!("text(await tools.mcp__loop_pack__watch_start({arguments}))");

@@ -3,9 +3,11 @@
 //! Everything here panics on failure, with what a person needs to see why.
 
 pub mod agent;
+pub mod any;
 pub mod claude;
 pub mod codex;
 pub mod git;
+pub mod habits;
 mod harness;
 pub mod home;
 pub mod job;

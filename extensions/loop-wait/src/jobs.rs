@@ -173,10 +173,7 @@ pub fn timer_fired(cx: &Context, timer: &Timer) {
         (job.is_awaited, job.reminders) = (false, job.reminders + 1);
         if cx.unattended {
             let age = Millis(cx.now.saturating_sub(job.started));
-            let text = format!(
-                "JOB {id} ({}): still running after {age}. End your turn to wait on, or go on with other work.",
-                job.label
-            );
+            let text = format!("JOB {id}: still running after {age}. End your turn to wait on, or go on with other work.");
             post(id, text, false, age.0);
         }
     });
@@ -202,7 +199,7 @@ impl Job {
     fn asked(&mut self, id: &str, output: &str) -> Option<String> {
         (self.is_left_behind, self.is_dismissed) = (false, false);
         self.is_server |= servers::is_announced_in(output);
-        (!self.is_server && self.report.is_none()).then(|| format!("job {id} ({})", self.label))
+        (!self.is_server && self.report.is_none()).then(|| format!("job {id}"))
     }
 
     fn await_end(&mut self, cx: &Context, id: &str, says_waiting: bool) {

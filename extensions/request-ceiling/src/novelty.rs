@@ -16,7 +16,7 @@ pub enum Worth {
     /// A repeat, a known error, a polling wait, or no visible call at all.
     #[default]
     Nothing,
-    /// A new call failed in a new way, or a repeat showed another time. Fine, up to a point.
+    /// A new call failed in a new way, or a repeat showed a new time and no more. Fine, up to a point.
     NewFailure,
     /// A new timer or watcher was started or stopped. Its worth shows when it ends.
     Armed,
@@ -47,7 +47,8 @@ impl History {
             return self.appraise_write(call_hash);
         }
 
-        let output_hash = hash(words_without_numbers(&outcome.text));
+        let words = words_without_numbers(&outcome.text);
+        let (output_hash, is_wordless) = (hash(&words), words.is_empty());
         let mut latest = self.calls.iter().rev().take(SHORT_CYCLE);
         let repeated = latest.any(|(earlier, _)| *earlier == call_hash)
             || self.calls.contains(&(call_hash, output_hash));
@@ -67,7 +68,7 @@ impl History {
             _ if repeated && call.from_pack => Worth::Nothing,
             (_, false) if repeated => Worth::Progress,
             (false, _) if repeated && new_numbers => Worth::NewCall,
-            _ if repeated && new_times => Worth::NewFailure,
+            _ if repeated && new_times && is_wordless => Worth::NewFailure,
             _ if repeated => Worth::Nothing,
             (true, true) => Worth::Nothing,
             (true, false) => Worth::NewFailure,

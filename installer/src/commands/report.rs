@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use host_shim::Home;
+use host_shim::store::JournalFilter;
+use host_shim::{Home, Store};
 use report::Report;
 
-use crate::progress::printable;
+use crate::progress::{printable, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +36,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     } else {
         (args.paths.clone(), "the paths given".to_owned())
     };
-    let report = Report::read(&paths)?;
+    let mut report = Report::read(&paths)?;
+    if let Err(error) = add_holds(&mut report, home) {
+        warn(format!("holds are not counted: {error:#}"));
+    }
     if report.is_empty() {
         eprintln!(
             "No model requests were found in {place}. Name a harness's transcripts, \
@@ -49,6 +53,22 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         printed => printed?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn add_holds(report: &mut Report, home: &Home) -> Result<()> {
+    // A report needs no installation, and makes no store.
+    if !home.state_db().exists() {
+        return Ok(());
+    }
+    let filter = JournalFilter {
+        kind: Some("hold"),
+        ..JournalFilter::default()
+    };
+    for (_, entry) in Store::open(home)?.journal(&filter)? {
+        let count = |field: &str| entry.details[field].as_u64().unwrap_or(0);
+        report.add_hold(&entry.conversation, count("held_ms"), count("absorbed"));
+    }
+    Ok(())
 }
 
 fn print(report: &Report, page: Option<String>, args: &Args) -> io::Result<()> {

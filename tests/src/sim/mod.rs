@@ -2,12 +2,14 @@
 //! processes are make-believe, so a night takes about a second.
 
 mod agent;
+mod jobs;
 mod tools;
 mod world;
 
 use std::rc::Rc;
 
 use host_shim::observer::{Event, FinishedCall};
+use host_shim::shell::Reach;
 use host_shim::store::{JournalEntry, JournalFilter};
 use host_shim::types::{Abilities, Ending, Role};
 use host_shim::{Conversation, Directive, Harness, Home, Machine, Pack, Session, Store};
@@ -68,6 +70,7 @@ pub struct Sim {
     last_reply_ms: u64,
     /// Each lane's id, and when it returns.
     lanes: Vec<(String, u64)>,
+    jobs: Vec<jobs::Background>,
     /// Returns that the harness has yet to show the model.
     lane_results: Vec<String>,
 }
@@ -106,6 +109,7 @@ impl Sim {
             unread: Vec::new(),
             last_reply_ms: 0,
             lanes: Vec::new(),
+            jobs: Vec::new(),
             lane_results: Vec::new(),
         };
         sim.restart();
@@ -123,6 +127,23 @@ impl Sim {
         self.conversation.role = Role::Lane;
         self.restart();
         self
+    }
+
+    /// Any command with these words in it prints what `output` gives for the elapsed time. If that
+    /// has the word `HANGS`, the pack's own run of it fails.
+    pub fn define(&mut self, words: &str, output: impl Fn(u64) -> String + 'static) {
+        let mut programs = self.world.programs.borrow_mut();
+        programs.push((words.into(), Box::new(output)));
+    }
+
+    /// What a command would do if it began now.
+    pub fn outcome_of(&self, command: &str) -> Run {
+        self.world.run(command, &self.home.work)
+    }
+
+    /// What the pack has run in the model's place, and when.
+    pub fn reruns(&self) -> Vec<(u64, String)> {
+        self.world.reruns.borrow().clone()
     }
 
     pub fn session(&mut self) -> &mut Session {
@@ -169,8 +190,9 @@ impl Sim {
         self.abort(Ending::Interrupted);
     }
 
-    /// `kill -9`. Watchers and lanes go on.
+    /// `kill -9`. Watchers and lanes go on, and jobs do not.
     pub fn crash(&mut self) {
+        self.jobs.clear();
         (self.session, self.agent) = (None, Agent::Idle);
     }
 
@@ -183,6 +205,8 @@ impl Sim {
             self.conversation.clone(),
             self.world.clone(),
         ));
+        self.session().set_rerun_shell(vec![world::SHELL.into()]);
+        self.session().set_watcher_reach(|| Reach::Same);
         self.observe(Event::Opened);
     }
 
@@ -203,6 +227,7 @@ impl Sim {
             return false;
         }
         self.return_lanes();
+        self.end_jobs();
         self.session().tick().expect("a usable store");
         self.obey() || self.advance()
     }
@@ -217,6 +242,7 @@ impl Sim {
                     .map(|wall_ms| self.world.elapsed_at(wall_ms)),
             );
             moments.push(self.lanes.iter().map(|(_, at_ms)| *at_ms).min());
+            moments.push(self.next_job_end_ms());
             moments.push(self.next_move_ms());
         }
         let next_ms = moments

@@ -1,12 +1,13 @@
-//! The simulated harness's tools: `bash`, `write`, `subagent`, the pack's own, and a `wait` that
-//! always fails out of the pack's sight, as Codex's can.
+//! The simulated harness's tools: `bash`, `write`, `subagent`, those for jobs, the pack's own, and
+//! a `wait` that always fails out of the pack's sight, as Codex's can.
 
 use host_shim::gate::Decision;
 use host_shim::observer::{Event, FinishedCall};
+use host_shim::shell_observer;
 use host_shim::types::{Action, Lane, ShellAction, ShellMode, SpawnAction, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::{Run, SECOND, Sim};
+use super::{SECOND, Sim};
 use crate::model::Call;
 
 const UNSEEN: &str = "wait";
@@ -15,6 +16,7 @@ pub struct Running {
     call: ToolCall,
     /// The result and when it comes. Missing while a component keeps the call open.
     outcome: Option<(ToolResult, u64)>,
+    shows: Option<shell_observer::Event>,
 }
 
 impl Running {
@@ -36,7 +38,7 @@ impl Sim {
         let arguments: Value = serde_json::from_str(&wanted.arguments).expect("JSON arguments");
         let text = |key: &str| arguments[key].as_str().unwrap_or_default().to_owned();
         let action = match wanted.name.as_str() {
-            "bash" => Action::Shell(ShellAction {
+            "bash" | "exec" => Action::Shell(ShellAction {
                 command: text("command"),
                 mode: ShellMode::Foreground,
                 folder: None,
@@ -52,16 +54,37 @@ impl Sim {
             _ => Action::Other,
         };
         let id = format!("call-{}-{}", self.requests.len(), self.calls.len());
-        let call = self
+        let mut call = self
             .session()
             .classify(&id, &wanted.name, &arguments, action);
         let mut ends_ms = self.elapsed_ms();
+        let mut shows = None;
         let outcome = match (self.session().judge(&call).decision, &call.action) {
             (Decision::Deny(objection), _) => Some(result(objection.reason, true)),
             _ if call.from_pack => self.session().run_tool(&call),
+            _ if ["exec", "ask", "halt"].contains(&call.name.as_str()) => {
+                let text_of_result;
+                (text_of_result, ends_ms, shows) = match call.name.as_str() {
+                    "exec" => self.exec(&text("command"), &arguments),
+                    "ask" => self.ask(&arguments),
+                    _ => self.halt(),
+                };
+                Some(result(text_of_result, false))
+            }
             (_, Action::Shell(shell)) => {
-                let run = Run::of(&shell.command, &self.home.work);
+                let command = self
+                    .session()
+                    .shortened(&call)
+                    .unwrap_or(shell.command.clone());
+                let run = self.outcome_of(&command);
                 ends_ms += run.duration_ms;
+                shows = Some(shell_observer::Event::Ran(shell_observer::Run {
+                    call_id: id,
+                    command,
+                    folder: self.home.work.to_string_lossy().into(),
+                    exit_code: run.code,
+                    output: Some(run.output.clone()),
+                }));
                 Some(result(run.output, run.code != 0))
             }
             (_, Action::Write(_)) => Some(result("written".into(), false)),
@@ -70,7 +93,12 @@ impl Sim {
             }
             _ => Some(result(format!("{} is not a tool", call.name), true)),
         };
+        // As in Codex, where this shows only once it has run.
+        if call.name == "ask" {
+            call.action = Action::PollingWait;
+        }
         Running {
+            shows,
             call,
             outcome: outcome.map(|outcome| (outcome, ends_ms)),
         }
@@ -93,8 +121,15 @@ impl Sim {
             call: running.call.clone(),
             outcome,
         };
+        let mut shows = running.shows.clone();
+        if let Some(ran) = shows.take_if(|event| matches!(event, shell_observer::Event::Ran(_))) {
+            self.observe_shell(ran);
+        }
         if finished.call.name != UNSEEN {
             self.observe(Event::ToolEnded(finished.clone()));
+        }
+        if let Some(event) = shows {
+            self.observe_shell(event);
         }
         self.calls.push(finished);
         true
@@ -110,7 +145,7 @@ impl Sim {
 
     /// The task is a command, and the lane takes as long as it would.
     fn start_lane(&mut self, id: &str, task: &str, deadline_s: Option<u64>) -> ToolResult {
-        let returns_ms = self.elapsed_ms() + Run::of(task, &self.home.work).duration_ms;
+        let returns_ms = self.elapsed_ms() + self.outcome_of(task).duration_ms;
         self.lanes.push((id.into(), returns_ms));
         let deadline = deadline_s.map(|seconds| self.wall_ms() + seconds * SECOND);
         self.observe(Event::LaneStarted(Lane {

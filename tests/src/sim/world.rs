@@ -11,34 +11,48 @@ use host_shim::{Machine, Store};
 
 /// 2026-01-05T00:00:00Z
 pub const EPOCH_MS: u64 = 1_767_571_200_000;
+/// Stands for the harness's shell in a probe.
+pub const SHELL: &str = "toy-shell";
 /// What even `true` takes.
 const COMMAND_MS: u64 = 5;
 
-/// What a command would do. The shell knows `sleep SECONDS`, `echo TEXT`, `exit CODE`, `cat FILE`
-/// and `;`. `compile SECONDS` takes as long as `sleep`, but is no poll to the guard. Anything else
-/// succeeds in silence.
+/// What a command would do. The shell knows `sleep SECONDS`, `echo TEXT`, `exit CODE`, `cat FILE`,
+/// `cp FROM TO`, `date`, the programs that a test defines, `;` and `&&`. `compile SECONDS` takes as
+/// long as `sleep`, but is no poll to the guard. Anything else succeeds in silence.
 pub struct Run {
     pub duration_ms: u64,
     pub output: String,
     pub code: i32,
 }
 
-impl Run {
-    pub fn of(command: &str, folder: &Path) -> Self {
-        let mut run = Self {
+/// What a program prints at an elapsed time.
+type Program = Box<dyn Fn(u64) -> String>;
+
+impl World {
+    pub fn run(&self, command: &str, folder: &Path) -> Run {
+        let mut run = Run {
             duration_ms: COMMAND_MS,
             output: String::new(),
             code: 0,
         };
-        for step in command
-            .split(';')
-            .filter_map(|step| step.trim().split_once(' '))
-        {
-            match step {
+        for step in command.replace("&&", ";").split([';', '\n']).map(str::trim) {
+            let at_ms = self.elapsed_ms.get() + run.duration_ms;
+            if let Some(output) = self.prints(step, at_ms) {
+                run.output += &format!("{output}\n");
+                continue;
+            }
+            match step.split_once(' ').unwrap_or((step, "")) {
                 ("sleep" | "compile", seconds) => {
                     run.duration_ms += seconds.parse::<u64>().expect("seconds") * 1000
                 }
                 ("echo", text) => run.output += &format!("{text}\n"),
+                ("date", _) => {
+                    let at = jiff::Timestamp::from_millisecond((EPOCH_MS + at_ms) as i64);
+                    run.output += &at
+                        .expect("a valid time")
+                        .strftime("%a %b %e %T UTC %Y\n")
+                        .to_string();
+                }
                 ("exit", code) => run.code = code.parse().expect("an exit code"),
                 ("cat", file) => match fs::read_to_string(folder.join(file)) {
                     Ok(text) => run.output += &text,
@@ -52,6 +66,12 @@ impl Run {
             }
         }
         run
+    }
+
+    pub fn prints(&self, command: &str, at_ms: u64) -> Option<String> {
+        let programs = self.programs.borrow();
+        let (_, program) = programs.iter().find(|(name, _)| command.contains(name))?;
+        Some(program(at_ms))
     }
 }
 
@@ -69,6 +89,10 @@ pub struct World {
     pub elapsed_ms: Cell<u64>,
     /// How far the wall clock has been moved.
     pub skew_ms: Cell<i64>,
+    /// Each with words that are in any command that runs it.
+    pub programs: RefCell<Vec<(String, Program)>>,
+    /// What the pack has run in the model's place, and when.
+    pub reruns: RefCell<Vec<(u64, String)>>,
     supervised: RefCell<Vec<Supervised>>,
 }
 
@@ -78,6 +102,8 @@ impl World {
             store,
             elapsed_ms: Cell::new(0),
             skew_ms: Cell::new(0),
+            programs: RefCell::default(),
+            reruns: RefCell::default(),
             supervised: RefCell::default(),
         }
     }
@@ -128,7 +154,7 @@ impl Machine for World {
                 .process(id)
                 .map_err(io::Error::other)?
                 .expect("it was claimed");
-            let run = Run::of(&process.request.command, Path::new(&process.folder));
+            let run = self.run(&process.request.command, Path::new(&process.folder));
             self.supervised.borrow_mut().push(Supervised {
                 id: id.into(),
                 ends_ms: self.elapsed_ms.get() + run.duration_ms,
@@ -152,8 +178,24 @@ impl Machine for World {
             .retain(|process| process.id != id);
     }
 
-    /// Probes ask about git. They really run, but only where there is a repository to ask about.
+    /// Other probes than reruns ask about git. They really run, but only where there is a repository to ask about.
     fn probe(&self, probe: &Probe) -> Result<Output, String> {
+        if let [shell, command] = &probe.argv[..]
+            && shell == SHELL
+        {
+            let run = self.run(command, Path::new(&probe.folder));
+            self.reruns
+                .borrow_mut()
+                .push((self.elapsed_ms.get(), command.clone()));
+            return match run.duration_ms > probe.timeout_ms || run.output.contains("HANGS") {
+                true => Err("it ran out of time".into()),
+                false => Ok(Output {
+                    exit_code: Some(run.code),
+                    stdout: run.output,
+                    stderr: String::new(),
+                }),
+            };
+        }
         if !Path::new(&probe.folder).join(".git").exists() {
             return Err("there is no repository".into());
         }

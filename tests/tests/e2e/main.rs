@@ -2,9 +2,11 @@
 
 mod activity;
 mod bare_harnesses;
+mod compatibility;
 mod containment;
 mod demo;
 mod guard;
+mod holds;
 mod hooked;
 mod install;
 mod pi_ceiling;

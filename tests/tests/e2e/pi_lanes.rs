@@ -214,3 +214,41 @@ fn a_lanes_stalled_request_is_cut_off_and_a_one_shot_root_waits_for_its_report()
     assert!(model.wait_for("the lane's request", is_lane).disconnected);
     assert_eq!(deliveries(&model, "reached its deadline"), 0);
 }
+
+#[test]
+fn a_lane_that_returned_while_pi_was_closed_wakes_its_root_once() {
+    let lane = vec![bash(&TestHome::gate("lane")), say("lane report")];
+    let model = scripted(
+        vec![spawn(json!({})), say("waiting"), say("DONE: heard")],
+        lane,
+    );
+    let home = home_with_helper(&model, "timeoutMs: 3600000");
+    let mut pi = Pi::start(&home);
+    pi.turn("loop: delegate");
+    model.wait_for("the lane's request", is_lane);
+    let session = pi.quit();
+    home.open_gate("lane");
+    model.request(3);
+    wait_until("the lane to end", || {
+        crate::holds::processes_in(&home).is_empty()
+    });
+
+    let mut pi = Pi::resume(&home, &session);
+    assert!(model.request(4).transcript().contains("lane report"));
+    pi.notified("Loop done");
+    model.stays_at(5);
+}
+
+#[test]
+fn a_lane_that_polls_is_held() {
+    let mut lane = vec![bash("cat status"); 4];
+    lane.push(say("lane report"));
+    let model = scripted(vec![spawn(json!({})), say("waiting")], lane);
+    let home = home_with_helper(&model, "");
+    let mut pi = Pi::start(&home);
+    pi.turn("delegate");
+    crate::holds::await_hold(&home);
+    model.stays_at(5);
+    home.write(home.work.join("status"), "passed");
+    assert!(!is_lane(&model.told("lane report")));
+}

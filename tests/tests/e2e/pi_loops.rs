@@ -190,3 +190,22 @@ fn a_provider_error_is_resumed_after_its_retry_after_and_a_refused_key_is_not() 
     assert!(model.request(2).at - model.request(1).at >= Duration::from_secs(3));
     assert!(!model.request(2).transcript().contains(NUDGE));
 }
+
+#[test]
+fn a_server_that_has_said_it_is_ready_does_not_excuse_an_early_stop() {
+    let server = format!("echo ready; {}", TestHome::gate("server"));
+    let model = Model::start(in_order([
+        call(
+            "watch_start",
+            json!({"command": server, "wake_on": "ready"}),
+        ),
+        say("waiting"),
+        say("The server is up."),
+        say("Now I wait for it to log an error."),
+    ]));
+    let home = TestHome::for_pi(&model);
+    let mut pi = Pi::start(&home);
+    pi.prompt("loop: test the site");
+    assert!(model.request(3).news().contains("re-prompt 1"));
+    model.stays_at(4);
+}

@@ -232,3 +232,49 @@ fn old_state_is_pruned_and_live_state_is_kept() {
     );
     assert!(!old_log.exists() && pack_home.logs().join("recent.log").exists());
 }
+
+#[test]
+fn a_daemon_that_prints_after_its_watcher_has_ended_lives_on() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "one");
+    let gate = format!(
+        "until [ -e go ] || [ ! -d {} ]; do sleep 0.05; done",
+        home.work.display()
+    );
+    let daemon =
+        format!("perl -MPOSIX -e 'setsid; exec @ARGV' sh -c '{gate}; echo late; touch alive' &");
+    agent.start("watch_start", json!({"command": daemon}));
+    agent.wake();
+    let supervisors = format!("supervise .* {}", home.dir.display());
+    wait_until("the supervisor to exit", || {
+        !home
+            .command("pgrep")
+            .args(["-f", &supervisors])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    home.write(home.work.join("go"), "");
+    wait_until("the daemon to print and go on", || {
+        home.work.join("alive").exists()
+    });
+}
+
+#[test]
+fn a_watcher_that_looks_for_a_process_does_not_find_itself() {
+    let home = TestHome::installed();
+    let job = home.work.join("job.sh");
+    home.write(&job, TestHome::gate("job"));
+    let mut running = home.command("sh").arg(&job).spawn().unwrap();
+    let mut agent = Agent::open(&home, "one");
+    let command = format!(
+        "while pgrep -f {}; do touch seen; sleep 0.1; done; echo 'it’s over'",
+        job.display()
+    );
+    agent.start("watch_start", json!({"command": command}));
+    wait_until("the job to be seen", || home.work.join("seen").exists());
+    home.open_gate("job");
+    running.wait().unwrap();
+    assert!(agent.wake().contains("| it’s over"));
+}

@@ -3,6 +3,7 @@
 use host_shim::observer::Event;
 use host_shim::pending::Kind;
 use host_shim::types::{Ending, Lane};
+use loop_pack_tests::serve::Client;
 use loop_pack_tests::{Agent, TestHome};
 use serde_json::json;
 
@@ -319,4 +320,44 @@ fn a_blocking_call_that_outlasts_its_turn_is_answered_and_goes_on_as_a_watcher()
     assert!(result.text.contains("watcher w1"), "{}", result.text);
     home.write(home.work.join("go"), "");
     assert!(agent.wake().contains("exit_code=7"));
+}
+
+#[test]
+fn until_success_gives_up_on_a_program_that_is_not_installed() {
+    let (_home, mut agent) = agent();
+    let arguments = json!({"command": "no-such-program", "until_success": true, "interval_s": 1});
+    agent.start("watch_start", arguments);
+    let wake = agent.wake();
+    assert!(
+        wake.contains("exit_code=127") && wake.contains("attempts=3"),
+        "{wake}"
+    );
+}
+
+#[test]
+fn a_groups_wake_stays_within_128_kib_and_keeps_every_result() {
+    let (home, mut agent) = agent();
+    let command = format!("{}; seq -f '%0999g' 3", until_exists("go"));
+    for _ in 0..130 {
+        agent.start("watch_start", json!({"command": command, "group": "all"}));
+    }
+    home.write(home.work.join("go"), "");
+    let wake = agent.wake();
+    assert!(wake.len() <= 128 << 10 && wake.contains("All of it is in"));
+    assert_eq!(wake.matches("phase=done").count(), 130);
+}
+
+#[test]
+fn a_tz_that_names_no_zone_gives_its_offset_or_an_error() {
+    for (zone, expected) in [
+        ("XYZ-3", "at=2099-01-01T06:00:00Z"),
+        ("Mars/Olympus", "no zone"),
+    ] {
+        let mut home = TestHome::installed();
+        home.env.insert("TZ".into(), zone.into());
+        let call =
+            json!({"id": "call", "name": "wake_at", "arguments": {"at": "2099-01-01 09:00"}});
+        let ran = Client::open(&home, json!([])).ask(json!({"type": "run_tool", "call": call}));
+        assert!(ran.to_string().contains(expected), "{ran}");
+    }
 }

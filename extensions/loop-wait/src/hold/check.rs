@@ -1,6 +1,7 @@
 //! What a command checks, whatever pauses, clocks and line counts come with it.
 
 use kit::gist::hash;
+use kit::text::one_line;
 use rule_sdk::Command;
 use serde::{Deserialize, Serialize};
 use shell::Flattened;
@@ -8,6 +9,7 @@ use shell::effects::{self, Effect};
 use shell::words::{listed, seconds, sleep_s};
 
 use crate::settings::SETTINGS;
+use crate::watcher::LABEL_CHARS;
 
 /// A longer command is a script, and is not worth reading twice for every call.
 const LONGEST_BYTES: usize = 4_000;
@@ -32,6 +34,13 @@ pub struct Look {
     pub folder: String,
     pub is_remote: bool,
     pub slides: bool,
+}
+
+impl Look {
+    pub fn label(&self) -> String {
+        let unpaused = self.command.trim_start_matches("sleep 0");
+        one_line(unpaused.trim_start_matches([';', '&', ' ']), LABEL_CHARS)
+    }
 }
 
 impl Reading {

@@ -217,10 +217,7 @@ impl Wait {
                     pace_ms,
                     ..
                 }),
-            ) => Some((
-                format!("`{}`", one_line(&look.command, LABEL_CHARS)),
-                *pace_ms,
-            )),
+            ) => Some((format!("`{}`", look.label()), *pace_ms)),
             _ => None,
         })?;
         if self.asked.is_some() && self.since.is_none() {

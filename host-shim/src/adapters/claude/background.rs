@@ -12,6 +12,8 @@ use crate::shell_observer::{Event, Job, JobEnd, Question};
 
 /// Set while a goal stands.
 const GOAL: &str = "goal";
+/// How many messages wait for the next tool call or turn.
+const QUEUED: &str = "queued messages";
 const USUAL_PATIENCE_MS: u64 = 30_000;
 
 pub fn has_goal(session: &mut Session) -> Result<bool> {
@@ -25,11 +27,25 @@ pub fn follow(session: &mut Session) -> Result<()> {
 
 /// A one-shot run tells it nothing until this hook lets go, and may exit then.
 pub fn follow_at_rest(session: &mut Session) -> Result<()> {
-    report_rows(session, is_one_shot())
+    report_rows(session, is_one_shot())?;
+    if queued(session)? > 0 {
+        super::stop::make_way(session)?;
+    }
+    Ok(())
+}
+
+/// A turn takes up all that was queued.
+pub fn forget_queue(session: &mut Session) -> Result<()> {
+    session.set_note(QUEUED, None)
+}
+
+fn queued(session: &mut Session) -> Result<u32> {
+    Ok(session.note(QUEUED)?.and_then(|count| count.parse().ok()).unwrap_or(0))
 }
 
 fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
-    let mut queued = 0_u32;
+    let earlier = queued(session)?;
+    let mut queued = earlier;
     for row in transcript::take_followed(session)? {
         let content = row["content"].as_str().unwrap_or_default();
         match row["operation"].as_str() {
@@ -41,9 +57,11 @@ fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
             None => follow_goal(session, &row)?,
         }
     }
-    if queued > 0 {
+    if queued != earlier {
+        session.set_note(QUEUED, Some(&queued.to_string()))?;
+    }
+    if queued > earlier {
         session.observe_shell(Event::MessageQueued)?;
-        super::stop::make_way(session)?;
     }
     Ok(())
 }

@@ -116,12 +116,13 @@ fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
         return Ok(Answer::nothing());
     }
     let waiter = Waiter::take_over(session)?;
-    Ok(stop::wait(session, &waiter, None)?.map_or_else(Answer::nothing, stop::wake))
+    stop::wake_later(session, &waiter)
 }
 
 fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let prompt = payload.text("prompt");
     follow(session, payload)?;
+    background::forget_queue(session)?;
     let is_notification = prompt.starts_with(NOTIFICATION);
     if !is_notification && let Some(refusal) = session.input(prompt)? {
         return Ok(Answer::block(&refusal));

@@ -22,6 +22,7 @@ const PARKED: &str = "parked";
 const JUDGING: Duration = Duration::from_secs(60);
 const HALTED: &str = "loop-pack stopped the goal's turn, since the agent has stopped and nothing \
                       will wake it. Any message continues.";
+const MADE_WAY: &str = "loop-pack let your message in. The goal stands.";
 
 pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
     let mut parked = (ending == Ending::Completed)
@@ -49,35 +50,43 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
             .transpose()?;
         return Ok(wait(session, &waiter, nudge.as_deref())?.map_or_else(Answer::nothing, wake));
     }
-    let answer = match nudge {
-        Some(_) => None,
-        None => hold_goal(session, &waiter)?,
-    };
-    match (answer, parked) {
-        (Some(answer), None) => Ok(answer),
-        (Some(answer), Some(parked)) => match parked.give(&answer) {
-            true => Ok(Answer::nothing()),
-            false => Ok(answer.blocking_text().map_or_else(Answer::nothing, wake)),
-        },
-        (None, None) => Ok(Answer::nothing()),
-        // The judge re-prompts the model, or ends the goal.
-        (None, Some(parked)) => {
-            drop(parked);
-            await_judge(session, &waiter)
+    if nudge.is_some() {
+        return leave_to_judge(session, &waiter, parked);
+    }
+    session.set_note(PARKED, Some(""))?;
+    let text = wait(session, &waiter, None)?;
+    session.set_note(PARKED, None)?;
+    match (text, parked) {
+        (Some(text), Some(parked)) => Ok(match parked.give(&Answer::block(&text)) {
+            true => Answer::nothing(),
+            false => wake(text),
+        }),
+        (Some(text), None) => Ok(wake(text)),
+        // Only the end of the turn lets a queued message in.
+        (None, Some(parked)) if !waiter.is_on_duty(session)? => {
+            let waiter = Waiter::take_over(session)?;
+            parked.give(&Answer::halt(MADE_WAY));
+            wake_later(session, &waiter)
         }
+        (None, parked) if !session.is_unattended()? => leave_to_judge(session, &waiter, parked),
+        (None, Some(parked)) => {
+            parked.give(&Answer::halt(HALTED));
+            Ok(Answer::nothing())
+        }
+        (None, None) => Ok(Answer::halt(HALTED)),
     }
 }
 
 /// A person's prompt cannot reach the model while the turn is kept open.
 pub fn make_way(session: &mut Session) -> Result<()> {
     match session.note(PARKED)? {
-        Some(_) => waiter::relieve(session),
-        None => Ok(()),
+        Some(_) if !is_one_shot() => waiter::relieve(session),
+        _ => Ok(()),
     }
 }
 
 /// Waits for an idle agent. Returns the text that starts its next request.
-pub fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
+fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
     let lanes = if is_one_shot() {
         Lanes::NativeAfterHook
     } else {
@@ -99,7 +108,7 @@ pub fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Resu
 
 /// A one-shot run takes an exit code of 2 with some words, such as "No such file", for a hook that
 /// is missing, and drops it.
-pub fn wake(text: String) -> Answer {
+fn wake(text: String) -> Answer {
     match is_one_shot() {
         true => Answer::block(&text),
         false => Answer::Rewake(text),
@@ -121,29 +130,23 @@ fn settle(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Op
     events::decide(session, ending, text)
 }
 
-/// Returns nothing to leave the next step to the judge.
-fn hold_goal(session: &mut Session, waiter: &Waiter) -> Result<Option<Answer>> {
-    session.set_note(PARKED, Some(""))?;
-    let text = wait(session, waiter, None)?;
-    session.set_note(PARKED, None)?;
-    Ok(match text {
-        Some(text) => Some(Answer::block(&text)),
-        None if waiter.is_on_duty(session)? && session.is_unattended()? => {
-            Some(Answer::halt(HALTED))
-        }
-        None => None,
-    })
+pub fn wake_later(session: &mut Session, waiter: &Waiter) -> Result<Answer> {
+    Ok(wait(session, waiter, None)?.map_or_else(Answer::nothing, wake))
 }
 
-/// No hook runs when a goal is met, and its loop would seem to go on.
-fn await_judge(session: &mut Session, waiter: &Waiter) -> Result<Answer> {
+/// The judge re-prompts the model or ends the goal. No hook runs for the latter, so it is awaited.
+fn leave_to_judge(session: &mut Session, waiter: &Waiter, parked: Option<Parked>) -> Result<Answer> {
+    // Letting go of it starts the wait. With none, this hook is itself what holds the turn.
+    if parked.map(drop).is_none() {
+        return Ok(Answer::nothing());
+    }
     let started = Instant::now();
     entry::busy_for(JUDGING);
     while waiter.is_on_duty(session)? && started.elapsed() < JUDGING {
         background::follow(session)?;
         if !background::has_goal(session)? {
             session.observe(Event::Settled(Ending::Completed))?;
-            return Ok(wait(session, waiter, None)?.map_or_else(Answer::nothing, wake));
+            return wake_later(session, waiter);
         }
         sleep(Duration::from_millis(jobs::FOLLOW_GAP_MS));
     }

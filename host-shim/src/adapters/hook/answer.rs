@@ -45,13 +45,6 @@ impl Answer {
         Self::Json(json!({"decision": "block", "reason": reason}))
     }
 
-    pub fn blocking_text(&self) -> Option<String> {
-        match self {
-            Self::Json(output) => output["reason"].as_str().map(String::from),
-            Self::Rewake(_) => None,
-        }
-    }
-
     /// Ends a turn, whatever other hooks say. `reason` is for the person.
     pub fn halt(reason: &str) -> Self {
         Self::Json(json!({"continue": false, "stopReason": reason}))

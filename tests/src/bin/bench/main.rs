@@ -9,8 +9,7 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
-    ("requests", waiting::requests),
+const BENCHMARKS: [(&str, fn()); 9] = [
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
     ("footprint", in_pi::footprint),
@@ -22,8 +21,12 @@ const BENCHMARKS: [(&str, fn()); 10] = [
     ("report", report::throughput),
 ];
 
+/// It prints a table of its own.
+const WAITING: &str = "waiting";
+
 fn main() -> ExitCode {
-    let names = BENCHMARKS.map(|(name, _)| name.to_owned());
+    let mut names = vec![WAITING.to_owned()];
+    names.extend(BENCHMARKS.map(|(name, _)| name.to_owned()));
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(name)) {
         eprintln!(
@@ -33,11 +36,14 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("{}\n", measure::hardware());
-    println!("| Figure | Measured | Beside |\n|---|---|---|");
-    for (name, benchmark) in BENCHMARKS {
-        if chosen.is_empty() || chosen.iter().any(|choice| choice == name) {
-            benchmark();
-        }
+    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|choice| choice == name);
+    if is_chosen(WAITING) {
+        waiting::by_habit();
     }
+    let rows = Vec::from_iter(BENCHMARKS.into_iter().filter(|(name, _)| is_chosen(name)));
+    if !rows.is_empty() {
+        println!("| Figure | Measured | Beside |\n|---|---|---|");
+    }
+    rows.iter().for_each(|(_, benchmark)| benchmark());
     ExitCode::SUCCESS
 }

@@ -125,3 +125,51 @@ fn a_watcher_needs_approval_and_a_timer_does_not() {
     assert!(!home.work.join("ran").exists());
     assert!(model.request(3).news().contains("WAKE"));
 }
+
+#[test]
+fn a_wake_that_reads_like_a_missing_hook_is_delivered() {
+    let watch = CLAUDE.watch("sleep 1; cat missing");
+    let model = CLAUDE.model(move |request| at_turn(request, std::slice::from_ref(&watch)));
+    let home = CLAUDE.home(&model);
+    print(&home, "watch");
+    assert!(model.request(2).news().contains("No such file"));
+    let mut claude = Claude::start(&home);
+    claude.turn("watch");
+    assert!(model.request(5).news().contains("No such file"));
+}
+
+#[test]
+fn a_one_shot_run_that_waits_for_its_background_task_is_woken_by_its_end() {
+    let task = json!({"command": "sh -c 'sleep 3; exit 7'", "run_in_background": true});
+    let model = CLAUDE.model(in_order([call("Bash", task), say("waiting")]));
+    print(&CLAUDE.home(&model), "run it");
+    assert!(model.request(2).news().contains("exit_code=7"));
+    assert_eq!(model.count(), 3);
+}
+
+#[test]
+fn where_no_watcher_is_approved_a_foreground_wait_runs() {
+    let model = CLAUDE.model(in_order([CLAUDE.shell("gh run watch 7")]));
+    let mut home = bare_home(&model);
+    home.script_on_path("gh", "echo run-$((6 * 7))");
+    home.install_for(&["claude"]);
+    print(&home, "wait");
+    assert!(model.request(1).news().contains("run-42"));
+}
+
+#[test]
+fn a_check_is_not_run_again_outside_a_sandbox_that_it_ran_in() {
+    let model = CLAUDE.model(|request| at_turn(request, &vec![CLAUDE.read("status"); 5]));
+    let home = CLAUDE.home(&model);
+    home.write(home.work.join("status"), "running");
+    let sandbox = json!({"sandbox": {"enabled": true}});
+    home.write(
+        home.work.join(".claude/settings.local.json"),
+        sandbox.to_string(),
+    );
+    print(&home, "wait");
+    assert_eq!(
+        (model.count(), stdout_of(&home, &["log", "--kind", "hold"])),
+        (6, "".into())
+    );
+}

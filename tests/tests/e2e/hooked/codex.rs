@@ -187,3 +187,100 @@ fn a_command_with_its_own_folder_meets_the_projects_protected_paths() {
     exec(&home, "write");
     assert!(model.request(1).news().contains("protected-path"));
 }
+
+#[test]
+fn an_answer_that_codex_is_slow_to_mail_comes_with_the_wake() {
+    let model = CODEX.model(move |request| match CODEX.is_lane(request) {
+        true => say("the lane's answer"),
+        false => at_turn(request, &[CODEX.spawn()]),
+    });
+    let home = CODEX.home(&model);
+    add_hook(&home, "SubagentStop", &TestHome::gate("mail"));
+    let mut codex = Codex::start(&home);
+    codex.set_goal(json!({"objective": "Delegate."}));
+    assert!(model.told("has ended").news().contains("the lane's answer"));
+}
+
+#[test]
+fn a_long_wake_is_fitted_with_every_results_first_line() {
+    let start = |reply: Reply, n| {
+        let command = format!("seq -f 'line %g of the {n}th watcher, at some length' 40; exit 0");
+        reply.and_call("mcp__loop_pack.watch_start", json!({"command": command}))
+    };
+    let model = CODEX.model(in_order([
+        (0..9).fold(Reply::default(), start),
+        say("waiting").after(Duration::from_secs(5)),
+    ]));
+    exec(&home(&model, DIRECT_MODEL), "watch nine");
+    let told = Vec::from_iter(model.requests()[2..].iter().map(|request| request.news())).concat();
+    assert_eq!(told.matches("phase=done").count(), 9, "{told}");
+    assert_eq!(told.matches("line 40 of").count(), 9);
+    assert!(!told.contains("truncated"), "{told}");
+}
+
+#[test]
+fn a_foreground_wait_that_needs_the_network_is_not_sent_to_a_watcher() {
+    let model = CODEX.model(in_order([CODEX.shell("gh run watch 7")]));
+    let mut home = CODEX.home(&model);
+    let gh = home.script_on_path("gh", "echo run-$((6 * 7))");
+    home.write(
+        home.user.join(".bashrc"),
+        format!("PATH={}:$PATH", gh.parent().unwrap().display()),
+    );
+    exec(&home, "wait");
+    assert!(model.request(1).news().contains("run-42"));
+}
+
+#[test]
+fn waiting_on_a_cell_that_is_in_watch_process_is_held() {
+    let arguments =
+        json!({"command": format!("{}; echo built-$((6 * 7))", TestHome::gate("build"))});
+    let script = format!(
+        "// @exec: {{\"yield_time_ms\": 1000}}\ntext(await tools.mcp__loop_pack__watch_process({arguments}))"
+    );
+    let model = CODEX.model(move |request| match request.turn() {
+        0 => call("exec", &script),
+        _ if request.transcript().contains("built-42") => say("built"),
+        _ => call("wait", json!({"cell_id": "1", "yield_time_ms": 2000})),
+    });
+    let home = CODEX.home(&model);
+    let mut codex = Codex::start(&home);
+    codex.prompt("build");
+    crate::holds::await_hold(&home);
+    let held_at = model.count();
+    home.open_gate("build");
+    assert_eq!(model.told("built-42").index, held_at + 1);
+}
+
+#[test]
+fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
+    let command = format!("{}; echo built-$((6 * 7))", TestHome::gate("build"));
+    let job = call(
+        "exec_command",
+        json!({"cmd": format!("sh -c '{command}'"), "yield_time_ms": 300}),
+    );
+    let model = CODEX.model(in_order([job]));
+    let home = home(&model, DIRECT_MODEL);
+    home.configure("[loop-guard.rules]\nroot-poll = 'off'");
+    let mut codex = Codex::start(&home);
+    codex.turn("build");
+    await_waiter(&home);
+    home.open_gate("build");
+    assert!(model.request(2).news().contains("built-42"));
+    codex.settled();
+    model.stays_at(3);
+}
+
+#[test]
+fn a_look_has_no_more_rights_than_the_shell() {
+    let model = CODEX.model(|_| CODEX.shell("./check"));
+    let mut home = CODEX.home(&model);
+    let check = home.script_on_path("check", "echo ran >> runs; touch ../outside; echo running");
+    std::os::unix::fs::symlink(check, home.work.join("check")).unwrap();
+    home.configure("[loop-wait.hold]\nchecks = ['./check']");
+    let mut codex = Codex::start(&home);
+    codex.prompt("wait");
+    let runs = || std::fs::read_to_string(home.work.join("runs")).unwrap_or_default();
+    wait_until("two looks", || runs().lines().count() >= 5);
+    assert!(model.count() == 3 && !home.user.join("outside").exists());
+}

@@ -20,7 +20,7 @@ impl Hook {
         home.install_for(&[harness.name()]);
         let file = match harness {
             Harness::Codex => "hooks.json",
-            Harness::Claude => "settings.json",
+            _ => "settings.json",
         };
         let command = home.pre_tool_use_command(file);
         Self { home, command }

@@ -1,9 +1,8 @@
 use std::fs;
 
-use loop_pack_tests::{Model, Repo, TestHome, call, in_order, say};
-use serde_json::json;
+use loop_pack_tests::{Model, Repo, TestHome, in_order, say};
 
-use super::{Harness, at_turn, break_binary, script, stdout_of};
+use super::{Harness, at_turn, break_binary, stdout_of};
 
 on_both!(
     a_force_push_is_blocked_and_a_plain_push_is_not,
@@ -70,11 +69,7 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     let model = harness.model(move |request| {
         let prompt = request.transcript();
         let file = prompt.split("@@").nth(1).expect("a path").to_owned();
-        let patch = format!("*** Begin Patch\n*** Add File: {file}\n+x\n*** End Patch\n");
-        let write = match harness {
-            Harness::Codex => script("apply_patch", patch.into()),
-            Harness::Claude => call("Write", json!({"file_path": file, "content": "x"})),
-        };
+        let write = harness.create(&file, "x");
         match request.turn() {
             0 => write,
             _ => say("blocked"),

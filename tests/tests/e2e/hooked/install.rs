@@ -57,7 +57,7 @@ fn claude_codes_files_keep_the_users_content_layout_and_link() {
         merged["hooks"]["Stop"][0]["hooks"][0]["command"],
         "echo mine"
     );
-    assert_eq!(merged["hooks"]["Stop"].as_array().unwrap().len(), 2);
+    assert_eq!(merged["hooks"]["Stop"].as_array().unwrap().len(), 3);
     assert!(merged["permissions"].is_null());
     assert!(stdout_of(&home, &["doctor"]).contains("Cut off a stalled request      no"));
 

@@ -19,6 +19,7 @@ on_both!(
     a_loop_is_resumed_after_a_provider_error,
     a_claim_to_be_done_waits_for_the_check,
     an_idle_root_is_woken_with_its_subagents_answer,
+    a_subagent_that_polls_is_held,
 );
 
 fn gated(name: &str) -> String {
@@ -208,4 +209,19 @@ fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
     assert!(!harness.is_lane(&woken) && woken.turn() == 2);
     agent.settled();
     model.stays_at(5);
+}
+
+fn a_subagent_that_polls_is_held(harness: Harness) {
+    let model = harness.model(move |request| match harness.is_lane(request) {
+        true if request.news().contains("passed") => say("the lane's answer"),
+        true => harness.shell("cat status"),
+        false => at_turn(request, &[harness.spawn()]),
+    });
+    let home = harness.home(&model);
+    let mut agent = harness.start(&home);
+    agent.turn("delegate");
+    crate::holds::await_hold(&home);
+    model.stays_at(5);
+    home.write(home.work.join("status"), "passed");
+    assert!(!harness.is_lane(&model.told("the lane's answer")));
 }

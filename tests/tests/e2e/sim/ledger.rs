@@ -52,7 +52,7 @@ impl Ledger {
             "watch_start" => {
                 let Run {
                     duration_ms, code, ..
-                } = Run::of(arguments["command"].as_str()?, &sim.home.work);
+                } = sim.outcome_of(arguments["command"].as_str()?);
                 (
                     Debt::Watcher {
                         ends_ms: sim.elapsed_ms() + duration_ms,

@@ -6,6 +6,10 @@ mod ceiling;
 mod chain;
 mod chaos;
 mod endings;
+mod episodes;
+mod habits;
+mod holds;
+mod jobs;
 mod launch;
 mod ledger;
 mod moods;
@@ -15,8 +19,8 @@ mod recovery;
 use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};
 
-use loop_pack_tests::sim::Sim;
-use loop_pack_tests::{Reply, call};
+use loop_pack_tests::sim::{Asked, SECOND, Sim};
+use loop_pack_tests::{Reply, call, say};
 use serde_json::json;
 
 const NUDGE: &str = "(re-prompt ";
@@ -46,6 +50,50 @@ fn timer(after_s: u64) -> Reply {
 
 fn lane(seconds: u64) -> Reply {
     call("subagent", json!({"task": format!("sleep {seconds}")}))
+}
+
+/// Starts a job, and waits this long for it.
+fn exec(command: &str, wait_s: u64) -> Reply {
+    call("exec", json!({"command": command, "wait_s": wait_s}))
+}
+
+/// About the latest job.
+fn ask(wait_s: u64) -> Reply {
+    call("ask", json!({"wait_s": wait_s}))
+}
+
+/// Plays the first replies once and the others over and over, until it is told `result`.
+fn until(
+    result: &'static str,
+    first: Vec<Reply>,
+    again: Vec<Reply>,
+) -> impl FnMut(&Asked) -> Reply {
+    let (mut replies, mut has_heard) = (first.into_iter().chain(again.into_iter().cycle()), false);
+    move |asked| {
+        has_heard |= asked.news.contains(result);
+        replies
+            .next()
+            .filter(|_| !has_heard)
+            .unwrap_or(say("DONE: that is all"))
+    }
+}
+
+/// A program that prints one thing before a time and another from then on.
+fn changing(before: &'static str, at_ms: u64, after: &'static str) -> impl Fn(u64) -> String {
+    move |now_ms| if now_ms < at_ms { before } else { after }.into()
+}
+
+/// The index of each request that was held, and for how many seconds.
+fn holds(sim: &Sim) -> Vec<(usize, u64)> {
+    let held = sim.requests.iter().filter(|asked| asked.held_ms > 0);
+    held.map(|asked| (asked.index, asked.held_ms / SECOND))
+        .collect()
+}
+
+/// How long after `at_ms` the model was first told this.
+#[track_caller]
+fn late_ms(sim: &Sim, text: &str, at_ms: u64) -> u64 {
+    sim.told(text).first().expect("it is told").at_ms - at_ms
 }
 
 /// A different word for each number, since the brake sees through digits.

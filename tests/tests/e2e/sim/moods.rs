@@ -8,13 +8,15 @@ use loop_pack_tests::sim::{Asked, MINUTE, SECOND};
 use loop_pack_tests::{Reply, call, say};
 use serde_json::json;
 
-use super::{bash, word, write};
+use super::{ask, bash, exec, word, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mood {
     Works,
     OnlyStops,
     Polls,
+    ChecksAFile,
+    AsksAboutAJob,
     FailsUnseen,
     ArmsInstantWaits,
     WaitsASecond,
@@ -27,6 +29,8 @@ impl Mood {
         let bad = [
             Self::OnlyStops,
             Self::Polls,
+            Self::ChecksAFile,
+            Self::AsksAboutAJob,
             Self::FailsUnseen,
             Self::ArmsInstantWaits,
             Self::WaitsASecond,
@@ -61,6 +65,9 @@ impl MoodyModel {
             } else {
                 "sleep 2; exit 1"
             }),
+            Mood::ChecksAFile => bash(if heads { "cat a" } else { "sleep 5; cat b" }),
+            Mood::AsksAboutAJob if asked.news.contains("running") => ask(5),
+            Mood::AsksAboutAJob => exec("compile 3000", 1),
             Mood::FailsUnseen => call("wait", "{}"),
             Mood::ArmsInstantWaits if asked.index.is_multiple_of(2) => say("waiting"),
             Mood::ArmsInstantWaits if heads => timer(1, asked),

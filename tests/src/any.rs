@@ -1,0 +1,200 @@
+//! The three real harnesses behind one face, for what must hold in all of them.
+
+use serde_json::{Value, json};
+
+use crate::{Claude, Codex, Model, Pi, Reply, Request, TestHome, call, claude, codex, pi};
+
+pub const LANE_TASK: &str = "Do the lane's task.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Harness {
+    Pi,
+    Codex,
+    Claude,
+}
+
+impl Harness {
+    pub const ALL: [Self; 3] = [Self::Pi, Self::Codex, Self::Claude];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pi => "pi",
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+        }
+    }
+
+    pub fn model(self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Model {
+        match self {
+            Self::Pi => Model::start(script),
+            Self::Codex => codex::model(script),
+            Self::Claude => claude::model(script),
+        }
+    }
+
+    pub fn home(self, model: &Model) -> TestHome {
+        match self {
+            Self::Pi => TestHome::for_pi(model),
+            Self::Codex => codex::home(model, codex::CODE_MODE_MODEL),
+            Self::Claude => claude::home(model),
+        }
+    }
+
+    pub fn bare_home(self, model: &Model) -> TestHome {
+        match self {
+            Self::Pi => {
+                let home = TestHome::empty();
+                home.use_model(model);
+                home
+            }
+            Self::Codex => codex::bare_home(model, codex::CODE_MODE_MODEL),
+            Self::Claude => claude::bare_home(model),
+        }
+    }
+
+    pub fn start(self, home: &TestHome) -> Chat {
+        match self {
+            Self::Pi => Chat::Pi(Pi::start(home)),
+            Self::Codex => Chat::Codex(Codex::start(home)),
+            Self::Claude => Chat::Claude(Claude::start(home)),
+        }
+    }
+
+    pub fn run_once(self, home: &TestHome, prompt: &str) {
+        match self {
+            Self::Pi => assert!(pi::print(home, prompt).status.success()),
+            Self::Codex => codex::exec(home, prompt),
+            Self::Claude => claude::print(home, prompt),
+        }
+    }
+
+    pub fn shell(self, command: &str) -> Reply {
+        match self {
+            Self::Pi => call("bash", json!({"command": command})),
+            Self::Codex => script("exec_command", json!({"cmd": command})),
+            Self::Claude => call("Bash", json!({"command": command})),
+        }
+    }
+
+    /// With the harness's tool for files. Codex has none.
+    pub fn read(self, file: &str) -> Reply {
+        match self {
+            Self::Pi => call("read", json!({"path": file})),
+            Self::Codex => self.shell(&format!("cat {file}")),
+            Self::Claude => call("Read", json!({"file_path": file})),
+        }
+    }
+
+    pub fn create(self, file: &str, line: &str) -> Reply {
+        let patch = format!("*** Begin Patch\n*** Add File: {file}\n+{line}\n*** End Patch");
+        match self {
+            Self::Pi => call("write", json!({"path": file, "content": line})),
+            Self::Codex => script("apply_patch", patch.into()),
+            Self::Claude => call("Write", json!({"file_path": file, "content": line})),
+        }
+    }
+
+    /// Calls one of the pack's tools.
+    pub fn tool(self, name: &str, arguments: Value) -> Reply {
+        let prefixed = format!("mcp__loop_pack__{name}");
+        match self {
+            Self::Pi => call(name, arguments),
+            Self::Codex => script(&prefixed, arguments),
+            Self::Claude => call(&prefixed, arguments),
+        }
+    }
+
+    pub fn watch(self, command: &str) -> Reply {
+        self.tool("watch_start", json!({"command": command}))
+    }
+
+    /// Starts a subagent, and does not wait for it. pi needs pi-subagents, and an agent `helper`.
+    pub fn spawn(self) -> Reply {
+        let task = json!({"task_name": "lane", "message": LANE_TASK, "fork_turns": "none"});
+        let agent = json!({"description": "lane", "prompt": LANE_TASK, "run_in_background": true});
+        match self {
+            Self::Pi => call("subagent", json!({"agent": "helper", "task": LANE_TASK})),
+            Self::Codex => call("collaboration.spawn_agent", task),
+            Self::Claude => call("Agent", agent),
+        }
+    }
+
+    pub fn is_lane(self, request: &Request) -> bool {
+        match self {
+            Self::Codex => codex::from_subagent(request),
+            Self::Pi | Self::Claude => request.messages[1].text.contains(LANE_TASK),
+        }
+    }
+
+    /// Whether it is the request by which Claude Code asks if a goal is met.
+    pub fn is_judge(self, request: &Request) -> bool {
+        self == Self::Claude && request.tools.is_empty()
+    }
+}
+
+/// How a code-mode model calls a tool.
+pub fn script(tool: &str, arguments: Value) -> Reply {
+    call("exec", format!("text(await tools.{tool}({arguments}))"))
+}
+
+/// What Claude Code's judge answers.
+pub fn verdict(is_met: bool) -> Reply {
+    crate::say(json!({"ok": is_met, "reason": "as it stands"}).to_string())
+}
+
+/// A conversation that stays open. Dropping it kills the harness.
+pub enum Chat {
+    Pi(Pi),
+    Codex(Codex),
+    Claude(Claude),
+}
+
+impl Chat {
+    #[track_caller]
+    pub fn turn(&mut self, prompt: &str) {
+        match self {
+            Self::Pi(pi) => pi.turn(prompt),
+            Self::Codex(codex) => codex.turn(prompt),
+            Self::Claude(claude) => drop(claude.turn(prompt)),
+        }
+    }
+
+    /// Waits for the end of a turn that no prompt started.
+    #[track_caller]
+    pub fn settled(&mut self) {
+        match self {
+            Self::Pi(pi) => drop(pi.settled()),
+            Self::Codex(codex) => drop(codex.settled()),
+            Self::Claude(claude) => drop(claude.settled()),
+        }
+    }
+
+    #[track_caller]
+    pub fn prompt(&mut self, prompt: &str) {
+        match self {
+            Self::Pi(pi) => pi.prompt(prompt),
+            Self::Codex(codex) => codex.prompt(prompt),
+            Self::Claude(claude) => claude.prompt(prompt),
+        }
+    }
+
+    /// Sets the harness's own goal. pi has none, so there it starts the pack's loop.
+    #[track_caller]
+    pub fn pursue(&mut self, goal: &str) {
+        match self {
+            Self::Pi(pi) => pi.prompt(&format!("loop: {goal}")),
+            Self::Codex(codex) => codex.set_goal(json!({"objective": goal})),
+            Self::Claude(claude) => claude.prompt(&format!("/goal {goal}")),
+        }
+    }
+
+    /// What Esc does.
+    #[track_caller]
+    pub fn interrupt(&mut self) {
+        match self {
+            Self::Pi(pi) => pi.interrupt(),
+            Self::Codex(codex) => codex.interrupt(),
+            Self::Claude(claude) => claude.interrupt(),
+        }
+    }
+}

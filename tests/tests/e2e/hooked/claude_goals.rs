@@ -1,0 +1,109 @@
+//! Claude Code's `/goal`, and other hooks that re-prompt a model as soon as it stops.
+
+use std::fs;
+use std::time::Duration;
+
+use loop_pack_tests::any::verdict;
+use loop_pack_tests::claude::print;
+use loop_pack_tests::{Claude, Model, Reply, TestHome, holds_for, say, wait_until};
+use serde_json::{Value, json};
+
+use super::Harness::Claude as CLAUDE;
+use super::{at_turn, await_waiter, incident_classes, stdout_of};
+
+/// The judge is satisfied once the model has said "built".
+fn judged(replies: Vec<Reply>) -> Model {
+    CLAUDE.model(move |request| match CLAUDE.is_judge(request) {
+        true => verdict(request.transcript().contains("It is built")),
+        false if request.news().contains("phase=done") => say("It is built"),
+        false => at_turn(request, &replies),
+    })
+}
+
+fn own_requests(model: &Model) -> usize {
+    let requests = model.requests();
+    requests.iter().filter(|r| !CLAUDE.is_judge(r)).count()
+}
+
+fn await_loop_end(home: &TestHome) {
+    wait_until("the loop to end", || {
+        stdout_of(home, &["log", "--kind", "loop"]).contains("ended")
+    });
+}
+
+#[test]
+fn a_goal_beside_a_watcher_takes_three_requests_and_its_loop_ends_when_it_is_met() {
+    let model = judged(vec![CLAUDE.watch(&TestHome::gate("build"))]);
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.prompt("/goal See the build through.");
+    model.request(2);
+    model.stays_at(3);
+
+    home.open_gate("build");
+    claude.settled();
+    await_loop_end(&home);
+    assert_eq!((own_requests(&model), model.count()), (3, 5));
+}
+
+#[test]
+fn so_does_a_goal_in_a_one_shot_run() {
+    let model = judged(vec![CLAUDE.watch("sleep 4")]);
+    print(&CLAUDE.home(&model), "/goal See the build through.");
+    assert_eq!((own_requests(&model), model.count()), (3, 5));
+}
+
+#[test]
+fn a_person_is_heard_while_a_goal_is_parked_and_the_wake_still_comes() {
+    let model = judged(vec![CLAUDE.watch(&TestHome::gate("build"))]);
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.prompt("/goal See the build through.");
+    model.request(2);
+    await_waiter(&home);
+    claude.prompt("How is it going?");
+    model.told("How is it going?");
+    home.open_gate("build");
+    model.told("phase=done");
+}
+
+#[test]
+fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_turn_ends() {
+    let model = judged(vec![]);
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("/goal See the build through.");
+    assert_eq!(
+        incident_classes(&home),
+        ["loop-continuation-chain-exhausted"]
+    );
+    model.stays_at(model.count());
+    assert_eq!(own_requests(&model), 4);
+
+    claude.turn("/goal clear");
+    claude.turn("hello");
+    await_loop_end(&home);
+    assert_eq!(own_requests(&model), 5);
+}
+
+#[test]
+fn a_chain_of_stops_that_the_users_own_hook_keeps_going_is_slowed() {
+    let model = judged(vec![]);
+    let home = CLAUDE.home(&model);
+    let mut settings: Value =
+        serde_json::from_slice(&fs::read(home.dir.join("settings.json")).unwrap()).unwrap();
+    let hook = json!({"type": "command", "command": "echo go on >&2; exit 2"});
+    settings["hooks"]["Stop"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"hooks": [hook]}));
+    home.write("settings.json", settings.to_string());
+    let mut claude = Claude::start(&home);
+    claude.prompt("work");
+    wait_until("the brake", || {
+        incident_classes(&home) == ["loop-spin-brake"]
+    });
+    holds_for(Duration::from_secs(10), "requests are few", || {
+        model.count() <= 12
+    });
+}
