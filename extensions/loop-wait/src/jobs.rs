@@ -173,7 +173,9 @@ pub fn timer_fired(cx: &Context, timer: &Timer) {
         (job.is_awaited, job.reminders) = (false, job.reminders + 1);
         if cx.unattended {
             let age = Millis(cx.now.saturating_sub(job.started));
-            let text = format!("JOB {id}: still running after {age}. End your turn to wait on, or go on with other work.");
+            let text = format!(
+                "JOB {id}: still running after {age}. End your turn to wait on, or go on with other work."
+            );
             post(id, text, false, age.0);
         }
     });

@@ -6,13 +6,14 @@ use super::Finding;
 
 /// A capability, then pi, Codex and Claude Code.
 #[rustfmt::skip]
-const TABLE: [[&str; 4]; 10] = [
+const TABLE: [[&str; 4]; 11] = [
     ["Guard tool calls", "yes", "yes, except input typed with write_stdin", "yes"],
     ["Guard subagents", "yes", "yes", "yes, except remote agents"],
     ["Ask a person about a call", "yes", "no, ask means deny", "yes, in the terminal UI"],
     ["Wait with no requests", "yes", "yes", "yes"],
+    ["Hold a model that polls", "yes", "yes", "yes; in its sandbox, only for tasks"],
     ["Take input during a wait", "yes", "yes; under a goal, interrupt first", "yes"],
-    ["Continue a loop", "/loop or loop:", "a goal or loop:", "loop:"],
+    ["Continue a loop", "/loop or loop:", "a goal or loop:", "a goal or loop:"],
     ["Budgets and the spin brake", "yes", "yes", "yes"],
     ["Cut off a stalled request", "yes", "no", "no"],
     ["Resume after a provider error", "yes", "yes, except in codex exec", "yes, except in claude -p"],

@@ -18,10 +18,7 @@ pub type Answer = (String, u64, Option<Event>);
 
 impl Sim {
     pub(super) fn exec(&mut self, command: &str, arguments: &Value) -> Answer {
-        let (run, patience_ms) = (
-            self.outcome_of(command),
-            patience_ms(arguments),
-        );
+        let (run, patience_ms) = (self.outcome_of(command), patience_ms(arguments));
         if run.duration_ms <= patience_ms {
             return (run.output, self.elapsed_ms() + run.duration_ms, None);
         }
@@ -57,7 +54,11 @@ impl Sim {
         let is_over = |job: &mut Background| job.id == id && job.ends_ms <= now_ms + patience_ms;
         if let Some(Background { run, ends_ms, .. }) = self.jobs.extract_if(.., is_over).next() {
             let text = format!("exited with {}\n{}", run.code, run.output);
-            return (text, ends_ms.max(now_ms), Some(Event::JobCollected(id.clone())));
+            return (
+                text,
+                ends_ms.max(now_ms),
+                Some(Event::JobCollected(id.clone())),
+            );
         }
         let lane_ends_ms = self
             .lanes

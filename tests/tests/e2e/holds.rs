@@ -75,12 +75,10 @@ fn holds_logged(home: &TestHome) -> String {
 
 /// Repeats a command until it is told the result.
 fn polling(harness: Harness, command: &'static str) -> Model {
-    harness.model(
-        move |request| match request.transcript().contains(RESULT) {
-            true => say("It has passed."),
-            false => harness.shell(command),
-        },
-    )
+    harness.model(move |request| match request.transcript().contains(RESULT) {
+        true => say("It has passed."),
+        false => harness.shell(command),
+    })
 }
 
 fn begin(harness: Harness, home: &TestHome) -> Chat {

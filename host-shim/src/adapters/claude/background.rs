@@ -8,7 +8,7 @@ use crate::Session;
 use crate::adapters::hook::payload::{Payload, result_text};
 use crate::adapters::hook::{jobs, lanes, transcript};
 use crate::observer;
-use crate::shell_observer::{Event, Job, JobEnd, Question};
+use crate::shell_observer::{Event, Job, Question};
 
 /// Set while a goal stands.
 const GOAL: &str = "goal";
@@ -20,14 +20,9 @@ pub fn has_goal(session: &mut Session) -> Result<bool> {
     Ok(session.note(GOAL)?.is_some())
 }
 
-/// While a turn runs, Claude Code itself tells the model of a task that ends.
-pub fn follow(session: &mut Session) -> Result<()> {
-    report_rows(session, false)
-}
-
-/// A one-shot run tells it nothing until this hook lets go, and may exit then.
+/// For a wait, which may be keeping the turn open.
 pub fn follow_at_rest(session: &mut Session) -> Result<()> {
-    report_rows(session, is_one_shot())?;
+    follow(session)?;
     if queued(session)? > 0 {
         super::stop::make_way(session)?;
     }
@@ -40,10 +35,13 @@ pub fn forget_queue(session: &mut Session) -> Result<()> {
 }
 
 fn queued(session: &mut Session) -> Result<u32> {
-    Ok(session.note(QUEUED)?.and_then(|count| count.parse().ok()).unwrap_or(0))
+    Ok(session
+        .note(QUEUED)?
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0))
 }
 
-fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
+pub fn follow(session: &mut Session) -> Result<()> {
     let earlier = queued(session)?;
     let mut queued = earlier;
     for row in transcript::take_followed(session)? {
@@ -51,7 +49,7 @@ fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
         match row["operation"].as_str() {
             Some("enqueue") => {
                 queued += 1;
-                report_end(session, content, is_blocking)?;
+                report_end(session, content)?;
             }
             Some(_) => queued = queued.saturating_sub(1),
             None => follow_goal(session, &row)?,
@@ -66,33 +64,14 @@ fn report_rows(session: &mut Session, is_blocking: bool) -> Result<()> {
     Ok(())
 }
 
-fn report_end(session: &mut Session, notification: &str, is_blocking: bool) -> Result<()> {
-    let part = |name: &str| {
-        let (_, rest) = notification.split_once(&format!("<{name}>"))?;
-        Some(rest.split_once(&format!("</{name}>"))?.0)
-    };
-    let live = jobs::live(session)?;
-    let id = part("task-id")
-        .filter(|id| notification.starts_with(NOTIFICATION) && live.iter().any(|live| live == id));
-    match id {
-        Some(id) if is_blocking => {
-            let summary = part("summary").unwrap_or_default();
-            let code = summary
-                .rsplit_once("exit code ")
-                .map(|(_, code)| code.trim_end_matches(')'));
-            let end = JobEnd {
-                id: id.into(),
-                exit_code: code.and_then(|code| code.parse().ok()),
-                output: format!(
-                    "{summary}\nIts output is in {}",
-                    part("output-file").unwrap_or("its file")
-                ),
-            };
-            jobs::end(session, end)
+/// Claude Code itself tells the model of a task that ends.
+fn report_end(session: &mut Session, message: &str) -> Result<()> {
+    for id in jobs::live(session)? {
+        if message.starts_with(NOTIFICATION) && message.contains(&format!("<task-id>{id}<")) {
+            jobs::collect(session, &id)?;
         }
-        Some(id) => jobs::collect(session, id),
-        None => Ok(()),
     }
+    Ok(())
 }
 
 fn follow_goal(session: &mut Session, row: &Value) -> Result<()> {

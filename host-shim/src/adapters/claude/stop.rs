@@ -68,7 +68,9 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
             parked.give(&Answer::halt(MADE_WAY));
             wake_later(session, &waiter)
         }
-        (None, parked) if !session.is_unattended()? => leave_to_judge(session, &waiter, parked),
+        (None, parked) if !session.is_unattended()? || !waiter.is_on_duty(session)? => {
+            leave_to_judge(session, &waiter, parked)
+        }
         (None, Some(parked)) => {
             parked.give(&Answer::halt(HALTED));
             Ok(Answer::nothing())
@@ -77,11 +79,11 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     }
 }
 
-/// A person's prompt cannot reach the model while the turn is kept open.
+/// A queued message cannot reach the model while the turn is kept open.
 pub fn make_way(session: &mut Session) -> Result<()> {
-    match session.note(PARKED)? {
-        Some(_) if !is_one_shot() => waiter::relieve(session),
-        _ => Ok(()),
+    match is_one_shot() || session.note(PARKED)?.is_some() {
+        true => waiter::relieve(session),
+        false => Ok(()),
     }
 }
 
@@ -135,7 +137,11 @@ pub fn wake_later(session: &mut Session, waiter: &Waiter) -> Result<Answer> {
 }
 
 /// The judge re-prompts the model or ends the goal. No hook runs for the latter, so it is awaited.
-fn leave_to_judge(session: &mut Session, waiter: &Waiter, parked: Option<Parked>) -> Result<Answer> {
+fn leave_to_judge(
+    session: &mut Session,
+    waiter: &Waiter,
+    parked: Option<Parked>,
+) -> Result<Answer> {
     // Letting go of it starts the wait. With none, this hook is itself what holds the turn.
     if parked.map(drop).is_none() {
         return Ok(Answer::nothing());

@@ -143,7 +143,7 @@ fn a_one_shot_run_that_waits_for_its_background_task_is_woken_by_its_end() {
     let task = json!({"command": "sh -c 'sleep 3; exit 7'", "run_in_background": true});
     let model = CLAUDE.model(in_order([call("Bash", task), say("waiting")]));
     print(&CLAUDE.home(&model), "run it");
-    assert!(model.request(2).news().contains("exit_code=7"));
+    assert!(model.request(2).news().contains("exit code 7"));
     assert_eq!(model.count(), 3);
 }
 

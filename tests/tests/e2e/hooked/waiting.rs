@@ -213,7 +213,7 @@ fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
 
 fn a_subagent_that_polls_is_held(harness: Harness) {
     let model = harness.model(move |request| match harness.is_lane(request) {
-        true if request.news().contains("passed") => say("the lane's answer"),
+        true if request.news().contains("verdict: green") => say("the lane's answer"),
         true => harness.shell("cat status"),
         false => at_turn(request, &[harness.spawn()]),
     });
@@ -222,6 +222,6 @@ fn a_subagent_that_polls_is_held(harness: Harness) {
     agent.turn("delegate");
     crate::holds::await_hold(&home);
     model.stays_at(5);
-    home.write(home.work.join("status"), "passed");
+    home.write(home.work.join("status"), "verdict: green");
     assert!(!harness.is_lane(&model.told("the lane's answer")));
 }
