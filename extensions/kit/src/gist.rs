@@ -48,7 +48,7 @@ pub fn content(output: &str) -> u32 {
 }
 
 /// The lines that hold anything.
-pub fn lines(output: &str) -> impl Iterator<Item = &str> {
+pub fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
     output.lines().map(str::trim).filter(|l| !l.is_empty())
 }
 

@@ -39,9 +39,33 @@ pub fn quoted(lines: &[String]) -> String {
     )
 }
 
-/// Whether the model's last words say that it waits, with a `WAITING:` line or in any other way.
+/// Whether the model's last lines say that it waits, with `WAITING:` or in plain words.
 pub fn says_waiting(text: &str) -> bool {
-    text.to_lowercase().contains("wait")
+    let mut last = crate::gist::lines(text).rev().take(2);
+    last.any(|line| {
+        has_phrase(
+            line,
+            &["waiting", "i wait", "ll wait", "will wait", "me wait"],
+        ) && !has_phrase(
+            line,
+            &[
+                "waiting for you",
+                "waiting for your",
+                "waiting for connections",
+            ],
+        )
+    })
+}
+
+/// Whether the text has one of these runs of whole, lower-case words.
+pub fn has_phrase(text: &str, phrases: &[&str]) -> bool {
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let words = format!(" {} ", Vec::from_iter(words).join(" ").to_lowercase());
+    phrases
+        .iter()
+        .any(|phrase| words.contains(&format!(" {phrase} ")))
 }
 
 pub fn one_line(text: &str, most_chars: usize) -> String {
@@ -120,6 +144,21 @@ mod tests {
         let kept = tail(&line.repeat(40), 40);
         assert_eq!(kept.len(), 3);
         assert!(kept[2].starts_with("start") && kept[2].ends_with("end"));
+    }
+
+    #[test]
+    fn only_words_about_the_models_own_wait_count() {
+        assert!(
+            ["**WAITING:** CI", "Started.\nI'll wait for it."]
+                .into_iter()
+                .all(says_waiting)
+        );
+        let others = [
+            "Added the missing await.",
+            "No need to wait.",
+            "Waiting for your review.",
+        ];
+        assert!(!others.into_iter().any(says_waiting));
     }
 
     #[test]

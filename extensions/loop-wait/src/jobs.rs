@@ -36,7 +36,9 @@ struct Job {
     label: String,
     started: Instant,
     ends_with_turn: bool,
+    /// By its command, and by the last thing that it printed.
     is_server: bool,
+    sounds_like_server: bool,
     /// The model has done other work since it started this or asked about it.
     is_left_behind: bool,
     /// A person has stopped the wait for it.
@@ -59,6 +61,7 @@ pub fn started(cx: &Context, job: shell_observer::Job) {
             started: cx.now,
             ends_with_turn: job.ends_with_turn,
             is_server: servers::is_started_by(&job.command, &cx.folders.user),
+            sounds_like_server: servers::is_announced_in(&job.output),
             ..Job::default()
         });
     });
@@ -139,12 +142,15 @@ pub fn turn_ending(cx: &Context, last_words: &str) {
     let says_waiting = kit::text::says_waiting(last_words);
     update(|jobs| {
         jobs.by_id.retain(|id, job| {
-            let is_wanted = cx.unattended || says_waiting || !job.ends_with_turn;
+            let is_wanted = match job.is_server || job.sounds_like_server {
+                true => cx.unattended && says_waiting,
+                false => cx.unattended || says_waiting || !job.ends_with_turn,
+            };
             // It may be a server that nothing gave away, so a loop is nudged once before it waits.
             let is_doubtful =
                 std::mem::take(&mut job.is_left_behind) && cx.unattended && !says_waiting;
             match job.report {
-                _ if job.is_server || job.is_dismissed || !is_wanted => {}
+                _ if job.is_dismissed || !is_wanted => {}
                 Some(_) => job.wake(cx, id),
                 None if is_doubtful => {}
                 None => job.await_end(cx, id, says_waiting),
@@ -200,14 +206,18 @@ impl Job {
     /// Returns what to call it, if asking about it is to be held.
     fn asked(&mut self, id: &str, output: &str) -> Option<String> {
         (self.is_left_behind, self.is_dismissed) = (false, false);
-        self.is_server |= servers::is_announced_in(output);
-        (!self.is_server && self.report.is_none()).then(|| format!("job {id}"))
+        if !output.is_empty() {
+            self.sounds_like_server = servers::is_announced_in(output);
+        }
+        let will_end = !self.is_server && !self.sounds_like_server && !servers::prompts_in(output);
+        (will_end && self.report.is_none()).then(|| format!("job {id}"))
     }
 
     fn await_end(&mut self, cx: &Context, id: &str, says_waiting: bool) {
         let patience = match cx.unattended {
             true if says_waiting => SETTINGS.hold.max,
             true => SETTINGS.hold.cap(self.reminders),
+            false if self.ends_with_turn => SETTINGS.hold.max,
             false => SETTINGS.watch_deadline,
         };
         timer::set(cx, &timer_key(id), cx.now + patience.0, &self.label, None);

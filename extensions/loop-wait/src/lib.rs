@@ -115,7 +115,7 @@ impl kit::observer::Guest for LoopWait {
                 hold::tool_ended(&cx, &finished);
                 jobs::tool_ended(&finished);
             }
-            Event::WakePosted(wake) => hold::wake_posted(&cx, &wake),
+            Event::WakePosted(_) => hold::wake_posted(&cx),
             Event::Settled(ending) => {
                 hold::end(&cx, End::Person);
                 // A person who pressed Esc wants the floor, and keeps it until their next turn ends.

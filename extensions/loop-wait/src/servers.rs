@@ -1,18 +1,24 @@
-//! Recognises a command that is not meant to end. Waiting for its end would only stall the agent.
+//! Recognises a command that will not end by itself. Waiting for its end would only stall the agent.
 
+use kit::text::has_phrase;
 use rule_sdk::Command;
 use shell::words::listed;
 
-const PROGRAMS: &str = "serve http-server live-server nodemon uvicorn gunicorn hypercorn puma \
-    http.server redis-server mongod postgres mysqld nginx caddy ngrok jupyter-lab tensorboard webpack-dev-server";
-/// As a subcommand, a script's name or a module.
-const VERBS: &str = "serve server runserver dev preview phx.server port-forward bootRun";
-const ANNOUNCEMENTS: [&str; 7] = [
+const PROGRAMS: &str = "serve http-server http.server live-server nodemon uvicorn gunicorn hypercorn \
+    puma redis-server mongod postgres mysqld nginx caddy ngrok jupyter-lab tensorboard \
+    webpack-dev-server";
+/// As a subcommand of anything.
+const VERBS: &str = "serve runserver phx.server port-forward bootRun";
+/// As a subcommand of these alone, since `deploy dev` ends.
+const FRAMEWORKS: &str = "npm yarn pnpm bun next nuxt astro vite rails hugo wrangler flask fastapi";
+const FRAMEWORK_VERBS: &str = "dev start preview server";
+const ANNOUNCEMENTS: [&str; 8] = [
     "listening",
     "serving",
     "server running",
     "server started",
     "running on http",
+    "running at http",
     "ready on http",
     "watching for",
 ];
@@ -25,25 +31,36 @@ pub fn is_started_by(command: &str, home: &str) -> bool {
 
 fn serves(command: &Command) -> bool {
     let words = Vec::from_iter(command.argv.iter().map(|word| word.text.as_str()));
+    let has = |options| words.iter().any(|word| listed(options, word));
     let operands = words.iter().skip(1).filter(|word| !word.starts_with('-'));
     let verb = operands
         .copied()
-        .find(|word| !listed("run manage.py", word));
-    let verb = verb.unwrap_or_default();
-    listed(PROGRAMS, &command.program)
-        || listed(VERBS, verb) && !listed("make just cat ls cd", &command.program)
-        || listed("npm yarn pnpm bun", &command.program) && verb == "start"
-        || command.program == "tail" && words.iter().any(|word| listed("-f -F --follow", word))
+        .find(|word| !listed("run manage.py compose", word));
+    match (command.program.as_str(), verb.unwrap_or_default()) {
+        ("vite", "") => true,
+        ("docker" | "docker-compose" | "podman", "up") => {
+            !has("-d --detach --wait --abort-on-container-exit --exit-code-from")
+        }
+        ("tail", _) => has("-f -F --follow"),
+        (program, verb) => {
+            listed(PROGRAMS, program)
+                || listed(VERBS, verb)
+                || listed(FRAMEWORKS, program) && listed(FRAMEWORK_VERBS, verb)
+        }
+    }
 }
 
 /// Tests start servers too, and go on printing, so only the last lines count.
 pub fn is_announced_in(output: &str) -> bool {
-    let mut last = output.trim_end().lines().rev().take(LAST_LINES);
-    last.any(|line| {
-        ANNOUNCEMENTS
-            .iter()
-            .any(|words| line.to_lowercase().contains(words))
-    })
+    let mut last = output.lines().rev().take(LAST_LINES);
+    last.any(|line| has_phrase(line, &ANNOUNCEMENTS))
+}
+
+/// Whether it seems to wait for the model to type.
+pub fn prompts_in(output: &str) -> bool {
+    let last = output.lines().next_back().unwrap_or_default();
+    last.ends_with(['?', '>', '$', '#'])
+        || has_phrase(last, &["y n", "yes no", "password", "gdb", "pdb", "lldb"])
 }
 
 #[cfg(test)]
@@ -57,18 +74,29 @@ mod tests {
             "cd web && npm run dev",
             "python3 -m http.server",
             "npx nodemon a.js",
+            "docker compose up",
             "tail -f log",
         ] {
             assert!(is_started_by(server, "/home/ada"), "{server}");
         }
         for job in [
-            "make server",
-            "cargo test -p server",
+            "./deploy.sh dev",
+            "pytest server",
             "npm run build",
+            "docker compose up -d",
             "ci watch 7",
-            "sleep 90",
         ] {
             assert!(!is_started_by(job, "/home/ada"), "{job}");
         }
+    }
+
+    #[test]
+    fn output_shows_a_server_or_a_question() {
+        assert!(
+            is_announced_in("built\nListening on :3100") && !is_announced_in("Preserving modes")
+        );
+        assert!(
+            prompts_in("Proceed? [y/N]") && prompts_in("1\n>>>") && !prompts_in("tests ... [ 40%]")
+        );
     }
 }

@@ -76,7 +76,9 @@ const KNOWN: &[Known] = &[
 ];
 
 /// These do what the commands that they run do.
-const WRAPPERS: &str = "sh bash zsh dash timeout command nice env";
+const WRAPPERS: &str = "timeout command nice env";
+/// So do these, given `-c`. Of a script on their input, only a part may be known.
+const SHELLS: &str = "sh bash zsh dash";
 const WRITERS: &str = "rm rmdir mv cp ln touch mkdir tee chmod truncate patch pkill killall";
 const READING_VERBS: &str = "status state show list ls view get log logs pane checks info ps diff";
 const GIT_READS: &str = "status diff log show rev-parse rev-list ls-files describe shortlog";
@@ -111,13 +113,20 @@ pub fn of_command(text: &Flattened, index: usize, checks: &[String]) -> Effect {
         _ if checks.iter().any(|check| starts_with(command, check)) => Effect::AsksRemote,
         _ if command.remote => Effect::Unknown,
         Some(name) if !is_system_program(&name.text) => guess(command),
-        _ if listed(WRAPPERS, &command.program) && runs_others() => Effect::Idle,
+        _ if is_wrapper(command) && runs_others() => Effect::Idle,
         _ => by_program(command).unwrap_or_else(|| guess(command)),
     };
     match command.runs {
         Runs::Unbounded => effect.max(Effect::SeemsToRead),
         _ => effect,
     }
+}
+
+fn is_wrapper(command: &Command) -> bool {
+    let words = command.argv.iter().map(|word| word.text.as_str());
+    let has_script = matches!(Vec::from_iter(words)[..], [_, "-c" | "-lc" | "-ec", _])
+        && !command.argv.iter().any(is_dynamic);
+    listed(WRAPPERS, &command.program) || listed(SHELLS, &command.program) && has_script
 }
 
 fn by_program(command: &Command) -> Option<Effect> {
@@ -378,6 +387,8 @@ mod tests {
             "ssh host cat status",
             "sudo cat a",
             "bash status.sh",
+            "{ echo 'set -e'; cat deploy.sh; } | bash",
+            "bash -c \"cat a; $(cat deploy.sh)\"",
             "tmux ls \\; kill-server",
             "agents send docs status",
             "agents status > out",

@@ -32,6 +32,7 @@ impl Session {
     pub fn observe_shell(&mut self, mut happened: Event) -> Result<()> {
         let output = match &mut happened {
             Event::Ran(run) => run.output.as_mut(),
+            Event::JobStarted(job) => Some(&mut job.output),
             Event::Asked(question) => Some(&mut question.output),
             Event::JobEnded(end) => Some(&mut end.output),
             _ => None,

@@ -26,6 +26,7 @@ impl Sim {
         let job = Job {
             id: id.clone(),
             command: command.into(),
+            output: String::new(),
             ends_with_turn: false,
         };
         let text = format!("running as {id}");

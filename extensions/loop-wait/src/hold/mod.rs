@@ -8,10 +8,11 @@ mod repeats;
 
 use kit::gist::hash;
 use kit::observer::FinishedCall;
+use kit::pending::{self, Kind};
 use kit::shell_observer::Run;
 use kit::text::one_line;
 use kit::time::{Millis, iso};
-use kit::types::{Abilities, Action, Context, Instant, Message, Role, Wake};
+use kit::types::{Abilities, Action, Context, Instant, Message, Role};
 use kit::{HOLD, agent, journal, outbox, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -55,6 +56,9 @@ struct Wait {
     since: Option<Instant>,
     /// The model's next pause is spared if it is no longer than this.
     served_ms: u64,
+    /// No request has started since a hold ended.
+    is_just_over: bool,
+    has_mentioned_wake: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,6 +84,12 @@ pub fn request_started(cx: &Context) {
         // Still there only if the harness did not keep to it.
         wait.end(cx, End::Failure);
         wait.asked = None;
+        if !std::mem::take(&mut wait.is_just_over)
+            && !Repeats::update(|repeats| repeats.is_owed_news())
+        {
+            wait.served_ms = 0;
+        }
+        wait.has_mentioned_wake = wait.has_mentioned_wake && pending::count(Kind::Wake) > 0;
     });
     Repeats::update(Repeats::start_request);
 }
@@ -181,20 +191,14 @@ fn stand_down(cx: &Context, why: End) {
     Repeats::update(|repeats| repeats.has_worked = true);
 }
 
-/// A wake reaches the model only once its turn has ended, which a model that polls may never know.
-pub fn wake_posted(cx: &Context, wake: &Wake) {
-    if update(|wait| wait.hold.is_some()) {
-        let heading = wake.message.text.lines().next().unwrap_or_default();
-        advise(format!(
-            "a wake is queued. End your turn to read it. It begins: {heading}"
-        ));
-    }
+pub fn wake_posted(cx: &Context) {
+    update(|wait| wait.hold.is_some() && wait.mention_wake());
     end(cx, End::News);
 }
 
 /// A hold takes the place of the model's own pause, so news is not kept waiting behind it.
 pub fn shorten(cx: &Context, command: &str) -> Option<String> {
-    let served_ms = update(|wait| std::mem::take(&mut wait.served_ms));
+    let served_ms = update(|wait| wait.served_ms);
     if served_ms == 0 {
         return None;
     }
@@ -220,6 +224,10 @@ impl Wait {
             ) => Some((format!("`{}`", look.label()), *pace_ms)),
             _ => None,
         })?;
+        if self.mention_wake() {
+            Repeats::update(|repeats| repeats.has_worked = true);
+            return None;
+        }
         if self.asked.is_some() && self.since.is_none() {
             announce(&label);
         }
@@ -240,6 +248,16 @@ impl Wait {
             next_look: cx.now,
         });
         Some(())
+    }
+
+    /// A wake reaches the model only once its turn has ended, which one that polls may never know.
+    fn mention_wake(&mut self) -> bool {
+        let is_due = !self.has_mentioned_wake && pending::count(Kind::Wake) > 0;
+        if is_due {
+            self.has_mentioned_wake = true;
+            advise("a wake is queued. End your turn to read it.".into());
+        }
+        is_due
     }
 
     /// Returns when to look next, or why there is no next time.
@@ -278,7 +296,9 @@ impl Wait {
         };
         timers::cancel(HOLD);
         let held = Millis(cx.now.saturating_sub(hold.since));
+        self.is_just_over = true;
         self.served_ms = match why {
+            _ if self.asked.is_some() => 0,
             End::News => u64::MAX,
             End::Cap => held.0,
             End::Failure | End::Person | End::Restart => 0,
@@ -311,7 +331,7 @@ impl Wait {
     }
 
     fn forget(&mut self) {
-        (self.caps, self.since) = (0, None);
+        (self.caps, self.since, self.served_ms) = (0, None, 0);
     }
 }
 

@@ -16,6 +16,14 @@ pub struct Sight<'a> {
     pub output: &'a str,
 }
 
+#[derive(PartialEq)]
+pub enum Seen {
+    Nothing,
+    /// The model has read further back. That is worth reading, but nothing has happened.
+    OlderLines,
+    News,
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -30,8 +38,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Returns whether it is news. The first sight always is.
-    pub fn take_in(&mut self, sight: &Sight) -> bool {
+    /// The first sight is always news.
+    pub fn take_in(&mut self, sight: &Sight) -> Seen {
         let is_cut = sight.output.len() > MAYBE_CUT_BYTES;
         let lines = gist::lines(sight.output).skip(is_cut.into());
         let (exact, shapes): (Vec<_>, Vec<_>) = lines.map(|line| (hash(line), shape(line))).unzip();
@@ -42,10 +50,11 @@ impl Memory {
         let is_same_command = self.command == hash(sight.command);
         let (first, last) = self.ends.unzip();
 
-        // `tail -n 40` after `tail -n 20` shows older lines, which are no news.
+        // `tail -n 40` after `tail -n 20` shows older lines.
         let known_from = exact.iter().position(|line| Some(*line) == first);
-        let recent = &shapes[known_from.filter(|_| sight.slides).unwrap_or(0)..];
-        let has_unseen = recent.iter().any(|shape| !self.shapes.contains_key(shape));
+        let (older, recent) = shapes.split_at(known_from.filter(|_| sight.slides).unwrap_or(0));
+        let [has_older, has_unseen] = [older, recent]
+            .map(|shapes| shapes.iter().any(|shape| !self.shapes.contains_key(shape)));
         let known_to = exact.iter().rposition(|line| Some(*line) == last);
         let gained = known_to.map_or(&[][..], |at| &shapes[at + 1..]);
         let has_unusual = gained.iter().any(|shape| !self.arriving.contains(shape));
@@ -69,7 +78,11 @@ impl Memory {
         self.arriving.extend(gained.iter().chain(shapes.last()));
         self.ends = exact.first().copied().zip(exact.last().copied());
         (self.command, self.exit_code) = (hash(sight.command), Some(sight.exit_code));
-        is_news
+        match (is_news, has_older) {
+            (true, _) => Seen::News,
+            (_, true) => Seen::OlderLines,
+            _ => Seen::Nothing,
+        }
     }
 }
 
@@ -88,7 +101,7 @@ mod tests {
                 output: &output.replace('|', "\n"),
             })
         });
-        news.fold(false, |_, is_news| is_news)
+        news.fold(false, |_, seen| seen == Seen::News)
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use shell::effects::Effect;
 
 use super::check::{Look, Reading};
-use super::news::{Memory, Sight};
+use super::news::{Memory, Seen, Sight};
 
 const KEY: &str = "repeats";
 /// The same result this many times, the first included, is a wait.
@@ -118,7 +118,9 @@ impl Repeats {
         let is_news = match (&look, result) {
             (Some(look), (exit_code, Some(output))) => {
                 saved::update(&memory_key(reading.key), |memory: &mut Memory| {
-                    memory.take_in(&sight(look, exit_code, output))
+                    let seen = memory.take_in(&sight(look, exit_code, output));
+                    self.has_worked |= seen == Seen::OlderLines;
+                    seen == Seen::News
                 })
             }
             (Some(_), (_, None)) => is_first || repeat.has_news,
@@ -164,10 +166,15 @@ impl Repeats {
 
     /// The check for which the next request is to be held.
     pub fn due(&self) -> Option<&Repeat> {
-        // The model is on its way to news, perhaps by way of another check.
-        let is_owed_news = self.tracked.iter().any(|repeat| repeat.has_news);
-        let key = self.due.filter(|_| !self.has_worked && !is_owed_news)?;
+        let key = self
+            .due
+            .filter(|_| !self.has_worked && !self.is_owed_news())?;
         self.tracked.iter().find(|repeat| repeat.key == key)
+    }
+
+    /// The model is on its way to news, perhaps by way of another check.
+    pub fn is_owed_news(&self) -> bool {
+        self.tracked.iter().any(|repeat| repeat.has_news)
     }
 
     /// The checks that a hold looks at, the latest first.
@@ -218,7 +225,7 @@ impl Repeat {
         };
         // Not saved: the memory is of what the model has seen.
         let mut memory: Memory = saved::load(&memory_key(self.key)).unwrap_or_default();
-        self.has_news = memory.take_in(&sight(look, seen.exit_code, &seen.output));
+        self.has_news = memory.take_in(&sight(look, seen.exit_code, &seen.output)) == Seen::News;
         self.is_disputed = self.has_news && is_first;
         if self.has_news {
             return None;

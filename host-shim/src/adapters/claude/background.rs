@@ -9,6 +9,7 @@ use crate::adapters::hook::payload::{Payload, result_text};
 use crate::adapters::hook::{jobs, lanes, transcript};
 use crate::observer;
 use crate::shell_observer::{Event, Job, Question};
+use crate::types::Role;
 
 /// Set while a goal stands.
 const GOAL: &str = "goal";
@@ -41,18 +42,21 @@ fn queued(session: &mut Session) -> Result<u32> {
         .unwrap_or(0))
 }
 
+/// A subagent follows the root's transcript too, for its tasks alone.
 pub fn follow(session: &mut Session) -> Result<()> {
     let earlier = queued(session)?;
     let mut queued = earlier;
+    let is_root = session.conversation().role == Role::Root;
     for row in transcript::take_followed(session)? {
         let content = row["content"].as_str().unwrap_or_default();
         match row["operation"].as_str() {
             Some("enqueue") => {
-                queued += 1;
+                queued += u32::from(is_root);
                 report_end(session, content)?;
             }
             Some(_) => queued = queued.saturating_sub(1),
-            None => follow_goal(session, &row)?,
+            None if is_root => follow_goal(session, &row)?,
+            None => {}
         }
     }
     if queued != earlier {
@@ -158,6 +162,7 @@ fn start(session: &mut Session, id: &str, command: &str) -> Result<()> {
     let job = Job {
         id: id.into(),
         command: command.into(),
+        output: String::new(),
         ends_with_turn: is_one_shot(),
     };
     jobs::start(session, job)

@@ -161,10 +161,7 @@ fn post_tool_batch(session: &mut Session, payload: &Payload) -> Result<Answer> {
     events::advise(session, payload)
 }
 
-/// A subagent's events name the root's transcript, whose goal and queue are not its own.
 fn follow(session: &mut Session, payload: &Payload) -> Result<()> {
-    if payload.is_root() {
-        transcript::follow(session, payload)?;
-    }
+    transcript::follow(session, payload)?;
     background::follow(session)
 }

@@ -39,10 +39,11 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
         events::hold_request(session, background::follow)?;
     }
 
-    // The judge is not asked while a task runs.
-    let has_tasks = payload.fields["background_tasks"]
-        .as_array()
-        .is_some_and(|tasks| !tasks.is_empty());
+    // The judge is not asked while a task runs, and a schedule needs the turn to end.
+    let mut lists = ["background_tasks", "session_crons"]
+        .into_iter()
+        .filter_map(|list| payload.fields[list].as_array());
+    let has_tasks = lists.any(|list| !list.is_empty());
     if !(can_park && ending == Ending::Completed && !has_tasks && background::has_goal(session)?) {
         drop(parked);
         let nudge = nudge

@@ -27,26 +27,11 @@ pub fn report(session: &mut Session, rows: &[Value], calls: &[Call]) -> Result<(
         if state.is_null() {
             jobs::collect(session, id)?;
         } else if let Some(call) = starter(calls, id) {
-            start(session, id.clone(), call)?;
+            start(session, id.clone(), command_of(call), call)?;
         }
     }
     for call in calls {
-        match call
-            .heading
-            .strip_prefix(CELL_RUNS)
-            .and_then(|rest| rest.lines().next())
-        {
-            Some(cell) if call.name == "exec" && waits_for_a_command(call, rows) => {
-                start(session, format!("{CELL}{cell}"), call)?;
-            }
-            None if call.name == "wait" && !call.failed => {
-                jobs::collect(
-                    session,
-                    &format!("{CELL}{}", id_in(&call.arguments["cell_id"])),
-                )?;
-            }
-            _ => {}
-        }
+        report_cell(session, rows, call)?;
     }
     follow(session)?;
     let live = jobs::live(session)?;
@@ -60,23 +45,67 @@ pub fn report(session: &mut Session, rows: &[Value], calls: &[Call]) -> Result<(
     Ok(())
 }
 
+/// Only the end of a command can be seen. So a cell is a job if it does nothing but run commands,
+/// and only while one of them must be running.
+fn report_cell(session: &mut Session, rows: &[Value], call: &Call) -> Result<()> {
+    let running = call
+        .heading
+        .strip_prefix(CELL_RUNS)
+        .and_then(|rest| rest.lines().next());
+    let Some(number) = running else {
+        if call.name == "wait" && !call.failed {
+            let id = format!("{CELL}{}", id_in(&call.arguments["cell_id"]));
+            session.set_note(&id, None)?;
+            jobs::collect(session, &id)?;
+        }
+        return Ok(());
+    };
+    let id = format!("{CELL}{number}");
+    if call.name == "exec" {
+        session.set_note(
+            &id,
+            only_runs_commands(call)
+                .then(|| command_of(call))
+                .as_deref(),
+        )?;
+    }
+    let command = session
+        .note(&id)?
+        .filter(|_| rollout::commands(rows).next().is_none());
+    if let Some(command) = command
+        && !jobs::live(session)?.contains(&id)
+    {
+        // An earlier command of the cell may have been reported as its end.
+        jobs::collect(session, &id)?;
+        start(session, id, command, call)?;
+    }
+    Ok(())
+}
+
 /// Reports the jobs that have ended.
 pub fn follow(session: &mut Session) -> Result<()> {
-    let rows = transcript::take_followed(session)?;
-    for ended in rollout::commands(&rows) {
-        // Nothing says which cell a command belongs to.
-        for id in jobs::live(session)? {
-            if id == ended.id || id.starts_with(CELL) {
-                jobs::end(
-                    session,
-                    JobEnd {
-                        id,
-                        ..ended.clone()
-                    },
-                )?;
+    transcript::handle_followed(session, |session, rows| {
+        for ended in rollout::commands(&rows) {
+            for id in jobs::live(session)? {
+                if id == ended.id {
+                    jobs::end(session, ended.clone())?;
+                } else if id.starts_with(CELL) {
+                    // Nothing says which cell a command belongs to.
+                    let output =
+                        "A command has ended. `wait` on the cell to see if it is over.".into();
+                    jobs::end(
+                        session,
+                        JobEnd {
+                            id,
+                            exit_code: None,
+                            output,
+                        },
+                    )?;
+                }
             }
         }
-    }
+        Ok(())
+    })?;
     let owner = session
         .note(OWNER)?
         .and_then(|id| Pid::from_raw(id.parse().ok()?));
@@ -129,22 +158,27 @@ pub fn question(call: &Call) -> Option<Question> {
     })
 }
 
-fn start(session: &mut Session, id: String, call: &Call) -> Result<()> {
+fn start(session: &mut Session, id: String, command: String, call: &Call) -> Result<()> {
     let codex = host().ok();
     session.set_note(
         OWNER,
         codex.as_ref().map(|codex| codex.id.to_string()).as_deref(),
     )?;
+    let job = Job {
+        id,
+        command,
+        output: printed(&call.output),
+        ends_with_turn: codex.is_none_or(|codex| codex.has_argument(&stop::ONE_SHOT)),
+    };
+    jobs::start(session, job)
+}
+
+fn command_of(call: &Call) -> String {
     let command = match &call.arguments {
         Value::String(script) => field(script, "cmd"),
         arguments => arguments["cmd"].as_str().map(String::from),
     };
-    let job = Job {
-        id,
-        command: command.unwrap_or("a command".into()),
-        ends_with_turn: codex.is_none_or(|codex| codex.has_argument(&stop::ONE_SHOT)),
-    };
-    jobs::start(session, job)
+    command.unwrap_or("a command".into())
 }
 
 /// A script need not print the id of what it starts.
@@ -156,15 +190,11 @@ fn starter<'a>(calls: &'a [Call], id: &str) -> Option<&'a Call> {
     candidates.clone().find(names_it).or(candidates.next_back())
 }
 
-/// Only the end of a command can be seen, so a cell that may wait for anything else is no job.
-fn waits_for_a_command(call: &Call, rows: &[Value]) -> bool {
+fn only_runs_commands(call: &Call) -> bool {
     let script = call.arguments.as_str().unwrap_or_default();
     let runs =
         script.matches("tools.exec_command").count() + script.matches("tools.write_stdin").count();
-    runs > 0
-        && runs == script.matches("tools.").count()
-        && !script.contains("setTimeout")
-        && rollout::commands(rows).next().is_none()
+    runs > 0 && runs == script.matches("tools.").count() && !script.contains("setTimeout")
 }
 
 /// Models write `7`, `7.0` and `"7"`.

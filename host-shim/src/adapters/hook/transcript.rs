@@ -32,19 +32,30 @@ pub fn follow(session: &mut Session, payload: &Payload) -> Result<()> {
 
 /// The rows added since the last call, to the transcript that was given to [`follow`].
 pub fn take_followed(session: &mut Session) -> Result<Vec<Value>> {
-    let Some(path) = session.note(FOLLOWED)? else {
-        return Ok(Vec::new());
-    };
     let _alone = exclusively(&session.pack().home)?;
-    take_from(session, FOLLOWED_OFFSET, &path)
+    handle_followed(session, |_, rows| Ok(rows))
+}
+
+/// The same, but the rows come again unless `handle` succeeds. Two processes may both get them.
+pub fn handle_followed<T>(
+    session: &mut Session,
+    handle: impl FnOnce(&mut Session, Vec<Value>) -> Result<T>,
+) -> Result<T> {
+    let path = session.note(FOLLOWED)?.unwrap_or_default();
+    handle_new(session, FOLLOWED_OFFSET, &path, handle)
 }
 
 /// The rows added since the last call.
 pub fn take_new(session: &mut Session, path: &str) -> Result<Vec<Value>> {
-    take_from(session, OFFSET, path)
+    handle_new(session, OFFSET, path, |_, rows| Ok(rows))
 }
 
-fn take_from(session: &mut Session, place: &str, path: &str) -> Result<Vec<Value>> {
+fn handle_new<T>(
+    session: &mut Session,
+    place: &str,
+    path: &str,
+    handle: impl FnOnce(&mut Session, Vec<Value>) -> Result<T>,
+) -> Result<T> {
     let offset = session.note(place)?.and_then(|text| text.parse().ok());
     let length = length(path);
     let from = u64::clamp(
@@ -53,8 +64,11 @@ fn take_from(session: &mut Session, place: &str, path: &str) -> Result<Vec<Value
         length,
     );
     let (rows, end) = read_from(path, from).unwrap_or((Vec::new(), from));
-    session.set_note(place, Some(&end.to_string()))?;
-    Ok(rows)
+    let handled = handle(session, rows)?;
+    if length > 0 {
+        session.set_note(place, Some(&end.to_string()))?;
+    }
+    Ok(handled)
 }
 
 /// The rows in the last `bytes` of a transcript.

@@ -2,7 +2,7 @@
 
 use host_shim::{Doorbell, Home};
 use loop_pack_tests::claude::{bare_home, pipe, print};
-use loop_pack_tests::{Claude, TestHome, call, in_order, say, wait_until};
+use loop_pack_tests::{Claude, Reply, Request, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
 use super::Harness::Claude as CLAUDE;
@@ -12,8 +12,7 @@ use super::{at_turn, await_waiter, has_waiter, stdout_of};
 fn twelve_wakes_in_a_row_all_arrive_once() {
     let watch =
         |n| json!({"command": format!("{}; echo wake-{n}-done", TestHome::gate(&format!("w{n}")))});
-    let start =
-        |reply: loop_pack_tests::Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
+    let start = |reply: Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
     // No call follows these, since a call would reset Claude Code's count of eight.
     let model = CLAUDE.model(in_order([(0..12).fold(say("starting"), start)]));
     let home = CLAUDE.home(&model);
@@ -172,4 +171,37 @@ fn a_check_is_not_run_again_outside_a_sandbox_that_it_ran_in() {
         (model.count(), stdout_of(&home, &["log", "--kind", "hold"])),
         (6, "".into())
     );
+}
+
+/// Starts a background task, and reads its output until it is told the result.
+fn reading_a_task(request: &Request) -> Reply {
+    let transcript = request.transcript();
+    match transcript.split_once("written to: ") {
+        _ if transcript.contains("built-42") => say("the lane's answer"),
+        Some((_, rest)) => call("Read", json!({"file_path": rest.split(". ").next()})),
+        None => {
+            let command = format!("{}; echo built-$((6 * 7))", TestHome::gate("build"));
+            call(
+                "Bash",
+                json!({"command": format!("sh -c '{command}'"), "run_in_background": true}),
+            )
+        }
+    }
+}
+
+#[test]
+fn reading_a_task_s_output_is_held_until_it_ends_in_a_root_or_a_subagent() {
+    for in_a_lane in [false, true] {
+        let model = CLAUDE.model(move |request| match in_a_lane && !CLAUDE.is_lane(request) {
+            true => at_turn(request, &[CLAUDE.spawn()]),
+            false => reading_a_task(request),
+        });
+        let home = CLAUDE.home(&model);
+        let mut claude = Claude::start(&home);
+        claude.prompt("build");
+        crate::holds::await_hold(&home);
+        home.open_gate("build");
+        model.told("built-42");
+        assert!(stdout_of(&home, &["log", "--kind", "hold"]).contains("ended by news"));
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Child, Output, Stdio};
 
 use loop_pack_tests::TestHome;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Harness, break_binary};
 
@@ -184,4 +184,39 @@ fn a_verdict_does_not_need_the_store() {
     assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
     let reason = hook.denial_of(&hook.event("one", "git push -f"));
     assert!(reason.expect("a denial").contains("force-push"));
+}
+
+/// The pinned Claude Code has no `TaskOutput`, so these are the events of a version that does.
+#[test]
+fn asking_about_a_task_is_held_until_it_ends_in_a_root_or_a_subagent() {
+    for agent_id in [None, Some("lane")] {
+        let hook = Hook::install(Harness::Claude);
+        let transcript = hook.home.user.join("transcript.jsonl");
+        let batch = |name: &str, input: Value, response: &str| {
+            let event = json!({
+                "hook_event_name": "PostToolBatch", "session_id": "s", "agent_id": agent_id,
+                "cwd": hook.home.work, "transcript_path": transcript,
+                "tool_calls": [{"tool_name": name, "tool_input": input, "tool_response": response}],
+            });
+            let mut child = hook.start();
+            feed(&mut child, &event.to_string());
+            child
+        };
+        let started = "Command running in background with ID: b1. Output is being written";
+        batch("Bash", json!({"command": "make"}), started)
+            .wait()
+            .unwrap();
+        let mut asking = batch(
+            "TaskOutput",
+            json!({"task_id": "b1"}),
+            "<status>running</status>",
+        );
+        crate::holds::await_hold(&hook.home);
+        let ended =
+            json!({"operation": "enqueue", "content": "<task-notification><task-id>b1</task-id>"});
+        hook.home.write(&transcript, format!("{ended}\n"));
+        asking.wait().unwrap();
+        let log = super::stdout_of(&hook.home, &["log", "--kind", "hold"]);
+        assert!(log.contains("ended by news"), "{log}");
+    }
 }

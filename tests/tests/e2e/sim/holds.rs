@@ -255,3 +255,48 @@ fn a_foreground_wait_is_advised_against_once_and_then_runs() {
     sim.run_for(HOUR);
     assert_eq!((sim.told("root-poll").len(), sim.told(NUDGE).len()), (2, 0));
 }
+
+#[test]
+fn a_later_pause_that_has_nothing_to_do_with_a_hold_is_served() {
+    let later = [bash("cat other"), bash("sleep 20")];
+    let mut sim = Sim::new(
+        "",
+        until(
+            "never",
+            [vec![bash("cat status"); 4], later.into()].concat(),
+            vec![],
+        ),
+    );
+    sim.define("status", changing("running", MINUTE, "passed"));
+    sim.send("watch the build");
+    sim.run_for(HOUR);
+    assert_eq!(sim.requests[6].pause_ms / SECOND, 20);
+}
+
+#[test]
+fn reading_further_back_in_a_log_is_not_held() {
+    let tails = [1, 2, 3].map(|count| bash(&format!("tail -n {count} log")));
+    let mut sim = Sim::new("", until("never", tails.into(), vec![]));
+    for (count, lines) in [
+        (1, "failed"),
+        (2, "linking\nfailed"),
+        (3, "error\nlinking\nfailed"),
+    ] {
+        sim.define(&format!("-n {count}"), move |_| lines.into());
+    }
+    sim.send("why did it fail?");
+    sim.run_for(HOUR);
+    assert_eq!(holds(&sim), []);
+}
+
+#[test]
+fn a_wake_that_came_before_a_hold_is_mentioned_in_its_place() {
+    let first = vec![watch("echo built"), bash("compile 2")];
+    let mut sim = Sim::new(
+        "",
+        until("End your turn to read it", first, vec![bash("cat status")]),
+    );
+    sim.send("watch the build");
+    sim.run_for(MINUTE);
+    assert_eq!((holds(&sim), sim.told("| built").len()), (vec![], 1));
+}
