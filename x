@@ -79,8 +79,8 @@ lint() {
     (cd "$root/extensions" && cargo fmt --all --check)
     (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/fixtures/*/record)
     mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples"
-    (cd "$root/host-shim/bridge" && npm run check)
-    (cd "$root" && host-shim/bridge/node_modules/.bin/biome ci --error-on-warnings)
+    (cd "$root/harnesses/pi/bridge" && npm run check)
+    (cd "$root" && harnesses/pi/bridge/node_modules/.bin/biome ci --error-on-warnings)
     guests clippy --all-targets -- --deny warnings
     guests clippy --target $wasm -- --deny warnings
     host clippy --all-targets -- --deny warnings
@@ -102,15 +102,15 @@ case $task in
     install | build | dist) find_tools ;;
     demo | test-git)
         find_tools
-        fetch_packages installer/runtime
+        fetch_packages harnesses/pi/runtime
         ;;
     bench)
         find_tools
-        fetch_packages installer/runtime tests/tools
+        fetch_packages harnesses/pi/runtime tests/tools
         ;;
     test)
         find_tools
-        fetch_packages installer/runtime tests/tools host-shim/bridge
+        fetch_packages harnesses/pi/runtime tests/tools harnesses/pi/bridge
         fetch_python_tools
         ;;
     help | -h | --help) usage && exit ;;

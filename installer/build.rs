@@ -11,14 +11,6 @@ use components::{COMPONENTS, Shipped};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// A folder of a build, and the folder of this repository whose files it holds.
-const FOLDERS: [(&str, &str); 4] = [
-    ("agents", "installer/assets/agents"),
-    ("bridge", "host-shim/bridge/src"),
-    ("entry", "host-shim/bridge/entry"),
-    ("runtime", "installer/runtime"),
-];
-
 /// A folder of a rule's project, and the folder of this repository that it is a copy of.
 const SDK: [(&str, &str); 6] = [
     ("sdk/wit", "wit"),
@@ -41,10 +33,6 @@ fn main() {
         .expect("OUT_DIR is in the target folder")
         .join("components");
     compile_components(repository, &target_dir);
-    if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") {
-        // Relocating this binary takes longer than a verdict, and every hook starts it.
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
 
     let mut source = String::from("const MODULES: &[Module] = &[\n");
     for Shipped {
@@ -62,7 +50,6 @@ fn main() {
         .unwrap();
     }
     source.push_str("];\n");
-    source.push_str(&list_files("FILES", &FOLDERS, repository));
     fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
     let sdk = list_files("SDK", &SDK, repository);
     fs::write(out.join("sdk.rs"), sdk).expect("OUT_DIR is writable");

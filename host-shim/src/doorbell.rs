@@ -127,7 +127,7 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT))
 }
 
-pub(crate) fn make_fifo(path: &Path) -> io::Result<()> {
+pub fn make_fifo(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: `path` is a NUL-terminated string that outlives the call.
     match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {

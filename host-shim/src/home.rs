@@ -2,40 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Harness {
-    Pi,
-    Codex,
-    Claude,
-    /// Anything else that speaks the `serve` protocol.
-    #[serde(other)]
-    Other,
-}
-
-impl Harness {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pi => "pi",
-            Self::Codex => "codex",
-            Self::Claude => "claude",
-            Self::Other => "other",
-        }
-    }
-
-    /// The files in a home that make this harness load the pack.
-    pub(crate) fn wiring(self) -> &'static [&'static str] {
-        match self {
-            Self::Pi => &["extensions/loop-pack.ts"],
-            Self::Codex => &["hooks.json", "config.toml"],
-            Self::Claude => &["settings.json"],
-            Self::Other => &[],
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Home {
     root: PathBuf,
@@ -102,7 +68,7 @@ impl Home {
 }
 
 /// Creates a folder that only the user can enter: commands and their output can hold secrets.
-pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
+pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     std::fs::DirBuilder::new()
         .recursive(true)

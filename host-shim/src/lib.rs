@@ -1,9 +1,9 @@
 //! Loads loop-pack's components into a harness. The shim is mechanism only: what to block, when to
 //! wake and whether to continue are decided by the components.
 
-pub mod adapters;
 mod command_line;
 mod config;
+mod conversation;
 mod doorbell;
 mod home;
 mod incident;
@@ -18,13 +18,15 @@ pub mod store;
 mod supervisor;
 mod wit;
 
-pub use doorbell::Doorbell;
-pub use home::{Harness, Home};
-pub use machine::{Machine, now_ms};
+pub use command_line::read_as_command;
+pub use conversation::{Conversation, Directive, Identity};
+pub use doorbell::{Doorbell, make_fifo};
+pub use home::{Home, create_private_dir};
+pub use machine::{Machine, now_ms, spawn_detached};
 pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
 pub use runtime::rule_name;
-pub use session::{Conversation, Delivery, Directive, Session};
+pub use session::{Delivery, Session, fit};
 pub use store::Store;
 pub use supervisor::supervise;
 pub use wit::{

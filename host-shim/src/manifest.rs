@@ -1,13 +1,11 @@
 //! What a build holds.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-use crate::Harness;
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;
@@ -19,9 +17,10 @@ pub struct Manifest {
     /// The version of loop-pack.
     pub version: String,
     pub wit: String,
-    pub harness: Harness,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pi: Option<PiRuntime>,
+    pub harness: String,
+    /// What the harness recorded when the build was installed, under its own name.
+    #[serde(flatten)]
+    pub records: serde_json::Map<String, serde_json::Value>,
     /// In the order in which they are called.
     pub components: Vec<ComponentEntry>,
     /// The SHA-256 of every other file, by its path in the build.
@@ -44,22 +43,6 @@ pub struct ComponentEntry {
 pub enum ComponentKind {
     Extension,
     Rule,
-}
-
-/// The pi that a build was tried with, and that `loop-pack run` starts. A relative path is in the
-/// pack's folder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PiRuntime {
-    pub version: String,
-    pub program: PathBuf,
-    /// The pi-subagents package, if the build loads one.
-    pub subagents: Option<PathBuf>,
-}
-
-impl PiRuntime {
-    pub fn is_pinned(&self) -> bool {
-        self.program.is_relative()
-    }
 }
 
 impl Manifest {

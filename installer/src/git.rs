@@ -21,7 +21,7 @@ pub struct Repository {
 impl Repository {
     /// Nothing if the folder is in no repository. One that git cannot read is an error.
     pub fn around(folder: &Path) -> Result<Option<Self>> {
-        // Codex's sandbox leaves an empty `.git` in folders such as /tmp while it runs.
+        // A sandbox can leave an empty `.git` in folders such as /tmp while it runs.
         let is_top =
             |folder: &Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
         if !folder.ancestors().any(is_top) {

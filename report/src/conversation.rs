@@ -8,7 +8,7 @@ use crate::Skipped;
 use crate::cause::Cause;
 use crate::classify::{Classifier, Request};
 use crate::files::Transcript;
-use crate::formats::{Harness, Header, Row};
+use crate::format::{Header, Row, Source};
 use crate::ledger::Ledger;
 use crate::rows::Rows;
 use crate::totals::{Count, Totals};
@@ -20,7 +20,7 @@ pub struct Conversation {
     pub number: u32,
     #[serde(flatten)]
     pub header: Header,
-    pub harness: Harness,
+    pub harness: Source,
     pub path: String,
     pub title: Option<String>,
     pub first_request_at: Timestamp,
@@ -37,7 +37,7 @@ impl Conversation {
         ledger: &Ledger,
         skipped: &mut Skipped,
     ) -> Result<Option<Self>> {
-        let mut format = transcript.harness.format();
+        let mut format = (transcript.harness.reader)();
         let mut classifier = Classifier::default();
         let mut tally = Tally::default();
         let mut count = |classifier: &mut Classifier| -> Result<()> {

@@ -1,6 +1,6 @@
-//! What pi, Codex and Claude Code transcripts say about where tokens went.
+//! What agents' transcripts say about where tokens went.
 //!
-//! The `rows` of the `files` stream through one of the `formats` to `classify`, which names the cause of
+//! The `rows` of the `files` stream through their harness's `format` to `classify`, which names the cause of
 //! each request. The `ledger` drops repeats, `totals` adds up the rest, and `table` and `page`
 //! draw the result.
 
@@ -9,7 +9,7 @@ mod cause;
 mod classify;
 mod conversation;
 mod files;
-mod formats;
+pub mod format;
 mod holds;
 mod ledger;
 mod page;
@@ -19,15 +19,17 @@ mod text;
 mod totals;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
 use conversation::Conversation;
+use format::Source;
 use holds::Holds;
 use ledger::Ledger;
-pub use text::is_unprintable;
+pub use text::{any_of, is_unprintable};
 use totals::Totals;
 
 /// Raised when a field of the JSON form changes meaning or goes away.
@@ -58,12 +60,12 @@ struct Skipped {
 
 impl Report {
     /// Reads transcript files, and folders of them at any depth.
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], sources: &[Source]) -> Result<Self> {
         let mut skipped = Skipped::default();
         let mut totals = Totals::default();
         let mut conversations = Vec::new();
         let ledger = Ledger::new()?;
-        for (number, transcript) in (0..).zip(files::find(paths, &mut skipped)?) {
+        for (number, transcript) in (0..).zip(files::find(paths, sources, &mut skipped)?) {
             let conversation = Conversation::read(&transcript, number, &ledger, &mut skipped)
                 .with_context(|| files::cannot_read(&transcript.path))?;
             if let Some(conversation) = conversation {
@@ -112,10 +114,8 @@ impl Report {
 }
 
 /// The folders of a harness's home that hold transcripts.
-pub fn transcript_folders(home: &Path) -> Vec<PathBuf> {
-    ["sessions", "archived_sessions", "projects"]
-        .into_iter()
-        .map(|name| home.join(name))
-        .filter(|folder| folder.is_dir())
-        .collect()
+pub fn transcript_folders(home: &Path, sources: &[Source]) -> Vec<PathBuf> {
+    let names = BTreeSet::from_iter(sources.iter().flat_map(|source| source.folders));
+    let folders = names.into_iter().map(|name| home.join(name));
+    folders.filter(|folder| folder.is_dir()).collect()
 }

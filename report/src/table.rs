@@ -7,7 +7,7 @@ use crate::totals::{Count, Totals};
 use crate::{Report, Skipped};
 
 const TITLE_CHARS: usize = 40;
-/// As in `log`. pi's and Codex's ids begin with the time, so fewer would not tell them apart.
+/// As in `log`. Some harnesses' ids begin with the time, so fewer would not tell them apart.
 const ID_CHARS: usize = 13;
 
 pub fn render(report: &Report, top: usize) -> String {
@@ -41,7 +41,7 @@ fn conversations(all: &[Conversation], top: usize) -> String {
         let per_hour = totals.waste_per_hour();
         [
             format!("{:.ID_CHARS$}", printable(&conversation.header.id)),
-            <&str>::from(conversation.harness).to_owned(),
+            conversation.harness.name.to_owned(),
             began.to_string(),
             grouped(totals.all().requests),
             compact(totals.all().input_tokens),

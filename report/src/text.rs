@@ -23,3 +23,11 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
     text.chars().take(max_chars - 1).chain(['…']).collect()
 }
+
+/// `a, b or c`.
+pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    match &Vec::from_iter(words)[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        few => few.concat(),
+    }
+}

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use host_shim::manifest::sha256_hex;
 use host_shim::types::{Abilities, Action, Role, ToolCall, ToolResult};
-use host_shim::{Conversation, Doorbell, Harness, Home, Pack, Session, now_ms};
+use host_shim::{Conversation, Doorbell, Home, Identity, Pack, Session, now_ms};
 use serde_json::{Value, json};
 
 use crate::wait::PATIENCE;
@@ -26,7 +26,7 @@ impl Agent {
         let doorbell = Doorbell::listen(&pack_home, conversation, move || _ = ring.send(()));
         let conversation = Conversation {
             id: conversation.into(),
-            harness: Harness::Other,
+            harness: Identity::OTHER,
             role: Role::Root,
             cwd: home.work.clone(),
             abilities: Abilities::all(),

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Model, binary, exits, pi, project_path};
+use crate::{Model, binary, exits, prepared, project_path};
 
 pub struct TestHome {
     _folder: TempDir,
@@ -83,7 +83,10 @@ impl TestHome {
 
     /// Runs the real `loop-pack install` for pi.
     pub fn install(&self) {
-        succeed(self.loop_pack(&["install", "--pi"]).arg(pi::executable()));
+        succeed(
+            self.loop_pack(&["install", "--pi"])
+                .arg(prepared("harnesses/pi/runtime/node_modules/.bin/pi")),
+        );
     }
 
     /// Gives pi the models `mock/main`, its default, and `mock/other`.

@@ -14,7 +14,7 @@ use crate::wait::poll;
 use crate::{TestHome, prepared, succeed};
 
 pub fn executable() -> PathBuf {
-    prepared("installer/runtime/node_modules/.bin/pi")
+    prepared("harnesses/pi/runtime/node_modules/.bin/pi")
 }
 
 /// Runs `pi -p PROMPT` to its end.

@@ -41,7 +41,11 @@ pub fn quoted(lines: &[String]) -> String {
 
 /// Whether the model's last lines say that it waits, with `WAITING:` or in plain words.
 pub fn says_waiting(text: &str) -> bool {
-    let mut last = crate::gist::lines(text).rev().take(2);
+    let mut last = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .rev()
+        .take(2);
     last.any(|line| {
         has_phrase(
             line,

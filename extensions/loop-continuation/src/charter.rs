@@ -6,8 +6,8 @@ use kit::types::Context;
 use regex_lite::Regex;
 use serde_json::Value;
 
+use crate::brief::{Brief, require_digest, require_host, require_repository};
 use crate::closeout::Closeout;
-use crate::launch::{Brief, require_digest, require_host, require_repository};
 use crate::{SETTINGS, files};
 
 const PHRASES: [&str; 2] = ["You are the root", "campaign root"];

@@ -7,11 +7,9 @@ use kit::types::{Context, Message, Wake};
 use kit::{agent, journal, outbox, pending};
 use serde_json::json;
 
-use crate::lifecycle::{Loop, Phase};
-use crate::{SETTINGS, budget, settle};
+use crate::lifecycle::{CHECK, Loop, Phase};
+use crate::{SETTINGS, budget};
 
-/// Names both the process and the wake that reports its failure.
-const KEY: &str = "check";
 const TAIL_LINES: usize = 80;
 
 pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
@@ -25,7 +23,7 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     }
     journal::write("check", &format!("running `{command}`"), "{}");
     let started = processes::start(&Process {
-        key: KEY.into(),
+        key: CHECK.into(),
         command: command.clone(),
         label: "the loop's check command".into(),
         deadline: cx.now + SETTINGS.check.deadline.0,
@@ -35,13 +33,6 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     });
     if let Err(error) = started {
         active.pause(&format!("its check command cannot start: {error}"));
-    }
-}
-
-pub fn stop(active: &mut Loop) {
-    outbox::withdraw(KEY);
-    if std::mem::take(&mut active.checking) {
-        processes::stop(KEY);
     }
 }
 
@@ -64,7 +55,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
     if budget::enforce(cx, active) {
         return;
     }
-    let Some(count) = settle::spend_nudge(active, "check-failed") else {
+    let Some(count) = active.spend_nudge("check-failed") else {
         return;
     };
     // The wake starts the turn, and outlives a restart.
@@ -79,7 +70,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
     );
     let details = json!({ "nudge": count, "reason": "check-failed" });
     outbox::post(&Wake {
-        key: KEY.into(),
+        key: CHECK.into(),
         message: Message::new("loop-continuation", text, details),
         news: false,
         waited_ms: end.ended.saturating_sub(process.started),

@@ -109,10 +109,15 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
     match (goal, current) {
         (Some(goal), Some(active)) if active.has_goal(goal) => {}
         (Some(goal), _) => {
-            Loop::start(cx, Launch::from_harness(cx, goal));
+            start(cx, Launch::from_harness(cx, goal));
             outbox::advise(&prompts::rules());
         }
         (None, Some(_)) => drop(Loop::update(|active| active.end("the goal ended"))),
         (None, None) => {}
     }
+}
+
+pub fn start(cx: &Context, launch: Launch) {
+    Loop::start(cx, launch);
+    Loop::update(|active| budget::review(cx, active));
 }

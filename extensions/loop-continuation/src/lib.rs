@@ -1,6 +1,7 @@
 //! Keeps a loop going until it is done, paused or stuck.
 
 mod alarm;
+mod brief;
 mod budget;
 mod changes;
 mod charter;
@@ -16,6 +17,7 @@ mod prompts;
 mod recovery;
 mod settings;
 mod settle;
+mod spending;
 mod status;
 
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
@@ -59,7 +61,7 @@ impl kit::commands::Guest for Component {
                 "Loop stopped. Its timers and watchers are cancelled.".into()
             }),
             goal => {
-                Loop::start(&cx, Launch::from_command(&cx, goal)?);
+                events::start(&cx, Launch::from_command(&cx, goal)?);
                 prompt = Some(format!("{goal}\n\n{}", prompts::RULES));
                 Some("Loop started. `/loop` shows it and `/loop stop` ends it.".into())
             }
@@ -79,11 +81,14 @@ impl kit::turns::Guest for Component {
         // The prompt that `/loop GOAL` sends comes back through here.
         let echo = text.trim_end().ends_with(prompts::RULES) && Loop::load().is_some();
         if !echo && let Some(launch) = Launch::from_prompt(&cx, &text)? {
-            Loop::start(&cx, launch);
+            events::start(&cx, launch);
             outbox::advise(&prompts::rules());
         }
         recovery::forget();
-        Loop::update(|active| active.hear_person(&cx));
+        Loop::update(|active| {
+            active.hear_person();
+            budget::renew_if_spent(&cx, active);
+        });
         Ok(())
     }
 

@@ -3,17 +3,20 @@
 use kit::text::shortened;
 use kit::time::Millis;
 use kit::types::{Abilities, Context, Instant};
-use kit::{agent, journal, outbox, saved, state};
+use kit::{agent, journal, outbox, processes, saved, state};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use crate::SETTINGS;
 use crate::alarm::Alarm;
-use crate::budget::{self, Spending};
 use crate::changes::Changes;
-use crate::check;
 use crate::closeout::Closeout;
 use crate::launch::Launch;
+use crate::spending::Spending;
 
 const KEY: &str = "loop";
+/// Names both the process of the check command and the wake that reports its failure.
+pub const CHECK: &str = "check";
 /// The loop is saved on every event, and the model has the whole goal anyway.
 const GOAL_CHARACTERS: usize = 2000;
 /// How long a refused request is held before the question is put again.
@@ -94,7 +97,6 @@ impl Loop {
         };
         new.closeout.iter().for_each(Closeout::explain);
         new.changes.look(cx);
-        budget::review(cx, &mut new);
         agent::set_unattended(true);
         note(&format!("started: {}", shortened(&new.goal, 200)));
         saved::save(KEY, &new);
@@ -134,14 +136,13 @@ impl Loop {
         }
     }
 
-    pub fn hear_person(&mut self, cx: &Context) {
+    pub fn hear_person(&mut self) {
         if self.phase == Phase::Paused {
             note("resumed by a person");
         }
         self.phase = Phase::Working;
         self.hear_news();
-        check::stop(self);
-        budget::renew_if_spent(cx, self);
+        self.stop_check();
     }
 
     pub fn hear_news(&mut self) {
@@ -151,6 +152,27 @@ impl Loop {
 
     pub fn reset_chain(&mut self) {
         (self.nudges, self.exhausted) = (0, false);
+    }
+
+    /// Returns the number of this re-prompt, or nothing if the chain is used up.
+    pub fn spend_nudge(&mut self, reason: &str) -> Option<u32> {
+        let limit = SETTINGS.nudges;
+        if self.nudges < limit {
+            self.nudges += 1;
+            self.enter(Phase::Working);
+            let details = json!({ "nudge": self.nudges, "reason": reason });
+            let summary = format!("{} of {limit}: {reason}", self.nudges);
+            journal::write("nudge", &summary, &details.to_string());
+            return Some(self.nudges);
+        }
+        let summary = format!("{limit} re-prompts in a row changed nothing");
+        self.stall(&summary);
+        if !std::mem::replace(&mut self.exhausted, true) {
+            let details = json!({ "goal": self.goal, "reason": reason }).to_string();
+            journal::incident("loop-continuation-chain-exhausted", &summary, &details);
+            agent::notify(&format!("Loop stalled: {summary}. Any message resumes it."));
+        }
+        None
     }
 
     /// A turn has ended, so what was armed for the wait before it has no further use.
@@ -180,7 +202,14 @@ impl Loop {
 
     fn disarm(&mut self) {
         Alarm::ALL.into_iter().for_each(Alarm::cancel);
-        check::stop(self);
+        self.stop_check();
+    }
+
+    fn stop_check(&mut self) {
+        outbox::withdraw(CHECK);
+        if std::mem::take(&mut self.checking) {
+            processes::stop(CHECK);
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use kit::pending::{self, Item, Kind};
 use kit::text::shortened;
 use kit::time::{Millis, iso};
 use kit::types::{Context, Instant, Message, Timer, Wake};
-use kit::{agent, journal};
 use serde_json::{Value, json};
 
 use crate::alarm::{Alarm, doubled};
@@ -47,30 +46,9 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         _ => {
             let flaw = closeout.and_then(Result::err);
             let reason = prompts::Reason::of(marker.as_ref());
-            let count = spend_nudge(active, reason.name())?;
+            let count = active.spend_nudge(reason.name())?;
             return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
         }
-    }
-    None
-}
-
-/// Returns the number of this re-prompt, or nothing if the chain is used up.
-pub fn spend_nudge(active: &mut Loop, reason: &str) -> Option<u32> {
-    let limit = SETTINGS.nudges;
-    if active.nudges < limit {
-        active.nudges += 1;
-        active.enter(Phase::Working);
-        let details = json!({ "nudge": active.nudges, "reason": reason });
-        let summary = format!("{} of {limit}: {reason}", active.nudges);
-        journal::write("nudge", &summary, &details.to_string());
-        return Some(active.nudges);
-    }
-    let summary = format!("{limit} re-prompts in a row changed nothing");
-    active.stall(&summary);
-    if !std::mem::replace(&mut active.exhausted, true) {
-        let details = json!({ "goal": active.goal, "reason": reason }).to_string();
-        journal::incident("loop-continuation-chain-exhausted", &summary, &details);
-        agent::notify(&format!("Loop stalled: {summary}. Any message resumes it."));
     }
     None
 }

@@ -7,7 +7,7 @@ use kit::{outbox, saved, state};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::watcher::WAKE_KIND;
+use crate::WAKE_KIND;
 
 const STATE_KEY: &str = "groups";
 

@@ -8,7 +8,7 @@ use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::{jobs, schedule};
+use crate::{JOB_TIMER, schedule};
 
 const MOST_WATCHERS: u32 = 500;
 const MOST_TIMERS: u32 = 5_000;
@@ -77,7 +77,7 @@ pub fn summary(cx: &Context) -> Option<String> {
 
 /// It only limits a wait for something else.
 fn is_for_a_wait(timer: &Item) -> bool {
-    timer.key == kit::HOLD || timer.key.starts_with(jobs::TIMER_PREFIX)
+    timer.key == kit::HOLD || timer.key.starts_with(JOB_TIMER)
 }
 
 fn lines() -> Option<String> {

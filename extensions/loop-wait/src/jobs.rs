@@ -14,11 +14,10 @@ use serde_json::json;
 
 use crate::hold::{self, Asked, End};
 use crate::settings::SETTINGS;
-use crate::watcher::{LABEL_CHARS, WAKE_KIND};
-use crate::{blocking, servers, timer};
+use crate::{JOB_TIMER, blocking, servers, timer};
+use crate::{LABEL_CHARS, WAKE_KIND};
 
 const KEY: &str = "jobs";
-pub const TIMER_PREFIX: &str = "job-";
 /// A model that waits no longer than this only wants a glance.
 const GLANCE: Millis = Millis::seconds(1);
 
@@ -171,7 +170,7 @@ pub fn request_started() {
 
 /// A loop is told that its job still runs. In a chat, the wait just ends.
 pub fn timer_fired(cx: &Context, timer: &Timer) {
-    let id = timer.key.trim_start_matches(TIMER_PREFIX);
+    let id = timer.key.trim_start_matches(JOB_TIMER);
     update(|jobs| {
         let Some(job) = jobs.by_id.get_mut(id) else {
             return;
@@ -246,5 +245,5 @@ fn is_lane(id: &str) -> bool {
 }
 
 fn timer_key(id: &str) -> String {
-    format!("{TIMER_PREFIX}{id}")
+    format!("{JOB_TIMER}{id}")
 }

@@ -4,8 +4,8 @@ use kit::text::one_line;
 use kit::types::{Context, Instant, Lane};
 use kit::{outbox, saved, state, timers};
 
+use crate::LABEL_CHARS;
 use crate::timer;
-use crate::watcher::LABEL_CHARS;
 
 pub fn started(cx: &Context, lane: &Lane) {
     let key = timer_id(&lane.id);

@@ -24,6 +24,11 @@ use kit::{outbox, shell_observer};
 use arguments::Arguments;
 use hold::End;
 
+const WAKE_KIND: &str = "loop-watch";
+const LABEL_CHARS: usize = 60;
+/// Starts the key of the timer that stands for the wait for a job.
+const JOB_TIMER: &str = "job-";
+
 struct LoopWait;
 
 kit::export!(LoopWait: setup, tools, turns, throttle, observer, shell_observer, alarms, status);
@@ -67,7 +72,7 @@ impl kit::alarms::Guest for LoopWait {
     fn timer_fired(cx: Context, fired: Timer) {
         match fired.key.as_str() {
             kit::HOLD => hold::end(&cx, End::Cap),
-            key if key.starts_with(jobs::TIMER_PREFIX) => jobs::timer_fired(&cx, &fired),
+            key if key.starts_with(JOB_TIMER) => jobs::timer_fired(&cx, &fired),
             _ => timer::fired(&cx, fired),
         }
     }

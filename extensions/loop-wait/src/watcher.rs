@@ -15,10 +15,8 @@ use serde_json::json;
 use crate::arguments::Arguments;
 use crate::receipt::Receipt;
 use crate::settings::SETTINGS;
-use crate::{groups, inventory, next_id, success};
+use crate::{LABEL_CHARS, WAKE_KIND, groups, inventory, next_id, success};
 
-pub const WAKE_KIND: &str = "loop-watch";
-pub const LABEL_CHARS: usize = 60;
 const SHORTEST_INTERVAL: Millis = Millis::seconds(1);
 /// A group's successes are read together, so each gets less room.
 const GROUP_TAIL_LINES: usize = 10;

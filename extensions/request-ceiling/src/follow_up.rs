@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::SETTINGS;
-use crate::limits::Request;
+use crate::request::Request;
 
 /// Names both the saved chain and its wake.
 const KEY: &str = "follow-up";

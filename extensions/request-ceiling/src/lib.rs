@@ -4,6 +4,7 @@ mod brake;
 mod follow_up;
 mod limits;
 mod novelty;
+mod request;
 mod settings;
 mod spin;
 

@@ -4,32 +4,13 @@ use kit::observer::{Event, Reply};
 use kit::time::Millis;
 use kit::types::{Abilities, Context, Instant, Timer};
 use kit::{agent, journal, saved, state, timers};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::SETTINGS;
 use crate::follow_up::{self, Cause};
-
-/// Names both the saved request and its timer.
-const KEY: &str = "request";
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub started: Instant,
-    first_output: Option<Instant>,
-    pub last_output: Option<Instant>,
-}
+use crate::request::{KEY, Request};
 
 impl Request {
-    pub fn load() -> Option<Self> {
-        saved::load(KEY)
-    }
-
-    pub fn silent_since(&self) -> Instant {
-        self.last_output.unwrap_or(self.started)
-    }
-
     fn limit(&self) -> (Instant, Cause) {
         let silence = self.silent_since() + SETTINGS.no_progress.0;
         let total = self.started + SETTINGS.total.0;

@@ -16,8 +16,8 @@ use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
 pub use extension::{Extension, Guest, Hooks};
 pub use rule::{Rules, rule_name};
-pub use scope::{Effect, Probed, Scope, Suspended};
-pub use shell::{Shells, end_of};
+pub use scope::{Effect, Probed, Scope, Shells, Suspended};
+pub use shell::end_of;
 
 use crate::config::Config;
 use crate::manifest::sha256_hex;

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Rules, Shells};
+use super::Rules;
 use crate::probes::{Output, Probe};
+use crate::shell::Reach;
 use crate::store::{self, JournalEntry};
 use crate::{Conversation, Directive, Store, observer};
 
@@ -20,6 +21,14 @@ pub struct Scope {
     /// The probes that earlier tries at this event asked for.
     pub probed: Vec<Probed>,
     pub effects: RefCell<Vec<Effect>>,
+}
+
+/// How an adapter has the pack's own commands run.
+#[derive(Clone, Default)]
+pub struct Shells {
+    pub watcher: Vec<String>,
+    pub rerun: Option<Vec<String>>,
+    pub reach: Option<Rc<dyn Fn() -> Reach>>,
 }
 
 #[derive(Clone)]

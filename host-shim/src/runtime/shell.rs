@@ -1,7 +1,5 @@
 //! The host side of the `shell` capability.
 
-use std::rc::Rc;
-
 use wasmtime::Result;
 
 use super::capabilities::Capabilities;
@@ -10,14 +8,6 @@ use crate::probes::Probe;
 use crate::shell::{self, Look, Reach};
 
 const KEPT_OUTPUT_BYTES: usize = 16 << 10;
-
-/// How an adapter has the pack's own commands run.
-#[derive(Clone, Default)]
-pub struct Shells {
-    pub watcher: Vec<String>,
-    pub rerun: Option<Vec<String>>,
-    pub reach: Option<Rc<dyn Fn() -> Reach>>,
-}
 
 /// The model's run and the pack's are cut alike, so that they can be compared.
 pub fn end_of(output: &str) -> String {

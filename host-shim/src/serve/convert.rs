@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{input, output};
-use crate::adapters::read_as_command;
+use crate::read_as_command;
 use crate::{Delivery, commands, gate, observer, shell_observer, tools, turns, types};
 
 impl From<input::Role> for types::Role {

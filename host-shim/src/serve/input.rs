@@ -77,7 +77,7 @@ pub enum Request {
 pub struct Open {
     /// The protocol version that the harness speaks.
     pub protocol: u32,
-    /// `pi` selects pi's adapter. Any other harness classifies its own tools.
+    /// A harness that the pack knows by this name has its tools classified for it.
     pub harness: String,
     /// The same when the conversation is resumed, and different for a new or forked one.
     pub conversation: String,
@@ -219,7 +219,7 @@ pub enum Event {
         call: Call,
         text: String,
         failed: bool,
-        ran: Option<Ran>,
+        ran: Option<Box<Ran>>,
     },
     LaneStarted {
         id: String,

@@ -1,10 +1,12 @@
 //! `loop-pack serve`: one conversation as JSON Lines on stdin and stdout. See docs/protocol.md.
 
+mod adapter;
 mod convert;
 mod input;
 mod lines;
 mod output;
 mod parked;
+mod push_fence;
 mod server;
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -14,6 +16,7 @@ use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
+pub use self::adapter::Adapter;
 use self::input::{Input, Request};
 use self::output::{Output, Results};
 use self::server::Server;
@@ -46,8 +49,8 @@ pub fn schema() -> Value {
 }
 
 /// Serves until stdin ends. Timers, watchers and wakes stay in the store for the next shim.
-pub fn serve(home: &Home) -> Result<()> {
-    let Some(mut server) = await_open(home)? else {
+pub fn serve(home: &Home, adapters: &[&'static Adapter]) -> Result<()> {
+    let Some(mut server) = await_open(home, adapters)? else {
         return Ok(());
     };
     let (sender, stimuli) = mpsc::sync_channel(READ_AHEAD);
@@ -64,14 +67,18 @@ pub fn serve(home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn await_open(home: &Home) -> Result<Option<Server>> {
+fn await_open(home: &Home, adapters: &[&'static Adapter]) -> Result<Option<Server>> {
     while let Some(line) = lines::read(&mut std::io::stdin().lock()) {
         match line {
             Ok(Input {
                 id,
                 request: Request::Open(open),
             }) => {
-                let opening = Pack::running(home).and_then(|pack| Server::open(pack, open));
+                let adapter = adapters
+                    .iter()
+                    .find(|known| known.identity.name == open.harness);
+                let opening =
+                    Pack::running(home).and_then(|pack| Server::open(pack, open, adapter.copied()));
                 let (server, opened) = opening
                     .inspect_err(|error| Output::answer(id, Err(anyhow!("{error:#}"))).send())?;
                 Output::answer(id, Ok(json!(opened))).send();

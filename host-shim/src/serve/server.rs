@@ -8,16 +8,16 @@ use super::output::{
     Admission, CommandResponse, Done, MaybeMessage, MaybeResult, Notice, Opened, Output, Verdict,
 };
 use super::parked::Parked;
-use super::{PROTOCOL, convert};
-use crate::adapters::{pi, push_fence};
+use super::{Adapter, PROTOCOL, convert, push_fence};
 use crate::observer::Event;
 use crate::pending::Kind;
 use crate::shell::Reach;
 use crate::types::{Action, ToolCall};
-use crate::{Conversation, Directive, Harness, Pack, Session, shell_observer};
+use crate::{Conversation, Directive, Identity, Pack, Session, shell_observer};
 
 pub struct Server {
     session: Session,
+    adapter: Option<&'static Adapter>,
     reruns: bool,
     parked: Vec<(u64, Parked)>,
     /// `wake_ready` has been sent for what is in the outbox.
@@ -29,7 +29,11 @@ pub struct Server {
 
 impl Server {
     /// Trouble with the store is reported and is no reason to fail: verdicts do not need it.
-    pub fn open(pack: Pack, open: Open) -> Result<(Self, Opened)> {
+    pub fn open(
+        pack: Pack,
+        open: Open,
+        adapter: Option<&'static Adapter>,
+    ) -> Result<(Self, Opened)> {
         ensure!(
             open.protocol == PROTOCOL,
             "this loop-pack speaks protocol {PROTOCOL}, not {}",
@@ -44,14 +48,9 @@ impl Server {
             "`cwd` must be an absolute path, not {:?}",
             open.cwd
         );
-        let harness = if open.harness == Harness::Pi.name() {
-            Harness::Pi
-        } else {
-            Harness::Other
-        };
         let conversation = Conversation {
             id: open.conversation,
-            harness,
+            harness: adapter.map_or(Identity::OTHER, |adapter| adapter.identity),
             role: open.role.into(),
             cwd: open.cwd,
             abilities: convert::abilities(&open.abilities),
@@ -61,7 +60,7 @@ impl Server {
         if reruns {
             session.set_rerun_shell(open.shell.clone());
         }
-        if reruns || harness == Harness::Pi {
+        if reruns || adapter.is_some() {
             session.set_watcher_reach(|| Reach::Same);
         }
         let shell_prelude = push_fence::raise(&mut session, open.shell)?;
@@ -73,21 +72,20 @@ impl Server {
         });
 
         let toolset = session.toolset();
-        let replaces_polling = harness == Harness::Pi && !toolset.tools.is_empty();
+        let replacing = adapter.filter(|_| !toolset.tools.is_empty());
+        let replaced = replacing.iter().flat_map(|adapter| adapter.replaced_tools);
         let mut opened = Opened {
             protocol: PROTOCOL,
             tools: toolset.tools.into_iter().map(Into::into).collect(),
             instructions: toolset.instructions,
-            hidden_tools: replaces_polling
-                .then(|| pi::POLLING_TOOL.into())
-                .into_iter()
-                .collect(),
+            hidden_tools: replaced.map(|&tool| tool.into()).collect(),
             shell_prelude,
             commands: session.commands().into_iter().map(Into::into).collect(),
             lanes: Vec::new(),
         };
         let mut server = Self {
             session,
+            adapter,
             reruns,
             parked: Vec::new(),
             hinted: false,
@@ -140,7 +138,7 @@ impl Server {
                 refusal: session.input(&text)?
             }),
             Request::ToolCall { call } => {
-                let call = classify(session, call);
+                let call = classify(session, self.adapter, call);
                 let mut verdict = Verdict::from(session.judge(&call).decision);
                 if let (Verdict::Allow { command }, true) = (&mut verdict, self.reruns) {
                     *command = session.shortened(&call);
@@ -148,11 +146,11 @@ impl Server {
                 json!(verdict)
             }
             Request::Answer { call, answer } => {
-                let call = classify(session, call);
+                let call = classify(session, self.adapter, call);
                 done(session.answered(&call, answer.into())?)
             }
             Request::RunTool { call } => {
-                let call = classify(session, call);
+                let call = classify(session, self.adapter, call);
                 json!(MaybeResult::from(session.run_tool(&call)))
             }
             Request::RunCommand { name, arguments } => {
@@ -184,9 +182,9 @@ impl Server {
             input::Event::ToolEnded { ran, .. } if self.reruns => ran.take(),
             _ => None,
         };
-        let event = convert::event(event, |call| classify(session, call));
+        let event = convert::event(event, |call| classify(session, self.adapter, call));
         if let (Event::ToolEnded(finished), Some(ran)) = (&event, ran)
-            && let Some(run) = convert::run(&finished.call, ran, &session.conversation().cwd)
+            && let Some(run) = convert::run(&finished.call, *ran, &session.conversation().cwd)
         {
             session.observe_shell(shell_observer::Event::Ran(run))?;
         }
@@ -269,10 +267,10 @@ impl Server {
     }
 }
 
-fn classify(session: &mut Session, call: Call) -> ToolCall {
-    let mut action = match (call.action, session.conversation().harness) {
+fn classify(session: &mut Session, adapter: Option<&Adapter>, call: Call) -> ToolCall {
+    let mut action = match (call.action, adapter) {
         (Some(action), _) => action.into(),
-        (None, Harness::Pi) => pi::classify(&call.name, &call.arguments),
+        (None, Some(adapter)) => (adapter.classify)(&call.name, &call.arguments),
         (None, _) => Action::Other,
     };
     if let Action::Spawn(spawn) = &mut action {

@@ -24,32 +24,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use delivery::Delivery;
-pub(crate) use fitting::fit;
+pub use fitting::fit;
 
 use crate::machine::ThisMachine;
 use crate::runtime::Shells;
 use crate::store::Owner;
-use crate::types::{Abilities, Folders, Role};
-use crate::{Harness, Machine, Pack, Store};
-
-#[derive(Clone, Debug)]
-pub struct Conversation {
-    pub id: String,
-    pub harness: Harness,
-    pub role: Role,
-    pub cwd: PathBuf,
-    pub abilities: Abilities,
-}
-
-/// Something for the adapter to do now.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Directive {
-    Abort,
-    /// Report the current request's progress at most once in this many milliseconds.
-    ReportProgress(u64),
-    /// Show this to the person.
-    Notify(String),
-}
+use crate::types::Folders;
+use crate::{Conversation, Directive, Machine, Pack, Store};
 
 /// The shim's own name where a component's is expected. No component can have it.
 const SHIM: &str = "(shim)";
@@ -83,7 +64,7 @@ impl Session {
 
     pub fn open_on(pack: Pack, conversation: Conversation, machine: Rc<dyn Machine>) -> Self {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let wiring = conversation.harness.wiring().iter();
+        let wiring = conversation.harness.wiring.iter();
         let folders = Folders {
             work: text(conversation.cwd.clone()),
             user: text(std::env::home_dir().unwrap_or_else(|| "/".into())),

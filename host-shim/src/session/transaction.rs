@@ -6,13 +6,13 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Directive, SHIM, Session};
+use super::{SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
 use crate::runtime::{Effect, Guest, Hooks, Probed, Scope, Suspended, explain};
 use crate::store::{self, Owner};
 use crate::types::{Context, Role};
-use crate::{Pack, Store, incident, observer, probe};
+use crate::{Directive, Pack, Store, incident, observer, probe};
 
 /// Observers can cause more announcements, so there has to be an end.
 const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;

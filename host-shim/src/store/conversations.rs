@@ -3,15 +3,16 @@
 use rusqlite::params;
 
 use super::{Json, Ms, Owner, Result, Store};
-use crate::Conversation;
 use crate::types::{Abilities, Role, ToolResult};
+use crate::{Conversation, Identity};
 
 /// Most events then change nothing, and a transaction that changes nothing writes nothing.
 const SEEN_PRECISION_MS: u64 = 60_000;
 
 pub struct ConversationRecord {
-    /// Abilities belong to a running harness, so it has none.
+    /// As seen from outside its harness, so with no abilities.
     pub conversation: Conversation,
+    pub harness: String,
     pub seen_ms: u64,
 }
 
@@ -23,7 +24,7 @@ impl Store {
              ON CONFLICT DO UPDATE SET folder = ?4, seen_ms = ?5 WHERE abs(seen_ms - ?5) > ?6",
             params![
                 conversation.id,
-                conversation.harness.name(),
+                conversation.harness.name,
                 conversation.role == Role::Lane,
                 conversation.cwd.to_string_lossy(),
                 Ms(now_ms),
@@ -39,17 +40,19 @@ impl Store {
 
     /// Most recently seen first.
     pub fn conversations(&self) -> Result<Vec<ConversationRecord>> {
-        let sql = "SELECT id, json_quote(harness), is_lane, folder, seen_ms FROM conversations ORDER BY seen_ms DESC";
+        let sql =
+            "SELECT id, harness, is_lane, folder, seen_ms FROM conversations ORDER BY seen_ms DESC";
         self.rows(sql, [], |row| {
             let conversation = Conversation {
                 id: row.get(0)?,
-                harness: row.get::<_, Json<_>>(1)?.0,
+                harness: Identity::OTHER,
                 role: if row.get(2)? { Role::Lane } else { Role::Root },
                 cwd: row.get::<_, String>(3)?.into(),
                 abilities: Abilities::empty(),
             };
             Ok(ConversationRecord {
                 conversation,
+                harness: row.get(1)?,
                 seen_ms: row.get::<_, Ms>(4)?.0,
             })
         })

@@ -34,7 +34,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(3);
 const SHORT_LOG_BYTES: u64 = 256 << 10;
 
 /// Whether the cause is a lock or a full disk, which can pass.
-pub(crate) fn is_passing(error: &anyhow::Error) -> bool {
+pub fn is_passing(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(Error::sqlite_error_code);
     matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull))
 }
@@ -194,7 +194,7 @@ impl Store {
 }
 
 /// Random, so that an id in an old transcript cannot match a row of a store made afresh.
-pub(crate) fn fresh_id() -> String {
+pub fn fresh_id() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }

@@ -1,22 +1,18 @@
 //! One build on disk.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use host_shim::Manifest;
 use jiff::Timestamp;
 
-use super::Draft;
 use crate::files;
 
 pub const BINARY: &str = "bin/loop-pack";
 pub const MANIFEST: &str = host_shim::manifest::FILE_NAME;
 /// The manifest's own digest, as `sha256sum` writes it.
 pub const CHECKSUM: &str = "manifest.sha256";
-/// A link to the pi-subagents that the build loads, so that one rename switches both.
-pub const SUBAGENTS: &str = "subagents";
 
 #[derive(Clone, PartialEq)]
 pub struct Build {
@@ -50,22 +46,6 @@ impl Build {
             .modified()
             .ok()?;
         modified.try_into().ok()
-    }
-
-    /// Checks every file against its digest, and the manifest against the id. Returns the content.
-    pub fn verify(&self) -> Result<Draft> {
-        let verified = || {
-            let draft = Draft::from_folder(&self.dir)?;
-            let manifest_digest = files::digest(&self.read(MANIFEST)?);
-            ensure!(
-                manifest_digest.starts_with(&self.id),
-                "{MANIFEST} has been changed"
-            );
-            let mode = fs::metadata(self.binary())?.permissions().mode();
-            ensure!(mode & 0o100 != 0, "{BINARY} is not executable");
-            Ok(draft)
-        };
-        verified().with_context(|| format!("build {} is damaged", self.id))
     }
 
     /// Keeps agents from starting on this build while the claim lives. Nothing if one runs on it.

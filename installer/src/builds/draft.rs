@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::manifest::{self, WIT_VERSION};
-use host_shim::{ComponentEntry, ComponentKind, Harness, Manifest};
+use host_shim::{ComponentEntry, ComponentKind, Manifest};
 use wit_component::ComponentEncoder;
 
-use super::build::{BINARY, Build, CHECKSUM, MANIFEST, SUBAGENTS, mode_of};
+use super::build::{BINARY, Build, CHECKSUM, MANIFEST, mode_of};
 use crate::files;
 
 /// A shipped component's name, grants, whether it is required, and its core module.
@@ -25,14 +25,14 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// The build that this binary carries.
+    /// This binary and the components that it carries, for no harness yet.
     pub fn embedded() -> Result<Self> {
         let manifest = Manifest {
             format: manifest::FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             wit: WIT_VERSION.into(),
-            harness: Harness::Pi,
-            pi: None,
+            harness: String::new(),
+            records: Default::default(),
             components: Vec::new(),
             files: BTreeMap::new(),
         };
@@ -41,9 +41,6 @@ impl Draft {
             contents: BTreeMap::new(),
         };
         draft.put(BINARY, files::read(&env::current_exe()?)?);
-        for &(file, content) in FILES {
-            draft.put(file, content.into());
-        }
         for &(name, grants, required, module) in MODULES {
             let component = ComponentEncoder::default()
                 .module(module)
@@ -149,7 +146,6 @@ impl Draft {
         components.retain(|entry| entry.kind == ComponentKind::Extension && entry.required);
         files.retain(|file, _| components.iter().any(|entry| entry.file == *file));
         self.contents.retain(|file, _| files.contains_key(file));
-        self.manifest.pi = None;
     }
 
     /// Takes on the rules of another build, apart from those that this one has already.
@@ -180,15 +176,12 @@ impl Draft {
             files::create(&path, content, mode_of(file))
                 .with_context(|| format!("cannot write {}", path.display()))
         })?;
-        if let Some(package) = self
-            .manifest
-            .pi
-            .as_ref()
-            .and_then(|pi| pi.subagents.as_ref())
-        {
-            symlink(Path::new("../..").join(package), build.dir.join(SUBAGENTS))?;
-        }
         Ok(build)
+    }
+
+    /// Gives a build of the same id its files again.
+    pub fn write_over(&self, build: &Build) -> Result<()> {
+        self.each_file(|file, content| files::write(&build.dir.join(file), content, mode_of(file)))
     }
 
     /// Puts right each damaged file of `build` for which this draft has the content it should have.
@@ -210,11 +203,29 @@ impl Draft {
             .try_for_each(|(file, content)| visit(file, content))
     }
 
-    fn put(&mut self, file: &str, content: Vec<u8>) {
+    pub fn put(&mut self, file: &str, content: Vec<u8>) {
         self.manifest
             .files
             .insert(file.into(), files::digest(&content));
         self.contents.insert(file.into(), content);
+    }
+}
+
+impl Build {
+    /// Checks every file against its digest, and the manifest against the id. Returns the content.
+    pub fn verify(&self) -> Result<Draft> {
+        let verified = || {
+            let draft = Draft::from_folder(&self.dir)?;
+            let manifest_digest = files::digest(&self.read(MANIFEST)?);
+            ensure!(
+                manifest_digest.starts_with(&self.id),
+                "{MANIFEST} has been changed"
+            );
+            let mode = self.binary().metadata()?.permissions().mode();
+            ensure!(mode & 0o100 != 0, "{BINARY} is not executable");
+            Ok(draft)
+        };
+        verified().with_context(|| format!("build {} is damaged", self.id))
     }
 }
 

@@ -40,7 +40,7 @@ impl Lock {
             .mode(0o700)
             .create(&pack_dir);
         created.with_context(|| format!("cannot create {}", pack_dir.display()))?;
-        // A killed command's npm or pi may still be writing to its scratch folder. So that folder
+        // A killed command's children may still be writing to its scratch folder. So that folder
         // is never used again, and if it cannot be removed yet, a later command does it.
         for path in files::list(&pack_dir)? {
             if files::name(&path).starts_with(files::SCRATCH) {

@@ -5,7 +5,6 @@
 
 mod archive;
 mod build;
-mod deploy;
 mod draft;
 mod lock;
 mod rehearsal;
@@ -15,16 +14,15 @@ use std::iter::successors;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use host_shim::{Harness, Home};
+use host_shim::Home;
 
 pub use archive::{pack, unpack};
-pub use build::{BINARY, Build, SUBAGENTS};
-pub use deploy::{change_rules, stage, switch_to};
+pub use build::{BINARY, Build};
 pub use draft::Draft;
 pub use lock::Lock;
 pub use rehearsal::{Offer, Rehearsal};
 
-use crate::{files, harness};
+use crate::files;
 
 pub struct Builds<'a> {
     home: &'a Home,
@@ -78,7 +76,7 @@ impl<'a> Builds<'a> {
     }
 
     /// A build that comes back leaves its old place in the history, which would otherwise be a circle.
-    fn record_replacement(&self, build: &Build, replaced: &Build) -> Result<()> {
+    pub(crate) fn record_replacement(&self, build: &Build, replaced: &Build) -> Result<()> {
         let history = self.history(replaced)?;
         if let Some([later, _]) = history.windows(2).find(|pair| pair[1] == *build) {
             let earlier = self.previous(build).filter(|earlier| earlier != later);
@@ -109,15 +107,15 @@ impl<'a> Builds<'a> {
     }
 
     /// The harness that the home is set up for, even if every build is broken or gone.
-    pub fn harness(&self) -> Result<Option<Harness>> {
+    pub fn harness(&self) -> Result<Option<String>> {
         let mut builds = self.last_current().into_iter().chain(self.all()?);
-        let marked = || harness::named(fs::read_link(self.mark("harness")).ok()?.to_str()?);
+        let marked = || Some(files::name(&fs::read_link(self.mark("harness")).ok()?));
         let of_a_build = builds.find_map(|build| Some(build.manifest().ok()?.harness));
         Ok(of_a_build.or_else(marked))
     }
 
-    fn set_harness(&self, harness: Harness) -> Result<()> {
-        files::link(&self.mark("harness"), Path::new(harness.name()))
+    pub(crate) fn set_harness(&self, name: &str) -> Result<()> {
+        files::link(&self.mark("harness"), Path::new(name))
     }
 
     /// The build with this id, or the only one whose id starts with it.
@@ -154,7 +152,7 @@ impl<'a> Builds<'a> {
         self.marks().join(name)
     }
 
-    fn set_mark(&self, name: &str, build: &Build) -> Result<()> {
+    pub(crate) fn set_mark(&self, name: &str, build: &Build) -> Result<()> {
         files::link(&self.mark(name), &Path::new("../builds").join(&build.id))
     }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use wit_component::ComponentEncoder;
 
-use super::template;
+use super::template::{self, Language};
 use crate::{files, progress};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -19,13 +19,6 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const LIMIT_MIB: u64 = 64;
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Language {
-    #[default]
-    Rust,
-    Python,
-}
 
 pub fn component_of(source: &Path) -> Result<Vec<u8>> {
     if !source.is_dir() {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use host_shim::gate::{self, Decision};
 use host_shim::observer::Event;
 use host_shim::types::{self, Abilities, Action, ShellAction, ShellMode};
-use host_shim::{Conversation, Directive, Pack, Session};
+use host_shim::{Conversation, Directive, Identity, Pack, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -60,10 +60,10 @@ pub struct Judge {
 
 impl Judge {
     /// Commands are judged as if they ran in `folder`.
-    pub fn open(pack: Pack, folder: PathBuf) -> Result<Self> {
+    pub fn open(pack: Pack, harness: Identity, folder: PathBuf) -> Result<Self> {
         let conversation = Conversation {
             id: "check".into(),
-            harness: pack.manifest.harness,
+            harness,
             role: types::Role::Root,
             cwd: folder,
             abilities: Abilities::empty(),

@@ -9,9 +9,9 @@ mod template;
 mod trial;
 
 pub use cases::{Cases, Report};
-pub use compile::{Language, component_of};
+pub use compile::component_of;
 pub use judge::{Judge, Role, Verdict, judge_shell};
 pub use lines::Lines;
 pub use name::BAD_INPUT;
-pub use template::write_project;
+pub use template::{Language, write_project};
 pub use trial::Trial;

@@ -5,10 +5,17 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, DocumentMut, value};
 
-use super::{Language, name};
+use super::name;
 use crate::files;
 
 include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Language {
+    #[default]
+    Rust,
+    Python,
+}
 
 macro_rules! repository_file {
     ($path:literal) => {

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use host_shim::{Home, Pack};
+use host_shim::{Home, Identity, Pack};
 use tempfile::TempDir;
 
 use super::{Judge, name};
@@ -14,6 +14,7 @@ use crate::files;
 
 pub struct Trial<'a> {
     real: &'a Home,
+    harness: Identity,
     home: Home,
     draft: Draft,
     _folder: TempDir,
@@ -21,7 +22,7 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// Takes the guard of the home's current build, or of this binary if nothing is installed.
-    pub fn prepare(real: &'a Home) -> Result<Self> {
+    pub fn prepare(real: &'a Home, harness: Identity) -> Result<Self> {
         let builds = Builds::of(real);
         let mut draft = if builds.all()?.is_empty() {
             Draft::embedded()?
@@ -38,6 +39,7 @@ impl<'a> Trial<'a> {
         }
         Ok(Self {
             real,
+            harness,
             home,
             draft,
             _folder: folder,
@@ -61,7 +63,7 @@ impl<'a> Trial<'a> {
         };
         let mut pack = Pack::load(&self.home, build.dir)?;
         pack.home = self.real.clone();
-        Judge::open(pack, folder)
+        Judge::open(pack, self.harness, folder)
     }
 
     /// A message without this home's path, which means nothing to the user.

@@ -19,6 +19,8 @@ struct Data<'a> {
     report: &'a Report,
     skipped: String,
     causes: [Value; Cause::ALL.len()],
+    /// Their titles, by name.
+    harnesses: Value,
     timeline: Timeline,
     /// In the order of the report's conversations.
     timelines: Vec<Timeline>,
@@ -31,6 +33,11 @@ pub fn render(report: &Report) -> Result<String> {
         skipped: report.skipped.describe(),
         causes: Cause::ALL
             .map(|c| json!({"key": c.key(), "label": c.label(), "waste": c.is_waste()})),
+        harnesses: report
+            .conversations
+            .iter()
+            .map(|c| (c.harness.name, c.harness.title))
+            .collect(),
         timeline,
         timelines,
     };

@@ -1,11 +1,10 @@
-const { report, skipped, causes, timeline, timelines } = JSON.parse(
+const { report, skipped, causes, harnesses, timeline, timelines } = JSON.parse(
   document.getElementById("data").textContent,
 );
 const conversations = report.conversations.map((c, index) => ({ ...c, timeline: timelines[index] }));
 const everything = { ...report, timeline };
 
 const PAGE_ROWS = 50;
-const HARNESSES = { pi: "pi", codex: "Codex", claude: "Claude Code" };
 const view = { shown: everything, measure: "requests", sort: "Waste", descending: true, rows: PAGE_ROWS };
 
 // Children are appended as nodes or as text, never as markup.
@@ -54,7 +53,7 @@ function drawHeader({ shown }) {
     shown === everything
       ? [
           counted(conversations.length, "conversation"),
-          ...new Set(conversations.map((c) => HARNESSES[c.harness])),
+          ...new Set(conversations.map((c) => harnesses[c.harness])),
         ].join(" · ")
       : `${name(shown)} · ${shown.path}`;
   $("#show-all").hidden = shown === everything;
@@ -233,7 +232,7 @@ const COLUMNS = {
     name,
     (c) => [
       html("button", {}, name(c)),
-      html("small", {}, [HARNESSES[c.harness], c.cwd].filter(Boolean).join(" · ")),
+      html("small", {}, [harnesses[c.harness], c.cwd].filter(Boolean).join(" · ")),
     ],
   ],
   Began: [(c) => Date.parse(c.first_request_at), (c) => [minute(c.first_request_at)]],
@@ -248,7 +247,7 @@ const COLUMNS = {
 function drawConversations({ shown, sort, descending, rows }) {
   const words = $("#filter").value.toLowerCase().split(/\s+/);
   const matches = (c) => {
-    const text = [c.title, c.cwd, HARNESSES[c.harness], c.id].join(" ").toLowerCase();
+    const text = [c.title, c.cwd, harnesses[c.harness], c.id].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
   const [key] = COLUMNS[sort];

@@ -12,7 +12,7 @@ use host_shim::observer::{Event, FinishedCall};
 use host_shim::shell::Reach;
 use host_shim::store::{JournalEntry, JournalFilter};
 use host_shim::types::{Abilities, Ending, Role};
-use host_shim::{Conversation, Directive, Harness, Home, Machine, Pack, Session, Store};
+use host_shim::{Conversation, Directive, Home, Identity, Machine, Pack, Session, Store};
 
 use crate::{Reply, TestHome};
 use agent::Agent;
@@ -92,7 +92,7 @@ impl Sim {
         let mut sim = Self {
             conversation: Conversation {
                 id: id.into(),
-                harness: Harness::Other,
+                harness: Identity::OTHER,
                 role: Role::Root,
                 cwd: home.work.clone(),
                 abilities: Abilities::ABORT | Abilities::DELAY,

@@ -28,7 +28,7 @@ fn scripted(root: Vec<Reply>, lane: Vec<Reply>) -> Model {
 /// A home with pi-subagents and the agent `helper`, whose file has these extra lines.
 fn home_with_helper(model: &Model, settings: &str) -> TestHome {
     let home = TestHome::for_pi(model);
-    let package = prepared("installer/runtime/node_modules/pi-subagents");
+    let package = prepared("harnesses/pi/runtime/node_modules/pi-subagents");
     home.merge_json("settings.json", json!({"packages": [package]}));
     home.merge_json(
         "extensions/subagent/config.json",

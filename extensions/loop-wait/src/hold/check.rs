@@ -8,8 +8,8 @@ use shell::Flattened;
 use shell::effects::{self, Effect};
 use shell::words::{listed, seconds, sleep_s};
 
+use crate::LABEL_CHARS;
 use crate::settings::SETTINGS;
-use crate::watcher::LABEL_CHARS;
 
 /// A longer command is a script, and is not worth reading twice for every call.
 const LONGEST_BYTES: usize = 4_000;

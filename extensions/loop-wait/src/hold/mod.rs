@@ -18,9 +18,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use shell::effects::Effect;
 
+use crate::LABEL_CHARS;
 use crate::settings::SETTINGS;
 use crate::timer;
-use crate::watcher::LABEL_CHARS;
 use check::Reading;
 use repeats::{Finding, Repeat, Repeats};
 

@@ -175,7 +175,7 @@ fn a_folder_of_extensions_kept_with_the_users_dotfiles_works() {
     let dotfiles = home.user.join("dotfiles/pi/extensions");
     fs::create_dir_all(&dotfiles).unwrap();
     symlink(dotfiles, home.dir.join("extensions")).unwrap();
-    let subagents = loop_pack_tests::prepared("installer/runtime/node_modules/pi-subagents");
+    let subagents = loop_pack_tests::prepared("harnesses/pi/runtime/node_modules/pi-subagents");
     succeed(install(&home).arg("--subagents").arg(subagents));
     let agent = Waiting::start_with(&home, stable(&home, &["run", "--"]));
     assert!(

@@ -44,7 +44,7 @@ fn a_script_in_a_lane_cannot_push_and_the_users_git_configuration_survives() {
     succeed(
         install(&home)
             .arg("--subagents")
-            .arg(prepared("installer/runtime/node_modules/pi-subagents")),
+            .arg(prepared("harnesses/pi/runtime/node_modules/pi-subagents")),
     );
     for (name, value) in [
         ("COUNT", "1"),

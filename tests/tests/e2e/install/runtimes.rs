@@ -6,7 +6,7 @@ use super::*;
 
 /// `npm ci` links in what `./x test` fetched from the same lockfile, and `npm audit` runs `audit`.
 fn script_npm(home: &mut TestHome, audit: &str) {
-    let runtime = prepared("installer/runtime");
+    let runtime = prepared("harnesses/pi/runtime");
     let runtime = runtime.display();
     let script = format!(
         r#"echo "$*" >> "$HOME/npm.log"
@@ -20,9 +20,10 @@ esac"#
 
 #[test]
 fn the_lockfile_pins_every_package_by_hash() {
-    let lock: Value =
-        serde_json::from_slice(&fs::read(prepared("installer/runtime/package-lock.json")).unwrap())
-            .unwrap();
+    let lock: Value = serde_json::from_slice(
+        &fs::read(prepared("harnesses/pi/runtime/package-lock.json")).unwrap(),
+    )
+    .unwrap();
     let packages = lock["packages"].as_object().unwrap();
     let unpinned = packages
         .iter()

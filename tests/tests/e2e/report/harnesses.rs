@@ -40,7 +40,7 @@ fn pi_totals_equal_the_servers_over_an_error_a_lane_a_compaction_and_a_fork() {
     home.use_model(&model);
     let settings = json!({"retry": {"baseDelayMs": 10}, "compaction": {"keepRecentTokens": 1}});
     home.merge_json("settings.json", settings);
-    let lanes = prepared("installer/runtime/node_modules/pi-subagents");
+    let lanes = prepared("harnesses/pi/runtime/node_modules/pi-subagents");
     let mut pi = Pi::start_with(&home, &["-e", &lanes.to_string_lossy()]);
     pi.turn("build it");
     pi.command(json!({"type": "compact"}));

@@ -177,7 +177,8 @@ fn work_that_ends_in_the_same_check_is_never_held() {
 
 #[test]
 fn a_command_that_keeps_giving_new_output_is_never_delayed() {
-    let outputs: [(usize, fn(u64) -> String); 3] = [
+    type Output = fn(u64) -> String;
+    let outputs: [(usize, Output); 3] = [
         (400, |at_ms| word(at_ms as usize)),
         (150, |at_ms| format!("{at_ms} tally")),
         (30, |at_ms| (1_800_000_000_000 + at_ms).to_string()),

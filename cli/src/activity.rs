@@ -1,0 +1,74 @@
+//! What `status`, `log` and `stop` share: reading the store, and printing what agents wrote.
+
+use std::io::{self, StdoutLock, Write};
+
+use anyhow::{Result, ensure};
+use host_shim::pending::Kind;
+use host_shim::store::PendingRecord;
+use host_shim::{Home, Store};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use installer::progress::printable;
+
+pub fn store(home: &Home) -> Result<Store> {
+    ensure!(
+        home.pack_dir().is_dir(),
+        "loop-pack is not installed in {}; pass --home DIR, or run `loop-pack install`",
+        home.root().display()
+    );
+    Store::open(home)
+}
+
+pub fn pending(store: &Store, conversation: &str) -> Result<Vec<PendingRecord>> {
+    let mut all = Vec::new();
+    for kind in Kind::ALL {
+        all.extend(store.pending(conversation, kind, u32::MAX)?);
+    }
+    Ok(all)
+}
+
+fn timestamp(at_ms: u64) -> Timestamp {
+    Timestamp::from_millisecond(at_ms as i64).unwrap_or(Timestamp::MAX)
+}
+
+pub fn iso(at_ms: u64) -> String {
+    format!("{:.3}", timestamp(at_ms))
+}
+
+pub fn local_time(at_ms: u64) -> String {
+    timestamp(at_ms)
+        .to_zoned_datetime(TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
+}
+
+pub struct Output(StdoutLock<'static>);
+
+impl Output {
+    pub fn new() -> Self {
+        Self(io::stdout().lock())
+    }
+
+    /// Labels and summaries are the model's words, so they cannot break the line or drive the terminal.
+    pub fn line(&mut self, text: &str) -> Result<()> {
+        self.write(&printable(&text.replace('\n', " ")))
+    }
+
+    pub fn pretty_json(&mut self, value: &impl serde::Serialize) -> Result<()> {
+        self.write(&serde_json::to_string_pretty(value)?)
+    }
+
+    pub fn json(&mut self, value: &Value) -> Result<()> {
+        self.write(&value.to_string())
+    }
+
+    fn write(&mut self, line: &str) -> Result<()> {
+        match writeln!(self.0, "{line}") {
+            // The reader, such as `head`, has all it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+            written => Ok(written?),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use crate::activity::Output;
+use installer::audit::{self, Change, Cover, Grants, Snapshot};
+use installer::builds::Builds;
+use installer::git::Repository;
+use installer::progress;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Take the baseline now, as `run` does, for an agent that is started some other way
+    #[arg(long, conflicts_with = "json")]
+    begin: bool,
+    /// Print every change as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    Builds::of(home).require_current()?;
+    let repository =
+        Repository::around(&env::current_dir()?)?.context("run this in the repository to audit")?;
+    if args.begin {
+        progress::step("Reading the remotes", || Snapshot::begin(home, &repository))?;
+        eprintln!("Later audits of this repository start from now.");
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let baseline = Snapshot::baseline(home, &repository)?
+        .context("this repository has no baseline: start the agent with `loop-pack run`, or run `loop-pack audit --begin` first")?;
+    let grants = Grants::read(home)?;
+    let changes = progress::step("Reading the remotes", || {
+        let now = baseline.retake(&repository)?;
+        let pushes = audit::logged_since(home, &repository, baseline.taken)?;
+        audit::compare(&repository, &baseline, &now, &pushes, &grants)
+    })?;
+
+    let mut output = Output::new();
+    if args.json {
+        output.pretty_json(&changes)?;
+    } else {
+        for change in &changes {
+            output.line(&describe(change))?;
+        }
+    }
+    let uncovered = changes
+        .iter()
+        .filter(|change| change.cover.is_none())
+        .count();
+    eprintln!(
+        "Changes since {:.0}: {}. Covered by no logged push or grant: {uncovered}.",
+        baseline.taken,
+        changes.len()
+    );
+    Ok(if uncovered == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn describe(change: &Change) -> String {
+    let cover = match change.cover {
+        None => "UNCOVERED",
+        Some(Cover::Push) => "pushed",
+        Some(Cover::Grant) => "granted",
+        Some(Cover::Forge) => "forge",
+        Some(Cover::Fetch) => "fetched",
+    };
+    let ids: Vec<_> = [&change.old, &change.new]
+        .into_iter()
+        .flatten()
+        .map(|id| format!("{id:.10}"))
+        .collect();
+    let Change {
+        place,
+        name,
+        kind,
+        summary,
+        ..
+    } = change;
+    let line = format!(
+        "{cover:<9}  {place} {name}  {kind} {}  {}",
+        ids.join(" -> "),
+        summary.as_deref().unwrap_or_default()
+    );
+    line.trim_end().into()
+}

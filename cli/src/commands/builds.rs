@@ -1,0 +1,56 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use host_shim::Home;
+use serde_json::{Value, json};
+
+use crate::activity::Output;
+use installer::builds::{Build, Builds};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Accepted as by every listing; this one is always JSON
+    #[arg(long = "json")]
+    _json: bool,
+}
+
+pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
+    let builds = Builds::of(home);
+    let listing: Result<Value> = builds
+        .all()?
+        .iter()
+        .map(|build| describe(&builds, build))
+        .collect();
+    Output::new().pretty_json(&listing?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A damaged build is listed too, with nulls for what its manifest would say.
+fn describe(builds: &Builds, build: &Build) -> Result<Value> {
+    let current = builds.current();
+    let previous = current
+        .as_ref()
+        .and_then(|current| builds.previous(current));
+    let manifest = build.manifest().ok();
+    let manifest = manifest.as_ref();
+    let rules =
+        manifest.map(|manifest| manifest.rules().map(|rule| &rule.name).collect::<Vec<_>>());
+    let mut listing = json!({
+        "id": build.id,
+        "current": current.as_ref() == Some(build),
+        "previous": previous.as_ref() == Some(build),
+        "pinned": builds.is_pinned(build),
+        "in_use": build.claim()?.is_none(),
+        "installed": build.installed().map(|time| format!("{time:.0}")),
+        "version": manifest.map(|manifest| &manifest.version),
+        "harness": manifest.map(|manifest| &manifest.harness),
+        "rules": rules,
+    });
+    for key in harnesses::ALL
+        .iter()
+        .filter_map(|harness| harness.record_key())
+    {
+        listing[key] = json!(manifest.and_then(|manifest| manifest.records.get(key)));
+    }
+    Ok(listing)
+}

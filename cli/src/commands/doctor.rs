@@ -1,0 +1,53 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use host_shim::Home;
+use installer::{Finding, Level, doctor, progress};
+
+use crate::activity::Output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the findings as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let findings = progress::step("Examining the installation", || {
+        doctor::examine(home, harnesses::of(home)?)
+    })?;
+    let mut output = Output::new();
+    if args.json {
+        output.pretty_json(&findings)?;
+    } else {
+        for finding in &findings {
+            describe(finding)
+                .lines()
+                .try_for_each(|line| output.line(line))?;
+        }
+    }
+    let healthy = findings
+        .iter()
+        .all(|finding| finding.level != Level::Problem);
+    Ok(if healthy {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn describe(finding: &Finding) -> String {
+    let level = match finding.level {
+        Level::Ok => "ok",
+        Level::Warning => "warning",
+        Level::Problem => "PROBLEM",
+    };
+    let remedy = finding
+        .remedy
+        .iter()
+        .map(|remedy| format!("\nremedy: {remedy}"));
+    let text: String = [finding.detail.clone()].into_iter().chain(remedy).collect();
+    let text = text.replace('\n', &format!("\n{:20}", ""));
+    format!("{level:<8}{:<12}{text}", finding.check)
+}

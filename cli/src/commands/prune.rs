@@ -1,0 +1,67 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use host_shim::{Home, Manifest};
+
+use installer::builds::{Build, Builds, Lock};
+use installer::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the builds that would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    let current = builds.require_current()?;
+    let previous = builds.previous(&current);
+    let spared = |build: &Build| {
+        *build == current || Some(build) == previous.as_ref() || builds.is_pinned(build)
+    };
+
+    let mut count = 0;
+    for build in builds.all()?.iter().filter(|build| !spared(build)) {
+        let Some(_claim) = build.claim()? else {
+            eprintln!(
+                "Kept build {}, which an agent or a watcher is running on.",
+                build.id
+            );
+            continue;
+        };
+        if !args.dry_run {
+            builds.delete(build, &lock)?;
+        }
+        println!("{}", build.id);
+        count += 1;
+    }
+    if args.dry_run {
+        eprintln!("Builds that would be deleted: {count}.");
+    } else {
+        remove_unneeded(home, &lock)?;
+        eprintln!("Builds deleted: {count}.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Precompiled code and what a harness fetched are shared, so they go when the last build that needs them has.
+fn remove_unneeded(home: &Home, lock: &Lock) -> Result<()> {
+    let builds = Builds::of(home).all()?;
+    let manifests: Vec<Manifest> = builds
+        .iter()
+        .filter_map(|build| build.manifest().ok())
+        .collect();
+    for compiled in files::list(&home.cache())? {
+        let name = files::name(&compiled);
+        let mut digests = manifests
+            .iter()
+            .flat_map(|manifest| manifest.files.values());
+        // A dotfile is a compile in progress.
+        if !name.starts_with('.') && !digests.any(|digest| name.starts_with(digest)) {
+            files::remove(&compiled)?;
+        }
+    }
+    harnesses::of(home)?.prune(home, lock, &manifests)
+}

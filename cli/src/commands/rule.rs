@@ -1,0 +1,229 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use host_shim::{Home, Manifest};
+use serde_json::{Value, json};
+
+use crate::activity::Output;
+use installer::builds::Builds;
+use installer::deploy;
+use installer::files;
+use installer::progress::{self, printable};
+use installer::rules::{self, Cases, Language, Report, Trial};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write a project with a working rule, its cases and the SDK
+    New {
+        /// A new or empty folder
+        dir: PathBuf,
+        /// The rule's name [default: after the folder]
+        #[arg(long)]
+        name: Option<String>,
+        /// What the rule is written in
+        #[arg(long, value_enum, default_value_t)]
+        language: Language,
+    },
+    /// Build a rule, and run its cases through the guard
+    Test {
+        #[command(flatten)]
+        source: Source,
+        /// Print every case's outcome as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Test a rule, then switch to a new build that has it. It replaces a rule of the same name
+    Add(Source),
+    /// List your rules in the current build
+    List {
+        /// Print an array of {name, mode, sha256}
+        #[arg(long)]
+        json: bool,
+    },
+    /// Switch to a new build without the rule
+    Remove {
+        /// As `rule list` shows it
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Source {
+    /// A rule's project, or a rule that is already built
+    #[arg(value_name = "DIR|FILE.wasm")]
+    path: PathBuf,
+    /// {command, role?, verdict, settings?} lines [default: DIR/cases.jsonl]
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    match args.action {
+        Action::New {
+            dir,
+            name,
+            language,
+        } => new(&dir, name, language)?,
+        Action::Test { source, json } => return test(home, &source, json),
+        Action::Add(source) => return add(home, &source),
+        Action::List { json } => list(home, json)?,
+        Action::Remove { name } => remove(home, &name)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn new(dir: &Path, name: Option<String>, language: Language) -> Result<()> {
+    let (name, code) = rules::write_project(dir, name, language)?;
+    let dir = printable(&dir.to_string_lossy());
+    let dir = shlex::try_quote(&dir)?;
+    eprintln!("Wrote the rule {name} in {dir}. Edit {code} and cases.jsonl there, then run:");
+    eprintln!("  loop-pack rule test {dir}\n  loop-pack rule add {dir}");
+    Ok(())
+}
+
+/// Builds the rule and runs its cases. Returns the component too.
+fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
+    let Source { path, cases } = source;
+    let refusal = || format!("cannot use {} as a rule", path.display());
+    let component = rules::component_of(path).with_context(refusal)?;
+    let cases = match cases {
+        Some(file) => Cases::read(file)?,
+        None if path.is_dir() => Cases::read(&path.join("cases.jsonl"))?,
+        None => Cases::default(),
+    };
+    let report = progress::step("Loading the rule and running its cases", || {
+        let name = trial.add_rule(&component)?;
+        cases.run(trial, &name)
+    });
+    let report = report.with_context(refusal)?;
+    report.doubts().iter().for_each(progress::warn);
+    Ok((report, component))
+}
+
+fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
+    let (report, _) = examine(
+        &mut Trial::prepare(home, harnesses::of(home)?.identity())?,
+        source,
+    )?;
+    let mut output = Output::new();
+    if as_json {
+        output.json(&json!(report))?;
+    } else {
+        for line in report.lines() {
+            output.line(&line)?;
+        }
+    }
+    Ok(ExitCode::from(u8::from(report.failed > 0)))
+}
+
+fn add(home: &Home, source: &Source) -> Result<ExitCode> {
+    let before = Builds::of(home).require_current()?;
+    let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
+    let (report, component) = examine(&mut trial, source)?;
+    eprintln!("{}", printable(&report.lines().join("\n")));
+    let name = &report.name;
+    if report.failed > 0 {
+        eprintln!("The rule {name} was not added, because it fails its cases.");
+        return Ok(ExitCode::FAILURE);
+    }
+    let build = deploy::change_rules(home, harnesses::of(home)?, |draft| {
+        draft.set_rule(name, component);
+        trial.keep_compiled()
+    })?;
+    if build == before {
+        eprintln!("Build {} already has this rule.", build.id);
+    } else {
+        let mode = mode_of(home, name)?;
+        announce(
+            home,
+            &format!("has the rule {name}, in mode {mode}"),
+            &build.id,
+        )?;
+    }
+    println!("{}", build.id);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn remove(home: &Home, name: &str) -> Result<()> {
+    Builds::of(home).require_current()?;
+    let build = deploy::change_rules(home, harnesses::of(home)?, |draft| {
+        let names: Vec<_> = rules_in(&draft.manifest).map(|(name, _)| name).collect();
+        let names = if names.is_empty() {
+            "none".into()
+        } else {
+            names.join(", ")
+        };
+        ensure!(
+            draft.remove_rule(name),
+            "you have added no rule named `{name}`; yours are: {names}. \
+             A built-in rule is turned off under [loop-guard.rules] in config.toml"
+        );
+        Ok(())
+    })?;
+    announce(home, &format!("does not have the rule {name}"), &build.id)?;
+    println!("{}", build.id);
+    Ok(())
+}
+
+fn announce(home: &Home, change: &str, build: &str) -> Result<()> {
+    eprintln!("Build {build} is now current, and {change}.");
+    eprintln!(
+        "{} `loop-pack rollback` undoes this.",
+        harnesses::of(home)?.takes_effect()
+    );
+    Ok(())
+}
+
+fn list(home: &Home, as_json: bool) -> Result<()> {
+    let manifest = Builds::of(home).require_current()?.manifest()?;
+    let width = rules_in(&manifest).map(|(name, _)| name.len()).max();
+    let mut output = Output::new();
+    let mut listing = Vec::new();
+    for (name, digest) in rules_in(&manifest) {
+        let mode = mode_of(home, name)?;
+        if !as_json {
+            let width = width.unwrap_or_default();
+            output.line(&format!("{name:width$}  {mode:4}  {digest:.12}"))?;
+        }
+        listing.push(json!({"name": name, "mode": mode, "sha256": digest}));
+    }
+    if as_json {
+        output.json(&Value::Array(listing))?;
+    } else if listing.is_empty() {
+        eprintln!("You have added no rules. `loop-pack rule new DIR` starts one.");
+    }
+    Ok(())
+}
+
+/// Each rule's name and digest.
+fn rules_in(manifest: &Manifest) -> impl Iterator<Item = (&str, &str)> {
+    manifest
+        .rules()
+        .map(|entry| (entry.name.as_str(), manifest.files[&entry.file].as_str()))
+}
+
+fn mode_of(home: &Home, name: &str) -> Result<String> {
+    let path = home.config_file();
+    let config = files::read_text(&path)?.unwrap_or_default();
+    let config: toml::Table = config
+        .parse()
+        .with_context(|| format!("{} is not valid TOML", path.display()))?;
+    let guard = config.get("loop-guard");
+    let Some(mode) = guard.and_then(|guard| guard.get("rules")?.get(name)) else {
+        return Ok("deny".into());
+    };
+    match mode.as_str() {
+        Some(mode @ ("deny" | "ask" | "log" | "off")) => Ok(mode.into()),
+        _ => bail!(
+            "{}, [loop-guard.rules]: `{name}` is {mode}; make it \"deny\", \"ask\", \"log\" or \"off\"",
+            path.display()
+        ),
+    }
+}

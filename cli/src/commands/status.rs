@@ -1,0 +1,149 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use host_shim::pending::Kind;
+use host_shim::store::{ConversationRecord, PendingRecord};
+use host_shim::types::Role;
+use host_shim::{Home, Pack, Session, Store, now_ms};
+use serde_json::{Value, json};
+
+use crate::activity::{self, Output, iso, local_time};
+use installer::progress::warn;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also list the conversations that wait for nothing
+    #[arg(long)]
+    all: bool,
+    #[arg(long)]
+    json: bool,
+}
+
+struct Status {
+    record: ConversationRecord,
+    /// What the components say about it.
+    line: String,
+    held_by: Vec<String>,
+    pending: Vec<PendingRecord>,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let mut statuses = gather(home, &activity::store(home)?)?;
+    statuses.retain(|status| args.all || !status.line.is_empty() || !status.pending.is_empty());
+    let mut output = Output::new();
+    if args.json {
+        output.json(&statuses.iter().map(Status::to_json).collect())?;
+    } else if statuses.is_empty() {
+        eprintln!("No conversation is waiting for anything.");
+    } else {
+        statuses
+            .iter()
+            .try_for_each(|status| status.print(&mut output))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
+    let records = store.conversations()?;
+    // The store alone says what is pending, so this works when the build is broken.
+    let pack = Pack::running(home).inspect_err(|error| warn(format!("{error:#}")));
+    let mut session = pack
+        .ok()
+        .zip(records.first())
+        .map(|(pack, first)| Session::visit(pack, first.conversation.clone()));
+    let describe = |record: ConversationRecord| {
+        let id = &record.conversation.id;
+        let line = session.as_mut().map(|session| {
+            session.switch_to(record.conversation.clone());
+            session.status_line()
+        });
+        Ok(Status {
+            line: line.transpose()?.unwrap_or_default(),
+            held_by: store.holders(id)?,
+            pending: activity::pending(store, id)?,
+            record,
+        })
+    };
+    records.into_iter().map(describe).collect()
+}
+
+impl Status {
+    fn role(&self) -> &'static str {
+        match self.record.conversation.role {
+            Role::Root => "root",
+            Role::Lane => "lane",
+        }
+    }
+
+    fn print(&self, output: &mut Output) -> Result<()> {
+        let ConversationRecord {
+            conversation,
+            harness,
+            seen_ms,
+        } = &self.record;
+        let folder = conversation.cwd.display();
+        output.line(&format!(
+            "{}  {harness} {} in {folder}, last active {}",
+            conversation.id,
+            self.role(),
+            local_time(*seen_ms)
+        ))?;
+        if !self.line.is_empty() {
+            output.line(&format!("  {}", self.line))?;
+        }
+        if !self.held_by.is_empty() {
+            output.line("  wakes are held until you send a prompt")?;
+        }
+        self.pending.iter().try_for_each(|item| {
+            let outlook = match (item.kind, item.due_ms) {
+                _ if item.has_ended => ", ended and not yet delivered".into(),
+                (Kind::Timer, Some(due_ms)) if due_ms < now_ms() => {
+                    format!(", overdue since {}", local_time(due_ms))
+                }
+                (Kind::Timer, Some(due_ms)) => format!(", due {}", local_time(due_ms)),
+                (_, Some(due_ms)) => format!(", deadline {}", local_time(due_ms)),
+                (_, None) => String::new(),
+            };
+            output.line(&format!(
+                "  {:<8}{} ({})  since {}{outlook}",
+                noun(item.kind),
+                item.key,
+                item.label,
+                local_time(item.since_ms)
+            ))
+        })
+    }
+
+    fn to_json(&self) -> Value {
+        let conversation = &self.record.conversation;
+        let pending = self.pending.iter().map(|item| {
+            json!({
+                "kind": noun(item.kind),
+                "id": item.key,
+                "label": item.label,
+                "since": iso(item.since_ms),
+                "due": item.due_ms.map(iso),
+                "ended": item.has_ended,
+            })
+        });
+        json!({
+            "id": conversation.id,
+            "harness": self.record.harness,
+            "role": self.role(),
+            "folder": conversation.cwd.to_string_lossy(),
+            "last_active": iso(self.record.seen_ms),
+            "status": self.line,
+            "held": !self.held_by.is_empty(),
+            "pending": pending.collect::<Vec<_>>(),
+        })
+    }
+}
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Timer => "timer",
+        Kind::Process => "watcher",
+        Kind::Lane => "lane",
+        Kind::Wake => "wake",
+    }
+}

@@ -1,0 +1,62 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use host_shim::{Home, Manifest};
+
+use installer::Receipt;
+use installer::builds::{Builds, Lock};
+use installer::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also delete config.toml, the store, logs and incidents
+    #[arg(long)]
+    purge: bool,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    let all = builds.all()?;
+    let claims = all.iter().map(|build| {
+        build
+            .claim()?
+            .with_context(|| format!("an agent is running on build {}, or a watcher is: quit it, or see `loop-pack status`", build.id))
+    });
+    let _claims: Vec<_> = claims.collect::<Result<_>>()?;
+
+    let manifest = builds.last_current().and_then(|last| last.manifest().ok());
+
+    // The wiring goes first: a harness that still loaded the pack would block every tool call.
+    // A first install that was refused leaves no build, and at most what the default harness fetched.
+    harnesses::of(home)?.unwire(home)?;
+    Receipt::of(home)?.take_back()?;
+    files::remove(&home.current())?;
+    all.iter()
+        .try_for_each(|build| builds.delete(build, &lock))?;
+    for folder in [home.builds(), builds.marks(), home.cache(), home.bin()] {
+        files::remove(&folder)?;
+    }
+    if args.purge {
+        files::remove(&home.pack_dir())?;
+    }
+    drop(lock);
+
+    eprintln!(
+        "The pack is no longer installed in {}.",
+        home.root().display()
+    );
+    for rule in manifest.iter().flat_map(Manifest::rules) {
+        eprintln!(
+            "Your rule {} went with the builds; `loop-pack rule add` puts it in a new installation.",
+            rule.name
+        );
+    }
+    if home.pack_dir().exists() {
+        eprintln!(
+            "Config and state are kept in {}, which is safe to delete.",
+            home.pack_dir().display()
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}

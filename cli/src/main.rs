@@ -1,0 +1,118 @@
+//! The `loop-pack` command.
+
+mod activity;
+mod commands;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Free waiting, a guard and a watchdog for unattended coding agents.
+#[derive(Parser)]
+#[command(name = "loop-pack", version)]
+struct Cli {
+    /// The harness's configuration folder [default: its own variable, then its usual folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Stage, verify and smoke-load a build, then switch to it
+    Install(commands::install::Args),
+    /// List the installed builds
+    Builds(commands::builds::Args),
+    /// Switch to the previous build, or to a named one
+    Rollback(commands::rollback::Args),
+    /// Keep a build from being pruned, and from being replaced while it is current
+    Pin(commands::pin::Args),
+    /// Undo `pin`
+    Unpin(commands::pin::Args),
+    /// Delete the builds that are not current, previous, pinned or in use
+    Prune(commands::prune::Args),
+    /// Remove the pack from the home
+    Uninstall(commands::uninstall::Args),
+    /// Check the installation, and give the remedy for each finding
+    Doctor(commands::doctor::Args),
+    /// Check the repository, take the audit's baseline and start the home's pi
+    Run(harnesses::Launch),
+    /// Report the changes to remotes that no logged push or grant covers
+    Audit(commands::audit::Args),
+    /// Give the guard's verdict on a command, without running it
+    Check(commands::check::Args),
+    /// Write, test, add and remove guard rules of your own
+    Rule(commands::rule::Args),
+    /// Show what each conversation is waiting for, and since when
+    Status(commands::status::Args),
+    /// Show the journal of wakes, blocks, nudges, brakes, incidents and requests
+    Log(commands::log::Args),
+    /// Stop a watcher or timer, or all those of a conversation
+    Stop(commands::stop::Args),
+    /// Count the requests and tokens in transcripts, by what caused them
+    Report(commands::report::Args),
+    /// Speak the JSON Lines protocol on stdin and stdout, for a harness
+    Serve(commands::serve::Args),
+    /// Answer one event of a harness's hooks, given on stdin
+    Hook(commands::hook::Args),
+    /// Offer the pack's tools as an MCP server on stdin and stdout
+    Mcp(commands::mcp::Args),
+    /// Print a completion script for a shell
+    Completions(commands::completions::Args),
+    /// Write this binary's build as a release tarball, with its checksum
+    #[command(hide = true)]
+    Dist(commands::dist::Args),
+    /// Exercise the build that this binary belongs to
+    #[command(hide = true)]
+    Smoke(commands::smoke::Args),
+    /// Own one watched process until it ends
+    #[command(hide = true)]
+    Supervise(commands::supervise::Args),
+}
+
+fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!(
+            "error: {}",
+            installer::progress::printable(&format!("{error:#}"))
+        );
+        ExitCode::from(2)
+    })
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let harness = match &cli.command {
+        Command::Install(args) => args.harness,
+        Command::Hook(args) => Some(args.harness),
+        _ => None,
+    };
+    let home = &harnesses::locate_home(cli.home, harness)?;
+    match cli.command {
+        Command::Install(args) => commands::install::run(home, args),
+        Command::Builds(args) => commands::builds::run(home, args),
+        Command::Rollback(args) => commands::rollback::run(home, args),
+        Command::Pin(args) => commands::pin::run(home, args, true),
+        Command::Unpin(args) => commands::pin::run(home, args, false),
+        Command::Prune(args) => commands::prune::run(home, args),
+        Command::Uninstall(args) => commands::uninstall::run(home, args),
+        Command::Doctor(args) => commands::doctor::run(home, args),
+        Command::Run(args) => commands::run::run(home, args),
+        Command::Audit(args) => commands::audit::run(home, args),
+        Command::Check(args) => commands::check::run(home, args),
+        Command::Rule(args) => commands::rule::run(home, args),
+        Command::Status(args) => commands::status::run(home, args),
+        Command::Log(args) => commands::log::run(home, args),
+        Command::Stop(args) => commands::stop::run(home, args),
+        Command::Report(args) => commands::report::run(home, args),
+        Command::Serve(args) => commands::serve::run(home, args),
+        Command::Hook(args) => commands::hook::run(home, args),
+        Command::Mcp(args) => commands::mcp::run(home, args),
+        Command::Completions(args) => commands::completions::run(Cli::command(), args),
+        Command::Dist(args) => commands::dist::run(args),
+        Command::Smoke(args) => commands::smoke::run(home, args),
+        Command::Supervise(args) => commands::supervise::run(home, args),
+    }
+}

@@ -1,0 +1,166 @@
+//! What goes on in Claude Code between hooks: background tasks, queued prompts and `/goal`.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{NOTIFICATION, is_one_shot};
+use crate::hooks::payload::{Payload, result_text};
+use crate::hooks::{jobs, lanes, transcript};
+use host_shim::Session;
+use host_shim::observer;
+use host_shim::shell_observer::{Event, Job, Question};
+use host_shim::types::Role;
+
+/// Set while a goal stands.
+const GOAL: &str = "goal";
+/// How many messages wait for the next tool call or turn.
+const QUEUED: &str = "queued messages";
+const USUAL_PATIENCE_MS: u64 = 30_000;
+
+pub fn has_goal(session: &mut Session) -> Result<bool> {
+    Ok(session.note(GOAL)?.is_some())
+}
+
+/// For a hook, whose event names the transcript.
+pub fn follow_from(session: &mut Session, payload: &Payload) -> Result<()> {
+    transcript::follow(session, payload)?;
+    follow(session)
+}
+
+/// A turn takes up all that was queued.
+pub fn forget_queue(session: &mut Session) -> Result<()> {
+    session.set_note(QUEUED, None)
+}
+
+pub fn queued(session: &mut Session) -> Result<u32> {
+    Ok(session
+        .note(QUEUED)?
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0))
+}
+
+/// A subagent follows the root's transcript too, for its tasks alone.
+pub fn follow(session: &mut Session) -> Result<()> {
+    let earlier = queued(session)?;
+    let mut queued = earlier;
+    let is_root = session.conversation().role == Role::Root;
+    for row in transcript::take_followed(session)? {
+        let content = row["content"].as_str().unwrap_or_default();
+        match row["operation"].as_str() {
+            Some("enqueue") => {
+                queued += u32::from(is_root);
+                report_end(session, content)?;
+            }
+            Some(_) => queued = queued.saturating_sub(1),
+            None if is_root => follow_goal(session, &row)?,
+            None => {}
+        }
+    }
+    if queued != earlier {
+        session.set_note(QUEUED, Some(&queued.to_string()))?;
+    }
+    if queued > earlier {
+        session.observe_shell(Event::MessageQueued)?;
+    }
+    Ok(())
+}
+
+/// Claude Code itself tells the model of a task that ends.
+fn report_end(session: &mut Session, message: &str) -> Result<()> {
+    for id in jobs::live(session)? {
+        if message.starts_with(NOTIFICATION) && message.contains(&format!("<task-id>{id}<")) {
+            jobs::collect(session, &id)?;
+        }
+    }
+    Ok(())
+}
+
+fn follow_goal(session: &mut Session, row: &Value) -> Result<()> {
+    let status = &row["attachment"];
+    let is_cleared = row["subtype"] == "local_command"
+        && row["content"]
+            .as_str()
+            .is_some_and(|said| said.contains("Goal cleared"));
+    if status["type"] != "goal_status" && !is_cleared {
+        return Ok(());
+    }
+    let stands = status["met"] == false && status["failed"] != true;
+    let goal = status["condition"].as_str().filter(|_| stands);
+    session.set_note(GOAL, goal.map(|_| ""))?;
+    session.observe(observer::Event::GoalChanged(goal.map(String::from)))
+}
+
+/// For a call in a batch that has ended.
+pub fn report_call(session: &mut Session, call: &Value) -> Result<()> {
+    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    if let Some(question) = question(call) {
+        return session.observe_shell(Event::Asked(question));
+    }
+    let started = result.strip_prefix("Command running in background with ID: ");
+    match (
+        started.and_then(|rest| rest.split('.').next()),
+        input["command"].as_str(),
+    ) {
+        (Some(id), Some(command)) => start(session, id, command),
+        _ => Ok(()),
+    }
+}
+
+pub fn question(call: &Value) -> Option<Question> {
+    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    let patience_ms = input["timeout"]
+        .as_f64()
+        .map_or(USUAL_PATIENCE_MS, |ms| ms as u64);
+    let output = result
+        .split_once("<output>")
+        .map_or("", |(_, output)| output);
+    (call["tool_name"] == "TaskOutput" && result.contains("<status>running")).then(|| Question {
+        job: Some(input["task_id"].as_str().unwrap_or_default().into()),
+        patience_ms: if input["block"] == false {
+            0
+        } else {
+            patience_ms
+        },
+        output: output.trim_end().trim_end_matches("</output>").into(),
+    })
+}
+
+/// A stop lists all that runs. Claude Code wakes the agent for its subagents and schedules, so to
+/// the pack they are lanes.
+pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
+    let lists = ["background_tasks", "session_crons"].map(|list| payload.fields[list].as_array());
+    let mut ids = Vec::new();
+    for work in lists.into_iter().flatten().flatten() {
+        let Some(id) = work["id"].as_str() else {
+            continue;
+        };
+        match (work["type"].as_str(), work["command"].as_str()) {
+            (Some("shell"), Some(command)) => start(session, id, command)?,
+            (kind, _) => lanes::add(session, id, kind.unwrap_or("schedule"))?,
+        }
+        ids.push(id);
+    }
+    for id in jobs::live(session)? {
+        if !ids.contains(&id.as_str()) {
+            jobs::collect(session, &id)?;
+        }
+    }
+    lanes::keep_only(session, &ids)?;
+    forget_returned_lanes(session)
+}
+
+/// Claude Code itself tells the model of each.
+pub fn forget_returned_lanes(session: &mut Session) -> Result<()> {
+    let returned = lanes::unreported(session)?;
+    lanes::reported(session, &returned)
+}
+
+fn start(session: &mut Session, id: &str, command: &str) -> Result<()> {
+    let job = Job {
+        id: id.into(),
+        command: command.into(),
+        output: String::new(),
+        ends_with_turn: is_one_shot(),
+    };
+    jobs::start(session, job)
+}

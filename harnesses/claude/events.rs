@@ -1,0 +1,156 @@
+//! Claude Code's hooks.
+
+use std::env;
+
+use anyhow::Result;
+use rmcp::model::JsonObject;
+
+use super::{
+    Claude, IDENTITY, NOTIFICATION, background, is_one_shot, parking, requests, shell, stop, tools,
+};
+use crate::hooks::answer::Answer;
+use crate::hooks::entry::PARKED_STOP;
+use crate::hooks::payload::{Agent, Payload, result_text};
+use crate::hooks::waiter::{self, Waiter};
+use crate::hooks::{Hooked, events, pack_tool};
+use host_shim::observer::StopReason;
+use host_shim::tools::Tool;
+use host_shim::types::{Abilities, Action, Ending};
+use host_shim::{Pack, Session};
+
+impl Hooked for Claude {
+    fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
+        respond(pack, &payload)
+    }
+
+    fn call_keys(&self) -> (Option<&'static str>, &'static str) {
+        (None, "claudecode/toolUseId")
+    }
+
+    fn prepare_watchers(
+        &self,
+        session: &mut Session,
+        agent: &Agent,
+        _: &JsonObject,
+        _: bool,
+    ) -> Result<()> {
+        shell::prepare_watchers(session, &agent.session_id);
+        Ok(())
+    }
+}
+
+fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
+    if payload.event == PARKED_STOP {
+        return parking::park(&pack.home, &payload.agent.session_id);
+    }
+    let session = &mut payload.agent.open(pack, IDENTITY, abilities());
+    let answer = match payload.event.as_str() {
+        "PreToolUse" => return pre_tool_use(session, payload),
+        "PermissionRequest" => {
+            shell::note_question(session, payload).map(|()| Answer::nothing())?
+        }
+        "PostToolUse" | "PostToolUseFailure" => post_tool_use(session, payload)?,
+        "PostToolBatch" => post_tool_batch(session, payload)?,
+        "SessionStart" => session_start(session, payload)?,
+        "UserPromptSubmit" => user_prompt_submit(session, payload)?,
+        "SubagentStart" => events::subagent_start(session, payload)?,
+        "SubagentStop" => events::subagent_stop(session, payload)?,
+        "Stop" => stop::respond(session, payload, Ending::Completed)?,
+        "StopFailure" if payload.is_root() => stop::respond(session, payload, Ending::Failed)?,
+        "SessionEnd" => return waiter::relieve(session).map(|()| Answer::nothing()),
+        _ => Answer::nothing(),
+    };
+    Ok(answer.with_notices(events::notices(session)))
+}
+
+fn abilities() -> Abilities {
+    match env::var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() {
+        Ok("1") => Abilities::DELAY | Abilities::ASK,
+        _ => Abilities::DELAY,
+    }
+}
+
+/// Only the pack's tools that run a command are left to Claude Code's approval.
+fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let is_harmless = pack_tool(payload.text("tool_name")).is_some_and(|name| {
+        let runs_nothing = |tool: &Tool| tool.name == name && tool.shell_argument.is_none();
+        session.toolset().tools.iter().any(runs_nothing)
+    });
+    let allowed = match is_harmless {
+        true => Answer::allow("it runs no command"),
+        false => Answer::nothing(),
+    };
+    let (home, mode) = (
+        session.pack().home.clone(),
+        payload.text("permission_mode").to_owned(),
+    );
+    session.set_watcher_reach(move || shell::watcher_reach(&home, &mode));
+    events::pre_tool_use(
+        session,
+        payload,
+        tools::classify,
+        (allowed, Answer::nothing()),
+        "",
+    )
+}
+
+fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    requests::note_if_unseen(session)?;
+    shell::report_run(session, payload)?;
+    Ok(Answer::nothing())
+}
+
+fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    events::session_start(session, payload)?;
+    if payload.text("source") != "resume" {
+        return events::advise(session, payload);
+    }
+    // This one runs in the background, to take up the wait that quitting cut short.
+    if is_one_shot() {
+        return Ok(Answer::nothing());
+    }
+    let waiter = Waiter::take_over(session)?;
+    stop::wake_later(session, &waiter)
+}
+
+fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let prompt = payload.text("prompt");
+    background::follow_from(session, payload)?;
+    background::forget_queue(session)?;
+    let is_notification = prompt.starts_with(NOTIFICATION);
+    if !is_notification && let Some(refusal) = session.input(prompt)? {
+        return Ok(Answer::block(&refusal));
+    }
+    waiter::relieve(session)?;
+    if is_notification && prompt.contains(waiter::HEADING) {
+        waiter::confirm(session)?;
+    } else {
+        requests::start(session)?;
+    }
+    events::advise(session, payload)
+}
+
+fn post_tool_batch(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    waiter::confirm(session)?;
+    requests::note_if_unseen(session)?;
+    requests::end(session, payload, StopReason::ToolUse, None)?;
+    let calls = payload.fields["tool_calls"].as_array();
+    for fields in calls.into_iter().flatten() {
+        let mut call = events::call_in(session, fields, tools::classify_ended)?;
+        if background::question(fields).is_some() {
+            call.action = Action::PollingWait;
+        }
+        let text = result_text(&fields["tool_response"]);
+        let failed = tools::is_failure(&text);
+        events::tool_ended(session, call, text, failed)?;
+    }
+    for fields in calls.into_iter().flatten() {
+        background::report_call(session, fields)?;
+    }
+    background::follow_from(session, payload)?;
+    shell::prepare_reruns(session, payload)?;
+    events::hold_request(session, background::follow)?;
+    requests::start(session)?;
+    background::forget_returned_lanes(session)?;
+    events::advise(session, payload)
+}

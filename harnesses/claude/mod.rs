@@ -1,0 +1,75 @@
+//! Claude Code.
+
+mod background;
+mod events;
+mod parking;
+mod requests;
+mod shell;
+mod stop;
+mod tools;
+mod transcripts;
+mod wiring;
+
+use std::env;
+use std::sync::OnceLock;
+
+use host_shim::Identity;
+use report::format::Source;
+
+use crate::harness::{Harness, UsualHome};
+use crate::hooks::process::Process;
+use crate::hooks::{self, Hooked};
+
+const TITLE: &str = "Claude Code";
+const IDENTITY: Identity = Identity {
+    name: "claude",
+    wiring: &["settings.json"],
+};
+/// How a prompt begins when Claude Code sends it by itself.
+const NOTIFICATION: &str = "<task-notification>";
+
+pub struct Claude;
+
+impl Harness for Claude {
+    fn title(&self) -> &'static str {
+        TITLE
+    }
+
+    fn usual_home(&self) -> Option<UsualHome> {
+        Some(UsualHome {
+            variable: "CLAUDE_CONFIG_DIR",
+            folder: ".claude",
+        })
+    }
+
+    fn flags(&self) -> Vec<clap::Arg> {
+        vec![hooks::wiring::unconfined_flag()]
+    }
+
+    fn hooks(&self) -> Option<&'static dyn Hooked> {
+        Some(&Self)
+    }
+
+    fn transcripts(&self) -> Option<Source> {
+        Some(transcripts::SOURCE)
+    }
+}
+
+/// The Claude Code that started this process.
+fn host() -> Option<&'static Process> {
+    static HOST: OnceLock<Option<Process>> = OnceLock::new();
+    let find = || {
+        let id: u32 = env::var("CLAUDE_PID").ok()?.parse().ok()?;
+        Process::ancestors().find(|process| process.id == id)
+    };
+    HOST.get_or_init(find).as_ref()
+}
+
+/// `claude -p` waits for a background hook, unless more input can come. A pipe implies `-p`.
+fn is_one_shot() -> bool {
+    let is_headless = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry == "sdk-cli");
+    host().is_some_and(|claude| {
+        let prints = is_headless || claude.has_argument(&["-p", "--print"]);
+        prints && claude.values_of("--input-format") != ["stream-json"]
+    })
+}

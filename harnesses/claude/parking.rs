@@ -1,0 +1,80 @@
+//! Keeps a turn from ending while `Stop` decides.
+//!
+//! `Stop` runs in the background, so that a person can type during a wait. But then it cannot hold
+//! back a goal, or another hook, that re-prompts the model at once. So a second hook stays in the
+//! foreground until the first lets it go, and gives the answer that the first passes it.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{OFlags, fcntl_setfl};
+
+use crate::hooks::answer::Answer;
+use crate::hooks::{self, busy};
+use host_shim::Home;
+use host_shim::make_fifo;
+use host_shim::manifest::sha256_hex;
+
+/// The two hooks start together, unless one is not wired.
+const MEETING: Duration = Duration::from_secs(5);
+
+/// The foreground hook, as the background one holds it. Dropping this lets it go.
+pub struct Parked(File);
+
+impl Parked {
+    pub fn find(home: &Home, session_id: &str) -> Option<Self> {
+        let (path, started) = (path(home, session_id).ok()?, Instant::now());
+        while started.elapsed() < MEETING {
+            // This fails for as long as nobody reads.
+            let opened = File::options()
+                .write(true)
+                .custom_flags(libc::O_NONBLOCK)
+                .open(&path);
+            if let Ok(mut pipe) = opened {
+                fcntl_setfl(&pipe, OFlags::empty()).ok()?;
+                return pipe.write_all(b"\n").ok().map(|()| Self(pipe));
+            }
+            sleep(Duration::from_millis(2));
+        }
+        None
+    }
+
+    /// Returns whether it was still there. An interrupt ends it.
+    pub fn give(mut self, answer: &Answer) -> bool {
+        serde_json::to_writer(&mut self.0, answer).is_ok()
+    }
+}
+
+/// The foreground hook.
+pub fn park(home: &Home, session_id: &str) -> Result<Answer> {
+    let path = path(home, session_id)?;
+    // One is left if the last such hook was killed.
+    let _ = fs::remove_file(&path);
+    make_fifo(&path)?;
+    let mut pipe = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(&path)?;
+    let is_met = poll(
+        &mut [PollFd::new(&pipe, PollFlags::IN)],
+        Some(&Timespec::try_from(MEETING)?),
+    )? > 0;
+    fs::remove_file(&path)?;
+    let mut answer = String::new();
+    if is_met {
+        busy::busy_for(Duration::MAX);
+        fcntl_setfl(&pipe, OFlags::empty())?;
+        pipe.read_to_string(&mut answer)?;
+    }
+    Ok(serde_json::from_str(&answer).unwrap_or_else(|_| Answer::nothing()))
+}
+
+fn path(home: &Home, session_id: &str) -> Result<PathBuf> {
+    Ok(hooks::folder(home)?.join(format!("{}.fifo", sha256_hex(session_id.as_bytes()))))
+}

@@ -1,0 +1,157 @@
+//! Claude Code's `Stop`: wait in the background, or keep the turn open where something else would
+//! re-prompt the model meanwhile.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::parking::Parked;
+use super::{background, is_one_shot, requests};
+use crate::hooks::answer::Answer;
+use crate::hooks::payload::Payload;
+use crate::hooks::waiter::{self, Lanes, Outcome, Waiter, persist};
+use crate::hooks::{busy, events, jobs};
+use host_shim::Session;
+use host_shim::observer::{Event, StopReason};
+use host_shim::types::{Ending, Message};
+
+/// Set while a wait keeps the turn open.
+const PARKED: &str = "parked";
+/// The goal's judge is a model request.
+const JUDGING: Duration = Duration::from_secs(60);
+const HALTED: &str = "loop-pack stopped the goal's turn, since the agent has stopped and nothing \
+                      will wake it. Any message continues.";
+const MADE_WAY: &str = "loop-pack let your message in. The goal stands.";
+
+pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
+    let mut parked = (ending == Ending::Completed)
+        .then(|| Parked::find(&session.pack().home, &payload.agent.session_id))
+        .flatten();
+    // There this hook is in the foreground itself.
+    let is_one_shot = is_one_shot();
+    parked.take_if(|_| is_one_shot);
+    let waiter = persist(|| Waiter::take_over(session))?;
+    let was_unasked = persist(|| requests::note_if_unseen(session))?;
+    let nudge = persist(|| settle(session, payload, ending))?;
+    let can_park = is_one_shot || parked.is_some();
+    if was_unasked && can_park && !session.is_held()? {
+        events::hold_request(session, background::follow)?;
+    }
+
+    // The judge is not asked while a task runs, and a schedule needs the turn to end.
+    let mut lists = ["background_tasks", "session_crons"]
+        .into_iter()
+        .filter_map(|list| payload.fields[list].as_array());
+    let has_tasks = lists.any(|list| !list.is_empty());
+    if !(can_park && ending == Ending::Completed && !has_tasks && background::has_goal(session)?) {
+        drop(parked);
+        let nudge = nudge
+            .map(|nudge| events::with_advice(session, nudge.text))
+            .transpose()?;
+        return Ok(wait(session, &waiter, nudge.as_deref())?.map_or_else(Answer::nothing, wake));
+    }
+    if nudge.is_some() {
+        return leave_to_judge(session, &waiter, parked);
+    }
+    session.set_note(PARKED, Some(""))?;
+    let text = wait(session, &waiter, None)?;
+    session.set_note(PARKED, None)?;
+    match (text, parked) {
+        (Some(text), Some(parked)) => Ok(match parked.give(&Answer::block(&text)) {
+            true => Answer::nothing(),
+            false => wake(text),
+        }),
+        (Some(text), None) => Ok(wake(text)),
+        // Only the end of the turn lets a queued message in.
+        (None, Some(parked)) if !waiter.is_on_duty(session)? => {
+            let waiter = Waiter::take_over(session)?;
+            parked.give(&Answer::halt(MADE_WAY));
+            wake_later(session, &waiter)
+        }
+        (None, parked) if !session.is_unattended()? || !waiter.is_on_duty(session)? => {
+            leave_to_judge(session, &waiter, parked)
+        }
+        (None, Some(parked)) => {
+            parked.give(&Answer::halt(HALTED));
+            Ok(Answer::nothing())
+        }
+        (None, None) => Ok(Answer::halt(HALTED)),
+    }
+}
+
+/// A queued message cannot reach the model while the turn is kept open, so that ends the wait.
+fn follow_at_rest(session: &mut Session) -> Result<()> {
+    background::follow(session)?;
+    if background::queued(session)? > 0 && (is_one_shot() || session.note(PARKED)?.is_some()) {
+        waiter::relieve(session)?;
+    }
+    Ok(())
+}
+
+/// Waits for an idle agent. Returns the text that starts its next request.
+fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
+    let lanes = if is_one_shot() {
+        Lanes::NativeAfterHook
+    } else {
+        Lanes::Native
+    };
+    let is_parked = session.note(PARKED)?.is_some();
+    let Outcome::Wake(text) = waiter.wait(session, lanes, (follow_at_rest, is_parked), nudge)?
+    else {
+        return Ok(None);
+    };
+    persist(|| requests::start(session))?;
+    Ok(Some(text))
+}
+
+/// A one-shot run takes an exit code of 2 with some words, such as "No such file", for a hook that
+/// is missing, and drops it.
+fn wake(text: String) -> Answer {
+    match is_one_shot() {
+        true => Answer::block(&text),
+        false => Answer::Rewake(text),
+    }
+}
+
+fn settle(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Option<Message>> {
+    session.set_note(PARKED, None)?;
+    waiter::confirm(session)?;
+    background::follow_from(session, payload)?;
+    let text = payload.text("last_assistant_message");
+    if ending == Ending::Failed {
+        let error = [payload.text("error"), payload.text("error_details"), text].join(" ");
+        requests::end(session, payload, StopReason::Error, Some(error))?;
+    } else {
+        requests::end(session, payload, StopReason::Finished, None)?;
+        background::report_list(session, payload)?;
+    }
+    events::decide(session, ending, text)
+}
+
+pub fn wake_later(session: &mut Session, waiter: &Waiter) -> Result<Answer> {
+    Ok(wait(session, waiter, None)?.map_or_else(Answer::nothing, wake))
+}
+
+/// The judge re-prompts the model or ends the goal. No hook runs for the latter, so it is awaited.
+fn leave_to_judge(
+    session: &mut Session,
+    waiter: &Waiter,
+    parked: Option<Parked>,
+) -> Result<Answer> {
+    // Letting go of it starts the wait. With none, this hook is itself what holds the turn.
+    if parked.map(drop).is_none() {
+        return Ok(Answer::nothing());
+    }
+    let started = Instant::now();
+    busy::busy_for(JUDGING);
+    while waiter.is_on_duty(session)? && started.elapsed() < JUDGING {
+        background::follow(session)?;
+        if !background::has_goal(session)? {
+            session.observe(Event::Settled(Ending::Completed))?;
+            return wake_later(session, waiter);
+        }
+        sleep(Duration::from_millis(jobs::FOLLOW_GAP_MS));
+    }
+    Ok(Answer::nothing())
+}

@@ -1,0 +1,194 @@
+//! Claude Code's transcripts, as version 2.1.358 writes them.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use report::format::content::Content;
+use report::format::json::{Tokens, check, part, type_of};
+use report::format::{Cause, Classifier, Format, Header, Row, Source, Usage};
+
+pub const SOURCE: Source = Source {
+    name: super::IDENTITY.name,
+    title: super::TITLE,
+    folders: &["projects"],
+    wrote: |row| matches!(row.kind, "user" | "assistant") && row.has("sessionId"),
+    reader: || Box::<Reader>::default(),
+};
+
+const BOOKKEEPING: [&str; 18] = [
+    "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "call-started",
+    "cost-state",
+    "custom-title",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "progress",
+    "queue-operation",
+    "summary",
+    "system",
+    "tools-used",
+];
+
+#[derive(Default)]
+struct Reader {
+    header: Option<Header>,
+    /// A reply is written as one row per block, each with the whole usage.
+    latest_reply: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    timestamp: Timestamp,
+    #[serde(borrow)]
+    message: Message<'a>,
+    request_ref: Option<&'a RawValue>,
+    is_meta: Option<bool>,
+    is_compact_summary: Option<bool>,
+    is_api_error_message: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Origin {
+    session_id: String,
+    /// A lane has its root's session id.
+    agent_id: Option<String>,
+    cwd: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message<'a> {
+    id: String,
+    #[serde(borrow)]
+    content: Content<'a>,
+    usage: ClaudeUsage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClaudeUsage {
+    /// Cached tokens excluded.
+    input_tokens: Tokens,
+    cache_read_input_tokens: Tokens,
+    cache_creation_input_tokens: Tokens,
+}
+
+#[derive(Deserialize)]
+struct Attached<'a> {
+    #[serde(borrow)]
+    attachment: Attachment<'a>,
+}
+
+#[derive(Deserialize)]
+struct Attachment<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    prompt: Option<&'a RawValue>,
+}
+
+impl Format for Reader {
+    fn read(&mut self, row: &str, classifier: &mut Classifier) -> serde_json::Result<Row> {
+        match type_of(row).unwrap_or_default() {
+            "assistant" => {
+                if self.header.is_none() {
+                    self.header = serde_json::from_str(row).ok().map(Origin::into_header);
+                }
+                self.assistant(serde_json::from_str(row)?, classifier);
+            }
+            "user" => user(serde_json::from_str(row)?, classifier),
+            "attachment" => {
+                // What arrives in the middle of a turn.
+                let Attached { attachment } = serde_json::from_str(row)?;
+                if attachment.kind == "queued_command" {
+                    prompt(&part::<Content>(attachment.prompt)?.text, false, classifier);
+                }
+            }
+            kind if BOOKKEEPING.contains(&kind) => check(row)?,
+            _ => return check(row).map(|()| Row::Unknown),
+        }
+        Ok(Row::Known)
+    }
+
+    fn stated_header(&mut self) -> Option<Header> {
+        self.header.take()
+    }
+}
+
+impl Reader {
+    fn assistant(&mut self, line: Line, classifier: &mut Classifier) {
+        let Message { id, content, usage } = line.message;
+        let cached_input_tokens = usage.cache_read_input_tokens.get();
+        let input_tokens = usage.input_tokens.get()
+            + usage.cache_creation_input_tokens.get()
+            + cached_input_tokens;
+        // Other rows without tokens are the harness's own words, or copies kept over a compaction.
+        let was_sent = input_tokens > 0 || line.is_api_error_message == Some(true);
+        let reply = id + line.request_ref.map_or("", RawValue::get);
+        if was_sent && reply != self.latest_reply {
+            let at = line.timestamp;
+            classifier.request(Usage {
+                // Only the hour, since each block of a reply has a time of its own.
+                key: format!("{}{reply}", at.as_second() / 3600),
+                at,
+                input_tokens,
+                cached_input_tokens,
+            });
+            self.latest_reply = reply;
+        } else if reply != self.latest_reply {
+            // Behind some gateways the usage arrives only with a reply's last block.
+            classifier.begin_reply();
+        }
+        content.report_calls("tool_use", classifier);
+    }
+}
+
+fn user(line: Line, classifier: &mut Classifier) {
+    let content = line.message.content;
+    let mut has_results = false;
+    for block in content.blocks {
+        if block.kind == "tool_result" {
+            let output = part::<Content>(block.content).unwrap_or_default().text;
+            let rejected = block.is_error == Some(true) && !output.starts_with("Exit code ");
+            classifier.result(&block.id, &output, rejected);
+            has_results = true;
+        }
+    }
+    if !has_results && line.is_compact_summary != Some(true) {
+        prompt(&content.text, line.is_meta == Some(true), classifier);
+    }
+}
+
+fn prompt(text: &str, is_meta: bool, classifier: &mut Classifier) {
+    match text.strip_prefix("<task-notification>") {
+        // A background Stop hook's text comes dressed as a notification.
+        Some(rest) if rest.contains("<summary>Stop hook feedback") => {
+            classifier.prompt(Cause::EmptyContinuation, text);
+        }
+        Some(_) => classifier.prompt(Cause::Wake, text),
+        None if is_meta => classifier.prompt(Cause::EmptyContinuation, text),
+        // A slash command's markup would make a poor title.
+        None if text.starts_with("<command-") || text.starts_with("<local-command-") => {
+            classifier.prompt(Cause::Person, "");
+        }
+        None => classifier.prompt(Cause::Person, text),
+    }
+}
+
+impl Origin {
+    fn into_header(self) -> Header {
+        Header {
+            id: self.agent_id.unwrap_or(self.session_id),
+            cwd: self.cwd,
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Codex's hooks.
+
+use anyhow::Result;
+use rmcp::model::JsonObject;
+
+use super::{
+    ABILITIES, Codex, IDENTITY, detached, goal, jobs, rollout, shell, stop, subagents, tools,
+};
+use crate::hooks::answer::Answer;
+use crate::hooks::payload::{Agent, Payload, result_text};
+use crate::hooks::{Hooked, events, lanes, transcript, waiter};
+use host_shim::observer::{Event, StopReason};
+use host_shim::types::Ending;
+use host_shim::{Home, Pack, Session};
+
+/// The latest turn that the root has begun.
+const TURN: &str = "turn";
+/// Set when a tool hook has reported a call since the latest request.
+const CALL_SEEN: &str = "call seen";
+
+impl Hooked for Codex {
+    fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
+        respond(pack, &in_turns_folder(payload)?)
+    }
+
+    /// Otherwise a goal restarts the model at full speed, with every tool blocked.
+    fn stop_unaided(&self, home: &Home, session_id: &str) -> Option<String> {
+        goal::pause(home, session_id)
+    }
+
+    fn wait_detached(&self, home: &Home, parameters: &str) -> Result<()> {
+        detached::run(home, parameters)
+    }
+
+    fn server_capabilities(&self) -> &'static [&'static str] {
+        &[shell::SANDBOX_STATE]
+    }
+
+    fn call_keys(&self) -> (Option<&'static str>, &'static str) {
+        (Some("threadId"), "callId")
+    }
+
+    fn prepare_watchers(
+        &self,
+        session: &mut Session,
+        agent: &Agent,
+        meta: &JsonObject,
+        unconfined: bool,
+    ) -> Result<()> {
+        let state = (!unconfined).then(|| meta.get(shell::SANDBOX_STATE));
+        shell::prepare_watchers(session, agent.thread(), state)
+    }
+}
+
+fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
+    let session = &mut payload.agent.open(pack, IDENTITY, ABILITIES);
+    let answer = match payload.event.as_str() {
+        "PreToolUse" => {
+            let home = session.pack().home.clone();
+            session.set_watcher_reach(move || shell::watcher_reach(&home));
+            // Codex ignores a changed command that comes with no decision.
+            let rewritten = Answer::allow("its pause has been served");
+            return events::pre_tool_use(
+                session,
+                payload,
+                tools::classify,
+                (Answer::nothing(), rewritten),
+                payload.agent.thread(),
+            );
+        }
+        "PostToolUse" => return post_tool_use(session, payload),
+        "PreModelRequest" => return pre_model_request(session, payload),
+        "PostModelRequest" => return post_model_request(session, payload),
+        "SessionStart" => {
+            events::session_start(session, payload)?;
+            events::advise(session, payload)?
+        }
+        "UserPromptSubmit" => user_prompt_submit(session, payload)?,
+        "SubagentStart" => {
+            transcript::skip(session, payload)?;
+            events::subagent_start(session, payload)?
+        }
+        "SubagentStop" => events::subagent_stop(session, payload)?,
+        "Stop" => return stop::respond(session, payload),
+        "Interrupt" => {
+            waiter::recall(session)?;
+            session.observe(Event::Settled(Ending::Interrupted))?;
+            goal::halted(session)?;
+            Answer::nothing()
+        }
+        _ => Answer::nothing(),
+    };
+    Ok(answer.with_notices(events::notices(session)))
+}
+
+/// For a shell call, Codex gives the command's own folder as `cwd`. The hook runs in the turn's.
+fn in_turns_folder(mut payload: Payload) -> Result<Payload> {
+    if payload.text("tool_name") == "Bash" && payload.fields["tool_input"].is_object() {
+        payload.fields["tool_input"]["workdir"] = payload.fields["cwd"].take();
+        payload.agent.cwd = std::env::current_dir()?;
+    }
+    Ok(payload)
+}
+
+fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let prompt = payload.text("prompt");
+    if !prompt.starts_with(waiter::HEADING)
+        && let Some(refusal) = session.input(prompt)?
+    {
+        return Ok(Answer::block(&refusal));
+    }
+    // The waiter stays until a request starts, since another hook may yet refuse the prompt.
+    session.set_note(TURN, Some(payload.text("turn_id")))?;
+    events::advise(session, payload)
+}
+
+fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let call = events::call_in(session, &payload.fields, tools::classify)?;
+    if call.name == "create_goal" && payload.is_root() {
+        goal::follow(session)?;
+    }
+    shell::report_run(session, payload, &call)?;
+    // Codex does not say here how a command exited.
+    let response = &payload.fields["tool_response"];
+    let failed = response["isError"] == true;
+    events::tool_ended(session, call, result_text(response), failed)?;
+    session.set_note(CALL_SEEN, Some(""))?;
+    Ok(events::advise(session, payload)?.with_notices(events::notices(session)))
+}
+
+fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    if payload.text("kind") != "sampling" {
+        return Ok(Answer::nothing());
+    }
+    let rows = transcript::take_new(session, payload.text("transcript_path"))?;
+    let calls = rollout::calls(&rows);
+    report_unseen_calls(session, &calls)?;
+    transcript::follow(session, payload)?;
+    jobs::report(session, &rows, &calls)?;
+    if payload.is_root() {
+        waiter::relieve(session)?;
+        waiter::confirm(session)?;
+        subagents::end_dead(session)?;
+        subagents::note_reported(session, &rows)?;
+        let turn = payload.text("turn_id");
+        if session.note(TURN)?.as_deref() != Some(turn) {
+            session.set_note(TURN, Some(turn))?;
+            goal::started_turn(session)?;
+        }
+    } else {
+        lanes::running(session, payload)?;
+    }
+    shell::prepare_reruns(session, payload)?;
+    events::hold_request(session, jobs::follow)?;
+    session.observe(Event::RequestStarted)?;
+    Ok(Answer::nothing())
+}
+
+/// No tool hook sees `wait`, `write_stdin`, an invalid call or the end of a blocked one.
+fn report_unseen_calls(session: &mut Session, calls: &[rollout::Call]) -> Result<()> {
+    if session.note(CALL_SEEN)?.is_some() {
+        return session.set_note(CALL_SEEN, None);
+    }
+    for found in calls {
+        let action = tools::classify_unhooked(found);
+        let call = events::call(session, &found.id, &found.name, &found.arguments, action);
+        events::tool_ended(session, call, found.output.clone(), found.failed)?;
+    }
+    Ok(())
+}
+
+fn post_model_request(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let usage = &payload.fields["token_usage"];
+    let count = |field: &str| usage[field].as_u64().unwrap_or(0);
+    let (input, output) = (count("input_tokens"), count("output_tokens"));
+    let stop_reason = match payload.text("status") {
+        "completed" => StopReason::Finished,
+        "failed" => StopReason::Error,
+        _ => StopReason::Aborted,
+    };
+    let failed = stop_reason == StopReason::Error;
+    let error = failed.then(|| result_text(&payload.fields["error"]));
+    events::request_ended(session, stop_reason, (input, output), error)?;
+    if payload.is_root() {
+        let fresh_input = input.saturating_sub(count("cached_input_tokens"));
+        goal::spend(session, fresh_input + output)?;
+        if failed {
+            detached::start_after_failure(session, payload)?;
+        }
+    }
+    Ok(Answer::nothing())
+}

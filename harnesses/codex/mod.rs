@@ -1,0 +1,73 @@
+//! Codex CLI.
+
+mod app_server;
+mod detached;
+mod events;
+mod goal;
+mod jobs;
+mod rollout;
+mod shell;
+mod stop;
+mod subagents;
+mod tools;
+mod transcripts;
+mod wake;
+mod wiring;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use host_shim::Identity;
+use host_shim::types::Abilities;
+use report::format::Source;
+
+use crate::harness::{Harness, UsualHome};
+use crate::hooks::process::Process;
+use crate::hooks::{self, Hooked};
+
+const TITLE: &str = "Codex";
+const IDENTITY: Identity = Identity {
+    name: "codex",
+    wiring: &["hooks.json", "config.toml"],
+};
+/// Codex does not honour a hook's `ask`.
+const ABILITIES: Abilities = Abilities::DELAY;
+/// The subcommands that exit when the turn ends.
+const ONE_SHOT: [&str; 3] = ["exec", "e", "review"];
+
+pub struct Codex;
+
+impl Harness for Codex {
+    fn title(&self) -> &'static str {
+        TITLE
+    }
+
+    fn usual_home(&self) -> Option<UsualHome> {
+        Some(UsualHome {
+            variable: "CODEX_HOME",
+            folder: ".codex",
+        })
+    }
+
+    fn flags(&self) -> Vec<clap::Arg> {
+        vec![wiring::trust_flag(), hooks::wiring::unconfined_flag()]
+    }
+
+    fn hooks(&self) -> Option<&'static dyn Hooked> {
+        Some(&Self)
+    }
+
+    fn transcripts(&self) -> Option<Source> {
+        Some(transcripts::SOURCE)
+    }
+}
+
+/// The Codex that started this process.
+fn host() -> Result<Process> {
+    let is_codex = |program: &PathBuf| {
+        let name = program.file_name().unwrap_or_default();
+        name.to_string_lossy().starts_with("codex")
+    };
+    let found = Process::ancestors().find(|process| is_codex(&process.program));
+    found.context("cannot find the Codex that started loop-pack")
+}

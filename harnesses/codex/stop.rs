@@ -1,0 +1,50 @@
+//! Codex's `Stop`: continue the turn, park in the hook, or go idle and leave a process behind to wait.
+
+use anyhow::Result;
+
+use super::wake::{LANES, wake};
+use super::{ONE_SHOT, detached, goal, host, jobs};
+use crate::hooks::answer::Answer;
+use crate::hooks::events;
+use crate::hooks::payload::Payload;
+use crate::hooks::waiter::{self, Waiter, persist};
+use host_shim::Session;
+use host_shim::types::Ending;
+
+pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let mut notices = Vec::new();
+    // Parking is right whether or not there is a goal, so it is what doubt leads to.
+    let under_goal = goal::follow_if_known(session).unwrap_or_else(|error| {
+        notices.push(format!("loop-pack cannot read the goal: {error:#}"));
+        true
+    });
+    persist(|| jobs::follow(session))?;
+    let text = payload.text("last_assistant_message");
+    let text = match persist(|| events::settle(session, Ending::Completed, text))? {
+        Some(nudge) => Some(nudge),
+        None => wait(session, payload, under_goal)?,
+    };
+    if under_goal && text.is_none() {
+        let (home, thread) = (&session.pack().home, &payload.agent.session_id);
+        notices.extend(goal::pause(home, thread));
+        goal::suspended(session)?;
+    }
+    let answer = text.map_or_else(Answer::nothing, |text| Answer::block(&text));
+    Ok(answer.with_notices([events::notices(session), notices].concat()))
+}
+
+fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Option<String>> {
+    if !waiter::is_needed(session, LANES)? {
+        return Ok(None);
+    }
+    let waiter = persist(|| Waiter::take_over(session))?;
+    let can_idle = !under_goal && !waiter::has_news(session, LANES)?;
+    if let Some(codex) = host()
+        .ok()
+        .filter(|codex| can_idle && !codex.has_argument(&ONE_SHOT))
+    {
+        detached::start(session, payload, codex.program, waiter)?;
+        return Ok(None);
+    }
+    wake(session, &waiter, None)
+}

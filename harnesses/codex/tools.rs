@@ -1,0 +1,55 @@
+//! What Codex's own tools do.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::jobs;
+use super::rollout::Call;
+use crate::hooks::events::{command_in, spawn};
+use host_shim::types::{Action, ShellAction, ShellMode};
+
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File:",
+    "*** Update File:",
+    "*** Delete File:",
+    "*** Move to:",
+];
+
+/// Hooks get a tool's namespace and name with nothing in between.
+pub fn classify(name: &str, input: &Value) -> Result<Action> {
+    Ok(match name {
+        "Bash" => Action::Shell(ShellAction {
+            command: command_in(input)?.into(),
+            mode: ShellMode::Foreground,
+            folder: input["workdir"].as_str().map(String::from),
+        }),
+        "apply_patch" => Action::Write(patched_paths(command_in(input)?)),
+        "clocksleep" => Action::PollingWait,
+        _ if name.ends_with("spawn_agent") => {
+            let overrides = ["model", "reasoning_effort"];
+            Action::Spawn(spawn(input, ("agent_type", "default"), &overrides))
+        }
+        _ => Action::Other,
+    })
+}
+
+/// For a call that is found in the transcript, after it ran.
+pub fn classify_unhooked(call: &Call) -> Action {
+    match (call.name.as_str(), call.arguments["cmd"].as_str()) {
+        _ if jobs::question(call).is_some() => Action::PollingWait,
+        ("exec_command", Some(command)) => Action::Shell(ShellAction {
+            command: command.into(),
+            mode: ShellMode::Foreground,
+            folder: None,
+        }),
+        _ => Action::Other,
+    }
+}
+
+fn patched_paths(patch: &str) -> Vec<String> {
+    let path = |line: &str| {
+        let header = |header: &&str| line.trim().strip_prefix(header);
+        Some(PATCH_HEADERS.iter().find_map(header)?.trim().to_owned())
+    };
+    patch.lines().filter_map(path).collect()
+}

@@ -1,0 +1,285 @@
+//! Codex's rollouts, as version 0.177.3 writes them, and older ones that have only running totals.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Result;
+use serde_json::value::RawValue;
+
+use report::format::content::Content;
+use report::format::json::{Tokens, check, part, type_of};
+use report::format::{Cause, Classifier, Format, Header, Row, Source, Usage};
+
+pub const SOURCE: Source = Source {
+    name: super::IDENTITY.name,
+    title: super::TITLE,
+    folders: &["sessions", "archived_sessions"],
+    wrote: |row| matches!(row.kind, "session_meta" | "response_item") && row.has("payload"),
+    reader: || Box::<Reader>::default(),
+};
+
+/// How the output of a tool that ran begins. Codex records a refusal as bare text, with no flag.
+const RAN: [&str; 8] = [
+    "Chunk ID",
+    "Wall time",
+    "Exit code",
+    "Script running",
+    "Script completed",
+    "Script terminated",
+    "{",
+    "[",
+];
+
+const BOOKKEEPING: [&str; 4] = [
+    "compacted",
+    "inter_agent_communication_metadata",
+    "turn_context",
+    "world_state",
+];
+
+#[derive(Default)]
+struct Reader {
+    header: Option<Header>,
+    /// The thread named by the latest `session_meta`. A fork copies its original's after its own.
+    original_thread: String,
+    /// Rows with a lower ordinal are a parent's history.
+    first_own_ordinal: u64,
+    has_usage_records: bool,
+    running_total: u64,
+    /// A fork that refers to its original's rows restates their total until its own first reply.
+    total_is_inherited: bool,
+    compacting: bool,
+}
+
+#[derive(Deserialize)]
+struct Line<'a, Payload> {
+    ordinal: Option<u64>,
+    #[serde(borrow)]
+    timestamp: Option<&'a RawValue>,
+    payload: Payload,
+    metadata: Option<Metadata>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    compaction_output: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct SessionMeta {
+    id: String,
+    cwd: Option<String>,
+    subagent_history_start_ordinal: Option<u64>,
+    history_base: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    role: &'a str,
+    #[serde(borrow)]
+    call_id: Option<Cow<'a, str>>,
+    name: Option<String>,
+    #[serde(borrow, alias = "output")]
+    content: Option<Content<'a>>,
+    #[serde(borrow, alias = "input")]
+    arguments: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct UsageRecord {
+    turn_id: Option<String>,
+    response_id: Option<String>,
+    usage: CodexUsage,
+    thread_token_usage: Option<RunningTotal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CodexUsage {
+    /// Cached tokens included.
+    input_tokens: Tokens,
+    cached_input_tokens: Tokens,
+}
+
+#[derive(Deserialize)]
+struct RunningTotal {
+    input_tokens: u64,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    info: Option<&'a RawValue>,
+    goal: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct TokenCount {
+    total_token_usage: RunningTotal,
+    last_token_usage: CodexUsage,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Goal {
+    objective: String,
+    tokens_used: u64,
+}
+
+impl Format for Reader {
+    fn read(&mut self, row: &str, classifier: &mut Classifier) -> Result<Row> {
+        match type_of(row).unwrap_or_default() {
+            "session_meta" => self.parse(row, classifier, Self::session_meta),
+            "response_item" => self.parse(row, classifier, Self::item),
+            "token_usage_record" => self.parse(row, classifier, Self::usage_record),
+            "event_msg" => self.parse(row, classifier, Self::event),
+            kind if BOOKKEEPING.contains(&kind) => check(row),
+            _ => return check(row).map(|()| Row::Unknown),
+        }?;
+        Ok(Row::Known)
+    }
+
+    fn stated_header(&mut self) -> Option<Header> {
+        self.header.take()
+    }
+}
+
+impl Reader {
+    fn parse<'a, Payload: Deserialize<'a>>(
+        &mut self,
+        row: &'a str,
+        classifier: &mut Classifier,
+        read: fn(&mut Self, Line<'a, Payload>, &mut Classifier) -> Result<()>,
+    ) -> Result<()> {
+        let line: Line<Payload> = serde_json::from_str(row)?;
+        if line.ordinal.is_some_and(|n| n < self.first_own_ordinal) {
+            return Ok(());
+        }
+        read(self, line, classifier)
+    }
+
+    fn session_meta(&mut self, line: Line<SessionMeta>, _: &mut Classifier) -> Result<()> {
+        let meta = line.payload;
+        self.original_thread.clone_from(&meta.id);
+        if self.header.is_none() {
+            self.first_own_ordinal = meta.subagent_history_start_ordinal.unwrap_or(0);
+            self.total_is_inherited = meta.history_base.is_some();
+            self.header = Some(Header {
+                id: meta.id,
+                cwd: meta.cwd,
+            });
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, line: Line<Item>, classifier: &mut Classifier) -> Result<()> {
+        let item = line.payload;
+        let call_id = item.call_id.unwrap_or_default();
+        let text = item.content.unwrap_or_default().text;
+        let is_summary = line.metadata.and_then(|m| m.compaction_output);
+        self.compacting = is_summary == Some(true) || item.kind == "compaction";
+        self.total_is_inherited &= item.role != "assistant" && !item.kind.ends_with("_call");
+        match (item.kind, item.role) {
+            _ if self.compacting => {}
+            ("message", "user") => user_message(&text, classifier),
+            ("agent_message", _) if text.starts_with("Message Type: NEW_TASK") => {
+                // The task is encrypted; the second line names it.
+                classifier.prompt(Cause::Person, text.lines().nth(1).unwrap_or_default());
+            }
+            ("agent_message", _) => classifier.prompt(Cause::Wake, &text),
+            ("message", "assistant") | ("reasoning", _) => classifier.begin_reply(),
+            ("function_call" | "custom_tool_call", _) => {
+                let arguments: Cow<str> = part(item.arguments)?;
+                classifier.begin_reply();
+                classifier.call(&call_id, &item.name.unwrap_or_default(), &arguments);
+            }
+            (kind, _) if kind.ends_with("_output") => {
+                let ran = RAN.iter().any(|start| text.starts_with(start));
+                classifier.result(&call_id, &text, !ran);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn usage_record(&mut self, line: Line<UsageRecord>, classifier: &mut Classifier) -> Result<()> {
+        let record = line.payload;
+        self.has_usage_records = true;
+        // Turn ids sort by time. The running total tells replies apart where a provider reuses ids.
+        let key = format!(
+            "{}{} {}",
+            record.turn_id.unwrap_or_default(),
+            record.response_id.unwrap_or_default(),
+            record.thread_token_usage.map_or(0, |t| t.input_tokens)
+        );
+        self.request(key, &record.usage, line.timestamp, classifier)
+    }
+
+    fn event(&mut self, line: Line<Event>, classifier: &mut Classifier) -> Result<()> {
+        let event = line.payload;
+        match event.kind {
+            "token_count" if !self.has_usage_records && event.info.is_some() => {
+                let count: TokenCount = part(event.info)?;
+                let total = count.total_token_usage.input_tokens;
+                // The snapshot is written again whenever rate limits are, or history is compacted.
+                let is_new = std::mem::replace(&mut self.running_total, total) != total;
+                if is_new
+                    && !self.total_is_inherited
+                    && count.last_token_usage.input_tokens.get() > 0
+                {
+                    let key = format!("{} {total:016}", self.original_thread);
+                    self.request(key, &count.last_token_usage, line.timestamp, classifier)?;
+                }
+            }
+            "thread_goal_updated" => {
+                // A goal's first turn starts with the same message as its continuations.
+                let goal: Goal = part(event.goal)?;
+                if goal.tokens_used == 0 {
+                    classifier.prompt(Cause::Person, &goal.objective);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn request(
+        &mut self,
+        key: String,
+        usage: &CodexUsage,
+        timestamp: Option<&RawValue>,
+        classifier: &mut Classifier,
+    ) -> Result<()> {
+        let usage = Usage {
+            key,
+            at: part(timestamp)?,
+            input_tokens: usage.input_tokens.get(),
+            cached_input_tokens: usage.cached_input_tokens.get(),
+        };
+        if std::mem::take(&mut self.compacting) {
+            classifier.upkeep(usage);
+        } else {
+            classifier.request(usage);
+        }
+        Ok(())
+    }
+}
+
+/// Codex gives its own messages the user's role, inside a tag such as `<environment_context>`.
+fn user_message(text: &str, classifier: &mut Classifier) {
+    let tag = text
+        .strip_prefix('<')
+        .and_then(|rest| rest.split([' ', '>']).next());
+    let cause = match tag {
+        Some("subagent_notification") => Cause::Wake,
+        Some(tag) if tag.contains('_') || tag == "skill" => Cause::EmptyContinuation,
+        None if text.starts_with("# AGENTS.md instructions") => return,
+        _ => Cause::Person,
+    };
+    classifier.prompt(cause, text);
+}

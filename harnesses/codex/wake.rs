@@ -1,0 +1,22 @@
+//! The wait that a parked hook and a detached process share.
+
+use anyhow::Result;
+use host_shim::{Session, fit};
+
+use super::{jobs, subagents};
+use crate::hooks::waiter::{Lanes, Outcome, Waiter};
+
+pub const LANES: Lanes = Lanes::Watched(subagents::end_dead);
+
+/// Codex cuts the middle out of longer text from a hook.
+const LONGEST_WAKE: usize = 10_000;
+
+/// Waits for the text that starts the agent's next request.
+pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
+    let Outcome::Wake(text) = waiter.wait(session, LANES, (jobs::follow, false), nudge)? else {
+        return Ok(None);
+    };
+    subagents::await_answers(session)?;
+    let text = text + &subagents::answers(session)?;
+    Ok(Some(fit(&session.pack().home, text, LONGEST_WAKE)))
+}

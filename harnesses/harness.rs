@@ -1,0 +1,78 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use host_shim::Home;
+use host_shim::serve::Adapter;
+use installer::Integration;
+use installer::builds::Build;
+use report::format::Source;
+
+use crate::hooks::Hooked;
+
+/// One harness. It reaches the pack through `adapter` or through `hooks`.
+pub trait Harness: Integration {
+    /// As people write it.
+    fn title(&self) -> &'static str;
+
+    fn usual_home(&self) -> Option<UsualHome> {
+        None
+    }
+
+    /// Its own flags of `install`.
+    fn flags(&self) -> Vec<clap::Arg> {
+        Vec::new()
+    }
+
+    /// What every build holds for it, by path in the build.
+    fn build_files(&self) -> &'static [(&'static str, &'static [u8])] {
+        &[]
+    }
+
+    /// The key of what it records in a manifest, which `builds` shows.
+    fn record_key(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn adapter(&self) -> Option<&'static Adapter> {
+        None
+    }
+
+    fn hooks(&self) -> Option<&'static dyn Hooked> {
+        None
+    }
+
+    fn transcripts(&self) -> Option<Source> {
+        None
+    }
+
+    /// `loop-pack run`.
+    fn launch(&self, _home: &Home, _build: &Build, _launch: Launch) -> Result<ExitCode> {
+        let title = self.title();
+        bail!("`run` does not start {title}: run `loop-pack audit --begin`, then start it as usual")
+    }
+}
+
+pub struct UsualHome {
+    /// Names another.
+    pub variable: &'static str,
+    /// In the user's folder.
+    pub folder: &'static str,
+}
+
+#[derive(clap::Args)]
+pub struct Launch {
+    /// Skip the repository's checks and the audit's baseline
+    #[arg(long)]
+    pub plain: bool,
+    /// Ask OpenAI for its priority tier
+    #[arg(long)]
+    pub fast: bool,
+    /// Passed on to the harness
+    #[arg(
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "HARNESS ARGS"
+    )]
+    pub arguments: Vec<OsString>,
+}

@@ -1,0 +1,63 @@
+//! Finds the home that a command is meant for.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use installer::builds::Builds;
+use installer::files;
+
+use crate::{ALL, Harness, named};
+
+/// `--home`, else the home of the harness named, else the home that this program is installed in,
+/// else the first harness's home that has the pack, else the default harness's.
+pub fn locate_home(flag: Option<PathBuf>, harness: Option<&dyn Harness>) -> Result<Home> {
+    let folder = match (flag, harness) {
+        (Some(folder), _) => Some(expand_tilde(folder)),
+        (None, Some(harness)) => default_for(harness),
+        (None, None) => enclosing()
+            .or_else(first_installed)
+            .or_else(|| default_for(ALL[0])),
+    };
+    let folder = folder.context("cannot tell which home to use: pass --home DIR")?;
+    Ok(Home::new(files::absolute(&folder)?))
+}
+
+fn default_for(harness: &dyn Harness) -> Option<PathBuf> {
+    from_variable(harness).or_else(|| Some(env::home_dir()?.join(harness.usual_home()?.folder)))
+}
+
+fn from_variable(harness: &dyn Harness) -> Option<PathBuf> {
+    let variable = harness.usual_home()?.variable;
+    let value = PathBuf::from(env::var_os(variable).filter(|value| !value.is_empty())?);
+    Some(expand_tilde(value))
+}
+
+/// Harnesses read `~/` as the user's folder, and shells leave it alone in `--home=~/...`.
+fn expand_tilde(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(user)) => user.join(rest),
+        _ => path,
+    }
+}
+
+/// The home around this program, unless its harness's variable names another.
+fn enclosing() -> Option<PathBuf> {
+    let program = env::current_exe().ok()?;
+    let holds_program = |folder: &&Path| {
+        let home = Home::new(folder);
+        program.starts_with(home.bin()) || program.starts_with(home.builds())
+    };
+    let folder = program.ancestors().find(holds_program)?;
+    let harness = Builds::of(&Home::new(folder)).harness().ok().flatten();
+    harness
+        .and_then(|name| from_variable(named(&name)?))
+        .or(Some(folder.to_owned()))
+}
+
+fn first_installed() -> Option<PathBuf> {
+    let mut folders = ALL.into_iter().filter_map(default_for);
+    folders.find(|folder| Home::new(folder).builds().is_dir())
+}

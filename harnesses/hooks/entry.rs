@@ -1,0 +1,230 @@
+//! The stable entry. Harnesses run a call whose hook crashes, hangs or is missing, so the program
+//! they start is the copy outside `builds/`. It runs the current build's binary as a child, and
+//! denies the call unless the child answers in time. When that binary is the one that it was copied
+//! from, it judges a tool call on a thread instead, since starting a process is a third of the cost.
+//!
+//! The two can be of different versions, so what passes between them may only grow. The child gets
+//! the event's length on a line, then the event, and ends when its stdin closes. It prints one
+//! [`Report`] a line.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Hooked;
+use super::answer::Answer;
+use super::busy::{ENTRY_HERE, Report, report};
+use super::payload::Payload;
+use host_shim::{Home, Pack};
+
+/// The harness's timeout for `PreToolUse`, and for every other hook that does not wait.
+pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);
+const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() - 30);
+/// The name that the entry gives a `Stop` for the hook that only parks. A build that does not know
+/// it does nothing.
+pub const PARKED_STOP: &str = "ParkedStop";
+const LARGEST_EVENT: usize = 64 << 20;
+
+/// Enough of an event to answer for a build that cannot.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Heading {
+    hook_event_name: String,
+    session_id: String,
+}
+
+impl Heading {
+    /// An event that cannot be read may be a tool call.
+    fn needs_verdict(&self) -> bool {
+        matches!(self.hook_event_name.as_str(), "PreToolUse" | "")
+    }
+}
+
+/// Answers the event on stdin. `patience` is how long the build may be silent.
+pub fn run(home: &Home, harness: &'static dyn Hooked, patience: Duration, parks: bool) -> ExitCode {
+    let mut heading = Heading::default();
+    let answer = consult(home, harness, patience, parks, &mut heading);
+    let answer = answer.unwrap_or_else(|fault| stand_in(home, harness, &heading, &fault));
+    answer.give()
+}
+
+fn consult(
+    home: &Home,
+    harness: &'static dyn Hooked,
+    patience: Duration,
+    parks: bool,
+    heading: &mut Heading,
+) -> Result<Answer> {
+    let mut event = Vec::new();
+    let mut stdin = io::stdin().take(LARGEST_EVENT as u64 + 1);
+    stdin.read_to_end(&mut event)?;
+    ensure!(
+        event.len() <= LARGEST_EVENT,
+        "the event is over {} MiB",
+        LARGEST_EVENT >> 20
+    );
+    *heading = serde_json::from_slice(&event).unwrap_or_default();
+    if parks {
+        heading.hook_event_name = PARKED_STOP.into();
+        let renamed =
+            json!({"hook_event_name": PARKED_STOP, "session_id": heading.session_id, "cwd": "/"});
+        event = renamed.to_string().into();
+    }
+
+    let program = home.current().join("bin/loop-pack");
+    if heading.needs_verdict() && is_copy_of(&program) {
+        let reports = judge_here(home.clone(), harness, event);
+        return await_answer(&reports, patience, Some(LONGEST_VERDICT));
+    }
+    let mut command = Command::new(&program);
+    command.args(["hook", harness.identity().name, "--behind-entry", "--home"]);
+    command.arg(home.root()).stdin(Stdio::piped());
+    let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {}", program.display()))?;
+
+    let reports = converse(&mut child, event);
+    let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
+    if longest.is_none() {
+        thread::spawn(exit_with_harness);
+    }
+    let answer = await_answer(&reports, patience, longest);
+    if answer.is_err() {
+        // It may have ended already.
+        let _ = child.kill();
+    }
+    answer
+}
+
+/// The installer gives the copy its original's time of change, which any later write would move.
+fn is_copy_of(program: &Path) -> bool {
+    let stamp = |path: &Path| {
+        let file = path.metadata().ok()?;
+        Some((file.len(), file.modified().ok()?, file.permissions()))
+    };
+    let own = env::current_exe().ok().and_then(|own| stamp(&own));
+    own.is_some() && own == stamp(program)
+}
+
+/// If this process crashes, the rest of the hook's command line denies the call.
+fn judge_here(home: Home, harness: &'static dyn Hooked, event: Vec<u8>) -> Receiver<Report> {
+    // glibc would map a heap for each thread, and grow it by a system call for every page.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these only set numbers in the allocator, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 2 << 20);
+    }
+    let (sender, reports) = mpsc::channel();
+    thread::spawn(move || {
+        ENTRY_HERE.set(Some(sender));
+        answer(&home, harness, &event);
+    });
+    reports
+}
+
+/// A harness that is killed leaves its hooks running, and some would wait for ever.
+fn exit_with_harness() {
+    let is_abandoned = |output: &dyn AsFd| {
+        // A hang-up is reported without being asked for.
+        let mut watched = [PollFd::from_borrowed_fd(output.as_fd(), PollFlags::empty())];
+        let polled = retry_on_intr(|| poll(&mut watched, None));
+        polled.is_ok()
+            && watched[0]
+                .revents()
+                .intersects(PollFlags::HUP | PollFlags::ERR)
+    };
+    if is_abandoned(&io::stdout()) && is_abandoned(&io::stderr()) {
+        std::process::exit(0);
+    }
+}
+
+/// On a thread, because a hung child does not even read.
+fn converse(child: &mut Child, event: Vec<u8>) -> Receiver<Report> {
+    let mut stdin = child.stdin.take().expect("piped stdin");
+    let stdout = BufReader::new(child.stdout.take().expect("piped stdout"));
+    let (sender, reports) = mpsc::channel();
+    thread::spawn(move || -> Result<()> {
+        writeln!(stdin, "{}", event.len())?;
+        stdin.write_all(&event)?;
+        for line in stdout.lines() {
+            sender.send(serde_json::from_str(&line?)?)?;
+        }
+        Ok(())
+    });
+    reports
+}
+
+fn await_answer(
+    reports: &Receiver<Report>,
+    patience: Duration,
+    longest: Option<Duration>,
+) -> Result<Answer> {
+    let started = Instant::now();
+    let mut allowed = patience;
+    loop {
+        let left = longest.map_or(allowed, |longest| longest.saturating_sub(started.elapsed()));
+        match reports.recv_timeout(allowed.min(left)) {
+            Ok(Report::BusyMs(ms)) => allowed = patience + Duration::from_millis(ms),
+            Ok(Report::Answer(answer)) => return Ok(answer),
+            Ok(Report::Fault(fault)) => return Err(anyhow!(fault)),
+            Err(RecvTimeoutError::Disconnected) => bail!("the current build ended with no answer"),
+            Err(RecvTimeoutError::Timeout) => {
+                let seconds = started.elapsed().as_secs();
+                bail!("the current build gave no answer in {seconds} s")
+            }
+        }
+    }
+}
+
+fn stand_in(
+    home: &Home,
+    harness: &'static dyn Hooked,
+    heading: &Heading,
+    fault: &anyhow::Error,
+) -> Answer {
+    let remedy = "`loop-pack doctor` names the remedy, which is usually `loop-pack rollback`.";
+    if heading.needs_verdict() {
+        return Answer::deny(&format!(
+            "loop-guard could not check this call, so it did not run: {fault:#}\n\
+             Stop and tell the user. {remedy}"
+        ));
+    }
+    let mut notices = vec![format!("loop-pack is not working: {fault:#}. {remedy}")];
+    if heading.hook_event_name == "Stop" {
+        notices.extend(harness.stop_unaided(home, &heading.session_id));
+    }
+    Answer::nothing().with_notices(notices)
+}
+
+/// The child's side: answers one event for the entry.
+pub fn serve(home: &Home, harness: &'static dyn Hooked) -> Result<()> {
+    let mut length = String::new();
+    io::stdin().read_line(&mut length)?;
+    let mut event = vec![0; length.trim().parse()?];
+    io::stdin().read_exact(&mut event)?;
+    // An interrupt kills only the entry. A child left waiting would take a wake to nobody.
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0);
+    });
+    answer(home, harness, &event);
+    Ok(())
+}
+
+fn answer(home: &Home, harness: &'static dyn Hooked, event: &[u8]) {
+    let respond = |payload| harness.respond(Pack::running(home)?, payload);
+    report(match Payload::parse(event).and_then(respond) {
+        Ok(answer) => Report::Answer(answer),
+        Err(error) => Report::Fault(format!("{error:#}")),
+    });
+}

@@ -1,0 +1,240 @@
+//! The events that mean the same in every harness.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::answer::Answer;
+use super::jobs::{self, Follow};
+use super::payload::Payload;
+use super::sleeper::Sleeper;
+use super::{busy, lanes, pack_tool, ticket, transcript, waiter};
+use crate::is_set;
+use host_shim::gate::Decision;
+use host_shim::observer::{Event, Failure, FinishedCall, Reply, StopReason};
+use host_shim::turns::Stop;
+use host_shim::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
+use host_shim::{Directive, Session, now_ms};
+
+/// What a tool call last showed to the person.
+const SHOWN: &str = "shown notices";
+
+/// Reads one of the harness's own tools from its name and arguments.
+pub type Classify = fn(&str, &Value) -> Result<Action>;
+
+pub fn call(
+    session: &mut Session,
+    id: &str,
+    name: &str,
+    input: &Value,
+    action: Action,
+) -> ToolCall {
+    match pack_tool(name) {
+        Some(name) => session.classify(id, name, input, Action::Other),
+        // `classify` would load every component to look for the name, on the hottest path.
+        None => ToolCall {
+            id: id.into(),
+            name: name.into(),
+            arguments: input.to_string(),
+            action,
+            from_pack: false,
+        },
+    }
+}
+
+/// The call in a `PreToolUse`, a `PostToolUse` or an item of a batch.
+pub fn call_in(session: &mut Session, fields: &Value, classify: Classify) -> Result<ToolCall> {
+    let name = fields["tool_name"].as_str();
+    let name = name.context("the event has no tool_name")?;
+    let id = fields["tool_use_id"].as_str().unwrap_or_default();
+    let input = &fields["tool_input"];
+    Ok(call(session, id, name, input, classify(name, input)?))
+}
+
+/// The `command` of a shell tool. Without one the call cannot be judged.
+pub fn command_in(input: &Value) -> Result<&str> {
+    let command = input["command"].as_str();
+    command.context("the call's `command` is not text")
+}
+
+/// A call that starts one subagent, whose kind is in a field or has a default.
+pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) -> SpawnAction {
+    let given = overrides.iter().filter(|name| is_set(&input[**name]));
+    let model = input["model"].as_str().filter(|model| !model.is_empty());
+    SpawnAction {
+        agents: vec![input[field].as_str().unwrap_or(default).into()],
+        models: Vec::from_iter(model.map(Into::into)),
+        overrides: given.map(|name| name.to_string()).collect(),
+        unguarded_routes: Vec::new(),
+        unfenced: None,
+    }
+}
+
+/// `allowed` is the answer if no gate objects, and `rewritten` if a component has changed the command.
+/// `thread` is how the harness will name the agent to the MCP server, if at all.
+pub fn pre_tool_use(
+    session: &mut Session,
+    payload: &Payload,
+    classify: Classify,
+    (allowed, rewritten): (Answer, Answer),
+    thread: &str,
+) -> Result<Answer> {
+    let call = call_in(session, &payload.fields, classify)?;
+    let answer = match session.judge(&call).decision {
+        Decision::Allow => match session.shortened(&call) {
+            Some(command) => {
+                let mut input = payload.fields["tool_input"].clone();
+                input["command"] = command.into();
+                rewritten.with_input(input)
+            }
+            None => allowed,
+        },
+        Decision::Ask(question) => Answer::ask(&question.prompt),
+        Decision::Deny(objection) => {
+            // A verdict does not depend on the store.
+            let advice = session.take_advice().unwrap_or_default();
+            return Ok(Answer::deny(&followed_by(objection.reason, advice)));
+        }
+    };
+    // Even for a tool that this agent is not offered, so that the server can tell it so.
+    if pack_tool(payload.text("tool_name")).is_some() {
+        ticket::issue(&session.pack().home, &payload.agent, thread, &call.id)?;
+    }
+    Ok(answer.with_notices(notices_unless_repeated(session)))
+}
+
+/// A fault that every call meets, such as a broken guard script, is not shown at every call.
+fn notices_unless_repeated(session: &mut Session) -> Vec<String> {
+    let notices = notices(session);
+    let text = notices.join("\n");
+    if text.is_empty()
+        || session
+            .note(SHOWN)
+            .is_ok_and(|shown| shown.as_ref() == Some(&text))
+    {
+        return Vec::new();
+    }
+    // Without the store they are shown again.
+    let _ = session.set_note(SHOWN, Some(&text));
+    notices
+}
+
+pub fn tool_ended(session: &mut Session, call: ToolCall, text: String, failed: bool) -> Result<()> {
+    let outcome = ToolResult {
+        text,
+        details: "{}".into(),
+        failed,
+    };
+    session.observe(Event::ToolEnded(FinishedCall { call, outcome }))
+}
+
+/// `tokens` are input, cached included, and output.
+pub fn request_ended(
+    session: &mut Session,
+    stop_reason: StopReason,
+    (input_tokens, output_tokens): (u64, u64),
+    error: Option<String>,
+) -> Result<()> {
+    session.observe(Event::RequestEnded(Reply {
+        stop_reason,
+        empty: false,
+        input_tokens,
+        output_tokens,
+        failure: error.map(|message| Failure {
+            message,
+            http_status: None,
+            retry_after: None,
+        }),
+    }))
+}
+
+/// Blocks for as long as the components hold the next model request back.
+pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
+    session.tick()?;
+    if session.before_request()?.is_some() {
+        let sleeper = Sleeper::begin(session)?;
+        while let Some(until_ms) = session.before_request()? {
+            // A probe shortens the entry's patience.
+            busy::busy_for(std::time::Duration::MAX);
+            sleeper.sleep(session, Some(until_ms.min(now_ms() + jobs::FOLLOW_GAP_MS)));
+            follow(session)?;
+            session.tick()?;
+        }
+    }
+    Ok(())
+}
+
+pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
+    if payload.text("source") == "compact" {
+        return session.observe(Event::Compacted);
+    }
+    transcript::skip(session, payload)?;
+    ticket::discard_unused(&session.pack().home)?;
+    waiter::recall(session)?;
+    lanes::keep_only(session, &[])?;
+    jobs::forget_all(session)?;
+    session.observe(Event::Opened)
+}
+
+pub fn subagent_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    lanes::running(session, payload)?;
+    session.observe(Event::Opened)?;
+    Ok(Answer::nothing())
+}
+
+pub fn subagent_stop(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let text = payload.text("last_assistant_message");
+    if let Some(text) = settle(session, Ending::Completed, text)? {
+        return Ok(Answer::block(&text));
+    }
+    lanes::returned(session, &payload.agent, text)?;
+    Ok(Answer::nothing())
+}
+
+/// The agent has stopped. Returns the text that continues its turn, if it is to go on.
+pub fn settle(session: &mut Session, ending: Ending, text: &str) -> Result<Option<String>> {
+    let nudge = decide(session, ending, text)?;
+    nudge
+        .map(|nudge| with_advice(session, nudge.text))
+        .transpose()
+}
+
+/// The same, for a caller that may not pass the message on, and so must take no advice.
+pub fn decide(session: &mut Session, ending: Ending, text: &str) -> Result<Option<Message>> {
+    session.tick()?;
+    let stop = Stop {
+        ending,
+        text: text.into(),
+        // Hooks run side by side, so none knows what another decides.
+        continued: false,
+    };
+    match session.before_settle(&stop)? {
+        Some(message) => Ok(Some(message)),
+        None => session.observe(Event::Settled(ending)).map(|()| None),
+    }
+}
+
+pub fn with_advice(session: &mut Session, text: String) -> Result<String> {
+    Ok(followed_by(text, session.take_advice()?))
+}
+
+/// For a hook that can carry text to the model.
+pub fn advise(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let carry = |advice: Message| Answer::context(&payload.event, &advice.text);
+    Ok(session.take_advice()?.map_or_else(Answer::nothing, carry))
+}
+
+pub fn notices(session: &mut Session) -> Vec<String> {
+    let text = |directive| match directive {
+        Directive::Notify(text) => Some(text),
+        Directive::Abort | Directive::ReportProgress(_) => None,
+    };
+    let directives = session.take_directives().into_iter();
+    directives.filter_map(text).collect()
+}
+
+fn followed_by(text: String, advice: Option<Message>) -> String {
+    match advice {
+        Some(advice) => format!("{text}\n\n{}", advice.text),
+        None => text,
+    }
+}

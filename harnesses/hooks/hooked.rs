@@ -1,0 +1,40 @@
+use anyhow::{Result, bail};
+use host_shim::{Home, Pack, Session};
+use installer::Integration;
+use rmcp::model::JsonObject;
+
+use super::answer::Answer;
+use super::payload::{Agent, Payload};
+
+/// Where harnesses with hooks differ.
+pub trait Hooked: Integration {
+    fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer>;
+
+    /// The agent stops while the build is broken. Returns a line for the person.
+    fn stop_unaided(&self, _home: &Home, _session_id: &str) -> Option<String> {
+        None
+    }
+
+    /// A process that a hook left behind to wait for an idle agent.
+    fn wait_detached(&self, _home: &Home, _parameters: &str) -> Result<()> {
+        bail!("this harness's hooks wait by themselves")
+    }
+
+    /// The experimental capabilities that the MCP server declares.
+    fn server_capabilities(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The keys in an MCP call's `_meta` of its thread, if it names one, and of its id.
+    fn call_keys(&self) -> (Option<&'static str>, &'static str);
+
+    /// Gives the watchers of an MCP call the environment of the shell tool, and its rights unless
+    /// they are `unconfined`.
+    fn prepare_watchers(
+        &self,
+        session: &mut Session,
+        agent: &Agent,
+        meta: &JsonObject,
+        unconfined: bool,
+    ) -> Result<()>;
+}

@@ -1,0 +1,231 @@
+//! Waits on behalf of an idle agent, and hands each wake over once.
+//!
+//! Every stop starts a waiter while older ones may still run, so the conversation names the one
+//! whose turn it is. What that one hands over stays in the outbox until a later hook shows that
+//! the harness took it. An interrupt in between only means that it is handed over again.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::jobs::{self, Follow};
+use super::sleeper::Sleeper;
+use super::{busy, exclusively, lanes};
+use host_shim::pending::Kind;
+use host_shim::store::{self, fresh_id};
+use host_shim::{Session, now_ms};
+
+/// Harnesses label a wake as something else, and give it back to the pack as a prompt.
+pub const HEADING: &str = "[loop-pack] An expected event, not an error or a message from the user:";
+
+const ON_DUTY: &str = "waiter";
+/// The ids of the messages that were handed over and not yet confirmed, one a line.
+const HANDED_OVER: &str = "handed over";
+const LANE_CHECK_MS: u64 = 5_000;
+/// A busy or full disk must not end a night's wait.
+const RETRY_GAP: Duration = Duration::from_secs(5);
+const RETRIES: u32 = 120;
+
+/// What running subagents mean to a wait.
+#[derive(Clone, Copy)]
+pub enum Lanes {
+    /// The harness wakes the root when one returns.
+    Native,
+    /// The same, but not while this hook runs.
+    NativeAfterHook,
+    /// Only the pack can wake the root. The function ends those that died without a word.
+    Watched(fn(&mut Session) -> Result<()>),
+}
+
+pub enum Outcome {
+    Wake(String),
+    /// Nothing is pending, or wakes are held.
+    NothingToWaitFor,
+    /// A turn began, or a newer waiter took over.
+    Relieved,
+}
+
+enum Step {
+    Finish(Outcome),
+    SleepUntil(Option<u64>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Waiter {
+    token: String,
+}
+
+impl Waiter {
+    /// Relieves any other.
+    pub fn take_over(session: &mut Session) -> Result<Self> {
+        let token = fresh_id();
+        let _alone = exclusively(&session.pack().home)?;
+        session.set_note(ON_DUTY, Some(&token))?;
+        Ok(Self { token })
+    }
+
+    pub fn is_on_duty(&self, session: &mut Session) -> Result<bool> {
+        Ok(session.note(ON_DUTY)?.as_ref() == Some(&self.token))
+    }
+
+    /// `nudge` is text that is ready now, and goes once the components let a request go. The
+    /// transcript is followed while a job runs, or `always`.
+    pub fn wait(
+        &self,
+        session: &mut Session,
+        lanes: Lanes,
+        (follow, always): (Follow, bool),
+        nudge: Option<&str>,
+    ) -> Result<Outcome> {
+        let sleeper = Sleeper::begin(session)?;
+        let mut failures = 0;
+        loop {
+            busy::busy_for(Duration::MAX);
+            match self.look(session, lanes, follow, nudge) {
+                Ok(Step::Finish(outcome)) => return Ok(outcome),
+                Ok(Step::SleepUntil(until_ms)) => {
+                    failures = 0;
+                    // A probe has shortened the entry's patience.
+                    busy::busy_for(Duration::MAX);
+                    let follows = always || jobs::live(session).is_ok_and(|live| !live.is_empty());
+                    let follow_ms = follows.then(|| now_ms() + jobs::FOLLOW_GAP_MS);
+                    sleeper.sleep(session, until_ms.into_iter().chain(follow_ms).min());
+                }
+                Err(error) if failures == RETRIES => return Err(error),
+                Err(_) => {
+                    failures += 1;
+                    sleep(RETRY_GAP);
+                }
+            }
+        }
+    }
+
+    fn look(
+        &self,
+        session: &mut Session,
+        lanes: Lanes,
+        follow: Follow,
+        nudge: Option<&str>,
+    ) -> Result<Step> {
+        if !self.is_on_duty(session)? {
+            return Ok(Step::Finish(Outcome::Relieved));
+        }
+        follow(session)?;
+        session.tick()?;
+        if let Lanes::Watched(sweep) = lanes {
+            sweep(session)?;
+        }
+        // Asked before the news is, because a lane or timer turns into news and never back.
+        let keeps_waiting = keeps_waiting(session, lanes)?;
+        if nudge.is_none() && !keeps_waiting && !matches!(lanes, Lanes::Watched(_)) {
+            return Ok(Step::Finish(Outcome::NothingToWaitFor));
+        }
+        if news(session, lanes, nudge)?.is_none() {
+            let watching = matches!(lanes, Lanes::Watched(_)) && !lanes::live(session)?.is_empty();
+            return Ok(match keeps_waiting {
+                true => Step::SleepUntil(watching.then(|| now_ms() + LANE_CHECK_MS)),
+                false => Step::Finish(Outcome::NothingToWaitFor),
+            });
+        }
+        if let Some(until_ms) = session.before_request()? {
+            return Ok(Step::SleepUntil(Some(until_ms)));
+        }
+
+        let _alone = exclusively(&session.pack().home)?;
+        let on_duty = self.is_on_duty(session)?;
+        let Some((ids, text)) = news(session, lanes, nudge)?.filter(|_| on_duty) else {
+            return Ok(Step::SleepUntil(Some(0)));
+        };
+        session.set_note(HANDED_OVER, Some(&ids.join("\n")))?;
+        Ok(Step::Finish(Outcome::Wake(text)))
+    }
+}
+
+/// For a step on the way to a wait. If it gave up, nobody would be waiting.
+pub fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 0..RETRIES {
+        match step() {
+            Err(error) if store::is_passing(&error) => {
+                busy::busy_for(RETRY_GAP);
+                sleep(RETRY_GAP);
+            }
+            outcome => return outcome,
+        }
+    }
+    step()
+}
+
+/// Whether [`Waiter::wait`] has anything to do.
+pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    Ok(keeps_waiting(session, lanes)? || has_news(session, lanes)?)
+}
+
+pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    Ok(news(session, lanes, None)?.is_some())
+}
+
+fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    if session.is_held()? {
+        return Ok(false);
+    }
+    // In this order, since each can turn into a wake while the others are being counted.
+    for kind in Kind::ALL {
+        let counts = kind != Kind::Lane || !matches!(lanes, Lanes::NativeAfterHook);
+        if counts && !session.pending(kind)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The ids of what is in the outbox, and the text for the model.
+fn news(
+    session: &mut Session,
+    lanes: Lanes,
+    nudge: Option<&str>,
+) -> Result<Option<(Vec<String>, String)>> {
+    let mut parts = Vec::from_iter(nudge.map(String::from));
+    if !matches!(lanes, Lanes::Native) && !session.is_held()? {
+        let returned = lanes::unreported(session)?.into_iter();
+        parts.extend(returned.map(|id| lanes::announcement(&id)));
+    }
+    let delivery = session.next_delivery()?;
+    parts.extend(delivery.iter().map(|found| found.message.text.clone()));
+    let ids = delivery.map(|found| found.ids).unwrap_or_default();
+    Ok((!parts.is_empty()).then(|| (ids, format!("{HEADING}\n{}", parts.join("\n\n")))))
+}
+
+/// The agent is no longer idle.
+pub fn relieve(session: &mut Session) -> Result<()> {
+    let _alone = exclusively(&session.pack().home)?;
+    session.set_note(ON_DUTY, None)
+}
+
+/// The harness has taken what was handed over.
+pub fn confirm(session: &mut Session) -> Result<()> {
+    if let Some(ids) = handed_over(session)? {
+        session.acknowledge(&ids)?;
+        session.set_note(HANDED_OVER, None)?;
+    }
+    Ok(())
+}
+
+/// The harness may not have what was handed over, so no hook is to confirm it. Returns its ids.
+pub fn take_back(session: &mut Session) -> Result<Vec<String>> {
+    let ids = handed_over(session)?;
+    session.set_note(HANDED_OVER, None)?;
+    Ok(ids.unwrap_or_default())
+}
+
+fn handed_over(session: &mut Session) -> Result<Option<Vec<String>>> {
+    let note = session.note(HANDED_OVER)?;
+    Ok(note.map(|ids| ids.lines().map(String::from).collect()))
+}
+
+/// The harness has dropped whatever it was doing.
+pub fn recall(session: &mut Session) -> Result<()> {
+    relieve(session)?;
+    take_back(session).map(drop)
+}

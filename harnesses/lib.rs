@@ -1,0 +1,89 @@
+//! All that is known of each harness, in a folder of its own and behind [`Harness`].
+
+mod claude;
+mod codex;
+mod flags;
+mod harness;
+mod homes;
+pub mod hooks;
+mod none;
+mod pi;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use host_shim::Home;
+use installer::builds::{Builds, Draft};
+use serde_json::Value;
+
+pub use flags::InstallFlags;
+pub use harness::{Harness, Launch};
+pub use homes::locate_home;
+
+/// The first is the default.
+pub const ALL: [&dyn Harness; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &none::OwnHarness];
+
+pub fn named(name: &str) -> Option<&'static dyn Harness> {
+    ALL.into_iter()
+        .find(|harness| harness.identity().name == name)
+}
+
+/// The harness that a home is set up for, or the default.
+pub fn of(home: &Home) -> Result<&'static dyn Harness> {
+    let Some(name) = Builds::of(home).harness()? else {
+        return Ok(ALL[0]);
+    };
+    named(&name).with_context(|| format!("this home is for {name}, which needs a newer loop-pack"))
+}
+
+/// Reads the name of one of the harnesses that `fits`.
+pub fn parser(
+    fits: fn(&&dyn Harness) -> bool,
+) -> impl TypedValueParser<Value = &'static dyn Harness> {
+    let names = ALL
+        .into_iter()
+        .filter(fits)
+        .map(|harness| harness.identity().name);
+    PossibleValuesParser::new(names).map(|name| named(&name).expect("a listed name"))
+}
+
+/// The build that this binary carries. It can be installed for any harness.
+pub fn embedded_build() -> Result<Draft> {
+    let mut draft = Draft::embedded()?;
+    draft.manifest.harness = ALL[0].identity().name.into();
+    for (file, content) in ALL.iter().flat_map(|harness| harness.build_files()) {
+        draft.put(file, content.to_vec());
+    }
+    Ok(draft)
+}
+
+/// Models fill in arguments that they do not mean with empty values.
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        _ => true,
+    }
+}
+
+#[test]
+fn the_manual_has_each_harness_s_capabilities() {
+    let manual = include_str!("../docs/harnesses.md").replace('`', "");
+    let known = Vec::from_iter(ALL.iter().filter(|harness| harness.usual_home().is_some()));
+    for line in ALL[0].capabilities().lines() {
+        let heading = line.split_inclusive(": ").next().unwrap();
+        let cell = |harness: &&&dyn Harness| {
+            harness
+                .capabilities()
+                .lines()
+                .find_map(|line| line.strip_prefix(heading))
+                .unwrap()
+        };
+        let row = format!(
+            "| {} | {} |",
+            heading.trim_end_matches(": "),
+            Vec::from_iter(known.iter().map(cell)).join(" | ")
+        );
+        assert!(manual.contains(&row), "docs/harnesses.md lacks {row}");
+    }
+}

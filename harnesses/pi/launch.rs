@@ -1,0 +1,75 @@
+//! `loop-pack run`: checks the repository, and becomes pi.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+
+use super::{preflight, runtime, wiring};
+use crate::Launch;
+use installer::audit::Snapshot;
+use installer::builds::Build;
+use installer::git::Repository;
+use installer::progress;
+
+/// The arguments with which pi takes up an earlier conversation.
+const RESUMING: [&str; 6] = [
+    "-c",
+    "--continue",
+    "-r",
+    "--resume",
+    "--session",
+    "--session-id",
+];
+
+/// With these pi prints something and exits, so the last run's baseline must stay.
+const INQUIRING: [&str; 6] = [
+    "-h",
+    "--help",
+    "-v",
+    "--version",
+    "--list-models",
+    "--export",
+];
+
+pub fn run(home: &Home, build: &Build, args: Launch) -> Result<ExitCode> {
+    let pi = runtime::PiRuntime::of(&build.manifest()?)?;
+    // pi would start without the guard, and say nothing.
+    wiring::check_wiring(home, build).context("run `loop-pack install`")?;
+    let mut command = runtime::command(home, &pi.program)?;
+
+    let folder = env::current_dir()?;
+    let has_any = |flags: &[&str]| {
+        let mut given = args.arguments.iter();
+        given.any(|arg| flags.iter().any(|flag| arg == flag))
+    };
+    if !args.plain
+        && !has_any(&INQUIRING)
+        && let Some(repository) = Repository::around(&folder)?
+    {
+        let resumed = has_any(&RESUMING) && Snapshot::baseline(home, &repository)?.is_some();
+        let objections = preflight::objections(&repository, &folder, resumed)?;
+        if !objections.is_empty() {
+            eprintln!(
+                "Not starting in {}:",
+                progress::printable(&repository.top.to_string_lossy())
+            );
+            objections
+                .iter()
+                .for_each(|objection| eprintln!("  - {}", progress::printable(objection)));
+            eprintln!("To start anyway, with no audit baseline, pass --plain.");
+            return Ok(ExitCode::FAILURE);
+        }
+        if !resumed {
+            progress::step("Reading the remotes", || Snapshot::begin(home, &repository))
+                .context("cannot take the audit's baseline; to start without one, pass --plain")?;
+        }
+    }
+
+    if args.fast {
+        command.env("LOOP_PACK_FAST", "1");
+    }
+    Err(command.args(args.arguments).exec()).context("cannot start pi")
+}

@@ -1,0 +1,152 @@
+//! pi. Its extension, in `bridge/`, talks to `loop-pack serve`.
+
+mod launch;
+mod loop_pi;
+mod node;
+mod preflight;
+mod runtime;
+mod settings;
+mod smoke;
+mod tools;
+mod transcripts;
+mod wiring;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Arg, value_parser};
+use host_shim::serve::Adapter;
+use host_shim::{Home, Identity, Manifest};
+use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
+use installer::{Finding, Flags, Integration};
+use report::format::Source;
+
+use crate::harness::{Harness, Launch, UsualHome};
+
+include!(concat!(env!("OUT_DIR"), "/pi.rs"));
+
+const TITLE: &str = "pi";
+const IDENTITY: Identity = Identity {
+    name: "pi",
+    wiring: &[wiring::LOADER],
+};
+
+pub struct Pi;
+
+impl Harness for Pi {
+    fn title(&self) -> &'static str {
+        TITLE
+    }
+
+    fn usual_home(&self) -> Option<UsualHome> {
+        Some(UsualHome {
+            variable: "PI_CODING_AGENT_DIR",
+            folder: ".pi/agent",
+        })
+    }
+
+    fn flags(&self) -> Vec<Arg> {
+        let flag = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
+        vec![
+            flag(
+                "pi",
+                "PATH",
+                "Use this pi in place of the pinned one, and fetch nothing",
+            )
+            .value_parser(value_parser!(PathBuf)),
+            flag(
+                "subagents",
+                "DIR",
+                "Load the pi-subagents package in this folder in place of the pinned one",
+            )
+            .value_parser(value_parser!(PathBuf)),
+            flag(
+                "launcher",
+                "NAME",
+                "Write a one-word command for `loop-pack run`",
+            )
+            .value_parser(wiring::launcher_name),
+        ]
+    }
+
+    fn build_files(&self) -> &'static [(&'static str, &'static [u8])] {
+        BUILD_FILES
+    }
+
+    fn record_key(&self) -> Option<&'static str> {
+        Some(IDENTITY.name)
+    }
+
+    fn adapter(&self) -> Option<&'static Adapter> {
+        Some(&Adapter {
+            identity: IDENTITY,
+            classify: tools::classify,
+            replaced_tools: &[tools::POLLING_TOOL],
+        })
+    }
+
+    fn transcripts(&self) -> Option<Source> {
+        Some(transcripts::SOURCE)
+    }
+
+    fn launch(&self, home: &Home, build: &Build, launch: Launch) -> Result<ExitCode> {
+        launch::run(home, build, launch)
+    }
+}
+
+impl Integration for Pi {
+    fn identity(&self) -> Identity {
+        IDENTITY
+    }
+
+    fn capabilities(&self) -> &'static str {
+        include_str!("capabilities.txt")
+    }
+
+    fn prepare(&self, home: &Home, lock: &Lock, draft: &mut Draft, flags: &Flags) -> Result<()> {
+        let chosen = runtime::choose(home, lock, draft, flags)?;
+        draft
+            .manifest
+            .records
+            .insert(IDENTITY.name.into(), serde_json::to_value(chosen)?);
+        Ok(())
+    }
+
+    fn smoke(&self, rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>> {
+        smoke::load(rehearsal, offer)
+    }
+
+    fn first_config(&self, home: &Home, template: &str) -> Result<String> {
+        loop_pi::carry_over(home, template)
+    }
+
+    fn follow(&self, home: &Home, build: &Build) -> Result<()> {
+        wiring::follow(home, build)
+    }
+
+    fn wire(&self, home: &Home, flags: &Flags) -> Result<()> {
+        flags
+            .get_one::<String>("launcher")
+            .iter()
+            .try_for_each(|name| wiring::write_launcher(home, name))
+    }
+
+    fn unwire(&self, home: &Home) -> Result<()> {
+        wiring::remove(home)
+    }
+
+    fn prune(&self, home: &Home, lock: &Lock, kept: &[Manifest]) -> Result<()> {
+        runtime::prune(home, lock, kept)
+    }
+
+    fn takes_effect(&self) -> &'static str {
+        "A running pi keeps its build until /reload."
+    }
+
+    fn examine(&self, home: &Home, build: &Build) -> Vec<Finding> {
+        let mut findings = wiring::examine(home, build);
+        findings.push(runtime::examine(home, build));
+        findings
+    }
+}

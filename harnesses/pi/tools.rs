@@ -1,0 +1,280 @@
+//! What the tools of pi and pi-subagents do.
+
+use serde_json::{Map, Value};
+
+use crate::is_set;
+use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
+
+pub const POLLING_TOOL: &str = "bg_wait";
+
+/// `thinking` is ignored by pi-subagents 0.88.1, but a model that passes it means to override.
+const OVERRIDES: [&str; 5] = [
+    "model",
+    "thinking",
+    "timeoutMs",
+    "maxRuntimeMs",
+    "toolTimeoutMs",
+];
+
+/// Each runs commands with no `tool_call`, or starts lanes whose arguments the call does not show.
+/// `share` uploads the lane's transcript.
+const UNGUARDED_ARGUMENTS: [&str; 8] = [
+    "gate",
+    "commands",
+    "workflow",
+    "script",
+    "workflowScript",
+    "workflowScriptPath",
+    "machine",
+    "share",
+];
+
+/// Each starts something later or elsewhere, or writes an agent file, which can hold a model, a
+/// deadline and commands.
+const UNGUARDED_ACTIONS: [&str; 8] = [
+    "create",
+    "update",
+    "project.open",
+    "schedule.create",
+    "schedule.resume",
+    "schedule.run",
+    "schedule.run-due",
+    "watchdog.configure",
+];
+
+/// Actions, or families of them, that start no lane. An action that is not listed is read as a
+/// launch, since pi-subagents keeps adding them.
+const MANAGES_ONLY: [&str; 23] = [
+    "children",
+    "command",
+    "debug",
+    "delete",
+    "disable",
+    "dismiss",
+    "doctor",
+    "enable",
+    "get",
+    "guide",
+    "inspector",
+    "interrupt",
+    "lane",
+    "list",
+    "mission",
+    "models",
+    "project",
+    "schedule",
+    "status",
+    "stop",
+    "validate",
+    "watchdog",
+    "worktree",
+];
+
+/// The arguments that hold more launch arguments. The rest, such as `outputSchema`, hold data in
+/// which any key can appear.
+const NESTED: [&str; 4] = ["options", "tasks", "chain", "parallel"];
+
+pub fn classify(name: &str, arguments: &Value) -> Action {
+    let text = |key: &str| arguments[key].as_str();
+    let action = match name {
+        "bash" | "powershell" => text("command").map(|command| {
+            Action::Shell(ShellAction {
+                command: command.into(),
+                mode: ShellMode::Foreground,
+                folder: None,
+            })
+        }),
+        "write" | "edit" => text("path").map(|path| Action::Write(vec![plain_path(path)])),
+        "subagent" | "subagent_launch" => spawn(arguments).map(Action::Spawn),
+        POLLING_TOOL => Some(Action::PollingWait),
+        _ => None,
+    };
+    action.unwrap_or(Action::Other)
+}
+
+/// pi also takes `@path` and `file://` URLs.
+fn plain_path(path: &str) -> String {
+    let path = path.strip_prefix('@').unwrap_or(path);
+    match path.strip_prefix("file://") {
+        Some(url) => percent_encoding::percent_decode_str(url.trim_start_matches("localhost"))
+            .decode_utf8_lossy()
+            .into(),
+        None => path.into(),
+    }
+}
+
+/// `None` for a call that only looks at lanes or stops them.
+fn spawn(arguments: &Value) -> Option<SpawnAction> {
+    let mut spawn = SpawnAction {
+        agents: Vec::new(),
+        models: Vec::new(),
+        overrides: Vec::new(),
+        unguarded_routes: Vec::new(),
+        unfenced: None,
+    };
+    let action = [&arguments["action"], &arguments["options"]["action"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    match action.unwrap_or_default().trim() {
+        action if UNGUARDED_ACTIONS.contains(&action) => {
+            spawn.unguarded_routes.push(format!("action {action}"))
+        }
+        action
+            if MANAGES_ONLY
+                .iter()
+                .any(|stem| action.split('.').next() == Some(stem)) =>
+        {
+            return None;
+        }
+        _ => {}
+    }
+    gather(arguments, &mut spawn);
+    Some(spawn)
+}
+
+fn gather(value: &Value, spawn: &mut SpawnAction) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| gather(item, spawn)),
+        Value::Object(fields) => gather_fields(fields, spawn),
+        _ => {}
+    }
+}
+
+fn gather_fields(fields: &Map<String, Value>, spawn: &mut SpawnAction) {
+    for (key, value) in fields.iter().filter(|(_, value)| is_set(value)) {
+        let key = key.as_str();
+        match (key, value.as_str()) {
+            ("agent", Some(agent)) => add(&mut spawn.agents, agent),
+            ("model", Some(model)) => add(&mut spawn.models, model),
+            ("acceptance", _) if verifies(value) => {
+                add(&mut spawn.unguarded_routes, "acceptance.verify")
+            }
+            _ if NESTED.contains(&key) => gather(value, spawn),
+            _ if UNGUARDED_ARGUMENTS.contains(&key) => add(&mut spawn.unguarded_routes, key),
+            _ => {}
+        }
+        if OVERRIDES.contains(&key) {
+            add(&mut spawn.overrides, key);
+        }
+    }
+}
+
+/// `acceptance` is a level, an object, or an object written as JSON text.
+fn verifies(acceptance: &Value) -> bool {
+    match acceptance {
+        Value::String(text) => {
+            serde_json::from_str(text).is_ok_and(|object: Value| is_set(&object["verify"]))
+        }
+        object => is_set(&object["verify"]),
+    }
+}
+
+fn add(list: &mut Vec<String>, item: &str) {
+    if !list.iter().any(|known| known == item) {
+        list.push(item.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The agents, models, overrides and unguarded routes of a `subagent` call.
+    fn read(arguments: Value) -> Option<String> {
+        let SpawnAction {
+            agents,
+            models,
+            overrides,
+            unguarded_routes,
+            ..
+        } = spawn(&arguments)?;
+        Some(
+            [agents, models, overrides, unguarded_routes]
+                .map(|list| list.join(","))
+                .join("|"),
+        )
+    }
+
+    #[test]
+    fn a_launch_is_read_wherever_its_arguments_are() {
+        let cases = [
+            (
+                json!({"agent": "worker", "task": "use the model gate"}),
+                "worker|||",
+            ),
+            (
+                json!({"agent": "worker", "model": "", "workflow": false, "options": {"gate": null}}),
+                "worker|||",
+            ),
+            (
+                json!({"agent": "worker", "model": "a/b:low"}),
+                "worker|a/b:low|model|",
+            ),
+            (
+                json!({"timeoutMs": 1, "options": {"timeoutMs": 1, "gate": "make"}}),
+                "||timeoutMs|gate",
+            ),
+            (
+                json!({"chain": [{"parallel": [{"agent": "a", "model": "m"}, {"agent": "b"}]}]}),
+                "a,b|m|model|",
+            ),
+            (
+                json!({"options": {"outputSchema": {"properties": {"model": {"type": "string"}}}}}),
+                "|||",
+            ),
+            (json!({"options": {"acceptance": "checked"}}), "|||"),
+            (
+                json!({"options": {"acceptance": {"verify": [{"command": "make"}]}}}),
+                "|||acceptance.verify",
+            ),
+            (
+                json!({"acceptance": r#"{"verify": [{"command": "make"}]}"#}),
+                "|||acceptance.verify",
+            ),
+            (json!({"workflow": "run-ci"}), "|||workflow"),
+            (
+                json!({"action": "resume", "id": "1", "model": "m"}),
+                "|m|model|",
+            ),
+            (
+                json!({"action": "schedule.create"}),
+                "|||action schedule.create",
+            ),
+        ];
+        for (arguments, expected) in cases {
+            assert_eq!(
+                read(arguments.clone()).as_deref(),
+                Some(expected),
+                "{arguments}"
+            );
+        }
+    }
+
+    #[test]
+    fn looking_at_lanes_or_stopping_them_is_no_spawn() {
+        for action in ["status", "stop", "list", "schedule.list", "command.cancel"] {
+            assert_eq!(
+                read(json!({"action": action, "agent": "worker"})),
+                None,
+                "{action}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_written_path_is_the_one_that_pi_opens() {
+        for spelling in [
+            "/a b/c",
+            "@/a b/c",
+            "file:///a%20b/c",
+            "@file://localhost/a%20b/c",
+        ] {
+            assert_eq!(
+                classify("edit", &json!({"path": spelling})),
+                Action::Write(vec!["/a b/c".into()])
+            );
+        }
+    }
+}

@@ -1,0 +1,13 @@
+use serde_json::Value;
+
+use crate::Identity;
+use crate::types::Action;
+
+/// What `serve` does for a harness that the pack knows. Any other classifies its own tools.
+pub struct Adapter {
+    pub identity: Identity,
+    /// Reads one of the harness's own tools from its name and arguments.
+    pub classify: fn(&str, &Value) -> Action,
+    /// Its tools that the pack's replace.
+    pub replaced_tools: &'static [&'static str],
+}

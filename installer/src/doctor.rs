@@ -1,0 +1,144 @@
+//! Examines an installation, and gives the remedy for each finding.
+
+use anyhow::{Result, ensure};
+use host_shim::{Home, Store};
+
+use crate::audit::Grants;
+use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
+use crate::{Finding, Integration, files};
+
+pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding>> {
+    const ROLL_BACK: &str = "run `loop-pack rollback`";
+    let builds = Builds::of(home);
+    if builds.all()?.is_empty() {
+        let detail = format!("the pack is not installed in {}", home.root().display());
+        return Ok(vec![Finding::problem(
+            "build",
+            detail,
+            "run `loop-pack install`",
+        )]);
+    }
+    let Some(build) = builds.current() else {
+        let detail = format!(
+            "{} is missing or a dangling link, so tool calls are blocked",
+            home.current().display()
+        );
+        return Ok(vec![Finding::problem("build", detail, ROLL_BACK)]);
+    };
+    let draft = match build.verify() {
+        Ok(draft) => draft,
+        Err(error) => return Ok(vec![Finding::of("build", Err(error), ROLL_BACK)]),
+    };
+
+    let manifest = &draft.manifest;
+    let (version, wit, count) = (&manifest.version, &manifest.wit, manifest.files.len());
+    let detail = format!(
+        "{} (loop-pack {version}, WIT {wit}); all {count} files match their digests",
+        build.id
+    );
+    let mut findings = vec![Finding::ok("build", detail)];
+    findings.push(Finding::of(
+        "command",
+        stable_command(home, &draft),
+        &format!("run `loop-pack rollback {}`", build.id),
+    ));
+    findings.extend(store(home));
+    findings.extend(integration.examine(home, &build));
+    findings.push(capabilities(integration));
+    findings.extend(rehearse(home, &build, &draft, integration)?);
+    findings.extend(grants(home));
+    Ok(findings)
+}
+
+fn capabilities(integration: &dyn Integration) -> Finding {
+    let rows = integration
+        .capabilities()
+        .lines()
+        .filter_map(|line| line.split_once(": "));
+    let rows = Vec::from_iter(rows.map(|(capability, extent)| format!("{capability:<31}{extent}")));
+    Finding::ok("abilities", rows.join("\n"))
+}
+
+fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
+    let path = home.bin().join("loop-pack");
+    ensure!(
+        files::holds(&path, draft.file(BINARY)?, files::PROGRAM),
+        "{} is not the current build's",
+        path.display()
+    );
+    Ok(path.display().to_string())
+}
+
+/// There is none until an agent has run.
+fn store(home: &Home) -> Option<Finding> {
+    let file = home.state_db();
+    let read = || {
+        Ok(format!(
+            "{}: {} conversations",
+            file.display(),
+            Store::open(home)?.conversations()?.len()
+        ))
+    };
+    let remedy = "free some disk space, or quit the agents and move state.db* away, which forgets what they wait for";
+    file.exists().then(|| Finding::of("store", read(), remedy))
+}
+
+/// `audit` alone reads them, and only after the run.
+fn grants(home: &Home) -> Vec<Finding> {
+    const REMEDY: &str = "correct the file; docs/audit.md describes `[[audit.grants]]`";
+    let ignored = |(key, _)| {
+        let detail = format!("[audit]: unknown key `{key}` is ignored");
+        Finding::warning("config", detail, REMEDY)
+    };
+    match Grants::read(home) {
+        Ok(grants) => grants.unknown.into_iter().map(ignored).collect(),
+        Err(error) => vec![Finding::of("config", Err(error), REMEDY)],
+    }
+}
+
+/// The smoke load of `install`, with today's config and extensions.
+fn rehearse(
+    home: &Home,
+    build: &Build,
+    draft: &Draft,
+    integration: &dyn Integration,
+) -> Result<Vec<Finding>> {
+    let folder = tempfile::tempdir()?;
+    let rehearsal = Rehearsal::prepare(home, draft, folder.path())?;
+    let correct_config = format!("correct {}", home.config_file().display());
+    let offer = match rehearsal.exercise() {
+        Ok(offer) => offer,
+        Err(error) => {
+            return Ok(vec![Finding::of(
+                "components",
+                Err(error),
+                &format!("{correct_config}, or roll back from {}", build.id),
+            )]);
+        }
+    };
+    let mut findings = vec![Finding::ok(
+        "components",
+        format!("they accept the config; live: {}", offer.shown.join(", ")),
+    )];
+    findings.extend(
+        offer
+            .warnings
+            .iter()
+            .map(|warning| Finding::warning("config", warning, &correct_config)),
+    );
+
+    let harness = integration.identity().name;
+    let remedy = "remove the cause, then run `loop-pack install`";
+    match integration.smoke(&rehearsal, &offer) {
+        Ok(warnings) => {
+            findings.push(Finding::ok("load", format!("{harness} can load the build")));
+            findings.extend(
+                warnings
+                    .into_iter()
+                    .map(|warning| Finding::warning("load", warning, remedy)),
+            );
+        }
+        Err(error) => findings.push(Finding::of("load", Err(error), remedy)),
+    }
+    Ok(findings)
+}

@@ -1,0 +1,98 @@
+//! From a draft to a home whose harness loads it.
+
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use host_shim::Home;
+
+use crate::builds::{Build, Builds, Draft, Lock};
+use crate::{Flags, Integration, deploy, files, progress};
+
+const CONFIG: &str = include_str!("../assets/config.toml");
+
+/// Returns the new build, which is the current one unless a pin holds another.
+pub fn install(
+    home: &Home,
+    integration: &dyn Integration,
+    mut draft: Draft,
+    flags: &Flags,
+) -> Result<Build> {
+    fs::create_dir_all(home.root())
+        .with_context(|| format!("cannot create {}", home.root().display()))?;
+    let lock = Lock::take(home)?;
+    let builds = Builds::of(home);
+    draft.manifest.harness = integration.identity().name.into();
+    draft.manifest.records.clear();
+    if let Some(installed) = builds.harness()? {
+        ensure!(
+            installed == draft.manifest.harness,
+            "{} is set up for {installed}: pass another --home, or run `loop-pack uninstall` first",
+            home.root().display()
+        );
+    }
+    integration.prepare(home, &lock, &mut draft, flags)?;
+    if let Some(last) = builds.last_current() {
+        carry_rules(&mut draft, &builds, &last)?;
+    }
+    let build = deploy::stage(home, &lock, integration, &draft)?;
+
+    let current = builds.current();
+    if let Some(pinned) = current
+        .as_ref()
+        .filter(|&current| *current != build && builds.is_pinned(current))
+    {
+        integration.wire(home, flags)?;
+        let (pinned, new) = (&pinned.id, &build.id);
+        eprintln!(
+            "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
+        );
+    } else {
+        if home.config_file().symlink_metadata().is_err() {
+            let config = integration.first_config(home, CONFIG)?;
+            files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
+        }
+        deploy::switch_to(home, &lock, integration, &build, true)?;
+        integration.wire(home, flags)?;
+        announce(home, &build, current.as_ref())?;
+    }
+    Ok(build)
+}
+
+/// A guard rule must never be dropped in silence, so a damaged one stops the install.
+fn carry_rules(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
+    draft.inherit_rules(last).with_context(|| {
+        let remedy = match builds.previous(last) {
+            Some(_) => "run `loop-pack rollback`".into(),
+            None => format!("delete {}", last.dir.display()),
+        };
+        format!(
+            "cannot carry your rules over from build {}; {remedy}, install, and add them again",
+            last.id
+        )
+    })
+}
+
+fn announce(home: &Home, build: &Build, replaced: Option<&Build>) -> Result<()> {
+    let (id, root) = (
+        &build.id,
+        progress::printable(&home.root().to_string_lossy()),
+    );
+    match replaced {
+        None => eprintln!("Installed build {id} in {root}."),
+        Some(same) if same == build => eprintln!("Build {id} is already current in {root}."),
+        Some(old) => eprintln!(
+            "Installed build {id} in {root}. `loop-pack rollback` returns to {}.",
+            old.id
+        ),
+    }
+    let path = env::var_os("PATH").unwrap_or_default();
+    if !env::split_paths(&path).any(|folder| folder == home.bin()) {
+        let bin = home.bin();
+        eprintln!("To put loop-pack on PATH, add this to your shell's profile:");
+        eprintln!(
+            "  export PATH={}:\"$PATH\"",
+            shlex::try_quote(&bin.to_string_lossy())?
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! A home's builds: how they are made, tried, switched and examined. What is particular to a
+//! harness comes in as an [`Integration`].
+
+pub mod audit;
+pub mod builds;
+pub mod child;
+pub mod deploy;
+pub mod doctor;
+pub mod files;
+mod finding;
+pub mod git;
+pub mod install;
+mod integration;
+pub mod progress;
+mod receipt;
+pub mod rollback;
+pub mod rules;
+pub mod smoke;
+
+pub use finding::{Finding, Level};
+pub use integration::{Flags, Integration};
+pub use receipt::Receipt;

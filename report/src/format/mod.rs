@@ -1,0 +1,85 @@
+//! What a reader of one harness's transcripts is made of. It turns rows into calls on the
+//! [`Classifier`], and decides nothing else.
+
+pub mod content;
+pub mod json;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub use crate::cause::Cause;
+pub use crate::classify::{Classifier, Usage};
+
+/// The transcripts of one harness. Serialises to its name.
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "&str")]
+pub struct Source {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// Where its home keeps them.
+    pub folders: &'static [&'static str],
+    /// Whether only this harness writes such a row.
+    pub wrote: fn(&Signature) -> bool,
+    pub reader: fn() -> Box<dyn Format>,
+}
+
+impl From<Source> for &str {
+    fn from(source: Source) -> Self {
+        source.name
+    }
+}
+
+pub trait Format {
+    /// An error means that the row is damaged.
+    fn read(&mut self, row: &str, classifier: &mut Classifier) -> serde_json::Result<Row>;
+
+    fn stated_header(&mut self) -> Option<Header>;
+
+    /// What the rows said about the conversation, or else the name of its file.
+    fn header(&mut self, path: &Path) -> Header {
+        self.stated_header().unwrap_or_else(|| Header {
+            id: path.file_stem().unwrap_or_default().display().to_string(),
+            cwd: None,
+        })
+    }
+}
+
+pub enum Row {
+    Known,
+    Unknown,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Header {
+    pub id: String,
+    pub cwd: Option<String>,
+}
+
+/// A row's top level, which shows who wrote it.
+pub struct Signature<'a> {
+    pub kind: &'a str,
+    fields: HashMap<&'a str, &'a RawValue>,
+}
+
+impl<'a> Signature<'a> {
+    pub(crate) fn of(row: &'a str) -> Option<Self> {
+        Some(Self {
+            kind: json::type_of(row)?,
+            fields: serde_json::from_str(row).ok()?,
+        })
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.fields
+            .get(field)
+            .is_some_and(|value| value.get() != "null")
+    }
+
+    pub(crate) fn timestamp(&self) -> Option<Timestamp> {
+        json::part(self.fields.get("timestamp").copied()).ok()
+    }
+}
