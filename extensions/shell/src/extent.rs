@@ -3,17 +3,36 @@
 //! The parser leaves backticks, heredoc bodies and deep substitutions as plain text, and has no
 //! useful bound on its own recursion. This fills both gaps. Whatever is left open ends with the text.
 
+use std::ops::Range;
+
 use super::limits::{
     Limit, MAX_CHAINED, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within,
 };
 
+/// After one that it may read past, each further backtick can double the parser's work.
+const MAX_UNTRUSTED_BACKTICKS: usize = 8;
+
 /// About how many bytes the parser will read. It reads a substitution again for each one around it.
-pub fn parsing_work(text: &str) -> Within<usize> {
-    let mut cursor = Cursor::new(text);
-    while cursor.peek().is_some() {
-        cursor.list()?;
+/// `None` if its work could be exponential.
+pub fn parsing_work(text: &str) -> Within<Option<usize>> {
+    let cursor = Cursor::through(text)?;
+    for body in &cursor.backticks {
+        if leaves_something_open(text.get(body.clone()).unwrap_or(""))? {
+            if text[body.start..].matches('`').count() > MAX_UNTRUSTED_BACKTICKS {
+                return Ok(None);
+            }
+            break;
+        }
     }
-    Ok(cursor.read().saturating_add(cursor.reread))
+    Ok(Some(cursor.read().saturating_add(cursor.reread)))
+}
+
+/// Bash ends a body at the next backtick. With a quote or bracket still open the parser reads on,
+/// and comes back to read it all again if that fails.
+fn leaves_something_open(body: &str) -> Within<bool> {
+    let text = format!("{body} `");
+    let cursor = Cursor::through(&text)?;
+    Ok(!cursor.ends_on_bare_backtick || !cursor.heredocs.is_empty())
 }
 
 /// The length of the quotation, expansion or escape that `text` starts with.
@@ -72,6 +91,10 @@ struct Cursor<'a> {
     reread: usize,
     braces: BraceSearch,
     heredocs: Vec<Heredoc>,
+    /// The bodies between them.
+    backticks: Vec<Range<usize>>,
+    open_brackets: usize,
+    ends_on_bare_backtick: bool,
 }
 
 impl<'a> Cursor<'a> {
@@ -80,6 +103,14 @@ impl<'a> Cursor<'a> {
             text,
             ..Self::default()
         }
+    }
+
+    fn through(text: &'a str) -> Within<Self> {
+        let mut cursor = Self::new(text);
+        while cursor.peek().is_some() {
+            cursor.list()?;
+        }
+        Ok(cursor)
     }
 
     /// The work of one reading, so far.
@@ -239,6 +270,14 @@ impl<'a> Cursor<'a> {
         let outer = std::mem::take(&mut self.braces);
         while let Some(byte) = self.peek() {
             match byte {
+                b'[' => self.open_brackets += 1,
+                b']' => self.open_brackets = self.open_brackets.saturating_sub(1),
+                b'`' if self.at + 1 == self.text.len() => {
+                    self.ends_on_bare_backtick = self.depth + self.open_brackets == 0;
+                }
+                _ => {}
+            }
+            match byte {
                 b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>' => break,
                 b'\\' | b'\'' | b'"' | b'`' | b'$' => self.unit()?,
                 _ => self.plain(),
@@ -263,7 +302,9 @@ impl<'a> Cursor<'a> {
             Some(b'`') => {
                 self.commands += 1;
                 within(self.commands, MAX_COMMANDS, Limit::Commands)?;
+                let start = self.at;
                 self.escaped_until(b'`');
+                self.backticks.push(start..self.at - 1);
             }
             Some(b'"') => {
                 while self.peek().is_some() && !self.eat(b'"') {

@@ -89,7 +89,11 @@ impl Flattener {
     }
 
     fn parse(&mut self, text: &str) -> Within<Option<Vec<Node>>> {
-        self.spend(extent::parsing_work(text)?)?;
+        let work = extent::parsing_work(text)?;
+        self.spend(work.unwrap_or(text.len()))?;
+        if work.is_none() {
+            return Ok(None);
+        }
         // With extended globs on, `!(command)` would be read as a pattern.
         let tree = rable::parse(text, false).or_else(|_| rable::parse(text, true));
         Ok(tree.ok())
