@@ -5,7 +5,8 @@ use kit::gist::shape;
 use kit::shell::{Reach, watcher_reach};
 use kit::state;
 use rule_sdk::{Action, Rule, Runs, Subject};
-use shell::words::{listed, sleep_s};
+use shell::programs::{self, Does};
+use shell::words::sleep_s;
 
 use crate::SETTINGS;
 use crate::decision::{Finding, Mode};
@@ -13,9 +14,6 @@ use crate::rules::{PollingWait, RootPoll};
 
 /// A hold takes the place of such pauses, once it is clear that they bring no news.
 const LONGEST_PAUSE_S: f64 = 120.0;
-/// A sandbox usually keeps these from what they talk to.
-const CLIENTS: &str = "gh glab git kubectl oc docker podman docker-compose curl wget ssh nc aws \
-    gcloud az";
 
 /// What is left of a finding.
 pub fn temper(finding: Finding, subject: &Subject) -> Option<Finding> {
@@ -47,7 +45,8 @@ fn suits_a_watcher(subject: &Subject, reach: Reach) -> bool {
     let mut commands = subject.commands.iter();
     match reach {
         Reach::Same => true,
-        Reach::Sandboxed => !commands.any(|command| listed(CLIENTS, &command.program)),
+        // A sandbox usually keeps a client from what it talks to.
+        Reach::Sandboxed => !commands.any(|command| programs::does(command, Does::Connects)),
         Reach::Unapproved => false,
     }
 }

@@ -3,7 +3,6 @@
 //! A call becomes a [`Subject`] once (the `shell` crate, `changes`), every rule judges that (`rules`, the
 //! user's components and scripts), and the rules' modes turn objections into a decision.
 
-mod changes;
 mod decision;
 mod habits;
 mod push_log;

@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use kit::types::{Action, Context, ToolCall};
 use rule_sdk::{Change, Subject, Word};
 
-use crate::changes::{self, Effect};
-use shell::Limit;
-use shell::paths;
+use shell::programs::Change as Effect;
 use shell::words::{literal, word};
+use shell::{Limit, changes, paths};
 
 /// Each costs system calls. The rest are judged as they are spelled.
 const MAX_RESOLVED: usize = 2048;

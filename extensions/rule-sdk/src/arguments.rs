@@ -9,6 +9,7 @@ use crate::{Certainty, Word};
 #[derive(Clone, Copy)]
 pub struct Syntax {
     valued: &'static str,
+    long_switches: Option<&'static str>,
     abbreviations: bool,
     bundles: bool,
     stops_at_operand: bool,
@@ -19,6 +20,7 @@ impl Syntax {
     pub const fn plain(valued: &'static str) -> Self {
         Self {
             valued,
+            long_switches: None,
             abbreviations: false,
             bundles: true,
             stops_at_operand: false,
@@ -47,6 +49,12 @@ impl Syntax {
             stops_at_operand: true,
             ..self
         }
+    }
+
+    /// Every long option has a value except these, for a program with few that do not.
+    pub const fn all_long_valued_but(mut self, switches: &'static str) -> Self {
+        self.long_switches = Some(switches);
+        self
     }
 
     pub fn parse(self, words: &[Word]) -> Arguments<'_> {
@@ -86,7 +94,9 @@ impl Syntax {
             .map_or((body, None), |(n, v)| (n, Some(v)));
         let mut flag = self.flag(name, true, word);
         flag.value = value;
-        if value.is_none() && flag.is(self.valued) {
+        let is_unlisted = |switches| !flag.is(switches);
+        if value.is_none() && (flag.is(self.valued) || self.long_switches.is_some_and(is_unlisted))
+        {
             flag.take_value(rest.next());
         }
         flag

@@ -2,11 +2,6 @@
 
 use crate::{Arguments, Command, CommandExt, Syntax, Word};
 
-const GLOBAL: Syntax = Syntax::plain(
-    "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source",
-)
-.until_operand();
-
 pub struct Git<'a> {
     command: &'a Command,
     /// The options before the subcommand.
@@ -17,6 +12,11 @@ pub struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
+    /// How git reads the options before its subcommand.
+    pub const OPTIONS: Syntax = Syntax::plain(
+        "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source",
+    );
+
     /// How many `GIT_CONFIG_KEY_n` are read. Each costs a search of the environment.
     pub const MAX_VARIABLE_SETTINGS: usize = 64;
 
@@ -24,13 +24,13 @@ impl<'a> Git<'a> {
     pub fn of(command: &'a Command) -> Option<Self> {
         let (global, subcommand, rest) = match command.program.strip_prefix("git")? {
             "" => {
-                let global = command.arguments(GLOBAL);
+                let global = command.arguments(Self::OPTIONS.until_operand());
                 let rest = &command.argv[command.argv.len() - global.operands.len()..];
                 let (subcommand, rest) = rest.split_first()?;
                 (global, subcommand.text.as_str(), rest)
             }
             suffix => (
-                GLOBAL.parse(&[]),
+                Self::OPTIONS.parse(&[]),
                 suffix.strip_prefix('-')?,
                 &command.argv[1..],
             ),

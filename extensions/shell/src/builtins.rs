@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use rule_sdk::{Assignment, CommandExt, Git, Syntax, Word};
+use rule_sdk::{Assignment, Git, Syntax, Word};
 
 use super::expand::{Fields, Quoting};
 use super::jobs::Detachment;
 use super::limits::Within;
 use super::output::{self, Output, passed_on};
 use super::{Flattener, Scope};
+use crate::programs::{self, Does};
 use crate::words::{dynamic, is_name, join, listed, literal, sleep_s};
 
 impl Flattener {
@@ -187,11 +188,11 @@ impl Flattener {
         match command.program.as_str() {
             "tmux" if has_word("kill-session kill-server kill-window") => self.jobs.end_sessions(),
             "screen" if has_word("-X") && has_word("quit kill") => self.jobs.end_sessions(),
-            "ssh" if command.arguments(super::launch::SSH).has("-f") => {
+            "ssh" if programs::does(command, Does::Detaches(Detachment::Orphan)) => {
                 self.jobs.start(index..index + 1, Detachment::Orphan);
             }
             "tail" => {
-                let given = command.arguments(Syntax::gnu("--pid"));
+                let given = programs::arguments(command);
                 for pid in given.all("--pid").filter_map(|flag| flag.word()) {
                     self.jobs.outlast(&[&pid]);
                 }

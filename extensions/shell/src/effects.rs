@@ -1,87 +1,15 @@
 //! Whether running shell text again would change anything. What is not known is not harmless.
 
-use rule_sdk::{Access, Arguments, Command, CommandExt, Git, Job, Runs, Syntax};
+use rule_sdk::{Access, Arguments, Command, Git, Job, Runs};
 
 use crate::Flattened;
+pub use crate::programs::Effect;
+use crate::programs::{self, Does};
 use crate::words::{is_dynamic, listed};
 
-/// From least to most. Shell text has the greatest effect of its commands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    /// Waits, tells the time, or prints its own arguments.
-    Idle,
-    /// Only reads this machine.
-    Reads,
-    /// Only asks another machine how something stands.
-    AsksRemote,
-    /// It looks like reading, but that is not certain, or it may never end.
-    SeemsToRead,
-    Unknown,
-    Writes,
-}
-
-struct Known {
-    programs: &'static str,
-    effect: Effect,
-    /// Its subcommands with that effect, separated by commas. Empty if it has none.
-    verbs: &'static str,
-    /// Options that have a value.
-    valued: &'static str,
-    /// Options with which it does more.
-    unless: &'static str,
-}
-
-const fn reads(programs: &'static str, unless: &'static str) -> Known {
-    Known {
-        programs,
-        effect: Effect::Reads,
-        verbs: "",
-        valued: "",
-        unless,
-    }
-}
-
-const fn asks(programs: &'static str, valued: &'static str, verbs: &'static str) -> Known {
-    Known {
-        effect: Effect::AsksRemote,
-        verbs,
-        valued,
-        ..reads(programs, "-w --web --watch --live -f --follow")
-    }
-}
-
-#[rustfmt::skip]
-const KNOWN: &[Known] = &[
-    Known { effect: Effect::Idle, ..reads("echo printf sleep true false : cd pwd exit set", "") },
-    Known { effect: Effect::Idle, valued: "-d -r --date", ..reads("date", "-s --set") },
-    reads("cat head wc ls stat du df test [ grep egrep fgrep cut tr jq diff cmp nl tac rev column \
-           basename dirname realpath readlink md5sum sha1sum sha256sum shasum cksum strings zcat \
-           ps pgrep pidof lsof netstat uptime free which", ""),
-    Known { valued: "-n -c --lines --bytes", ..reads("tail", "-f -F --follow") },
-    reads("rg", "--pre --hostname-bin"),
-    reads("sort", "-o --output --compress-program"),
-    reads("tree", "-o -R"),
-    reads("ss", "-K --kill -D --diag"),
-    Known { valued: "-u -n -o -p -t -g -S -U -b?", ..reads("journalctl",
-        "-f --follow --rotate --flush --sync --vacuum-size --vacuum-time --vacuum-files --cursor-file \
-         --setup-keys --update-catalog --relinquish-var") },
-    Known { verbs: "status|is-active|is-failed|show|list-units|list-jobs", ..reads("systemctl", "-H --host") },
-    Known { verbs: "ls|list-sessions|list-windows|list-panes|has-session", valued: "-L -S -t -F", ..reads("tmux", "-c -f -F") },
-    asks("docker podman", "-n --tail --format --filter", "ps|logs|inspect, compose ps|logs, container ls|logs|inspect"),
-    asks("docker-compose", "--tail", "ps|logs"),
-    asks("gh", "-R --repo", "run view|list, pr checks|view|status|list, issue view|list, release view"),
-    asks("glab", "-R --repo", "ci status|get|list, mr view|list"),
-    asks("kubectl oc", "-n --namespace --context -o -l -c", "get|describe|logs"),
-    asks("squeue sacct qstat bjobs", "", ""),
-];
-
-/// These do what the commands that they run do.
-const WRAPPERS: &str = "timeout command nice env";
-/// So do these, given `-c`. Of a script on their input, only a part may be known.
+/// Given `-c`, these do what their script does. Of one on their input, only a part may be known.
 const SHELLS: &str = "sh bash zsh dash";
-const WRITERS: &str = "rm rmdir mv cp ln touch mkdir tee chmod truncate patch pkill killall";
 const READING_VERBS: &str = "status state show list ls view get log logs pane checks info ps diff";
-const GIT_READS: &str = "status diff log show rev-parse rev-list ls-files describe shortlog";
 const CURL_OPTIONS: &str = "-s -S -f -i -I -k -4 -m -w -o --silent --show-error --fail --head \
     --max-time --connect-timeout --write-out --output";
 /// A GET can have effects too, so only a page with such a name counts as a check.
@@ -126,21 +54,19 @@ fn is_wrapper(command: &Command) -> bool {
     let words = command.argv.iter().map(|word| word.text.as_str());
     let has_script = matches!(Vec::from_iter(words)[..], [_, "-c" | "-lc" | "-ec", _])
         && !command.argv.iter().any(is_dynamic);
-    listed(WRAPPERS, &command.program) || listed(SHELLS, &command.program) && has_script
+    programs::does(command, Does::PassesOn) || listed(SHELLS, &command.program) && has_script
 }
 
 fn by_program(command: &Command) -> Option<Effect> {
     let program = command.program.as_str();
-    let parse = |valued| command.arguments(Syntax::gnu(valued));
+    let given = programs::arguments(command);
     // A word that is known only at run time could be any option.
     let is_spelled_out = !command.argv.iter().any(is_dynamic);
     let words = || command.argv[1..].iter().map(|word| word.text.as_str());
     let only_reads = match program {
-        _ if listed(WRITERS, program) => return Some(Effect::Writes),
-        "git" => return git(command).filter(|_| is_spelled_out),
+        "git" if !Git::of(command).is_some_and(has_plain_options) => false,
         "kill" => return (words().next() == Some("-0")).then_some(Effect::Reads),
-        "sed" if parse("").has("-i --in-place") => return Some(Effect::Writes),
-        "sed" => prints_a_range(&parse("")),
+        "sed" if !given.has("-i --in-place") => prints_a_range(&given),
         "awk" => {
             !words().any(|word| word.starts_with('-') && !word.starts_with("-F") || acts(word))
         }
@@ -149,46 +75,29 @@ fn by_program(command: &Command) -> Option<Effect> {
                 .iter()
                 .any(|a| w.starts_with(a))
         }),
-        "uniq" => parse("").operands.is_empty(),
+        "uniq" => given.operands.is_empty(),
         "nvidia-smi" => words().all(|w| w.starts_with("--query") || w.starts_with("--format")),
-        "curl" => gets_a_local_status(&parse(
-            "-m -w -o --max-time --connect-timeout --write-out --output",
-        )),
+        "curl" => gets_a_local_status(&given),
+        "date" if given.operand(0).is_some_and(|time| !time.starts_with('+')) => false,
         "tmux" if words().any(|word| word.ends_with(';')) => false,
-        "tmux" if words().next() == Some("capture-pane") => parse("-t -S -E").has("-p"),
         _ => return by_table(command, is_spelled_out),
     };
     (only_reads && is_spelled_out).then_some(Effect::Reads)
 }
 
 fn by_table(command: &Command, is_spelled_out: bool) -> Option<Effect> {
-    let known = KNOWN
-        .iter()
-        .find(|known| listed(known.programs, &command.program))?;
-    let given = command.arguments(Syntax::gnu(known.valued));
-    let sets_clock =
-        command.program == "date" && given.operand(0).is_some_and(|o| !o.starts_with('+'));
     // The worst that `tail` can be told is to follow, and a look has a time limit.
-    let is_plain = is_spelled_out || known.unless.is_empty() || command.program == "tail";
-    let is_listed = known.verbs.split(',').any(|verb| given.starts_with(verb));
-    (is_listed && is_plain && !sets_clock && !given.has(known.unless)).then_some(known.effect)
+    let is_plain = is_spelled_out || command.program == "tail";
+    let found = programs::find(command, |row| match row.does {
+        Does::Has(effect) if is_plain || row.unless.is_empty() => Some(effect),
+        _ => None,
+    });
+    found.map(|(effect, _)| effect)
 }
 
-fn git(command: &Command) -> Option<Effect> {
-    let git = Git::of(command)?;
-    let given = git.arguments("");
-    let is_plain = git
-        .global
-        .flags
-        .iter()
-        .all(|flag| flag.is("-C -P --no-pager --no-optional-locks"));
-    let effect = match git.subcommand {
-        "ls-remote" if !given.has("--upload-pack --exec") => Effect::AsksRemote,
-        "stash" | "worktree" if given.starts_with("list") => Effect::Reads,
-        verb if listed(GIT_READS, verb) => Effect::Reads,
-        _ => return None,
-    };
-    (is_plain && !given.has("--output --ext-diff")).then_some(effect)
+fn has_plain_options(git: Git) -> bool {
+    let mut flags = git.global.flags.iter();
+    flags.all(|flag| flag.is("-C -P --no-pager --no-optional-locks"))
 }
 
 fn prints_a_range(given: &Arguments) -> bool {
@@ -231,13 +140,9 @@ fn gets_a_local_status(given: &Arguments) -> bool {
 }
 
 fn guess(command: &Command) -> Effect {
-    let given = command.arguments(Syntax::plain(""));
-    let is_reading = |index| {
-        given
-            .operand(index)
-            .is_some_and(|verb| listed(READING_VERBS, verb))
-    };
-    match is_reading(0) || command.program == "tail" {
+    let given = programs::arguments(command);
+    let is_reading = |verb| listed(READING_VERBS, verb);
+    match given.operand(0).is_some_and(is_reading) || command.program == "tail" {
         true => Effect::SeemsToRead,
         false => Effect::Unknown,
     }

@@ -1,11 +1,12 @@
 //! What a filter prints, as far as that matters when it is piped to a shell or to `xargs`.
 
-use rule_sdk::{Syntax, Word};
+use rule_sdk::Word;
 
 use super::code_tokens::Token::{Mark, Name, Text};
 use super::code_tokens::tokenise;
 use super::launch::{ITEM, Language};
 use super::output::{Output, passed_on, unescape};
+use crate::programs;
 use crate::words::dynamic;
 
 /// A longer program is not a one-line template, and longer input is not edited.
@@ -13,14 +14,14 @@ const MAX_TEXT_BYTES: usize = 512;
 
 /// `None` for any other program, or if nothing is known. The output is never complete.
 pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Output> {
-    let parse = |valued| Syntax::plain(valued).parse(words);
+    let parse = || programs::syntax(program, "").parse(words);
     let short = |text: &&str| text.len() < MAX_TEXT_BYTES;
     let output = match program {
-        "sort" | "uniq" | "tac" | "envsubst" if parse("-k -t").operands.is_empty() => {
+        "sort" | "uniq" | "tac" | "envsubst" if parse().operands.is_empty() => {
             passed_on(Some(input?))
         }
         "head" | "tail" => {
-            let given = parse("-n");
+            let given = parse();
             let count = given
                 .value("-n")
                 .filter(|count| given.operands.is_empty() && !count.starts_with('+'));
@@ -36,7 +37,7 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
             ))
         }
         "grep" => {
-            let given = parse("");
+            let given = parse();
             let (text, wanted) = (input.filter(short)?, plain(given.operand(0)?)?);
             if given.operands.len() > 1 || given.flags.iter().any(|flag| !flag.is("-v -E -F")) {
                 return None;
@@ -47,16 +48,17 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
                 .collect();
             passed_on(Some(&kept))
         }
-        "tr" if parse("").has("-d") => {
-            let unwanted = unescape(parse("").operand(0).filter(short)?);
+        "tr" if parse().has("-d") => {
+            let unwanted = unescape(parse().operand(0).filter(short)?);
             passed_on(Some(
                 &input.filter(short)?.replace(|c| unwanted.contains(c), ""),
             ))
         }
-        "sed" if !parse("-i?").has("-i --in-place") => {
-            sed(parse("").operand(0).filter(short)?, input.filter(short))?
+        "sed" if !parse().has("-i --in-place") => {
+            let script = parse().value("-e").or(parse().operand(0));
+            sed(script.filter(short)?, input.filter(short))?
         }
-        "awk" => line(awk_template(parse("-F -v").operand(0).filter(short)?)?),
+        "awk" => line(awk_template(parse().operand(0).filter(short)?)?),
         _ => return None,
     };
     Some(output.partial())

@@ -13,6 +13,8 @@ pub const MAX_WORDS: usize = 50_000;
 /// In one arithmetic expression or `[[ ]]` test, where the parser recurses for each.
 pub const MAX_OPERATORS: usize = 500;
 pub const MAX_DEPTH: usize = 32;
+/// Of one loop body, or of a command that runs for each item.
+pub const MAX_COPIES: usize = 32;
 /// Bytes parsed and copied, counted again each time nesting or a variable repeats them.
 pub const MAX_WORK: usize = 32 * MIB;
 /// What holding one more word costs, besides its text.

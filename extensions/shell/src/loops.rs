@@ -8,13 +8,10 @@ use rule_sdk::{Command, Runs, Word};
 
 use super::arithmetic::CLOCK;
 use super::expand::raw;
-use super::limits::{MAX_COMMANDS, Within};
+use super::limits::{MAX_COMMANDS, MAX_COPIES, Within};
 use super::output::Output;
 use super::{Flattener, Scope, launch};
 use crate::words::{is_dynamic, is_name, listed};
-
-/// The most copies of one loop body.
-pub const MAX_COPIES: usize = 32;
 
 const MAX_UNROLLED_INPUT_BYTES: usize = 4096;
 

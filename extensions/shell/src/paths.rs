@@ -1,7 +1,7 @@
 //! Paths as text: nothing here looks at the disk.
 
 use glob::Pattern;
-use rule_sdk::{Certainty, Word};
+use rule_sdk::{Certainty, Command, Git, Word};
 
 use crate::words::{dynamic, is_dynamic, word};
 
@@ -26,6 +26,14 @@ pub fn enter(folder: Option<&str>, path: &Word) -> Option<String> {
     let target = resolve(folder, path);
     (target.certainty == Certainty::Literal && target.text.len() <= MAX_BYTES)
         .then_some(target.text)
+}
+
+/// Where git works, after its `-C` options.
+pub fn git_folder(command: &Command, git: &Git) -> Option<String> {
+    let folders = git.global.all("-C").filter_map(|flag| flag.word());
+    folders.fold(command.folder.clone(), |folder, path| {
+        enter(folder.as_deref(), &path)
+    })
 }
 
 pub fn normalise(path: &str) -> String {

@@ -12,8 +12,9 @@ use rule_sdk::{Command, Role, ShellMode, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::rules::{Push, git_folder};
+use crate::rules::Push;
 use repository::{Refs, Repository};
+use shell::paths::git_folder;
 use shell::words::is_dynamic;
 
 /// These keep an event within the shim's allowance of probes.

@@ -1,13 +1,12 @@
 //! Files and folders that must stay as they are.
 
 use glob::Pattern;
-use rule_sdk::{
-    Certainty, Change, Command, CommandExt, Folders, Role, Rule, Subject, Syntax, Word,
-};
+use rule_sdk::{Certainty, Change, Command, CommandExt, Folders, Role, Rule, Subject, Word};
 use serde::Deserialize;
 
 use super::{local, shown};
 use shell::paths::{self, Relation, can_name, components};
+use shell::programs;
 use shell::words::{excerpt, is_dynamic, is_name, listed, literal, word};
 
 #[derive(Deserialize)]
@@ -20,7 +19,7 @@ impl Rule for RecursiveRm {
         local(subject)
             .filter(|command| listed("rm grm rimraf", &command.program))
             .find_map(|command| {
-                let given = command.arguments(Syntax::gnu(""));
+                let given = command.arguments(programs::syntax("rm", ""));
                 let recursive = given.has("-r -R --recursive") || command.program == "rimraf";
                 let mut targets = given
                     .operands
@@ -143,7 +142,7 @@ fn is_pack_under_variable(path: &Word) -> bool {
 
 fn changes_the_pack(command: &Command) -> bool {
     command.program == "loop-pack" && {
-        let given = command.arguments(Syntax::plain("--home"));
+        let given = programs::arguments(command);
         !given.has("-h --help --dry-run")
             && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
                 || given.starts_with("rule add|remove")

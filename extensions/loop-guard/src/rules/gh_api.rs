@@ -1,16 +1,13 @@
 //! `gh api` calls that change something.
 
-use rule_sdk::{Command, CommandExt, Rule, Subject, Syntax};
+use rule_sdk::{Command, CommandExt, Rule, Subject};
 use serde::Deserialize;
 
 use super::lanes::root_only;
+use shell::programs;
 use shell::words::listed;
 
 const FIELDS: &str = "-f -F --field --raw-field";
-const SYNTAX: Syntax = Syntax::plain(
-    "-X -f -F -H -q -t -p -R --method --field --raw-field --header --jq --template --preview --input \
-     --cache --hostname --repo",
-);
 
 #[derive(Deserialize)]
 pub struct LaneGhApi;
@@ -31,7 +28,7 @@ fn mutates(command: &Command) -> bool {
     if !listed("gh glab", &command.program) {
         return false;
     }
-    let given = command.arguments(SYNTAX);
+    let given = command.arguments(programs::syntax(&command.program, "api"));
     if !given.starts_with("api") || given.has("-h --help") {
         return false;
     }

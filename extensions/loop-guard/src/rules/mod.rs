@@ -9,7 +9,7 @@ mod push;
 mod spawn;
 mod worktree;
 
-use rule_sdk::{Command, Git, Rule, Subject};
+use rule_sdk::{Command, Rule, Subject};
 
 pub use background::Background;
 pub use files::{ProtectedPath, RecursiveRm, SelfProtection};
@@ -17,7 +17,6 @@ pub use gh_api::LaneGhApi;
 pub use lanes::{LaneMerge, LanePush, LaneRelease, LaneSecret, LaneWorkflow};
 pub use polling::{PollingWait, RootPoll};
 pub use push::{ForcePush, Push};
-use shell::paths;
 use shell::words::{excerpt, join};
 pub use spawn::{SpawnAllowList, SpawnOverride, SpawnUnfenced, SpawnUnguarded};
 pub use worktree::{BulkStage, DeleteBranch, DiscardWork};
@@ -45,12 +44,4 @@ fn local(subject: &Subject) -> impl Iterator<Item = &Command> {
 
 fn shown(command: &Command) -> String {
     format!("`{}`", excerpt(&join(&command.argv).text))
-}
-
-/// Where git works, after its `-C` options.
-pub fn git_folder(command: &Command, git: &Git) -> Option<String> {
-    let folders = git.global.all("-C").filter_map(|flag| flag.word());
-    folders.fold(command.folder.clone(), |folder, path| {
-        paths::enter(folder.as_deref(), &path)
-    })
 }

@@ -1,12 +1,11 @@
 //! Waiting that costs model requests, or keeps the root from its wakes.
 
-use rule_sdk::{
-    Action, Command, CommandExt, Job, Millis, Role, Rule, Runs, ShellMode, Subject, Syntax,
-};
+use rule_sdk::{Action, Command, Job, Millis, Role, Rule, Runs, ShellMode, Subject};
 use serde::Deserialize;
 use serde_json::json;
 
-use shell::words::{listed, sleep_s};
+use shell::programs::{self, Does};
+use shell::words::sleep_s;
 
 /// A list of unknown length is taken to have this many items, so that a pause of a second or two
 /// between them passes for pacing and a longer one for polling.
@@ -100,19 +99,12 @@ fn total_wait_s(commands: &[Command]) -> f64 {
 }
 
 fn own_wait_s(command: &Command) -> f64 {
-    let parse = |valued| command.arguments(Syntax::plain(valued));
     let endless = match command.program.as_str() {
         "sleep" | "gsleep" => return sleep_s(&command.argv[1..]),
-        "watch" => !parse("-n --interval").operands.is_empty(),
-        "gh" => {
-            let given = parse("-R --repo");
-            !given.has("-h")
-                && (given.starts_with("run watch")
-                    || given.starts_with("pr checks") && given.has("--watch"))
-        }
-        _ => follows_output(command),
+        "watch" => !programs::arguments(command).operands.is_empty(),
+        _ => follows_output(command) || programs::does(command, Does::Waits),
     };
-    if endless && !parse("").has("--help --version") {
+    if endless && !programs::arguments(command).has("--help --version") {
         f64::MAX
     } else {
         0.0
@@ -120,31 +112,7 @@ fn own_wait_s(command: &Command) -> f64 {
 }
 
 fn follows_output(command: &Command) -> bool {
-    let parse = |valued| command.arguments(Syntax::gnu(valued));
-    match command.program.as_str() {
-        "tail" | "gtail" => {
-            parse("-n -c -s --lines --bytes --pid --sleep-interval").has("-f -F --follow")
-        }
-        "journalctl" => parse("-u -n -o -p -t -g -S -U -b?").has("-f --follow"),
-        program if listed("docker podman docker-compose kubectl oc", program) => {
-            let logs = command
-                .argv
-                .iter()
-                .position(|word| word.text == "logs")
-                .filter(|_| {
-                    !command
-                        .argv
-                        .iter()
-                        .any(|word| listed("exec run cp build", &word.text))
-                });
-            logs.is_some_and(|at| {
-                Syntax::plain("-n -c -l")
-                    .parse(&command.argv[at..])
-                    .has("-f --follow")
-            })
-        }
-        _ => false,
-    }
+    programs::does(command, Does::Follows)
 }
 
 #[derive(Deserialize)]

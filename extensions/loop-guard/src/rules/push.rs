@@ -4,6 +4,7 @@ use rule_sdk::{Arguments, Command, Git, Role, Rule, Subject};
 use serde::Deserialize;
 
 use super::shown;
+use shell::programs::git_arguments;
 use shell::words::listed;
 
 /// A `git push` that is not a dry run.
@@ -15,8 +16,7 @@ pub struct Push<'a> {
 impl<'a> Push<'a> {
     pub fn of(command: &'a Command) -> Option<Self> {
         let git = Git::of(command).filter(|git| listed("push send-pack", git.subcommand))?;
-        let arguments =
-            git.arguments("-o --push-option --repo --receive-pack --exec --recurse-submodules");
+        let arguments = git_arguments(&git);
         (!arguments.has("-n --dry-run") && !arguments.has("-h --help"))
             .then_some(Self { git, arguments })
     }

@@ -3,19 +3,18 @@
 use rule_sdk::{Arguments, Command, Git, Rule, Subject, Word};
 use serde::Deserialize;
 
-use super::{git_folder, local, shown};
-use shell::paths::{self, Relation};
+use super::{local, shown};
+use shell::paths::{self, Relation, git_folder};
+use shell::programs::git_arguments;
 use shell::words::{is_dynamic, listed, word};
 
 /// The first local git command that `test` picks, as it is shown in a reason.
-fn find(subject: &Subject, test: impl Fn(&Git, &Pathspecs) -> bool) -> Option<String> {
+fn find(subject: &Subject, test: impl Fn(&Git, &Arguments, &Pathspecs) -> bool) -> Option<String> {
     let picked = |command: &&Command| {
         Git::of(command).is_some_and(|git| {
             let folder = git_folder(command, &git);
-            test(&git, &Pathspecs { subject, folder })
-                && !git
-                    .arguments("-m -F -e -b -B -S? --message")
-                    .has("-h --help")
+            let given = git_arguments(&git);
+            test(&git, &given, &Pathspecs { subject, folder }) && !given.has("-h --help")
         })
     };
     local(subject).find(picked).map(shown)
@@ -80,20 +79,15 @@ impl Rule for BulkStage {
     const NAME: &'static str = "bulk-stage";
 
     fn judge(&self, subject: &Subject) -> Option<String> {
-        let command = find(subject, |git, paths| match git.subcommand {
+        let command = find(subject, |git, given, paths| match git.subcommand {
             "add" | "stage" => {
-                let given = git.arguments("--chmod --pathspec-from-file");
                 let sweeps = given.has("-A --all --no-ignore-removal") || given.has("-u --update");
                 !given.has("-n --dry-run")
                     && !given.has("-p -i -e -N --patch --interactive --edit --intent-to-add")
-                    && (sweeps && paths.absent_or_cover_all(&given)
+                    && (sweeps && paths.absent_or_cover_all(given)
                         || paths.cover_all(&given.operands))
             }
             "commit" => {
-                let given = git.arguments(
-                    "-m -F -C -c -t -S? -u? --message --file --reuse-message --reedit-message --template \
-                     --author --date --cleanup --fixup --squash --trailer --pathspec-from-file",
-                );
                 !given.has("--dry-run --short --porcelain --long -p --patch --interactive")
                     && (given.has("-a --all") || paths.cover_all(&given.operands))
             }
@@ -121,21 +115,19 @@ impl Rule for DiscardWork {
     }
 }
 
-fn discards(git: &Git, paths: &Pathspecs) -> bool {
+fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
     match git.subcommand {
-        "reset" => git.arguments("").has("--hard"),
+        "reset" => given.has("--hard"),
         "clean" => {
-            let given = git.arguments("-e --exclude");
             let unlocked = |(key, value): &(String, &str)| {
                 key == "clean.requireforce" && listed("false no off 0", value)
             };
             (given.has("-f --force") || git.settings().iter().any(unlocked))
                 && !given.has("-n --dry-run")
                 && !given.has("-i --interactive")
-                && paths.absent_or_cover_all(&given)
+                && paths.absent_or_cover_all(given)
         }
         "checkout" => {
-            let given = git.arguments("-b -B --orphan --conflict --pathspec-from-file");
             // A lone operand may be a branch or a path. A file name usually has an extension.
             let names_paths = match (given.dashes, &given.operands[..]) {
                 (Some(before), all) => all.len() > before,
@@ -148,27 +140,19 @@ fn discards(git: &Git, paths: &Pathspecs) -> bool {
             !given.has("-p --patch")
                 && (paths.cover_all(&given.operands) || given.has("-f --force") && !names_paths)
         }
-        "switch" => git
-            .arguments("-c -C --create --orphan")
-            .has("-f --force --discard-changes"),
+        "switch" => given.has("-f --force --discard-changes"),
         "restore" => {
-            let given = git.arguments("-s --source --conflict --pathspec-from-file");
             (given.has("-W --worktree") || !given.has("-S --staged"))
                 && !given.has("-p --patch")
                 && paths.cover_all(&given.operands)
         }
         "rm" => {
-            let given = git.arguments("");
             given.has("-f --force")
                 && !given.has("-n --dry-run --cached")
                 && paths.cover_all(&given.operands)
         }
-        "read-tree" => {
-            let given = git.arguments("--prefix");
-            given.has("--reset") && given.has("-u") && !given.has("-n --dry-run")
-        }
+        "read-tree" => given.has("--reset") && given.has("-u") && !given.has("-n --dry-run"),
         "checkout-index" => {
-            let given = git.arguments("--prefix");
             given.has("-a --all") && given.has("-f --force") && !given.has("--prefix")
         }
         "stash" => git
@@ -186,11 +170,9 @@ impl Rule for DeleteBranch {
     const NAME: &'static str = "delete-branch";
 
     fn judge(&self, subject: &Subject) -> Option<String> {
-        let command = find(subject, |git, _| {
-            git.subcommand == "branch" && {
-                let given = git.arguments("-u --set-upstream-to --sort --contains --points-at");
-                given.has("-D") || given.has("-d --delete") && given.has("-f --force")
-            }
+        let command = find(subject, |git, given, _| {
+            git.subcommand == "branch"
+                && (given.has("-D") || given.has("-d --delete") && given.has("-f --force"))
         })?;
         Some(format!(
             "{command} deletes a branch even if its commits are nowhere else. Use `git branch -d`, \

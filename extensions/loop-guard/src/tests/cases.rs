@@ -64,3 +64,8 @@ fn every_labelled_case_is_right() {
 fn other_spellings_of_the_same_kinds_are_right() {
     assert_all_right("spellings");
 }
+
+#[test]
+fn the_value_of_an_option_hides_no_command() {
+    assert_all_right("options");
+}

@@ -1,9 +1,9 @@
 //! Programs that run a command once for each item.
 
-use rule_sdk::{Certainty, Command, CommandExt, Job, Runs, Syntax, Word};
+use rule_sdk::{Arguments, Certainty, Command, Job, Runs, Word};
 
 use super::{Launch, Payload, owned};
-use crate::loops::MAX_COPIES;
+use crate::limits::MAX_COPIES;
 use crate::output::Output;
 use crate::words::{dynamic, join, listed, literal, quote};
 
@@ -58,9 +58,7 @@ pub fn runs_for<'a>(mut items: impl Iterator<Item = &'a str>) -> Runs {
     count.map_or(Runs::PerItem, Runs::AtMost)
 }
 
-pub fn xargs(command: &Command, input: Option<&str>) -> Vec<Launch> {
-    const VALUED: &str = "-a -d -E -I -J -L -n -P -s -i? -l? -e? --arg-file --delimiter --max-args --max-procs --max-chars";
-    let arguments = command.arguments(Syntax::gnu(VALUED).until_operand());
+pub fn xargs(arguments: &Arguments, input: Option<&str>) -> Vec<Launch> {
     let template = owned(&arguments.operands);
     if template.is_empty() {
         return Vec::new();
@@ -101,13 +99,7 @@ fn unquoted(item: &str) -> &str {
     inside('"').or_else(|| inside('\'')).unwrap_or(item)
 }
 
-pub fn parallel(command: &Command, input: Option<&str>) -> Vec<Launch> {
-    const VALUED: &str =
-        "-j -P -n -N -a -S --jobs --halt --joblog --timeout --delay --retries --colsep --results";
-    let arguments = command.arguments(Syntax::plain(VALUED).until_operand());
-    if arguments.has("--dry-run --dryrun") {
-        return Vec::new();
-    }
+pub fn parallel(arguments: &Arguments, input: Option<&str>) -> Vec<Launch> {
     let mut parts = arguments.operands.split(|word| word.text == ":::");
     let template = join(parts.next().unwrap_or_default().iter().copied()).text;
     let (items, runs) = match parts.next() {

@@ -3,6 +3,7 @@
 use rule_sdk::{Assignment, Command, Git, Runs, Syntax, Word};
 
 use super::{Launch, owned};
+use crate::programs::git_arguments;
 use crate::words::{dynamic, listed, literal};
 
 /// git ignores an alias that has the name of one of its own commands.
@@ -15,7 +16,7 @@ pub fn launches(command: &Command, configured: &[(String, String)]) -> Vec<Launc
     };
     let launches = match git.subcommand {
         "rebase" => {
-            let arguments = git.arguments("-x --exec");
+            let arguments = git_arguments(&git);
             let scripts = arguments.all("-x --exec").filter_map(|flag| flag.value);
             scripts.map(Launch::script).collect()
         }

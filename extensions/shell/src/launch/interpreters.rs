@@ -1,21 +1,18 @@
 //! Shells and other interpreters.
 
-use rule_sdk::{Assignment, Command, CommandExt, Syntax, Word};
+use rule_sdk::{Arguments, Assignment, Command, CommandExt, Syntax, Word};
 
 use super::{Language, Launch, Payload, owned};
 use crate::paths::base_name;
+use crate::programs::{self, Does};
 use crate::words::{join, listed};
 
-fn language(program: &str) -> Option<Language> {
-    match program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
-        "sh" | "bash" | "zsh" | "dash" | "ksh" | "mksh" | "ash" | "fish" | "$SHELL"
-        | "${SHELL}" | "$BASH" => Some(Language::Shell),
-        "python" | "pypy" => Some(Language::Python),
-        "node" | "nodejs" | "tsx" | "ts-node" | "bun" | "deno" => Some(Language::JavaScript),
-        "perl" | "ruby" => Some(Language::Perl),
-        "awk" | "gawk" | "mawk" => Some(Language::Awk),
+fn interpreter(program: &str) -> Option<(Language, Syntax)> {
+    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    programs::rows(name).find_map(|row| match row.does {
+        Does::Interprets(language) => Some((language, programs::syntax(name, ""))),
         _ => None,
-    }
+    })
 }
 
 /// A file that the same text wrote and now runs by its path.
@@ -23,7 +20,7 @@ pub fn executable(text: String, arguments: &[Word]) -> Option<Launch> {
     let language = match text.lines().next()?.strip_prefix("#!") {
         Some(line) => line
             .split_whitespace()
-            .find_map(|word| language(base_name(word)))?,
+            .find_map(|word| Some(interpreter(base_name(word))?.0))?,
         None => Language::Shell,
     };
     Some(Launch::code(&text, language, Some(arguments.to_vec())))
@@ -45,18 +42,15 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
         }
         _ => {}
     }
-    let language = language(&command.program)?;
-    let (valued, inline) = match language {
+    let (language, syntax) = interpreter(&command.program)?;
+    let arguments = command.arguments(syntax.until_operand());
+    let inline = match language {
         Language::Shell => return shell(words, input),
-        Language::Python => return python(words, input),
-        Language::JavaScript => ("-e --eval -r --require --import --input-type", "-e --eval"),
-        Language::Awk => {
-            let arguments = command.arguments(Syntax::plain("-F -v -f").until_operand());
-            return Some(Launch::code(arguments.operand(0)?, language, None));
-        }
-        Language::Perl => ("-e -E -r -I -M? -i? -F?", "-e -E"),
+        Language::Python => return python(words, &arguments, input),
+        Language::JavaScript => "-e --eval",
+        Language::Awk => return Some(Launch::code(arguments.operand(0)?, language, None)),
+        Language::Perl => "-e -E",
     };
-    let arguments = command.arguments(Syntax::plain(valued).until_operand());
     let code: Vec<_> = arguments
         .all(inline)
         .filter_map(|flag| flag.value)
@@ -115,7 +109,7 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
     }
 }
 
-fn python(words: &[Word], input: Option<&str>) -> Option<Launch> {
+fn python(words: &[Word], arguments: &Arguments, input: Option<&str>) -> Option<Launch> {
     if let Some(code) = words
         .first()
         .and_then(|word| word.text.strip_prefix("-c"))
@@ -123,8 +117,6 @@ fn python(words: &[Word], input: Option<&str>) -> Option<Launch> {
     {
         return Some(Launch::code(code, Language::Python, None));
     }
-    // `-c` and `-m` are left as switches, so that options end there as they do for Python.
-    let arguments = Syntax::plain("-W -X").until_operand().parse(words);
     if arguments.has("-c") {
         Some(Launch::code(arguments.operand(0)?, Language::Python, None))
     } else if arguments.has("-m") {

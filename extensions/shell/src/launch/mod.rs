@@ -9,19 +9,10 @@ mod wrappers;
 use rule_sdk::{Assignment, Command, Job, Runs, Word};
 
 use super::jobs::Detachment;
+pub use crate::programs::Language;
+use crate::programs::{self, Does, Launcher};
 pub use each::{ITEM, printed, runs_for};
-pub use elsewhere::SSH;
 pub use interpreters::executable;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    Shell,
-    Python,
-    JavaScript,
-    /// And Ruby, which shares its `system`, backticks and comments.
-    Perl,
-    Awk,
-}
 
 pub enum Payload {
     /// Something that the text does not show.
@@ -114,19 +105,28 @@ impl Launch {
 }
 
 pub fn of(command: &Command, input: Option<&str>, git_aliases: &[(String, String)]) -> Vec<Launch> {
-    match command.program.as_str() {
-        "git" => git::launches(command, git_aliases),
-        "find" | "gfind" => each::find(command),
-        "xargs" | "gxargs" => each::xargs(command, input),
-        "parallel" => each::parallel(command, input),
-        "fd" | "fdfind" => each::fd(command).into_iter().collect(),
-        "tmux" => elsewhere::tmux(command),
-        _ => interpreters::launch(command, input)
-            .or_else(|| elsewhere::launch(command, input))
-            .or_else(|| wrappers::launch(command, input))
-            .into_iter()
-            .collect(),
-    }
+    let found = programs::find(command, |row| match row.does {
+        Does::Launches(launcher) => Some(launcher),
+        _ => None,
+    });
+    let Some((launcher, given)) = found else {
+        let launch = interpreters::launch(command, input);
+        return Vec::from_iter(launch.or_else(|| wrappers::launch(command, input)));
+    };
+    Vec::from_iter(match launcher {
+        Launcher::Git => return git::launches(command, git_aliases),
+        Launcher::Find => return each::find(command),
+        Launcher::Xargs => return each::xargs(&given, input),
+        Launcher::Parallel => return each::parallel(&given, input),
+        Launcher::Tmux => return elsewhere::tmux(&given),
+        Launcher::Fd => each::fd(command),
+        Launcher::AfterDashes => wrappers::after_dashes(command),
+        Launcher::At => Some(elsewhere::at(input)),
+        Launcher::Screen => elsewhere::screen(&command.argv[1..]),
+        Launcher::Ssh => elsewhere::ssh(&given, input),
+        Launcher::Container => elsewhere::container(&given),
+        Launcher::Pod => elsewhere::pod(command),
+    })
 }
 
 fn owned(words: &[&Word]) -> Vec<Word> {

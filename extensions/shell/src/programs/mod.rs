@@ -1,0 +1,267 @@
+//! What is known of programs. To add one, add a row to `table.rs`.
+
+mod table;
+
+use rule_sdk::{Arguments, Command, CommandExt, Git, Syntax};
+
+use crate::jobs::Detachment;
+use crate::words::listed;
+
+/// One fact about some programs, or about a subcommand of theirs.
+pub struct Row {
+    programs: &'static str,
+    /// The `bits` of those names, so that a look-up passes over most rows in one step.
+    sieve: u64,
+    /// The path of subcommands, as [`Arguments::starts_with`] takes it.
+    verb: &'static str,
+    /// Only one row gives the options of a program, and only one those of a subcommand.
+    options: Option<Syntax>,
+    /// The fact holds only with one of these options, if there are any.
+    when: &'static str,
+    /// And with none of these.
+    pub unless: &'static str,
+    pub does: Does,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Does {
+    /// The row only gives options.
+    Unstated,
+    Has(Effect),
+    /// Has no effect but that of the command it runs.
+    PassesOn,
+    /// Runs the command in its operands, after this many of its own.
+    Wraps(u8),
+    /// Runs the value of one of these options as shell text.
+    RunsValueOf(&'static str),
+    /// Runs its command in the folder that one of these options names.
+    EntersValueOf(&'static str),
+    Launches(Launcher),
+    Interprets(Language),
+    Detaches(Detachment),
+    Changes(Files, Change),
+    /// Prints output as it comes, without end.
+    Follows,
+    /// Waits for as long as something else takes.
+    Waits,
+    /// Talks to a server or another machine.
+    Connects,
+    Performs(Deed),
+    /// Only shows what it would do.
+    Rehearses,
+}
+
+/// From least to most. Shell text has the greatest effect of its commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Waits, tells the time, or prints its own arguments.
+    Idle,
+    /// Only reads this machine.
+    Reads,
+    /// Only asks another machine how something stands.
+    AsksRemote,
+    /// It looks like reading, but that is not certain, or it may never end.
+    SeemsToRead,
+    Unknown,
+    Writes,
+}
+
+/// Ways to run a command that each have their own code in `launch`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Launcher {
+    AfterDashes,
+    At,
+    Container,
+    Fd,
+    Find,
+    Git,
+    Parallel,
+    Pod,
+    Screen,
+    Ssh,
+    Tmux,
+    Xargs,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Shell,
+    Python,
+    JavaScript,
+    /// And Ruby, which shares its `system`, backticks and comments.
+    Perl,
+    Awk,
+}
+
+/// Which of a command's arguments name the files that it changes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Files {
+    Operands,
+    FirstOperand,
+    ValuesOf(&'static str),
+    /// The same, if it is told to extract.
+    ExtractedTo(&'static str),
+    /// What follows this prefix in a word.
+    After(&'static str),
+    /// The last operand, or the value of one of these options.
+    Destination(&'static str),
+    /// The operands after a script, or all if one of these options gives the script.
+    AfterScript(&'static str),
+    /// The first operand, if a statement writes.
+    Database,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Change {
+    Write,
+    /// Removes or replaces the name, which for a link is the link itself.
+    Remove,
+    RemoveTree,
+}
+
+/// What the world outside sees.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deed {
+    Push,
+    Secret,
+    Release,
+    Merge,
+    Workflow,
+}
+
+const fn row(programs: &'static str, verb: &'static str, does: Does) -> Row {
+    Row {
+        programs,
+        sieve: bits(programs),
+        verb,
+        options: None,
+        when: "",
+        unless: "",
+        does,
+    }
+}
+
+/// Two bits for each name in a list, picked by its hash.
+const fn bits(names: &str) -> u64 {
+    let (mut rest, mut hash, mut bits) = (names.as_bytes(), 0_u32, 0);
+    while let [byte, after @ ..] = rest {
+        hash = (hash ^ *byte as u32).wrapping_mul(0x9e37_79b1);
+        if *byte == b' ' {
+            hash = 0;
+        } else if matches!(after, [] | [b' ', ..]) {
+            bits |= 1 << (hash >> 26) | 1 << (hash >> 20 & 63);
+        }
+        rest = after;
+    }
+    bits
+}
+
+impl Row {
+    const fn takes(mut self, options: Syntax) -> Self {
+        self.options = Some(options);
+        self
+    }
+
+    const fn gnu(self, valued: &'static str) -> Self {
+        self.takes(Syntax::gnu(valued))
+    }
+
+    const fn plain(self, valued: &'static str) -> Self {
+        self.takes(Syntax::plain(valued))
+    }
+
+    const fn when(self, when: &'static str) -> Self {
+        Self { when, ..self }
+    }
+
+    const fn unless(self, unless: &'static str) -> Self {
+        Self { unless, ..self }
+    }
+
+    /// Whether the fact holds, given all of a command's arguments.
+    pub fn fits(&self, given: &Arguments) -> bool {
+        given.starts_with(self.verb) && self.fits_options(given)
+    }
+
+    fn fits_options(&self, given: &Arguments) -> bool {
+        (self.when.is_empty() || given.has(self.when)) && !given.has(self.unless)
+    }
+
+    /// The arguments after the subcommand, if the fact holds.
+    fn read<'a>(&self, command: &'a Command) -> Option<Arguments<'a>> {
+        let general = syntax(&command.program, "");
+        let (mut words, mut earlier) = (command.argv.get(1..)?, Vec::new());
+        for step in self.verb.split_ascii_whitespace() {
+            let given = general.until_operand().parse(words);
+            let rest = given.starts_with(step).then(|| given.operands.len() - 1)?;
+            words = &words[words.len() - rest..];
+            earlier.extend(given.flags);
+        }
+        let own = self
+            .options
+            .or_else(|| options(&command.program, self.verb));
+        let mut syntax = own.unwrap_or(general);
+        if matches!(
+            self.does,
+            Does::Wraps(_) | Does::Launches(_) | Does::Detaches(_)
+        ) {
+            syntax = syntax.until_operand();
+        }
+        let mut given = syntax.parse(words);
+        // With options of its own, a subcommand may mean something else by the same letter.
+        if own.is_none() {
+            given.flags.splice(..0, earlier);
+        }
+        self.fits_options(&given).then_some(given)
+    }
+}
+
+pub fn rows(program: &str) -> impl Iterator<Item = &'static Row> {
+    let wanted = bits(program);
+    let names = move |row: &&Row| row.sieve & wanted == wanted && listed(row.programs, program);
+    table::ROWS.iter().filter(names)
+}
+
+fn options(program: &str, verb: &str) -> Option<Syntax> {
+    let names = |row: &&Row| row.verb == verb || row.verb.split('|').any(|name| name == verb);
+    rows(program).filter(names).find_map(|row| row.options)
+}
+
+/// How a program reads its options, or those of a subcommand unless `verb` is empty.
+pub fn syntax(program: &str, verb: &str) -> Syntax {
+    options(program, verb).unwrap_or(Syntax::plain(""))
+}
+
+pub fn arguments(command: &Command) -> Arguments<'_> {
+    command.arguments(syntax(&command.program, ""))
+}
+
+pub fn git_arguments<'a>(git: &Git<'a>) -> Arguments<'a> {
+    let own = options("git", git.subcommand);
+    own.unwrap_or(Syntax::gnu("")).parse(git.rest)
+}
+
+/// What `pick` makes of the first row that it accepts and that holds for the command, with the
+/// arguments after that row's subcommand.
+pub fn find<T>(command: &Command, pick: impl Fn(&Row) -> Option<T>) -> Option<(T, Arguments<'_>)> {
+    rows(&command.program).find_map(|row| Some((pick(row)?, row.read(command)?)))
+}
+
+pub fn does(command: &Command, what: Does) -> bool {
+    find(command, |row| (row.does == what).then_some(())).is_some()
+}
+
+#[test]
+fn each_list_of_options_is_given_once_and_found() {
+    let mut seen = std::collections::BTreeSet::new();
+    for row in table::ROWS {
+        for program in row.programs.split_ascii_whitespace() {
+            assert!(
+                rows(program).any(|found| std::ptr::eq(found, row)),
+                "{program}"
+            );
+            let is_repeated = row.options.is_some() && !seen.insert((program, row.verb));
+            assert!(!is_repeated, "{program} {}", row.verb);
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! The table: programs, subcommand, and what it does. Of the rows that answer a question, the first
+//! that fits counts. `gnu`, `plain` and `takes` give the options that have a value, as [`Syntax`]
+//! reads them, for every row of that program or subcommand.
+
+use rule_sdk::{Git, Syntax};
+
+use super::{Change::*, Deed::*, Does::*, Effect::*, Files::*, Language, Launcher, Row, row};
+use crate::jobs::Detachment::{Hangup, Orphan};
+
+const LIVE: &str = "-w --web --watch --live -f --follow";
+const TARGET: &str = "-t --target-directory";
+const LOGS: Syntax = Syntax::plain("-n --tail --since --until --index");
+const UVX: Syntax =
+    Syntax::plain("-p -w --python --from --with --with-requirements --index --env-file");
+/// Over a hundred of its options have a value, and each release adds some, so the others are listed.
+const CONTAINER: Syntax = Syntax::plain("-a -c -e -h -l -m -p -u -v -w").all_long_valued_but(
+    "--build --detach --disable-content-trust --dry-run --env-host --help --http-proxy --init \
+     --interactive --latest --no-TTY --no-deps --no-healthcheck --no-hostname --no-hosts --no-tty \
+     --oom-kill-disable --passwd --privileged --publish-all --quiet --quiet-build --quiet-pull \
+     --read-only --read-only-tmpfs --remove-orphans --replace --rm --rmi --rootfs --service-ports \
+     --sig-proxy --tls-verify --tty --unsetenv-all --use-aliases --use-api-socket",
+);
+
+#[rustfmt::skip]
+pub static ROWS: &[Row] = &[
+    // Looking
+    row("echo printf sleep true false : cd pwd exit set", "", Has(Idle)),
+    row("date", "", Has(Idle)).unless("-s --set").gnu("-d -r --date"),
+    row("cat head wc ls stat du df test [ grep egrep fgrep cut tr jq diff cmp nl tac rev column", "", Has(Reads)),
+    row("basename dirname realpath readlink md5sum sha1sum sha256sum shasum cksum strings zcat", "", Has(Reads)),
+    row("ps pgrep pidof lsof netstat uptime free which", "", Has(Reads)),
+    row("head", "", Unstated).plain("-n"),
+    row("tail gtail", "", Follows).when("-f -F --follow").gnu("-n -c -s --lines --bytes --pid --sleep-interval"),
+    row("tail", "", Has(Reads)).unless("-f -F --follow"),
+    row("rg", "", Has(Reads)).unless("--pre --hostname-bin"),
+    row("sort", "", Has(Reads)).unless("-o --output --compress-program").gnu("-o -k -t --output"),
+    row("tree", "", Has(Reads)).unless("-o -R"),
+    row("ss", "", Has(Reads)).unless("-K --kill -D --diag").gnu(""),
+    row("journalctl", "", Follows).when("-f --follow").gnu("-u -n -o -p -t -g -S -U -b?"),
+    row("journalctl", "", Has(Reads)).unless("-f --follow --rotate --flush --sync --vacuum-size --vacuum-time \
+        --vacuum-files --cursor-file --setup-keys --update-catalog --relinquish-var"),
+    row("systemctl", "", Unstated).gnu(""),
+    row("systemctl", "status|is-active|is-failed|show|list-units|list-jobs", Has(Reads)).unless("-H --host"),
+    row("squeue sacct qstat bjobs", "", Has(AsksRemote)).unless(LIVE).gnu(""),
+    row("gh glab git kubectl oc docker podman docker-compose curl wget ssh nc aws gcloud az", "", Connects),
+
+    // Files
+    row("rm rmdir mv cp ln touch mkdir tee chmod truncate patch pkill killall", "", Has(Writes)),
+    row("tee sponge vi vim nvim nano ed ex", "", Changes(Operands, Write)).gnu("-c"),
+    row("touch", "", Changes(Operands, Write)).gnu("-d -r -t --date --reference"),
+    row("truncate shred", "", Changes(Operands, Write)).gnu("-s -r -n --size --reference"),
+    row("mkdir", "", Changes(Operands, Write)).gnu("-m --mode"),
+    row("chmod chown chgrp chattr", "", Changes(Operands, Write)).gnu("--reference"),
+    row("rm", "", Changes(Operands, RemoveTree)).when("-r -R --recursive").gnu(""),
+    row("rm unlink rmdir", "", Changes(Operands, Remove)),
+    row("trash trash-put rimraf", "", Changes(Operands, RemoveTree)),
+    row("gzip gunzip xz bzip2", "", Changes(Operands, Remove)).unless("-c -k -l -t --stdout --keep").gnu("-S"),
+    row("cp mv ln install", "", Unstated).gnu("-t -S -m -o -g --target-directory --suffix --mode --owner --group"),
+    row("install", "", Changes(Operands, Write)).when("-d").unless(TARGET),
+    row("cp install", "", Changes(Destination(TARGET), Write)),
+    row("mv ln", "", Changes(Destination(TARGET), Remove)),
+    row("rsync scp", "", Changes(Destination(""), Write)).unless("-n --dry-run")
+        .gnu("-e -f -i -P? --exclude --include --filter --rsh --exclude-from --files-from"),
+    row("dd", "", Changes(After("of="), Write)),
+    row("sed", "", Has(Writes)).when("-i --in-place"),
+    row("sed gsed", "", Changes(AfterScript("-e -f --expression --file"), Write)).when("-i --in-place --inplace")
+        .gnu("-e -f -l -i? --expression --file"),
+    row("perl ruby", "", Changes(AfterScript("-e -E"), Write)).when("-i"),
+    row("yq", "", Changes(AfterScript("--from-file"), Write)).when("-i --in-place --inplace").gnu("--from-file"),
+    row("awk gawk", "", Changes(AfterScript("-f"), Write)).when("-i"),
+    row("patch", "", Changes(FirstOperand, Write)).gnu("-p -i -d -o"),
+    row("curl", "", Changes(ValuesOf("-o --output"), Write))
+        .gnu("-o -H -d -X -u -A -F -m -w --output --max-time --connect-timeout --write-out"),
+    row("wget", "", Changes(ValuesOf("-O -P --output-document --directory-prefix"), Write))
+        .gnu("-O -P --output-document --directory-prefix"),
+    row("sort", "", Changes(ValuesOf("-o --output"), Write)),
+    row("unzip", "", Changes(ValuesOf("-d"), Write)).gnu("-d"),
+    row("tar", "", Changes(ExtractedTo("-C --directory"), Write)).gnu("-C -f --directory"),
+    row("sqlite3", "", Changes(Database, Write)).takes(Syntax::go("--cmd --separator --init")),
+
+    // Interpreters, each without a version at the end of its name
+    row("sh bash zsh dash ksh mksh ash fish $SHELL ${SHELL} $BASH", "", Interprets(Language::Shell)),
+    // `-c` and `-m` are left as switches, so that options end there as they do for Python.
+    row("python pypy", "", Interprets(Language::Python)).plain("-W -X"),
+    row("node nodejs tsx ts-node deno", "", Interprets(Language::JavaScript)).plain("-e -r --eval --require --import --input-type"),
+    row("bun", "", Interprets(Language::JavaScript))
+        .plain("-e -r -F -C --eval --require --import --input-type --filter --cwd --registry --tag --access"),
+    row("perl ruby", "", Interprets(Language::Perl)).plain("-e -E -r -I -M? -i? -F?"),
+    row("awk gawk mawk", "", Interprets(Language::Awk)).plain("-i -F -v -f"),
+
+    // Wrappers
+    row("timeout command nice env", "", PassesOn),
+    row("builtin nohup setsid unbuffer chronic busybox valgrind entr fakeroot eatmydata cross-env corepack", "", Wraps(0)).gnu(""),
+    row("noglob ssh-agent torsocks firejail prlimit unshare dbus-run-session systemd-inhibit arch", "", Wraps(0)).gnu(""),
+    row("numactl catchsegv ifne", "", Wraps(0)).gnu(""),
+    row("setsid", "", Detaches(Orphan)).when("-f --fork").unless("-w --wait"),
+    row("setsid nohup", "", Detaches(Hangup)).unless("-w --wait"),
+    row("start-stop-daemon", "", Wraps(0)).gnu("-p -c -d --pidfile --chuid --chdir"),
+    row("sshpass", "", Wraps(0)).gnu("-p -f -d"),
+    row("pkexec run0", "", Wraps(0)).gnu("-u --user"),
+    row("command", "", Wraps(0)).unless("-v -V"),
+    row("exec", "", Wraps(0)).gnu("-a"),
+    row("sudo", "", Wraps(0)).unless("-l --list -e --edit -v").gnu("-a -c -u -g -p -C -D -R -T -U -r -t --user --group \
+        --prompt --chdir --host --auth-type --close-from --chroot --command-timeout --other-user --role --type"),
+    row("sudo", "", EntersValueOf("-D --chdir")),
+    row("sudo start-stop-daemon", "", Detaches(Orphan)).when("-b --background"),
+    row("doas", "", Wraps(0)).gnu("-a -u -C"),
+    row("env genv", "", Wraps(0)).gnu("-u -C -S -P -a --unset --chdir --split-string --argv0"),
+    row("env genv", "", RunsValueOf("-S --split-string")),
+    row("env genv", "", EntersValueOf("-C --chdir")),
+    row("nice", "", Wraps(0)).gnu("-n --adjustment"),
+    row("ionice", "", Wraps(0)).gnu("-c -n --class --classdata"),
+    row("time gtime", "", Wraps(0)).gnu("-f -o --format --output"),
+    row("stdbuf", "", Wraps(0)).gnu("-i -o -e --input --output --error"),
+    row("caffeinate", "", Wraps(0)).gnu("-t -w"),
+    row("setpriv", "", Wraps(0)).gnu("--reuid --regid --groups --inh-caps --bounding-set"),
+    row("strace ltrace", "", Wraps(0)).gnu("-e -o -p -s -u -E -P"),
+    row("xvfb-run", "", Wraps(0)).gnu("-n -s -e -f --server-num --server-args"),
+    row("proxychains proxychains4", "", Wraps(0)).gnu("-f"),
+    row("retry", "", Wraps(0)).gnu("-t -d -s --times --delay --tries --sleep"),
+    row("dotenv", "", Wraps(0)).gnu("-e -f -v"),
+    row("daemonize", "", Wraps(0)).gnu("-c -e -o -p -u -l -E"),
+    row("daemonize", "", Detaches(Orphan)),
+    row("systemd-run", "", Wraps(0)).gnu("-u -p -E --unit --property --description --working-directory --setenv --uid"),
+    row("systemd-run", "", Detaches(Orphan)).unless("--wait --scope -t --pty -P --pipe"),
+    row("watch", "", Wraps(0)).gnu("-n -q -d? --interval --equexit"),
+    row("timeout gtimeout", "", Wraps(1)).gnu("-k -s --kill-after --signal"),
+    row("dtach chrt taskset gosu su-exec setarch", "", Wraps(1)).gnu(""),
+    row("dtach", "", Detaches(Orphan)).when("-n"),
+    row("chroot", "", Wraps(1)).gnu("--userspec --groups"),
+    row("flock", "", Wraps(1)).gnu("-w -E -c --timeout --wait --command"),
+    row("su runuser sg", "", Wraps(0)).gnu("-c -u -s -g --command --user --shell --group"),
+    row("script", "", Wraps(1)).gnu("-c --command"),
+    row("flock su runuser sg script", "", RunsValueOf("-c --command")),
+    row("nix-shell", "", Wraps(u8::MAX)).gnu("--run --command"),
+    row("nix-shell", "", RunsValueOf("--run --command")),
+    row("mise nix", "", Launches(Launcher::AfterDashes)),
+    row("find gfind", "", Launches(Launcher::Find)),
+    row("fd fdfind", "", Launches(Launcher::Fd)),
+    row("xargs gxargs", "", Launches(Launcher::Xargs))
+        .gnu("-a -d -E -I -J -L -n -P -s -i? -l? -e? --arg-file --delimiter --max-args --max-procs --max-chars"),
+    row("parallel", "", Launches(Launcher::Parallel)).unless("--dry-run --dryrun")
+        .plain("-j -P -n -N -a -S --jobs --halt --joblog --timeout --delay --retries --colsep --results"),
+
+    // Other terminals, containers and machines
+    row("at batch", "", Launches(Launcher::At)).unless("-l -r -d -c -V --help").plain("-f -q -t"),
+    row("screen", "", Launches(Launcher::Screen)).plain("-S -c -e -h -p -s -t -T"),
+    row("tmux", "", Launches(Launcher::Tmux)).plain("-L -S -f -c -T -t -F"),
+    row("tmux", "new-session", Unstated).plain("-s -n -c -t -e -F -x -y -p"),
+    row("tmux", "ls|list-sessions|list-windows|list-panes|has-session", Has(Reads)).unless("-c -f -F"),
+    row("tmux", "capture-pane", Has(Reads)).when("-p").unless("-c -f -F"),
+    row("ssh", "", Launches(Launcher::Ssh)).plain("-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w"),
+    row("ssh", "", Detaches(Orphan)).when("-f"),
+    row("docker podman docker-compose", "", Unstated).plain("-H -c -f -l -p --host --context --config --log-level --tlscacert \
+        --tlscert --tlskey --url --connection --identity --root --runroot --runtime --storage-driver --file --env-file \
+        --profile --project-name --project-directory --ansi --parallel --progress --format --filter"),
+    row("docker podman docker-compose", "run|exec", Launches(Launcher::Container)).takes(CONTAINER),
+    row("docker podman", "compose|container run|exec", Launches(Launcher::Container)).takes(CONTAINER),
+    row("docker podman docker-compose", "logs", Follows).when("-f --follow").takes(LOGS),
+    row("docker podman", "compose|container|service|pod logs", Follows).when("-f --follow").takes(LOGS),
+    row("docker podman docker-compose", "logs", Has(AsksRemote)).unless(LIVE),
+    row("docker podman", "compose|container logs", Has(AsksRemote)).unless(LIVE).takes(LOGS),
+    row("docker podman docker-compose", "ps", Has(AsksRemote)).unless(LIVE),
+    row("docker podman", "inspect", Has(AsksRemote)).unless(LIVE),
+    row("docker podman", "compose ps", Has(AsksRemote)).unless(LIVE),
+    row("docker podman", "container ls|inspect", Has(AsksRemote)).unless(LIVE),
+    row("docker podman", "secret create|rm", Performs(Secret)),
+    row("docker podman buildah nerdctl helm nuget oras crane", "push", Performs(Release)),
+    row("docker podman", "image|manifest|compose push", Performs(Release)),
+    row("docker", "", Performs(Release)).when("--push"),
+    row("kubectl oc", "", Launches(Launcher::Pod)).plain("-n -s -v -o -l -c --namespace --context --kubeconfig --cluster \
+        --server --user --username --password --token --as --as-group --as-uid --cache-dir --certificate-authority \
+        --client-certificate --client-key --kuberc --request-timeout --tls-server-name"),
+    row("kubectl oc", "get|describe|logs", Has(AsksRemote)).unless(LIVE),
+    row("kubectl oc", "logs", Follows).when("-f --follow"),
+    row("kubectl oc", "create|delete|patch|edit secret|secrets", Performs(Secret)),
+    row("helm", "", Unstated).plain("-n --namespace --context --kube-context --kubeconfig"),
+
+    // Version control
+    row("git", "", Launches(Launcher::Git)).takes(Git::OPTIONS),
+    row("git", "status|diff|log|show|rev-parse|rev-list|ls-files|describe|shortlog", Has(Reads)).unless("--output --ext-diff").gnu(""),
+    row("git", "stash|worktree list", Has(Reads)).unless("--output --ext-diff").gnu(""),
+    row("git", "ls-remote", Has(AsksRemote)).unless("--upload-pack --exec --output --ext-diff").gnu(""),
+    row("git", "add|stage", Unstated).gnu("--chmod --pathspec-from-file"),
+    row("git", "branch", Unstated).gnu("-u --set-upstream-to --sort --contains --points-at"),
+    row("git", "checkout", Unstated).gnu("-b -B --orphan --conflict --pathspec-from-file"),
+    row("git", "clean", Unstated).gnu("-e --exclude"),
+    row("git", "commit", Unstated).gnu("-m -F -C -c -t -S? -u? --message --file --reuse-message --reedit-message \
+        --template --author --date --cleanup --fixup --squash --trailer --pathspec-from-file"),
+    row("git", "push|send-pack", Unstated).gnu("-o --push-option --repo --receive-pack --exec --recurse-submodules"),
+    row("git", "read-tree|checkout-index", Unstated).gnu("--prefix"),
+    row("git", "rebase", Unstated).gnu("-x --exec"),
+    row("git", "restore", Unstated).gnu("-s --source --conflict --pathspec-from-file"),
+    row("git", "subtree|lfs", Unstated).gnu("-P --prefix"),
+    row("git", "switch", Unstated).gnu("-c -C --create --orphan"),
+    row("git", "credential approve|reject", Performs(Secret)),
+    row("jj", "git push", Performs(Push)),
+    row("hg sl git-lfs hub", "push", Performs(Push)),
+    row("gt", "submit", Performs(Push)),
+    row("gh glab", "", Unstated).plain("-R -b -t -n --repo --hostname --body --title --notes --subject"),
+    row("gh glab", "api", Unstated).plain("-X -f -F -H -q -t -p -R --method --field --raw-field --header --jq --template \
+        --preview --input --cache --hostname --repo"),
+    row("gh", "run|issue view|list", Has(AsksRemote)).unless(LIVE),
+    row("gh", "pr checks|view|status|list", Has(AsksRemote)).unless(LIVE),
+    row("gh", "release view", Has(AsksRemote)).unless(LIVE),
+    row("gh", "run watch", Waits).unless("-h"),
+    row("gh", "pr checks", Waits).when("--watch").unless("-h"),
+    row("gh", "repo create", Performs(Push)).when("--push"),
+    row("gh", "secret set|delete|remove", Performs(Secret)),
+    row("gh", "ssh-key|gpg-key add|delete", Performs(Secret)),
+    row("gh", "repo deploy-key add|delete", Performs(Secret)),
+    row("gh", "auth login|logout|refresh", Performs(Secret)),
+    row("gh glab", "release create|new|edit|delete|upload|delete-asset", Performs(Release)),
+    row("gh hub", "pr merge", Performs(Merge)),
+    row("gh", "workflow run|enable|disable", Performs(Workflow)),
+    row("gh", "run rerun", Performs(Workflow)),
+    row("glab", "ci status|get|list", Has(AsksRemote)).unless(LIVE),
+    row("glab", "mr view|list", Has(AsksRemote)).unless(LIVE),
+    row("glab", "variable set|update|delete", Performs(Secret)),
+    row("glab", "mr merge|accept", Performs(Merge)),
+    row("glab", "ci|pipeline run|trigger|retry", Performs(Workflow)),
+
+    // Secret stores and clouds
+    row("vault bao", "", Unstated).takes(Syntax::go("--address --namespace --mount --format --field")),
+    row("vault bao", "write|patch|delete", Performs(Secret)),
+    row("vault bao", "kv|secret put|patch|delete|destroy|undelete|rollback", Performs(Secret)),
+    row("vault bao", "kv metadata put|patch|delete", Performs(Secret)),
+    row("vault bao npm", "token create|revoke", Performs(Secret)),
+    row("op", "", Unstated).plain("--account --vault --format --session --config --env-file"),
+    row("op", "item|document|vault|service-account create|edit|delete|remove|rm", Performs(Secret)),
+    row("op", "connect token create|edit|delete", Performs(Secret)),
+    row("doppler infisical", "", Unstated).plain("-p -c --env-file --project --config --env"),
+    row("op doppler infisical", "run", Wraps(0)),
+    row("doppler infisical fly flyctl supabase", "secrets set|unset|delete|upload|import", Performs(Secret)),
+    row("aws", "", Unstated)
+        .plain("--region --profile --output --endpoint-url --query --color --ca-bundle --cli-read-timeout --cli-connect-timeout"),
+    row("aws", "secretsmanager put-secret-value|create-secret|update-secret|delete-secret|rotate-secret", Performs(Secret)),
+    row("aws", "secretsmanager restore-secret|update-secret-version-stage", Performs(Secret)),
+    row("aws", "ssm put-parameter|delete-parameter|delete-parameters", Performs(Secret)),
+    row("aws", "iam create-access-key|update-access-key|delete-access-key|create-login-profile|update-login-profile", Performs(Secret)),
+    row("aws", "iam create-service-specific-credential|reset-service-specific-credential", Performs(Secret)),
+    row("gcloud", "", Unstated).plain("--project --account --configuration --format --verbosity --impersonate-service-account"),
+    row("gcloud", "secrets create|update|delete", Performs(Secret)),
+    row("gcloud", "secrets versions add|destroy|disable", Performs(Secret)),
+    row("gcloud", "iam service-accounts keys create|upload|delete", Performs(Secret)),
+    row("az", "", Unstated).plain("-o --output --subscription --query"),
+    row("az", "keyvault secret|key|certificate set|create|import|delete|purge", Performs(Secret)),
+    row("az", "ad sp|app credential reset|delete", Performs(Secret)),
+    row("az", "ad sp create-for-rbac", Performs(Secret)),
+    row("wrangler", "secret put|delete|bulk", Performs(Secret)),
+    row("pass gopass", "insert|add|edit|generate|rm", Performs(Secret)),
+    row("bw", "create|edit|delete item", Performs(Secret)),
+    row("secret-tool", "store|clear", Performs(Secret)),
+    row("security", "add-generic-password|add-internet-password|delete-generic-password|delete-internet-password", Performs(Secret)),
+
+    // Package managers and build tools
+    row("npm", "", Unstated)
+        .plain("-w -C --workspace --package --prefix --registry --userconfig --loglevel --tag --access --otp --cache --scope"),
+    row("pnpm yarn", "", Unstated).plain("-F -C --filter --dir --cwd --package --registry --tag --access --reporter"),
+    row("npm pnpm yarn bun", "exec|dlx|x", Wraps(0)).gnu("-p -w -C -F --package --workspace --dir --filter --prefix"),
+    row("npx bunx pnpx", "", Wraps(0)).gnu("-p -c --package --call"),
+    row("npx bunx pnpx", "", RunsValueOf("-c --call")),
+    row("npm pnpm yarn bun", "publish|unpublish|deprecate", Performs(Release)),
+    row("npm", "pub|publ|publi|publis", Performs(Release)),
+    row("npm pnpm", "dist-tag add|rm", Performs(Release)),
+    row("pnpm", "recursive publish", Performs(Release)),
+    row("yarn", "npm publish", Performs(Release)),
+    row("yarn", "workspace * publish", Performs(Release)),
+    row("yarn", "workspace|workspaces * npm publish", Performs(Release)),
+    row("npm pnpm yarn bun", "changeset|lerna publish", Performs(Release)),
+    row("pnpm yarn bun", "semantic-release|release-it", Performs(Release)),
+    row("semantic-release release-it", "", Performs(Release)),
+    row("semantic-release release-it pnpm yarn bun", "", Rehearses).when("-d --changelog --release-version"),
+    row("uv", "", Unstated).plain("-p -w -C --python --with --with-requirements --project --directory --package --extra \
+        --group --env-file --cache-dir --config-file --color --index"),
+    row("uv", "tool run", Wraps(0)).takes(UVX),
+    row("uvx", "", Wraps(0)).takes(UVX),
+    row("poetry", "", Unstated).plain("-C -P --directory --project"),
+    row("pipenv pipx pdm hatch pixi rye volta devbox", "", Unstated).plain("-e -C --spec"),
+    row("conda mamba micromamba", "", Unstated).gnu("-n -p --name --prefix --cwd"),
+    row("uv poetry pipenv pipx pdm hatch pixi rye volta devbox conda mamba micromamba", "run", Wraps(0)),
+    row("bundle asdf rbenv pyenv fnm", "exec", Wraps(0)),
+    row("direnv aws-vault", "exec", Wraps(1)),
+    row("rustup", "run", Wraps(1)),
+    row("uv poetry flit hatch pdm rye maturin deno jsr lerna changeset vsce ovsx wasm-pack", "publish", Performs(Release)),
+    row("twine maturin cabal setup.py", "upload", Performs(Release)),
+    row("cargo", "", Rehearses).when("-n").plain("-C -Z -p --config --color --manifest-path --package"),
+    row("cargo", "publish|yank", Performs(Release)),
+    row("cargo", "workspaces|ws publish", Performs(Release)),
+    row("cargo", "release", Performs(Release)).when("-x --execute"),
+    row("gradle gradlew", "", Rehearses).when("-m").plain("-x -p --exclude-task --project-dir --task"),
+    row("gem", "push|yank", Performs(Release)),
+    row("dotnet", "nuget push|delete", Performs(Release)),
+    row("dart flutter", "pub publish", Performs(Release)),
+    row("pod", "trunk push", Performs(Release)),
+    row("mix", "hex.publish", Performs(Release)),
+    row("goreleaser", "release", Performs(Release)),
+    row("loop-pack", "", Unstated).plain("--home"),
+];
