@@ -9,30 +9,31 @@ use super::limits::{
     Limit, MAX_CHAINED, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within,
 };
 
-/// After one that it may read past, each further backtick can double the parser's work.
+/// Once the parser may read the text differently, each further backtick can double its work.
 const MAX_UNTRUSTED_BACKTICKS: usize = 8;
 
 /// About how many bytes the parser will read. It reads a substitution again for each one around it.
 /// `None` if its work could be exponential.
 pub fn parsing_work(text: &str) -> Within<Option<usize>> {
     let cursor = Cursor::through(text)?;
+    let mut trusted = cursor.first_doubt.unwrap_or(text.len());
     for body in &cursor.backticks {
-        if leaves_something_open(text.get(body.clone()).unwrap_or(""))? {
-            if text[body.start..].matches('`').count() > MAX_UNTRUSTED_BACKTICKS {
-                return Ok(None);
-            }
-            break;
+        if body.start < trusted && leaves_something_open(text.get(body.clone()).unwrap_or(""))? {
+            trusted = body.start;
         }
     }
-    Ok(Some(cursor.read().saturating_add(cursor.reread)))
+    let is_safe = text[trusted..].matches('`').count() <= MAX_UNTRUSTED_BACKTICKS;
+    Ok(is_safe.then(|| cursor.read().saturating_add(cursor.reread)))
 }
 
 /// Bash ends a body at the next backtick. With a quote or bracket still open the parser reads on,
-/// and comes back to read it all again if that fails.
+/// and comes back to read it all again if that fails. It also reads on after `<(command)`.
 fn leaves_something_open(body: &str) -> Within<bool> {
     let text = format!("{body} `");
     let cursor = Cursor::through(&text)?;
-    Ok(!cursor.ends_on_bare_backtick || !cursor.heredocs.is_empty())
+    let last_word = body.rsplit([' ', '\n']).next().unwrap_or(body);
+    let ends_in_process = last_word.contains(')') && (body.contains("<(") || body.contains(">("));
+    Ok(!cursor.ends_on_bare_backtick || !cursor.heredocs.is_empty() || ends_in_process)
 }
 
 /// The length of the quotation, expansion or escape that `text` starts with.
@@ -93,6 +94,8 @@ struct Cursor<'a> {
     heredocs: Vec<Heredoc>,
     /// The bodies between them.
     backticks: Vec<Range<usize>>,
+    /// The first `$[`, or `#` that the parser may not take for a comment.
+    first_doubt: Option<usize>,
     open_brackets: usize,
     ends_on_bare_backtick: bool,
 }
@@ -176,7 +179,14 @@ impl<'a> Cursor<'a> {
         while let Some(byte) = self.peek() {
             continues = b"&|".contains(&byte) || continues && b" \t\n#".contains(&byte);
             match byte {
-                b'#' => _ = self.rest_of_line(),
+                b'#' => {
+                    if self.open_brackets > 0
+                        || self.text[..self.at].ends_with(|c| !matches!(c, ' ' | '\t' | '\n'))
+                    {
+                        self.first_doubt.get_or_insert(self.at);
+                    }
+                    self.rest_of_line();
+                }
                 b'<' | b'>' if self.text.as_bytes().get(self.at + 1) == Some(&b'(') => {
                     self.at += 2;
                     self.substitution(Self::list)?;
@@ -318,6 +328,7 @@ impl<'a> Cursor<'a> {
                     }
                 }
             }
+            Some(b'$') if self.peek() == Some(b'[') => _ = self.first_doubt.get_or_insert(self.at),
             Some(b'$') if self.eat(b'\'') => self.escaped_until(b'\''),
             Some(b'$') if self.eat(b'{') => self.deeper(Self::parameter)?,
             Some(b'$') if self.eat(b'(') => match self.peek() {

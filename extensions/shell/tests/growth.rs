@@ -30,7 +30,7 @@ fn work(text: &str) -> usize {
 
 #[test]
 fn any_short_run_of_openers_can_be_repeated() {
-    let openers = "` $( ${x:- $(( <( \" ' #\n a[ a=( @( \\".split(' ');
+    let openers = "` $( ${x:- $(( <( \" ' #\n a[ a=( @( \\ <() @(# $[".split(' ');
     let pieces = Vec::from_iter(openers.chain(["", "[[ a =~ ", "<<E\n"]));
     for first in &pieces {
         for second in &pieces {
