@@ -1,6 +1,6 @@
 //! Whether running shell text again would change anything. What is not known is not harmless.
 
-use rule_sdk::{Access, Arguments, Command, Git, Job, Runs};
+use rule_sdk::{Access, Arguments, Command, CommandExt, Git, Job, Runs, Syntax};
 
 use crate::Flattened;
 pub use crate::programs::Effect;
@@ -140,7 +140,7 @@ fn gets_a_local_status(given: &Arguments) -> bool {
 }
 
 fn guess(command: &Command) -> Effect {
-    let given = programs::arguments(command);
+    let given = command.arguments(Syntax::plain(""));
     let is_reading = |verb| listed(READING_VERBS, verb);
     match given.operand(0).is_some_and(is_reading) || command.program == "tail" {
         true => Effect::SeemsToRead,

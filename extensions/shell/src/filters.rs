@@ -55,7 +55,10 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
             ))
         }
         "sed" if !parse().has("-i --in-place") => {
-            let script = parse().value("-e").or(parse().operand(0));
+            let script = parse()
+                .all("-e")
+                .find_map(|flag| flag.value)
+                .or(parse().operand(0));
             sed(script.filter(short)?, input.filter(short))?
         }
         "awk" => line(awk_template(parse().operand(0).filter(short)?)?),

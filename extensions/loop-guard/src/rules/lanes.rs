@@ -27,10 +27,8 @@ fn in_earnest(command: &Command) -> Option<Arguments<'_>> {
 }
 
 fn performs(command: &Command, deed: Deed) -> bool {
-    let rows = programs::rows(&command.program);
-    let mut rows = rows
-        .filter(|row| row.does == Does::Performs(deed))
-        .peekable();
+    let mut rows =
+        programs::rows(&command.program, |row| row.does == Does::Performs(deed)).peekable();
     rows.peek().is_some()
         && in_earnest(command).is_some_and(|given| rows.any(|row| row.fits(&given)))
 }

@@ -9,7 +9,7 @@ use crate::words::{join, listed};
 
 fn interpreter(program: &str) -> Option<(Language, Syntax)> {
     let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    programs::rows(name).find_map(|row| match row.does {
+    programs::rows(name, |_| true).find_map(|row| match row.does {
         Does::Interprets(language) => Some((language, programs::syntax(name, ""))),
         _ => None,
     })

@@ -30,7 +30,7 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
         return None;
     }
     let (mut script, mut folders) = (None, Vec::new());
-    for row in programs::rows(program) {
+    for row in programs::rows(program, |_| true) {
         match row.does {
             // With these, an option that follows the command's name is the command's own.
             Does::RunsValueOf(names) if listed("env genv npx", program) => {

@@ -6,12 +6,11 @@ use rule_sdk::{Arguments, Command, CommandExt, Git, Syntax};
 
 use crate::jobs::Detachment;
 use crate::words::listed;
+use table::ROWS;
 
 /// One fact about some programs, or about a subcommand of theirs.
 pub struct Row {
     programs: &'static str,
-    /// The `bits` of those names, so that a look-up passes over most rows in one step.
-    sieve: u64,
     /// The path of subcommands, as [`Arguments::starts_with`] takes it.
     verb: &'static str,
     /// Only one row gives the options of a program, and only one those of a subcommand.
@@ -132,7 +131,6 @@ pub enum Deed {
 const fn row(programs: &'static str, verb: &'static str, does: Does) -> Row {
     Row {
         programs,
-        sieve: bits(programs),
         verb,
         options: None,
         when: "",
@@ -141,20 +139,26 @@ const fn row(programs: &'static str, verb: &'static str, does: Does) -> Row {
     }
 }
 
-/// Two bits for each name in a list, picked by its hash.
-const fn bits(names: &str) -> u64 {
-    let (mut rest, mut hash, mut bits) = (names.as_bytes(), 0_u32, 0);
-    while let [byte, after @ ..] = rest {
-        hash = (hash ^ *byte as u32).wrapping_mul(0x9e37_79b1);
-        if *byte == b' ' {
-            hash = 0;
-        } else if matches!(after, [] | [b' ', ..]) {
-            bits |= 1 << (hash >> 26) | 1 << (hash >> 20 & 63);
-        }
-        rest = after;
-    }
-    bits
+const fn mix(hash: u8, byte: u8) -> u8 {
+    hash.wrapping_mul(37).wrapping_add(byte)
 }
+
+/// For each hash of a name, a bit for each row that has such a name. A verdict asks many times.
+static INDEX: [[u64; ROWS.len().div_ceil(64)]; 256] = {
+    let (mut index, mut at) = ([[0; ROWS.len().div_ceil(64)]; 256], 0);
+    while at < ROWS.len() {
+        let (mut rest, mut hash) = (ROWS[at].programs.as_bytes(), 0);
+        while let [byte, after @ ..] = rest {
+            hash = if *byte == b' ' { 0 } else { mix(hash, *byte) };
+            if matches!(after, [] | [b' ', ..]) {
+                index[hash as usize][at / 64] |= 1 << (at % 64);
+            }
+            rest = after;
+        }
+        at += 1;
+    }
+    index
+};
 
 impl Row {
     const fn takes(mut self, options: Syntax) -> Self {
@@ -197,16 +201,12 @@ impl Row {
             words = &words[words.len() - rest..];
             earlier.extend(given.flags);
         }
-        let own = self
-            .options
-            .or_else(|| options(&command.program, self.verb));
-        let mut syntax = own.unwrap_or(general);
-        if matches!(
-            self.does,
-            Does::Wraps(_) | Does::Launches(_) | Does::Detaches(_)
-        ) {
-            syntax = syntax.until_operand();
-        }
+        let own = options(&command.program, self.verb);
+        let syntax = own.unwrap_or(general);
+        let syntax = match self.does {
+            Does::Wraps(_) | Does::Launches(_) | Does::Detaches(_) => syntax.until_operand(),
+            _ => syntax,
+        };
         let mut given = syntax.parse(words);
         // With options of its own, a subcommand may mean something else by the same letter.
         if own.is_none() {
@@ -216,15 +216,25 @@ impl Row {
     }
 }
 
-pub fn rows(program: &str) -> impl Iterator<Item = &'static Row> {
-    let wanted = bits(program);
-    let names = move |row: &&Row| row.sieve & wanted == wanted && listed(row.programs, program);
-    table::ROWS.iter().filter(names)
+/// A program's rows that pass `test`, in order.
+pub fn rows(program: &str, test: impl Fn(&Row) -> bool) -> impl Iterator<Item = &'static Row> {
+    let mut left = INDEX[usize::from(program.bytes().fold(0, mix))];
+    let candidates = std::iter::from_fn(move || {
+        let word = left.iter().position(|bits| *bits != 0)?;
+        let bit = left[word].trailing_zeros() as usize;
+        left[word] ^= 1 << bit;
+        Some(&ROWS[word * 64 + bit])
+    });
+    candidates.filter(move |row| test(row) && listed(row.programs, program))
 }
 
 fn options(program: &str, verb: &str) -> Option<Syntax> {
-    let names = |row: &&Row| row.verb == verb || row.verb.split('|').any(|name| name == verb);
-    rows(program).filter(names).find_map(|row| row.options)
+    let names = |verbs: &str| {
+        verbs == verb || !verb.is_empty() && verbs.split('|').any(|name| name == verb)
+    };
+    rows(program, |row| row.options.is_some() && names(row.verb))
+        .next()?
+        .options
 }
 
 /// How a program reads its options, or those of a subcommand unless `verb` is empty.
@@ -244,7 +254,8 @@ pub fn git_arguments<'a>(git: &Git<'a>) -> Arguments<'a> {
 /// What `pick` makes of the first row that it accepts and that holds for the command, with the
 /// arguments after that row's subcommand.
 pub fn find<T>(command: &Command, pick: impl Fn(&Row) -> Option<T>) -> Option<(T, Arguments<'_>)> {
-    rows(&command.program).find_map(|row| Some((pick(row)?, row.read(command)?)))
+    let mut picked = rows(&command.program, |row| pick(row).is_some());
+    picked.find_map(|row| Some((pick(row)?, row.read(command)?)))
 }
 
 pub fn does(command: &Command, what: Does) -> bool {
@@ -254,12 +265,10 @@ pub fn does(command: &Command, what: Does) -> bool {
 #[test]
 fn each_list_of_options_is_given_once_and_found() {
     let mut seen = std::collections::BTreeSet::new();
-    for row in table::ROWS {
+    for row in ROWS {
         for program in row.programs.split_ascii_whitespace() {
-            assert!(
-                rows(program).any(|found| std::ptr::eq(found, row)),
-                "{program}"
-            );
+            let found = rows(program, |found| std::ptr::eq(found, row));
+            assert_eq!(found.count(), 1, "{program}");
             let is_repeated = row.options.is_some() && !seen.insert((program, row.verb));
             assert!(!is_repeated, "{program} {}", row.verb);
         }
