@@ -8,7 +8,7 @@ use super::expand::{Fields, Quoting};
 use super::extent::unit_length;
 use super::limits::{WORD_WORK, Within};
 use super::{Flattener, Scope};
-use crate::words::{dynamic, is_name, literal};
+use crate::words::{dynamic, is_name, listed, literal};
 
 fn name_length(text: &str) -> usize {
     let in_name = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_';
@@ -148,10 +148,15 @@ impl Flattener {
         } else {
             scope.assign(name, values);
         }
-        Ok(Some(Assignment {
+        let assignment = Assignment {
             name: name.into(),
             value,
-        }))
+        };
+        // These are always in the environment, so a new value reaches programs without `export`.
+        if listed("PATH HOME", name) {
+            scope.export(assignment.clone());
+        }
+        Ok(Some(assignment))
     }
 
     /// Its value is copied only if another shell holds it too.
