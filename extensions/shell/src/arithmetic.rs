@@ -50,7 +50,10 @@ impl Flattener {
     fn evaluate(&mut self, node: &Node, scope: &mut Scope) -> Option<i64> {
         match &node.kind {
             NodeKind::ArithNumber { value } => value.parse().ok(),
-            NodeKind::ArithVar { name } => scope.number(name),
+            NodeKind::ArithVar { name } => {
+                self.choose(name, scope);
+                scope.number(name)
+            }
             NodeKind::ArithPreIncr { operand } => step(operand, "+", Some(1), scope),
             NodeKind::ArithPreDecr { operand } => step(operand, "-", Some(1), scope),
             NodeKind::ArithPostIncr { operand } => {
@@ -68,8 +71,9 @@ impl Flattener {
                 self.evaluate(right, scope)
             }
             NodeKind::ArithBinaryOp { op, left, right } => {
+                let largest = variable(right).and_then(|name| scope.largest_number(name));
                 let (first, second) = (self.evaluate(left, scope), self.evaluate(right, scope));
-                if let (Some(name), Some(limit)) = (variable(left), second) {
+                if let (Some(name), Some(limit)) = (variable(left), largest.or(second)) {
                     self.compare(name, op, limit);
                 }
                 apply(op, first?, second?)

@@ -2,20 +2,43 @@
 
 use std::ops::Range;
 
-use rable::{Node, NodeKind};
+use rable::{CasePattern, Node, NodeKind};
 use rule_sdk::{Command, Runs};
 
 use super::expand::raw;
 use super::limits::Within;
 use super::output::Output;
 use super::{Flattener, Scope};
+use crate::programs::{self, Does};
+use crate::variables::Variables;
 use crate::words::sleep_s;
 
-/// The test that leads to a branch, if it has one, and its body.
-pub type Branch<'a> = (Option<&'a Node>, &'a Node);
+pub struct Branch<'a> {
+    test: Option<&'a Node>,
+    body: Option<&'a Node>,
+    /// It runs if no earlier one does.
+    is_default: bool,
+    /// A later one can run after it, as with `;&`.
+    falls_through: bool,
+}
+
+pub fn of_case(arm: &CasePattern) -> Branch<'_> {
+    Branch {
+        test: None,
+        body: arm.body.as_ref(),
+        is_default: arm.patterns.iter().any(|pattern| raw(pattern) == "*"),
+        falls_through: arm.terminator.ends_with('&'),
+    }
+}
 
 /// A chain of `elif` is not nesting.
 pub fn of_if(node: &Node) -> Vec<Branch<'_>> {
+    let branch = |test, body| Branch {
+        test,
+        body: Some(body),
+        is_default: Option::is_none(&test),
+        falls_through: false,
+    };
     let mut branches = Vec::new();
     let mut next = Some(node);
     while let Some(NodeKind::If {
@@ -26,10 +49,10 @@ pub fn of_if(node: &Node) -> Vec<Branch<'_>> {
     }) = next.map(|branch| &branch.kind)
         && (redirects.is_empty() || branches.is_empty())
     {
-        branches.push((Some(&**condition), &**then_body));
+        branches.push(branch(Some(&**condition), &**then_body));
         next = else_body.as_deref();
     }
-    branches.extend(next.map(|otherwise| (None, otherwise)));
+    branches.extend(next.map(|otherwise| branch(None, otherwise)));
     branches
 }
 
@@ -46,17 +69,35 @@ impl Flattener {
         let mut output = Output::unknown();
         let mut bodies = Vec::new();
         let (earlier_jobs, mut with_jobs) = (self.jobs.count(), 0);
-        for (test, body) in branches {
-            if let Some(test) = test {
+        let mut after: Option<Variables> = None;
+        for branch in branches {
+            if let Some(test) = branch.test {
                 self.walk(test, scope)?;
             }
             let (first, jobs) = (self.commands.len(), self.jobs.count());
-            output.append(self.walk_maybe(body, scope)?);
-            if test.and_then(constant) == Some(false) {
+            let fork = scope.variables.clone();
+            if let Some(body) = branch.body {
+                output.append(self.walk(body, scope)?);
+            }
+            let mut left = std::mem::replace(&mut scope.variables, fork.clone());
+            if branch.falls_through {
+                scope.variables.join(&left);
+            }
+            if let Some(earlier) = &after {
+                left.join_since(earlier, &fork);
+            }
+            after = Some(left);
+            if branch.test.and_then(constant) == Some(false) {
                 self.repeat(first, Runs::AtMost(0));
             }
             bodies.push(first..self.commands.len());
             with_jobs += usize::from(self.jobs.count() > jobs);
+        }
+        if let Some(mut after) = after {
+            if !branches.iter().any(|branch| branch.is_default) {
+                after.join(&scope.variables);
+            }
+            scope.variables = after;
         }
         if with_jobs > 1 {
             self.jobs.tie(earlier_jobs);
@@ -65,12 +106,22 @@ impl Flattener {
         Ok(output)
     }
 
-    /// Walks what runs only if a test goes its way.
-    pub(super) fn walk_maybe(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
-        let outer = std::mem::replace(&mut scope.in_branch, true);
-        let output = self.walk(node, scope);
-        scope.in_branch = outer;
-        output
+    /// For readings of the same text, of which only one takes time.
+    pub(super) fn wait_once(&mut self, readings: Vec<Range<usize>>) {
+        let [first, others @ ..] = &readings[..] else {
+            return;
+        };
+        for (twin, index) in others
+            .iter()
+            .flat_map(|other| first.clone().zip(other.clone()))
+        {
+            if is_the_same_wait(&self.commands[twin], &self.commands[index]) {
+                self.commands[index].runs = Runs::AtMost(0);
+            }
+        }
+        if !others.is_empty() {
+            self.keep_longest_sleep(readings);
+        }
     }
 
     /// For commands that exclude one another or run side by side, so that the sleeps of a text add
@@ -101,4 +152,11 @@ fn total_sleep_s(command: &Command) -> Option<f64> {
         }
         _ => None,
     }
+}
+
+/// Of the waits that have no total to compare.
+fn is_the_same_wait(one: &Command, other: &Command) -> bool {
+    let is_pause = one.program == "sleep" && one.runs == Runs::PerItem && one.argv == other.argv;
+    (&one.program, one.runs, one.time_limit_ms) == (&other.program, other.runs, other.time_limit_ms)
+        && (is_pause || programs::does(one, Does::Follows) || programs::does(one, Does::Waits))
 }

@@ -134,7 +134,7 @@ impl Flattener {
                 let rest = scope
                     .get("@")
                     .and_then(|all| Some(all.get(count?..)?.to_vec()));
-                scope.set_arguments(rest.map(Rc::new));
+                scope.variables.put("@", &[rest.map(Rc::new)]);
             }
             "alias" => {
                 let definitions = words.iter().filter_map(|word| word.text.split_once('='));
@@ -157,6 +157,12 @@ impl Flattener {
                         .map(|s| s.saturating_add(slept.ceil() as i64)),
                 );
             }
+            "break" | "continue" | "return" => {
+                self.leave_early(program == "return" || !words.is_empty(), scope);
+                return Ok(false);
+            }
+            // Unknown only where the text did not set it, so it names none of the text's jobs.
+            "wait" | "kill" if scope.is_other_reading && words.iter().any(is_variable) => {}
             "wait" | "fg" => self.jobs.wait(&parse("-p").operands, scope.shell),
             "disown" => self.jobs.disown(&parse("").operands),
             "kill" => self.kill(words),
@@ -211,6 +217,10 @@ impl Flattener {
             _ => {}
         }
     }
+}
+
+fn is_variable(word: &Word) -> bool {
+    word.text.starts_with('$') && is_name(word.text.trim_matches(['$', '{', '}']))
 }
 
 fn read(words: &[Word], input: Option<&str>, scope: &mut Scope) {

@@ -25,10 +25,6 @@ pub enum Quoting {
 pub struct Fields {
     done: Vec<Word>,
     current: Option<Word>,
-    /// Read what may be there, such as `${X:+--force}`, as being there.
-    takes_other: bool,
-    /// Something in the word may be there or not.
-    has_other: bool,
 }
 
 impl Fields {
@@ -36,12 +32,6 @@ impl Fields {
         let current = self.current.get_or_insert_with(|| literal(""));
         current.text.push_str(text);
         current.certainty = current.certainty.max(certainty);
-    }
-
-    /// Notes that the word has another reading, and returns whether this is it.
-    pub fn reads_other(&mut self) -> bool {
-        self.has_other = true;
-        self.takes_other
     }
 
     pub fn end_word(&mut self) {
@@ -99,28 +89,7 @@ pub fn raw(node: &Node) -> &str {
 
 impl Flattener {
     pub(super) fn words(&mut self, raw: &str, scope: &mut Scope) -> Within<Vec<Word>> {
-        Ok(self.fields(raw, false, scope)?.into_words())
-    }
-
-    /// The words, and their other reading if they have one.
-    pub(super) fn readings(
-        &mut self,
-        raw: &str,
-        scope: &mut Scope,
-    ) -> Within<(Vec<Word>, Option<Vec<Word>>)> {
-        let usual = self.fields(raw, false, scope)?;
-        let other = usual.has_other.then(|| self.fields(raw, true, scope));
-        Ok((
-            usual.into_words(),
-            other.transpose()?.map(Fields::into_words),
-        ))
-    }
-
-    fn fields(&mut self, raw: &str, takes_other: bool, scope: &mut Scope) -> Within<Fields> {
-        let mut fields = Fields {
-            takes_other,
-            ..Fields::default()
-        };
+        let mut fields = Fields::default();
         if !raw.contains('{') {
             self.expand(raw, Quoting::Bare, &mut fields, scope)?;
         } else if let Some(choices) = braces::expand(raw) {
@@ -135,7 +104,7 @@ impl Flattener {
             );
         }
         self.spend(fields.done.len() * WORD_WORK)?;
-        Ok(fields)
+        Ok(fields.into_words())
     }
 
     pub(super) fn text(&mut self, raw: &str, quoting: Quoting, scope: &mut Scope) -> Within<Word> {
@@ -155,6 +124,7 @@ impl Flattener {
         let unquoted = matches!(quoting, Quoting::Bare | Quoting::Whole);
         let mut rest = raw;
         if unquoted && raw.starts_with('~') {
+            self.choose("HOME", scope);
             rest = tilde(raw, fields, scope);
         }
         while !rest.is_empty() {
@@ -247,7 +217,7 @@ impl Flattener {
         scope: &Scope,
     ) -> Within<()> {
         let output = self.substitution(script, scope)?;
-        if output.complete || output.known.text.starts_with('-') && fields.reads_other() {
+        if output.complete || output.known.text.starts_with('-') && self.takes_optional() {
             let text = output.known.text.trim_end_matches('\n');
             fields.push_value(&word(text, output.known.certainty), quoting);
         } else {

@@ -47,10 +47,17 @@ impl Flattener {
         }
         (function.called, function.running) = (true, true);
         let (body, first) = (function.body.clone(), self.commands.len());
-        let callers = scope.get("@");
-        scope.set_arguments(arguments.map(|words| Rc::new(words.to_vec())));
-        let output = self.walk(&body, scope)?;
-        scope.set_arguments(callers);
+        let output = self.with_locals(scope, |this, scope| {
+            scope.make_local("@");
+            scope
+                .variables
+                .put("@", &[arguments.map(|words| Rc::new(words.to_vec()))]);
+            let exits = this.early_exits.len();
+            let output = this.walk(&body, scope)?;
+            this.join_early_exits(exits, scope);
+            this.early_exits.truncate(exits);
+            Ok(output)
+        })?;
         if let Some(function) = self.functions.get_mut(name) {
             function.running = false;
             if function.calls_itself {
@@ -58,6 +65,19 @@ impl Flattener {
             }
         }
         Ok(Some(output))
+    }
+
+    pub(super) fn with_locals(
+        &mut self,
+        scope: &mut Scope,
+        body: impl FnOnce(&mut Self, &mut Scope) -> Within<Output>,
+    ) -> Within<Output> {
+        let outer = std::mem::take(&mut scope.hidden);
+        let output = body(self, scope);
+        scope
+            .variables
+            .restore(&std::mem::replace(&mut scope.hidden, outer));
+        output
     }
 
     /// Some harnesses keep one shell alive, where a later tool call could use them unseen.

@@ -25,9 +25,11 @@ mod output;
 mod parameters;
 pub mod paths;
 pub mod programs;
+mod readings;
 mod run;
 mod scope;
 mod text_scan;
+mod variables;
 mod walk;
 pub mod words;
 
@@ -78,6 +80,12 @@ struct Flattener {
     /// What the text wrote to files, in case it goes on to run one.
     files: BTreeMap<String, String>,
     comparisons: Vec<loops::Comparison>,
+    /// Present while the words of a command expand.
+    choices: Option<readings::Choices>,
+    /// Where `break`, `continue` or `return` left a loop or function that is still being walked.
+    early_exits: Vec<loops::EarlyExit>,
+    /// How many of the commands come from further readings.
+    commands_reread: usize,
     shells_started: usize,
     depth: usize,
     work: usize,
@@ -125,8 +133,10 @@ impl Flattener {
     ) -> Within<T> {
         self.shells_started += 1;
         let mut child = scope.fork(self.shells_started);
+        let exits = self.early_exits.len();
         let result = body(self, &mut child)?;
         self.finish(&mut child)?;
+        self.early_exits.truncate(exits);
         Ok(result)
     }
 

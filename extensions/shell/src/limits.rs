@@ -15,10 +15,18 @@ pub const MAX_OPERATORS: usize = 500;
 pub const MAX_DEPTH: usize = 32;
 /// Of one loop body, or of a command that runs for each item.
 pub const MAX_COPIES: usize = 32;
+/// Past this many, further variables are treated as unknown.
+pub const MAX_VARIABLES: usize = 256;
+/// Of one variable. The earliest give way to an unknown one.
+pub const MAX_VALUES: usize = 16;
+/// Combinations of values in one command.
+pub const MAX_READINGS: usize = 32;
 /// Bytes parsed and copied, counted again each time nesting or a variable repeats them.
 pub const MAX_WORK: usize = 32 * MIB;
 /// What holding one more word costs, besides its text.
 pub const WORD_WORK: usize = 32;
+/// What one more reading costs, for copying and joining the variables.
+pub const READING_WORK: usize = 2048;
 /// What each letter of `-abc` costs: several rules look it up, each many times.
 pub const OPTION_WORK: usize = 128;
 

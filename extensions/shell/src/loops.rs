@@ -3,6 +3,8 @@
 //! A short list is unrolled. Any other loop is walked once, and a counter's movement in that pass
 //! says how many passes it needs to reach the limit it is compared with.
 
+use std::rc::Rc;
+
 use rable::{ListOperator, Node, NodeKind};
 use rule_sdk::{Command, Runs, Word};
 
@@ -11,9 +13,19 @@ use super::expand::raw;
 use super::limits::{MAX_COMMANDS, MAX_COPIES, Within};
 use super::output::Output;
 use super::{Flattener, Scope, launch};
+use crate::variables::Variables;
 use crate::words::{is_dynamic, is_name, listed};
 
 const MAX_UNROLLED_INPUT_BYTES: usize = 4096;
+
+/// A value that one pass leaves is followed through this many, the first included.
+const MAX_PASSES: usize = 3;
+
+pub struct EarlyExit {
+    variables: Variables,
+    /// It may leave more than the innermost loop.
+    goes_further: bool,
+}
 
 pub struct Comparison {
     counter: String,
@@ -68,7 +80,7 @@ impl Flattener {
             other => other,
         };
         for (counter, operator, limit) in [(&left, operator, &right), (&right, mirrored, &left)] {
-            if let Some(limit) = limit.parse().ok().or_else(|| scope.number(limit))
+            if let Some(limit) = limit.parse().ok().or_else(|| scope.largest_number(limit))
                 && is_name(counter)
             {
                 self.compare(counter, operator, limit);
@@ -92,7 +104,10 @@ impl Flattener {
         };
         if always_leaves(body) {
             self.walk(test, scope)?;
-            return Ok(self.walk(body, scope)?.partial());
+            let skipped = scope.variables.clone();
+            let output = self.walk(body, scope)?;
+            scope.variables.join(&skipped);
+            return Ok(output.partial());
         }
         let input = scope
             .input
@@ -115,18 +130,18 @@ impl Flattener {
     /// Unrolling must not be what takes a long script past the limit.
     fn can_unroll(&self, passes: usize, scope: &Scope) -> bool {
         (1..=MAX_COPIES).contains(&scope.copies.saturating_mul(passes))
-            && self.commands.len() < MAX_COMMANDS / MAX_COPIES
+            && self.commands.len() - self.commands_reread < MAX_COMMANDS / MAX_COPIES
     }
 
     /// `while`, `until` and `for ((;;))`: walks the loop's test, then the rest of one pass.
     pub(super) fn conditional_loop(
         &mut self,
         scope: &mut Scope,
-        test: impl FnOnce(&mut Self, &mut Scope) -> Within<()>,
-        body: impl FnOnce(&mut Self, &mut Scope) -> Within<Output>,
+        test: impl Fn(&mut Self, &mut Scope) -> Within<()>,
+        body: impl Fn(&mut Self, &mut Scope) -> Within<Output>,
     ) -> Within<Output> {
         let (before, first) = (scope.clone(), self.commands.len());
-        let earlier = self.comparisons.len();
+        let (earlier, exits) = (self.comparisons.len(), self.early_exits.len());
         test(self, scope)?;
         let reads_lines = self.commands[first..]
             .iter()
@@ -157,8 +172,65 @@ impl Flattener {
             None if reads_lines || shifts => Runs::PerItem,
             None => Runs::Unbounded,
         };
-        self.repeat(first, runs);
+        self.join_early_exits(exits, scope);
+        let pass =
+            |this: &mut Self, scope: &mut Scope| test(this, scope).and_then(|()| body(this, scope));
+        self.other_passes(first, runs, &before.variables, scope, pass)?;
         Ok(output.partial())
+    }
+
+    /// After one pass from `first` on: walks it again while that leaves new values, and allows for
+    /// the loop not running at all.
+    fn other_passes(
+        &mut self,
+        first: usize,
+        runs: Runs,
+        before: &Variables,
+        scope: &mut Scope,
+        pass: impl Fn(&mut Self, &mut Scope) -> Within<Output>,
+    ) -> Within<()> {
+        let (mut seen, mut later) = (before.clone(), scope.clone());
+        let (comparisons, exits) = (self.comparisons.len(), self.early_exits.len());
+        let mut passes = Vec::from_iter(Some(first..self.commands.len()));
+        later.copies *= MAX_PASSES;
+        while passes.len() < MAX_PASSES
+            && !matches!(runs, Runs::AtMost(0 | 1))
+            && self.can_unroll(MAX_PASSES, scope)
+            && later.variables.has_news_since(&seen)
+        {
+            seen.join(&later.variables);
+            let start = self.commands.len();
+            pass(self, &mut later)?;
+            self.join_early_exits(exits, &mut later);
+            scope.variables.join(&later.variables);
+            passes.push(start..self.commands.len());
+        }
+        scope.variables.join(before);
+        self.comparisons.truncate(comparisons);
+        self.wait_once(passes);
+        self.repeat(first, runs);
+        Ok(())
+    }
+
+    pub(super) fn leave_early(&mut self, goes_further: bool, scope: &Scope) {
+        let variables = scope.variables.clone();
+        self.early_exits.push(EarlyExit {
+            variables,
+            goes_further,
+        });
+    }
+
+    pub(super) fn join_early_exits(&self, first: usize, scope: &mut Scope) {
+        for exit in &self.early_exits[first..] {
+            scope.variables.join(&exit.variables);
+        }
+    }
+
+    /// Forgets the exits from `first` on that lead only to the end of the loop just walked.
+    pub(super) fn end_loop(&mut self, first: usize) {
+        let exits = self.early_exits.split_off(first);
+        self.early_exits
+            .extend(exits.into_iter().filter(|exit| exit.goes_further));
     }
 
     pub(super) fn list_loop(
@@ -168,32 +240,58 @@ impl Flattener {
         body: &Node,
         scope: &mut Scope,
     ) -> Within<Output> {
-        let mut items = Vec::new();
-        for word in list.map_or(vec!["\"$@\""], |list| list.iter().map(raw).collect()) {
-            items.extend(self.words(word, scope)?);
-        }
-        let runs = list_runs(&items);
-        let outer_copies = scope.copies;
+        let expand = |this: &mut Self, scope: &mut Scope| {
+            let mut items = Vec::new();
+            for word in list.map_or(vec!["\"$@\""], |list| list.iter().map(raw).collect()) {
+                items.extend(this.words(word, scope)?);
+            }
+            Ok(items)
+        };
+        self.each_reading(scope, expand, |this, items, scope| {
+            this.item_loop(name, &items, body, scope)
+        })
+    }
+
+    fn item_loop(
+        &mut self,
+        name: &str,
+        items: &[Word],
+        body: &Node,
+        scope: &mut Scope,
+    ) -> Within<Output> {
+        let (outer_copies, exits) = (scope.copies, self.early_exits.len());
         let mut output = Output::unknown();
+        let mut walk = |this: &mut Self, item: Option<&Word>, runs, scope: &mut Scope| {
+            let pass = |this: &mut Self, scope: &mut Scope| {
+                scope
+                    .variables
+                    .put(name, &[item.map(|item| Rc::new(vec![item.clone()]))]);
+                this.walk(body, scope)
+            };
+            let (first, mut before) = (this.commands.len(), scope.variables.clone());
+            output.append(pass(this, scope)?);
+            this.join_early_exits(exits, scope);
+            if runs == Runs::AtMost(1) {
+                return Ok(());
+            }
+            // Each pass sets the loop's own variable anew.
+            before.put(name, scope.variables.all(name));
+            this.other_passes(first, runs, &before, scope, pass)
+        };
+        let mut rest = items;
         if self.can_unroll(items.len(), scope) {
             scope.copies *= items.len();
-            let mut items = items.into_iter();
-            while self.commands.len() < MAX_COMMANDS / 2 {
-                let Some(item) = items.next() else { break };
-                let (start, runs) = (self.commands.len(), list_runs(std::slice::from_ref(&item)));
-                scope.set(name, vec![item]);
-                output.append(self.walk(body, scope)?);
-                self.repeat(start, runs);
+            while let [item, after @ ..] = rest
+                && self.commands.len() < MAX_COMMANDS / 2
+            {
+                walk(self, Some(item), list_runs(&rest[..1]), scope)?;
+                rest = after;
             }
             scope.copies = outer_copies;
-            if items.len() == 0 {
-                return Ok(output);
-            }
         }
-        let first = self.commands.len();
-        scope.forget(name);
-        output.append(self.walk(body, scope)?);
-        self.repeat(first, runs);
+        if items.is_empty() || !rest.is_empty() {
+            walk(self, None, list_runs(items), scope)?;
+        }
         Ok(output)
     }
 

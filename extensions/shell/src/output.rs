@@ -41,6 +41,14 @@ impl Output {
         self.known.certainty = self.known.certainty.max(more.known.certainty);
         self.complete &= more.complete;
     }
+
+    /// What is printed instead goes on a line of its own, so that a shell in the pipe gets both.
+    pub fn add_alternative(&mut self, other: Self) {
+        if other.known != self.known {
+            self.known.text.push('\n');
+            self.append(other.partial());
+        }
+    }
 }
 
 pub fn echo(arguments: &[Word]) -> Output {

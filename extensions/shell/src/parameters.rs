@@ -1,7 +1,5 @@
 //! Reading and setting shell variables.
 
-use std::rc::Rc;
-
 use rule_sdk::{Assignment, Certainty, Word};
 
 use super::expand::{Fields, Quoting};
@@ -18,22 +16,23 @@ fn name_length(text: &str) -> usize {
     }
 }
 
-/// The value of `name[subscript]`, if the text has set it.
-fn lookup(name: &str, subscript: &str, scope: &Scope) -> Option<Vec<Word>> {
-    let (name, index) = match (name, name.parse::<usize>()) {
-        ("@" | "*", _) => ("@", None),
-        (_, Ok(position @ 1..)) => ("@", Some(position - 1)),
-        _ if subscript == "@" || subscript == "*" => (name, None),
-        _ => (name, Some(subscript.parse().ok()?)),
-    };
-    let values = scope.get(name)?;
-    Some(match index {
-        Some(index) => vec![values.get(index)?.clone()],
-        None => values.to_vec(),
-    })
-}
-
 impl Flattener {
+    /// The value of `name[subscript]`, if the text has set it.
+    fn lookup(&mut self, name: &str, subscript: &str, scope: &mut Scope) -> Option<Vec<Word>> {
+        let (name, index) = match (name, name.parse::<usize>()) {
+            ("@" | "*", _) => ("@", None),
+            (_, Ok(position @ 1..)) => ("@", Some(position - 1)),
+            _ if subscript == "@" || subscript == "*" => (name, None),
+            _ => (name, Some(subscript.parse().ok()?)),
+        };
+        self.choose(name, scope);
+        let values = scope.get(name)?;
+        Some(match index {
+            Some(index) => vec![values.get(index)?.clone()],
+            None => values.to_vec(),
+        })
+    }
+
     /// Expands the `$name` that `rest` starts with, and returns its length.
     pub(super) fn named_parameter(
         &mut self,
@@ -62,10 +61,7 @@ impl Flattener {
         let (name, rest) = body.split_at(name_length(body));
         let subscripted = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let (subscript, operation) = subscripted.unwrap_or(("0", rest));
-        let values = match scope.displaced(name) {
-            Some(options) if operation.is_empty() && fields.reads_other() => Some(options.to_vec()),
-            _ => lookup(name, subscript, scope),
-        };
+        let values = self.lookup(name, subscript, scope);
         let is_set = values.iter().flatten().any(|value| !value.text.is_empty());
         let mut operator = operation.strip_prefix(':').unwrap_or(operation).chars();
         let values = match operator.next() {
@@ -73,7 +69,7 @@ impl Flattener {
             Some('-' | '=') if is_set => values,
             // Either the environment or the default supplies it, and only the default can be seen.
             Some('-' | '=') => return self.expand(operator.as_str(), quoting, fields, scope),
-            Some('+') if is_set || scope.get(name).is_none() && fields.reads_other() => {
+            Some('+') if is_set || scope.get(name).is_none() && self.takes_optional() => {
                 return self.expand(operator.as_str(), quoting, fields, scope);
             }
             // Left as an unknown word, an absent option would pass for a named path.
@@ -132,7 +128,16 @@ impl Flattener {
             None => values.push(self.text(value, Quoting::Whole, scope)?),
         }
         if target.ends_with('+') {
-            let added = std::mem::replace(&mut values, self.take_variable(name, scope)?);
+            let earlier = self.lookup(name, "@", scope);
+            let earlier = earlier.unwrap_or_else(|| vec![dynamic(format!("${name}"))]);
+            self.spend(
+                earlier
+                    .iter()
+                    .skip(1)
+                    .map(|word| word.text.len() + WORD_WORK)
+                    .sum(),
+            )?;
+            let added = std::mem::replace(&mut values, earlier);
             match (values.first_mut(), &added[..]) {
                 (Some(first), [more]) if items.is_none() => {
                     first.text.push_str(&more.text);
@@ -146,7 +151,7 @@ impl Flattener {
         if target.contains('[') {
             scope.forget(name);
         } else {
-            scope.assign(name, values);
+            scope.set(name, values);
         }
         let assignment = Assignment {
             name: name.into(),
@@ -157,18 +162,6 @@ impl Flattener {
             scope.export(assignment.clone());
         }
         Ok(Some(assignment))
-    }
-
-    /// Its value is copied only if another shell holds it too.
-    fn take_variable(&mut self, name: &str, scope: &mut Scope) -> Within<Vec<Word>> {
-        match scope.take(name).map(Rc::try_unwrap) {
-            None => Ok(vec![dynamic(format!("${name}"))]),
-            Some(Ok(values)) => Ok(values),
-            Some(Err(shared)) => {
-                self.spend(shared.iter().map(|v| v.text.len() + WORD_WORK).sum())?;
-                Ok(shared.to_vec())
-            }
-        }
     }
 }
 

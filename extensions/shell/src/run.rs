@@ -236,7 +236,9 @@ impl Flattener {
         let path = paths::resolve(scope.folder.as_deref(), path).text;
         if !path.starts_with("/dev/") {
             let content = self.files.entry(path).or_default();
-            if !append {
+            if scope.is_other_reading {
+                content.push('\n');
+            } else if !append {
                 content.clear();
             }
             content.push_str(text);

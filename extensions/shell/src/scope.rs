@@ -1,26 +1,22 @@
 //! The state of one shell. A subshell gets a copy, so copies are cheap.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rule_sdk::{Assignment, Word};
 
+use crate::limits::MAX_VARIABLES;
 use crate::paths;
+use crate::variables::{Value, Variables};
 use crate::words::{is_dynamic, is_name, literal};
-
-/// Past this many, further variables are treated as unknown.
-const MAX_VARIABLES: usize = 256;
-
-type Variables = BTreeMap<Rc<str>, Rc<Vec<Word>>>;
 
 #[derive(Clone, Default)]
 pub struct Scope {
     /// Tells shells apart, since each can wait only for its own jobs.
     pub shell: usize,
-    /// Every variable is an array. The positional parameters are the one called `@`.
-    variables: Rc<Variables>,
-    /// Options that a variable still holds if the branch that overwrote them was not taken.
-    displaced: Rc<Variables>,
+    /// The positional parameters are the one called `@`.
+    pub variables: Variables,
+    /// What the present function's local variables hide.
+    pub hidden: Variables,
     pub exported: Rc<Vec<Assignment>>,
     pub folder: Option<Rc<str>>,
     /// Where `popd` and `cd -` lead.
@@ -31,8 +27,8 @@ pub struct Scope {
     /// The innermost wrapper's index.
     pub parent: Option<usize>,
     pub remote: bool,
-    /// What runs here depends on a test.
-    pub in_branch: bool,
+    /// The command has been read before, with other values.
+    pub is_other_reading: bool,
     /// How many times the loops around this point have been unrolled.
     pub copies: usize,
 }
@@ -60,41 +56,25 @@ impl Scope {
     pub fn get(&self, name: &str) -> Option<Rc<Vec<Word>>> {
         match name {
             "PWD" => Some(Rc::new(vec![literal(self.folder.as_deref()?)])),
-            _ => self.variables.get(name).cloned(),
+            _ => self.variables.all(name)[0].clone(),
         }
     }
 
     pub fn number(&self, name: &str) -> Option<i64> {
-        let value = self.variables.get(name)?.first()?;
-        value.text.parse().ok().filter(|_| !is_dynamic(value))
+        number(&self.variables.all(name)[0])
+    }
+
+    /// As the limit of a loop, the value that lets it run longest.
+    pub fn largest_number(&self, name: &str) -> Option<i64> {
+        self.variables.all(name).iter().filter_map(number).max()
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Rc<Vec<Word>>>) {
-        if self.variables.len() < MAX_VARIABLES || self.variables.contains_key(name) {
-            Rc::make_mut(&mut self.variables).insert(name.into(), value.into());
-        }
+        self.variables.put(name, &[Some(value.into())]);
     }
 
-    /// Sets a variable as `name=value` does.
-    pub fn assign(&mut self, name: &str, value: Vec<Word>) {
-        let are_options =
-            |words: &&Rc<Vec<Word>>| words.first().is_some_and(|word| word.text.starts_with('-'));
-        if !self.in_branch && self.displaced.contains_key(name) {
-            Rc::make_mut(&mut self.displaced).remove(name);
-        } else if self.in_branch
-            && let Some(options) = self.variables.get(name).filter(are_options)
-        {
-            Rc::make_mut(&mut self.displaced).insert(name.into(), options.clone());
-        }
-        self.set(name, value);
-    }
-
-    pub fn displaced(&self, name: &str) -> Option<&[Word]> {
-        Some(
-            self.displaced
-                .get(name)
-                .filter(|_| self.variables.contains_key(name))?,
-        )
+    pub fn make_local(&mut self, name: &str) {
+        self.hidden.save(name, &self.variables);
     }
 
     pub fn set_number(&mut self, name: &str, value: Option<i64>) {
@@ -104,20 +84,8 @@ impl Scope {
         }
     }
 
-    /// Sets the positional parameters, or makes them unknown.
-    pub fn set_arguments(&mut self, arguments: Option<Rc<Vec<Word>>>) {
-        match arguments {
-            Some(arguments) => self.set("@", arguments),
-            None => self.forget("@"),
-        }
-    }
-
     pub fn forget(&mut self, name: &str) {
-        self.take(name);
-    }
-
-    pub fn take(&mut self, name: &str) -> Option<Rc<Vec<Word>>> {
-        Rc::make_mut(&mut self.variables).remove(name)
+        self.variables.remove(name);
     }
 
     pub fn export(&mut self, assignment: Assignment) {
@@ -133,4 +101,9 @@ impl Scope {
         let folder = paths::enter(self.folder.as_deref(), path).map(Rc::from);
         self.earlier_folder = std::mem::replace(&mut self.folder, folder);
     }
+}
+
+fn number(value: &Value) -> Option<i64> {
+    let word = value.as_ref()?.first()?;
+    word.text.parse().ok().filter(|_| !is_dynamic(word))
 }

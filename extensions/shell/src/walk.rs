@@ -10,7 +10,7 @@ use super::limits::{WORD_WORK, Within};
 use super::output::Output;
 use super::run::Call;
 use super::{Flattener, Scope, branches};
-use crate::words::{listed, literal};
+use crate::words::{is_name, listed, literal};
 
 impl Flattener {
     pub(super) fn walk(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
@@ -38,19 +38,33 @@ impl Flattener {
             | NodeKind::BraceGroup { redirects, .. }
             | NodeKind::ConditionalExpr { redirects, .. }
             | NodeKind::ArithmeticCommand { redirects, .. } => {
-                let mut call = Call::default();
-                self.redirect(redirects, &mut call, scope)?;
-                let inherited = scope.input.clone();
-                scope.input = call.input.take().or(inherited.clone());
-                if !call.redirections.is_empty() {
-                    self.record(&call, scope)?;
-                }
-                let output = self.nested(|this| this.compound(node, scope))?;
-                scope.input = inherited;
-                self.deliver(output, &call, scope)
+                let expand = |this: &mut Self, scope: &mut Scope| {
+                    let mut call = Call::default();
+                    this.redirect(redirects, &mut call, scope).map(|()| call)
+                };
+                self.each_reading(scope, expand, |this, call, scope| {
+                    this.redirected(node, call, scope)
+                })
             }
             _ => Ok(Output::none()),
         }
+    }
+
+    fn redirected(&mut self, node: &Node, mut call: Call, scope: &mut Scope) -> Within<Output> {
+        let (inherited, exits) = (scope.input.clone(), self.early_exits.len());
+        scope.input = call.input.take().or(inherited.clone());
+        if !call.redirections.is_empty() {
+            self.record(&call, scope)?;
+        }
+        let output = self.nested(|this| this.compound(node, scope))?;
+        if !matches!(
+            node.kind,
+            NodeKind::If { .. } | NodeKind::Case { .. } | NodeKind::BraceGroup { .. }
+        ) {
+            self.end_loop(exits);
+        }
+        scope.input = inherited;
+        self.deliver(output, &call, scope)
     }
 
     fn compound(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
@@ -105,8 +119,10 @@ impl Flattener {
                 for word in [&**word].into_iter().chain(choices) {
                     self.text(raw(word), Quoting::Whole, scope)?;
                 }
-                let bodies = patterns.iter().filter_map(|pattern| pattern.body.as_ref());
-                return self.branches(&bodies.map(|body| (None, body)).collect::<Vec<_>>(), scope);
+                return self.branches(
+                    &Vec::from_iter(patterns.iter().map(branches::of_case)),
+                    scope,
+                );
             }
             NodeKind::ConditionalExpr { body, .. } => self.condition(body, scope)?,
             NodeKind::ArithmeticCommand { raw_content, .. } => {
@@ -147,6 +163,8 @@ impl Flattener {
             .collect();
         // The operator before this item, and where the item before that started.
         let (mut before, mut previous) = (None, 0);
+        // The variables on the ways that skip the rest of a run of `&&`, or of `||`.
+        let mut skipping = scope.variables.clone();
         while let Some((node, operator)) = pending.pop() {
             let first = self.commands.len();
             // A `sleep` succeeds, so what follows `sleep 9 ||` runs only in its place.
@@ -164,11 +182,19 @@ impl Flattener {
                     continue;
                 }
                 _ if in_background => output.append(self.background(node, scope)?),
-                _ if is_and_or(before) => output.append(self.walk_maybe(node, scope)?),
                 _ => output.append(self.walk(node, scope)?),
             }
             if replaces_sleep {
                 self.keep_longest_sleep(vec![previous..first, first..self.commands.len()]);
+            }
+            let ran = scope.variables.clone();
+            if is_and_or(before) && operator == before {
+                skipping.join(&ran);
+            } else {
+                if is_and_or(before) {
+                    scope.variables.join(&skipping);
+                }
+                skipping = ran;
             }
             (before, previous) = (operator, first);
         }
@@ -223,71 +249,72 @@ impl Flattener {
         else {
             return Ok(Output::none());
         };
-        let mut call = Call {
-            input,
-            ..Call::default()
-        };
-        // The words as they would be if the environment or a test went the other way.
-        let mut other_argv: Option<Vec<Word>> = None;
-        for word in words {
-            let start = call.argv.len();
-            let mut other = None;
-            let declares =
-                |first: &Word| listed("export local declare readonly typeset", &first.text);
-            if call.argv.first().is_some_and(declares)
-                && let Some(assignment) = self.assign(raw(word), scope)?
-            {
-                let text = format!("{}={}", assignment.name, assignment.value.text);
-                call.argv
-                    .push(crate::words::word(text, assignment.value.certainty));
-            } else {
-                let usual;
-                (usual, other) = self.readings(raw(word), scope)?;
-                call.argv.extend(usual);
-            }
-            if let Some(other) = other {
-                let argv = other_argv.get_or_insert_with(|| call.argv[..start].to_vec());
-                argv.extend(other);
-            } else if let Some(argv) = &mut other_argv {
-                argv.extend_from_slice(&call.argv[start..]);
-            }
-        }
-        if call
-            .argv
+        if words
             .first()
-            .is_some_and(|first| listed("[ test", &first.text))
+            .is_some_and(|first| listed("[ test", raw(first)))
         {
             for three in words.windows(3) {
                 self.compare_words(raw(&three[0]), raw(&three[1]), raw(&three[2]), scope);
             }
         }
-        self.redirect(redirects, &mut call, scope)?;
-        if !assignments.is_empty() {
+        let expand = |this: &mut Self, scope: &mut Scope| {
+            let mut call = Call {
+                input: input.clone(),
+                argv: this.argv(words, scope)?,
+                ..Call::default()
+            };
+            this.redirect(redirects, &mut call, scope)?;
             // Before a command's name, assignments last only for that command.
-            let mut temporary = (!words.is_empty()).then(|| scope.clone());
+            let mut temporary =
+                (!words.is_empty() && !assignments.is_empty()).then(|| scope.clone());
             for assignment in assignments {
                 let target = temporary.as_mut().unwrap_or(scope);
                 call.assignments
-                    .extend(self.assign(raw(assignment), target)?);
+                    .extend(this.assign(raw(assignment), target)?);
             }
-        }
-        if call.argv.is_empty() && call.redirections.is_empty() {
-            return self.deliver(Output::none(), &call, scope);
-        }
-        let first = self.commands.len();
-        if let Some(argv) = other_argv {
-            let other = Call {
-                argv,
-                ..call.clone()
+            Ok(call)
+        };
+        self.each_reading(scope, expand, |this, call, scope| {
+            let output = if call.argv.is_empty() && call.redirections.is_empty() {
+                Output::none()
+            } else if words.is_empty() || assignments.is_empty() {
+                this.run(&call, scope)?
+            } else {
+                this.with_locals(scope, |this, scope| {
+                    for assignment in &call.assignments {
+                        scope.make_local(&assignment.name);
+                        scope.set(&assignment.name, vec![assignment.value.clone()]);
+                    }
+                    this.run(&call, scope)
+                })?
             };
-            self.subshell(scope, |this, scope| this.run(&other, scope))?;
+            this.deliver(output, &call, scope)
+        })
+    }
+
+    fn argv(&mut self, words: &[Node], scope: &mut Scope) -> Within<Vec<Word>> {
+        let mut argv: Vec<Word> = Vec::new();
+        let mut is_global = false;
+        for word in words.iter().map(raw) {
+            let program = argv.first().map_or("", |first| &first.text);
+            if listed("export local declare readonly typeset", program) {
+                is_global |= word.starts_with('-') && word.contains('g');
+                let name = word.split(['=', '+']).next().unwrap_or(word);
+                if is_name(name) && !is_global && !listed("export readonly", program) {
+                    scope.make_local(name);
+                }
+                if let Some(given) = self.assign(word, scope)? {
+                    let text = format!("{}={}", given.name, given.value.text);
+                    argv.push(crate::words::word(text, given.value.certainty));
+                    continue;
+                }
+                self.choose(name, scope);
+            } else if argv.is_empty() && word == "shift" {
+                self.choose("@", scope);
+            }
+            argv.extend(self.words(word, scope)?);
         }
-        let second = self.commands.len();
-        let output = self.run(&call, scope)?;
-        if second > first {
-            self.keep_longest_sleep(vec![first..second, second..self.commands.len()]);
-        }
-        self.deliver(output, &call, scope)
+        Ok(argv)
     }
 
     fn redirect(&mut self, redirects: &[Node], call: &mut Call, scope: &mut Scope) -> Within<()> {

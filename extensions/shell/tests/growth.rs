@@ -48,3 +48,25 @@ fn a_command_after_unclosed_backticks_is_still_found() {
     assert!(found.commands.iter().any(|found| found.program == "git"));
     assert!(work(&text) < 20 * text.len());
 }
+
+#[test]
+fn nesting_does_not_multiply_readings() {
+    for (open, close) in [("echo ${x:+a}$(", ")"), ("t && v=$v.; echo $v $(", ")")] {
+        let nested = |depth| open.repeat(depth) + "git push" + &close.repeat(depth);
+        assert!(
+            shell::flatten(&nested(24), None, "/home/ada").is_ok(),
+            "{open}"
+        );
+    }
+    let names = Vec::from_iter((0..40).map(|n| format!("v{n}")));
+    let settings = String::from_iter(
+        names
+            .iter()
+            .map(|name| format!("{name}=a; t && {name}=b; ")),
+    );
+    let text = format!("{settings} ls ${}", names.join(" $"));
+    let found = shell::flatten(&text, None, "/home/ada").unwrap().commands;
+    let listings = found.iter().filter(|command| command.program == "ls");
+    let last_words = Vec::from_iter(listings.map(|command| &command.argv[40].text));
+    assert_eq!(last_words, ["b", "a", "$v39"]);
+}

@@ -66,6 +66,11 @@ fn other_spellings_of_the_same_kinds_are_right() {
 }
 
 #[test]
+fn every_value_that_a_variable_can_have_is_judged() {
+    assert_all_right("values");
+}
+
+#[test]
 fn the_value_of_an_option_hides_no_command() {
     assert_all_right("options");
 }
