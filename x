@@ -5,6 +5,8 @@ set -eu
 root=$(cd "$(dirname "$0")" && pwd)
 release=${CARGO_TARGET_DIR:-$root/target}/release
 wasm=wasm32-unknown-unknown
+# The release that the compatibility tests upgrade from and roll back to.
+released=68d134e
 
 usage() {
     cat <<END
@@ -12,7 +14,9 @@ Usage: ./x TASK [ARGS]
 
   install [ARGS]   Build, then run 'loop-pack install ARGS'
   build            Leave target/release/loop-pack
-  test [FILTER]    Formatting, lints, type checks and every test
+  check [FILTER]   The tests of policy, which need no harness
+  test             Formatting, lints, type checks and every test
+  test FILTER      The tests whose names match, and no lints
   demo             The tour, with no API key
   bench            The benchmarks
   dist             A release tarball and its checksum, in dist/
@@ -78,12 +82,37 @@ lint() {
     (cd "$root" && cargo fmt --all --check)
     (cd "$root/extensions" && cargo fmt --all --check)
     (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/fixtures/*/record)
+    python3 "$root/tests/shape.py"
     mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples"
     (cd "$root/harnesses/pi/bridge" && npm run check)
     (cd "$root" && harnesses/pi/bridge/node_modules/.bin/biome ci --error-on-warnings)
     guests clippy --all-targets -- --deny warnings
     guests clippy --target $wasm -- --deny warnings
     host clippy --all-targets -- --deny warnings
+}
+
+# Compiled bit by bit and in a folder of its own, so that a small change costs little.
+check() {
+    export LOOP_PACK_MODULES="$root/target/check"
+    (
+        export CARGO_TARGET_DIR="$LOOP_PACK_MODULES" CARGO_INCREMENTAL=1 CARGO_PROFILE_RELEASE_OPT_LEVEL=1
+        guests test --lib --tests --quiet "$@"
+        guests build --target $wasm --quiet
+    )
+    host test --test policy --quiet "$@"
+}
+
+# It starts from a copy of this build, so that only its own crates are compiled.
+build_released() {
+    folder=$root/target/released
+    [ ! -x "$folder/$released" ] || return 0
+    rm -rf "$folder" && mkdir -p "$folder/source/target"
+    git -C "$root" cat-file -e $released || fail "the tests need commit $released: run 'git fetch --unshallow'"
+    git -C "$root" archive $released | tar -xm -C "$folder/source"
+    cp -Rp "$release" "$release/../components" "$folder/source/target"
+    (cd "$folder/source" && cargo build --release --workspace --locked --target-dir target --bin loop-pack)
+    mv "$folder/source/target/release/loop-pack" "$folder/$released"
+    rm -rf "$folder/source"
 }
 
 # Installs from a clone, deletes the clone, and runs the package test on what is left.
@@ -100,6 +129,11 @@ task=${1:-help}
 [ $# -eq 0 ] || shift
 case $task in
     install | build | dist) find_tools ;;
+    check)
+        find_tools
+        check "$@"
+        exit
+        ;;
     demo | test-git)
         find_tools
         fetch_packages harnesses/pi/runtime
@@ -117,7 +151,7 @@ case $task in
     *) usage >&2 && exit 2 ;;
 esac
 
-[ "$task" != test ] || lint
+[ "$task $#" != "test 0" ] || lint
 host build
 case $task in
     install) exec "$release/loop-pack" install "$@" ;;
@@ -127,6 +161,7 @@ case $task in
     test)
         # Most of a test's time goes in waiting for a harness.
         export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
+        build_released
         guests test "$@"
         host test "$@"
         ;;

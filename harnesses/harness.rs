@@ -25,8 +25,8 @@ pub trait Harness: Integration {
     }
 
     /// What every build holds for it, by path in the build.
-    fn build_files(&self) -> &'static [(&'static str, &'static [u8])] {
-        &[]
+    fn build_files(&self) -> Vec<(&'static str, Vec<u8>)> {
+        Vec::new()
     }
 
     /// The key of what it records in a manifest, which `builds` shows.

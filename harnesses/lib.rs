@@ -51,7 +51,7 @@ pub fn embedded_build() -> Result<Draft> {
     let mut draft = Draft::embedded()?;
     draft.manifest.harness = ALL[0].identity().name.into();
     for (file, content) in ALL.iter().flat_map(|harness| harness.build_files()) {
-        draft.put(file, content.to_vec());
+        draft.put(file, content);
     }
     Ok(draft)
 }

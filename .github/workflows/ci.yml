@@ -22,6 +22,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The compatibility tests build an earlier release.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24

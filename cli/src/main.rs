@@ -1,6 +1,7 @@
 //! The `loop-pack` command.
 
 mod activity;
+mod added;
 mod commands;
 
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ enum Command {
     Check(commands::check::Args),
     /// Write, test, add and remove guard rules of your own
     Rule(commands::rule::Args),
+    /// Write, test, add and remove extensions of your own
+    Extension(commands::extension::Args),
     /// Show what each conversation is waiting for, and since when
     Status(commands::status::Args),
     /// Show the journal of wakes, blocks, nudges, brakes, incidents and requests
@@ -103,6 +106,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Audit(args) => commands::audit::run(home, args),
         Command::Check(args) => commands::check::run(home, args),
         Command::Rule(args) => commands::rule::run(home, args),
+        Command::Extension(args) => commands::extension::run(home, args),
         Command::Status(args) => commands::status::run(home, args),
         Command::Log(args) => commands::log::run(home, args),
         Command::Stop(args) => commands::stop::run(home, args),

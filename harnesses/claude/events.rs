@@ -7,6 +7,7 @@ use rmcp::model::JsonObject;
 
 use super::{
     Claude, IDENTITY, NOTIFICATION, background, is_one_shot, parking, requests, shell, stop, tools,
+    wiring,
 };
 use crate::hooks::answer::Answer;
 use crate::hooks::entry::PARKED_STOP;
@@ -17,6 +18,8 @@ use host_shim::observer::StopReason;
 use host_shim::tools::Tool;
 use host_shim::types::{Abilities, Action, Ending};
 use host_shim::{Pack, Session};
+
+const OUTDATED: &str = "loop-pack: its hooks are from an older version, so checks and goals are not held. Run `loop-pack install`.";
 
 impl Hooked for Claude {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
@@ -60,7 +63,11 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         "SessionEnd" => return waiter::relieve(session).map(|()| Answer::nothing()),
         _ => Answer::nothing(),
     };
-    Ok(answer.with_notices(events::notices(session)))
+    let mut notices = events::notices(session);
+    if payload.event == "SessionStart" && wiring::is_outdated(&session.pack().home) {
+        notices.push(OUTDATED.into());
+    }
+    Ok(answer.with_notices(notices))
 }
 
 fn abilities() -> Abilities {

@@ -213,3 +213,9 @@ fn add_server(home: &Home) -> impl Fn(&mut Value, &Value) -> Result<()> {
         Ok(())
     }
 }
+
+/// Whether an older `loop-pack` wired the home, as it does when it installs a newer build.
+pub fn is_outdated(home: &Home) -> bool {
+    let settings = std::fs::read_to_string(settings_file(home).path).unwrap_or_default();
+    settings.contains("hook claude") && !settings.contains("--parked")
+}

@@ -1,5 +1,6 @@
 //! pi. Its extension, in `bridge/`, talks to `loop-pack serve`.
 
+mod bundle;
 mod launch;
 mod loop_pi;
 mod node;
@@ -70,8 +71,8 @@ impl Harness for Pi {
         ]
     }
 
-    fn build_files(&self) -> &'static [(&'static str, &'static [u8])] {
-        BUILD_FILES
+    fn build_files(&self) -> Vec<(&'static str, Vec<u8>)> {
+        bundle::with_one_bridge(BUILD_FILES)
     }
 
     fn record_key(&self) -> Option<&'static str> {

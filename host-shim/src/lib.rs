@@ -25,7 +25,7 @@ pub use home::{Home, create_private_dir};
 pub use machine::{Machine, now_ms, spawn_detached};
 pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
-pub use runtime::rule_name;
+pub use runtime::{Needs, rule_name};
 pub use session::{Delivery, Session, fit};
 pub use store::Store;
 pub use supervisor::supervise;

@@ -79,12 +79,6 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// The user's rules.
-    pub fn rules(&self) -> impl Iterator<Item = &ComponentEntry> {
-        let components = self.components.iter();
-        components.filter(|entry| entry.kind == ComponentKind::Rule)
-    }
-
     /// The same manifest always gives the same bytes, and a build's id is their digest.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok((serde_json::to_string_pretty(self)? + "\n").into_bytes())

@@ -11,7 +11,10 @@ use crate::{Integration, files, progress};
 
 /// Writes the draft out and proves that it works. Only then does it join the home's builds.
 pub fn stage(home: &Home, lock: &Lock, harness: &dyn Integration, draft: &Draft) -> Result<Build> {
-    let rehearsal = Rehearsal::prepare(home, draft, &lock.scratch().join("home"))?;
+    let folder = lock.scratch().join("home");
+    // One command can stage several.
+    files::remove(&folder)?;
+    let rehearsal = Rehearsal::prepare(home, draft, &folder)?;
     let smoke = || {
         let offer = progress::step("Compiling and exercising the components", || {
             rehearsal.exercise()
@@ -74,9 +77,9 @@ pub fn switch_to(
 }
 
 /// Makes, smoke-loads and switches to a build that differs from the current one by `change`,
-/// which calls [`Draft::set_rule`] or [`Draft::remove_rule`]. A pin holds the version, not the
-/// rules, so it extends to the new build.
-pub fn change_rules(
+/// which adds or removes a component of the user's. A pin holds the version, not those, so it
+/// extends to the new build.
+pub fn change_added(
     home: &Home,
     harness: &dyn Integration,
     change: impl FnOnce(&mut Draft) -> Result<()>,

@@ -5,7 +5,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 
-use crate::builds::{Build, Builds, Draft, Lock};
+use crate::builds::{Added, Build, Builds, Draft, Lock};
 use crate::{Flags, Integration, deploy, files, progress};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
@@ -32,7 +32,7 @@ pub fn install(
     }
     integration.prepare(home, &lock, &mut draft, flags)?;
     if let Some(last) = builds.last_current() {
-        carry_rules(&mut draft, &builds, &last)?;
+        carry_over(&mut draft, &builds, &last)?;
     }
     let build = deploy::stage(home, &lock, integration, &draft)?;
 
@@ -59,14 +59,27 @@ pub fn install(
 }
 
 /// A guard rule must never be dropped in silence, so a damaged one stops the install.
-fn carry_rules(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
-    draft.inherit_rules(last).with_context(|| {
+fn carry_over(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
+    let mut carry = || {
+        for added in Added::all_of(last)? {
+            match added.digest_in(&draft.manifest) {
+                None => added.copy(last, draft)?,
+                Some(digest) if *digest == added.digest => {}
+                Some(_) => progress::warn(format!(
+                    "the new build has its own {}, in place of your {added}, which stays in build {}",
+                    added.entry.name, last.id
+                )),
+            }
+        }
+        anyhow::Ok(())
+    };
+    carry().with_context(|| {
         let remedy = match builds.previous(last) {
             Some(_) => "run `loop-pack rollback`".into(),
             None => format!("delete {}", last.dir.display()),
         };
         format!(
-            "cannot carry your rules over from build {}; {remedy}, install, and add them again",
+            "cannot carry your rules and extensions over from build {}; {remedy}, install, and add them again",
             last.id
         )
     })

@@ -9,12 +9,14 @@ pub mod doctor;
 pub mod files;
 mod finding;
 pub mod git;
+pub mod handover;
 pub mod install;
 mod integration;
+pub mod judge;
 pub mod progress;
+pub mod projects;
 mod receipt;
 pub mod rollback;
-pub mod rules;
 pub mod smoke;
 
 pub use finding::{Finding, Level};

@@ -1,9 +1,9 @@
 //! Switches to a build that the home has already.
 
 use anyhow::{Result, bail, ensure};
-use host_shim::Home;
+use host_shim::{Home, Manifest};
 
-use crate::builds::{self, Build, Builds, Draft, Lock};
+use crate::builds::{self, Added, Build, Builds, Draft, Lock};
 use crate::{Integration, deploy, progress};
 
 /// To the build whose id starts with `named`, else the way back. `own` makes this binary's build.
@@ -24,8 +24,104 @@ pub fn roll_back(
         None => way_back(&builds, own)?,
     };
     // A plain rollback is not itself recorded, so a second one goes further back.
-    deploy::switch_to(home, &lock, harness, &target, named.is_some())?;
-    Ok(target)
+    let left = builds.last_current();
+    let carrying = left
+        .iter()
+        .find_map(|left| carry(home, &lock, harness, left, &target));
+    if let Some(carrying) = &carrying {
+        // It stands in for the target, in the history too.
+        if builds.previous(carrying).is_none() {
+            builds.set_previous(
+                carrying,
+                builds
+                    .previous(&target)
+                    .filter(|earlier| earlier != carrying)
+                    .as_ref(),
+            )?;
+        }
+        if builds.is_pinned(&target) {
+            builds.set_pinned(carrying, true)?;
+        }
+    }
+    let build = carrying.unwrap_or(target);
+    if let Some(left) = &left {
+        name_losses(left, &build)?;
+    }
+    deploy::switch_to(home, &lock, harness, &build, named.is_some())?;
+    Ok(build)
+}
+
+/// The target with as many of the user's components as it can run, unless that is the target itself.
+/// Between builds that differ in nothing else, a rollback is meant to undo a change to those.
+fn carry(
+    home: &Home,
+    lock: &Lock,
+    harness: &dyn Integration,
+    left: &Build,
+    target: &Build,
+) -> Option<Build> {
+    let mut draft = target.verify().ok()?;
+    if release_of(&draft.manifest) == release_of(&left.manifest().ok()?) {
+        return None;
+    }
+    let (mut carrying, mut carried) = (None, Vec::new());
+    for added in Added::all_of(left).ok()? {
+        if added.digest_in(&draft.manifest) == Some(&added.digest) {
+            continue;
+        }
+        let mut tried = draft.clone();
+        match added
+            .copy(left, &mut tried)
+            .and_then(|()| deploy::stage(home, lock, harness, &tried))
+        {
+            Ok(build) => {
+                (draft, carrying) = (tried, Some(build));
+                carried.push(added.to_string());
+            }
+            Err(error) => progress::warn(format!(
+                "build {} cannot run your {added}: {}",
+                target.id,
+                error.root_cause()
+            )),
+        }
+    }
+    let build = carrying?;
+    eprintln!(
+        "Build {} is build {} with your {}.",
+        build.id,
+        target.id,
+        progress::printable(&carried.join(", "))
+    );
+    Some(build)
+}
+
+fn release_of(manifest: &Manifest) -> impl PartialEq + use<> {
+    let mut files = manifest.files.clone();
+    for added in Added::all_in(manifest) {
+        files.remove(&added.entry.file);
+    }
+    (manifest.version.clone(), manifest.records.clone(), files)
+}
+
+fn name_losses(left: &Build, build: &Build) -> Result<()> {
+    let (id, manifest) = (&left.id, build.manifest()?);
+    let all = Added::all_of(left).inspect_err(|error| {
+        progress::warn(format!(
+            "what you added to build {id} may be left behind: {error:#}"
+        ))
+    });
+    for added in all.unwrap_or_default() {
+        let loss = match added.digest_in(&manifest) {
+            Some(digest) if *digest == added.digest => continue,
+            Some(_) => "has another version of",
+            None => "does not have",
+        };
+        progress::warn(format!(
+            "build {} {loss} your {added}; `loop-pack rollback {id}` returns to it",
+            build.id
+        ));
+    }
+    Ok(())
 }
 
 /// The nearest sound build before the current one. If only the link was lost, the build it named.

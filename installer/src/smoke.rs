@@ -1,5 +1,6 @@
 //! Run by `install` and `doctor` with the binary under trial, which may be of another version.
 
+use std::collections::HashSet;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use host_shim::{Conversation, Home, Identity, Pack, Session, now_ms};
 use serde_json::json;
 
 use crate::builds::Offer;
-use crate::rules::judge_shell;
+use crate::judge::judge_shell;
 
 const HARMLESS: &str = "git status";
 /// Only judged. `Rehearsal` sees to it that the config leaves its rule on.
@@ -28,6 +29,13 @@ pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
     let mut root = open(pack, harness, Role::Root);
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, harness, Role::Lane));
+
+    for tools in [&root_tools, &lane_tools] {
+        let mut seen = HashSet::new();
+        if let Some(name) = tools.iter().find(|name| !seen.insert(*name)) {
+            bail!("two components offer a tool named `{name}`: rename yours");
+        }
+    }
 
     if let Decision::Deny(objection) = judge_shell(&mut root, HARMLESS).decision {
         bail!("`{HARMLESS}` was blocked: {}", objection.reason);

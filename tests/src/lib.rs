@@ -6,6 +6,7 @@ pub mod agent;
 pub mod any;
 pub mod claude;
 pub mod codex;
+mod components;
 pub mod git;
 pub mod habits;
 mod harness;

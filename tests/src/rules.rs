@@ -20,7 +20,15 @@ impl TestHome {
 
     /// `loop-pack rule ARGS`, with the compilers that it may need.
     pub fn rule(&self, args: &[&str]) -> Command {
-        let mut command = self.loop_pack(&["rule"]);
+        self.compiling("rule", args)
+    }
+
+    pub fn extension(&self, args: &[&str]) -> Command {
+        self.compiling("extension", args)
+    }
+
+    fn compiling(&self, subcommand: &str, args: &[&str]) -> Command {
+        let mut command = self.loop_pack(&[subcommand]);
         let user = env::home_dir().expect("a home folder");
         for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
             command.env(name, env::var_os(name).unwrap_or(user.join(usual).into()));

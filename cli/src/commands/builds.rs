@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use host_shim::Home;
+use host_shim::{ComponentKind, Home};
 use serde_json::{Value, json};
 
 use crate::activity::Output;
-use installer::builds::{Build, Builds};
+use installer::builds::{Added, Build, Builds};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,8 +33,16 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
         .and_then(|current| builds.previous(current));
     let manifest = build.manifest().ok();
     let manifest = manifest.as_ref();
-    let rules =
-        manifest.map(|manifest| manifest.rules().map(|rule| &rule.name).collect::<Vec<_>>());
+    let added = |kind| {
+        let added = Added::all_in(manifest?)
+            .into_iter()
+            .map(|added| added.entry);
+        Some(Vec::from_iter(
+            added
+                .filter(|entry| entry.kind == kind)
+                .map(|entry| entry.name),
+        ))
+    };
     let mut listing = json!({
         "id": build.id,
         "current": current.as_ref() == Some(build),
@@ -44,7 +52,8 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
         "installed": build.installed().map(|time| format!("{time:.0}")),
         "version": manifest.map(|manifest| &manifest.version),
         "harness": manifest.map(|manifest| &manifest.harness),
-        "rules": rules,
+        "rules": added(ComponentKind::Rule),
+    "extensions": added(ComponentKind::Extension),
     });
     for key in harnesses::ALL
         .iter()

@@ -9,7 +9,9 @@ use serde_json::json;
 
 use crate::activity::Output;
 use installer::builds::Builds;
-use installer::rules::{BAD_INPUT, Judge, Lines, Role, Trial, Verdict};
+use installer::judge::{Judge, Role, Verdict};
+use installer::projects::name::BAD_INPUT;
+use installer::projects::{Lines, Trial};
 use installer::{files, progress};
 
 const EXAMPLE: &str = r#"{"command": "ls", "role": "root"}"#;

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use harnesses::{Harness, InstallFlags};
 use host_shim::Home;
 use installer::builds::{self, Draft};
+use installer::handover::hand_over;
 use installer::progress;
 
 #[derive(clap::Args)]
@@ -24,6 +25,11 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(path) => load(path).with_context(|| format!("{} was refused", path.display()))?,
         None => harnesses::embedded_build()?,
     };
+    if args.from.is_some()
+        && let Some(code) = hand_over(home, &draft)?
+    {
+        return Ok(code);
+    }
     let harness = args.harness.map_or_else(|| harnesses::of(home), Ok)?;
     for flag in args.flags.stray(harness) {
         let name = harness.identity().name;

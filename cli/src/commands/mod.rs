@@ -6,6 +6,7 @@ pub mod check;
 pub mod completions;
 pub mod dist;
 pub mod doctor;
+pub mod extension;
 pub mod hook;
 pub mod install;
 pub mod log;

@@ -1,16 +1,17 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
-use host_shim::{Home, Manifest};
+use anyhow::{Context, Result, bail};
+use host_shim::{ComponentKind, Home};
+use installer::builds::Builds;
+use installer::files;
+use installer::progress::{self, printable};
+use installer::projects::rule_cases::{Cases, Report};
+use installer::projects::{self, Language, Sample, Trial};
 use serde_json::{Value, json};
 
 use crate::activity::Output;
-use installer::builds::Builds;
-use installer::deploy;
-use installer::files;
-use installer::progress::{self, printable};
-use installer::rules::{self, Cases, Language, Report, Trial};
+use crate::added;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,29 +71,23 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             dir,
             name,
             language,
-        } => new(&dir, name, language)?,
+        } => added::start_project("rule", &dir, name, Sample::rule(language))?,
         Action::Test { source, json } => return test(home, &source, json),
         Action::Add(source) => return add(home, &source),
         Action::List { json } => list(home, json)?,
-        Action::Remove { name } => remove(home, &name)?,
+        Action::Remove { name } => {
+            let hint = ". A built-in rule is turned off under [loop-guard.rules] in config.toml";
+            added::remove(home, (ComponentKind::Rule, "rule"), &name, hint)?
+        }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn new(dir: &Path, name: Option<String>, language: Language) -> Result<()> {
-    let (name, code) = rules::write_project(dir, name, language)?;
-    let dir = printable(&dir.to_string_lossy());
-    let dir = shlex::try_quote(&dir)?;
-    eprintln!("Wrote the rule {name} in {dir}. Edit {code} and cases.jsonl there, then run:");
-    eprintln!("  loop-pack rule test {dir}\n  loop-pack rule add {dir}");
-    Ok(())
 }
 
 /// Builds the rule and runs its cases. Returns the component too.
 fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
     let Source { path, cases } = source;
     let refusal = || format!("cannot use {} as a rule", path.display());
-    let component = rules::component_of(path).with_context(refusal)?;
+    let component = projects::component_of(path).with_context(refusal)?;
     let cases = match cases {
         Some(file) => Cases::read(file)?,
         None if path.is_dir() => Cases::read(&path.join("cases.jsonl"))?,
@@ -124,7 +119,7 @@ fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
 }
 
 fn add(home: &Home, source: &Source) -> Result<ExitCode> {
-    let before = Builds::of(home).require_current()?;
+    Builds::of(home).require_current()?;
     let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
     let (report, component) = examine(&mut trial, source)?;
     eprintln!("{}", printable(&report.lines().join("\n")));
@@ -133,60 +128,20 @@ fn add(home: &Home, source: &Source) -> Result<ExitCode> {
         eprintln!("The rule {name} was not added, because it fails its cases.");
         return Ok(ExitCode::FAILURE);
     }
-    let build = deploy::change_rules(home, harnesses::of(home)?, |draft| {
-        draft.set_rule(name, component);
+    let result = format!("has the rule {name}, in mode {}", mode_of(home, name)?);
+    added::switch(home, &result, |draft| {
+        draft.set_rule(name, component)?;
         trial.keep_compiled()
     })?;
-    if build == before {
-        eprintln!("Build {} already has this rule.", build.id);
-    } else {
-        let mode = mode_of(home, name)?;
-        announce(
-            home,
-            &format!("has the rule {name}, in mode {mode}"),
-            &build.id,
-        )?;
-    }
-    println!("{}", build.id);
     Ok(ExitCode::SUCCESS)
 }
 
-fn remove(home: &Home, name: &str) -> Result<()> {
-    Builds::of(home).require_current()?;
-    let build = deploy::change_rules(home, harnesses::of(home)?, |draft| {
-        let names: Vec<_> = rules_in(&draft.manifest).map(|(name, _)| name).collect();
-        let names = if names.is_empty() {
-            "none".into()
-        } else {
-            names.join(", ")
-        };
-        ensure!(
-            draft.remove_rule(name),
-            "you have added no rule named `{name}`; yours are: {names}. \
-             A built-in rule is turned off under [loop-guard.rules] in config.toml"
-        );
-        Ok(())
-    })?;
-    announce(home, &format!("does not have the rule {name}"), &build.id)?;
-    println!("{}", build.id);
-    Ok(())
-}
-
-fn announce(home: &Home, change: &str, build: &str) -> Result<()> {
-    eprintln!("Build {build} is now current, and {change}.");
-    eprintln!(
-        "{} `loop-pack rollback` undoes this.",
-        harnesses::of(home)?.takes_effect()
-    );
-    Ok(())
-}
-
 fn list(home: &Home, as_json: bool) -> Result<()> {
-    let manifest = Builds::of(home).require_current()?.manifest()?;
-    let width = rules_in(&manifest).map(|(name, _)| name.len()).max();
+    let rules = added::all(home, ComponentKind::Rule)?;
+    let width = rules.iter().map(|rule| rule.entry.name.len()).max();
     let mut output = Output::new();
     let mut listing = Vec::new();
-    for (name, digest) in rules_in(&manifest) {
+    for (name, digest) in rules.iter().map(|rule| (&rule.entry.name, &rule.digest)) {
         let mode = mode_of(home, name)?;
         if !as_json {
             let width = width.unwrap_or_default();
@@ -200,13 +155,6 @@ fn list(home: &Home, as_json: bool) -> Result<()> {
         eprintln!("You have added no rules. `loop-pack rule new DIR` starts one.");
     }
     Ok(())
-}
-
-/// Each rule's name and digest.
-fn rules_in(manifest: &Manifest) -> impl Iterator<Item = (&str, &str)> {
-    manifest
-        .rules()
-        .map(|entry| (entry.name.as_str(), manifest.files[&entry.file].as_str()))
 }
 
 fn mode_of(home: &Home, name: &str) -> Result<String> {

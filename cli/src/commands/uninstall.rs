@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use host_shim::{Home, Manifest};
+use host_shim::Home;
 
 use installer::Receipt;
-use installer::builds::{Builds, Lock};
+use installer::builds::{Added, Builds, Lock};
 use installer::files;
 
 #[derive(clap::Args)]
@@ -46,10 +46,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         "The pack is no longer installed in {}.",
         home.root().display()
     );
-    for rule in manifest.iter().flat_map(Manifest::rules) {
+    for added in manifest.iter().flat_map(Added::all_in) {
+        let noun = added.noun();
         eprintln!(
-            "Your rule {} went with the builds; `loop-pack rule add` puts it in a new installation.",
-            rule.name
+            "Your {added} went with the builds; `loop-pack {noun} add` puts it in a new installation."
         );
     }
     if home.pack_dir().exists() {

@@ -1,7 +1,8 @@
 //! What output says once its clocks, durations, spinners and counters are left out.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
+use crate::saved::fingerprint;
 use crate::text::as_displayed;
 
 /// Each is a word of its own, or stuck to a number.
@@ -30,9 +31,7 @@ enum Level {
 }
 
 pub fn hash(value: impl Hash) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish() as u32
+    fingerprint(value) as u32
 }
 
 /// Equal for two lines that differ only in clocks, durations, spinners and counters.

@@ -1,7 +1,7 @@
 //! `watch_start` and `watch_stop`, and the wakes that watchers cause.
 
 use std::collections::VecDeque;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::Hash;
 
 use kit::alarms::{Exit, MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::pending::Kind;
@@ -203,7 +203,7 @@ fn match_key(id: &str) -> String {
 /// Digits in the output are ignored: a clock or a counter does not make the same result new.
 fn is_news(source: impl Hash, lines: &[String]) -> bool {
     let words = lines.concat().replace(|c: char| c.is_ascii_digit(), "");
-    let fingerprint = BuildHasherDefault::<DefaultHasher>::new().hash_one((source, words));
+    let fingerprint = saved::fingerprint((source, words));
     saved::update("results", |seen: &mut VecDeque<u64>| {
         let is_new = !seen.contains(&fingerprint);
         if is_new {

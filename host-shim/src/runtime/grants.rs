@@ -5,6 +5,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
+use crate::Home;
 use crate::manifest::WIT_VERSION;
 
 pub fn check(component: &Component, grants: &[String]) -> Result<()> {
@@ -23,6 +24,44 @@ pub fn check(component: &Component, grants: &[String]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// What a component asks of a build.
+pub struct Needs {
+    pub grants: Vec<String>,
+    /// It judges tool calls.
+    pub is_gate: bool,
+}
+
+impl Needs {
+    /// Fails if it is not an extension that this host can run.
+    pub fn of(home: &Home, wasm: &[u8]) -> Result<Self> {
+        let component = super::compile(home, wasm)?;
+        let (engine, shape) = (component.engine(), component.component_type());
+        let exports = |hook| {
+            shape
+                .exports(engine)
+                .any(|(name, _)| pack_interface(name).is_ok_and(|found| found == Some(hook)))
+        };
+        ensure!(!exports("judge"), "it is a rule: use `loop-pack rule`");
+        let mut grants = Vec::new();
+        for (name, _) in shape
+            .imports(engine)
+            .filter(|(_, import)| !is_only_types(engine, &import.ty))
+        {
+            grants.extend(pack_interface(name)?.map(String::from));
+        }
+        grants.sort();
+        check(&component, &grants)?;
+        ensure!(
+            exports("setup"),
+            "it does not export `setup` of loop:pack, as every extension must"
+        );
+        Ok(Self {
+            grants,
+            is_gate: exports("gate"),
+        })
+    }
 }
 
 /// `state` for `loop:pack/state@1.0.0`, and nothing for a name from another package.

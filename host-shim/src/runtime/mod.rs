@@ -15,6 +15,7 @@ use wasmtime::component::Component;
 use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
 pub use extension::{Extension, Guest, Hooks};
+pub use grants::Needs;
 pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Probed, Scope, Shells, Suspended};
 pub use shell::end_of;
@@ -71,6 +72,12 @@ impl Loader {
         grants::check(&component, &entry.grants)?;
         Ok(component)
     }
+}
+
+/// For a component that is in no build yet. A build that has it will find it compiled.
+fn compile(home: &Home, wasm: &[u8]) -> Result<Component> {
+    let name = format!("{}-{:08x}", sha256_hex(wasm), crc32fast::hash(wasm));
+    precompiled::load(&engine()?, &home.cache(), &name, || Ok(wasm.into()))
 }
 
 fn engine() -> Result<Engine> {

@@ -7,17 +7,14 @@ use anyhow::Result;
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Store, StoreLimits, format_err};
 
-use super::{LARGE_INPUT_BYTES, Loader, engine, explain, grants, limits, precompiled, refuel};
+use super::{LARGE_INPUT_BYTES, Loader, explain, grants, limits, refuel};
 use crate::config::Config;
-use crate::manifest::sha256_hex;
 use crate::wit::{judge, setup, subjects::Subject};
 use crate::{ComponentEntry, Home};
 
 /// The name that a rule gives itself. Fails if it is not a rule, or imports any function.
 pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
-    let component = precompiled::load(&engine()?, &home.cache(), &sha256_hex(wasm), || {
-        Ok(wasm.into())
-    })?;
+    let component = super::compile(home, wasm)?;
     grants::check(&component, &[])?;
     let name = Instance::new(&component)
         .and_then(|mut instance| instance.judge.call_name(&mut instance.store));

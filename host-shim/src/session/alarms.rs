@@ -90,12 +90,14 @@ impl Session {
         let (store, conversation) = (self.store()?, self.conversation.clone());
         for _ in 0..ALARMS_PER_TICK {
             // Reports come first: what ended while nothing ran can cancel a timer that is overdue.
-            if store.next_process_report(&conversation.id)?.is_some() {
+            if let Some(process) = store.next_process_report(&conversation.id)? {
+                self.traced("process", process.request, process.ending);
                 self.transact(report_process)?;
-            } else if store
+            } else if let Some(timer) = store
                 .next_timer(&conversation.id)?
-                .is_some_and(|(_, timer)| timer.due <= now_ms)
+                .filter(|(_, timer)| timer.due <= now_ms)
             {
+                self.traced("timer", timer, ());
                 self.transact(fire_timer)?;
             } else {
                 break;

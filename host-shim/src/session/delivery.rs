@@ -42,7 +42,7 @@ impl Session {
 
     /// The harness has taken these. An id that is not queued is ignored.
     pub fn acknowledge(&mut self, ids: &[String]) -> Result<()> {
-        self.transact(|event| {
+        let outcome = self.transact(|event| {
             let scope = &event.scope;
             for id in ids {
                 if let Some((component, text)) = scope.store.dequeue(&scope.conversation.id, id)? {
@@ -56,7 +56,8 @@ impl Session {
                 }
             }
             Ok(())
-        })
+        });
+        self.traced("delivered", ids, outcome)
     }
 
     /// Removes the messages that start no turn, for an adapter that can show them to the model now.

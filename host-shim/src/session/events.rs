@@ -13,7 +13,7 @@ const KEPT_RESULT_BYTES: usize = 4 << 10;
 impl Session {
     /// A person sent a prompt. Returns why it is refused, if it is.
     pub fn input(&mut self, text: &str) -> Result<Option<String>> {
-        self.transact(|event| {
+        let outcome = self.transact(|event| {
             for index in event.extensions() {
                 let called = event.call(index, text.len(), |hooks, guest, cx| {
                     Some(hooks.turns.as_ref()?.call_input(guest, cx, text))
@@ -23,12 +23,13 @@ impl Session {
                 }
             }
             Ok(None)
-        })
+        });
+        self.traced("input", text, outcome)
     }
 
     /// The agent is about to go idle. A message continues the turn.
     pub fn before_settle(&mut self, stop: &Stop) -> Result<Option<Message>> {
-        self.transact(|event| {
+        let outcome = self.transact(|event| {
             let mut stop = stop.clone();
             let mut first = None;
             for index in event.extensions() {
@@ -39,13 +40,14 @@ impl Session {
                 stop.continued |= first.is_some();
             }
             Ok(first)
-        })
+        });
+        self.traced("before-settle", stop, outcome)
     }
 
     /// When the next model request may go, if not now. Ask again after every event and ring.
     pub fn before_request(&mut self) -> Result<Option<u64>> {
         let store = self.store()?;
-        self.transact_quietly(&store, |event| {
+        let outcome = self.transact_quietly(&store, |event| {
             let mut latest = None;
             for index in event.extensions() {
                 let called = event.call(index, 0, |hooks, guest, cx| {
@@ -54,7 +56,8 @@ impl Session {
                 latest = latest.max(called.returned().flatten());
             }
             Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
-        })
+        });
+        self.traced("before-request", (), outcome)
     }
 
     pub fn observe(&mut self, mut happened: Event) -> Result<()> {
@@ -62,6 +65,7 @@ impl Session {
             let text = &mut finished.outcome.text;
             text.drain(..text.ceil_char_boundary(text.len().saturating_sub(KEPT_RESULT_BYTES)));
         }
+        self.traced("observe", &happened, ());
         self.transact(|event| {
             let (store, conversation) = (event.store(), &event.scope.conversation.id);
             match &happened {

@@ -29,7 +29,8 @@ impl Session {
                 ask_gates(event, call)
             })
         });
-        verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")))
+        let verdict = verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")));
+        self.traced("judge", call, verdict)
     }
 
     /// Loading is the slow part, so it does not hold the lock that every conversation needs, and

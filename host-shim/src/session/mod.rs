@@ -14,6 +14,7 @@ mod gate;
 mod housekeeping;
 mod shell;
 mod tools;
+mod trace;
 mod transaction;
 
 use std::collections::HashSet;
@@ -131,6 +132,9 @@ impl Session {
     pub fn take_directives(&mut self) -> Vec<Directive> {
         for warning in self.pack.take_warnings() {
             self.warn_once(warning);
+        }
+        for directive in &self.directives {
+            self.traced("directive", directive, ());
         }
         std::mem::take(&mut self.directives)
     }

@@ -40,7 +40,7 @@ impl Session {
         if let Some(output) = output {
             *output = end_of(output);
         }
-        self.transact(|event| {
+        let outcome = self.transact(|event| {
             for index in event.extensions() {
                 event.call(index, 0, |hooks, guest, cx| {
                     Some(
@@ -52,7 +52,8 @@ impl Session {
                 })?;
             }
             Ok(())
-        })
+        });
+        self.traced("shell", &happened, outcome)
     }
 
     /// The command to run in place of an allowed call's own, if the gates allow that too.

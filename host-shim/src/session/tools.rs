@@ -96,7 +96,7 @@ impl Session {
             })
         });
         let cause = match called {
-            Ok(Called::Returned(result)) => return result,
+            Ok(Called::Returned(result)) => return self.traced("tool", call, result),
             Ok(Called::NotExported) => unreachable!("it offered the tool"),
             Ok(Called::Faulted(fault)) => fault,
             Err(error) => format!("{error:#}"),

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::manifest::{self, WIT_VERSION};
-use host_shim::{ComponentEntry, ComponentKind, Manifest};
+use host_shim::{ComponentEntry, ComponentKind, Manifest, Needs};
 use wit_component::ComponentEncoder;
 
 use super::build::{BINARY, Build, CHECKSUM, MANIFEST, mode_of};
@@ -17,8 +17,10 @@ use crate::files;
 type Module = (&'static str, &'static [&'static str], bool, &'static [u8]);
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
+const ADDED_EXTENSIONS: &str = "extensions/";
 const ID_LENGTH: usize = 12;
 
+#[derive(Clone)]
 pub struct Draft {
     pub manifest: Manifest,
     contents: BTreeMap<String, Vec<u8>>,
@@ -104,9 +106,14 @@ impl Draft {
         content.with_context(|| format!("the build has no {file}"))
     }
 
-    /// Adds a user's rule, or replaces the one of that name.
-    pub fn set_rule(&mut self, name: &str, component: Vec<u8>) {
-        self.remove_rule(name);
+    /// Whether the user added it. Any extension that this binary does not carry counts.
+    pub fn is_users(entry: &ComponentEntry) -> bool {
+        entry.kind == ComponentKind::Rule
+            || entry.file.starts_with(ADDED_EXTENSIONS)
+            || !Self::ships(&entry.name)
+    }
+
+    pub fn set_rule(&mut self, name: &str, component: Vec<u8>) -> Result<()> {
         let entry = ComponentEntry {
             name: name.into(),
             file: format!("rules/{name}.wasm"),
@@ -114,58 +121,77 @@ impl Draft {
             grants: Vec::new(),
             required: true,
         };
+        self.set(entry, component)
+    }
+
+    pub fn set_extension(&mut self, name: &str, needs: &Needs, component: Vec<u8>) -> Result<()> {
+        let entry = ComponentEntry {
+            name: name.into(),
+            file: format!("{ADDED_EXTENSIONS}{name}.wasm"),
+            kind: ComponentKind::Extension,
+            grants: needs.grants.clone(),
+            required: needs.is_gate,
+        };
+        self.set(entry, component)
+    }
+
+    /// Adds a component of the user's, in place of theirs of that name and kind.
+    pub fn set(&mut self, entry: ComponentEntry, component: Vec<u8>) -> Result<()> {
+        self.remove(entry.kind, &entry.name);
+        // They would share a table in config.toml, and their state.
+        let is_taken = self
+            .manifest
+            .components
+            .iter()
+            .any(|other| other.name == entry.name);
+        ensure!(
+            !is_taken,
+            "the build has another component named {}",
+            entry.name
+        );
         self.put(&entry.file, component);
-        // In order of name, so that the same rules make the same build.
+        // In a fixed order, so that the same components make the same build.
+        let place = |entry: &ComponentEntry| {
+            (
+                Self::is_users(entry),
+                entry.kind == ComponentKind::Rule,
+                entry.name.clone(),
+            )
+        };
         let components = &mut self.manifest.components;
         let next = components
             .iter()
-            .position(|other| other.kind == ComponentKind::Rule && *other.name > *name);
+            .position(|other| place(other) > place(&entry));
         components.insert(next.unwrap_or(components.len()), entry);
+        Ok(())
     }
 
-    /// Returns whether there was such a rule.
-    pub fn remove_rule(&mut self, name: &str) -> bool {
-        let components = &mut self.manifest.components;
-        let Some(position) = components
-            .iter()
-            .position(|entry| entry.kind == ComponentKind::Rule && entry.name == name)
-        else {
-            return false;
-        };
-        let entry = components.remove(position);
-        self.manifest.files.remove(&entry.file);
-        self.contents.remove(&entry.file);
-        true
+    /// Returns whether the user had such a component.
+    pub fn remove(&mut self, kind: ComponentKind, name: &str) -> bool {
+        let before = self.manifest.components.len();
+        self.retain(|entry| !(Self::is_users(entry) && entry.kind == kind && entry.name == name));
+        self.manifest.components.len() < before
     }
 
-    /// Keeps only the gates, which is enough to give verdicts but not to install.
+    pub fn retain(&mut self, keeps: impl Fn(&ComponentEntry) -> bool) {
+        for entry in self
+            .manifest
+            .components
+            .extract_if(.., |entry| !keeps(entry))
+        {
+            self.manifest.files.remove(&entry.file);
+            self.contents.remove(&entry.file);
+        }
+    }
+
+    /// Keeps only the pack's own gates, which is enough to give verdicts but not to install.
     pub fn keep_gates(&mut self) {
+        self.retain(|entry| entry.required && !Self::is_users(entry));
         let Manifest {
             components, files, ..
         } = &mut self.manifest;
-        components.retain(|entry| entry.kind == ComponentKind::Extension && entry.required);
         files.retain(|file, _| components.iter().any(|entry| entry.file == *file));
         self.contents.retain(|file, _| files.contains_key(file));
-    }
-
-    /// Takes on the rules of another build, apart from those that this one has already.
-    pub fn inherit_rules(&mut self, build: &Build) -> Result<()> {
-        let manifest = match build.manifest() {
-            Err(_) if !build.dir.join("rules").exists() => return Ok(()),
-            manifest => manifest?,
-        };
-        for rule in manifest.rules() {
-            if !self.contents.contains_key(&rule.file) {
-                let component = build.read(&rule.file)?;
-                ensure!(
-                    files::digest(&component) == manifest.files[&rule.file],
-                    "{} is damaged",
-                    rule.file
-                );
-                self.set_rule(&rule.name, component);
-            }
-        }
-        Ok(())
     }
 
     /// Writes the build into a new folder under `parent`, named after its content.

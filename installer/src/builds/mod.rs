@@ -3,6 +3,7 @@
 //! What is known about a build, apart from its content, is a link in `marks/`. A link is made in
 //! one step and has no content to corrupt, so no crash can spoil the way back.
 
+mod added;
 mod archive;
 mod build;
 mod draft;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use host_shim::Home;
 
+pub use added::Added;
 pub use archive::{pack, unpack};
 pub use build::{BINARY, Build};
 pub use draft::Draft;
@@ -85,7 +87,7 @@ impl<'a> Builds<'a> {
         self.set_previous(build, Some(replaced))
     }
 
-    fn set_previous(&self, build: &Build, previous: Option<&Build>) -> Result<()> {
+    pub(crate) fn set_previous(&self, build: &Build, previous: Option<&Build>) -> Result<()> {
         let name = format!("{}.previous", build.id);
         match previous {
             Some(previous) => self.set_mark(&name, previous),

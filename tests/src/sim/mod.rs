@@ -1,4 +1,4 @@
-//! The installed components and a real store, on virtual time. Only the harness, the model and the
+//! The real components and a real store, on virtual time. Only the harness, the model and the
 //! processes are make-believe, so a night takes about a second.
 
 mod agent;
@@ -78,7 +78,7 @@ pub struct Sim {
 impl Sim {
     /// A root in a harness that can do all that pi can. `config` is the whole of config.toml.
     pub fn new(config: &str, script: impl FnMut(&Asked) -> Reply + 'static) -> Self {
-        let home = TestHome::installed();
+        let home = TestHome::with_components();
         home.configure(config);
         Self::in_home(Rc::new(home), "root", script)
     }

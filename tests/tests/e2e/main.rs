@@ -19,6 +19,5 @@ mod protocol;
 mod report;
 mod rig;
 mod rules;
-mod sim;
 mod supervisor;
 mod wait_tools;

@@ -145,7 +145,7 @@ fn changes_the_pack(command: &Command) -> bool {
         let given = programs::arguments(command);
         !given.has("-h --help --dry-run")
             && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
-                || given.starts_with("rule add|remove")
+                || given.starts_with("rule|extension add|remove")
                 || given.starts_with("run") && !given.has("--plain")
                 || given.starts_with("audit") && given.has("--begin"))
     }

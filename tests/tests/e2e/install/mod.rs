@@ -1,6 +1,8 @@
 //! The installer, the launcher and the audit, and what their tests share.
 
+mod added;
 mod audit;
+mod compatibility;
 mod crashes;
 mod doctor;
 mod homes;

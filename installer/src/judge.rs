@@ -21,6 +21,15 @@ pub enum Role {
     Lane,
 }
 
+impl From<Role> for types::Role {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Root => Self::Root,
+            Role::Lane => Self::Lane,
+        }
+    }
+}
+
 /// What `check` prints as JSON. It only grows.
 #[derive(Serialize)]
 pub struct Verdict {
@@ -77,10 +86,7 @@ impl Judge {
     }
 
     pub fn judge(&mut self, command: &str, role: Role) -> Verdict {
-        let role = match role {
-            Role::Root => types::Role::Root,
-            Role::Lane => types::Role::Lane,
-        };
+        let role = role.into();
         if role != self.session.conversation().role {
             self.session.switch_to(Conversation {
                 role,

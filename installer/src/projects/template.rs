@@ -1,4 +1,4 @@
-//! A new rule's project. It carries its own copy of the SDK, so it needs no checkout of loop-pack.
+//! A new project. It carries its own copy of the SDK, so it needs no checkout of loop-pack.
 
 use std::path::Path;
 
@@ -24,12 +24,14 @@ macro_rules! repository_file {
 }
 
 /// The samples are the examples that this repository compiles, lints and tests.
-struct Sample {
+pub struct Sample {
+    language: Language,
     name: &'static str,
     files: &'static [(&'static str, &'static str)],
 }
 
 const RUST: Sample = Sample {
+    language: Language::Rust,
     name: "my-rule",
     files: &[
         (
@@ -51,6 +53,7 @@ const RUST: Sample = Sample {
 };
 
 const PYTHON: Sample = Sample {
+    language: Language::Python,
     name: "no-sql-drop",
     files: &[
         (
@@ -65,11 +68,41 @@ const PYTHON: Sample = Sample {
     ],
 };
 
-/// Returns the rule's name, and the file that holds its code.
+impl Sample {
+    pub const EXTENSION: Self = Self {
+        language: Language::Rust,
+        name: "my-extension",
+        files: &[
+            (
+                "src/lib.rs",
+                repository_file!("extensions/examples/my-extension/src/lib.rs"),
+            ),
+            (
+                "cases.jsonl",
+                repository_file!("extensions/examples/my-extension/cases.jsonl"),
+            ),
+            (
+                "Cargo.toml",
+                repository_file!("installer/assets/extension-project.toml"),
+            ),
+            ("Cargo.lock", repository_file!("extensions/Cargo.lock")),
+            (".gitignore", "/target\n"),
+        ],
+    };
+
+    pub fn rule(language: Language) -> Self {
+        match language {
+            Language::Rust => RUST,
+            Language::Python => PYTHON,
+        }
+    }
+}
+
+/// Returns the project's name, and the file that holds its code.
 pub fn write_project(
     folder: &Path,
     name: Option<String>,
-    language: Language,
+    sample: Sample,
 ) -> Result<(String, &'static str)> {
     let name = name.map_or_else(|| name::after_folder(folder), Ok)?;
     name::validate(&name)?;
@@ -78,11 +111,7 @@ pub fn write_project(
         "{} is not empty: name a new folder",
         folder.display()
     );
-    let sample = match language {
-        Language::Rust => RUST,
-        Language::Python => PYTHON,
-    };
-    write_sdk(folder, language)?;
+    write_sdk(folder, sample.language)?;
     for &(file, content) in sample.files {
         let content = match file {
             "Cargo.lock" => content.into(),

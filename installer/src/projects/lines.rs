@@ -1,10 +1,11 @@
 //! JSON Lines input, one object at a time and in bounded memory.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, ensure};
 use serde::de::DeserializeOwned;
 
 /// Well above the longest command that the guard reads, however it is escaped.
@@ -35,6 +36,21 @@ impl Lines {
             number: 0,
             example,
         })
+    }
+
+    /// Its name, and every case by its line.
+    pub fn cases<T: DeserializeOwned>(mut self) -> Result<(String, BTreeMap<usize, T>)> {
+        let mut by_line = BTreeMap::new();
+        while let Some(case) = self.read()? {
+            by_line.insert(self.number, case.map_err(Error::msg)?);
+        }
+        ensure!(
+            !by_line.is_empty(),
+            "{} has no cases: add lines like {}",
+            self.name,
+            self.example
+        );
+        Ok((self.name, by_line))
     }
 
     /// The next line that is not blank, or what is wrong with it. `None` when the input has ended.

@@ -1,16 +1,17 @@
-//! A throwaway home with only the guard in it, to judge commands with nothing installed or changed.
+//! A throwaway home with only the guard or one extension in it, to try them with nothing installed or changed.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use host_shim::{Home, Identity, Pack};
+use host_shim::{Home, Identity, Needs, Pack};
 use tempfile::TempDir;
 
-use super::{Judge, name};
+use super::name;
 use crate::builds::{Builds, Draft};
 use crate::files;
+use crate::judge::Judge;
 
 pub struct Trial<'a> {
     real: &'a Home,
@@ -50,18 +51,32 @@ impl<'a> Trial<'a> {
     pub fn add_rule(&mut self, component: &[u8]) -> Result<String> {
         let name = host_shim::rule_name(&self.home, component)?;
         name::validate(&name)?;
-        self.draft.set_rule(&name, component.into());
+        self.draft.set_rule(&name, component.into())?;
         Ok(name)
     }
 
-    /// A judge that has `config` for its config.toml, and protects the real home.
-    pub fn judge(&self, config: &str, folder: PathBuf) -> Result<Judge> {
+    /// Puts an extension in place of the guard, with all that it asks for.
+    pub fn try_alone(&mut self, name: &str, component: &[u8]) -> Result<Needs> {
+        name::validate(name)?;
+        let needs = Needs::of(&self.home, component)?;
+        self.draft.retain(|_| false);
+        self.draft.set_extension(name, &needs, component.into())?;
+        Ok(needs)
+    }
+
+    /// The components, with `config` for their config.toml.
+    pub fn pack(&self, config: &str) -> Result<Pack> {
         fs::write(self.home.config_file(), config)?;
         let build = match Builds::of(&self.home).all()?.pop() {
             Some(build) => build,
             None => self.draft.write(&self.home.builds())?,
         };
-        let mut pack = Pack::load(&self.home, build.dir)?;
+        Pack::load(&self.home, build.dir)
+    }
+
+    /// A judge that has `config` for its config.toml, and protects the real home.
+    pub fn judge(&self, config: &str, folder: PathBuf) -> Result<Judge> {
+        let mut pack = self.pack(config)?;
         pack.home = self.real.clone();
         Judge::open(pack, self.harness, folder)
     }

@@ -1,4 +1,4 @@
-//! A rule's name, which becomes a file name, a table in config.toml and an id in verdicts.
+//! The name of a rule or an extension, which becomes a file name, a table in config.toml and an id in verdicts.
 
 use std::path::Path;
 
@@ -20,12 +20,12 @@ pub fn validate(name: &str) -> Result<()> {
         name.len() <= LONGEST
             && name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(is_plain),
-        "`{name:.80}` cannot name a rule: use a lower-case letter, then letters, digits, `-` or `_`, \
+        "`{name:.80}` cannot name a rule or an extension: use a lower-case letter, then letters, digits, `-` or `_`, \
          {LONGEST} at most"
     );
     ensure!(
         !RESERVED.contains(&name) && !Draft::ships(name),
-        "`{name}` is a name that loop-pack uses itself: give the rule another"
+        "`{name}` is a name that loop-pack uses itself: choose another"
     );
     Ok(())
 }
@@ -36,6 +36,23 @@ pub fn after_folder(folder: &Path) -> Result<String> {
     let words = folder.split(|c: char| !c.is_alphanumeric() && c != '_');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let name = words.join("-");
-    validate(&name).context("the rule needs a --name NAME, since its folder's will not do")?;
+    validate(&name).context("it needs a --name NAME, since its folder's will not do")?;
     Ok(name)
+}
+
+/// An extension does not name itself: it goes by its package or its file.
+pub fn of_extension(source: &Path) -> Result<String> {
+    if !source.is_dir() {
+        return after_folder(&source.with_extension("")).map(|name| name.replace('_', "-"));
+    }
+    let manifest: toml::Table = files::read_text(&source.join("Cargo.toml"))?
+        .unwrap_or_default()
+        .parse()?;
+    let package = manifest
+        .get("package")
+        .and_then(|package| package.get("name")?.as_str());
+    package.map_or_else(
+        || after_folder(source),
+        |name| Ok(name.strip_suffix("-wasm").unwrap_or(name).into()),
+    )
 }

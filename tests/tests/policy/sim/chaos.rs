@@ -63,7 +63,7 @@ impl Trial {
             armed: Vec::new(),
         };
         let model = Rc::new(RefCell::new(model));
-        let home = TestHome::installed();
+        let home = TestHome::with_components();
         let configs = [
             "",
             "check.command = 'sleep 100; exit 1'",

@@ -78,7 +78,7 @@ fn a_repeated_write_or_watcher_result_resets_the_chain_only_once() {
 
 #[test]
 fn shell_edits_are_seen_through_git_but_undoing_one_is_not_progress() {
-    let home = Rc::new(TestHome::installed());
+    let home = Rc::new(TestHome::with_components());
     Repo::with_remote(&home).commit(".gitignore", "ignored\n");
     let edits = [
         ("README", "second", true),

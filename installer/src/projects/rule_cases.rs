@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Judge, Lines, Role, Trial, Verdict};
+use super::{Lines, Trial};
+use crate::judge::{Judge, Role, Verdict};
 
 /// Where the commands are taken to run. It need not exist.
 const FOLDER: &str = "/project";
@@ -60,16 +61,7 @@ struct Outcome {
 
 impl Cases {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut lines = Lines::open(path, EXAMPLE)?;
-        let mut by_line = BTreeMap::new();
-        while let Some(case) = lines.read()? {
-            by_line.insert(lines.number, case.map_err(Error::msg)?);
-        }
-        let file = lines.name;
-        ensure!(
-            !by_line.is_empty(),
-            "{file} has no cases: add lines like {EXAMPLE}"
-        );
+        let (file, by_line) = Lines::open(path, EXAMPLE)?.cases()?;
         Ok(Self { file, by_line })
     }
 

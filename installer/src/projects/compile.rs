@@ -1,4 +1,4 @@
-//! From a rule's project, or a .wasm file, to a component.
+//! From a project, or a .wasm file, to a component.
 
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
@@ -28,7 +28,9 @@ pub fn component_of(source: &Path) -> Result<Vec<u8>> {
     } else if source.join("app.py").exists() {
         compile_python(source)
     } else {
-        bail!("it has no Cargo.toml or app.py: start a rule with `loop-pack rule new DIR`")
+        bail!(
+            "it has no Cargo.toml or app.py: start a project with `loop-pack rule new DIR` or `loop-pack extension new DIR`"
+        )
     }
 }
 
@@ -43,7 +45,7 @@ fn read_component(path: &Path) -> Result<Vec<u8>> {
     let wasm = files::read(path)?;
     ensure!(
         wasm.starts_with(MAGIC),
-        "it is not WebAssembly: name a rule's folder or a .wasm file"
+        "it is not WebAssembly: name a project's folder or a .wasm file"
     );
     if !wasm.starts_with(CORE_MODULE) {
         return Ok(wasm);
@@ -51,7 +53,7 @@ fn read_component(path: &Path) -> Result<Vec<u8>> {
     let encoded = ComponentEncoder::default()
         .module(&wasm)
         .and_then(|mut encoder| encoder.encode());
-    encoded.context("it is not a module for the `rule` world, which imports nothing, not even WASI")
+    encoded.context("it is not a module for a world of loop:pack, which has no WASI")
 }
 
 /// Returns the module's path, which only cargo knows: the target folder can be anywhere.

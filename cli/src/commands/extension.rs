@@ -1,0 +1,228 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use host_shim::{ComponentKind, Home, Needs};
+use installer::builds::Builds;
+use installer::progress::{self, printable};
+use installer::projects::extension_cases::{self, Report};
+use installer::projects::{self, Sample, Trial, name};
+use serde_json::json;
+
+use crate::activity::Output;
+use crate::added;
+
+/// What each capability lets an extension do.
+const CAPABILITIES: [(&str, &str); 11] = [
+    (
+        "agent",
+        "abort a turn, answer open calls and show you notices",
+    ),
+    ("journal", "write to the log, and raise incidents"),
+    ("machine", "read any file that you can"),
+    (
+        "outbox",
+        "send the model messages, and hold back every wake",
+    ),
+    (
+        "pending",
+        "see and cancel all that a conversation waits for",
+    ),
+    (
+        "probes",
+        "run any program with your rights, unseen by the guard",
+    ),
+    (
+        "processes",
+        "run any command as a watcher would, unseen by the guard",
+    ),
+    ("rules", "consult your guard rules"),
+    (
+        "shell",
+        "run any command as the shell tool would, unseen by the guard",
+    ),
+    ("state", "keep values of its own"),
+    ("timers", "set timers of its own"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write a project with a working extension, its cases and the SDK
+    New {
+        /// A new or empty folder
+        dir: PathBuf,
+        /// The extension's name [default: after the folder]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Build an extension, and play its cases on virtual time
+    Test {
+        #[command(flatten)]
+        source: Source,
+        /// Print every case's outcome as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Test an extension, then switch to a new build that has it. It replaces yours of that name
+    Add {
+        #[command(flatten)]
+        source: Source,
+        /// A capability that it may use. Repeat this, or put commas between them
+        #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = CAPABILITIES.map(|(name, _)| name))]
+        grant: Vec<String>,
+    },
+    /// List your extensions in the current build
+    List {
+        /// Print an array of {name, grants, required, sha256}
+        #[arg(long)]
+        json: bool,
+    },
+    /// Switch to a new build without the extension
+    Remove {
+        /// As `extension list` shows it
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Source {
+    /// An extension's project, or one that is already built
+    #[arg(value_name = "DIR|FILE.wasm")]
+    path: PathBuf,
+    /// [default: after its package or its file]
+    #[arg(long)]
+    name: Option<String>,
+    /// {steps, name?, role?, settings?, probes?} lines [default: DIR/cases.jsonl]
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
+}
+
+struct Candidate<'a> {
+    trial: Trial<'a>,
+    name: String,
+    component: Vec<u8>,
+    needs: Needs,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    match args.action {
+        Action::New { dir, name } => {
+            added::start_project("extension", &dir, name, Sample::EXTENSION)?
+        }
+        Action::Test { source, json } => return test(home, &source, json),
+        Action::Add { source, grant } => return add(home, &source, &grant),
+        Action::List { json } => list(home, json)?,
+        Action::Remove { name } => {
+            added::remove(home, (ComponentKind::Extension, "extension"), &name, "")?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Source {
+    fn build<'a>(&self, home: &'a Home) -> Result<Candidate<'a>> {
+        let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
+        let build = || {
+            let component = projects::component_of(&self.path)?;
+            let name = self
+                .name
+                .clone()
+                .map_or_else(|| name::of_extension(&self.path), Ok)?;
+            let needs = progress::step("Loading the extension", || {
+                trial.try_alone(&name, &component)
+            })?;
+            anyhow::Ok(Candidate {
+                trial,
+                name,
+                component,
+                needs,
+            })
+        };
+        build().with_context(|| format!("cannot use {} as an extension", self.path.display()))
+    }
+
+    fn play_cases(&self, candidate: &Candidate) -> Result<Report> {
+        let usual = self.path.is_dir().then(|| self.path.join("cases.jsonl"));
+        let file = self.cases.clone().or(usual);
+        if file.is_none() {
+            progress::warn("no cases were run: name a file of them with --cases FILE");
+        }
+        extension_cases::run(&candidate.trial, &candidate.name, file.as_deref())
+    }
+}
+
+fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
+    let report = source.play_cases(&source.build(home)?)?;
+    let mut output = Output::new();
+    if as_json {
+        output.json(&json!(report))?;
+    } else {
+        report
+            .lines()
+            .iter()
+            .try_for_each(|line| output.line(line))?;
+    }
+    Ok(ExitCode::from(u8::from(report.failed > 0)))
+}
+
+fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
+    Builds::of(home).require_current()?;
+    let candidate = source.build(home)?;
+    let Candidate { name, needs, .. } = &candidate;
+    for (capability, meaning) in CAPABILITIES {
+        if needs.grants.iter().any(|needed| needed == capability) {
+            eprintln!("{name} asks for {capability}, to {meaning}.");
+        }
+    }
+    if needs.is_gate {
+        eprintln!("{name} judges tool calls, so all of them are blocked whenever it cannot run.");
+    }
+    // Before any of its code runs, since even a case lets it read files.
+    ensure!(
+        needs.grants.iter().all(|needed| granted.contains(needed)),
+        "{name} was not added; to allow what it asks for, pass --grant {}",
+        needs.grants.join(",")
+    );
+    let report = source.play_cases(&candidate)?;
+    eprintln!("{}", printable(&report.lines().join("\n")));
+    if report.failed > 0 {
+        eprintln!("The extension {name} was not added, because it fails its cases.");
+        return Ok(ExitCode::FAILURE);
+    }
+    added::switch(home, &format!("has the extension {name}"), |draft| {
+        draft.set_extension(name, needs, candidate.component.clone())?;
+        candidate.trial.keep_compiled()
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(home: &Home, as_json: bool) -> Result<()> {
+    let all = added::all(home, ComponentKind::Extension)?;
+    let mut output = Output::new();
+    if as_json {
+        let listing = all.iter().map(|added| json!({"name": added.entry.name, "grants": added.entry.grants, "required": added.entry.required, "sha256": added.digest}));
+        return output.json(&listing.collect());
+    }
+    if all.is_empty() {
+        eprintln!("You have added no extensions. `loop-pack extension new DIR` starts one.");
+    }
+    let width = all
+        .iter()
+        .map(|added| added.entry.name.len())
+        .max()
+        .unwrap_or_default();
+    all.iter().try_for_each(|added| {
+        output.line(&format!(
+            "{:width$}  {:.12}  {}",
+            added.entry.name,
+            added.digest,
+            added.entry.grants.join(",")
+        ))
+    })
+}

@@ -1,0 +1,73 @@
+//! The rules and extensions that the user has added to a build.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use host_shim::{ComponentEntry, ComponentKind, Manifest};
+
+use super::{Build, Draft};
+use crate::files;
+
+pub struct Added {
+    pub entry: ComponentEntry,
+    pub digest: String,
+}
+
+impl Added {
+    pub fn all_in(manifest: &Manifest) -> Vec<Self> {
+        let entries = manifest
+            .components
+            .iter()
+            .filter(|entry| Draft::is_users(entry));
+        entries
+            .map(|entry| Self {
+                entry: entry.clone(),
+                digest: manifest.files[&entry.file].clone(),
+            })
+            .collect()
+    }
+
+    /// A build whose manifest is lost has none, unless their files show otherwise.
+    pub fn all_of(build: &Build) -> Result<Vec<Self>> {
+        let has_any = ["rules", "extensions"]
+            .iter()
+            .any(|folder| build.dir.join(folder).exists());
+        match build.manifest() {
+            Err(_) if !has_any => Ok(Vec::new()),
+            manifest => Ok(Self::all_in(&manifest?)),
+        }
+    }
+
+    /// The digest of its namesake there, if it has one.
+    pub fn digest_in<'a>(&self, manifest: &'a Manifest) -> Option<&'a String> {
+        let namesake = manifest
+            .components
+            .iter()
+            .find(|other| other.name == self.entry.name)?;
+        manifest.files.get(&namesake.file)
+    }
+
+    pub fn copy(&self, from: &Build, to: &mut Draft) -> Result<()> {
+        let component = from.read(&self.entry.file)?;
+        ensure!(
+            files::digest(&component) == self.digest,
+            "{} is damaged",
+            self.entry.file
+        );
+        to.set(self.entry.clone(), component)
+    }
+
+    /// Also the command that adds one.
+    pub fn noun(&self) -> &'static str {
+        match self.entry.kind {
+            ComponentKind::Rule => "rule",
+            ComponentKind::Extension => "extension",
+        }
+    }
+}
+
+impl fmt::Display for Added {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.noun(), self.entry.name)
+    }
+}

@@ -1,0 +1,51 @@
+//! A build knows best how to wire itself, so `install --from` has a newer one install itself.
+
+use std::env;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use anyhow::Result;
+use host_shim::Home;
+
+use crate::builds::{BINARY, Draft};
+use crate::{child, files};
+
+const HANDED_OVER: &str = "LOOP_PACK_HANDED_OVER";
+
+/// Runs this command with the draft's binary. Nothing if that is older, is this one, or cannot run.
+pub fn hand_over(home: &Home, draft: &Draft) -> Result<Option<ExitCode>> {
+    let binary = draft.file(BINARY)?;
+    if env::var_os(HANDED_OVER).is_some()
+        || numbers(&draft.manifest.version) < numbers(env!("CARGO_PKG_VERSION"))
+        || files::holds(&env::current_exe()?, binary, files::PROGRAM)
+    {
+        return Ok(None);
+    }
+    let folder = tempfile::tempdir()?;
+    let program = folder.path().join("loop-pack");
+    files::create(&program, binary, files::PROGRAM)?;
+    // The smoke load says what is wrong with one that does not answer.
+    let version = child::run(
+        Command::new(&program).arg("--version"),
+        Duration::from_secs(30),
+    );
+    if !version.is_ok_and(|version| version.starts_with("loop-pack ")) {
+        return Ok(None);
+    }
+    let mut command = Command::new(program);
+    command.args(env::args_os().skip(1)).env(HANDED_OVER, "1");
+    // From where it is now, it cannot tell which home this copy belongs to.
+    if !env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--home")) {
+        command.arg("--home").arg(home.root());
+    }
+    Ok(Some(ExitCode::from(
+        command.status()?.code().unwrap_or(2) as u8
+    )))
+}
+
+fn numbers(version: &str) -> Vec<u64> {
+    version
+        .split(['.', '-'])
+        .map_while(|number| number.parse().ok())
+        .collect()
+}

@@ -1,0 +1,135 @@
+//! An extension's cases: conversations as data, each step with what it should bring about.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::playing::{Action, Player};
+use super::{Lines, Trial};
+use crate::judge::Role;
+
+const EXAMPLE: &str = r#"{"steps": [{"call": "remind", "arguments": {"minutes": 5}}, {"wait": "5m", "expect": "Reminder"}]}"#;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    role: Role,
+    /// The extension's table in config.toml.
+    settings: Option<toml::Table>,
+    /// What each probe prints, by its words.
+    #[serde(default)]
+    probes: BTreeMap<String, String>,
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+struct Step {
+    /// Part of what the step brings about. If empty, it must bring about nothing.
+    expect: Option<String>,
+    #[serde(flatten)]
+    action: Action,
+}
+
+/// What `extension test` prints as JSON. It only grows.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub name: String,
+    pub passed: usize,
+    pub failed: usize,
+    cases: Vec<Outcome>,
+    #[serde(skip)]
+    file: String,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    line: usize,
+    name: String,
+    /// Why the case failed.
+    failure: Option<String>,
+}
+
+/// The user's config.toml plays no part, so a case has the same outcome in every home.
+pub fn run(trial: &Trial, name: &str, file: Option<&Path>) -> Result<Report> {
+    let cases = file.map(|file| Lines::open(file, EXAMPLE)?.cases::<Case>());
+    let (file, by_line) = cases.transpose()?.unwrap_or_default();
+    let mut report = Report {
+        name: name.into(),
+        file,
+        ..Report::default()
+    };
+    for (line, case) in by_line {
+        let config = toml::to_string(&BTreeMap::from([(name, &case.settings)]))?;
+        let failure = play(trial, &config, line, &case)
+            .err()
+            .map(|error| trial.unplaced(&format!("{error:#}")));
+        *if failure.is_some() {
+            &mut report.failed
+        } else {
+            &mut report.passed
+        } += 1;
+        report.cases.push(Outcome {
+            line,
+            name: case.name,
+            failure,
+        });
+    }
+    Ok(report)
+}
+
+fn play(trial: &Trial, config: &str, line: usize, case: &Case) -> Result<()> {
+    let load = || trial.pack(config);
+    let mut player = Player::begin(
+        &load,
+        format!("case-{line}"),
+        case.role.into(),
+        case.probes.clone(),
+    )?;
+    anyhow::ensure!(
+        case.steps.iter().any(|step| step.expect.is_some()),
+        "no step has an `expect`, so it checks nothing"
+    );
+    for (number, step) in (1..).zip(&case.steps) {
+        let told = player
+            .play(&step.action)
+            .map_err(|error| error.context(format!("step {number}")))?;
+        match step.expect.as_deref() {
+            Some("") if !told.is_empty() => {
+                anyhow::bail!("step {number}: expected nothing, but got {told:?}")
+            }
+            Some(part) if !told.contains(part) => {
+                anyhow::bail!("step {number}: expected {part:?}, but got {told:?}")
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Report {
+    /// Each failure, then the totals.
+    pub fn lines(&self) -> Vec<String> {
+        let failures = self.cases.iter().filter_map(
+            |Outcome {
+                 line,
+                 name,
+                 failure,
+             }| {
+                Some([
+                    format!("{}:{line}: {name}", self.file),
+                    format!("  {}", failure.as_ref()?),
+                ])
+            },
+        );
+        let totals = format!(
+            "{}: {} passed, {} failed",
+            self.name, self.passed, self.failed
+        );
+        failures.flatten().chain([totals]).collect()
+    }
+}

@@ -1,0 +1,15 @@
+//! A user's rule or extension, from its source to a tested component.
+
+mod compile;
+pub mod extension_cases;
+mod lines;
+pub mod name;
+mod playing;
+pub mod rule_cases;
+mod template;
+mod trial;
+
+pub use compile::component_of;
+pub use lines::Lines;
+pub use template::{Language, Sample, write_project};
+pub use trial::Trial;

@@ -1,0 +1,120 @@
+"""Keeps the tree in shape: no circle among modules, and no harness named outside `harnesses/`."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+NEUTRAL = ["host-shim", "installer", "report", "cli"]
+HARNESS = re.compile(
+    r"(?<![a-z])(pi|codex|claude)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude)",
+    re.IGNORECASE,
+)
+Module = tuple[str, ...]
+
+
+def code_of(file: Path) -> str:
+    """Without comments and unit tests."""
+    code = file.read_text().split("#[cfg(test)]\nmod tests {")[0]
+    return re.sub(r"^\s*//.*$", "", code, flags=re.MULTILINE)
+
+
+def expand(tree: str) -> Iterator[Module]:
+    """The paths in `a::{b, c::{self, d}}`."""
+    prefix: list[list[str]] = [[]]
+    path: list[str] = []
+    for token in re.findall(r"\w+|[{},*]", re.sub(r"\bas \w+", "", tree) + ","):
+        if token == "{":
+            prefix.append(prefix[-1] + path)
+        elif token in "},":
+            if path:
+                yield tuple(part for part in prefix[-1] + path if part != "self")
+            if token == "}":
+                prefix.pop()
+        path = [] if token in "{}," else [*path, token]
+
+
+class Crate:
+    def __init__(self, top: Path) -> None:
+        self.paths: dict[Module, list[Module]] = {}
+        self.imports: dict[Module, dict[str, Module]] = {}
+        self.read((), top)
+
+    def read(self, module: Module, file: Path) -> None:
+        code = code_of(file)
+        used = [
+            path
+            for tree in re.findall(
+                r"^\s*(?:pub\S* )?use ([^;]+);", code, flags=re.MULTILINE
+            )
+            for path in expand(tree)
+        ]
+        spelled = [
+            tuple(path.split("::"))
+            for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", code)
+        ]
+        self.paths[module] = used + spelled
+        self.imports[module] = {path[-1]: path for path in used if path}
+        for name in re.findall(
+            r'(?<!"]\n)^(?:pub\S* )?mod (\w+);', code, flags=re.MULTILINE
+        ):
+            leaf = file.with_name(f"{name}.rs")
+            self.read(
+                (*module, name),
+                leaf if leaf.exists() else file.parent / name / "mod.rs",
+            )
+
+    def home_of(self, module: Module, path: Module) -> Module:
+        """The module that defines what a path names, through any re-exports."""
+        for at, part in enumerate(path):
+            if part in ("crate", "super"):
+                module = module[:-1] if part == "super" else ()
+            elif (*module, part) in self.paths:
+                module = (*module, part)
+            elif at > 0 and self.imports[module].get(part, (part,))[0] != part:
+                return self.home_of(module, self.imports[module][part] + path[at + 1 :])
+            else:
+                break
+        return module
+
+    def circles(self) -> Iterator[str]:
+        """Among modules with the same parent. A module and its own parts may use each other."""
+        uses: dict[Module, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for module, paths in self.paths.items():
+            for other in {self.home_of(module, path) for path in paths}:
+                for depth, (ours, theirs) in enumerate(
+                    zip(module, other, strict=False)
+                ):
+                    if ours != theirs:
+                        uses[module[:depth]][ours].add(theirs)
+                        break
+        for parent, graph in uses.items():
+            try:
+                TopologicalSorter(graph).prepare()
+            except CycleError as error:
+                yield f"in {'::'.join(('crate', *parent))}: {' -> '.join(reversed(error.args[1]))}"
+
+
+def problems() -> Iterator[str]:
+    for pattern in (
+        "*/lib.rs",
+        "*/src/lib.rs",
+        "*/src/main.rs",
+        "extensions/*/src/lib.rs",
+    ):
+        for top in sorted(ROOT.glob(pattern)):
+            for circle in Crate(top).circles():
+                yield f"{top.parent.relative_to(ROOT)}: modules import each other {circle}"
+    for crate in NEUTRAL:
+        for file in sorted((ROOT / crate).rglob("*.rs")):
+            for number, line in enumerate(file.read_text().splitlines(), 1):
+                is_help = crate == "cli" and line.lstrip().startswith("///")
+                if HARNESS.search(line) and not is_help:
+                    yield f"{file.relative_to(ROOT)}:{number}: names a harness: {line.strip()}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(problems()) or None)

@@ -1,0 +1,69 @@
+//! A home with the pack's components and nothing else, made straight from their compiled modules.
+
+#[path = "../../installer/components.rs"]
+mod shipped;
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use host_shim::manifest::{FILE_NAME, FORMAT, WIT_VERSION, sha256_hex};
+use host_shim::{Home, Pack};
+use serde_json::{Value, json};
+use wit_component::ComponentEncoder;
+
+use crate::{TestHome, project_path};
+
+/// Compiling a component takes seconds, so one copy serves every test, and the next run.
+static SHARED: LazyLock<Home> = LazyLock::new(|| {
+    let target = env::var_os("LOOP_PACK_MODULES")
+        .map_or_else(|| project_path("target/components"), PathBuf::from);
+    let home = Home::new(target.join("home"));
+    fs::create_dir_all(home.current()).expect("a folder under target");
+    let mut manifest =
+        json!({"format": FORMAT, "version": "", "wit": WIT_VERSION, "harness": "none"});
+    let mut components = Vec::new();
+    for shipped in shipped::COMPONENTS {
+        let file = format!("{}.wasm", shipped.name.replace('-', "_"));
+        let module = fs::read(target.join("wasm32-unknown-unknown/release").join(&file))
+            .expect("a module: run ./x check");
+        let component = ComponentEncoder::default()
+            .module(&module)
+            .and_then(|mut encoder| encoder.encode())
+            .expect("a component");
+        manifest["files"][&file] = sha256_hex(&component).into();
+        fs::write(home.current().join(&file), component).expect("a writable folder");
+        components.push(json!({"name": shipped.name, "file": file, "kind": "extension", "grants": shipped.grants, "required": shipped.required}));
+    }
+    manifest["components"] = Value::Array(components);
+    let manifest = manifest.to_string();
+    for compiled in fs::read_dir(home.cache()).into_iter().flatten().flatten() {
+        if !manifest.contains(
+            compiled
+                .file_name()
+                .to_string_lossy()
+                .split('-')
+                .next()
+                .unwrap_or_default(),
+        ) {
+            fs::remove_file(compiled.path()).expect("our own file");
+        }
+    }
+    fs::write(home.current().join(FILE_NAME), manifest).expect("a writable folder");
+    Pack::running(&home)
+        .and_then(|mut pack| pack.verify())
+        .expect("components that load");
+    home
+});
+
+impl TestHome {
+    pub fn with_components() -> Self {
+        let test_home = Self::empty();
+        let home = Home::new(&test_home.dir);
+        fs::create_dir(home.pack_dir()).expect("a folder in the home");
+        symlink(SHARED.current(), home.current()).expect("a link");
+        symlink(SHARED.cache(), home.cache()).expect("a link");
+        test_home
+    }
+}
