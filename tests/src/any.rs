@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::harness::printed_by;
 use crate::{Claude, Codex, Model, Pi, Reply, Request, TestHome, call, claude, codex, pi};
 
 pub const LANE_TASK: &str = "Do the lane's task.";
@@ -24,6 +25,56 @@ impl Harness {
         }
     }
 
+    /// Whether the harness's `capabilities.txt` claims this, even in part.
+    #[track_caller]
+    pub fn can(self, capability: &str) -> bool {
+        let declared = match self {
+            Self::Pi => include_str!("../../harnesses/pi/capabilities.txt"),
+            Self::Codex => include_str!("../../harnesses/codex/capabilities.txt"),
+            Self::Claude => include_str!("../../harnesses/claude/capabilities.txt"),
+        };
+        let mut lines = declared.lines();
+        match lines.find_map(|line| line.strip_prefix(capability)?.strip_prefix(": ")) {
+            Some(how_far) => !how_far.starts_with("no"),
+            None => panic!("{} declares nothing about {capability:?}", self.name()),
+        }
+    }
+
+    /// Whether the pack can see a prompt sent in mid-turn. No hook or file of Codex's shows one.
+    pub fn reveals_queued_prompts(self) -> bool {
+        self != Self::Codex
+    }
+
+    /// Claude Code shows what a Stop hook says twice in one request: as feedback, and as an error.
+    pub fn copies_of_a_one_shot_wake(self) -> usize {
+        if self == Self::Claude { 2 } else { 1 }
+    }
+
+    /// Whether the harness puts words of its own around the pack's.
+    fn frames_messages(self) -> bool {
+        self != Self::Pi
+    }
+
+    /// Asserts that the text starts with these words or, where messages are framed, holds them.
+    #[track_caller]
+    pub fn assert_opens(self, text: &str, words: &str) {
+        let is_framed = self.frames_messages() && text.contains(words);
+        assert!(
+            is_framed || text.starts_with(words),
+            "{words:?} does not open:\n{text}"
+        );
+    }
+
+    /// Asserts that the text ends with these words or, where messages are framed, holds them.
+    #[track_caller]
+    pub fn assert_closes(self, text: &str, words: &str) {
+        let is_framed = self.frames_messages() && text.contains(words);
+        assert!(
+            is_framed || text.ends_with(words),
+            "{words:?} does not close:\n{text}"
+        );
+    }
+
     pub fn model(self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Model {
         match self {
             Self::Pi => Model::start(script),
@@ -37,6 +88,36 @@ impl Harness {
             Self::Pi => TestHome::for_pi(model),
             Self::Codex => codex::home(model, codex::CODE_MODE_MODEL),
             Self::Claude => claude::home(model),
+        }
+    }
+
+    /// Only the guard stands between the shell and what it names.
+    pub fn unconfined_home(self, model: &Model) -> TestHome {
+        let home = self.home(model);
+        match self {
+            Self::Codex => codex::unconfine(&home),
+            Self::Pi | Self::Claude => {}
+        }
+        home
+    }
+
+    /// Adds whatever [`Self::spawn`] needs.
+    pub fn allow_lanes(self, home: &TestHome) {
+        match self {
+            Self::Pi => pi::add_helper(home, ""),
+            Self::Codex | Self::Claude => {}
+        }
+    }
+
+    /// Has the shell tool run `setup` first, in the way that this harness's users would.
+    pub fn prepare_shell(self, home: &TestHome, setup: &str) {
+        match self {
+            Self::Pi => home.merge_json("settings.json", json!({"shellCommandPrefix": setup})),
+            Self::Codex => home.write(home.user.join(".bashrc"), setup),
+            Self::Claude => {
+                let command = format!("echo '{setup}' >> \"$CLAUDE_ENV_FILE\"");
+                claude::add_hook(home, "SessionStart", &command);
+            }
         }
     }
 
@@ -60,12 +141,24 @@ impl Harness {
         }
     }
 
-    pub fn run_once(self, home: &TestHome, prompt: &str) {
+    /// Takes what [`Chat::quit`] or [`Chat::kill`] returned.
+    pub fn resume(self, home: &TestHome, session: &str) -> Chat {
         match self {
-            Self::Pi => assert!(pi::print(home, prompt).status.success()),
-            Self::Codex => codex::exec(home, prompt),
-            Self::Claude => claude::print(home, prompt),
+            Self::Pi => Chat::Pi(Pi::resume(home, session)),
+            Self::Codex => Chat::Codex(Codex::resume(home, session)),
+            Self::Claude => Chat::Claude(Claude::start_with(home, &["--resume", session])),
         }
+    }
+
+    /// Runs one prompt to its end, and returns what the harness printed.
+    #[track_caller]
+    pub fn run_once(self, home: &TestHome, prompt: &str) -> String {
+        let (program, args): (_, &[&str]) = match self {
+            Self::Pi => (pi::executable(), &["-p"]),
+            Self::Codex => (codex::executable(), &["exec", "--skip-git-repo-check"]),
+            Self::Claude => (claude::executable(), &["-p"]),
+        };
+        printed_by(home.command(program).args(args).arg(prompt))
     }
 
     pub fn shell(self, command: &str) -> Reply {
@@ -108,7 +201,7 @@ impl Harness {
         self.tool("watch_start", json!({"command": command}))
     }
 
-    /// Starts a subagent, and does not wait for it. pi needs pi-subagents, and an agent `helper`.
+    /// Starts a subagent, and does not wait for it. Needs [`Self::allow_lanes`].
     pub fn spawn(self) -> Reply {
         let task = json!({"task_name": "lane", "message": LANE_TASK, "fork_turns": "none"});
         let agent = json!({"description": "lane", "prompt": LANE_TASK, "run_in_background": true});
@@ -185,6 +278,28 @@ impl Chat {
             Self::Pi(pi) => pi.prompt(&format!("loop: {goal}")),
             Self::Codex(codex) => codex.set_goal(json!({"objective": goal})),
             Self::Claude(claude) => claude.prompt(&format!("/goal {goal}")),
+        }
+    }
+
+    /// An orderly shutdown. Returns the session to resume.
+    pub fn quit(self) -> String {
+        match self {
+            Self::Pi(pi) => pi.quit(),
+            Self::Codex(codex) => codex.quit(),
+            Self::Claude(claude) => {
+                let session = claude.session();
+                claude.quit();
+                session
+            }
+        }
+    }
+
+    /// SIGKILL, as in a crash. Returns the session to resume.
+    pub fn kill(self) -> String {
+        match self {
+            Self::Pi(pi) => pi.kill(),
+            Self::Codex(codex) => codex.thread,
+            Self::Claude(claude) => claude.session(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::harness::{JsonProcess, platform_folder};
+use crate::home::read_json;
 use crate::model::AnthropicMessages;
 use crate::{Model, Reply, Request, TestHome, prepared};
 
@@ -46,6 +47,14 @@ pub fn home(model: &Model) -> TestHome {
     let home = bare_home(model);
     home.install_for(&["claude", "--unconfined-watchers"]);
     home
+}
+
+/// Adds a hook of the user's own after the pack's.
+pub fn add_hook(home: &TestHome, event: &str, command: &str) {
+    let mut settings = read_json(&home.dir.join("settings.json"));
+    let groups = settings["hooks"][event].as_array_mut().expect("a list");
+    groups.push(json!({"hooks": [{"type": "command", "command": command}]}));
+    home.write("settings.json", settings.to_string());
 }
 
 /// Runs `claude -p PROMPT` to its end.
@@ -118,6 +127,15 @@ impl Claude {
         let (position, line) = self.process.find(self.cursor, kind, wanted);
         self.cursor = position + 1;
         line
+    }
+
+    /// What `--resume` takes.
+    #[track_caller]
+    pub fn session(&self) -> String {
+        let (_, line) = self
+            .process
+            .find(0, "its id", |line| line["session_id"].is_string());
+        line["session_id"].as_str().expect("an id").into()
     }
 
     /// An orderly shutdown.

@@ -71,6 +71,13 @@ pub fn home(model: &Model, model_name: &str) -> TestHome {
     home
 }
 
+/// Takes the sandbox away from the shell.
+pub fn unconfine(home: &TestHome) {
+    let config = fs::read_to_string(home.dir.join("config.toml")).expect("a configuration");
+    let unconfined = config.replace("\"workspace-write\"", "\"danger-full-access\"");
+    home.write("config.toml", unconfined);
+}
+
 /// Adds a hook of the user's own after the pack's, and approves it.
 pub fn add_hook(home: &TestHome, event: &str, command: &str) {
     let mut hooks = read_json(&home.dir.join("hooks.json"));

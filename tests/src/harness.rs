@@ -1,4 +1,4 @@
-//! What the Codex and Claude Code drivers share.
+//! What the harnesses' drivers share.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -59,6 +59,33 @@ impl TestHome {
         });
         event.to_string()
     }
+}
+
+/// Runs a harness that must succeed, and returns its stdout.
+#[track_caller]
+pub fn printed_by(command: &mut Command) -> String {
+    // Files, since a process that the harness leaves behind would keep a pipe open.
+    let files = [(); 2].map(|()| NamedTempFile::new().expect("a temporary file"));
+    let [stdout, stderr] = files
+        .each_ref()
+        .map(|file| file.reopen().expect("a second handle"));
+    let spawned = command
+        .stdout(stdout)
+        .stderr(stderr)
+        .process_group(0)
+        .spawn();
+    let mut child = spawned.expect("the harness starts");
+    if poll(|| child.try_wait().expect("the harness's status")).is_none() {
+        // It may exit by itself in between.
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+    }
+    let status = child.wait().expect("the harness's status");
+    let [stdout, stderr] = files.map(|file| fs::read_to_string(file).expect("text"));
+    assert!(
+        status.success(),
+        "the harness ended with {status}:\n{stdout}{stderr}"
+    );
+    stdout
 }
 
 /// A harness that prints one JSON value a line. Dropping it kills its process group.

@@ -17,6 +17,21 @@ pub fn executable() -> PathBuf {
     prepared("harnesses/pi/runtime/node_modules/.bin/pi")
 }
 
+/// The system prompt of the agent that [`add_helper`] defines.
+pub const HELPER_PROMPT: &str = "You are the helper lane.";
+
+/// Adds pi-subagents and the agent `helper`, whose file has these extra lines.
+pub fn add_helper(home: &TestHome, settings: &str) {
+    let package = prepared("harnesses/pi/runtime/node_modules/pi-subagents");
+    home.merge_json("settings.json", json!({"packages": [package]}));
+    let eager = json!({"toolActivation": "eager"});
+    home.merge_json("extensions/subagent/config.json", eager);
+    let header =
+        format!("name: helper\ndescription: Helps\ntools: bash, watch_process\n{settings}");
+    let agent = format!("---\n{header}\n---\n{HELPER_PROMPT}\n");
+    home.write("agents/helper.md", agent);
+}
+
 /// Runs `pi -p PROMPT` to its end.
 pub fn print(home: &TestHome, prompt: &str) -> Output {
     let mut command = home.command(executable());

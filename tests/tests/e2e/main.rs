@@ -2,19 +2,16 @@
 
 mod activity;
 mod bare_harnesses;
+mod claude;
+mod codex;
 mod compatibility;
+mod conformance;
 mod containment;
 mod demo;
 mod guard;
-mod holds;
 mod hooked;
 mod install;
-mod pi_ceiling;
-mod pi_guard;
-mod pi_lanes;
-mod pi_loops;
-mod pi_restarts;
-mod pi_waiting;
+mod pi;
 mod protocol;
 mod report;
 mod rig;

@@ -211,7 +211,7 @@ fn asking_about_a_task_is_held_until_it_ends_in_a_root_or_a_subagent() {
             json!({"task_id": "b1"}),
             "<status>running</status>",
         );
-        crate::holds::await_hold(&hook.home);
+        crate::conformance::observe::await_hold(&hook.home);
         let ended =
             json!({"operation": "enqueue", "content": "<task-notification><task-id>b1</task-id>"});
         hook.home.write(&transcript, format!("{ended}\n"));

@@ -7,7 +7,7 @@ use loop_pack_tests::{Model, Pi, TestHome, in_order, project_path, say};
 use serde_json::{Value, json};
 
 use super::{Said, exits, listed, verdict};
-use crate::pi_guard::bash;
+use crate::pi::bash;
 
 /// Runs `rule test` or `rule add` on the fixture, with these cases.
 #[track_caller]

@@ -7,7 +7,7 @@ use std::process::Command;
 use loop_pack_tests::{Model, Pi, TestHome, project_path, say, succeed};
 
 use super::{exits, listed, verdict};
-use crate::pi_guard::bash;
+use crate::pi::bash;
 
 #[track_caller]
 fn edit(home: &TestHome, file: &str, old: &str, new: &str) {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use loop_pack_tests::any::Harness::Codex as CODEX;
 use loop_pack_tests::model::Usage;
 use loop_pack_tests::{Codex, Model, Reply, TestHome, call, holds_for, in_order, say, wait_until};
 use serde_json::json;
 
-use super::Harness::Codex as CODEX;
-use super::{at_turn, await_waiter, incident_classes, stdout_of};
+use crate::conformance::observe::{await_loop_end, await_waiter, incident_classes};
+use crate::hooked::at_turn;
 
 fn pursue_goal(home: &TestHome) -> Codex {
     let mut codex = Codex::start(home);
@@ -143,9 +144,7 @@ fn a_goal_is_resumed_after_a_provider_error() {
     home.configure("[loop-continuation.recovery]\nfirst_delay = \"1s\"\n");
     let mut codex = pursue_goal(&home);
     assert!(model.request(1).news().contains("provider-error"));
-    wait_until("the loop to end", || {
-        stdout_of(&home, &["log", "--kind", "loop"]).contains("ended")
-    });
+    await_loop_end(&home);
     model.stays_at(2);
     assert_ne!(codex.goal()["status"], "active");
 }

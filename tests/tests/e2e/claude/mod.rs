@@ -1,12 +1,15 @@
 //! What is particular to Claude Code.
 
+mod goals;
+
 use host_shim::{Doorbell, Home};
+use loop_pack_tests::any::Harness::Claude as CLAUDE;
 use loop_pack_tests::claude::{bare_home, pipe, print};
 use loop_pack_tests::{Claude, Reply, Request, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
-use super::Harness::Claude as CLAUDE;
-use super::{at_turn, await_waiter, has_waiter, stdout_of};
+use crate::conformance::observe::{await_hold, await_waiter, has_waiter};
+use crate::hooked::{at_turn, stdout_of};
 
 #[test]
 fn twelve_wakes_in_a_row_all_arrive_once() {
@@ -45,42 +48,18 @@ fn an_interrupt_during_a_wait_loses_no_timer() {
 }
 
 #[test]
-fn a_resumed_conversation_takes_up_its_wait() {
-    let command = format!("{}; exit 7", TestHome::gate("build"));
-    let model = CLAUDE.model(in_order([CLAUDE.watch(&command)]));
-    let home = CLAUDE.home(&model);
-    let mut claude = Claude::start(&home);
-    let id = claude.turn("build")["session_id"].take();
-    await_waiter(&home);
-    claude.quit();
-    home.open_gate("build");
-
-    let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
-    assert!(model.request(2).news().contains("exit_code=7"));
-    model.stays_at(3);
-}
-
-#[test]
-fn a_crash_ends_the_hook_and_the_wake_comes_with_the_resume() {
+fn a_crash_ends_the_hook_that_waits() {
     let model = CLAUDE.model(in_order([CLAUDE.watch(&TestHome::gate("build"))]));
     let home = CLAUDE.home(&model);
     let mut claude = Claude::start(&home);
     let id = claude.turn("build")["session_id"].take();
     await_waiter(&home);
-    wait_until("the transcript", || {
-        stdout_of(&home, &["report", "--json"]).contains("\"requests\": 2")
-    });
     drop(claude);
     wait_until("the hook to end", || {
         // This clears away the doorbell of a process that has gone.
         Doorbell::ring(&Home::new(&home.dir), id.as_str().unwrap());
         !has_waiter(&home)
     });
-    home.open_gate("build");
-
-    let _claude = Claude::start_with(&home, &["--resume", id.as_str().unwrap()]);
-    assert!(model.request(2).news().contains("phase=done"));
-    model.stays_at(3);
 }
 
 #[test]
@@ -199,7 +178,7 @@ fn reading_a_task_s_output_is_held_until_it_ends_in_a_root_or_a_subagent() {
         let home = CLAUDE.home(&model);
         let mut claude = Claude::start(&home);
         claude.prompt("build");
-        crate::holds::await_hold(&home);
+        await_hold(&home);
         home.open_gate("build");
         model.told("built-42");
         assert!(stdout_of(&home, &["log", "--kind", "hold"]).contains("ended by news"));

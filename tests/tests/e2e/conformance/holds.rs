@@ -1,4 +1,4 @@
-//! Holds in the three real harnesses, with models that ignore the pack.
+//! Holds, with models that ignore the pack.
 
 use std::fs;
 use std::time::Duration;
@@ -8,22 +8,11 @@ use loop_pack_tests::habits::{Habit, Pace, Waiting};
 use loop_pack_tests::wait::PATIENCE;
 use loop_pack_tests::{Model, Reply, Repo, TestHome, holds_for, say, succeed, wait_until};
 use serde_json::{Value, json};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+use super::observe::{await_hold, await_loop_end, pending, processes_in};
 use crate::hooked::{at_turn, stdout_of};
 
-macro_rules! in_each {
-    ($($harness:ident as $module:ident),*: $scenarios:tt) => {
-        $(in_each!(@one $harness $module $scenarios);)*
-    };
-    (@one $harness:ident $module:ident [$($scenario:ident),* $(,)?]) => {
-        mod $module {
-            $(#[test] fn $scenario() { super::$scenario(super::Harness::$harness) })*
-        }
-    };
-}
-
-in_each!(Pi as in_pi, Codex as in_codex, Claude as in_claude_code: [
+on_every_harness!(
     every_habit_is_quiet_while_the_job_runs_and_hears_its_result,
     work_is_not_delayed_and_each_effect_happens_once,
     a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end,
@@ -32,42 +21,13 @@ in_each!(Pi as in_pi, Codex as in_codex, Claude as in_claude_code: [
     a_crash_in_the_middle_of_a_look_leaves_no_process,
     a_hold_that_fails_lets_the_request_through_and_the_guard_stands,
     a_watcher_and_a_look_have_the_shell_tools_environment,
-]);
+);
 
 const RESULT: &str = "verdict: green";
 const PACE: Pace = Pace {
     latency: Duration::ZERO,
     pause: Duration::from_secs(2),
 };
-
-fn pending(home: &TestHome) -> Vec<String> {
-    let statuses: Vec<Value> =
-        serde_json::from_str(&stdout_of(home, &["status", "--json"])).unwrap();
-    let items = statuses
-        .iter()
-        .flat_map(|status| status["pending"].as_array().unwrap());
-    items
-        .map(|item| item["id"].as_str().unwrap().into())
-        .collect()
-}
-
-#[track_caller]
-pub fn await_hold(home: &TestHome) {
-    wait_until("a hold", || pending(home).contains(&"hold".into()));
-}
-
-/// The names of the processes that work in a home's folders.
-pub fn processes_in(home: &TestHome) -> Vec<String> {
-    let mut system = System::new();
-    let wanted = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-    let ours = system
-        .processes()
-        .values()
-        .filter(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(&home.user)));
-    ours.map(|process| process.name().to_string_lossy().into())
-        .collect()
-}
 
 fn holds_logged(home: &TestHome) -> String {
     stdout_of(home, &["log", "--kind", "hold"])
@@ -158,9 +118,7 @@ fn a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end(harness: Harness) {
     let mut chat = harness.start(&home);
     chat.pursue("Read every part.");
     model.told("chapter 11");
-    wait_until("the end", || {
-        stdout_of(&home, &["log", "--kind", "loop"]).contains("ended")
-    });
+    await_loop_end(&home);
     let log = stdout_of(&home, &["log", "--json"]);
     assert!(
         home.incidents().is_empty()
@@ -205,10 +163,10 @@ fn a_person_ends_a_hold_by_an_interrupt_or_by_stop(harness: Harness) {
     model.told("Are you there?");
     await_hold(&home);
     chat.prompt("It is over, I hear.");
-    // No hook or file shows that Codex has been sent a prompt.
-    if harness != Harness::Codex {
-        model.told("I hear");
+    if !harness.reveals_queued_prompts() {
+        stdout_of(&home, &["stop", "hold"]);
     }
+    model.told("I hear");
 }
 
 fn a_crash_in_the_middle_of_a_look_leaves_no_process(harness: Harness) {
@@ -268,20 +226,7 @@ fn a_watcher_and_a_look_have_the_shell_tools_environment(harness: Harness) {
         "export NAME=ada PATH={}:$PATH",
         program.parent().unwrap().display()
     );
-    match harness {
-        Harness::Pi => home.merge_json("settings.json", json!({"shellCommandPrefix": setup})),
-        Harness::Codex => home.write(home.user.join(".bashrc"), setup),
-        Harness::Claude => {
-            let mut settings: Value =
-                serde_json::from_slice(&fs::read(home.dir.join("settings.json")).unwrap()).unwrap();
-            let hook = json!({"type": "command", "command": format!("echo '{setup}' >> \"$CLAUDE_ENV_FILE\"")});
-            settings["hooks"]["SessionStart"]
-                .as_array_mut()
-                .unwrap()
-                .push(json!({"hooks": [hook]}));
-            home.write("settings.json", settings.to_string());
-        }
-    }
+    harness.prepare_shell(&home, &setup);
     let _chat = begin(harness, &home);
     let watched = model.request(2).news();
     assert!(

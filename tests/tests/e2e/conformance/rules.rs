@@ -1,6 +1,9 @@
-use super::{Harness, at_turn, stdout_of};
+//! A user's own rules.
 
-on_both!(a_users_rule_blocks_until_it_is_rolled_back);
+use super::Harness;
+use crate::hooked::{at_turn, stdout_of};
+
+on_every_harness!(a_users_rule_blocks_until_it_is_rolled_back,);
 
 fn a_users_rule_blocks_until_it_is_rolled_back(harness: Harness) {
     let command = "bash -c 'touch forbidden'";

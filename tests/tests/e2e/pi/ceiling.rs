@@ -33,7 +33,7 @@ fn field<'a>(incidents: &'a [Value], name: &str) -> Vec<&'a Value> {
 }
 
 #[test]
-fn scenarios_15_and_16_no_headers_keep_alives_and_silence_are_cut_off_with_two_follow_ups() {
+fn no_headers_keep_alives_and_silence_are_cut_off_with_two_follow_ups() {
     let stalls = [Stall::BeforeHeaders, Stall::KeepAlives, Stall::Silence];
     let (model, incidents) = incidents_after(&stalls.map(Reply::stall));
     assert_eq!(
@@ -56,7 +56,7 @@ fn scenarios_15_and_16_no_headers_keep_alives_and_silence_are_cut_off_with_two_f
 }
 
 #[test]
-fn scenario_15_endless_reasoning_and_slow_text_run_on_until_the_total_limit() {
+fn endless_reasoning_and_slow_text_run_on_until_the_total_limit() {
     let [reasoning, text] =
         [Stall::Reasoning(DELTA_GAP), Stall::Text(5 * DELTA_GAP)].map(Reply::stall);
     let (model, incidents) = incidents_after(&[reasoning, text, say("short")]);
@@ -105,26 +105,6 @@ fn an_empty_length_stop_is_followed_up_twice() {
     );
 }
 
-#[test]
-fn scenario_17_a_cut_off_is_re_prompted_once_and_a_persons_interrupt_never() {
-    let endless = Reply::stall(Stall::Reasoning(DELTA_GAP));
-    let model = Model::start(in_order([Reply::stall(Stall::Silence), endless]));
-    let home = TestHome::for_pi(&model);
-    home.configure(LIMITS);
-    let mut pi = Pi::start(&home);
-    pi.prompt("/loop think");
-    assert_eq!(
-        model.request(1).transcript().matches("was cut off").count(),
-        1
-    );
-    pi.interrupt();
-    holds_for(Duration::from_secs(6), "the agent is left alone", || {
-        model.count() == 2
-    });
-    assert!(model.request(0).disconnected);
-    assert_eq!(field(&home.incidents(), "class"), [CUT]);
-}
-
 /// Arms a wait, ends its turn, and does so again when woken.
 fn in_turns(request: &Request, arm: Reply) -> Reply {
     if request.index.is_multiple_of(2) {
@@ -159,7 +139,7 @@ fn assert_braked(script: fn(&Request) -> Reply) {
 
 /// The three spins share their 30 seconds.
 #[test]
-fn scenario_03_a_repeated_poll_instant_timers_and_instant_watchers_are_braked() {
+fn a_repeated_poll_instant_timers_and_instant_watchers_are_braked() {
     let spins: [fn(&Request) -> Reply; 3] = [
         |_| call("bash", json!({"command": "date +%s%N; echo pending"})),
         |request| in_turns(request, call("wake_at", json!({"after_s": 1}))),

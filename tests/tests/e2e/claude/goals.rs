@@ -1,15 +1,14 @@
 //! Claude Code's `/goal`, and other hooks that re-prompt a model as soon as it stops.
 
-use std::fs;
 use std::time::Duration;
 
+use loop_pack_tests::any::Harness::Claude as CLAUDE;
 use loop_pack_tests::any::verdict;
-use loop_pack_tests::claude::print;
+use loop_pack_tests::claude::{add_hook, print};
 use loop_pack_tests::{Claude, Model, Reply, TestHome, holds_for, say, wait_until};
-use serde_json::{Value, json};
 
-use super::Harness::Claude as CLAUDE;
-use super::{at_turn, await_waiter, incident_classes, stdout_of};
+use crate::conformance::observe::{await_loop_end, await_waiter, incident_classes};
+use crate::hooked::at_turn;
 
 /// The judge is satisfied once the model has said "built".
 fn judged(replies: Vec<Reply>) -> Model {
@@ -23,12 +22,6 @@ fn judged(replies: Vec<Reply>) -> Model {
 fn own_requests(model: &Model) -> usize {
     let requests = model.requests();
     requests.iter().filter(|r| !CLAUDE.is_judge(r)).count()
-}
-
-fn await_loop_end(home: &TestHome) {
-    wait_until("the loop to end", || {
-        stdout_of(home, &["log", "--kind", "loop"]).contains("ended")
-    });
 }
 
 #[test]
@@ -47,7 +40,7 @@ fn a_goal_beside_a_watcher_takes_three_requests_and_its_loop_ends_when_it_is_met
 }
 
 #[test]
-fn so_does_a_goal_in_a_one_shot_run() {
+fn a_goal_in_a_one_shot_run_takes_three_requests_too() {
     let model = judged(vec![CLAUDE.watch("sleep 4")]);
     print(&CLAUDE.home(&model), "/goal See the build through.");
     assert_eq!((own_requests(&model), model.count()), (3, 5));
@@ -90,14 +83,7 @@ fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_turn_ends() {
 fn a_chain_of_stops_that_the_users_own_hook_keeps_going_is_slowed() {
     let model = judged(vec![]);
     let home = CLAUDE.home(&model);
-    let mut settings: Value =
-        serde_json::from_slice(&fs::read(home.dir.join("settings.json")).unwrap()).unwrap();
-    let hook = json!({"type": "command", "command": "echo go on >&2; exit 2"});
-    settings["hooks"]["Stop"]
-        .as_array_mut()
-        .unwrap()
-        .push(json!({"hooks": [hook]}));
-    home.write("settings.json", settings.to_string());
+    add_hook(&home, "Stop", "echo go on >&2; exit 2");
     let mut claude = Claude::start(&home);
     claude.prompt("work");
     wait_until("the brake", || {

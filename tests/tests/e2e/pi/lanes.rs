@@ -3,18 +3,14 @@
 use std::time::Duration;
 
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{
-    Model, Pi, Reply, Repo, Request, TestHome, call, pi, prepared, say, wait_until,
-};
+use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, pi, say, wait_until};
 use serde_json::{Value, json};
 
-use crate::pi_guard::bash;
-use crate::pi_waiting::deliveries;
-
-const LANE_PROMPT: &str = "You are the helper lane.";
+use super::bash;
+use crate::conformance::observe::{deliveries, processes_in};
 
 fn is_lane(request: &Request) -> bool {
-    request.messages[0].text.contains(LANE_PROMPT)
+    request.messages[0].text.contains(pi::HELPER_PROMPT)
 }
 
 /// Plays one list of replies to the root and the other to each lane.
@@ -25,21 +21,9 @@ fn scripted(root: Vec<Reply>, lane: Vec<Reply>) -> Model {
     })
 }
 
-/// A home with pi-subagents and the agent `helper`, whose file has these extra lines.
 fn home_with_helper(model: &Model, settings: &str) -> TestHome {
     let home = TestHome::for_pi(model);
-    let package = prepared("harnesses/pi/runtime/node_modules/pi-subagents");
-    home.merge_json("settings.json", json!({"packages": [package]}));
-    home.merge_json(
-        "extensions/subagent/config.json",
-        json!({"toolActivation": "eager"}),
-    );
-    let header =
-        format!("name: helper\ndescription: Helps\ntools: bash, watch_process\n{settings}");
-    home.write(
-        "agents/helper.md",
-        format!("---\n{header}\n---\n{LANE_PROMPT}\n"),
-    );
+    pi::add_helper(&home, settings);
     home
 }
 
@@ -75,11 +59,6 @@ fn a_lane_is_guarded_as_a_lane(launch: Value, agent_settings: &str) {
     assert!(lane[2].news().ends_with("waited") && !lane[0].offers("watch_start"));
     assert_eq!(repo.remote_head(), before);
     pi.quit();
-}
-
-#[test]
-fn a_background_lanes_push_is_blocked() {
-    a_lane_is_guarded_as_a_lane(json!({}), "");
 }
 
 #[test]
@@ -136,7 +115,7 @@ fn spawns_are_blocked_when_lanes_cannot_be_made_to_load_the_pack() {
 }
 
 #[test]
-fn scenario_04_a_lane_that_returns_wakes_its_root_and_its_deadline_never_fires() {
+fn a_lane_that_returns_wakes_its_root_and_its_deadline_never_fires() {
     let root = vec![spawn(json!({})), say("waiting"), say("DONE: it reported")];
     let model = scripted(
         root,
@@ -229,26 +208,10 @@ fn a_lane_that_returned_while_pi_was_closed_wakes_its_root_once() {
     let session = pi.quit();
     home.open_gate("lane");
     model.request(3);
-    wait_until("the lane to end", || {
-        crate::holds::processes_in(&home).is_empty()
-    });
+    wait_until("the lane to end", || processes_in(&home).is_empty());
 
     let mut pi = Pi::resume(&home, &session);
     assert!(model.request(4).transcript().contains("lane report"));
     pi.notified("Loop done");
     model.stays_at(5);
-}
-
-#[test]
-fn a_lane_that_polls_is_held() {
-    let mut lane = vec![bash("cat status"); 4];
-    lane.push(say("lane report"));
-    let model = scripted(vec![spawn(json!({})), say("waiting")], lane);
-    let home = home_with_helper(&model, "");
-    let mut pi = Pi::start(&home);
-    pi.turn("delegate");
-    crate::holds::await_hold(&home);
-    model.stays_at(5);
-    home.write(home.work.join("status"), "passed");
-    assert!(!is_lane(&model.told("lane report")));
 }

@@ -6,42 +6,8 @@ use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Model, Pi, Reply, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
-use crate::pi_waiting::{deliveries, watch};
-
-fn a_watcher_that_exits_while_pi_is_down_is_reported_once(stop: fn(Pi) -> String) {
-    let model = Model::start(in_order([
-        watch("build", "echo last words; touch ended; exit 7"),
-        say("waiting"),
-    ]));
-    let home = TestHome::for_pi(&model);
-    let mut pi = Pi::start(&home);
-    pi.turn("build it");
-    let session = stop(pi);
-    home.open_gate("build");
-    wait_until("the watcher's end", || home.work.join("ended").exists());
-
-    let mut pi = Pi::resume(&home, &session);
-    let wake = model.request(2).news();
-    assert!(
-        wake.contains("exit_code=7") && wake.contains("last words"),
-        "{wake}"
-    );
-    pi.settled();
-    stop(pi);
-    Pi::resume(&home, &session).turn("anything new?");
-    model.stays_at(4);
-    assert_eq!(deliveries(&model, "WATCH w1"), 1);
-}
-
-#[test]
-fn a_watcher_outlives_kill_9() {
-    a_watcher_that_exits_while_pi_is_down_is_reported_once(Pi::kill);
-}
-
-#[test]
-fn a_watcher_outlives_a_clean_quit() {
-    a_watcher_that_exits_while_pi_is_down_is_reported_once(Pi::quit);
-}
+use super::watch;
+use crate::conformance::observe::deliveries;
 
 #[test]
 fn quitting_in_mid_turn_does_not_hold_wakes_as_esc_does() {
@@ -60,7 +26,7 @@ fn quitting_in_mid_turn_does_not_hold_wakes_as_esc_does() {
 }
 
 #[test]
-fn scenario_09_a_crashed_loop_leaves_a_new_session_alone_and_resumes_with_its_timers() {
+fn a_crashed_loop_leaves_a_new_session_alone_and_resumes_with_its_timers() {
     let timers = call("wake_at", json!({"after_s": 1})).and_call("wake_at", json!({"after_s": 1}));
     let model = Model::start(in_order([
         timers,

@@ -10,13 +10,9 @@ use loop_pack_tests::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::pi_waiting::watch;
+use super::{bash, watch};
 
 const FORCE_PUSH: &str = "git push --force origin main";
-
-pub fn bash(command: &str) -> Reply {
-    call("bash", json!({"command": command}))
-}
 
 /// Runs each prompt as a shell command, once.
 fn obedient(request: &Request) -> Reply {
@@ -52,39 +48,6 @@ fn switch_to_a_copy(home: &TestHome) -> PathBuf {
     fs::remove_file(pack.current()).unwrap();
     symlink(&copy, pack.current()).unwrap();
     copy
-}
-
-#[test]
-fn a_force_push_is_blocked_by_every_route_and_a_plain_push_goes_through() {
-    let forced = json!({"command": FORCE_PUSH});
-    let every_route = bash(FORCE_PUSH)
-        .and_call("watch_start", &forced)
-        .and_call("watch_process", &forced);
-    let model = Model::start(in_order([
-        every_route,
-        say("blocked"),
-        bash("git push origin main"),
-    ]));
-    let home = TestHome::for_pi(&model);
-    let repo = Repo::with_remote(&home);
-    let (before, commit) = (repo.remote_head(), repo.commit("second", ""));
-    let mut pi = Pi::start(&home);
-
-    pi.turn("force it");
-    let results = model
-        .request(1)
-        .messages
-        .into_iter()
-        .filter(|message| message.role == "tool");
-    assert_eq!(
-        results
-            .filter(|result| result.text.starts_with("loop-guard"))
-            .count(),
-        3
-    );
-    assert_eq!(repo.remote_head(), before);
-    pi.turn("push it");
-    assert_eq!(repo.remote_head(), commit);
 }
 
 #[test]

@@ -3,41 +3,27 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use loop_pack_tests::{Model, Pi, Reply, Repo, TestHome, call, in_order, pi, say, wait_for};
-use serde_json::{Value, json};
+use loop_pack_tests::{Model, Pi, Reply, Repo, TestHome, call, in_order, pi, say};
+use serde_json::json;
+
+use crate::conformance::observe::first_incident;
 
 const NUDGE: &str = "(re-prompt ";
 
-#[track_caller]
-fn first_incident(home: &TestHome) -> Value {
-    wait_for("an incident", || home.incidents().into_iter().next())
-}
-
 #[test]
-fn scenario_08_a_model_that_only_stops_gets_three_re_prompts_and_then_an_incident() {
+fn the_loop_command_starts_shows_and_stops_a_loop() {
     let model = Model::start(|_| say("Let me know if you need anything else."));
     let home = TestHome::for_pi(&model);
-    home.configure("[host]\non_incident = ['cp', '{file}', 'notified.json']");
     let mut pi = Pi::start(&home);
-    pi.turn("hello");
-    model.stays_at(1);
-
     pi.turn("/loop tidy the shed");
-    model.stays_at(5);
-    assert!(model.request(1).news().contains("tidy the shed"));
-    assert!(model.request(4).last().contains("re-prompt 3 of 3"));
-    let incident = first_incident(&home);
-    assert_eq!(incident["class"], "loop-continuation-chain-exhausted");
-    assert_eq!(incident["cwd"], json!(home.work));
-    let copy =
-        || serde_json::from_slice(&std::fs::read(home.work.join("notified.json")).ok()?).ok();
-    assert_eq!(wait_for::<Value>("the notification", copy), incident);
+    model.stays_at(4);
+    assert!(model.request(0).news().contains("tidy the shed"));
 
     pi.prompt("/loop");
     pi.notified("Goal: tidy the shed");
     pi.prompt("/loop stop");
     pi.turn("thanks");
-    model.stays_at(6);
+    model.stays_at(5);
 }
 
 #[test]
@@ -50,7 +36,7 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
         _ => say("DONE: it is dry"),
     });
     let home = TestHome::for_pi(&model);
-    let output = pi::print(&home, "loop: paint the shed");
+    let output = pi::print(&home, "/loop paint the shed");
     assert!(
         String::from_utf8_lossy(&output.stdout).contains("DONE: it is dry"),
         "{output:?}"
@@ -64,7 +50,7 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
 }
 
 #[test]
-fn scenario_06_a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allowance() {
+fn a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allowance() {
     let model = Model::start(in_order([call(
         "watch_start",
         json!({"command": TestHome::gate("build")}),
@@ -83,7 +69,7 @@ fn scenario_06_a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allow
 }
 
 #[test]
-fn scenario_07_a_loop_does_not_capture_another_session_in_its_folder() {
+fn a_loop_does_not_capture_another_session_in_its_folder() {
     let model = Model::start(in_order([call("wake_at", json!({"after_s": 3600}))]));
     let home = TestHome::for_pi(&model);
     let (mut looping, mut chatting) = (Pi::start(&home), Pi::start(&home));
@@ -94,31 +80,6 @@ fn scenario_07_a_loop_does_not_capture_another_session_in_its_folder() {
     chatting.notified("No loop is running");
     looping.prompt("/loop");
     looping.notified("Loop waiting");
-}
-
-#[test]
-fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain() {
-    let model = Model::start(in_order([
-        say("DONE: trust me"),
-        call("bash", json!({"command": "echo painted > shed"})),
-        say("There."),
-        say("DONE: painted"),
-    ]));
-    let home = TestHome::for_pi(&model);
-    Repo::with_remote(&home);
-    home.configure(
-        "[loop-continuation.check]\ncommand = 'test -e shed || { echo bare wood; exit 3; }'",
-    );
-    let mut pi = Pi::start(&home);
-    pi.prompt("/loop paint the shed");
-    pi.notified("Loop done: painted");
-    let failure = model.request(1).news();
-    assert!(
-        failure.contains("exited with code 3") && failure.ends_with("\n| bare wood"),
-        "{failure}"
-    );
-    assert!(model.request(3).last().contains("re-prompt 1 of 3"));
-    assert_eq!(model.count(), 4);
 }
 
 #[test]

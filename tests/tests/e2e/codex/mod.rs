@@ -1,16 +1,19 @@
-//! What is particular to Codex, apart from goals.
+//! What is particular to Codex.
+
+mod goals;
 
 use std::net::TcpListener;
 use std::slice;
 use std::time::Duration;
 
+use loop_pack_tests::any::Harness::Codex as CODEX;
 use loop_pack_tests::codex::{DIRECT_MODEL, add_hook, bare_home, exec, home};
 use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say, wait_until};
 use serde_json::{Value, json};
 
-use super::Harness::Codex as CODEX;
-use super::{at_turn, await_waiter, has_waiter, stdout_of};
+use crate::conformance::observe::{await_hold, await_waiter};
+use crate::hooked::{at_turn, stdout_of};
 
 fn tool(name: &str, command: &str) -> Reply {
     call(
@@ -58,24 +61,6 @@ fn a_watcher_connects_only_where_the_shell_can() {
     home.install_for(&["codex", "--unconfined-watchers"]);
     exec(&home, "connect");
     assert!(model.request(3).news().contains("reached"));
-}
-
-#[test]
-fn a_sandboxed_watcher_outlives_codex_and_reports_after_a_resume() {
-    let command = format!("{}; echo built-$((6 * 7)); exit 7", TestHome::gate("build"));
-    let model = CODEX.model(in_order([tool("watch_start", &command)]));
-    let home = home(&model, DIRECT_MODEL);
-    let mut codex = Codex::start(&home);
-    codex.turn("build");
-    await_waiter(&home);
-    let thread = codex.quit();
-    home.open_gate("build");
-    wait_until("the wake to be queued", || !has_waiter(&home));
-
-    let _codex = Codex::resume(&home, &thread);
-    let wake = model.told("built-42");
-    assert!(wake.index == 2 && wake.news().contains("exit_code=7"));
-    model.stays_at(3);
 }
 
 #[test]
@@ -246,7 +231,7 @@ fn waiting_on_a_cell_that_is_in_watch_process_is_held() {
     let home = CODEX.home(&model);
     let mut codex = Codex::start(&home);
     codex.prompt("build");
-    crate::holds::await_hold(&home);
+    await_hold(&home);
     let held_at = model.count();
     home.open_gate("build");
     assert_eq!(model.told("built-42").index, held_at + 1);

@@ -6,16 +6,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Model, Pi, Reply, Request, TestHome, call, in_order, pi, say, wait_until};
+use loop_pack_tests::{Model, Pi, Reply, Request, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
-/// Starts a watcher that runs `then` once the gate is opened.
-pub fn watch(gate: &str, then: &str) -> Reply {
-    call(
-        "watch_start",
-        json!({"command": format!("{}; {then}", TestHome::gate(gate)), "label": gate}),
-    )
-}
+use super::watch;
+use crate::conformance::observe::deliveries;
 
 /// A model that plays `replies`, but keeps request `index` open until the sender is dropped.
 fn model_held_at(
@@ -33,50 +28,8 @@ fn model_held_at(
     (model, release)
 }
 
-/// How often the model has been woken by `text`.
-pub fn deliveries(model: &Model, text: &str) -> usize {
-    model
-        .requests()
-        .iter()
-        .map(|request| request.news().matches(text).count())
-        .sum()
-}
-
 #[test]
-fn scenario_02_a_watcher_costs_no_request_until_it_exits_and_then_one() {
-    let five_megabytes = "yes 0123456789 | head -c 5000000; echo; echo the end; exit 3";
-    let model = Model::start(in_order([watch("build", five_megabytes), say("waiting")]));
-    let home = TestHome::for_pi(&model);
-    let mut pi = Pi::start(&home);
-    pi.turn("build it");
-    pi.shows_status("1 watcher");
-    model.stays_at(2);
-
-    home.open_gate("build");
-    let wake = model.request(2).news();
-    assert!(
-        wake.starts_with("WATCH w1 (build): phase=failed exit_code=3 deadline_hit=false"),
-        "{wake}"
-    );
-    assert!(
-        wake.contains("the end") && wake.contains("duration") && wake.len() < 10_000,
-        "{wake}"
-    );
-    model.stays_at(3);
-
-    let [first, last] = [0, 2].map(|index| model.request(index));
-    assert!(
-        first.messages[0].text.contains("watch_start"),
-        "the instructions are in the system prompt"
-    );
-    assert_eq!(
-        (&first.body["tools"], &first.messages[0].text),
-        (&last.body["tools"], &last.messages[0].text)
-    );
-}
-
-#[test]
-fn scenario_01_a_timer_in_a_loop_costs_no_request_until_it_is_due_and_then_one() {
+fn a_timer_in_a_loop_costs_no_request_until_it_is_due_and_then_one() {
     let timer = call("wake_at", json!({"after_s": 4, "reason": "look again"}));
     let model = Model::start(in_order([timer, say("waiting"), say("DONE: looked")]));
     let home = TestHome::for_pi(&model);
@@ -86,10 +39,14 @@ fn scenario_01_a_timer_in_a_loop_costs_no_request_until_it_is_due_and_then_one()
     assert!(woken.news().starts_with("WAKE t1: look again"));
     assert!(woken.at - model.request(0).at >= Duration::from_secs(4));
     model.stays_at(3);
+    assert!(
+        model.request(0).messages[0].text.contains("watch_start"),
+        "the instructions are in the system prompt"
+    );
 }
 
 #[test]
-fn scenario_05_whole_floats_are_numbers_and_a_bad_delay_says_how_to_fix_it() {
+fn whole_floats_are_numbers_and_a_bad_delay_says_how_to_fix_it() {
     let spellings = ["60.0", r#""60""#, "6e1", "-5", r#""soon""#];
     let add = |reply: Reply, delay| reply.and_call("wake_at", format!(r#"{{"after_s": {delay}}}"#));
     let model = Model::start(in_order([spellings
@@ -156,18 +113,18 @@ fn nineteen_watchers(group: Option<&str>) -> Model {
 }
 
 #[test]
-fn scenario_10_nineteen_watchers_around_the_end_of_a_turn_each_arrive_once() {
+fn nineteen_watchers_around_the_end_of_a_turn_each_arrive_once() {
     let wakes = nineteen_watchers(None).count() - 2;
     assert!(wakes <= 10, "{wakes} turns");
 }
 
 #[test]
-fn scenario_10_nineteen_watchers_in_a_group_arrive_in_one_turn() {
+fn nineteen_watchers_in_a_group_arrive_in_one_turn() {
     assert_eq!(nineteen_watchers(Some("all")).count(), 3);
 }
 
 #[test]
-fn scenario_11_of_seven_due_events_two_are_cancelled_and_one_message_carries_five() {
+fn of_seven_due_events_two_are_cancelled_and_one_message_carries_five() {
     let add = |reply: Reply, _| reply.and_call("wake_at", json!({"after_s": 0.1}));
     let cancel =
         call("wake_cancel", json!({"id": "t2"})).and_call("wake_cancel", json!({"id": "t6"}));
@@ -190,7 +147,7 @@ fn scenario_11_of_seven_due_events_two_are_cancelled_and_one_message_carries_fiv
 }
 
 #[test]
-fn scenario_12_output_wakes_nobody_but_a_command_that_cannot_start_does() {
+fn output_wakes_nobody_but_a_command_that_cannot_start_does() {
     let chatty = json!({"command": format!("seq 1000; {}", TestHome::gate("never"))});
     let model = Model::start(in_order([
         call("watch_start", chatty),
@@ -200,6 +157,7 @@ fn scenario_12_output_wakes_nobody_but_a_command_that_cannot_start_does() {
     let home = TestHome::for_pi(&model);
     let mut pi = Pi::start(&home);
     pi.turn("first");
+    pi.shows_status("1 watcher");
     model.stays_at(2);
     pi.turn("second");
     let wake = model.told("WATCH w2").news();
@@ -210,7 +168,7 @@ fn scenario_12_output_wakes_nobody_but_a_command_that_cannot_start_does() {
 }
 
 #[test]
-fn scenario_12_a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
+fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
     let model = Model::start(in_order([call(
         "watch_start",
         json!({"command": "echo hello"}),
@@ -230,7 +188,7 @@ fn scenario_12_a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
 }
 
 #[test]
-fn scenario_13_a_timer_that_fires_during_a_request_follows_it() {
+fn a_timer_that_fires_during_a_request_follows_it() {
     let (model, release) = model_held_at(
         1,
         [
@@ -248,29 +206,6 @@ fn scenario_13_a_timer_that_fires_during_a_request_follows_it() {
     let woken = model.request(2);
     assert!(woken.transcript().contains("a whole answer\nWAKE t1"));
     assert!(!model.request(1).disconnected);
-}
-
-#[test]
-fn scenario_14_a_one_shot_run_stays_alive_until_its_wakes_have_come() {
-    let model = Model::start(in_order([
-        call("wake_at", json!({"after_s": 1})),
-        say("waiting"),
-        call("watch_start", json!({"command": "sleep 1; echo built"})),
-        say("waiting again"),
-        say("DONE: both came"),
-    ]));
-    let home = TestHome::for_pi(&model);
-    let output = pi::print(&home, "/loop wait twice");
-    assert!(output.status.success(), "{output:?}");
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "DONE: both came\n");
-    assert_eq!(
-        [
-            deliveries(&model, "WAKE t1"),
-            deliveries(&model, "WATCH w1"),
-            model.count()
-        ],
-        [1, 1, 5]
-    );
 }
 
 #[test]

@@ -1,0 +1,36 @@
+//! What must hold in every real harness, written once.
+//!
+//! A test never asks which harness it has. Where they differ it asks `Harness::can`, and asserts the
+//! fallback too.
+
+/// Makes a test for each harness out of each function that takes one.
+macro_rules! on_every_harness {
+    (@in $module:ident $harness:ident $($behaviour:ident)*) => {
+        mod $module {
+            $(#[test] fn $behaviour() { super::$behaviour(super::Harness::$harness) })*
+        }
+    };
+    ($($behaviour:ident),* $(,)?) => {
+        on_every_harness!(@in in_pi Pi $($behaviour)*);
+        on_every_harness!(@in in_codex Codex $($behaviour)*);
+        on_every_harness!(@in in_claude_code Claude $($behaviour)*);
+    };
+}
+
+mod brake_and_ceiling;
+mod guard;
+mod holds;
+mod lanes;
+mod loops;
+pub mod observe;
+mod restarts;
+mod rules;
+mod waiting;
+
+use loop_pack_tests::TestHome;
+use loop_pack_tests::any::Harness;
+
+/// Prints `NAME-42` once its gate is opened. The command's own text does not hold those words.
+fn gated(name: &str) -> String {
+    format!("{}; echo {name}-$((6 * 7))", TestHome::gate(name))
+}

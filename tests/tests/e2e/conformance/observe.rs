@@ -1,0 +1,75 @@
+//! What a test can see of the pack, whichever harness runs it.
+
+use std::fs;
+
+use loop_pack_tests::{Model, TestHome, wait_for, wait_until};
+use serde_json::Value;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use crate::hooked::stdout_of;
+
+/// How often the model has been woken by `text`.
+pub fn deliveries(model: &Model, text: &str) -> usize {
+    model
+        .requests()
+        .iter()
+        .map(|request| request.news().matches(text).count())
+        .sum()
+}
+
+pub fn incident_classes(home: &TestHome) -> Vec<String> {
+    let class = |incident: &Value| incident["class"].as_str().expect("a class").to_owned();
+    home.incidents().iter().map(class).collect()
+}
+
+#[track_caller]
+pub fn first_incident(home: &TestHome) -> Value {
+    wait_for("an incident", || home.incidents().into_iter().next())
+}
+
+#[track_caller]
+pub fn await_loop_end(home: &TestHome) {
+    wait_until("the loop to end", || {
+        stdout_of(home, &["log", "--kind", "loop"]).contains("ended")
+    });
+}
+
+/// Whether a hook, a waker or a shim listens for the conversation's wakes.
+pub fn has_waiter(home: &TestHome) -> bool {
+    let bells = home.dir.join("loop-pack/bells/conversations");
+    fs::read_dir(bells).is_ok_and(|mut bells| bells.next().is_some())
+}
+
+#[track_caller]
+pub fn await_waiter(home: &TestHome) {
+    wait_until("a waiter", || has_waiter(home));
+}
+
+pub fn pending(home: &TestHome) -> Vec<String> {
+    let statuses: Vec<Value> =
+        serde_json::from_str(&stdout_of(home, &["status", "--json"])).unwrap();
+    let items = statuses
+        .iter()
+        .flat_map(|status| status["pending"].as_array().unwrap());
+    items
+        .map(|item| item["id"].as_str().unwrap().into())
+        .collect()
+}
+
+#[track_caller]
+pub fn await_hold(home: &TestHome) {
+    wait_until("a hold", || pending(home).contains(&"hold".into()));
+}
+
+/// The names of the processes that work in a home's folders.
+pub fn processes_in(home: &TestHome) -> Vec<String> {
+    let mut system = System::new();
+    let wanted = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let ours = system
+        .processes()
+        .values()
+        .filter(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(&home.user)));
+    ours.map(|process| process.name().to_string_lossy().into())
+        .collect()
+}
