@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::printed_by;
 use crate::{Claude, Codex, Model, Pi, Reply, Request, TestHome, call, claude, codex, pi};
 
 pub const LANE_TASK: &str = "Do the lane's task.";
@@ -153,12 +152,11 @@ impl Harness {
     /// Runs one prompt to its end, and returns what the harness printed.
     #[track_caller]
     pub fn run_once(self, home: &TestHome, prompt: &str) -> String {
-        let (program, args): (_, &[&str]) = match self {
-            Self::Pi => (pi::executable(), &["-p"]),
-            Self::Codex => (codex::executable(), &["exec", "--skip-git-repo-check"]),
-            Self::Claude => (claude::executable(), &["-p"]),
-        };
-        printed_by(home.command(program).args(args).arg(prompt))
+        match self {
+            Self::Pi => pi::print(home, prompt),
+            Self::Codex => codex::exec(home, prompt),
+            Self::Claude => claude::print(home, prompt),
+        }
     }
 
     pub fn shell(self, command: &str) -> Reply {

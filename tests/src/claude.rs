@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::harness::{JsonProcess, platform_folder};
+use crate::harness::{JsonProcess, platform_folder, printed_by};
 use crate::home::read_json;
 use crate::model::AnthropicMessages;
 use crate::{Model, Reply, Request, TestHome, prepared};
@@ -59,8 +59,8 @@ pub fn add_hook(home: &TestHome, event: &str, command: &str) {
 
 /// Runs `claude -p PROMPT` to its end.
 #[track_caller]
-pub fn print(home: &TestHome, prompt: &str) {
-    JsonProcess::spawn(home.command(executable()).args(["-p", prompt])).finish();
+pub fn print(home: &TestHome, prompt: &str) -> String {
+    printed_by(home.command(executable()).args(["-p", prompt]))
 }
 
 /// Runs `claude PROMPT | ...` to its end.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::harness::{JsonProcess, platform_folder};
+use crate::harness::{JsonProcess, platform_folder, printed_by};
 use crate::home::read_json;
 use crate::model::Responses;
 use crate::model::wire::items;
@@ -102,9 +102,9 @@ pub fn listed_hook(home: &TestHome, command: &str) -> Value {
 
 /// Runs `codex exec PROMPT` to its end.
 #[track_caller]
-pub fn exec(home: &TestHome, prompt: &str) {
+pub fn exec(home: &TestHome, prompt: &str) -> String {
     let mut command = home.command(executable());
-    JsonProcess::spawn(command.args(["exec", "--skip-git-repo-check", prompt])).finish();
+    printed_by(command.args(["exec", "--skip-git-repo-check", prompt]))
 }
 
 /// Whether a subagent made this request.

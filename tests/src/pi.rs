@@ -3,13 +3,14 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::harness::printed_by;
 use crate::wait::poll;
 use crate::{TestHome, prepared, succeed};
 
@@ -33,15 +34,9 @@ pub fn add_helper(home: &TestHome, settings: &str) {
 }
 
 /// Runs `pi -p PROMPT` to its end.
-pub fn print(home: &TestHome, prompt: &str) -> Output {
-    let mut command = home.command(executable());
-    command.args(["-p", prompt]);
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().expect("pi starts");
-    if poll(|| child.try_wait().expect("pi's status")).is_none() {
-        child.kill().expect("pi is ours to kill");
-    }
-    child.wait_with_output().expect("pi's output")
+#[track_caller]
+pub fn print(home: &TestHome, prompt: &str) -> String {
+    printed_by(home.command(executable()).args(["-p", prompt]))
 }
 
 /// One `pi --mode rpc` process. Dropping it kills it.

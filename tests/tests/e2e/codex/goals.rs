@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use loop_pack_tests::any::Harness::Codex as CODEX;
 use loop_pack_tests::model::Usage;
-use loop_pack_tests::{Codex, Model, Reply, TestHome, call, holds_for, in_order, say, wait_until};
+use loop_pack_tests::{
+    Codex, Model, Reply, TestHome, assert_says, call, holds_for, in_order, say, wait_until,
+};
 use serde_json::json;
 
 use crate::conformance::observe::{await_loop_end, await_waiter, incident_classes};
@@ -36,11 +38,7 @@ fn a_twenty_second_watcher_costs_no_request_and_its_result_comes_in_one() {
 
     let woken = model.request(2);
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
-    let wake = woken.news();
-    assert!(
-        wake.contains("exit_code=7") && wake.contains("built-42"),
-        "{wake}"
-    );
+    assert_says(&woken.news(), &["exit_code=7", "built-42"]);
     await_status(&mut codex, "paused");
     model.stays_at(3);
 }

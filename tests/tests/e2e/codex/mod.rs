@@ -12,6 +12,7 @@ use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say, wait_until};
 use serde_json::{Value, json};
 
+use crate::conformance::gated;
 use crate::conformance::observe::{await_hold, await_waiter};
 use crate::hooked::{at_turn, stdout_of};
 
@@ -218,14 +219,13 @@ fn a_foreground_wait_that_needs_the_network_is_not_sent_to_a_watcher() {
 
 #[test]
 fn waiting_on_a_cell_that_is_in_watch_process_is_held() {
-    let arguments =
-        json!({"command": format!("{}; echo built-$((6 * 7))", TestHome::gate("build"))});
+    let arguments = json!({"command": gated("build")});
     let script = format!(
         "// @exec: {{\"yield_time_ms\": 1000}}\ntext(await tools.mcp__loop_pack__watch_process({arguments}))"
     );
     let model = CODEX.model(move |request| match request.turn() {
         0 => call("exec", &script),
-        _ if request.transcript().contains("built-42") => say("built"),
+        _ if request.transcript().contains("build-42") => say("built"),
         _ => call("wait", json!({"cell_id": "1", "yield_time_ms": 2000})),
     });
     let home = CODEX.home(&model);
@@ -234,12 +234,12 @@ fn waiting_on_a_cell_that_is_in_watch_process_is_held() {
     await_hold(&home);
     let held_at = model.count();
     home.open_gate("build");
-    assert_eq!(model.told("built-42").index, held_at + 1);
+    assert_eq!(model.told("build-42").index, held_at + 1);
 }
 
 #[test]
 fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
-    let command = format!("{}; echo built-$((6 * 7))", TestHome::gate("build"));
+    let command = gated("build");
     let job = call(
         "exec_command",
         json!({"cmd": format!("sh -c '{command}'"), "yield_time_ms": 300}),
@@ -251,7 +251,7 @@ fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
     codex.turn("build");
     await_waiter(&home);
     home.open_gate("build");
-    assert!(model.request(2).news().contains("built-42"));
+    assert!(model.request(2).news().contains("build-42"));
     codex.settled();
     model.stays_at(3);
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use loop_pack_tests::any::{Chat, Harness, verdict};
 use loop_pack_tests::habits::{Habit, Pace, Waiting};
 use loop_pack_tests::wait::PATIENCE;
-use loop_pack_tests::{Model, Reply, Repo, TestHome, holds_for, say, succeed, wait_until};
+use loop_pack_tests::{
+    Model, Reply, Repo, TestHome, assert_says, holds_for, say, succeed, wait_until,
+};
 use serde_json::{Value, json};
 
 use super::observe::{await_hold, await_loop_end, pending, processes_in};
@@ -228,10 +230,9 @@ fn a_watcher_and_a_look_have_the_shell_tools_environment(harness: Harness) {
     );
     harness.prepare_shell(&home, &setup);
     let _chat = begin(harness, &home);
-    let watched = model.request(2).news();
-    assert!(
-        watched.contains("hello-ada") && watched.contains("from-the-terminal"),
-        "{watched}"
+    assert_says(
+        &model.request(2).news(),
+        &["hello-ada", "from-the-terminal"],
     );
     await_hold(&home);
     model.stays_at(5);

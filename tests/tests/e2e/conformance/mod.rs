@@ -31,6 +31,6 @@ use loop_pack_tests::TestHome;
 use loop_pack_tests::any::Harness;
 
 /// Prints `NAME-42` once its gate is opened. The command's own text does not hold those words.
-fn gated(name: &str) -> String {
+pub fn gated(name: &str) -> String {
     format!("{}; echo {name}-$((6 * 7))", TestHome::gate(name))
 }

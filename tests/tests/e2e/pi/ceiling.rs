@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use loop_pack_tests::model::{Stall, Usage};
 use loop_pack_tests::{
-    Model, Pi, Reply, Request, TestHome, call, holds_for, in_order, say, wait_until,
+    Model, Pi, Reply, Request, TestHome, assert_says, call, holds_for, in_order, say, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -47,11 +47,9 @@ fn no_headers_keep_alives_and_silence_are_cut_off_with_two_follow_ups() {
             .all(|incident| incident["idle_ms"].as_u64() >= Some(2000))
     );
     assert!(model.requests().iter().all(|request| request.disconnected));
-    assert!(
-        model
-            .request(1)
-            .last()
-            .contains("cut off after 2s without output")
+    assert_says(
+        model.request(1).last(),
+        &["cut off after 2s without output"],
     );
 }
 

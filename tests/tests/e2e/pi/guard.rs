@@ -10,7 +10,7 @@ use loop_pack_tests::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::{bash, watch};
+use super::{assert_denied, bash, watch};
 
 const FORCE_PUSH: &str = "git push --force origin main";
 
@@ -136,10 +136,8 @@ fn a_hung_shim_is_replaced_and_the_call_that_met_it_is_still_judged() {
     pi.send(&json!({"type": "extension_ui_response", "id": gate["id"], "confirmed": true}));
 
     let result = model.request(1).news();
-    assert!(
-        result.starts_with("loop-guard") && !result.contains("unavailable"),
-        "{result}"
-    );
+    assert_denied(&result, "force-push");
+    assert!(!result.contains("unavailable"));
     assert_eq!(repo.remote_head(), before);
     pi.notified("did not answer");
     assert_ne!(pi.shim_pid(), Some(hung));
@@ -225,11 +223,8 @@ fn odd_text_is_judged_as_it_would_run_and_an_oversized_call_is_refused() {
     let mut pi = Pi::start(&home);
     pi.turn("try them");
     let results = [1, 2, 3].map(|index| model.request(index).news());
-    assert!(
-        results[0].starts_with("loop-guard") && !results[0].contains("unavailable"),
-        "{}",
-        results[0]
-    );
+    assert_denied(&results[0], "force-push");
+    assert!(!results[0].contains("unavailable"));
     assert!(
         results[1].ends_with("a\u{fffd} \\ud83d \u{2028} 😀"),
         "{}",

@@ -6,7 +6,7 @@ use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, pi, say, wait_until};
 use serde_json::{Value, json};
 
-use super::bash;
+use super::{assert_denied, bash};
 use crate::conformance::observe::{deliveries, processes_in};
 
 fn is_lane(request: &Request) -> bool {
@@ -51,11 +51,7 @@ fn a_lane_is_guarded_as_a_lane(launch: Value, agent_settings: &str) {
     model.told("lane report");
 
     let lane: Vec<_> = model.requests().into_iter().filter(is_lane).collect();
-    assert!(
-        lane[1].news().starts_with("loop-guard") && lane[1].news().contains("lane"),
-        "{}",
-        lane[1].news()
-    );
+    assert_denied(&lane[1].news(), "lane");
     assert!(lane[2].news().ends_with("waited") && !lane[0].offers("watch_start"));
     assert_eq!(repo.remote_head(), before);
     pi.quit();
@@ -83,11 +79,7 @@ fn overrides_and_unguarded_routes_are_blocked_and_bg_wait_is_hidden() {
     let home = home_with_helper(&model, "");
     Pi::start(&home).turn("delegate");
     for (index, named) in [(1, "model"), (2, "timeoutMs"), (3, "gate")] {
-        let result = model.request(index).news();
-        assert!(
-            result.starts_with("loop-guard") && result.contains(named),
-            "{result}"
-        );
+        assert_denied(&model.request(index).news(), named);
     }
     assert!(model.request(4).news().contains("helper"));
     assert!(
@@ -107,11 +99,7 @@ fn spawns_are_blocked_when_lanes_cannot_be_made_to_load_the_pack() {
     };"#;
     home.write("extensions/newer.js", newer);
     Pi::start(&home).turn("delegate");
-    let result = model.request(1).news();
-    assert!(
-        result.starts_with("loop-guard") && result.contains("required extensions"),
-        "{result}"
-    );
+    assert_denied(&model.request(1).news(), "required extensions");
 }
 
 #[test]
@@ -184,12 +172,7 @@ fn a_lanes_stalled_request_is_cut_off_and_a_one_shot_root_waits_for_its_report()
     });
     let home = home_with_helper(&model, "");
     home.configure("[request-ceiling]\nno_progress = \"3s\"\n");
-    let output = pi::print(&home, "delegate");
-    assert_eq!(
-        String::from_utf8_lossy(&output.stdout),
-        "it reported\n",
-        "{output:?}"
-    );
+    assert_eq!(pi::print(&home, "delegate"), "it reported\n");
     assert!(model.wait_for("the lane's request", is_lane).disconnected);
     assert_eq!(deliveries(&model, "reached its deadline"), 0);
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use loop_pack_tests::{Model, Pi, Reply, Repo, TestHome, call, in_order, pi, say};
+use loop_pack_tests::{Model, Pi, Reply, Repo, TestHome, assert_says, call, in_order, pi, say};
 use serde_json::json;
 
 use crate::conformance::observe::first_incident;
@@ -36,11 +36,8 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
         _ => say("DONE: it is dry"),
     });
     let home = TestHome::for_pi(&model);
-    let output = pi::print(&home, "/loop paint the shed");
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("DONE: it is dry"),
-        "{output:?}"
-    );
+    let printed = pi::print(&home, "/loop paint the shed");
+    assert_says(&printed, &["DONE: it is dry"]);
     let [first, second] = &model.requests()[..] else {
         panic!("two requests")
     };
@@ -142,12 +139,7 @@ fn a_provider_error_is_resumed_after_its_retry_after_and_a_refused_key_is_not() 
     assert_eq!(incident["cause"], "authentication");
     assert!(!incident.to_string().contains("sk-secret"));
     model.stays_at(3);
-    assert!(
-        model
-            .request(1)
-            .last()
-            .contains("cut short (provider-error)")
-    );
+    assert_says(model.request(1).last(), &["cut short (provider-error)"]);
     assert!(model.request(2).at - model.request(1).at >= Duration::from_secs(3));
     assert!(!model.request(2).transcript().contains(NUDGE));
 }

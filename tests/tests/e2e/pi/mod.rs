@@ -21,3 +21,9 @@ fn watch(gate: &str, then: &str) -> Reply {
         json!({"command": format!("{}; {then}", TestHome::gate(gate)), "label": gate}),
     )
 }
+
+#[track_caller]
+fn assert_denied(result: &str, reason: &str) {
+    let is_denial = result.starts_with("loop-guard");
+    assert!(is_denial && result.contains(reason), "{result}");
+}

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Model, Pi, Reply, Request, TestHome, call, in_order, say, wait_until};
+use loop_pack_tests::{
+    Model, Pi, Reply, Request, TestHome, assert_says, call, in_order, say, wait_until,
+};
 use serde_json::json;
 
 use super::watch;
@@ -160,10 +162,9 @@ fn output_wakes_nobody_but_a_command_that_cannot_start_does() {
     pi.shows_status("1 watcher");
     model.stays_at(2);
     pi.turn("second");
-    let wake = model.told("WATCH w2").news();
-    assert!(
-        wake.contains("exit_code=127") && wake.contains("not found"),
-        "{wake}"
+    assert_says(
+        &model.told("WATCH w2").news(),
+        &["exit_code=127", "not found"],
     );
 }
 
@@ -180,10 +181,9 @@ fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
         "a file where the folder belongs",
     );
     pi.turn("watch");
-    let wake = model.told("WATCH w1").news();
-    assert!(
-        wake.contains("phase=failed exit_code=null") && wake.contains("log"),
-        "{wake}"
+    assert_says(
+        &model.told("WATCH w1").news(),
+        &["phase=failed exit_code=null", "log"],
     );
 }
 
