@@ -96,10 +96,10 @@ check() {
     export LOOP_PACK_MODULES="$root/target/check"
     (
         export CARGO_TARGET_DIR="$LOOP_PACK_MODULES" CARGO_INCREMENTAL=1 CARGO_PROFILE_RELEASE_OPT_LEVEL=1
-        guests test --lib --tests --quiet "$@"
+        guests test --lib --tests --quiet -- "$@"
         guests build --target $wasm --quiet
     )
-    host test --test policy --quiet "$@"
+    host test --test policy --quiet -- "$@"
 }
 
 # It starts from a copy of this build, so that only its own crates are compiled.
@@ -162,7 +162,7 @@ case $task in
         # Most of a test's time goes in waiting for a harness.
         export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
         build_released
-        guests test "$@"
-        host test "$@"
+        guests test -- "$@"
+        host test -- "$@"
         ;;
 esac
