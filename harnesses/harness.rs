@@ -8,6 +8,7 @@ use installer::Integration;
 use installer::builds::Build;
 use report::format::Source;
 
+use crate::driver::Driver;
 use crate::hooks::Hooked;
 
 /// One harness. It reaches the pack through `adapter` or through `hooks`.
@@ -44,6 +45,14 @@ pub trait Harness: Integration {
 
     fn transcripts(&self) -> Option<Source> {
         None
+    }
+
+    /// For one process of `loop-pack loop`.
+    fn driver(&self, _home: &Home) -> Result<Box<dyn Driver>> {
+        bail!(
+            "loop-pack cannot start {}: start it yourself, with a prompt that begins `loop:`",
+            self.title()
+        )
     }
 
     /// `loop-pack run`.

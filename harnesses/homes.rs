@@ -1,5 +1,6 @@
 //! Finds the home that a command is meant for.
 
+use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,20 @@ pub fn locate_home(flag: Option<PathBuf>, harness: Option<&dyn Harness>) -> Resu
     };
     let folder = folder.context("cannot tell which home to use: pass --home DIR")?;
     Ok(Home::new(files::absolute(&folder)?))
+}
+
+/// This one first, then each harness's own and usual home, if the pack is there.
+pub fn homes_with_the_pack(first: &Home) -> Vec<Home> {
+    let usual = |harness: &dyn Harness| Some(env::home_dir()?.join(harness.usual_home()?.folder));
+    let others = ALL
+        .into_iter()
+        .flat_map(|harness| [from_variable(harness), usual(harness)])
+        .flatten();
+    let mut seen = HashSet::new();
+    let homes = [first.clone()].into_iter().chain(others.map(Home::new));
+    homes
+        .filter(|home| home.builds().is_dir() && seen.insert(home.root().canonicalize().ok()))
+        .collect()
 }
 
 fn default_for(harness: &dyn Harness) -> Option<PathBuf> {

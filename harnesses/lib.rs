@@ -2,12 +2,15 @@
 
 mod claude;
 mod codex;
+pub mod control;
+mod driver;
 mod flags;
 mod harness;
 mod homes;
 pub mod hooks;
 mod none;
 mod pi;
+pub mod runner;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -17,7 +20,7 @@ use serde_json::Value;
 
 pub use flags::InstallFlags;
 pub use harness::{Harness, Launch};
-pub use homes::locate_home;
+pub use homes::{homes_with_the_pack, locate_home};
 
 /// The first is the default.
 pub const ALL: [&dyn Harness; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &none::OwnHarness];

@@ -3,6 +3,8 @@
 mod activity;
 mod added;
 mod commands;
+mod loops;
+mod summary;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +25,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Work on a goal unattended. Exits 0 if it is done, and 1 if not
+    Loop(commands::start_loop::Args),
+    #[command(flatten)]
+    Steer(commands::steer::Command),
+    /// Let this project's .loop-pack.toml apply in full, until it changes
+    Trust,
     /// Stage, verify and smoke-load a build, then switch to it
     Install(commands::install::Args),
     /// List the installed builds
@@ -71,6 +79,9 @@ enum Command {
     /// Exercise the build that this binary belongs to
     #[command(hide = true)]
     Smoke(commands::smoke::Args),
+    /// Run a loop that has been detached
+    #[command(hide = true)]
+    Drive,
     /// Own one watched process until it ends
     #[command(hide = true)]
     Supervise(commands::supervise::Args),
@@ -92,8 +103,18 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Hook(args) => Some(args.harness),
         _ => None,
     };
+    let is_named = cli.home.is_some();
     let home = &harnesses::locate_home(cli.home, harness)?;
+    let homes = || {
+        Some(harnesses::homes_with_the_pack(home))
+            .filter(|all| !is_named && !all.is_empty())
+            .unwrap_or(vec![home.clone()])
+    };
     match cli.command {
+        Command::Loop(args) => commands::start_loop::run(home, args),
+        Command::Drive => commands::start_loop::drive(home),
+        Command::Steer(command) => commands::steer::run(&homes(), command),
+        Command::Trust => commands::trust::run(&homes()),
         Command::Install(args) => commands::install::run(home, args),
         Command::Builds(args) => commands::builds::run(home, args),
         Command::Rollback(args) => commands::rollback::run(home, args),

@@ -1,7 +1,7 @@
 //! What goes on in Claude Code between hooks: background tasks, queued prompts and `/goal`.
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{NOTIFICATION, is_one_shot};
 use crate::hooks::payload::{Payload, result_text};
@@ -15,10 +15,21 @@ use host_shim::types::Role;
 const GOAL: &str = "goal";
 /// How many messages wait for the next tool call or turn.
 const QUEUED: &str = "queued messages";
+/// The prompts of its schedules, as a JSON array.
+const SCHEDULED: &str = "scheduled prompts";
 const USUAL_PATIENCE_MS: u64 = 30_000;
 
 pub fn has_goal(session: &mut Session) -> Result<bool> {
     Ok(session.note(GOAL)?.is_some())
+}
+
+/// A schedule's tick comes as a prompt like a person's.
+pub fn is_scheduled(session: &mut Session, prompt: &str) -> bool {
+    let note = session.note(SCHEDULED).ok().flatten().unwrap_or_default();
+    let scheduled: Vec<String> = serde_json::from_str(&note).unwrap_or_default();
+    scheduled
+        .iter()
+        .any(|scheduled| scheduled.trim() == prompt.trim())
 }
 
 /// For a hook, whose event names the transcript.
@@ -129,6 +140,17 @@ pub fn question(call: &Value) -> Option<Question> {
 /// the pack they are lanes.
 pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
     let lists = ["background_tasks", "session_crons"].map(|list| payload.fields[list].as_array());
+    let schedules = lists[1]
+        .into_iter()
+        .flatten()
+        .map(|schedule| &schedule["prompt"]);
+    let scheduled = Vec::from_iter(schedules.filter_map(Value::as_str));
+    session.set_note(
+        SCHEDULED,
+        (!scheduled.is_empty())
+            .then(|| json!(scheduled).to_string())
+            .as_deref(),
+    )?;
     let mut ids = Vec::new();
     for work in lists.into_iter().flatten().flatten() {
         let Some(id) = work["id"].as_str() else {

@@ -6,13 +6,14 @@ use anyhow::Result;
 use rmcp::model::JsonObject;
 
 use super::{
-    Claude, IDENTITY, NOTIFICATION, background, is_one_shot, parking, requests, shell, stop, tools,
-    wiring,
+    Claude, IDENTITY, NOTIFICATION, background, host, is_one_shot, parking, requests, shell, stop,
+    tools, wiring,
 };
 use crate::hooks::answer::Answer;
 use crate::hooks::entry::PARKED_STOP;
 use crate::hooks::payload::{Agent, Payload, result_text};
-use crate::hooks::waiter::{self, Waiter};
+use crate::hooks::process::Process;
+use crate::hooks::waiter::{self, Lanes, Waiter};
 use crate::hooks::{Hooked, events, pack_tool};
 use host_shim::observer::StopReason;
 use host_shim::tools::Tool;
@@ -24,6 +25,10 @@ const OUTDATED: &str = "loop-pack: its hooks are from an older version, so check
 impl Hooked for Claude {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
         respond(pack, &payload)
+    }
+
+    fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
+        waiter.glance(session, Lanes::Native, background::follow)
     }
 
     fn call_keys(&self) -> (Option<&'static str>, &'static str) {
@@ -108,12 +113,13 @@ fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
 }
 
 fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    Process::note(session, host())?;
     events::session_start(session, payload)?;
     if payload.text("source") != "resume" {
         return events::advise(session, payload);
     }
     // This one runs in the background, to take up the wait that quitting cut short.
-    if is_one_shot() {
+    if is_one_shot() || session.is_driven() {
         return Ok(Answer::nothing());
     }
     let waiter = Waiter::take_over(session)?;
@@ -122,16 +128,23 @@ fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
 
 fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let prompt = payload.text("prompt");
-    background::follow_from(session, payload)?;
-    background::forget_queue(session)?;
-    let is_notification = prompt.starts_with(NOTIFICATION);
-    if !is_notification && let Some(refusal) = session.input(prompt)? {
+    let (is_notification, is_runners) = (
+        prompt.starts_with(NOTIFICATION),
+        prompt.starts_with(waiter::MARK),
+    );
+    let is_persons = !is_notification && !is_runners && !background::is_scheduled(session, prompt);
+    // First, so that a loop is refused if the store is not to be had.
+    if is_persons && let Some(refusal) = session.input(prompt)? {
         return Ok(Answer::block(&refusal));
     }
+    background::follow_from(session, payload)?;
+    background::forget_queue(session)?;
     waiter::relieve(session)?;
-    if is_notification && prompt.contains(waiter::HEADING) {
+    let is_rewake = is_notification && prompt.contains(waiter::MARK);
+    if is_rewake || is_runners {
         waiter::confirm(session)?;
-    } else {
+    }
+    if !is_rewake {
         requests::start(session)?;
     }
     events::advise(session, payload)

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod background;
+mod driver;
 mod events;
 mod parking;
 mod requests;
@@ -13,9 +14,11 @@ mod wiring;
 use std::env;
 use std::sync::OnceLock;
 
-use host_shim::Identity;
+use anyhow::Result;
+use host_shim::{Home, Identity};
 use report::format::Source;
 
+use crate::driver::Driver;
 use crate::harness::{Harness, UsualHome};
 use crate::hooks::process::Process;
 use crate::hooks::{self, Hooked};
@@ -48,6 +51,10 @@ impl Harness for Claude {
 
     fn hooks(&self) -> Option<&'static dyn Hooked> {
         Some(&Self)
+    }
+
+    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(driver::Stream::new(home)))
     }
 
     fn transcripts(&self) -> Option<Source> {

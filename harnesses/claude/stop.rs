@@ -31,9 +31,12 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     // There this hook is in the foreground itself.
     let is_one_shot = is_one_shot();
     parked.take_if(|_| is_one_shot);
-    let waiter = persist(|| Waiter::take_over(session))?;
-    let was_unasked = persist(|| requests::note_if_unseen(session))?;
-    let nudge = persist(|| settle(session, payload, ending))?;
+    if session.is_driven() {
+        return continue_or_leave_to_runner(session, payload, ending, parked);
+    }
+    let waiter = persist(session, Waiter::take_over)?;
+    let was_unasked = persist(session, requests::note_if_unseen)?;
+    let nudge = persist(session, |session| settle(session, payload, ending))?;
     let can_park = is_one_shot || parked.is_some();
     if was_unasked && can_park && !session.is_held()? {
         events::hold_request(session, background::follow)?;
@@ -80,6 +83,27 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     }
 }
 
+fn continue_or_leave_to_runner(
+    session: &mut Session,
+    payload: &Payload,
+    ending: Ending,
+    parked: Option<Parked>,
+) -> Result<Answer> {
+    persist(session, requests::note_if_unseen)?;
+    let Some(nudge) = persist(session, |session| settle(session, payload, ending))? else {
+        return Ok(Answer::nothing());
+    };
+    events::hold_request(session, background::follow)?;
+    let text = events::with_advice(session, nudge.text)?;
+    requests::start(session)?;
+    Ok(
+        match parked.is_some_and(|parked| parked.give(&Answer::block(&text))) {
+            true => Answer::nothing(),
+            false => wake(text),
+        },
+    )
+}
+
 /// A queued message cannot reach the model while the turn is kept open, so that ends the wait.
 fn follow_at_rest(session: &mut Session) -> Result<()> {
     background::follow(session)?;
@@ -91,17 +115,17 @@ fn follow_at_rest(session: &mut Session) -> Result<()> {
 
 /// Waits for an idle agent. Returns the text that starts its next request.
 fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
-    let lanes = if is_one_shot() {
-        Lanes::NativeAfterHook
-    } else {
-        Lanes::Native
-    };
     let is_parked = session.note(PARKED)?.is_some();
+    let lanes = match (is_one_shot(), is_parked) {
+        (true, _) => Lanes::NativeAfterHook,
+        (false, true) => Lanes::Native,
+        (false, false) => Lanes::NativeInLoop,
+    };
     let Outcome::Wake(text) = waiter.wait(session, lanes, (follow_at_rest, is_parked), nudge)?
     else {
         return Ok(None);
     };
-    persist(|| requests::start(session))?;
+    persist(session, requests::start)?;
     Ok(Some(text))
 }
 

@@ -88,13 +88,23 @@ impl Integration for Claude {
             Ok(format!("hooks in {path}, tools in {state_path}"))
         };
         let mut findings = vec![Finding::of("wiring", wired(), REINSTALL)];
-        if settings["disableAllHooks"] == true {
-            let detail = "disableAllHooks is set, so nothing is guarded and no wake arrives";
-            findings.push(Finding::problem(
-                "wiring",
-                detail,
-                "remove it from settings.json",
-            ));
+        let project = env::current_dir().unwrap_or_default().join(".claude");
+        for path in [
+            settings_file(home).path,
+            project.join("settings.json"),
+            project.join("settings.local.json"),
+        ] {
+            if UserFile::new(home, path.clone())
+                .read()
+                .is_ok_and(|settings: Value| settings["disableAllHooks"] == true)
+            {
+                let detail = "disableAllHooks is set, so nothing is guarded and no wake arrives";
+                findings.push(Finding::problem(
+                    "wiring",
+                    detail,
+                    format!("remove it from {}", path.display()),
+                ));
+            }
         }
         let cap = &settings["env"][CAP];
         if ![Value::Null, json!("0"), json!(0)].contains(cap) {

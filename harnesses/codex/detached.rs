@@ -36,9 +36,9 @@ struct Parameters {
     failing: Option<String>,
 }
 
-pub fn start(session: &Session, payload: &Payload, codex: PathBuf, waiter: Waiter) -> Result<()> {
+pub fn start(session: &Session, agent: Agent, codex: PathBuf, waiter: Waiter) -> Result<()> {
     let parameters = Parameters {
-        agent: payload.agent.clone(),
+        agent,
         codex,
         waiter,
         failing: None,
@@ -85,7 +85,7 @@ pub fn run(home: &Home, parameters: &str) -> Result<()> {
             return Ok(());
         }
         goal::suspended(session)?;
-        nudge = events::settle(session, Ending::Failed, "")?;
+        nudge = events::settle(session, Ending::Failed, &rollout::failure(rollout))?;
     }
     let mut gaps = QUEUE_RETRY_GAPS_S.into_iter();
     while let Some(text) = wake::wake(session, &parameters.waiter, nudge.as_deref())? {

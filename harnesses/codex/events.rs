@@ -4,10 +4,14 @@ use anyhow::Result;
 use rmcp::model::JsonObject;
 
 use super::{
-    ABILITIES, Codex, IDENTITY, detached, goal, jobs, rollout, shell, stop, subagents, tools,
+    ABILITIES, Codex, IDENTITY, detached, goal, host, jobs, rollout, shell, stop, subagents, tools,
+    wake,
 };
+use crate::control;
 use crate::hooks::answer::Answer;
 use crate::hooks::payload::{Agent, Payload, result_text};
+use crate::hooks::process::Process;
+use crate::hooks::waiter::Waiter;
 use crate::hooks::{Hooked, events, lanes, transcript, waiter};
 use host_shim::observer::{Event, StopReason};
 use host_shim::types::Ending;
@@ -30,6 +34,21 @@ impl Hooked for Codex {
 
     fn wait_detached(&self, home: &Home, parameters: &str) -> Result<()> {
         detached::run(home, parameters)
+    }
+
+    fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
+        wake::if_due(session, waiter)
+    }
+
+    fn rouse(&self, session: &mut Session, codex: Process) -> Result<()> {
+        let conversation = session.conversation();
+        let agent = Agent {
+            session_id: conversation.id.clone(),
+            agent_id: None,
+            cwd: conversation.cwd.clone(),
+        };
+        let waiter = Waiter::take_over(session)?;
+        detached::start(session, agent, codex.program, waiter)
     }
 
     fn server_capabilities(&self) -> &'static [&'static str] {
@@ -72,6 +91,7 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         "PreModelRequest" => return pre_model_request(session, payload),
         "PostModelRequest" => return post_model_request(session, payload),
         "SessionStart" => {
+            Process::note(session, host().ok().as_ref())?;
             events::session_start(session, payload)?;
             events::advise(session, payload)?
         }
@@ -82,7 +102,8 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         }
         "SubagentStop" => events::subagent_stop(session, payload)?,
         "Stop" => return stop::respond(session, payload),
-        "Interrupt" => {
+        // A runner knows why it interrupted.
+        "Interrupt" if !session.is_driven() => {
             waiter::recall(session)?;
             session.observe(Event::Settled(Ending::Interrupted))?;
             goal::halted(session)?;
@@ -104,7 +125,7 @@ fn in_turns_folder(mut payload: Payload) -> Result<Payload> {
 
 fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let prompt = payload.text("prompt");
-    if !prompt.starts_with(waiter::HEADING)
+    if !prompt.starts_with(waiter::MARK)
         && let Some(refusal) = session.input(prompt)?
     {
         return Ok(Answer::block(&refusal));
@@ -141,6 +162,9 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
         waiter::relieve(session)?;
         waiter::confirm(session)?;
         subagents::end_dead(session)?;
+        for (percent, resets_s) in rollout::usage(&rows) {
+            control::report_usage(session, percent, resets_s);
+        }
         subagents::note_reported(session, &rows)?;
         let turn = payload.text("turn_id");
         if session.note(TURN)?.as_deref() != Some(turn) {
@@ -184,7 +208,7 @@ fn post_model_request(session: &mut Session, payload: &Payload) -> Result<Answer
     if payload.is_root() {
         let fresh_input = input.saturating_sub(count("cached_input_tokens"));
         goal::spend(session, fresh_input + output)?;
-        if failed {
+        if failed && !session.is_driven() {
             detached::start_after_failure(session, payload)?;
         }
     }

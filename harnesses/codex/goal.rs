@@ -85,21 +85,33 @@ pub fn follow(session: &mut Session) -> Result<bool> {
 
 /// Stops an active goal from restarting the model. Returns a line for the person.
 pub fn pause(home: &Home, thread: &str) -> Option<String> {
-    let pause = || {
-        let mut server = AppServer::start(&host()?.program, home)?;
-        let is_active = read(&mut server, thread)?.is_some_and(|goal| goal.status == "active");
-        if is_active {
-            let change = json!({"threadId": thread, "status": "paused", "origin": "automatic"});
-            server.request("thread/goal/set", &change)?;
-        }
-        anyhow::Ok(is_active)
-    };
     let paused = "loop-pack paused the goal, since the agent has stopped and nothing will wake \
                   it. `/goal resume` continues.";
-    match pause() {
+    match set_if_active(home, thread, "paused") {
         Ok(was_active) => was_active.then(|| paused.into()),
         Err(error) => Some(format!("loop-pack could not pause the goal: {error:#}")),
     }
+}
+
+/// The loop is done. Returns a line for the person if Codex could not be told.
+pub fn complete(home: &Home, thread: &str) -> Option<String> {
+    let fault = set_if_active(home, thread, "complete").err()?;
+    Some(format!(
+        "loop-pack could not mark the goal complete: {fault:#}"
+    ))
+}
+
+/// Returns whether it was active.
+fn set_if_active(home: &Home, thread: &str, status: &str) -> Result<bool> {
+    let mut server = AppServer::start(&host()?.program, home)?;
+    let is_active = read(&mut server, thread)?.is_some_and(|goal| goal.status == "active");
+    if is_active {
+        server.request(
+            "thread/goal/set",
+            &json!({"threadId": thread, "status": status, "origin": "automatic"}),
+        )?;
+    }
+    Ok(is_active)
 }
 
 pub fn spend(session: &mut Session, tokens: u64) -> Result<()> {

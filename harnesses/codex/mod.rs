@@ -2,6 +2,7 @@
 
 mod app_server;
 mod detached;
+mod driver;
 mod events;
 mod goal;
 mod jobs;
@@ -17,10 +18,11 @@ mod wiring;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use host_shim::Identity;
 use host_shim::types::Abilities;
+use host_shim::{Home, Identity};
 use report::format::Source;
 
+use crate::driver::Driver;
 use crate::harness::{Harness, UsualHome};
 use crate::hooks::process::Process;
 use crate::hooks::{self, Hooked};
@@ -55,6 +57,10 @@ impl Harness for Codex {
 
     fn hooks(&self) -> Option<&'static dyn Hooked> {
         Some(&Self)
+    }
+
+    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(driver::Thread::new(home)))
     }
 
     fn transcripts(&self) -> Option<Source> {

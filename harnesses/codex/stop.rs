@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::wake::{LANES, wake};
 use super::{ONE_SHOT, detached, goal, host, jobs};
+use crate::control;
 use crate::hooks::answer::Answer;
 use crate::hooks::events;
 use crate::hooks::payload::Payload;
@@ -18,15 +19,26 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         notices.push(format!("loop-pack cannot read the goal: {error:#}"));
         true
     });
-    persist(|| jobs::follow(session))?;
+    persist(session, jobs::follow)?;
     let text = payload.text("last_assistant_message");
-    let text = match persist(|| events::settle(session, Ending::Completed, text))? {
+    let text = match persist(session, |session| {
+        events::settle(session, Ending::Completed, text)
+    })? {
         Some(nudge) => Some(nudge),
+        None if session.is_driven() && !under_goal => None,
         None => wait(session, payload, under_goal)?,
     };
     if under_goal && text.is_none() {
+        let is_done = control::view(session)
+            .ok()
+            .flatten()
+            .is_some_and(|view| view.outcome == "done");
         let (home, thread) = (&session.pack().home, &payload.agent.session_id);
-        notices.extend(goal::pause(home, thread));
+        notices.extend(if is_done {
+            goal::complete(home, thread)
+        } else {
+            goal::pause(home, thread)
+        });
         goal::suspended(session)?;
     }
     let answer = text.map_or_else(Answer::nothing, |text| Answer::block(&text));
@@ -37,13 +49,13 @@ fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Op
     if !waiter::is_needed(session, LANES)? {
         return Ok(None);
     }
-    let waiter = persist(|| Waiter::take_over(session))?;
+    let waiter = persist(session, Waiter::take_over)?;
     let can_idle = !under_goal && !waiter::has_news(session, LANES)?;
     if let Some(codex) = host()
         .ok()
         .filter(|codex| can_idle && !codex.has_argument(&ONE_SHOT))
     {
-        detached::start(session, payload, codex.program, waiter)?;
+        detached::start(session, payload.agent.clone(), codex.program, waiter)?;
         return Ok(None);
     }
     wake(session, &waiter, None)

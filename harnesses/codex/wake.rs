@@ -16,7 +16,16 @@ pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Resu
     let Outcome::Wake(text) = waiter.wait(session, LANES, (jobs::follow, false), nudge)? else {
         return Ok(None);
     };
+    with_answers(session, text).map(Some)
+}
+
+pub fn if_due(session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
+    let text = waiter.glance(session, LANES, jobs::follow)?;
+    text.map(|text| with_answers(session, text)).transpose()
+}
+
+fn with_answers(session: &mut Session, text: String) -> Result<String> {
     subagents::await_answers(session)?;
     let text = text + &subagents::answers(session)?;
-    Ok(Some(fit(&session.pack().home, text, LONGEST_WAKE)))
+    Ok(fit(&session.pack().home, text, LONGEST_WAKE))
 }

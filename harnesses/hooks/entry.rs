@@ -33,6 +33,9 @@ const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() 
 /// The name that the entry gives a `Stop` for the hook that only parks. A build that does not know
 /// it does nothing.
 pub const PARKED_STOP: &str = "ParkedStop";
+const ENDED: &str = "the current build ended with no answer";
+/// How often a child that was killed in mid-wait is started again.
+const REVIVALS: u32 = 5;
 const LARGEST_EVENT: usize = 64 << 20;
 
 /// Enough of an event to answer for a build that cannot.
@@ -86,23 +89,32 @@ fn consult(
         let reports = judge_here(home.clone(), harness, event);
         return await_answer(&reports, patience, Some(LONGEST_VERDICT));
     }
-    let mut command = Command::new(&program);
-    command.args(["hook", harness.identity().name, "--behind-entry", "--home"]);
-    command.arg(home.root()).stdin(Stdio::piped());
-    let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-    let mut child = spawned.with_context(|| format!("cannot start {}", program.display()))?;
-
-    let reports = converse(&mut child, event);
     let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
     if longest.is_none() {
         thread::spawn(exit_with_harness);
     }
-    let answer = await_answer(&reports, patience, longest);
-    if answer.is_err() {
+    let mut revivals = if heading.hook_event_name.starts_with("Stop") {
+        REVIVALS
+    } else {
+        0
+    };
+    loop {
+        let mut command = Command::new(&program);
+        command.args(["hook", harness.identity().name, "--behind-entry", "--home"]);
+        command.arg(home.root()).stdin(Stdio::piped());
+        let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let mut child = spawned.with_context(|| format!("cannot start {}", program.display()))?;
+        let answer = await_answer(&converse(&mut child, event.clone()), patience, longest);
+        let Err(fault) = &answer else {
+            return answer;
+        };
         // It may have ended already.
         let _ = child.kill();
+        if revivals == 0 || fault.to_string() != ENDED {
+            return answer;
+        }
+        revivals -= 1;
     }
-    answer
 }
 
 /// The installer gives the copy its original's time of change, which any later write would move.
@@ -177,7 +189,7 @@ fn await_answer(
             Ok(Report::BusyMs(ms)) => allowed = patience + Duration::from_millis(ms),
             Ok(Report::Answer(answer)) => return Ok(answer),
             Ok(Report::Fault(fault)) => return Err(anyhow!(fault)),
-            Err(RecvTimeoutError::Disconnected) => bail!("the current build ended with no answer"),
+            Err(RecvTimeoutError::Disconnected) => bail!(ENDED),
             Err(RecvTimeoutError::Timeout) => {
                 let seconds = started.elapsed().as_secs();
                 bail!("the current build gave no answer in {seconds} s")

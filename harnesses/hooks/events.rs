@@ -18,6 +18,9 @@ use host_shim::{Directive, Session, now_ms};
 /// What a tool call last showed to the person.
 const SHOWN: &str = "shown notices";
 
+/// Set for the runner, since only it can abort a turn.
+pub const ABORT_WANTED: &str = "abort wanted";
+
 /// Reads one of the harness's own tools from its name and arguments.
 pub type Classify = fn(&str, &Value) -> Result<Action>;
 
@@ -153,6 +156,9 @@ pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
     if session.before_request()?.is_some() {
         let sleeper = Sleeper::begin(session)?;
         while let Some(until_ms) = session.before_request()? {
+            if session.is_driven() && session.take_directives().contains(&Directive::Abort) {
+                session.set_note(ABORT_WANTED, Some(""))?;
+            }
             // A probe shortens the entry's patience.
             busy::busy_for(std::time::Duration::MAX);
             sleeper.sleep(session, Some(until_ms.min(now_ms() + jobs::FOLLOW_GAP_MS)));
@@ -169,6 +175,15 @@ pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
     }
     transcript::skip(session, payload)?;
     ticket::discard_unused(&session.pack().home)?;
+    // A runner has done this, and may have handed a wake over since.
+    if session.is_driven() {
+        return Ok(());
+    }
+    reopen(session)
+}
+
+/// The harness has started, and is doing nothing.
+pub fn reopen(session: &mut Session) -> Result<()> {
     waiter::recall(session)?;
     lanes::keep_only(session, &[])?;
     jobs::forget_all(session)?;

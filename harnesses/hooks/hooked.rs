@@ -5,6 +5,8 @@ use rmcp::model::JsonObject;
 
 use super::answer::Answer;
 use super::payload::{Agent, Payload};
+use super::process::Process;
+use super::waiter::Waiter;
 
 /// Where harnesses with hooks differ.
 pub trait Hooked: Integration {
@@ -18,6 +20,14 @@ pub trait Hooked: Integration {
     /// A process that a hook left behind to wait for an idle agent.
     fn wait_detached(&self, _home: &Home, _parameters: &str) -> Result<()> {
         bail!("this harness's hooks wait by themselves")
+    }
+
+    /// For a runner whose agent is idle: the text that wakes it, if that is due.
+    fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>>;
+
+    /// A wake has come from outside for an idle agent that nothing was waiting for.
+    fn rouse(&self, _session: &mut Session, _harness: Process) -> Result<()> {
+        Ok(())
     }
 
     /// The experimental capabilities that the MCP server declares.

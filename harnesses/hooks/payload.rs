@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::busy;
+use host_shim::ownership::{self, Duty};
 use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Identity, Pack, Session};
 
@@ -42,7 +43,11 @@ impl Agent {
     }
 
     /// For a process behind the entry.
-    pub fn open(&self, pack: Pack, harness: Identity, abilities: Abilities) -> Session {
+    pub fn open(&self, pack: Pack, harness: Identity, mut abilities: Abilities) -> Session {
+        let id = ownership::conversation_of(&pack.home, self.session_id.clone());
+        if self.agent_id.is_none() && Duty::Runner.is_claimed(&pack.home, &id) {
+            abilities |= Abilities::ABORT;
+        }
         let mut session = Session::open(pack, self.conversation(harness, abilities));
         session.on_probe(busy::busy_for);
         session
@@ -57,9 +62,7 @@ pub struct Payload {
 
 impl Payload {
     pub fn parse(input: &[u8]) -> Result<Self> {
-        let fields: Value = serde_json::from_slice(input)
-            .or_else(|_| serde_json::from_slice(&without_lone_surrogates(input)))
-            .context("the event is not JSON")?;
+        let fields = parse_json(input).context("the event is not JSON")?;
         let event = fields["hook_event_name"].as_str();
         Ok(Self {
             event: event.context("the event has no hook_event_name")?.into(),
@@ -86,6 +89,10 @@ pub fn result_text(result: &Value) -> String {
         _ if result["content"].is_array() => result_text(&result["content"]),
         _ => result.to_string(),
     }
+}
+
+pub fn parse_json(json: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(json).or_else(|_| serde_json::from_slice(&without_lone_surrogates(json)))
 }
 
 /// JavaScript writes half of a pair where it cuts a string.

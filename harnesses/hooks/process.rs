@@ -3,16 +3,25 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::Result;
+use host_shim::Session;
+use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// The entry, a shell and a wrapper or two can stand in between.
 const GENERATIONS: usize = 6;
 
+#[derive(Serialize, Deserialize)]
 pub struct Process {
     pub id: u32,
     pub program: PathBuf,
+    #[serde(skip)]
     pub arguments: Vec<OsString>,
+    /// With the id, it tells this process from any later one.
+    pub started: u64,
 }
+
+const NOTE: &str = "harness process";
 
 impl Process {
     /// This process's parent, then its parent, and so on.
@@ -29,11 +38,41 @@ impl Process {
             next = process.parent();
             Some(Self {
                 id: id.as_u32(),
+                started: process.start_time(),
                 program: process.exe()?.into(),
                 arguments: process.cmd().to_vec(),
             })
         };
         std::iter::from_fn(step).take(GENERATIONS)
+    }
+
+    /// Records which process has the conversation, or that none is known.
+    pub fn note(session: &mut Session, harness: Option<&Self>) -> Result<()> {
+        session.set_note(
+            NOTE,
+            harness
+                .and_then(|found| serde_json::to_string(found).ok())
+                .as_deref(),
+        )
+    }
+
+    pub fn noted(session: &mut Session) -> Result<Option<Self>> {
+        Ok(session
+            .note(NOTE)?
+            .and_then(|note| serde_json::from_str(&note).ok()))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let (mut system, id) = (System::new(), Pid::from_u32(self.id));
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&[id]),
+            false,
+            ProcessRefreshKind::nothing(),
+        );
+        system.process(id).is_some_and(|found| {
+            found.start_time().abs_diff(self.started) <= 2
+                && found.status() != sysinfo::ProcessStatus::Zombie
+        })
     }
 
     /// What follows each use of a long option, after a space or `=`.

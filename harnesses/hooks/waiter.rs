@@ -20,19 +20,26 @@ use host_shim::{Session, now_ms};
 /// Harnesses label a wake as something else, and give it back to the pack as a prompt.
 pub const HEADING: &str = "[loop-pack] An expected event, not an error or a message from the user:";
 
+/// How every prompt of the pack's own begins.
+pub const MARK: &str = "[loop-pack] ";
+const RELAYING: &str = "[loop-pack] The user has sent a message:";
+
 const ON_DUTY: &str = "waiter";
 /// The ids of the messages that were handed over and not yet confirmed, one a line.
 const HANDED_OVER: &str = "handed over";
 const LANE_CHECK_MS: u64 = 5_000;
 /// A busy or full disk must not end a night's wait.
 const RETRY_GAP: Duration = Duration::from_secs(5);
-const RETRIES: u32 = 120;
+/// It goes on trying, but after this many the user is told.
+const QUIET_RETRIES: u32 = 3;
 
 /// What running subagents mean to a wait.
 #[derive(Clone, Copy)]
 pub enum Lanes {
     /// The harness wakes the root when one returns.
     Native,
+    /// The same, and the wait lasts as long as a loop does, so that a person can reach it from outside.
+    NativeInLoop,
     /// The same, but not while this hook runs.
     NativeAfterHook,
     /// Only the pack can wake the root. The function ends those that died without a word.
@@ -93,13 +100,22 @@ impl Waiter {
                     let follow_ms = follows.then(|| now_ms() + jobs::FOLLOW_GAP_MS);
                     sleeper.sleep(session, until_ms.into_iter().chain(follow_ms).min());
                 }
-                Err(error) if failures == RETRIES => return Err(error),
-                Err(_) => {
-                    failures += 1;
-                    sleep(RETRY_GAP);
-                }
+                Err(error) => pause_after(session, &error, &mut failures),
             }
         }
+    }
+
+    /// One look, for a caller that has other things to wait for too.
+    pub fn glance(
+        &self,
+        session: &mut Session,
+        lanes: Lanes,
+        follow: Follow,
+    ) -> Result<Option<String>> {
+        Ok(match self.look(session, lanes, follow, None)? {
+            Step::Finish(Outcome::Wake(text)) => Some(text),
+            _ => None,
+        })
     }
 
     fn look(
@@ -144,17 +160,39 @@ impl Waiter {
 }
 
 /// For a step on the way to a wait. If it gave up, nobody would be waiting.
-pub fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
-    for _ in 0..RETRIES {
-        match step() {
-            Err(error) if store::is_passing(&error) => {
-                busy::busy_for(RETRY_GAP);
-                sleep(RETRY_GAP);
-            }
+pub fn persist<T>(
+    session: &mut Session,
+    mut step: impl FnMut(&mut Session) -> Result<T>,
+) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        match step(session) {
+            Err(error) if store::is_passing(&error) => pause_after(session, &error, &mut failures),
+            Err(error) => return Err(alarm(session, error)),
             outcome => return outcome,
         }
     }
-    step()
+}
+
+fn pause_after(session: &mut Session, error: &anyhow::Error, failures: &mut u32) {
+    *failures += 1;
+    if *failures == QUIET_RETRIES {
+        // With no way to report it, there is still the next try.
+        let _ = session.incident(
+            "loop-pack-store-fault",
+            &format!("a wait goes on, but no wake can arrive: {error:#}"),
+        );
+    }
+    busy::busy_for(2 * RETRY_GAP);
+    sleep(RETRY_GAP);
+}
+
+fn alarm(session: &mut Session, error: anyhow::Error) -> anyhow::Error {
+    let _ = session.incident(
+        "loop-pack-store-fault",
+        &format!("the agent has stopped, and nothing will wake it: {error:#}"),
+    );
+    error
 }
 
 /// Whether [`Waiter::wait`] has anything to do.
@@ -167,6 +205,9 @@ pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
 }
 
 fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
+    if matches!(lanes, Lanes::NativeInLoop) && session.is_unattended()? {
+        return Ok(true);
+    }
     if session.is_held()? {
         return Ok(false);
     }
@@ -187,14 +228,18 @@ fn news(
     nudge: Option<&str>,
 ) -> Result<Option<(Vec<String>, String)>> {
     let mut parts = Vec::from_iter(nudge.map(String::from));
-    if !matches!(lanes, Lanes::Native) && !session.is_held()? {
+    if !matches!(lanes, Lanes::Native | Lanes::NativeInLoop) && !session.is_held()? {
         let returned = lanes::unreported(session)?.into_iter();
         parts.extend(returned.map(|id| lanes::announcement(&id)));
     }
     let delivery = session.next_delivery()?;
     parts.extend(delivery.iter().map(|found| found.message.text.clone()));
+    let is_persons = delivery
+        .as_ref()
+        .is_some_and(|found| found.message.kind == "loop-person");
+    let heading = if is_persons { RELAYING } else { HEADING };
     let ids = delivery.map(|found| found.ids).unwrap_or_default();
-    Ok((!parts.is_empty()).then(|| (ids, format!("{HEADING}\n{}", parts.join("\n\n")))))
+    Ok((!parts.is_empty()).then(|| (ids, format!("{heading}\n{}", parts.join("\n\n")))))
 }
 
 /// The agent is no longer idle.

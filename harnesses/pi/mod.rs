@@ -1,6 +1,7 @@
 //! pi. Its extension, in `bridge/`, talks to `loop-pack serve`.
 
 mod bundle;
+mod driver;
 mod launch;
 mod loop_pi;
 mod node;
@@ -23,6 +24,7 @@ use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
 use installer::{Finding, Flags, Integration};
 use report::format::Source;
 
+use crate::driver::Driver;
 use crate::harness::{Harness, Launch, UsualHome};
 
 include!(concat!(env!("OUT_DIR"), "/pi.rs"));
@@ -85,6 +87,10 @@ impl Harness for Pi {
             classify: tools::classify,
             replaced_tools: &[tools::POLLING_TOOL],
         })
+    }
+
+    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(driver::Rpc::new(home)))
     }
 
     fn transcripts(&self) -> Option<Source> {

@@ -1,10 +1,14 @@
-//! config.toml: a table per component, which that component validates, and `[host]`.
+//! config.toml: a table per component, which that component validates, and `[host]`. A project's
+//! file is laid over it.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::Deserialize;
+
+use crate::Home;
+use crate::project::{Project, record_of};
 
 const HOST_TABLE: &str = "host";
 /// Read by `loop-pack audit`.
@@ -15,6 +19,8 @@ const AUDIT_TABLE: &str = "audit";
 pub struct HostSettings {
     /// A program and its arguments, run for every incident.
     pub on_incident: Vec<String>,
+    /// The same, whenever a loop ends or needs a person.
+    pub on_end: Vec<String>,
     /// How long idle conversations, logs, incidents and the journal are kept.
     pub keep_days: u32,
     /// Whether git is configured to refuse pushes in lanes.
@@ -27,6 +33,7 @@ impl Default for HostSettings {
     fn default() -> Self {
         Self {
             on_incident: Vec::new(),
+            on_end: Vec::new(),
             keep_days: 30,
             lane_push_fence: true,
             unknown: toml::Table::new(),
@@ -36,13 +43,27 @@ impl Default for HostSettings {
 
 pub struct Config {
     path: PathBuf,
-    stamp: Option<(SystemTime, u64)>,
+    project: Option<PathBuf>,
+    /// Each file that it comes from, as it was then.
+    stamps: Vec<(PathBuf, Option<(SystemTime, u64)>)>,
     tables: Result<toml::Table, String>,
+    /// An untrusted project's tables. Each component takes only what is safe from its own.
+    untrusted: toml::Table,
+    trusted_project: Option<PathBuf>,
+    pub project_warning: Option<String>,
 }
 
 impl Config {
-    pub fn read(path: PathBuf) -> Self {
-        let stamp = stamp(&path);
+    /// `folder` is where the agent works.
+    pub fn read(home: &Home, folder: Option<&Path>) -> Self {
+        let (path, project) = (home.config_file(), folder.and_then(Project::find));
+        let of_project = project
+            .iter()
+            .flat_map(|project| [project.clone(), record_of(home, project)]);
+        let stamps = of_project
+            .chain([path.clone()])
+            .map(|file| (file.clone(), stamp(&file)))
+            .collect();
         let tables = match std::fs::read_to_string(&path) {
             Ok(text) => text
                 .parse()
@@ -51,20 +72,51 @@ impl Config {
             Err(error) => Err(format!("cannot be read as UTF-8 text: {error}")),
         };
         let tables = tables.map_err(|problem| format!("{} {}", path.display(), problem.trim_end()));
-        Self {
+        let mut config = Self {
             path,
-            stamp,
+            project,
+            stamps,
             tables,
+            untrusted: toml::Table::new(),
+            trusted_project: None,
+            project_warning: None,
+        };
+        match config.project.as_deref().map(Project::read) {
+            Some(Ok(project)) => config.lay_over(home, project),
+            Some(Err(error)) => config.project_warning = Some(format!("{error:#}")),
+            None => {}
+        }
+        config
+    }
+
+    fn lay_over(&mut self, home: &Home, mut project: Project) {
+        let shown = project.path.display().to_string();
+        if project.table.remove(HOST_TABLE).is_some() {
+            self.project_warning = Some(format!(
+                "[{HOST_TABLE}] in {shown} is ignored: it applies only in config.toml"
+            ));
+        }
+        if !project.is_trusted(home) {
+            self.untrusted = project.table;
+            self.project_warning = Some(format!(
+                "{shown} is not trusted as it stands, so only its protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
+            ));
+        } else if let Ok(tables) = &mut self.tables {
+            merge(tables, project.table);
+            self.trusted_project = Some(project.path);
         }
     }
 
-    pub fn is_stale(&self) -> bool {
-        stamp(&self.path) != self.stamp
+    pub fn is_stale(&self, folder: &Path) -> bool {
+        Project::find(folder) != self.project
+            || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
     }
 
     /// Places a message about one table.
     pub fn about(&self, table: &str, message: &str) -> String {
-        format!("{}, [{table}]: {message}", self.path.display())
+        let files = self.trusted_project.iter().chain([&self.path]);
+        let files = Vec::from_iter(files.map(|file| file.display().to_string()));
+        format!("{}, [{table}]: {message}", files.join(" or "))
     }
 
     fn table(&self, name: &str) -> Result<toml::Table, String> {
@@ -75,9 +127,20 @@ impl Config {
         }
     }
 
+    /// A rule knows nothing of trust.
+    pub fn rule_settings(&self, rule: &str) -> Result<String, String> {
+        serde_json::to_string(&self.table(rule)?).map_err(|error| error.to_string())
+    }
+
     /// A component's table, as JSON.
     pub fn settings(&self, component: &str) -> Result<String, String> {
-        serde_json::to_string(&self.table(component)?).map_err(|error| error.to_string())
+        let mut table = self.table(component)?;
+        table.extend(
+            self.untrusted
+                .get(component)
+                .map(|asked| ("untrusted".into(), asked.clone())),
+        );
+        serde_json::to_string(&table).map_err(|error| error.to_string())
     }
 
     pub fn host(&self) -> Result<HostSettings, String> {
@@ -105,7 +168,16 @@ impl Config {
     }
 }
 
-fn stamp(path: &std::path::Path) -> Option<(SystemTime, u64)> {
+fn merge(below: &mut toml::Table, above: toml::Table) {
+    for (key, value) in above {
+        match (below.get_mut(&key), value) {
+            (Some(toml::Value::Table(below)), toml::Value::Table(above)) => merge(below, above),
+            (_, value) => drop(below.insert(key, value)),
+        }
+    }
+}
+
+fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
     let metadata = path.metadata().ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }

@@ -47,6 +47,19 @@ impl Doorbell {
         }
     }
 
+    pub fn has_listener(home: &Home, conversation: &str) -> bool {
+        let mut bells = fs::read_dir(conversations(home))
+            .into_iter()
+            .flatten()
+            .flatten();
+        bells.any(|bell| {
+            bell.file_name()
+                .as_bytes()
+                .starts_with(prefix(conversation).as_bytes())
+                && press(&bell.path()).is_ok()
+        })
+    }
+
     pub(crate) fn for_supervisor(
         home: &Home,
         process_id: &str,

@@ -61,6 +61,10 @@ impl Home {
         self.pack_dir().join("cache")
     }
 
+    pub(crate) fn owners(&self) -> PathBuf {
+        self.pack_dir().join("owners")
+    }
+
     /// The doorbells of running processes.
     pub fn bells(&self) -> PathBuf {
         self.pack_dir().join("bells")

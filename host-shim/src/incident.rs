@@ -1,4 +1,4 @@
-//! Incident files, and the user's command for being told about them.
+//! The files of incidents and of loops' outcomes, and the user's commands for being told of them.
 
 use std::io::Write;
 use std::process::Command;
@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use crate::config::HostSettings;
 use crate::home::create_private_dir;
 use crate::machine::spawn_detached;
 use crate::store::{JournalEntry, fresh_id};
@@ -17,8 +18,13 @@ pub fn raise(
     home: &Home,
     conversation: &Conversation,
     entry: &JournalEntry,
-    on_incident: &[String],
+    settings: &HostSettings,
 ) -> Result<()> {
+    let (folder, key, command) = match entry.is_incident {
+        true => (home.incidents(), "on_incident", &settings.on_incident),
+        false if settings.on_end.is_empty() => return Ok(()),
+        false => (home.logs(), "on_end", &settings.on_end),
+    };
     let at = jiff::Timestamp::from_millisecond(entry.at_ms as i64)?;
     let mut record = json!({
         "v": FORMAT,
@@ -36,19 +42,22 @@ pub fn raise(
         }
     }
 
-    let path = home.incidents().join(format!(
+    let path = folder.join(format!(
         "{}-{}.json",
         at.strftime("%Y%m%dT%H%M%S%3fZ"),
         fresh_id()
     ));
-    create_private_dir(&home.incidents())?;
-    // Whoever watches the folder sees only whole files.
-    let mut file = tempfile::NamedTempFile::new_in(home.pack_dir())?;
-    writeln!(file, "{record:#}")?;
-    file.persist(&path)?;
-
-    let Some((program, arguments)) = on_incident.split_first() else {
-        return Ok(());
+    let write = || {
+        create_private_dir(&folder)?;
+        // Whoever watches the folder sees only whole files.
+        let mut file = tempfile::NamedTempFile::new_in(home.pack_dir())?;
+        writeln!(file, "{record:#}")?;
+        anyhow::Ok(file.persist(&path).map(drop)?)
+    };
+    // On a full disk the command still runs.
+    let written = write();
+    let Some((program, arguments)) = command.split_first() else {
+        return written;
     };
     // The summary can hold the model's words, so it never becomes part of a command line.
     let mut command = Command::new(program);
@@ -58,10 +67,17 @@ pub fn raise(
                 .iter()
                 .map(|argument| argument.replace("{file}", &path.to_string_lossy())),
         )
+        .envs(
+            entry.details["outcome"]
+                .as_str()
+                .map(|outcome| ("LOOP_PACK_OUTCOME", outcome)),
+        )
         .env("LOOP_PACK_INCIDENT_FILE", &path)
         .env(
             "LOOP_PACK_INCIDENT_SUMMARY",
             entry.summary.replace('\0', ""),
         );
-    spawn_detached(&mut command).with_context(|| format!("cannot run on_incident's `{program}`"))
+    spawn_detached(&mut command)
+        .with_context(|| format!("cannot run {key}'s `{program}`"))
+        .and(written)
 }

@@ -17,6 +17,8 @@ pub struct Pack {
     pub(crate) config: Rc<Config>,
     pub(crate) extensions: Vec<Extension>,
     pub(crate) rules: Rc<Rules>,
+    /// It stays when `home` is changed, as it is for a trial.
+    config_home: Home,
     loader: Rc<Loader>,
     config_is_new: bool,
     _in_use: File,
@@ -31,11 +33,12 @@ impl Pack {
             .with_context(|| format!("there is no build at {}", build_dir.display()))?;
         let manifest = Manifest::read(&build_dir)?;
         let loader = Rc::new(Loader::new(home, build_dir.clone(), &manifest)?);
-        let config = Rc::new(Config::read(home.config_file()));
+        let config = Rc::new(Config::read(home, None));
         let extensions = entries(&manifest, ComponentKind::Extension)
             .map(|entry| Extension::new(entry, loader.clone()));
         Ok(Self {
             home: home.clone(),
+            config_home: home.clone(),
             extensions: extensions.collect(),
             rules: Rc::new(Rules::new(
                 entries(&manifest, ComponentKind::Rule),
@@ -85,9 +88,9 @@ impl Pack {
     }
 
     /// An edit to config.toml applies from the next event.
-    pub(crate) fn follow_config(&mut self) {
-        if self.config.is_stale() {
-            self.config = Rc::new(Config::read(self.home.config_file()));
+    pub(crate) fn follow_config(&mut self, folder: &Path) {
+        if self.config.is_stale(folder) {
+            self.config = Rc::new(Config::read(&self.config_home, Some(folder)));
             self.config_is_new = true;
             self.extensions.iter_mut().for_each(Extension::reset);
             let rules = entries(&self.manifest, ComponentKind::Rule);
@@ -110,6 +113,7 @@ impl Pack {
                 .collect();
             warnings.extend(self.config.unknown_keys(&names));
             warnings.extend(self.config.host().err());
+            warnings.extend(self.config.project_warning.clone());
         }
         warnings
     }

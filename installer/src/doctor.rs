@@ -1,6 +1,6 @@
 //! Examines an installation, and gives the remedy for each finding.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use host_shim::{Home, Store};
 
 use crate::audit::Grants;
@@ -73,14 +73,32 @@ fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
 fn store(home: &Home) -> Option<Finding> {
     let file = home.state_db();
     let read = || {
+        let store = Store::open(home)?;
+        store
+            .examine()
+            .with_context(|| format!("cannot use {}", file.display()))?;
         Ok(format!(
             "{}: {} conversations",
             file.display(),
-            Store::open(home)?.conversations()?.len()
+            store.conversations()?.len()
         ))
     };
-    let remedy = "free some disk space, or quit the agents and move state.db* away, which forgets what they wait for";
-    file.exists().then(|| Finding::of("store", read(), remedy))
+    let outcome = file.exists().then(read)?;
+    let says = |words| {
+        outcome
+            .as_ref()
+            .is_err_and(|error| format!("{error:#}").contains(words))
+    };
+    let remedy = if says("locked") {
+        "another program holds its write lock, such as an open `sqlite3` or a suspended agent: end or continue that program"
+    } else if says("full") || says("I/O") || says("No space") {
+        "free some space on its disk; nothing is lost"
+    } else if says("readonly") || says("unable to open") {
+        "make the file and its folder writable; nothing is lost"
+    } else {
+        "quit the agents and run `loop-pack doctor --salvage`, which keeps all that can be read"
+    };
+    Some(Finding::of("store", outcome, remedy))
 }
 
 /// `audit` alone reads them, and only after the run.

@@ -1,8 +1,8 @@
 //! A build knows best how to wire itself, so `install --from` has a newer one install itself.
 
-use std::env;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::Result;
 use host_shim::Home;
@@ -21,7 +21,9 @@ pub fn hand_over(home: &Home, draft: &Draft) -> Result<Option<ExitCode>> {
     {
         return Ok(None);
     }
-    let folder = tempfile::tempdir()?;
+    // The temporary folder may not let programs run, and a home must.
+    fs::create_dir_all(home.root())?;
+    let folder = tempfile::tempdir_in(home.root())?;
     let program = folder.path().join("loop-pack");
     files::create(&program, binary, files::PROGRAM)?;
     // The smoke load says what is wrong with one that does not answer.

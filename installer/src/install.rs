@@ -53,6 +53,7 @@ pub fn install(
         }
         deploy::switch_to(home, &lock, integration, &build, true)?;
         integration.wire(home, flags)?;
+        name_left_behind(&builds, &draft)?;
         announce(home, &build, current.as_ref())?;
     }
     Ok(build)
@@ -83,6 +84,23 @@ fn carry_over(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
             last.id
         )
     })
+}
+
+fn name_left_behind(builds: &Builds, draft: &Draft) -> Result<()> {
+    let Some(left) = builds.left_behind() else {
+        return Ok(());
+    };
+    let mut missing = Added::all_of(&left).unwrap_or_default();
+    missing.retain(|added| added.digest_in(&draft.manifest) != Some(&added.digest));
+    for added in &missing {
+        let file = left.dir.join(&added.entry.file);
+        progress::warn(format!(
+            "a rollback left your {added} behind; to have it again, run `loop-pack {} add {}` before the next `prune`",
+            added.noun(),
+            file.display()
+        ));
+    }
+    builds.forget_left_behind()
 }
 
 fn announce(home: &Home, build: &Build, replaced: Option<&Build>) -> Result<()> {

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use host_shim::{Home, Manifest};
 
-use crate::builds::{self, Added, Build, Builds, Draft, Lock};
+use crate::builds::{self, Added, Build, Builds, Draft, LEFT_BEHIND, Lock};
 use crate::{Integration, deploy, progress};
 
 /// To the build whose id starts with `named`, else the way back. `own` makes this binary's build.
@@ -30,7 +30,7 @@ pub fn roll_back(
         .find_map(|left| carry(home, &lock, harness, left, &target));
     if let Some(carrying) = &carrying {
         // It stands in for the target, in the history too.
-        if builds.previous(carrying).is_none() {
+        if !builds.history(&target)?.contains(carrying) {
             builds.set_previous(
                 carrying,
                 builds
@@ -45,7 +45,7 @@ pub fn roll_back(
     }
     let build = carrying.unwrap_or(target);
     if let Some(left) = &left {
-        name_losses(left, &build)?;
+        name_changes(&builds, left, &build)?;
     }
     deploy::switch_to(home, &lock, harness, &build, named.is_some())?;
     Ok(build)
@@ -66,7 +66,8 @@ fn carry(
     }
     let (mut carrying, mut carried) = (None, Vec::new());
     for added in Added::all_of(left).ok()? {
-        if added.digest_in(&draft.manifest) == Some(&added.digest) {
+        // Its own version stays, since that may be what the user is going back for.
+        if added.digest_in(&draft.manifest).is_some() {
             continue;
         }
         let mut tried = draft.clone();
@@ -103,8 +104,11 @@ fn release_of(manifest: &Manifest) -> impl PartialEq + use<> {
     (manifest.version.clone(), manifest.records.clone(), files)
 }
 
-fn name_losses(left: &Build, build: &Build) -> Result<()> {
+fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
     let (id, manifest) = (&left.id, build.manifest()?);
+    let loses_by_version = left
+        .manifest()
+        .is_ok_and(|left| release_of(&left) != release_of(&manifest));
     let all = Added::all_of(left).inspect_err(|error| {
         progress::warn(format!(
             "what you added to build {id} may be left behind: {error:#}"
@@ -120,6 +124,23 @@ fn name_losses(left: &Build, build: &Build) -> Result<()> {
             "build {} {loss} your {added}; `loop-pack rollback {id}` returns to it",
             build.id
         ));
+        if loses_by_version {
+            builds.set_mark(LEFT_BEHIND, left)?;
+        }
+    }
+    for added in Added::all_in(&manifest) {
+        if left
+            .manifest()
+            .is_ok_and(|left| added.digest_in(&left).is_none())
+        {
+            let grants = added.entry.grants.iter().map(|grant| format!(" {grant}"));
+            let grants = Some(String::from_iter(grants)).filter(|grants| !grants.is_empty());
+            progress::warn(format!(
+                "build {} brings back your {added}{}",
+                build.id,
+                grants.map_or(String::new(), |grants| format!(", which may use:{grants}"))
+            ));
+        }
     }
     Ok(())
 }

@@ -30,10 +30,15 @@ pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, harness, Role::Lane));
 
-    for tools in [&root_tools, &lane_tools] {
+    let commands = Vec::from_iter(root.commands().into_iter().map(|command| command.name));
+    for (noun, names) in [
+        ("tool", &root_tools),
+        ("tool", &lane_tools),
+        ("command", &commands),
+    ] {
         let mut seen = HashSet::new();
-        if let Some(name) = tools.iter().find(|name| !seen.insert(*name)) {
-            bail!("two components offer a tool named `{name}`: rename yours");
+        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+            bail!("two components offer a {noun} named `{name}`: rename yours");
         }
     }
 

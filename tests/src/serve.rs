@@ -1,7 +1,7 @@
 //! Speaks to `loop-pack serve`, as a harness other than pi would.
 
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,10 @@ pub struct Client {
 
 impl Client {
     pub fn start(home: &TestHome) -> Self {
-        let mut serve = home.loop_pack(&["serve"]);
+        Self::from_command(home.loop_pack(&["serve"]))
+    }
+
+    pub fn from_command(mut serve: Command) -> Self {
         serve.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut shim = serve.spawn().expect("the shim starts");
         let lines = BufReader::new(shim.stdout.take().expect("piped stdout")).lines();
@@ -43,6 +46,11 @@ impl Client {
         let mut values = lines.map(|line| line.parse::<Value>().expect("JSON"));
         let answer = values.find(|line| line["notice"].is_null());
         answer.expect("an answer")
+    }
+
+    pub fn await_notice(&mut self, text: &str) {
+        let mut lines = self.lines.by_ref().map_while(Result::ok);
+        assert!(lines.any(|line| line.contains(text)), "no notice of {text}");
     }
 
     pub fn exchange(&mut self, line: impl AsRef<[u8]>) -> Value {

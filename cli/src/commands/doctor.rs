@@ -1,7 +1,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use host_shim::Home;
+use host_shim::store::is_passing;
+use host_shim::{Home, Store};
 use installer::{Finding, Level, doctor, progress};
 
 use crate::activity::Output;
@@ -11,9 +12,21 @@ pub struct Args {
     /// Print the findings as a JSON array
     #[arg(long)]
     json: bool,
+    /// First replace a damaged store with one that has all that can still be read
+    #[arg(long)]
+    salvage: bool,
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let fault = || Store::open(home).and_then(|store| store.examine()).err();
+    if args.salvage && home.state_db().exists() && fault().is_some_and(|fault| !is_passing(&fault))
+    {
+        let (aside, rows) = Store::salvage(home)?;
+        eprintln!(
+            "Kept {rows} rows. The damaged store is now {}.",
+            aside.display()
+        );
+    }
     let findings = progress::step("Examining the installation", || {
         doctor::examine(home, harnesses::of(home)?)
     })?;

@@ -158,7 +158,9 @@ impl Source {
 }
 
 fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
-    let report = source.play_cases(&source.build(home)?)?;
+    let candidate = source.build(home)?;
+    show_needs(&candidate);
+    let report = source.play_cases(&candidate)?;
     let mut output = Output::new();
     if as_json {
         output.json(&json!(report))?;
@@ -171,10 +173,7 @@ fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.failed > 0)))
 }
 
-fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
-    Builds::of(home).require_current()?;
-    let candidate = source.build(home)?;
-    let Candidate { name, needs, .. } = &candidate;
+fn show_needs(Candidate { name, needs, .. }: &Candidate) {
     for (capability, meaning) in CAPABILITIES {
         if needs.grants.iter().any(|needed| needed == capability) {
             eprintln!("{name} asks for {capability}, to {meaning}.");
@@ -183,6 +182,13 @@ fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
     if needs.is_gate {
         eprintln!("{name} judges tool calls, so all of them are blocked whenever it cannot run.");
     }
+}
+
+fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
+    Builds::of(home).require_current()?;
+    let candidate = source.build(home)?;
+    let Candidate { name, needs, .. } = &candidate;
+    show_needs(&candidate);
     // Before any of its code runs, since even a case lets it read files.
     ensure!(
         needs.grants.iter().all(|needed| granted.contains(needed)),

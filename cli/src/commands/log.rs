@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::activity::{self, Output, iso, local_time};
 
+const PAGE: u32 = 1_000;
 const FOLLOW_GAP: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
@@ -37,15 +38,22 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         kind: args.kind.as_deref(),
         conversation: args.conversation.as_deref(),
         last: args.last,
+        page: Some(PAGE),
     };
     if args.last == Some(0) {
         filter.last = Some(1);
         filter.after = store.journal(&filter)?.pop().map_or(0, |newest| newest.0);
     }
     loop {
-        for (position, entry) in store.journal(&filter)? {
+        let page = store.journal(&filter)?;
+        let has_more = page.len() == PAGE as usize;
+        filter.last = None;
+        for (position, entry) in page {
             filter.after = position;
             print(&mut output, &entry, args.json)?;
+        }
+        if has_more {
+            continue;
         }
         if !args.follow {
             if filter.after == 0 {
@@ -53,7 +61,6 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             }
             return Ok(ExitCode::SUCCESS);
         }
-        filter.last = None;
         std::thread::sleep(FOLLOW_GAP);
     }
 }

@@ -19,7 +19,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let current = builds.require_current()?;
     let previous = builds.previous(&current);
     let spared = |build: &Build| {
-        *build == current || Some(build) == previous.as_ref() || builds.is_pinned(build)
+        *build == current
+            || Some(build) == previous.as_ref()
+            || builds.is_pinned(build)
+            || Some(build) == builds.left_behind().as_ref()
     };
 
     let mut count = 0;

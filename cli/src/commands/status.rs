@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use host_shim::pending::Kind;
-use host_shim::store::{ConversationRecord, PendingRecord};
+use host_shim::store::{ConversationRecord, JournalFilter, PendingRecord};
 use host_shim::types::Role;
 use host_shim::{Home, Pack, Session, Store, now_ms};
 use serde_json::{Value, json};
@@ -15,6 +15,9 @@ pub struct Args {
     /// Also list the conversations that wait for nothing
     #[arg(long)]
     all: bool,
+    /// In every home that has the pack
+    #[arg(long)]
+    all_homes: bool,
     #[arg(long)]
     json: bool,
 }
@@ -23,12 +26,23 @@ struct Status {
     record: ConversationRecord,
     /// What the components say about it.
     line: String,
+    home: Home,
+    /// Whether a harness has it open. A lane's is not known.
+    is_open: Option<bool>,
+    last_request_ms: Option<u64>,
     held_by: Vec<String>,
     pending: Vec<PendingRecord>,
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
-    let mut statuses = gather(home, &activity::store(home)?)?;
+    let homes = match args.all_homes {
+        true => harnesses::homes_with_the_pack(home),
+        false => vec![home.clone()],
+    };
+    let mut statuses = Vec::new();
+    for home in &homes {
+        statuses.extend(gather(home, &activity::store(home)?)?);
+    }
     statuses.retain(|status| args.all || !status.line.is_empty() || !status.pending.is_empty());
     let mut output = Output::new();
     if args.json {
@@ -57,7 +71,24 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
             session.switch_to(record.conversation.clone());
             session.status_line()
         });
+        let is_root = record.conversation.role == Role::Root;
+        let is_open = session
+            .as_mut()
+            .filter(|_| is_root)
+            .map(harnesses::control::is_open);
+        let requests = JournalFilter {
+            kind: Some("request"),
+            conversation: Some(id),
+            last: Some(1),
+            ..JournalFilter::default()
+        };
         Ok(Status {
+            home: home.clone(),
+            is_open: is_open.transpose()?,
+            last_request_ms: store
+                .journal(&requests)?
+                .pop()
+                .map(|(_, entry)| entry.at_ms),
             line: line.transpose()?.unwrap_or_default(),
             held_by: store.holders(id)?,
             pending: activity::pending(store, id)?,
@@ -86,10 +117,13 @@ impl Status {
             "{}  {harness} {} in {folder}, last active {}",
             conversation.id,
             self.role(),
-            local_time(*seen_ms)
+            local_time(self.last_request_ms.unwrap_or(*seen_ms))
         ))?;
         if !self.line.is_empty() {
             output.line(&format!("  {}", self.line))?;
+        }
+        if self.is_open == Some(false) && !self.line.is_empty() {
+            output.line("  its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`")?;
         }
         if !self.held_by.is_empty() {
             output.line("  wakes are held until you send a prompt")?;
@@ -132,6 +166,9 @@ impl Status {
             "role": self.role(),
             "folder": conversation.cwd.to_string_lossy(),
             "last_active": iso(self.record.seen_ms),
+            "last_request": self.last_request_ms.map(iso),
+            "open": self.is_open,
+            "home": self.home.root().to_string_lossy(),
             "status": self.line,
             "held": !self.held_by.is_empty(),
             "pending": pending.collect::<Vec<_>>(),

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::{Conversation, Home, Pack, Session};
+use installer::progress::printable;
 
 use crate::activity::{self, Output};
 
@@ -39,7 +40,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         }
     }
 
-    let done = if owners.is_empty() {
+    let (done, mut session) = if owners.is_empty() {
         let is_whole_id = conversations
             .iter()
             .any(|conversation| conversation.id == *id);
@@ -52,17 +53,24 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         });
         let conversation = only(conversations, id, "give more of it")?;
         let done = format!("stopped every watcher and timer of {}", conversation.id);
-        Session::visit(Pack::running(home)?, conversation).stop_all()?;
-        done
+        let mut session = Session::visit(Pack::running(home)?, conversation);
+        session.stop_all()?;
+        (done, session)
     } else {
         let conversation = only(owners, id, "add --conversation ID")?;
-        ensure!(
-            Session::visit(Pack::running(home)?, conversation).stop(id)?,
-            "{id} has already ended"
-        );
-        format!("stopped {id}")
+        let mut session = Session::visit(Pack::running(home)?, conversation);
+        ensure!(session.stop(id)?, "{id} has already ended");
+        (format!("stopped {id}"), session)
     };
     Output::new().line(&done)?;
+    // Only the report of its end: a timer that is due is for the harness.
+    session.report_ended_processes()?;
+    if session.status_line()?.contains("loop stalled") {
+        let id = printable(&session.conversation().id);
+        eprintln!(
+            "The loop waited for nothing else, so it has stalled. `loop-pack resume {id}` carries on."
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -36,7 +36,10 @@ fn leave_out(value: &mut Value, path: &[&Segment]) -> Option<()> {
             leave_out(fields.get_mut(key)?, rest).or_else(|| fields.remove(key).map(drop))
         }
         (Value::Array(items), (Segment::Seq { index }, rest)) => {
-            leave_out(items.get_mut(*index)?, rest).or_else(|| Some(items.remove(*index)).map(drop))
+            if leave_out(items.get_mut(*index)?, rest).is_none() {
+                items.remove(*index);
+            }
+            Some(())
         }
         _ => None,
     }

@@ -50,5 +50,7 @@ pub fn parse<T: DeserializeOwned>(table: &str) -> Result<(T, Vec<String>), Strin
     let settings =
         serde_path_to_error::deserialize(serde_ignored::Deserializer::new(table, &mut warn))
             .map_err(|error| format!("`{}`: {}", error.path(), error.inner()))?;
+    // What an untrusted project asks for. Most components rightly take none of it.
+    warnings.retain(|warning| warning != "unknown key `untrusted` is ignored");
     Ok((settings, warnings))
 }

@@ -4,7 +4,6 @@ use kit::types::{Context, Message};
 use kit::{journal, outbox};
 use serde_json::json;
 
-use crate::SETTINGS;
 use crate::alarm::Alarm;
 use crate::lifecycle::{Loop, Phase};
 use crate::spending::{Gauge, Spending, Warning};
@@ -17,7 +16,7 @@ pub fn review(cx: &Context, active: &mut Loop) {
 }
 
 fn set_timer(active: &Loop) {
-    if SETTINGS.budget.time.0 > 0 {
+    if active.spending.budget().time.0 > 0 {
         Alarm::Budget.set(
             active.spending.next_review(),
             "loop time budget",
@@ -43,7 +42,7 @@ pub fn enforce(cx: &Context, active: &mut Loop) -> bool {
         "limit": gauge.limit,
         "goal": active.goal,
     });
-    active.pause(&summary);
+    active.pause_as("spent", &summary);
     journal::incident(
         "loop-budget-spent",
         &format!("the loop paused: {summary}"),
@@ -88,7 +87,7 @@ pub fn renew_if_spent(cx: &Context, active: &mut Loop) {
         .gauges(cx.now)
         .any(|gauge| gauge.used >= gauge.limit)
     {
-        active.spending = Spending::since(cx.now);
+        active.spending = Spending::since(cx.now, active.spending.limits);
         journal::write("budget", "renewed by a person", "{}");
     }
     set_timer(active);

@@ -14,7 +14,12 @@ const TAIL_LINES: usize = 80;
 
 pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     let summary = shortened(summary, 200);
-    let Some(command) = &SETTINGS.check.command else {
+    // A shell that has left the project has left its settings behind too.
+    let usual = match cx.folders.work.starts_with(&active.folder) {
+        true => &SETTINGS.check.command,
+        false => &active.first_check,
+    };
+    let Some(command) = active.terms.check.clone().or(usual.clone()) else {
         return finish(active, &summary);
     };
     active.enter(Phase::Waiting);
@@ -24,7 +29,7 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     journal::write("check", &format!("running `{command}`"), "{}");
     let started = processes::start(&Process {
         key: CHECK.into(),
-        command: command.clone(),
+        command: from_first_folder(cx, active, command),
         label: "the loop's check command".into(),
         deadline: cx.now + SETTINGS.check.deadline.0,
         retry_after_ms: None,
@@ -33,6 +38,16 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     });
     if let Err(error) = started {
         active.pause(&format!("its check command cannot start: {error}"));
+    }
+}
+
+fn from_first_folder(cx: &Context, active: &Loop, command: String) -> String {
+    match active.folder.is_empty() || active.folder == cx.folders.work {
+        true => command,
+        false => format!(
+            "cd '{}' || exit; {command}",
+            active.folder.replace('\'', r"'\''")
+        ),
     }
 }
 
@@ -78,7 +93,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
 }
 
 fn finish(active: &mut Loop, summary: &str) {
-    active.end(&format!("done: {summary}"));
+    active.end("done", &format!("done: {summary}"));
     pending::clear();
     agent::notify(&format!("Loop done: {summary}"));
 }

@@ -24,7 +24,8 @@ pub fn marker(text: &str) -> Option<Marker<'_>> {
     let rest = rest
         .trim_start_matches(is_emphasis)
         .trim_end_matches(|c| is_emphasis(c) || ".!".contains(c));
-    if rest.is_empty() {
+    // The second is the rules' own wording, quoted.
+    if rest.is_empty() || rest.starts_with('<') && rest.ends_with('>') {
         return None;
     }
     // Whatever is not a letter is decoration: bullets, numbers, quotes, headings, emoji.
@@ -33,6 +34,28 @@ pub fn marker(text: &str) -> Option<Marker<'_>> {
         "PAUSED" => Some(Marker::Paused(rest)),
         "WAITING" => Some(waiting(rest)),
         _ => None,
+    }
+}
+
+/// Whether the last line may only mention a marker: it is quoted, fenced, or one item of a list.
+pub fn is_doubtful(text: &str) -> bool {
+    let is_item = |line: &str| {
+        let (bullet, _) = line.split_once(' ').unwrap_or_default();
+        matches!(
+            bullet.trim_start_matches(|c: char| c.is_ascii_digit()),
+            "-" | "*" | "+" | "." | ")"
+        )
+    };
+    match Vec::from_iter(kit::gist::lines(text).rev().take(2))[..] {
+        [last, ..]
+            if last.starts_with(['>', '"', '“'])
+                || last.starts_with("```")
+                || last.starts_with("~~~") =>
+        {
+            true
+        }
+        [last, before] => is_item(last) && is_item(before),
+        _ => false,
     }
 }
 
@@ -99,6 +122,7 @@ mod tests {
             "DONE",
             "DONE:",
             "**DONE:**",
+            "DONE: <summary>",
             "done: shipped",
             "NOT DONE: tests fail",
             "I will say DONE: when it is",

@@ -2,7 +2,7 @@
 
 use kit::observer::{Event, StopReason};
 use kit::types::{Context, Ending};
-use kit::{journal, outbox, pending};
+use kit::{outbox, pending};
 
 use crate::closeout::Closeout;
 use crate::failure::Cause;
@@ -34,16 +34,26 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             recovery::schedule(cx, Some(active), Some(Cause::Restart));
         }
         Event::Compacted => {
-            outbox::advise(&prompts::reminder(&active.goal));
+            outbox::advise(&prompts::reminder(&active.whole_goal(), &active.terms));
             active.closeout.iter().for_each(Closeout::explain);
         }
-        Event::RequestStarted => active.enter(Phase::Working),
+        Event::RequestStarted => {
+            active.next_step = None;
+            active.enter(Phase::Working);
+        }
         Event::RequestEnded(reply) => {
             active.spending.add(reply);
+            active.requests += 1;
+            active.tokens = active
+                .tokens
+                .saturating_add(reply.input_tokens)
+                .saturating_add(reply.output_tokens);
             budget::warn_if_near(cx, active);
         }
         Event::ToolEnded(finished) => {
             active.enter(Phase::Working);
+            // What a person said goes to the model with this call's result.
+            outbox::withdraw(prompts::PERSON);
             if active.changes.saw(finished) {
                 active.reset_chain();
             }
@@ -63,7 +73,7 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
         }
         Event::Settled(Ending::Interrupted) => {
             active.close_turn();
-            active.stall("interrupted");
+            active.interrupt();
         }
         Event::Settled(Ending::Aborted) => {
             active.close_turn();
@@ -76,9 +86,7 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             active.checking = false;
             if active.phase == Phase::Waiting && !settle::anything_pending() {
                 active.close_turn();
-                let why = "everything it waited for was stopped";
-                active.stall(why);
-                journal::write("loop", &format!("stalled: {why}"), "{}");
+                active.stall("everything it waited for was stopped");
             }
         }
         _ => {}
@@ -88,7 +96,9 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
 /// A wake can start a turn whose first request is never made, which leaves nothing to wait for.
 fn was_in_a_turn(active: &Loop) -> bool {
     active.phase == Phase::Working
-        || (active.phase == Phase::Waiting && !settle::anything_pending())
+        || (active.phase == Phase::Waiting
+            && !settle::anything_pending()
+            && active.next_step.is_none())
 }
 
 /// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.
@@ -112,7 +122,7 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
             start(cx, Launch::from_harness(cx, goal));
             outbox::advise(&prompts::rules());
         }
-        (None, Some(_)) => drop(Loop::update(|active| active.end("the goal ended"))),
+        (None, Some(_)) => drop(Loop::update(|active| active.end("ended", "the goal ended"))),
         (None, None) => {}
     }
 }

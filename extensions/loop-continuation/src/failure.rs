@@ -8,6 +8,8 @@ use kit::types::Instant;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::reset;
+
 /// A provider's mistake must not put the loop to sleep for ever.
 const LONGEST_RETRY_AFTER: Millis = Millis::hours(24);
 
@@ -33,6 +35,11 @@ const SIGNS: [(Cause, &[&str]); 6] = [
             "content_policy",
             "policy_error",
             "usage policy",
+            "cyberpolicy",
+            "biopolicy",
+            "bio_policy",
+            "policyviolation",
+            "policy_violation",
         ],
     ),
     (Cause::EncryptedHistory, &["invalid_encrypted_content"]),
@@ -40,8 +47,8 @@ const SIGNS: [(Cause, &[&str]); 6] = [
         Cause::Quota,
         &[
             "insufficient_quota",
-            "usage limit",
-            "usage_limit",
+            "spendlimitexceeded",
+            "spend_limit_exceeded",
             "credit balance",
             "billing",
         ],
@@ -68,11 +75,25 @@ const SIGNS: [(Cause, &[&str]); 6] = [
             "context length",
             "context_length",
             "context window",
+            "context_window",
+            "contextwindow",
             "context size",
             "prompt is too long",
             "request_too_large",
         ],
     ),
+];
+
+/// A plan's allowance, which comes back by itself.
+const LIMIT_SIGNS: [&str; 8] = [
+    "usage limit",
+    "usage_limit",
+    "usagelimit",
+    "hit your limit",
+    "hour limit",
+    "session limit",
+    "weekly limit",
+    "daily limit",
 ];
 
 impl Cause {
@@ -104,15 +125,21 @@ pub struct Diagnosis {
     pub detail: String,
     /// The provider asked not to be called before this.
     pub retry_at: Option<Instant>,
+    /// A usage limit. It is no `Cause`, since a rolled-back build could not read a new one.
+    pub is_limit: bool,
 }
 
-pub fn diagnose(failure: &Failure, now: Instant) -> Diagnosis {
+pub fn diagnose(failure: &Failure, now: Instant, zone: impl FnOnce() -> String) -> Diagnosis {
     let text = shortened(&failure.message, 2000).to_lowercase();
     let status = failure.http_status.or_else(|| status_in(&text));
     let sign = SIGNS
         .iter()
         .find(|(_, words)| words.iter().any(|word| text.contains(word)));
+    let reset = reset::time_in(&text, now, zone);
+    let is_limit = LIMIT_SIGNS.iter().any(|sign| text.contains(sign))
+        || reset.is_some() && text.contains("limit");
     let cause = match (sign.map(|(cause, _)| *cause), status) {
+        _ if is_limit => Cause::Quota,
         (Some(cause @ (Cause::Policy | Cause::EncryptedHistory | Cause::Quota)), _) => cause,
         (_, Some(401 | 403)) => Cause::Authentication,
         (_, Some(402)) => Cause::Quota,
@@ -130,10 +157,14 @@ pub fn diagnose(failure: &Failure, now: Instant) -> Diagnosis {
         .retry_after
         .as_deref()
         .and_then(|value| header_delay(value.trim(), now));
-    let delay = header.or_else(|| delay_in(&text));
+    let delay = reset
+        .map(|at| Millis(at.saturating_sub(now)))
+        .or(header)
+        .or_else(|| delay_in(&text));
     Diagnosis {
         cause,
         detail,
+        is_limit,
         retry_at: delay.map(|delay| now + delay.min(LONGEST_RETRY_AFTER).0),
     }
 }
@@ -175,7 +206,7 @@ mod tests {
             http_status: None,
             retry_after: retry_after.map(Into::into),
         };
-        diagnose(&failure, NOW)
+        diagnose(&failure, NOW, || "UTC".into())
     }
 
     #[test]
@@ -194,6 +225,11 @@ mod tests {
             ("OpenAI API error (403): no", Cause::Authentication),
             ("No API key for provider: openai", Cause::Authentication),
             ("500 {\"code\":\"cyber_policy\"}", Cause::Policy),
+            (
+                r#"{"codex_error_info":"context_window_exceeded"}"#,
+                Cause::ContextLength,
+            ),
+            ("cyberPolicy: no", Cause::Policy),
             ("400 invalid_encrypted_content", Cause::EncryptedHistory),
             (
                 "400 prompt is too long: 201000 tokens",

@@ -2,10 +2,12 @@
 
 use kit::journal;
 use kit::types::Context;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::brief::{Brief, require_digest, require_host, require_repository};
 use crate::closeout::Closeout;
+use crate::spending::Limits;
 use crate::{SETTINGS, charter, files};
 
 const PREFIX: &str = "loop:";
@@ -14,6 +16,19 @@ pub struct Launch {
     pub goal: String,
     pub from_harness: bool,
     pub closeout: Option<Closeout>,
+    pub terms: Terms,
+    pub limits: Limits,
+}
+
+/// What `loop-pack loop` asks of one loop.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub check: Option<String>,
+    /// An absolute path.
+    pub plan: Option<String>,
+    /// Each step begins in a new context.
+    pub fresh: bool,
 }
 
 impl Launch {
@@ -44,6 +59,8 @@ impl Launch {
         Self {
             goal: goal.into(),
             from_harness: true,
+            terms: Terms::default(),
+            limits: Limits::default(),
             closeout: closeout(cx, &cx.folders.work, SETTINGS.closeout.path.as_deref()),
         }
     }
@@ -84,6 +101,8 @@ fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
     Ok(Launch {
         goal: goal.into(),
         from_harness: false,
+        terms: Terms::default(),
+        limits: Limits::default(),
         closeout,
     })
 }

@@ -7,14 +7,17 @@ mod changes;
 mod charter;
 mod check;
 mod closeout;
+mod control;
 mod ending;
 mod events;
 mod failure;
 mod files;
 mod launch;
 mod lifecycle;
+mod plan;
 mod prompts;
 mod recovery;
+mod reset;
 mod settings;
 mod settle;
 mod spending;
@@ -23,14 +26,14 @@ mod status;
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::commands::{Command, Response};
 use kit::observer::Event;
+use kit::outbox;
 use kit::settings::Configured;
 use kit::turns::Stop;
 use kit::types::{Context, Ending, Instant, Message, Role, Timer};
-use kit::{outbox, pending};
 
 use crate::alarm::Alarm;
 use crate::launch::Launch;
-use crate::lifecycle::Loop;
+use crate::lifecycle::{Loop, OWN_PROMPT};
 
 static SETTINGS: Configured<settings::Settings> = Configured::empty();
 
@@ -52,12 +55,14 @@ impl kit::commands::Guest for Component {
     }
 
     fn run(cx: Context, _name: String, arguments: String) -> Result<Response, String> {
+        if let Ok(control) = serde_json::from_str::<control::Control>(&arguments) {
+            return control.obey(&cx);
+        }
         let mut prompt = None;
         let notice = match arguments.trim() {
             "" | "status" => Loop::load().map(|active| status::report(&cx, &active)),
             word if word.eq_ignore_ascii_case("stop") => Loop::update(|active| {
-                active.end("stopped by a person");
-                pending::clear();
+                control::stop(active);
                 "Loop stopped. Its timers and watchers are cancelled.".into()
             }),
             goal => {
@@ -75,7 +80,7 @@ impl kit::commands::Guest for Component {
 
 impl kit::turns::Guest for Component {
     fn input(cx: Context, text: String) -> Result<(), String> {
-        if cx.role == Role::Lane {
+        if cx.role == Role::Lane || text.starts_with(OWN_PROMPT) {
             return Ok(());
         }
         // The prompt that `/loop GOAL` sends comes back through here.
@@ -86,8 +91,9 @@ impl kit::turns::Guest for Component {
         }
         recovery::forget();
         Loop::update(|active| {
-            active.hear_person();
-            budget::renew_if_spent(&cx, active);
+            // A person who types is in no runner, so nothing would begin the next step.
+            active.terms.fresh &= echo;
+            control::hear_person(&cx, active);
         });
         Ok(())
     }

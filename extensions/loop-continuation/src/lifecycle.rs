@@ -7,17 +7,21 @@ use kit::{agent, journal, outbox, processes, saved, state};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::SETTINGS;
 use crate::alarm::Alarm;
 use crate::changes::Changes;
 use crate::closeout::Closeout;
-use crate::launch::Launch;
+use crate::launch::{Launch, Terms};
 use crate::spending::Spending;
+use crate::{SETTINGS, files};
 
 const KEY: &str = "loop";
+const LAST_KEY: &str = "last loop";
+const GOAL_KEY: &str = "goal";
+/// Starts a prompt that is the pack's own, and no person's.
+pub const OWN_PROMPT: &str = "[loop-pack] ";
 /// Names both the process of the check command and the wake that reports its failure.
 pub const CHECK: &str = "check";
-/// The loop is saved on every event, and the model has the whole goal anyway.
+/// The loop is saved on every event, so the whole goal is kept apart.
 const GOAL_CHARACTERS: usize = 2000;
 /// How long a refused request is held before the question is put again.
 const HOLD: Millis = Millis::hours(1);
@@ -60,11 +64,44 @@ pub struct Loop {
     pub changes: Changes,
     pub closeout: Option<Closeout>,
     pub spending: Spending,
+    pub terms: Terms,
+    /// Where it began, the commit there, and the check that applied.
+    pub folder: String,
+    pub commit: Option<String>,
+    pub first_check: Option<String>,
+    /// The word for how it last stopped running.
+    pub outcome: String,
+    /// Unlike `spending`, these are never renewed.
+    pub requests: u64,
+    pub tokens: u64,
+    /// The ends of its latest turns, oldest first.
+    pub last_words: Vec<String>,
+    /// The most boxes of the plan that have been ticked.
+    pub ticked: usize,
+    /// The reasons for which its latest claim to be done has been sent back once.
+    pub doubts: Vec<String>,
+    /// The prompt that is due in a new context, and how many there have been.
+    pub next_step: Option<String>,
+    pub steps: u32,
+    /// No request goes before this, to spare a usage limit.
+    pub resting_until: Instant,
 }
 
 impl Loop {
     pub fn load() -> Option<Self> {
         saved::load(KEY)
+    }
+
+    /// The running loop, or else the one that ended last.
+    pub fn latest() -> Option<Self> {
+        Self::load().or_else(|| saved::load(LAST_KEY))
+    }
+
+    pub fn whole_goal(&self) -> String {
+        // An older build may have started another loop since.
+        state::get(GOAL_KEY)
+            .filter(|goal| self.has_goal(goal))
+            .unwrap_or(self.goal.clone())
     }
 
     /// Edits the running loop, if there is one.
@@ -74,6 +111,7 @@ impl Loop {
         let result = change(&mut after);
         if after.phase == Phase::Over {
             state::remove(KEY);
+            saved::save(LAST_KEY, &after);
         } else if after != before {
             saved::save(KEY, &after);
         }
@@ -92,9 +130,17 @@ impl Loop {
             started: cx.now,
             holding: holding.unwrap_or(false),
             closeout: launch.closeout,
-            spending: Spending::since(cx.now),
+            spending: Spending::since(cx.now, launch.limits),
+            terms: launch.terms,
+            folder: cx.folders.work.clone(),
+            commit: files::output_of(
+                &["git", "rev-parse", "--verify", "--quiet", "HEAD"],
+                &cx.folders.work,
+            ),
+            first_check: SETTINGS.check.command.clone(),
             ..Self::default()
         };
+        state::set(GOAL_KEY, &launch.goal);
         new.closeout.iter().for_each(Closeout::explain);
         new.changes.look(cx);
         agent::set_unattended(true);
@@ -106,27 +152,46 @@ impl Loop {
         self.goal == shortened(goal, GOAL_CHARACTERS)
     }
 
-    pub fn end(&mut self, why: &str) {
+    pub fn end(&mut self, outcome: &str, why: &str) {
         self.disarm();
         self.phase = Phase::Over;
         self.release_wakes();
         agent::set_unattended(false);
-        note(&format!("ended: {why}"));
+        self.conclude("ended", outcome, why);
     }
 
     pub fn pause(&mut self, why: &str) {
+        self.pause_as("paused", why);
+    }
+
+    pub fn pause_as(&mut self, outcome: &str, why: &str) {
         self.disarm();
-        (self.phase, self.reason, self.holding) = (Phase::Paused, why.into(), true);
+        (self.phase, self.holding) = (Phase::Paused, true);
         outbox::hold();
-        note(&format!("paused: {why}"));
+        self.conclude("paused", outcome, why);
         agent::notify(&format!("Loop paused: {why}. Any message resumes it."));
     }
 
     pub fn stall(&mut self, why: &str) {
+        if matches!(self.phase, Phase::Working | Phase::Waiting) {
+            self.phase = Phase::Stalled;
+            self.conclude("stalled", "stalled", why);
+        }
+    }
+
+    /// The person is there, so nobody is told.
+    pub fn interrupt(&mut self) {
         self.enter(Phase::Stalled);
         if self.phase == Phase::Stalled {
-            self.reason = why.into();
+            self.reason = "interrupted".into();
         }
+    }
+
+    /// The `outcome` of an entry has the shim run `on_end`.
+    fn conclude(&mut self, verb: &str, outcome: &str, why: &str) {
+        (self.outcome, self.reason) = (outcome.into(), why.into());
+        let details = json!({"outcome": outcome, "goal": self.goal});
+        journal::write("loop", &format!("{verb}: {why}"), &details.to_string());
     }
 
     /// Only a person ends a pause.
@@ -140,7 +205,7 @@ impl Loop {
         if self.phase == Phase::Paused {
             note("resumed by a person");
         }
-        self.phase = Phase::Working;
+        (self.phase, self.next_step, self.resting_until) = (Phase::Working, None, 0);
         self.hear_news();
         self.stop_check();
     }
@@ -185,7 +250,7 @@ impl Loop {
     /// The harness starts turns of its own, for a goal or a returning lane, even during a pause.
     pub fn refuse_request(&self, cx: &Context) -> Option<Instant> {
         if self.phase != Phase::Paused {
-            return None;
+            return Some(self.resting_until);
         }
         if cx.abilities.contains(Abilities::ABORT) {
             agent::abort();
@@ -193,7 +258,7 @@ impl Loop {
         Some(cx.now + HOLD.0)
     }
 
-    fn release_wakes(&mut self) {
+    pub fn release_wakes(&mut self) {
         if self.holding && self.phase != Phase::Paused {
             self.holding = false;
             outbox::release();

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::SETTINGS;
 use crate::ending::Marker;
+use crate::launch::Terms;
 
 macro_rules! endings {
     () => {
@@ -33,6 +34,7 @@ pub enum Reason {
     Unmarked,
     StaleWaiting,
     UntimedWaiting,
+    OpenPlan,
 }
 
 impl Reason {
@@ -40,12 +42,14 @@ impl Reason {
         match marker {
             Some(Marker::Waiting { until: Some(_), .. }) => Self::StaleWaiting,
             Some(Marker::Waiting { until: None, .. }) => Self::UntimedWaiting,
+            Some(Marker::Done(_)) => Self::OpenPlan,
             _ => Self::Unmarked,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::OpenPlan => "open-plan",
             Self::Unmarked => "unmarked",
             Self::StaleWaiting => "stale-waiting",
             Self::UntimedWaiting => "untimed-waiting",
@@ -54,6 +58,7 @@ impl Reason {
 
     fn explanation(self) -> &'static str {
         match self {
+            Self::OpenPlan => "the plan is not finished",
             Self::Unmarked => "you stopped, but the loop is not over",
             Self::StaleWaiting => "the time in your WAITING line has passed",
             Self::UntimedWaiting => "your WAITING line has no time in the form below",
@@ -65,8 +70,28 @@ pub fn rules() -> Message {
     Message::new("loop-rules", RULES, json!({}))
 }
 
-pub fn reminder(goal: &str) -> Message {
-    Message::new("loop-rules", format!("Goal: {goal}\n\n{RULES}"), json!({}))
+/// The key and the kind of the wake for a message that a person sent from outside.
+pub const PERSON: &str = "loop-person";
+
+pub fn briefing(goal: &str, terms: &Terms) -> String {
+    let mut text = format!("Goal: {goal}\n\n");
+    if let Some(plan) = &terms.plan {
+        text += &format!(
+            "The plan is in {plan}. Work through its open boxes, and tick each when it is finished.\n"
+        );
+    }
+    if let Some(check) = &terms.check {
+        text += &format!("The loop is done only if this passes: {check}\n");
+    }
+    if terms.fresh {
+        text += "Take one step, then stop, with notes for the next and no ending line unless one applies. \
+            The next step starts in a new context, with only the goal, the plan and those notes.\n";
+    }
+    text + RULES
+}
+
+pub fn reminder(goal: &str, terms: &Terms) -> Message {
+    Message::new("loop-rules", briefing(goal, terms), json!({}))
 }
 
 pub fn nudge(
@@ -74,7 +99,7 @@ pub fn nudge(
     goal: &str,
     count: u32,
     reason: Reason,
-    closeout_flaw: Option<String>,
+    flaw: Option<String>,
 ) -> Message {
     let text = format!(
         "loop-continuation (re-prompt {count} of {}): {}, and nothing is pending that would wake \
@@ -83,7 +108,7 @@ pub fn nudge(
         reason.explanation(),
         iso(now),
         shortened(goal, 300),
-        closeout_flaw.map(|flaw| flaw + "\n").unwrap_or_default(),
+        flaw.map(|flaw| flaw + "\n").unwrap_or_default(),
         SETTINGS.nudge_text.as_deref().unwrap_or(ADVICE),
         endings!(),
     );

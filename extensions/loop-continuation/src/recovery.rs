@@ -4,7 +4,7 @@ use kit::observer::Failure;
 use kit::pending::{self, Kind};
 use kit::time::{Millis, iso};
 use kit::types::{Context, Instant, Message, Timer};
-use kit::{agent, journal, saved, timers};
+use kit::{agent, journal, machine, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -17,6 +17,8 @@ use crate::settings::When;
 const KEY: &str = "recovery";
 /// Credit rarely comes back by itself.
 const QUOTA_RESUMES: u32 = 2;
+/// Between two tries under a usage limit.
+const LIMITED_GAP: Millis = Millis::minutes(20);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,11 +32,13 @@ struct Recovery {
     quota_resumes: u32,
     /// It has given up, and said so.
     stopped: bool,
+    /// When a usage limit that the harness reports as reached ends.
+    limited_until: Option<Instant>,
 }
 
 pub fn note_failure(cx: &Context, failure: Option<&Failure>) {
     saved::update(KEY, |recovery: &mut Recovery| {
-        recovery.diagnosis = failure.map(|failure| diagnose(failure, cx.now));
+        recovery.diagnosis = failure.map(|failure| diagnose(failure, cx.now, machine::time_zone));
     });
 }
 
@@ -46,9 +50,21 @@ pub fn note_failure_text(cx: &Context, text: &str) {
         retry_after: None,
     };
     saved::update(KEY, |recovery: &mut Recovery| {
-        recovery
-            .diagnosis
-            .get_or_insert_with(|| diagnose(&failure, cx.now));
+        let found = diagnose(&failure, cx.now, machine::time_zone);
+        // The harness's own field for the cause comes only with the turn's end.
+        let says_more = |known: &Diagnosis| {
+            known.cause == Cause::ProviderError && found.cause != known.cause
+                || known.retry_at.is_none() && found.is_limit
+        };
+        if recovery.diagnosis.as_ref().is_none_or(says_more) {
+            recovery.diagnosis = Some(found);
+        }
+    });
+}
+
+pub fn note_limit(until: Instant) {
+    saved::update(KEY, |recovery: &mut Recovery| {
+        recovery.limited_until = Some(until)
     });
 }
 
@@ -108,7 +124,13 @@ impl Recovery {
             cause,
             detail,
             retry_at,
+            is_limit,
         } = diagnosis;
+        let limited_until = self.limited_until.filter(|until| *until > cx.now);
+        let (is_limit, retry_at) = (
+            *is_limit || limited_until.is_some(),
+            limited_until.or(*retry_at),
+        );
         if cause.needs_a_person() {
             return Err(self.give_up(cause.name(), diagnosis));
         }
@@ -116,34 +138,43 @@ impl Recovery {
             return Ok(());
         }
         self.recent.retain(|at| at + settings.window.0 > cx.now);
-        if self.recent.len() >= settings.max_resumes {
+        if !is_limit && self.recent.len() >= settings.max_resumes {
             return Err(self.give_up("resume-cap", diagnosis));
         }
-        if *cause == Cause::Quota && retry_at.is_none() {
+        if *cause == Cause::Quota && retry_at.is_none() && !is_limit {
             if self.quota_resumes >= QUOTA_RESUMES {
                 return Err(self.give_up(cause.name(), diagnosis));
             }
             self.quota_resumes += 1;
         }
 
-        let backoff = doubled(settings.first_delay, self.attempts).min(settings.max_delay.0);
+        let backoff = match is_limit {
+            true if retry_at.is_some() && self.attempts == 0 => settings.first_delay.0,
+            true => LIMITED_GAP.0,
+            false => doubled(settings.first_delay, self.attempts).min(settings.max_delay.0),
+        };
         let due = (cx.now + backoff).max(retry_at.unwrap_or(0));
         let delay = Millis(due - cx.now);
         self.attempts += 1;
         self.stopped = false;
-        self.recent.push(cx.now);
+        self.recent.extend((!is_limit).then_some(cx.now));
+        let name = if is_limit {
+            "usage-limit"
+        } else {
+            cause.name()
+        };
         let details = json!({
             "attempt": self.attempts,
-            "cause": cause.name(),
+            "cause": name,
             "detail": detail,
             "delayMs": delay.0,
             "at": iso(due),
         })
         .to_string();
-        let summary = format!("resuming in {delay} after {}", cause.name());
+        let summary = format!("resuming in {delay} after {name}");
         journal::write("recovery", &summary, &details);
         agent::notify(&format!("loop-continuation: {summary}."));
-        Alarm::Resume.set(due, &format!("resume after {}", cause.name()), details);
+        Alarm::Resume.set(due, &format!("resume after {name}"), details);
         Ok(())
     }
 

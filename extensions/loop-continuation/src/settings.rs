@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kit::time::Millis;
 use regex_lite::Regex;
 use serde::Deserialize;
+use serde_json::Value;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -16,9 +17,12 @@ pub struct Settings {
     pub check_ins: u32,
     pub check: Check,
     pub closeout: Closeout,
-    pub budget: Budget,
+    budget: Budget,
     pub launch: Launch,
     pub recovery: Recovery,
+    pub command_timeout: Millis,
+    /// This table in the file of a project that is not trusted.
+    untrusted: Value,
 }
 
 #[derive(Deserialize)]
@@ -37,12 +41,54 @@ pub struct Closeout {
 }
 
 /// Zero means no limit.
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(default)]
 pub struct Budget {
     pub time: Millis,
     pub tokens: u64,
     pub requests: u64,
+    pub quota: Option<Percent>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Percent(pub f64);
+
+impl TryFrom<Value> for Percent {
+    type Error = String;
+
+    fn try_from(given: Value) -> Result<Self, String> {
+        let number = given
+            .as_str()
+            .and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
+        let share = number.filter(|share| (1.0..=100.0).contains(share));
+        share.map(Self).ok_or(format!(
+            "{given} is no share of a limit; give one such as \"80%\""
+        ))
+    }
+}
+
+impl Settings {
+    /// An untrusted project can lower a budget, and do nothing else.
+    pub fn budget(&self) -> Budget {
+        let asked = &self.untrusted["budget"];
+        let lower = |own: u64, asked: Option<u64>| {
+            [own, asked.unwrap_or(0)]
+                .into_iter()
+                .filter(|limit| *limit > 0)
+                .min()
+                .unwrap_or(0)
+        };
+        Budget {
+            time: Millis(lower(
+                self.budget.time.0,
+                Millis::from_json(&asked["time"]).ok().map(|time| time.0),
+            )),
+            tokens: lower(self.budget.tokens, asked["tokens"].as_u64()),
+            requests: lower(self.budget.requests, asked["requests"].as_u64()),
+            ..self.budget
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -101,6 +147,8 @@ impl Default for Settings {
             budget: Budget::default(),
             launch: Launch::default(),
             recovery: Recovery::default(),
+            command_timeout: Millis::minutes(30),
+            untrusted: Value::Null,
         }
     }
 }
@@ -120,6 +168,7 @@ impl Default for Budget {
             time: Millis::hours(24),
             tokens: 0,
             requests: 0,
+            quota: None,
         }
     }
 }

@@ -1,36 +1,60 @@
 //! Decides what follows a turn in a loop.
 
 use kit::pending::{self, Item, Kind};
-use kit::text::shortened;
+use kit::text::{listed, shortened};
 use kit::time::{Millis, iso};
 use kit::types::{Context, Instant, Message, Timer, Wake};
 use serde_json::{Value, json};
 
 use crate::alarm::{Alarm, doubled};
-use crate::ending::{Marker, marker};
-use crate::lifecycle::{Loop, Phase};
+use crate::ending::{Marker, is_doubtful, marker};
+use crate::lifecycle::{Loop, OWN_PROMPT, Phase};
+use crate::plan::Plan;
 use crate::{SETTINGS, budget, check, prompts};
 
 /// A deadline this far in the past is a mistake, not a slow reply.
 const STALE: Millis = Millis::seconds(5);
 const AWAITED: [Kind; 3] = [Kind::Lane, Kind::Process, Kind::Timer];
 const LISTED_PER_KIND: u32 = 10;
+const KEPT_TURNS: usize = 3;
+const KEPT_BYTES_PER_TURN: usize = 3000;
 
 /// Returns the nudge, if the turn is to go on.
 pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
     active.close_turn();
+    keep_last_words(active, text);
     let marker = marker(text);
     if active.phase == Phase::Paused && !matches!(marker, Some(Marker::Done(_))) {
+        return None;
+    }
+    if pending::items(Kind::Wake, u32::MAX)
+        .iter()
+        .any(|wake| wake.key == prompts::PERSON)
+    {
+        // The model has yet to hear what a person said.
+        active.enter(Phase::Waiting);
         return None;
     }
     if active.changes.shell_changed_files(cx) {
         active.reset_chain();
     }
+    let plan_flaw = review_plan(active);
 
     let closeout = active.closeout.as_ref().and_then(|file| file.judge());
+    let claim = match (&marker, &closeout) {
+        (Some(Marker::Done(summary)), _) => Some(*summary),
+        (_, Some(Ok(()))) => Some("the closeout file is written"),
+        _ => None,
+    };
+    if let Some(summary) = claim.filter(|_| plan_flaw.is_none()) {
+        let doubt = doubt(active, marker.is_some() && is_doubtful(text));
+        if doubt.is_none() {
+            check::claim_done(cx, active, summary);
+        }
+        return doubt;
+    }
+    active.doubts.clear();
     match (&marker, &closeout) {
-        (Some(Marker::Done(summary)), _) => check::claim_done(cx, active, summary),
-        (_, Some(Ok(()))) => check::claim_done(cx, active, "the closeout file is written"),
         (Some(Marker::Paused(why)), _) => active.pause(&shortened(why, 200)),
         _ if budget::enforce(cx, active) => {}
         (
@@ -44,13 +68,77 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         }
         _ if anything_pending() && !has_stopped_early(active, text) => wait_for_pending(cx, active),
         _ => {
-            let flaw = closeout.and_then(Result::err);
+            let flaw = plan_flaw.or(closeout.and_then(Result::err));
             let reason = prompts::Reason::of(marker.as_ref());
             let count = active.spend_nudge(reason.name())?;
-            return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
+            if !active.terms.fresh {
+                return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
+            }
+            let (notes, flaw) = (active.last_words.join("\n---\n"), flaw.unwrap_or_default());
+            active.steps += 1;
+            active.next_step = Some(format!(
+                "{OWN_PROMPT}Take the next step. {flaw}\nYour notes from the last ones, oldest first:\n{notes}"
+            ));
+            active.enter(Phase::Waiting);
         }
     }
     None
+}
+
+fn keep_last_words(active: &mut Loop, text: &str) {
+    let words = &mut active.last_words;
+    words.push(
+        text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES_PER_TURN))..].into(),
+    );
+    words.drain(..words.len().saturating_sub(KEPT_TURNS));
+}
+
+/// A ticked box is progress. Returns what keeps the plan from being finished.
+fn review_plan(active: &mut Loop) -> Option<String> {
+    let path = active.terms.plan.clone()?;
+    let plan = match Plan::read(&path) {
+        Ok(plan) => plan,
+        Err(problem) => return Some(format!("Restore the plan: {problem}.")),
+    };
+    if plan.ticked > active.ticked {
+        active.ticked = plan.ticked;
+        active.reset_chain();
+    }
+    Some(format!(
+        "{path} has {} boxes ticked. The next is: {}",
+        plan.progress(),
+        plan.open.first()?
+    ))
+}
+
+/// Sends a claim to be done back, once for each reason.
+fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
+    let lanes = Vec::from_iter(
+        pending::items(Kind::Lane, LISTED_PER_KIND)
+            .iter()
+            .map(listed),
+    );
+    let mention = "your last line may only mention DONE:. If the whole goal is met, end with DONE: on a plain line of its own. If not, carry on.";
+    let working = format!(
+        "these subagents are still working:\n{}\nEnd your turn to wait for them, or stop them, or end with DONE: again to leave them.",
+        lanes.join("\n")
+    );
+    let reasons = [
+        ("mention", may_be_a_mention, mention),
+        ("lanes", !lanes.is_empty(), &working),
+    ];
+    let (reason, _, text) = reasons.into_iter().find(|(reason, holds, _)| {
+        *holds && !active.doubts.iter().any(|raised| raised == reason)
+    })?;
+    if active.phase == Phase::Paused {
+        return None;
+    }
+    active.doubts.push(reason.into());
+    Some(Message::new(
+        "loop-continuation",
+        format!("loop-continuation: the loop is not over yet, because {text}"),
+        json!({"reason": reason}),
+    ))
 }
 
 pub fn anything_pending() -> bool {

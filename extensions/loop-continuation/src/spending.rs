@@ -6,6 +6,7 @@ use kit::types::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::SETTINGS;
+use crate::settings::Budget;
 
 /// The warning comes with a tenth of a budget left, but no sooner than this before the end.
 const LONGEST_WRAP_UP: Millis = Millis::minutes(30);
@@ -16,6 +17,7 @@ const WRAP_UP_REQUESTS: u64 = 2;
 #[serde(default)]
 pub struct Spending {
     since: Instant,
+    pub limits: Limits,
     pub tokens: u64,
     pub requests: u64,
     /// The size of the latest request, as a guess at the next.
@@ -27,6 +29,15 @@ pub struct Spending {
 pub struct Warning {
     pub at: Instant,
     pub requests: u64,
+}
+
+/// Those that were given for this loop, in place of the settings'.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub time_ms: Option<u64>,
+    pub tokens: Option<u64>,
+    pub requests: Option<u64>,
 }
 
 /// One budget that has a limit.
@@ -54,11 +65,26 @@ impl Gauge {
 }
 
 impl Spending {
-    pub fn since(now: Instant) -> Self {
+    pub fn since(now: Instant, limits: Limits) -> Self {
         Self {
             since: now,
+            limits,
             ..Self::default()
         }
+    }
+
+    pub fn budget(&self) -> Budget {
+        let usual = SETTINGS.budget();
+        Budget {
+            time: self.limits.time_ms.map_or(usual.time, Millis),
+            tokens: self.limits.tokens.unwrap_or(usual.tokens),
+            requests: self.limits.requests.unwrap_or(usual.requests),
+            ..usual
+        }
+    }
+
+    fn wrap_up_ms(&self) -> u64 {
+        (self.budget().time.0 / 10).min(LONGEST_WRAP_UP.0)
     }
 
     pub fn add(&mut self, reply: &Reply) {
@@ -68,7 +94,7 @@ impl Spending {
     }
 
     pub fn gauges(&self, now: Instant) -> impl Iterator<Item = Gauge> + use<> {
-        let budget = &SETTINGS.budget;
+        let budget = self.budget();
         let answered = self
             .warned
             .is_some_and(|warning| self.requests > warning.requests);
@@ -77,7 +103,7 @@ impl Spending {
                 name: "time",
                 used: now.saturating_sub(self.since),
                 limit: budget.time.0,
-                reserve: wrap_up_ms(),
+                reserve: self.wrap_up_ms(),
                 binding: self.warned.is_some() && now >= self.next_review(),
             },
             Gauge {
@@ -101,14 +127,10 @@ impl Spending {
 
     /// A warning that came late, because the machine slept, still leaves time to wrap up.
     pub fn next_review(&self) -> Instant {
-        let end = self.since + SETTINGS.budget.time.0;
+        let end = self.since + self.budget().time.0;
         match self.warned {
-            Some(warning) => end.max(warning.at + wrap_up_ms()),
-            None => end - wrap_up_ms(),
+            Some(warning) => end.max(warning.at + self.wrap_up_ms()),
+            None => end - self.wrap_up_ms(),
         }
     }
-}
-
-fn wrap_up_ms() -> u64 {
-    (SETTINGS.budget.time.0 / 10).min(LONGEST_WRAP_UP.0)
 }

@@ -2,13 +2,16 @@
 
 use kit::time::{Millis, iso};
 use kit::types::Context;
+use serde_json::{Value, json};
 
 use crate::SETTINGS;
 use crate::lifecycle::{Loop, Phase};
+use crate::plan::Plan;
 
 /// For the status line.
 pub fn line(cx: &Context, active: &Loop) -> String {
     let mut parts = vec![format!("loop {}", phase(active))];
+    parts.extend(plan_progress(active).map(|progress| format!("plan {progress}")));
     if active.nudges > 0 {
         parts.push(format!("nudges {}/{}", active.nudges, SETTINGS.nudges));
     }
@@ -46,10 +49,12 @@ pub fn report(cx: &Context, active: &Loop) -> String {
             .map(|gauge| format!("Budget: {}", gauge.describe())),
     );
     lines.extend(
-        SETTINGS
+        active
+            .terms
             .check
-            .command
             .iter()
+            .chain(&SETTINGS.check.command)
+            .take(1)
             .map(|command| format!("Check: {command}")),
     );
     lines.extend(
@@ -59,6 +64,34 @@ pub fn report(cx: &Context, active: &Loop) -> String {
             .map(|closeout| format!("Closeout: {}", closeout.path)),
     );
     lines.join("\n")
+}
+
+/// For programs. It only grows.
+pub fn view(cx: &Context, latest: &Loop) -> Value {
+    let outcome = match latest.phase {
+        Phase::Working | Phase::Waiting => "running",
+        Phase::Stalled => "stalled",
+        Phase::Paused if latest.outcome != "spent" => "paused",
+        Phase::Paused | Phase::Over => &latest.outcome,
+    };
+    json!({
+        "outcome": outcome,
+        "why": if outcome == "running" { line(cx, latest) } else { latest.reason.clone() },
+        "goal": latest.goal,
+        "folder": Some(&latest.folder).filter(|folder| !folder.is_empty()).unwrap_or(&cx.folders.work),
+        "commit": latest.commit,
+        "started_ms": latest.started,
+        "requests": latest.requests.max(latest.spending.requests),
+        "tokens": latest.tokens.max(latest.spending.tokens),
+        "last_words": latest.last_words.last(),
+        "plan": plan_progress(latest),
+        "next_step": latest.next_step,
+        "steps": latest.steps,
+    })
+}
+
+fn plan_progress(active: &Loop) -> Option<String> {
+    Some(Plan::read(active.terms.plan.as_ref()?).ok()?.progress())
 }
 
 fn phase(active: &Loop) -> &'static str {

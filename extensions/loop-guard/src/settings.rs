@@ -10,7 +10,7 @@ use crate::rules::{self, BuiltIn};
 use crate::scripts::{self, Script};
 
 #[derive(Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 pub struct Settings {
     rules: BTreeMap<String, Mode>,
     pub ask_timeout: Millis,
@@ -21,6 +21,18 @@ pub struct Settings {
     protected_path: rules::ProtectedPath,
     #[serde(rename = "spawn-allow-list")]
     spawn_allow_list: rules::SpawnAllowList,
+    /// This table in the file of a project that is not trusted.
+    untrusted: serde_json::Value,
+}
+
+/// An untrusted project can protect more paths, and do nothing else.
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: serde::Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
+        let mut settings = Self::deserialize(table)?;
+        let paths = rules::ProtectedPath::deserialize(&settings.untrusted["protected-path"]);
+        settings.protected_path.extend(paths.unwrap_or_default());
+        Ok(settings)
+    }
 }
 
 impl Default for Settings {
@@ -32,6 +44,7 @@ impl Default for Settings {
             root_poll: rules::RootPoll::default(),
             protected_path: rules::ProtectedPath::default(),
             spawn_allow_list: rules::SpawnAllowList::default(),
+            untrusted: serde_json::Value::Null,
         }
     }
 }

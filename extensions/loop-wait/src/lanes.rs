@@ -19,7 +19,7 @@ pub fn started(cx: &Context, lane: &Lane) {
     saved::save(&key, &deadline);
     let agent = one_line(&lane.agent, LABEL_CHARS);
     let reason = format!(
-        "lane run={} agent={agent} reached its deadline without returning. Check it, then stop it or wait again.",
+        "the deadline of lane run={} agent={agent}. If it has not returned by then, check it, then stop it or wait again.",
         lane.id
     );
     timer::set(cx, &key, deadline, &reason, None);

@@ -68,8 +68,8 @@ impl shell_observer::Guest for Component {
 }
 
 impl kit::alarms::Guest for Component {
-    fn timer_fired(cx: Context, _timer: Timer) {
-        limits::expire(&cx);
+    fn timer_fired(cx: Context, timer: Timer) {
+        limits::expire(&cx, &timer);
     }
 
     fn output_matched(_cx: Context, _process: ProcessInfo, _output: MatchedOutput) {}

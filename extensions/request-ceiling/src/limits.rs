@@ -10,11 +10,14 @@ use crate::SETTINGS;
 use crate::follow_up::{self, Cause};
 use crate::request::{KEY, Request};
 
+/// A timer that is this late shows that the machine slept.
+const ASLEEP: Millis = Millis::minutes(1);
+
 impl Request {
     fn limit(&self) -> (Instant, Cause) {
         let silence = self.silent_since() + SETTINGS.no_progress.0;
         let total = self.started + SETTINGS.total.0;
-        if silence < total {
+        if silence < total || SETTINGS.total.0 == 0 {
             (silence, Cause::NoProgress)
         } else {
             (total, Cause::Total)
@@ -83,8 +86,13 @@ pub fn observe(cx: &Context, event: &Event) {
     }
 }
 
-pub fn expire(cx: &Context) {
-    if let Some(request) = Request::load() {
+pub fn expire(cx: &Context, timer: &Timer) {
+    if let Some(mut request) = Request::load() {
+        if cx.now > timer.due + ASLEEP.0 {
+            // The request is not to blame for time in which the machine slept.
+            (request.started, request.last_output) = (cx.now, None);
+            return request.watch(cx);
+        }
         follow_up::note(request.limit().1, &request, cx.now);
         agent::abort();
     }

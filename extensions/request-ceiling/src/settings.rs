@@ -54,7 +54,6 @@ impl Settings {
     pub fn validate(&self) -> Result<(), String> {
         let positive = [
             ("no_progress", self.no_progress.0),
-            ("total", self.total.0),
             ("brake.after", self.brake.after.into()),
             ("brake.first_delay", self.brake.first_delay.0),
             ("brake.max_delay", self.brake.max_delay.0),

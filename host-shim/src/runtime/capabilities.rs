@@ -247,12 +247,16 @@ impl agent::Host for Capabilities {
 impl journal::Host for Capabilities {
     fn write(&mut self, kind: String, summary: String, details: String) -> Result<()> {
         let (scope, owner) = self.spend(summary.len() + details.len())?;
-        scope.store.record(&scope.entry(
+        let entry = scope.entry(
             owner.component,
             &kind,
             &summary,
             serde_json::from_str(&details)?,
-        ))?;
+        );
+        scope.store.record(&entry)?;
+        if kind == "loop" && entry.details["outcome"].is_string() {
+            scope.push(Effect::Report(entry));
+        }
         Ok(())
     }
 

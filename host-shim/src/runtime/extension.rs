@@ -77,6 +77,16 @@ impl Extension {
         }
     }
 
+    /// A failure is kept, and met by each call.
+    pub fn load(&self) {
+        self.linked
+            .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.linked.get().is_some()
+    }
+
     /// Drops the instance, so that the next call configures a new one.
     pub fn reset(&mut self) {
         self.live = None;
@@ -123,12 +133,9 @@ impl Extension {
         config: &Config,
         may_use_defaults: bool,
     ) -> wasmtime::Result<(Hooks, Guest)> {
-        let linked = self
-            .linked
-            .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
-        let linked = linked
-            .as_ref()
-            .map_err(|problem| format_err!("{problem}"))?;
+        self.load();
+        let linked = self.linked.get().expect("it was just loaded").as_ref();
+        let linked = linked.map_err(|problem| format_err!("{problem}"))?;
         let name = &self.entry.name;
         let mut guest = Guest::new(&self.loader.engine, Capabilities::new(name.clone()));
         guest.limiter(|capabilities| &mut capabilities.limits);

@@ -120,23 +120,28 @@ impl Rules {
         outcome.inspect_err(|fault| _ = self.last_fault.replace(Some(fault.clone())))
     }
 
-    fn instantiate(&self, rule: &Rule) -> wasmtime::Result<Instance> {
-        // Whatever a manifest says, a rule is granted nothing.
-        let entry = ComponentEntry {
-            grants: Vec::new(),
-            ..rule.entry.clone()
-        };
-        let component = rule.component.get_or_init(|| {
+    /// A failure is kept, and met by each verdict.
+    pub fn load_all(&self) {
+        self.rules.iter().for_each(|rule| _ = self.load(rule));
+    }
+
+    fn load<'a>(&self, rule: &'a Rule) -> &'a Result<Component, String> {
+        rule.component.get_or_init(|| {
+            // Whatever a manifest says, a rule is granted nothing.
+            let entry = ComponentEntry {
+                grants: Vec::new(),
+                ..rule.entry.clone()
+            };
             self.loader
                 .load(&entry)
                 .map_err(|error| format!("{error:#}"))
-        });
-        let mut instance = Instance::new(
-            component
-                .as_ref()
-                .map_err(|problem| format_err!("{problem}"))?,
-        )?;
-        let settings = self.config.settings(&entry.name);
+        })
+    }
+
+    fn instantiate(&self, rule: &Rule) -> wasmtime::Result<Instance> {
+        let (entry, component) = (&rule.entry, self.load(rule).as_ref());
+        let mut instance = Instance::new(component.map_err(|problem| format_err!("{problem}"))?)?;
+        let settings = self.config.rule_settings(&entry.name);
         let warnings = super::configure(
             &instance.setup,
             &mut instance.store,

@@ -45,7 +45,8 @@ pub enum Effect {
     Launch(String),
     Dismiss(String),
     Direct(Directive),
-    Incident(JournalEntry),
+    /// An incident, or the outcome of a loop, for the user's command.
+    Report(JournalEntry),
 }
 
 /// Unwinds a component that needs a probe's output.
@@ -99,7 +100,7 @@ impl Scope {
             ..entry
         };
         self.store.record(&entry)?;
-        self.push(Effect::Incident(entry));
+        self.push(Effect::Report(entry));
         Ok(())
     }
 

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 
 use super::input::{self, Ability, Call, Input, Open, Request};
 use super::output::{
-    Admission, CommandResponse, Done, MaybeMessage, MaybeResult, Notice, Opened, Output, Verdict,
+    Admission, CommandResponse, Done, MaybeMessage, MaybeResult, MaybeWake, Notice, Opened, Output,
+    Verdict,
 };
 use super::parked::Parked;
 use super::{Adapter, PROTOCOL, convert, push_fence};
 use crate::observer::Event;
+use crate::ownership::{Claim, Duty};
 use crate::pending::Kind;
 use crate::shell::Reach;
 use crate::types::{Action, ToolCall};
@@ -19,6 +21,9 @@ pub struct Server {
     session: Session,
     adapter: Option<&'static Adapter>,
     reruns: bool,
+    /// Missing while another process has the conversation open.
+    delivery: Option<Claim>,
+    is_second: bool,
     parked: Vec<(u64, Parked)>,
     /// `wake_ready` has been sent for what is in the outbox.
     hinted: bool,
@@ -87,6 +92,8 @@ impl Server {
             session,
             adapter,
             reruns,
+            delivery: None,
+            is_second: false,
             parked: Vec::new(),
             hinted: false,
             status: None,
@@ -101,7 +108,9 @@ impl Server {
 
     fn resume(&mut self, delivered: &[String], takeover: bool) -> Result<Vec<String>> {
         self.session.acknowledge(delivered)?;
-        if !takeover {
+        if !self.delivers() {
+            self.report(anyhow!("this conversation is open in another process too, which gets its wakes until it quits"));
+        } else if !takeover {
             self.session.observe(Event::Opened)?;
         }
         Ok(self
@@ -110,6 +119,16 @@ impl Server {
             .into_iter()
             .map(|lane| lane.key)
             .collect())
+    }
+
+    /// A claim that cannot be made at all must not cost a wake.
+    fn delivers(&mut self) -> bool {
+        if self.delivery.is_none() {
+            let claim = Duty::Delivery.claim(&self.session.pack().home, self.conversation_id());
+            self.is_second = matches!(claim, Ok(None));
+            self.delivery = claim.ok().flatten();
+        }
+        !self.is_second
     }
 
     pub fn conversation_id(&self) -> &str {
@@ -168,6 +187,7 @@ impl Server {
             Request::Cancel { request } => done(self.cancel(request)?),
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
+            Request::NextWake { .. } if self.is_second => json!(MaybeWake { wake: None }),
             Request::NextWake { wait } => {
                 self.hinted = false;
                 session.tick()?;
@@ -213,7 +233,11 @@ impl Server {
 
     /// Does what has fallen due, and tells the harness what that and the latest requests changed.
     pub fn catch_up(&mut self) {
-        let ticked = self.session.tick();
+        let ticked = if self.delivers() {
+            self.session.tick()
+        } else {
+            Ok(())
+        };
         self.parked.retain_mut(|(id, request)| {
             let outcome = request.poll(&mut self.session).transpose();
             outcome
@@ -222,12 +246,20 @@ impl Server {
         });
         self.send_directives();
         if let Err(error) = ticked.and(self.announce()) {
+            if self.trouble.is_none() {
+                let _ = self.session.incident(
+                    "loop-pack-store-fault",
+                    &format!("wakes may be late: {error:#}"),
+                );
+            }
             self.report(error.context("wakes may be late"));
         }
     }
 
     fn announce(&mut self) -> Result<()> {
-        let ready = !self.session.is_held()? && !self.session.pending(Kind::Wake)?.is_empty();
+        let ready = !self.is_second
+            && !self.session.is_held()?
+            && !self.session.pending(Kind::Wake)?.is_empty();
         if ready && !self.hinted {
             Notice::WakeReady.send();
         }
@@ -245,7 +277,12 @@ impl Server {
     /// When to catch up if nothing else happens first, on the wall clock.
     pub fn next_due(&mut self) -> Option<u64> {
         let holds = self.parked.iter().filter_map(|(_, request)| request.due());
-        holds.chain(self.session.next_due()).min()
+        let due = if self.is_second {
+            Some(crate::now_ms() + 1_000)
+        } else {
+            self.session.next_due()
+        };
+        holds.chain(due).min()
     }
 
     pub fn report(&mut self, error: anyhow::Error) {

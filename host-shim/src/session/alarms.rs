@@ -9,7 +9,7 @@ use super::{SHIM, Session};
 use crate::alarms::{self, Exit, ProcessEnd, ProcessInfo};
 use crate::observer;
 use crate::pending::Kind;
-use crate::runtime::{Effect, Guest};
+use crate::runtime::{Effect, Guest, end_of};
 use crate::store::{ProcessRecord, fresh_id};
 use crate::types::{Context, Message, Timer};
 
@@ -106,6 +106,17 @@ impl Session {
         Ok(())
     }
 
+    pub fn report_ended_processes(&mut self) -> Result<()> {
+        while self
+            .store()?
+            .next_process_report(&self.conversation.id)?
+            .is_some()
+        {
+            self.transact(report_process)?;
+        }
+        Ok(())
+    }
+
     /// Finds the processes that have no supervisor.
     fn sweep(&mut self, now_ms: u64) -> Result<()> {
         let machine = self.machine.clone();
@@ -150,9 +161,15 @@ impl Session {
                 .into_iter()
                 .find(|process| process.request.key == key)
             {
+                let log =
+                    std::fs::read(event.pack.home.process_log(&process.id)).unwrap_or_default();
+                let tail = end_of(&String::from_utf8_lossy(&log));
                 scope.store.end_process(
                     &process.id,
-                    &ProcessEnd::without_output(Exit::Stopped, scope.now_ms),
+                    &ProcessEnd {
+                        tail,
+                        ..ProcessEnd::without_output(Exit::Stopped, scope.now_ms)
+                    },
                 )?;
                 scope.push(Effect::Dismiss(process.id));
                 return Ok(true);

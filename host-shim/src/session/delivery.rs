@@ -76,6 +76,16 @@ impl Session {
         Ok(merge(taken))
     }
 
+    /// For a person's message from outside, which nothing may hold back.
+    pub fn release_wakes(&mut self) -> Result<()> {
+        self.transact(|event| {
+            for holder in event.store().holders(&event.scope.conversation.id)? {
+                event.store().set_hold(event.owner(&holder), false)?;
+            }
+            Ok(())
+        })
+    }
+
     pub fn is_held(&mut self) -> Result<bool> {
         Ok(!self.store()?.holders(&self.conversation.id)?.is_empty())
     }

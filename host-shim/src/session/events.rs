@@ -1,9 +1,12 @@
 //! Turns, requests and lanes. A component that fails here is skipped, with an incident.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use super::Session;
-use super::transaction::Discard;
+use super::transaction::{self, Discard};
+use crate::Store;
 use crate::observer::Event;
 use crate::turns::Stop;
 use crate::types::Message;
@@ -13,7 +16,7 @@ const KEPT_RESULT_BYTES: usize = 4 << 10;
 impl Session {
     /// A person sent a prompt. Returns why it is refused, if it is.
     pub fn input(&mut self, text: &str) -> Result<Option<String>> {
-        let outcome = self.transact(|event| {
+        let admit = |event: &mut transaction::Event| {
             for index in event.extensions() {
                 let called = event.call(index, text.len(), |hooks, guest, cx| {
                     Some(hooks.turns.as_ref()?.call_input(guest, cx, text))
@@ -23,6 +26,17 @@ impl Session {
                 }
             }
             Ok(None)
+        };
+        let outcome = self.transact(admit).or_else(|error| {
+            // A prompt that would leave the agent unattended must not pass for chat.
+            let rehearsal = Rc::new(Store::in_memory()?);
+            let was_scratch = std::mem::replace(&mut self.is_scratch, true);
+            let refusal = self.transact_quietly(&rehearsal, admit);
+            self.is_scratch = was_scratch;
+            match rehearsal.is_unattended(&self.conversation.id)? {
+                true => Ok(Some(format!("loop-pack: the loop was not started: {error:#}. `loop-pack doctor` names the remedy."))),
+                false => refusal?.map(Some).ok_or(error),
+            }
         });
         self.traced("input", text, outcome)
     }

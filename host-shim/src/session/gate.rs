@@ -25,12 +25,19 @@ impl Session {
             self.warn_once(format!(
                 "{error:#}. Tool calls are still guarded, but not logged."
             ));
-            self.transact_quietly(&Rc::new(Store::in_memory()?), |event| {
-                ask_gates(event, call)
-            })
+            let stand_in = self.stand_in_store()?;
+            self.transact_quietly(&stand_in, |event| ask_gates(event, call))
         });
         let verdict = verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")));
         self.traced("judge", call, verdict)
+    }
+
+    /// An empty store that knows whether anybody is there. If that cannot be read, nobody is.
+    fn stand_in_store(&mut self) -> Result<Rc<Store>> {
+        let (store, is_unattended) = (Store::in_memory()?, self.is_unattended().unwrap_or(true));
+        store.mark_seen(&self.conversation, 0)?;
+        store.set_unattended(&self.conversation.id, is_unattended)?;
+        Ok(Rc::new(store))
     }
 
     /// Loading is the slow part, so it does not hold the lock that every conversation needs, and
@@ -45,6 +52,7 @@ impl Session {
         for gate in extensions.filter(|extension| extension.entry.required) {
             let _ = gate.prepare(&self.pack.config);
         }
+        self.pack.rules.load_all();
         if let Some(Ok(Ok(store))) = opening.map(JoinHandle::join) {
             self.store = Some(Rc::new(store));
         }

@@ -28,10 +28,11 @@ pub use delivery::Delivery;
 pub use fitting::fit;
 
 use crate::machine::ThisMachine;
+use crate::ownership::{Duty, conversation_of};
 use crate::runtime::Shells;
-use crate::store::Owner;
-use crate::types::Folders;
-use crate::{Conversation, Directive, Machine, Pack, Store};
+use crate::store::{JournalEntry, JournalFilter, Owner};
+use crate::types::{Folders, Message};
+use crate::{Conversation, Directive, Machine, Pack, Store, incident};
 
 /// The shim's own name where a component's is expected. No component can have it.
 const SHIM: &str = "(shim)";
@@ -63,7 +64,13 @@ impl Session {
         Self::open_on(pack, conversation, Rc::new(machine))
     }
 
-    pub fn open_on(pack: Pack, conversation: Conversation, machine: Rc<dyn Machine>) -> Self {
+    pub fn open_on(
+        mut pack: Pack,
+        mut conversation: Conversation,
+        machine: Rc<dyn Machine>,
+    ) -> Self {
+        conversation.id = conversation_of(&pack.home, conversation.id);
+        pack.follow_config(&conversation.cwd);
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         let wiring = conversation.harness.wiring.iter();
         let folders = Folders {
@@ -116,8 +123,14 @@ impl Session {
         &self.pack
     }
 
+    /// Whether a runner owns the harness, and so does the waiting.
+    pub fn is_driven(&self) -> bool {
+        Duty::Runner.is_claimed(&self.pack.home, &self.conversation.id)
+    }
+
     /// Changes whom the next events are about. The components stay loaded.
-    pub fn switch_to(&mut self, conversation: Conversation) {
+    pub fn switch_to(&mut self, mut conversation: Conversation) {
+        conversation.id = conversation_of(&self.pack.home, conversation.id);
         self.folders.work = conversation.cwd.to_string_lossy().into();
         self.conversation = Rc::new(conversation);
         self.offered_tools = None;
@@ -156,12 +169,39 @@ impl Session {
 
     /// Reports a fault of the adapter's that no person is there to see.
     pub fn incident(&mut self, kind: &str, summary: &str) -> Result<()> {
-        self.transact(|event| {
-            let entry = event
-                .scope
-                .entry(SHIM, kind, summary, serde_json::json!({}));
-            Ok(event.scope.raise(entry)?)
-        })
+        let entry = self.entry(kind, summary, true);
+        // The store may be the fault.
+        let _ = self.store().map(|store| store.record(&entry));
+        let settings = self.pack.config.host().unwrap_or_default();
+        incident::raise(&self.pack.home, &self.conversation, &entry, &settings)
+    }
+
+    /// Writes a line of the adapter's in the journal.
+    pub fn record(&mut self, kind: &str, summary: &str) -> Result<()> {
+        let entry = self.entry(kind, summary, false);
+        Ok(self.store()?.record(&entry).map(drop)?)
+    }
+
+    /// The entries of this conversation and its lanes, with their positions.
+    pub fn journal_after(&mut self, after: i64) -> Result<Vec<(i64, JournalEntry)>> {
+        let (store, conversation) = (self.store()?, Some(self.conversation.id.as_str()));
+        Ok(store.journal(&JournalFilter {
+            after,
+            conversation,
+            ..JournalFilter::default()
+        })?)
+    }
+
+    fn entry(&self, kind: &str, summary: &str, is_incident: bool) -> JournalEntry {
+        JournalEntry {
+            at_ms: self.machine.now_ms(),
+            conversation: self.conversation.id.clone(),
+            component: SHIM.into(),
+            kind: kind.into(),
+            summary: summary.into(),
+            details: serde_json::json!({}),
+            is_incident,
+        }
     }
 
     fn shim(&self) -> Owner<'_> {
@@ -172,6 +212,35 @@ impl Session {
     }
 
     fn store(&mut self) -> Result<Rc<Store>> {
+        if let Some(gone) = self.store.take_if(|store| store.is_gone(&self.pack.home)) {
+            let restored = gone
+                .restore(&self.pack.home)
+                .inspect_err(|_| self.store = Some(gone.clone()))?;
+            let outcome = if restored {
+                "and has been restored from what was open"
+            } else {
+                "so what it held is lost: timers, watchers and any loop"
+            };
+            self.warn_once(format!(
+                "{} was deleted or replaced, {outcome}",
+                self.pack.home.state_db().display()
+            ));
+            if !restored {
+                let _ = self.incident(
+                    "loop-pack-store-fault",
+                    "the store was replaced while an agent ran, so its waits and its loop are lost",
+                );
+                let lost = Message { kind: "loop-pack".into(), text: "loop-pack's store was lost, and your timers and watchers with it. Check on what you were waiting for.".into(), details: "{}".into() };
+                self.transact(|event| {
+                    Ok(event.store().enqueue(
+                        event.owner(SHIM),
+                        Some("lost"),
+                        &lost,
+                        event.scope.now_ms,
+                    )?)
+                })?;
+            }
+        }
         if self.store.is_none() {
             let store = if self.is_scratch {
                 Store::in_memory()?

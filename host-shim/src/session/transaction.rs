@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
-use crate::runtime::{Effect, Guest, Hooks, Probed, Scope, Suspended, explain};
+use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended, explain};
 use crate::store::{self, Owner};
 use crate::types::{Context, Role};
 use crate::{Directive, Pack, Store, incident, observer, probe};
@@ -23,6 +23,8 @@ const FAULT_INCIDENT_GAP_MS: u64 = 3_600_000;
 pub enum Discard {
     Store(store::Error),
     NeedsProbe(Probe),
+    /// Loading can be slow, so it does not hold the lock that every conversation needs.
+    NeedsLoading,
 }
 
 impl From<store::Error> for Discard {
@@ -78,6 +80,9 @@ impl Event<'_> {
     ) -> Result<Called<T>, Discard> {
         let (scope, context) = (&self.scope, &self.context);
         let extension = &mut self.pack.extensions[index];
+        if !extension.is_loaded() {
+            return Err(Discard::NeedsLoading);
+        }
         let effects_before = scope.effects.borrow().len();
         let call = || {
             extension.call(
@@ -179,7 +184,7 @@ impl Session {
         store: &Rc<Store>,
         body: impl Fn(&mut Event) -> Result<T, Discard>,
     ) -> Result<T> {
-        self.pack.follow_config();
+        self.pack.follow_config(&self.conversation.cwd);
         let now_ms = self.machine.now_ms();
         let mut probed = Vec::new();
         loop {
@@ -227,6 +232,7 @@ impl Session {
                         format!("cannot write to {}", self.pack.home.state_db().display())
                     });
                 }
+                Err(Discard::NeedsLoading) => self.pack.extensions.iter().for_each(Extension::load),
                 Err(Discard::NeedsProbe(asked)) => {
                     (self.before_probe)(probe::time_limit(&asked));
                     let started_ms = self.machine.now_ms();
@@ -247,10 +253,10 @@ impl Session {
             _ if self.is_scratch => {}
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),
-            Effect::Incident(entry) => {
-                let on_incident = self.pack.config.host().unwrap_or_default().on_incident;
+            Effect::Report(entry) => {
+                let settings = self.pack.config.host().unwrap_or_default();
                 if let Err(error) =
-                    incident::raise(&self.pack.home, &self.conversation, &entry, &on_incident)
+                    incident::raise(&self.pack.home, &self.conversation, &entry, &settings)
                 {
                     self.warn_once(format!("an incident was not reported in full: {error:#}"));
                 }

@@ -25,6 +25,8 @@ pub struct JournalFilter<'a> {
     pub conversation: Option<&'a str>,
     /// Only the last so many.
     pub last: Option<u32>,
+    /// Only the first so many of those.
+    pub page: Option<u32>,
 }
 
 impl Store {
@@ -38,11 +40,15 @@ impl Store {
 
     /// Entries with their positions, oldest first.
     pub fn journal(&self, filter: &JournalFilter) -> Result<Vec<(i64, JournalEntry)>> {
-        let mut entries = self.rows(
-            "SELECT id, at_ms, conversation, component, kind, summary, details, is_incident FROM journal
-             WHERE id > ?1 AND (?2 IS NULL OR kind = ?2) AND (?3 IS NULL OR instr(conversation, ?3) = 1)
-             ORDER BY id DESC LIMIT coalesce(?4, -1)",
-            params![filter.after, filter.kind, filter.conversation, filter.last],
+        let wanted = "(?2 IS NULL OR kind = ?2) AND (?3 IS NULL OR instr(conversation, ?3) = 1)";
+        self.rows(
+            &format!(
+                "SELECT id, at_ms, conversation, component, kind, summary, details, is_incident FROM journal
+                 WHERE {wanted} AND id > max(?1, iif(?4 IS NULL, 0, coalesce(
+                     (SELECT id FROM journal WHERE {wanted} ORDER BY id DESC LIMIT 1 OFFSET coalesce(?4, 0)), 0)))
+                 ORDER BY id LIMIT coalesce(?5, -1)"
+            ),
+            params![filter.after, filter.kind, filter.conversation, filter.last, filter.page],
             |row| {
                 let entry = JournalEntry {
                     at_ms: row.get::<_, Ms>(1)?.0,
@@ -55,8 +61,6 @@ impl Store {
                 };
                 Ok((row.get(0)?, entry))
             },
-        )?;
-        entries.reverse();
-        Ok(entries)
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! Everything that must outlive a process, in one SQLite file per home.
 
 mod conversations;
+mod health;
 mod journal;
 mod outbox;
 mod pending;
@@ -8,7 +9,7 @@ mod processes;
 mod timers;
 
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -41,6 +42,8 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
 
 pub struct Store {
     connection: Connection,
+    /// Of its file, when it was opened.
+    inode: Option<u64>,
 }
 
 /// Whose row it is.
@@ -57,13 +60,15 @@ impl Store {
             // Closing any handle to the file would drop this process's SQLite locks on it, so an
             // existing file is not touched.
             if !path.exists() {
+                health::clear_remains(home)?;
                 File::options()
                     .create(true)
                     .append(true)
                     .mode(0o600)
                     .open(&path)?;
             }
-            let store = Self::over(Connection::open(&path)?)?;
+            let mut store = Self::over(Connection::open(&path)?)?;
+            store.inode = Some(path.metadata()?.ino());
             // A hook is a process per event, and must not pay for a checkpoint each time. But a
             // process that is alone reads the whole log, and only its closing can empty it.
             let log = path.with_extension("db-wal").metadata();
@@ -103,7 +108,10 @@ impl Store {
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
              PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = 1048576",
         )?;
-        Ok(Self { connection })
+        Ok(Self {
+            connection,
+            inode: None,
+        })
     }
 
     fn version(&self) -> Result<usize> {

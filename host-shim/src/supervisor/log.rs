@@ -4,8 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-
 use crate::home::create_private_dir;
 
 /// A full log moves to `.log.1`, so a command uses at most twice this.
@@ -17,6 +15,8 @@ pub struct Log {
     file: Option<File>,
     file_bytes: usize,
     tail: Vec<u8>,
+    /// Why the file is no longer written.
+    fault: Option<io::Error>,
 }
 
 impl Log {
@@ -26,31 +26,40 @@ impl Log {
             file: None,
             file_bytes: 0,
             tail: Vec::new(),
+            fault: None,
         }
     }
 
-    /// Fails before the command starts if its output would have nowhere to go.
-    pub fn start_run(&mut self) -> Result<()> {
+    pub fn start_run(&mut self) {
         self.tail.clear();
-        self.append(&[])
+        self.append(&[]);
     }
 
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+    /// A log that cannot be written is no reason to stop the command.
+    pub fn append(&mut self, bytes: &[u8]) {
         self.tail.extend_from_slice(bytes);
         self.tail
             .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-        let written = self.write(bytes);
-        if written.is_err() {
-            // On a full disk, this makes room for the report that says so.
-            self.file = None;
+        if self.fault.is_none()
+            && let Err(error) = self.write(bytes)
+        {
+            // On a full disk, this makes room for the report.
+            (self.file, self.fault) = (None, Some(error));
             let _ = fs::remove_file(self.older());
             let _ = fs::remove_file(&self.path);
         }
-        written.with_context(|| format!("cannot write its log {}", self.path.display()))
     }
 
     pub fn tail(&self) -> String {
-        String::from_utf8_lossy(&self.tail).into_owned()
+        let lost = self.fault.iter().map(|fault| {
+            format!(
+                "\n[loop-pack: earlier output is lost, since its log cannot be written: {fault}]"
+            )
+        });
+        [String::from_utf8_lossy(&self.tail).into_owned()]
+            .into_iter()
+            .chain(lost)
+            .collect()
     }
 
     fn older(&self) -> PathBuf {

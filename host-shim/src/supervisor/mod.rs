@@ -6,7 +6,7 @@ mod job;
 mod log;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -61,6 +61,7 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
                 log: Log::new(home.process_log(id)),
                 alert: process.request.alert.as_ref().map(Alert::new).transpose()?,
                 attempts: 0,
+                slept_ms: 0,
                 process,
             };
             supervisor.run().await
@@ -76,6 +77,8 @@ struct Supervisor<'a> {
     log: Log,
     alert: Option<Alert>,
     attempts: u32,
+    /// How long the machine has slept. The deadline moves by as much.
+    slept_ms: u64,
 }
 
 impl Supervisor<'_> {
@@ -101,14 +104,19 @@ impl Supervisor<'_> {
     async fn run_attempts(&mut self, job: &mut Option<Job>) -> Result<Exit> {
         let mut start_ms = Some(0);
         let mut with_no_program = 0;
+        let mut last_look = (now_ms(), Instant::now());
         loop {
             let now_ms = now_ms();
+            let slept_ms = slept_ms(now_ms.saturating_sub(last_look.0), last_look.1.elapsed());
+            last_look = (now_ms, Instant::now());
+            self.slept_ms += slept_ms;
+            self.process.request.deadline = self.process.request.deadline.saturating_add(slept_ms);
             if now_ms >= self.process.request.deadline && self.attempts > 0 {
                 return Ok(Exit::Deadline);
             }
             if start_ms.take_if(|start_ms| *start_ms <= now_ms).is_some() {
                 self.attempts += 1;
-                self.log.start_run()?;
+                self.log.start_run();
                 *job = Some(Job::start(&self.process)?);
             }
             self.report_matches(now_ms);
@@ -129,7 +137,7 @@ impl Supervisor<'_> {
             };
             match step {
                 Step::Output(bytes) => {
-                    self.log.append(&bytes)?;
+                    self.log.append(&bytes);
                     self.alert
                         .iter_mut()
                         .for_each(|alert| alert.scan(&bytes, crate::now_ms()));
@@ -174,15 +182,48 @@ impl Supervisor<'_> {
             exit,
             ended: now_ms(),
             attempts: self.attempts,
-            tail: self.log.tail(),
+            tail: self.log.tail() + &sleep_note(self.slept_ms),
         };
-        while let Err(error) = self.store.end_process(&self.process.id, &end) {
+        // Opened afresh, since the store may have been restored or salvaged.
+        let report = || {
+            if self.store.is_gone(self.home) {
+                self.store.restore(self.home)?;
+            }
+            anyhow::Ok(Store::open(self.home)?.end_process(&self.process.id, &end)?)
+        };
+        while let Err(error) = report() {
             if now_ms() > end.ended + STORE_PATIENCE_MS {
-                return Err(error.into());
+                return Err(error);
             }
             sleep(STORE_RETRY_GAP).await;
         }
         Doorbell::ring(self.home, &self.process.conversation);
         Ok(())
     }
+}
+
+/// The monotonic clock stands still while the machine sleeps, and the wall clock does not.
+fn slept_ms(wall_ms: u64, monotonic: Duration) -> u64 {
+    let gap = Duration::from_millis(wall_ms).saturating_sub(monotonic);
+    if gap > LONGEST_SLEEP {
+        gap.as_millis() as u64
+    } else {
+        0
+    }
+}
+
+fn sleep_note(slept_ms: u64) -> String {
+    match slept_ms.div_ceil(60_000) {
+        0 => String::new(),
+        minutes => format!(
+            "\n[loop-pack: the machine slept for {minutes} min meanwhile, which did not count towards the deadline]"
+        ),
+    }
+}
+
+#[test]
+fn only_a_long_gap_between_the_clocks_is_sleep() {
+    assert_eq!(slept_ms(31_000, Duration::from_secs(30)), 0);
+    assert_eq!(slept_ms(3_630_000, Duration::from_secs(30)), 3_600_000);
+    assert!(sleep_note(0).is_empty() && sleep_note(3_600_000).contains("60 min"));
 }

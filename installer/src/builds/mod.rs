@@ -26,6 +26,9 @@ pub use rehearsal::{Offer, Rehearsal};
 
 use crate::files;
 
+/// The mark of a build with components of the user's that a rollback could not carry.
+pub(crate) const LEFT_BEHIND: &str = "left-behind";
+
 pub struct Builds<'a> {
     home: &'a Home,
 }
@@ -64,6 +67,14 @@ impl<'a> Builds<'a> {
     pub fn last_current(&self) -> Option<Build> {
         self.current()
             .or_else(|| self.linked_by(&self.mark("last")))
+    }
+
+    pub fn left_behind(&self) -> Option<Build> {
+        self.linked_by(&self.mark(LEFT_BEHIND))
+    }
+
+    pub(crate) fn forget_left_behind(&self) -> Result<()> {
+        files::remove(&self.mark(LEFT_BEHIND))
     }
 
     /// The build that this one replaced.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use loop_pack_tests::job::Job;
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, in_order, say};
+use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, exits, in_order, say};
 use serde_json::json;
 
 const BUILD: Duration = Duration::from_secs(12);
@@ -24,6 +24,7 @@ fn main() {
     blocked_push();
     nudge();
     cut_off();
+    night();
 
     let polling = polling.join().expect("the polling run");
     println!("\nThe wait in step 1, beside bare pi looking once a second:");
@@ -67,6 +68,28 @@ fn cut_off() {
     let mut pi = Pi::start(&home);
     pi.prompt("Think hard.");
     show("re-prompted with", &model.request(1));
+}
+
+fn night() {
+    println!("\n5. loop-pack loop --check 'test -e fixed' 'Fix the build.'");
+    let fix = call(
+        "bash",
+        json!({"command": "touch fixed && git add fixed && git commit -qm 'Fix the build'"}),
+    );
+    let model = Model::start(in_order([
+        say("DONE: it should work"),
+        fix,
+        say("DONE: it does work"),
+    ]));
+    let home = TestHome::for_pi(&model);
+    Repo::with_remote(&home);
+    let ran = exits(
+        0,
+        &mut home.loop_pack(&["loop", "--check", "test -e fixed", "Fix the build."]),
+    );
+    for line in ran.stderr.lines().chain([""]).chain(ran.stdout.lines()) {
+        println!("   {line:.SHOWN_CHARS$}");
+    }
 }
 
 /// Prints the start of what a request reacted to.

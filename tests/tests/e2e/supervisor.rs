@@ -129,17 +129,17 @@ fn a_leftover_that_holds_the_output_open_does_not_hide_the_exit() {
 }
 
 #[test]
-fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
+fn a_job_whose_log_cannot_be_written_runs_on_and_its_wake_says_so() {
     let home = TestHome::installed();
     home.write("loop-pack/logs", "a file where the folder should be");
     let mut agent = Agent::open(&home, "root");
     agent.start("watch_start", json!({"command": "touch ran"}));
     let wake = agent.wake();
     assert!(
-        wake.contains("phase=failed") && wake.contains("cannot write its log"),
+        wake.contains("exit_code=0") && wake.contains("log cannot be written"),
         "{wake}"
     );
-    assert!(!home.work.join("ran").exists());
+    assert!(home.work.join("ran").exists());
 }
 
 #[test]

@@ -114,6 +114,7 @@ impl Rule for SelfProtection {
                 Relation::Contains => change.recursive,
                 Relation::Apart => false,
             }) || is_pack_under_variable(&change.path)
+                || components(&change.path.text).last() == Some(".loop-pack.toml")
         };
         let what = match subject.changes.iter().find(touches) {
             Some(change) => format!("Changing `{}`", excerpt(&change.path.text)),
@@ -141,14 +142,16 @@ fn is_pack_under_variable(path: &Word) -> bool {
 }
 
 fn changes_the_pack(command: &Command) -> bool {
-    command.program == "loop-pack" && {
-        let given = programs::arguments(command);
-        !given.has("-h --help --dry-run")
-            && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp")
+    command.program == "loop-pack"
+        && {
+            let given = programs::arguments(command);
+            !given.has("-h --help --dry-run")
+            && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|say|resume|end")
+|| given.starts_with("doctor") && given.has("--salvage")
                 || given.starts_with("rule|extension add|remove")
                 || given.starts_with("run") && !given.has("--plain")
                 || given.starts_with("audit") && given.has("--begin"))
-    }
+        }
 }
 
 /// Globs as in `.gitignore`, for everyone and for each role.
@@ -173,6 +176,14 @@ impl TryFrom<String> for Glob {
             Ok(_) if components(&text).next().is_none() => Err(format!("`{text}` names no path")),
             Ok(_) => Ok(Self(text)),
         }
+    }
+}
+
+impl ProtectedPath {
+    pub fn extend(&mut self, more: Self) {
+        self.all.extend(more.all);
+        self.root.extend(more.root);
+        self.lane.extend(more.lane);
     }
 }
 

@@ -1,6 +1,6 @@
 // Model requests: holds them when told to, and reports their start, progress and end.
 
-import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Event, Failure, StopReason } from "../protocol.d.ts";
 import type { Link } from "./index.ts";
@@ -96,12 +96,13 @@ function tokens(usage: Usage | undefined) {
 
 function ended(message: AssistantMessage, response: Omit<Failure, "message">): Event {
   const { usage, content, stopReason, errorMessage = "" } = message;
+  const cause = isContextOverflow(message) ? "context_length_exceeded: " : "";
   return {
     kind: "request_ended",
     stop_reason: STOP_REASONS[stopReason] ?? "finished",
     empty: textOf(content).trim() === "" && !content.some(({ type }) => type === "toolCall"),
     ...tokens(usage),
-    failure: stopReason === "error" ? { message: errorMessage, ...response } : undefined,
+    failure: stopReason === "error" ? { message: cause + errorMessage, ...response } : undefined,
   };
 }
 

@@ -65,9 +65,21 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
   shim.on("opened", (opened) => {
     prelude = opened.shell_prelude;
   });
+  let inLoop = false;
+  shim.on("status", ({ line }) => {
+    inLoop = line.includes("loop ");
+  });
+  /** pi gives a command no time limit, and in a loop nobody would notice one that never ends. */
+  const limit = async (input: Record<string, unknown>) => {
+    const question = JSON.stringify({ control: "command_timeout" });
+    const answer = await shim.attempt({ type: "run_command", name: "loop", arguments: question });
+    if (Number(answer?.notice) > 0) input.timeout = Number(answer?.notice);
+  };
   return async (event) => {
     const block = await judge(event);
-    if (!block && event.toolName === "bash") event.input.command = prelude + event.input.command;
-    return block;
+    if (block || event.toolName !== "bash") return block;
+    event.input.command = prelude + event.input.command;
+    if (inLoop && !event.input.timeout) await limit(event.input);
+    return undefined;
   };
 }

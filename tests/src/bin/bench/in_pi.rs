@@ -81,3 +81,36 @@ pub fn footprint() {
     let figure = format!("Shim memory; its CPU time in {IDLE:?} of waiting");
     row(&figure, &shim, &format!("pi: {pi}"));
 }
+
+/// Whole loops, each with its runner, its pi and a watcher.
+pub fn twenty_loops() {
+    const LOOPS: usize = 20;
+    let model = Model::start(|request| match request.turn() {
+        0 => call("watch_start", json!({"command": "exec cat ../fifo"})),
+        1 => say("waiting"),
+        _ => say("DONE: built"),
+    });
+    let home = TestHome::for_pi(&model);
+    succeed(home.command("mkfifo").arg("../fifo"));
+    let ids = [(); LOOPS].map(|()| succeed(&mut home.loop_pack(&["loop", "--detach", "build"])));
+    model.request(2 * LOOPS - 1);
+    let listing = succeed(home.command("ps").args(["-A", "-ww", "-o", "rss=,args="]));
+    let mib = |is_wanted: &dyn Fn(&str) -> bool| {
+        let sizes = listing
+            .lines()
+            .filter(|line| is_wanted(line))
+            .filter_map(|line| line.split_whitespace().next()?.parse::<f64>().ok());
+        sizes.sum::<f64>() / 1024.0
+    };
+    let own = mib(&|line| line.contains(&format!("{}/loop-pack/", home.dir.display())));
+    let harnesses = mib(&|line| line.split_whitespace().nth(1) == Some("pi"));
+    drop(File::create(home.user.join("fifo")).expect("the FIFO"));
+    for id in ids {
+        succeed(&mut home.loop_pack(&["wait", id.trim()]));
+    }
+    row(
+        "Twenty loops in one home: the pack's memory; their requests",
+        &format!("{own:.0} MiB; {}", model.count()),
+        &format!("their pi: {harnesses:.0} MiB"),
+    );
+}

@@ -9,10 +9,11 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 9] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
     ("footprint", in_pi::footprint),
+    ("loops", in_pi::twenty_loops),
     ("bridge", guard::through_bridge),
     ("guard", guard::through_components),
     ("growth", guard::growth),

@@ -25,6 +25,7 @@ mod loops;
 pub mod observe;
 mod restarts;
 mod rules;
+mod runs;
 mod waiting;
 
 use loop_pack_tests::TestHome;

@@ -34,7 +34,7 @@ pub fn await_loop_end(home: &TestHome) {
     });
 }
 
-/// Whether a hook, a waker or a shim listens for the conversation's wakes.
+/// Whether a waiter or a shim listens for the conversation's wakes.
 pub fn has_waiter(home: &TestHome) -> bool {
     let bells = home.dir.join("loop-pack/bells/conversations");
     fs::read_dir(bells).is_ok_and(|mut bells| bells.next().is_some())

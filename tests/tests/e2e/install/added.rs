@@ -98,6 +98,7 @@ fn an_extension_that_was_put_in_a_build_by_hand_is_kept_by_install() {
             "pending",
             "probes",
             "processes",
+            "rules",
             "state",
             "timers",
         ];

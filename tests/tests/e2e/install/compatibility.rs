@@ -51,14 +51,16 @@ fn upgrade_by_its_command(home: &TestHome, harness: Harness) {
 }
 
 fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
-    let model = harness.model(move |request| match (request.last(), request.news()) {
-        (_, news) if news.contains("force-push") => say("blocked"),
-        (last, _) if last.ends_with("push") => harness.shell("git push --force"),
-        (last, _) if last.contains("watch ") && last.len() < 20 => {
-            let name = last.rsplit(' ').next().unwrap();
-            harness.watch(&format!("{}; echo {name}-$((6 * 7))", TestHome::gate(name)))
+    let model = harness.model(move |request| {
+        let news = request.news();
+        match ["one", "two"]
+            .into_iter()
+            .find(|name| news.contains(&format!("watch {name}!")))
+        {
+            Some(name) => harness.watch(&crate::conformance::gated(name)),
+            None if news.contains("push!") => harness.shell("git push --force"),
+            None => say("waiting"),
         }
-        _ => say("waiting"),
     });
     let home = harness.bare_home(&model);
     let old = install_released(&home, harness);
@@ -71,7 +73,7 @@ fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
     };
 
     let mut agent = harness.start(&home);
-    agent.turn("watch one");
+    agent.turn("watch one!");
     upgrade_by_its_command(&home, harness);
     assert_ne!(current(&home), old);
     home.open_gate("one");
@@ -83,7 +85,7 @@ fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
     succeed(&mut with_flags(stable(&home, &["install"]), harness));
     succeed(&mut stable(&home, &["doctor"]));
     let mut agent = harness.start(&home);
-    agent.turn("watch two");
+    agent.turn("watch two!");
     succeed(&mut stable(&home, &["rollback", &old]));
     assert_eq!(current(&home), old);
     home.open_gate("two");
@@ -91,7 +93,7 @@ fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
     agent.settled();
     drop(agent);
 
-    harness.start(&home).turn("push");
+    harness.start(&home).turn("push!");
     assert_eq!(["one-42", "two-42", "force-push"].map(wakes), [1, 1, 1]);
     assert_says(&succeed(&mut stable(&home, &["log"])), &["wake", "block"]);
 }
@@ -229,7 +231,10 @@ fn its_commands_flags_and_config_keys_remain() {
     );
     assert!(settings.len() > 25, "{settings:?}");
     home.configure(&settings.join("\n"));
-    let said = exits(0, &mut home.loop_pack(&["install"]));
+    let said = exits(
+        0,
+        &mut home.loop_pack(&["install", "--unconfined-watchers"]),
+    );
     assert!(!said.contains("warning"), "{}", &*said);
 }
 
@@ -292,10 +297,10 @@ fn its_serve_messages_and_json_keys_remain() {
     let [then, now] = [false, true].map(|is_upgraded| {
         let home = TestHome::empty();
         install_released(&home, Harness::Claude);
+        home.add_fixture_rule();
         if is_upgraded {
             home.install_for(&["claude"]);
         }
-        home.add_fixture_rule();
         let observed = events
             .iter()
             .map(|event| json!({"type": "observe", "event": event}));

@@ -137,7 +137,7 @@ fn a_hung_lane_wakes_its_root_at_its_deadline() {
     let home = home_with_helper(&model, "timeoutMs: 20000");
     let mut pi = Pi::start(&home);
     pi.turn("delegate");
-    let woken = model.told("reached its deadline");
+    let woken = model.told("the deadline of lane");
     assert!(woken.news().contains("agent=helper"));
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
     home.open_gate("end");
@@ -174,7 +174,7 @@ fn a_lanes_stalled_request_is_cut_off_and_a_one_shot_root_waits_for_its_report()
     home.configure("[request-ceiling]\nno_progress = \"3s\"\n");
     assert_eq!(pi::print(&home, "delegate"), "it reported\n");
     assert!(model.wait_for("the lane's request", is_lane).disconnected);
-    assert_eq!(deliveries(&model, "reached its deadline"), 0);
+    assert_eq!(deliveries(&model, "the deadline of lane"), 0);
 }
 
 #[test]

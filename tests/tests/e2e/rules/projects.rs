@@ -74,7 +74,7 @@ fn a_project_is_refused_for_an_import_a_taken_name_or_a_compile_error() {
     let foreign = "unsafe { fetch() }; #[link(wasm_import_module = \"net\")] unsafe extern \"C\" { fn fetch(); } //";
     for (old, new, cause) in [
         (start, capability, "it imports `loop:pack/machine"),
-        (start, foreign, "imports nothing"),
+        (start, foreign, "has no WASI"),
         (start, "nonsense(); //", "cannot find function `nonsense`"),
         (name, "\"force-push\"", "is the id of a built-in rule"),
         (name, "\"loop-guard\"", "a name that loop-pack uses"),

@@ -15,6 +15,7 @@ mod ledger;
 mod moods;
 mod night;
 mod recovery;
+mod runs;
 
 use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};

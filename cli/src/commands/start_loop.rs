@@ -1,0 +1,156 @@
+use std::env;
+use std::io::{self, Write};
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use harnesses::runner::{self, Order, Progress};
+use host_shim::{Home, Project};
+use installer::progress::{self, printable};
+use jiff::{Span, SpanRelativeTo, Unit};
+use serde_json::json;
+
+use crate::activity::Output;
+use crate::loops::{self, Loop, STARTED};
+use crate::summary::Summary;
+
+const SHOWN_CHARS: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to achieve, quoted as one argument
+    #[arg(allow_hyphen_values = true, value_parser = goal)]
+    goal: String,
+    /// A shell command that must pass before the loop is done
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// A Markdown file whose boxes must all be ticked before the loop is done
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Pause after this long, such as 8h or 90m. 0 is no limit [default: 24h]
+    #[arg(long = "for", value_name = "DURATION", value_parser = milliseconds)]
+    time_ms: Option<u64>,
+    /// Pause after this many model requests
+    #[arg(long, value_name = "N")]
+    requests: Option<u64>,
+    /// Pause after this many tokens, cached input included
+    #[arg(long, value_name = "N")]
+    tokens: Option<u64>,
+    /// Begin each step in a new context, with the goal, the plan and the agent's notes
+    #[arg(long)]
+    fresh: bool,
+    /// Print the loop's id, and leave it running without this terminal
+    #[arg(long)]
+    detach: bool,
+    /// Print the summary as JSON, or with --detach {id}
+    #[arg(long)]
+    json: bool,
+    /// Passed on to the harness
+    #[arg(last = true, value_name = "HARNESS ARGS")]
+    arguments: Vec<String>,
+}
+
+fn goal(text: &str) -> Result<String> {
+    ensure!(!text.trim().is_empty(), "say what the loop is to achieve");
+    ensure!(
+        !text.starts_with('-') || text.contains(char::is_whitespace),
+        "there is no such flag"
+    );
+    Ok(text.into())
+}
+
+fn milliseconds(text: &str) -> Result<u64> {
+    let span: Span = text
+        .parse()
+        .or_else(|_| format!("{text}s").parse())
+        .ok()
+        .context("give a duration such as 8h or 1h30m")?;
+    let ms = span
+        .total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours()))
+        .ok();
+    Ok(ms
+        .filter(|ms| (0.0..1e12).contains(ms))
+        .context("give a duration from now, in days at most")? as u64)
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    loops::pack_with_controls(home)?;
+    let folder = env::current_dir().context("no working folder")?;
+    match Project::find(&folder).map(|path| Project::read(&path)) {
+        Some(Ok(project)) if !project.is_trusted(home) => progress::warn(format!(
+            "{} is not trusted, so its check and most else do not apply: read it, then run `loop-pack trust`",
+            project.path.display()
+        )),
+        Some(Err(error)) => progress::warn(format!("{error:#}")),
+        _ => {}
+    }
+    let plan = args.plan.map(path::absolute).transpose()?;
+    let request = json!({
+        "control": "start",
+        "goal": args.goal,
+        "terms": {"check": args.check, "plan": plan.map(|path| path.display().to_string()), "fresh": args.fresh},
+        "limits": {"time_ms": args.time_ms, "tokens": args.tokens, "requests": args.requests},
+    });
+    let order = Order::Start {
+        folder,
+        request,
+        arguments: args.arguments,
+    };
+    if args.detach {
+        let id = loops::detach(home, &order)?;
+        eprintln!("The loop is running. `loop-pack summary {id:.13}` shows how it stands.");
+        match args.json {
+            true => Output::new().json(&json!({"id": id}))?,
+            false => Output::new().line(&id)?,
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut ended = Loop::of(runner::run(home, harnesses::of(home)?, order, &show)?)?;
+    Summary::of(&mut ended)?.print(args.json)?;
+    Ok(ended.exit_code())
+}
+
+fn show(progress: Progress) {
+    let (mark, text) = match progress {
+        Progress::Started(id) => ("loop", id),
+        Progress::Said(text) => ("says", text),
+        Progress::Calls(call) => ("runs", call),
+        Progress::Note(note) => ("pack", note),
+    };
+    let line = Vec::from_iter(text.split_whitespace()).join(" ");
+    if !line.is_empty() {
+        // A terminal that has gone is no reason to panic.
+        let _ = writeln!(
+            io::stderr(),
+            "{}  {mark}  {:.SHOWN_CHARS$}",
+            jiff::ZonedDateTime::now().strftime("%T"),
+            printable(&line)
+        );
+    }
+}
+
+/// The detached runner. Its order comes on stdin, and it answers with one line.
+pub fn drive(home: &Home) -> Result<ExitCode> {
+    rustix::process::setsid()?;
+    // Whoever started it reads only the first.
+    let answer = |line: String| _ = writeln!(io::stdout(), "{line}");
+    let show = |progress: Progress| {
+        if let Progress::Started(id) = progress {
+            answer(format!("{STARTED}{id}"));
+        }
+    };
+    let run = || {
+        runner::run(
+            home,
+            harnesses::of(home)?,
+            serde_json::from_reader(io::stdin())?,
+            &show,
+        )
+    };
+    match run() {
+        // Another runner may have had it already.
+        Ok(session) => answer(format!("{STARTED}{}", session.conversation().id)),
+        Err(error) => answer(format!("{error:#}")),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,130 @@
+//! What the commands for loops share: finding one, and running one in the background.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use harnesses::control::{self, View};
+use harnesses::runner::Order;
+use host_shim::types::Role;
+use host_shim::{Home, Manifest, Pack, Session, Store};
+
+/// What `drive` puts before the id of a loop that is under way. Any other line is its complaint.
+pub const STARTED: &str = "started ";
+
+pub struct Loop {
+    pub session: Session,
+    pub view: View,
+}
+
+impl Loop {
+    /// The only one whose id starts like this, or with no id the one that began last.
+    pub fn find(homes: &[Home], id: Option<&str>) -> Result<Self> {
+        let mut found = Vec::new();
+        for home in homes.iter().filter(|home| home.state_db().exists()) {
+            let mut roots = Store::open(home)?
+                .conversations()?
+                .into_iter()
+                .map(|record| record.conversation)
+                .filter(|conversation| {
+                    conversation.role == Role::Root
+                        && conversation.id.starts_with(id.unwrap_or_default())
+                })
+                .peekable();
+            let Some(first) = roots.peek().cloned() else {
+                continue;
+            };
+            let mut session = Session::visit(pack_with_controls(home)?, first);
+            for conversation in roots {
+                session.switch_to(conversation.clone());
+                found.extend(
+                    control::view(&mut session)?.map(|view| (view.started_ms, home, conversation)),
+                );
+            }
+        }
+        if found
+            .iter()
+            .any(|(_, _, conversation)| Some(conversation.id.as_str()) == id)
+        {
+            found.retain(|(_, _, conversation)| Some(conversation.id.as_str()) == id);
+        }
+        if let (Some(id), [_, _, ..]) = (id, &found[..]) {
+            let ids = Vec::from_iter(
+                found
+                    .iter()
+                    .map(|(_, _, conversation)| conversation.id.as_str()),
+            );
+            bail!(
+                "{id} could be any of {}: give more of the id",
+                ids.join(", ")
+            );
+        }
+        let missing = || {
+            format!(
+                "there is no loop{}; `loop-pack status --all-homes` lists those that have not ended",
+                id.map_or(String::new(), |id| format!(" whose id starts with {id}"))
+            )
+        };
+        let (_, home, conversation) = found
+            .into_iter()
+            .max_by_key(|(started_ms, ..)| *started_ms)
+            .with_context(missing)?;
+        Self::of(Session::visit(pack_with_controls(home)?, conversation))
+    }
+
+    /// A loop that nothing runs is not running, whatever it last saved.
+    pub fn of(mut session: Session) -> Result<Self> {
+        let is_open = control::is_open(&mut session)?;
+        let mut view = control::view(&mut session)?.context("the loop is gone from the store")?;
+        if view.is_running() && !is_open {
+            (view.outcome, view.why) = (
+                "stalled".into(),
+                "its harness is closed, so nothing runs it".into(),
+            );
+        }
+        Ok(Self { session, view })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.session.conversation().id
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.view.outcome != "done"))
+    }
+}
+
+/// Version 0.1 would take a control for the goal of a new loop.
+pub fn pack_with_controls(home: &Home) -> Result<Pack> {
+    let version = Manifest::read(&home.current())
+        .context("run `loop-pack install`")?
+        .version;
+    ensure!(
+        !version.starts_with("0.1."),
+        "{} has loop-pack {version}, which cannot do this: run `loop-pack install` for it",
+        home.root().display()
+    );
+    Pack::load(home, home.current())
+}
+
+/// Returns the loop's id once it is under way.
+pub fn detach(home: &Home, order: &Order) -> Result<String> {
+    let mut command = Command::new(home.current().join("bin/loop-pack"));
+    command.arg("drive").arg("--home").arg(home.root());
+    let mut runner = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    serde_json::to_writer(runner.stdin.take().expect("piped stdin"), order)?;
+    let mut complaint = Vec::new();
+    for line in BufReader::new(runner.stdout.take().expect("piped stdout")).lines() {
+        let line = line?;
+        match line.strip_prefix(STARTED) {
+            Some(id) => return Ok(id.into()),
+            None => complaint.push(line),
+        }
+    }
+    runner.wait()?;
+    bail!("the loop is not running: {}", complaint.join("\n"))
+}

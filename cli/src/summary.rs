@@ -1,0 +1,197 @@
+//! A loop's outcome and what it did, for the morning.
+
+use std::path::Path;
+
+use anyhow::Result;
+use harnesses::runner;
+use host_shim::now_ms;
+use host_shim::store::JournalEntry;
+use installer::git::Repository;
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use crate::activity::{Output, iso};
+use crate::loops::Loop;
+
+const LISTED: usize = 20;
+
+/// What `summary` prints as JSON. It only grows.
+#[derive(Serialize)]
+pub struct Summary {
+    id: String,
+    outcome: String,
+    why: String,
+    goal: String,
+    folder: String,
+    /// The id by which the harness opens it.
+    session: String,
+    last_words: Option<String>,
+    plan: Option<String>,
+    started: String,
+    elapsed_ms: u64,
+    requests: u64,
+    tokens: u64,
+    wakes: usize,
+    holds: usize,
+    restarts: usize,
+    blocks: Vec<String>,
+    refusals: Vec<String>,
+    incidents: Vec<String>,
+    /// Oldest first, each as its id and subject.
+    commits: Vec<String>,
+    changed_files: Vec<String>,
+}
+
+impl Summary {
+    pub fn of(found: &mut Loop) -> Result<Self> {
+        let Loop { session, view } = found;
+        let mut entries = Vec::from_iter(
+            session
+                .journal_after(0)?
+                .into_iter()
+                .map(|(_, entry)| entry),
+        );
+        entries.retain(|entry| entry.at_ms >= view.started_ms);
+        let concluded = entries
+            .iter()
+            .rfind(|entry| entry.details["outcome"] == view.outcome);
+        let end_ms = concluded
+            .or(entries.last().filter(|_| !view.is_running()))
+            .map_or_else(now_ms, |entry| entry.at_ms);
+        entries.retain(|entry| entry.at_ms <= end_ms + 1000);
+        let lines = |wanted: &dyn Fn(&JournalEntry) -> bool| {
+            Vec::from_iter(
+                entries
+                    .iter()
+                    .filter(|entry| wanted(entry))
+                    .map(|entry| entry.summary.clone()),
+            )
+        };
+        let of_kind = |kind: &str| lines(&|entry| entry.kind == kind);
+        // The folder may be gone, or no repository.
+        let (commits, changed_files) =
+            work_since(Path::new(&view.folder), view.commit.as_deref(), end_ms).unwrap_or_default();
+        Ok(Self {
+            id: session.conversation().id.clone(),
+            outcome: view.outcome.clone(),
+            why: view.why.clone(),
+            goal: view.goal.clone(),
+            folder: view.folder.clone(),
+            session: runner::latest_session(session)?,
+            last_words: view.last_words.clone(),
+            plan: view.plan.clone(),
+            started: iso(view.started_ms),
+            elapsed_ms: end_ms.saturating_sub(view.started_ms),
+            requests: view.requests,
+            tokens: view.tokens,
+            wakes: of_kind("wake").len(),
+            holds: of_kind("hold").len(),
+            restarts: of_kind("restart").len(),
+            blocks: of_kind("block"),
+            refusals: of_kind("refused"),
+            incidents: lines(&|entry| entry.is_incident),
+            commits,
+            changed_files,
+        })
+    }
+
+    pub fn print(&self, as_json: bool) -> Result<()> {
+        let mut output = Output::new();
+        if as_json {
+            return output.pretty_json(self);
+        }
+        let Self {
+            id,
+            requests,
+            tokens,
+            wakes,
+            holds,
+            restarts,
+            ..
+        } = self;
+        let one = |text: String| vec![text];
+        let elapsed = SignedDuration::from_secs((self.elapsed_ms / 1000) as i64);
+        let can_resume = ["paused", "stalled", "spent"].contains(&self.outcome.as_str());
+        let rows =
+            [
+                (
+                    "Outcome",
+                    one(format!(
+                        "{}: {}",
+                        self.outcome,
+                        self.why.trim_start_matches("done: ")
+                    )),
+                ),
+                ("Goal", one(format!("{:.300}", self.goal))),
+                ("Plan", Vec::from_iter(self.plan.clone())),
+                (
+                    "Spent",
+                    one(format!("{elapsed:#}, {requests} requests, {tokens} tokens")),
+                ),
+                (
+                    "Waits",
+                    one(format!("{wakes} wakes, {holds} holds, {restarts} restarts")),
+                ),
+                ("Blocked", self.blocks.clone()),
+                ("Refused", self.refusals.clone()),
+                ("Incidents", self.incidents.clone()),
+                ("Commits", self.commits.clone()),
+                ("Changed", self.changed_files.clone()),
+                (
+                    "Last words",
+                    Vec::from_iter(
+                        self.last_words
+                            .iter()
+                            .flat_map(|words| words.lines().map(String::from)),
+                    ),
+                ),
+                ("Loop", one(format!("{id} in {}", self.folder))),
+                (
+                    "Session",
+                    Vec::from_iter((self.session != *id).then(|| self.session.clone())),
+                ),
+                (
+                    "Next",
+                    Vec::from_iter(can_resume.then(|| {
+                        format!("loop-pack resume {id:.13}, or loop-pack say {id:.13} TEXT")
+                    })),
+                ),
+            ];
+        for (mut heading, lines) in rows {
+            let earlier = lines.len().saturating_sub(LISTED);
+            let cut = (earlier > 0).then(|| format!("({earlier} more, which --json has)"));
+            for line in cut.iter().chain(&lines[earlier..]) {
+                output.line(&format!("{:<12}{line}", std::mem::take(&mut heading)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The commits up to its end, and the files that differ now from where it began.
+fn work_since(
+    folder: &Path,
+    commit: Option<&str>,
+    end_ms: u64,
+) -> Option<(Vec<String>, Vec<String>)> {
+    let repository = Repository::around(folder).ok()??;
+    let (range, until) = (
+        commit.map_or("HEAD".into(), |commit| format!("{commit}..HEAD")),
+        format!("--until=@{}", end_ms.div_ceil(1000)),
+    );
+    let commits = repository
+        .lines(&["log", "--reverse", "--format=%h %s", &until, &range, "--"])
+        .unwrap_or_default();
+    let mut files = match commit {
+        Some(commit) => repository.lines(&["diff", "--name-only", commit, "--"]),
+        None => repository.lines(&["ls-files"]),
+    }
+    .ok()?;
+    files.extend(
+        repository
+            .lines(&["ls-files", "--others", "--exclude-standard"])
+            .ok()?,
+    );
+    files.sort();
+    Some((commits, files))
+}

@@ -1,0 +1,148 @@
+//! What programs ask of a loop: `/loop` with a JSON object whose `control` names the request.
+
+use kit::commands::Response;
+use kit::time::iso;
+use kit::types::{Context, Instant, Message, Wake};
+use kit::{agent, journal, outbox, pending};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::launch::{Launch, Terms};
+use crate::lifecycle::{Loop, Phase};
+use crate::plan::Plan;
+use crate::spending::Limits;
+use crate::{SETTINGS, budget, events, prompts, recovery, status};
+
+#[derive(Deserialize)]
+#[serde(tag = "control", rename_all = "snake_case")]
+pub enum Control {
+    Start {
+        goal: String,
+        terms: Terms,
+        limits: Limits,
+    },
+    View,
+    Say {
+        text: String,
+    },
+    Resume,
+    Pause {
+        why: String,
+    },
+    End,
+    /// A runner has taken the loop up, and can give each step a new context.
+    Freshen,
+    /// How much of a usage limit is used.
+    Usage {
+        percent: f64,
+        resets_ms: Instant,
+    },
+    /// Answers with the seconds that a command with no timeout of its own gets.
+    CommandTimeout,
+}
+
+impl Control {
+    /// The notice is the loop's view, or `null` if there has been no loop.
+    pub fn obey(self, cx: &Context) -> Result<Response, String> {
+        let mut prompt = None;
+        let on_running = |change: &dyn Fn(&mut Loop)| {
+            Loop::update(change).ok_or("it has no loop that is running or paused")
+        };
+        match self {
+            Self::Start {
+                goal,
+                terms,
+                limits,
+            } => {
+                let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
+                prompt = Some(prompts::briefing(&goal, &terms));
+                events::start(
+                    cx,
+                    Launch {
+                        terms,
+                        limits,
+                        ..Launch::from_command(cx, &goal)?
+                    },
+                );
+                Loop::update(|active| active.ticked = plan.map_or(0, |plan| plan.ticked));
+            }
+            Self::View => {}
+            Self::Say { text } => on_running(&|active| say(cx, active, &text))?,
+            Self::Resume => on_running(&|active| {
+                if active.phase != Phase::Waiting {
+                    say(cx, active, "Carry on with the goal.");
+                }
+            })?,
+            Self::Pause { why } => on_running(&|active| active.pause(&why))?,
+            Self::End => on_running(&stop)?,
+            Self::Freshen => on_running(&|active| active.terms.fresh = true)?,
+            Self::Usage { percent, resets_ms } => note_usage(cx, percent, resets_ms),
+            Self::CommandTimeout => {
+                let seconds = Loop::load().map_or(0, |_| SETTINGS.command_timeout.0.div_ceil(1000));
+                return Ok(Response {
+                    notice: seconds.to_string(),
+                    prompt,
+                });
+            }
+        }
+        let view = Loop::latest().map(|latest| status::view(cx, &latest));
+        Ok(Response {
+            notice: json!(view).to_string(),
+            prompt,
+        })
+    }
+}
+
+pub fn stop(active: &mut Loop) {
+    active.end("ended", "stopped by a person");
+    pending::clear();
+}
+
+pub fn hear_person(cx: &Context, active: &mut Loop) {
+    active.hear_person();
+    budget::renew_if_spent(cx, active);
+}
+
+/// As advice it reaches a model that is at work, and the wake brings it to one that is idle.
+fn say(cx: &Context, active: &mut Loop, text: &str) {
+    let was_working = active.phase == Phase::Working;
+    recovery::forget();
+    hear_person(cx, active);
+    active.release_wakes();
+    if !was_working {
+        active.enter(Phase::Waiting);
+    }
+    journal::write("say", text, "{}");
+    let message = |text: String| Message::new(prompts::PERSON, text, json!({}));
+    outbox::advise(&message(format!("The user says: {text}")));
+    outbox::post(&Wake {
+        key: prompts::PERSON.into(),
+        message: message("Act on the user's message.".into()),
+        news: true,
+        waited_ms: 0,
+    });
+}
+
+fn note_usage(cx: &Context, percent: f64, resets_ms: Instant) {
+    if percent >= 100.0 {
+        recovery::note_limit(resets_ms);
+    }
+    if SETTINGS
+        .budget()
+        .quota
+        .is_some_and(|quota| percent >= quota.0)
+        && resets_ms > cx.now
+    {
+        Loop::update(|active| {
+            if active.resting_until <= cx.now {
+                let summary = format!(
+                    "{percent:.0}% of a usage limit is used, so the loop waits for its reset at {}",
+                    iso(resets_ms)
+                );
+                journal::write("budget", &summary, "{}");
+                agent::notify(&format!("loop-continuation: {summary}."));
+            }
+            active.resting_until = active.resting_until.max(resets_ms);
+        });
+    }
+}

@@ -1,0 +1,168 @@
+//! `claude -p` with stream-json in both directions.
+
+use std::collections::HashSet;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+use serde_json::{Value, json};
+
+use crate::driver::{Driver, Signal, new_session_id, text};
+
+const REFUSAL: &str = "Nobody is there to approve this. Find a way that needs no approval, such as Bash with \
+    run_in_background in place of a watcher, or end with PAUSED: and say what you need.";
+
+pub struct Stream {
+    home: Home,
+    session: String,
+    open_calls: HashSet<String>,
+}
+
+impl Stream {
+    pub fn new(home: &Home) -> Self {
+        Self {
+            home: home.clone(),
+            session: new_session_id(),
+            open_calls: HashSet::new(),
+        }
+    }
+
+    fn read_block(&mut self, block: &Value, is_models: bool) -> Option<Signal> {
+        match block["type"].as_str()? {
+            "text" if is_models => Some(Signal::Said(text(&block["text"]))),
+            "tool_use" => {
+                self.open_calls.insert(text(&block["id"]));
+                Some(Signal::Calls(format!(
+                    "{} {}",
+                    text(&block["name"]),
+                    block["input"]
+                )))
+            }
+            "tool_result" => self
+                .open_calls
+                .remove(&text(&block["tool_use_id"]))
+                .then_some(Signal::Output),
+            _ => None,
+        }
+    }
+}
+
+impl Driver for Stream {
+    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
+        self.session = session.unwrap_or(&self.session).into();
+        let mut command = Command::new(which::which("claude").context("put claude on PATH")?);
+        command.args([
+            "-p",
+            "--verbose",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+        ]);
+        command.args([
+            "--include-partial-messages",
+            "--permission-prompt-tool",
+            "stdio",
+        ]);
+        command
+            .args([
+                if session.is_some() {
+                    "--resume"
+                } else {
+                    "--session-id"
+                },
+                &self.session,
+            ])
+            .args(arguments);
+        // With the variable set, even to the usual home, it looks elsewhere for its login.
+        match self.home.root().join(".claude.json").exists() {
+            true => command.env("CLAUDE_CONFIG_DIR", self.home.root()),
+            false => command.env_remove("CLAUDE_CONFIG_DIR"),
+        };
+        Ok(command)
+    }
+
+    fn greeting(&self) -> Value {
+        control("initialize")
+    }
+
+    fn session(&self) -> Option<&str> {
+        Some(&self.session)
+    }
+
+    fn read(&mut self, line: &Value) -> Vec<Signal> {
+        match line["type"].as_str().unwrap_or_default() {
+            "control_response" if line["response"]["request_id"] == "initialize" => {
+                vec![Signal::Ready]
+            }
+            "control_request" => {
+                let (request, denial) = (
+                    &line["request"],
+                    json!({"behavior": "deny", "message": REFUSAL, "action": "decline"}),
+                );
+                let response = json!({"subtype": "success", "request_id": line["request_id"], "response": denial});
+                vec![
+                    Signal::Send(json!({"type": "control_response", "response": response})),
+                    Signal::Refused(format!(
+                        "{} {}",
+                        text(&request["tool_name"]),
+                        request["input"]
+                    )),
+                ]
+            }
+            "rate_limit_event" => {
+                let limit = &line["rate_limit_info"];
+                let share = if limit["status"] == "rejected" {
+                    Some(1.0)
+                } else {
+                    limit["utilization"].as_f64()
+                };
+                let usage = share
+                    .zip(limit["resetsAt"].as_u64())
+                    .filter(|_| limit["isUsingOverage"] != true);
+                Vec::from_iter(usage.map(|(share, resets_s)| Signal::Usage {
+                    percent: share * 100.0,
+                    resets_s,
+                }))
+            }
+            // A subagent's.
+            _ if !line["parent_tool_use_id"].is_null() => Vec::new(),
+            "system" if line["subtype"] == "init" => vec![Signal::Began],
+            "stream_event" if line["event"]["type"] == "content_block_delta" => {
+                vec![Signal::Output]
+            }
+            kind @ ("assistant" | "user") => {
+                let blocks = line["message"]["content"].as_array().into_iter().flatten();
+                blocks
+                    .filter_map(|block| self.read_block(block, kind == "assistant"))
+                    .collect()
+            }
+            "result" => {
+                self.open_calls.clear();
+                vec![Signal::Idle(None)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn prompt(&self, text: &str) -> Value {
+        json!({"type": "user", "message": {"role": "user", "content": text}})
+    }
+
+    fn interrupt(&self) -> Value {
+        control("interrupt")
+    }
+
+    fn ping(&self) -> Value {
+        control("mcp_status")
+    }
+
+    /// A request ends for the pack only with its batch of calls.
+    fn is_in_a_call(&self) -> bool {
+        !self.open_calls.is_empty()
+    }
+}
+
+fn control(subtype: &str) -> Value {
+    json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}})
+}

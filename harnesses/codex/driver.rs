@@ -1,0 +1,186 @@
+//! One thread of a `codex app-server`.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use host_shim::Home;
+use serde_json::{Value, json};
+
+use crate::driver::{Driver, Signal, text};
+
+pub struct Thread {
+    home: Home,
+    id: Option<String>,
+    turn: Value,
+}
+
+impl Thread {
+    pub fn new(home: &Home) -> Self {
+        Self {
+            home: home.clone(),
+            id: None,
+            turn: Value::Null,
+        }
+    }
+
+    fn answered(&mut self, method: &str, line: &Value) -> Vec<Signal> {
+        match method {
+            "initialize" | "thread/start" | "thread/resume" | "turn/start"
+                if !line["error"].is_null() =>
+            {
+                vec![Signal::Fatal(format!(
+                    "Codex refused {method}: {}",
+                    text(&line["error"]["message"])
+                ))]
+            }
+            "initialize" => {
+                let opening = match &self.id {
+                    Some(id) => request(
+                        "thread/resume",
+                        json!({"threadId": id, "excludeTurns": true}),
+                    ),
+                    None => request("thread/start", json!({})),
+                };
+                vec![
+                    Signal::Send(json!({"method": "initialized"})),
+                    Signal::Send(opening),
+                ]
+            }
+            "thread/start" | "thread/resume" => {
+                self.id = Some(text(&line["result"]["thread"]["id"]));
+                vec![Signal::Ready]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn notified(&mut self, method: &str, params: &Value) -> Vec<Signal> {
+        let (item, turn) = (&params["item"], &params["turn"]);
+        let signal = match method {
+            "account/rateLimits/updated" => {
+                let usage = |window: &str| {
+                    let window = &params["rateLimits"][window];
+                    Some(Signal::Usage {
+                        percent: window["usedPercent"].as_f64()?,
+                        resets_s: window["resetsAt"].as_u64()?,
+                    })
+                };
+                return ["primary", "secondary"]
+                    .into_iter()
+                    .filter_map(usage)
+                    .collect();
+            }
+            // A subagent's.
+            _ if params["threadId"].as_str() != self.id.as_deref() => return Vec::new(),
+            "turn/started" => {
+                self.turn = turn["id"].clone();
+                Signal::Began
+            }
+            "turn/completed" => Signal::Idle((turn["status"] == "failed").then(|| {
+                format!(
+                    "{} {}",
+                    text(&turn["error"]["message"]),
+                    turn["error"]["codexErrorInfo"]
+                )
+            })),
+            "item/completed" if item["type"] == "agentMessage" => Signal::Said(text(&item["text"])),
+            "item/started" if item["type"] == "commandExecution" => {
+                Signal::Calls(text(&item["command"]))
+            }
+            "item/started" if item["type"] == "mcpToolCall" => {
+                Signal::Calls(format!("{} {}", text(&item["tool"]), item["arguments"]))
+            }
+            "item/commandExecution/outputDelta" => return Vec::new(),
+            _ if method.starts_with("item/") => Signal::Output,
+            _ => return Vec::new(),
+        };
+        vec![signal]
+    }
+}
+
+impl Driver for Thread {
+    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
+        self.id = session.map(String::from);
+        let mut command = Command::new(which::which("codex").context("put codex on PATH")?);
+        command
+            .arg("app-server")
+            .env("CODEX_HOME", self.home.root());
+        let mut arguments = arguments.iter();
+        while let Some(argument) = arguments.next() {
+            // The app-server takes these only as settings.
+            match argument.as_str() {
+                "-m" | "--model" => command
+                    .arg("-c")
+                    .arg(format!("model={}", json!(arguments.next()))),
+                "-s" | "--sandbox" => command
+                    .arg("-c")
+                    .arg(format!("sandbox_mode={}", json!(arguments.next()))),
+                _ => command.arg(argument),
+            };
+        }
+        Ok(command)
+    }
+
+    fn greeting(&self) -> Value {
+        request(
+            "initialize",
+            json!({"clientInfo": {"name": "loop-pack", "version": env!("CARGO_PKG_VERSION")}, "capabilities": {"experimentalApi": true}}),
+        )
+    }
+
+    fn session(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    fn read(&mut self, line: &Value) -> Vec<Signal> {
+        match (line["method"].as_str(), &line["id"]) {
+            (None, id) => self.answered(id.as_str().unwrap_or_default(), line),
+            (Some(method), Value::Null) => self.notified(method, &line["params"]),
+            (Some(method), id) => {
+                let refusal = match method {
+                    "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
+                        json!({"id": id, "result": {"decision": "decline"}})
+                    }
+                    "item/permissions/requestApproval" => {
+                        json!({"id": id, "result": {"permissions": {}}})
+                    }
+                    "mcpServer/elicitation/request" => {
+                        json!({"id": id, "result": {"action": "decline"}})
+                    }
+                    _ => {
+                        json!({"id": id, "error": {"code": -32000, "message": "nobody is there to answer"}})
+                    }
+                };
+                let about = ["command", "reason", "message"]
+                    .iter()
+                    .find_map(|field| line["params"][field].as_str());
+                vec![
+                    Signal::Send(refusal),
+                    Signal::Refused(about.unwrap_or(method).into()),
+                ]
+            }
+        }
+    }
+
+    fn prompt(&self, text: &str) -> Value {
+        request(
+            "turn/start",
+            json!({"threadId": self.id, "input": [{"type": "text", "text": text}]}),
+        )
+    }
+
+    fn interrupt(&self) -> Value {
+        request(
+            "turn/interrupt",
+            json!({"threadId": self.id, "turnId": self.turn}),
+        )
+    }
+
+    fn ping(&self) -> Value {
+        request("thread/loaded/list", json!({}))
+    }
+}
+
+fn request(method: &str, params: Value) -> Value {
+    json!({"id": method, "method": method, "params": params})
+}

@@ -1,0 +1,59 @@
+//! Which process has a conversation. Each claim is a lock, so it ends when its process does.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use crate::home::{Home, create_private_dir};
+use crate::manifest::sha256_hex;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Duty {
+    /// Hands its wakes to a harness over `serve`.
+    Delivery,
+    /// Owns its harness, as `loop-pack loop` does.
+    Runner,
+}
+
+pub struct Claim {
+    _locked: File,
+}
+
+impl Duty {
+    /// Nothing if another process has it.
+    pub fn claim(self, home: &Home, conversation: &str) -> io::Result<Option<Claim>> {
+        create_private_dir(&home.owners())?;
+        let file = File::create(self.path(home, conversation))?;
+        // Whoever only looks holds it for a moment.
+        for _ in 0..5 {
+            if file.try_lock().is_ok() {
+                return Ok(Some(Claim { _locked: file }));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(4));
+        }
+        Ok(None)
+    }
+
+    pub fn is_claimed(self, home: &Home, conversation: &str) -> bool {
+        File::open(self.path(home, conversation)).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    fn path(self, home: &Home, conversation: &str) -> PathBuf {
+        file(home, conversation, &format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Makes a harness's new session carry on a conversation that began under another id.
+pub fn continue_as(home: &Home, session: &str, conversation: &str) -> io::Result<()> {
+    create_private_dir(&home.owners())?;
+    fs::write(file(home, session, "continues"), conversation)
+}
+
+pub fn conversation_of(home: &Home, session: String) -> String {
+    fs::read_to_string(file(home, &session, "continues")).unwrap_or(session)
+}
+
+fn file(home: &Home, id: &str, kind: &str) -> PathBuf {
+    home.owners()
+        .join(format!("{:.32}.{kind}", sha256_hex(id.as_bytes())))
+}
