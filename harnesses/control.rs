@@ -14,6 +14,7 @@ pub struct View {
     /// `running`, `done`, `paused`, `stalled`, `spent` or `ended`.
     pub outcome: String,
     pub why: String,
+    pub is_in_a_turn: bool,
     pub goal: String,
     pub folder: String,
     /// The commit that it began on.

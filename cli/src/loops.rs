@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use harnesses::control::{self, View};
 use harnesses::runner::Order;
 use host_shim::types::Role;
-use host_shim::{Home, Manifest, Pack, Session, Store};
+use host_shim::{Conversation, Home, Manifest, Pack, Session, Store};
 
 /// What `drive` puts before the id of a loop that is under way. Any other line is its complaint.
 pub const STARTED: &str = "started ";
@@ -20,27 +20,22 @@ pub struct Loop {
 impl Loop {
     /// The only one whose id starts like this, or with no id the one that began last.
     pub fn find(homes: &[Home], id: Option<&str>) -> Result<Self> {
-        let mut found = Vec::new();
+        let (mut found, mut faults) = (Vec::new(), Vec::new());
         for home in homes.iter().filter(|home| home.state_db().exists()) {
-            let mut roots = Store::open(home)?
-                .conversations()?
-                .into_iter()
-                .map(|record| record.conversation)
-                .filter(|conversation| {
-                    conversation.role == Role::Root
-                        && conversation.id.starts_with(id.unwrap_or_default())
-                })
-                .peekable();
-            let Some(first) = roots.peek().cloned() else {
-                continue;
-            };
-            let mut session = Session::visit(pack_with_controls(home)?, first);
-            for conversation in roots {
-                session.switch_to(conversation.clone());
-                found.extend(
-                    control::view(&mut session)?.map(|view| (view.started_ms, home, conversation)),
-                );
+            match loops_in(home, id.unwrap_or_default()) {
+                Ok(loops) => found.extend(
+                    loops
+                        .into_iter()
+                        .map(|(started_ms, root)| (started_ms, home, root)),
+                ),
+                Err(fault) => faults.push(fault),
             }
+        }
+        // A fault in one home must not keep a person from the loops of another.
+        if found.is_empty()
+            && let Some(fault) = faults.pop()
+        {
+            return Err(fault);
         }
         if found
             .iter()
@@ -92,6 +87,24 @@ impl Loop {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(u8::from(self.view.outcome != "done"))
     }
+}
+
+/// Each conversation that has had a loop, with when that began.
+fn loops_in(home: &Home, id_start: &str) -> Result<Vec<(u64, Conversation)>> {
+    let records = Store::open(home)?.conversations()?;
+    let roots = records.into_iter().map(|record| record.conversation);
+    let roots = Vec::from_iter(
+        roots.filter(|root| root.role == Role::Root && root.id.starts_with(id_start)),
+    );
+    let mut loops = Vec::new();
+    if let Some(first) = roots.first() {
+        let mut session = Session::visit(pack_with_controls(home)?, first.clone());
+        for root in roots {
+            session.switch_to(root.clone());
+            loops.extend(control::view(&mut session)?.map(|view| (view.started_ms, root)));
+        }
+    }
+    Ok(loops)
 }
 
 /// Version 0.1 would take a control for the goal of a new loop.

@@ -243,6 +243,7 @@ impl Runner<'_> {
         first: Child,
         mut prompt: Option<String>,
     ) -> Result<()> {
+        let first_prompt = prompt.clone();
         let (mut child, mut crashes) = (Some(first), Vec::<Instant>::new());
         loop {
             let attempt = || {
@@ -286,6 +287,13 @@ impl Runner<'_> {
                     }
                     // It is restarted even if the store cannot record that.
                     let _ = session.record("restart", &summary);
+                    // A prompt that led to no request may be in no transcript either.
+                    self.steps.set(0);
+                    match control::view(session) {
+                        Ok(Some(view)) if view.next_step.is_some() => run.session = None,
+                        Ok(Some(view)) if view.requests == 0 => prompt.clone_from(&first_prompt),
+                        _ => {}
+                    }
                     std::thread::sleep(
                         Duration::from_secs(crashes.len() as u64 - 1).saturating_mul(2),
                     );

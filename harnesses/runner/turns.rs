@@ -18,6 +18,8 @@ use crate::hooks::waiter::{self, Waiter};
 
 const LOOK_GAP: Duration = Duration::from_millis(400);
 const ABORT_PATIENCE: Duration = Duration::from_secs(60);
+/// How long an idle harness gets to tell the pack that its turn has ended.
+const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
 /// The quiet retries after which the user is told that the store fails.
 const STORE_PATIENCE: u32 = 3;
 
@@ -37,6 +39,8 @@ pub struct Turns<'a> {
     aborted: Option<Instant>,
     /// A turn has ended in a way that no hook reports.
     unreported: Option<(Ending, String)>,
+    /// Since when the harness has been idle while the loop takes it to be at work.
+    unsettled: Option<Instant>,
     output_ms: Option<u64>,
     waiter: Option<Waiter>,
     failures: u32,
@@ -51,6 +55,7 @@ impl<'a> Turns<'a> {
             is_busy: false,
             aborted: None,
             unreported: None,
+            unsettled: None,
             output_ms: None,
             waiter: None,
             failures: 0,
@@ -74,6 +79,11 @@ impl<'a> Turns<'a> {
                     .is_none_or(|aborted| aborted.elapsed() < ABORT_PATIENCE),
                 "it does not stop when it is interrupted"
             );
+            ensure!(
+                self.unsettled
+                    .is_none_or(|since| since.elapsed() < SETTLE_PATIENCE),
+                "its turn ended and the pack was not told: check the arguments after `--`, and run `loop-pack doctor`"
+            );
             if !is_idle_now && Instant::now() < next_look {
                 continue;
             }
@@ -83,6 +93,9 @@ impl<'a> Turns<'a> {
                 Err(error) => self.endure(&error),
             }
             next_look = Instant::now() + LOOK_GAP;
+        }
+        if self.is_busy {
+            self.abort();
         }
         Ok(Stop::Signalled)
     }
@@ -123,6 +136,7 @@ impl<'a> Turns<'a> {
     /// A store that is locked or full must not end the night.
     fn endure(&mut self, error: &anyhow::Error) {
         self.failures += 1;
+        self.unsettled = None;
         if self.failures == STORE_PATIENCE {
             let summary = format!("the loop is held up, and goes on trying: {error:#}");
             (self.runner.show)(Progress::Note(&summary));
@@ -136,6 +150,8 @@ impl<'a> Turns<'a> {
             self.keep_time()?;
         }
         let view = control::view(self.session)?;
+        let is_unsettled = !self.is_busy && view.as_ref().is_some_and(|view| view.is_in_a_turn);
+        self.unsettled = is_unsettled.then(|| self.unsettled.unwrap_or_else(Instant::now));
         self.show_journal()?;
         match view {
             Some(View { outcome, .. }) if self.is_busy => {

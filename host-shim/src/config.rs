@@ -43,7 +43,7 @@ impl Default for HostSettings {
 
 pub struct Config {
     path: PathBuf,
-    project: Option<PathBuf>,
+    projects: Vec<PathBuf>,
     /// Each file that it comes from, as it was then.
     stamps: Vec<(PathBuf, Option<(SystemTime, u64)>)>,
     tables: Result<toml::Table, String>,
@@ -56,8 +56,11 @@ pub struct Config {
 impl Config {
     /// `folder` is where the agent works.
     pub fn read(home: &Home, folder: Option<&Path>) -> Self {
-        let (path, project) = (home.config_file(), folder.and_then(Project::find));
-        let of_project = project
+        let (path, projects) = (
+            home.config_file(),
+            folder.map(Project::find).unwrap_or_default(),
+        );
+        let of_project = projects
             .iter()
             .flat_map(|project| [project.clone(), record_of(home, project)]);
         let stamps = of_project
@@ -74,17 +77,19 @@ impl Config {
         let tables = tables.map_err(|problem| format!("{} {}", path.display(), problem.trim_end()));
         let mut config = Self {
             path,
-            project,
+            projects: projects.clone(),
             stamps,
             tables,
             untrusted: toml::Table::new(),
             trusted_project: None,
             project_warning: None,
         };
-        match config.project.as_deref().map(Project::read) {
-            Some(Ok(project)) => config.lay_over(home, project),
-            Some(Err(error)) => config.project_warning = Some(format!("{error:#}")),
-            None => {}
+        // All of them, or an untrusted file in a subfolder would lift the rules of the one above.
+        for project in projects.iter().rev() {
+            match Project::read(project) {
+                Ok(project) => config.lay_over(home, project),
+                Err(error) => config.project_warning = Some(format!("{error:#}")),
+            }
         }
         config
     }
@@ -97,7 +102,7 @@ impl Config {
             ));
         }
         if !project.is_trusted(home) {
-            self.untrusted = project.table;
+            merge(&mut self.untrusted, project.table);
             self.project_warning = Some(format!(
                 "{shown} is not trusted as it stands, so only its protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
             ));
@@ -108,7 +113,7 @@ impl Config {
     }
 
     pub fn is_stale(&self, folder: &Path) -> bool {
-        Project::find(folder) != self.project
+        Project::find(folder) != self.projects
             || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
     }
 

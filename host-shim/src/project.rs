@@ -11,6 +11,8 @@ use crate::manifest::sha256_hex;
 
 const FILE_NAME: &str = ".loop-pack.toml";
 const LARGEST_BYTES: u64 = 256 << 10;
+/// A component could not read much deeper JSON, and would lose the user's settings with it.
+const DEEPEST: usize = 16;
 
 pub struct Project {
     pub path: PathBuf,
@@ -19,12 +21,13 @@ pub struct Project {
 }
 
 impl Project {
-    /// The nearest file in or above a folder.
-    pub fn find(folder: &Path) -> Option<PathBuf> {
+    /// The files in and above a folder, nearest first.
+    pub fn find(folder: &Path) -> Vec<PathBuf> {
         folder
             .ancestors()
             .map(|folder| folder.join(FILE_NAME))
-            .find(|path| path.is_file())
+            .filter(|path| path.is_file())
+            .collect()
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -38,9 +41,14 @@ impl Project {
                 "it is larger than {} KiB",
                 LARGEST_BYTES >> 10
             );
+            let table: toml::Table = text.parse()?;
+            ensure!(
+                table.values().all(|value| depth(value) < DEEPEST),
+                "it nests more than {DEEPEST} deep"
+            );
             Ok(Self {
                 path: path.into(),
-                table: text.parse()?,
+                table,
                 text,
             })
         };
@@ -59,6 +67,15 @@ impl Project {
             sha256_hex(self.text.as_bytes()),
         )?)
     }
+}
+
+fn depth(value: &toml::Value) -> usize {
+    let deepest = match value {
+        toml::Value::Table(table) => table.values().map(depth).max(),
+        toml::Value::Array(array) => array.iter().map(depth).max(),
+        _ => None,
+    };
+    deepest.map_or(0, |below| below + 1)
 }
 
 /// Holds the digest of the content that was trusted at this path.

@@ -76,7 +76,10 @@ fn milliseconds(text: &str) -> Result<u64> {
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     loops::pack_with_controls(home)?;
     let folder = env::current_dir().context("no working folder")?;
-    match Project::find(&folder).map(|path| Project::read(&path)) {
+    match Project::find(&folder)
+        .first()
+        .map(|path| Project::read(path))
+    {
         Some(Ok(project)) if !project.is_trusted(home) => progress::warn(format!(
             "{} is not trusted, so its check and most else do not apply: read it, then run `loop-pack trust`",
             project.path.display()

@@ -90,7 +90,10 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 found = match control::view(&mut found.session) {
                     Ok(_) => Loop::of(found.session)?,
                     // The loop outlasts a store that is busy.
-                    Err(_) => found,
+                    Err(error) if host_shim::store::is_passing(&error) => found,
+                    Err(error) => {
+                        return Err(error.context("cannot read the loop: run `loop-pack doctor`"));
+                    }
                 };
             }
             await_runner(&found);

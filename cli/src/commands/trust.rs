@@ -8,6 +8,8 @@ use installer::progress::printable;
 
 pub fn run(homes: &[Home]) -> Result<ExitCode> {
     let path = Project::find(&env::current_dir()?)
+        .into_iter()
+        .next()
         .context("there is no .loop-pack.toml in this folder or above it")?;
     let project = Project::read(&path)?;
     eprintln!(

@@ -14,12 +14,16 @@ const TAIL_LINES: usize = 80;
 
 pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     let summary = shortened(summary, 200);
-    // A shell that has left the project has left its settings behind too.
-    let usual = match cx.folders.work.starts_with(&active.folder) {
-        true => &SETTINGS.check.command,
-        false => &active.first_check,
-    };
-    let Some(command) = active.terms.check.clone().or(usual.clone()) else {
+    // A project's settings go when the shell leaves it, or when its file changes. Its check stays.
+    let usual = SETTINGS.check.command.clone();
+    let usual = usual.filter(|_| cx.folders.work.starts_with(&active.folder));
+    let Some(command) = active
+        .terms
+        .check
+        .clone()
+        .or(usual)
+        .or(active.first_check.clone())
+    else {
         return finish(active, &summary);
     };
     active.enter(Phase::Waiting);

@@ -51,7 +51,7 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         if doubt.is_none() {
             check::claim_done(cx, active, summary);
         }
-        return doubt;
+        return doubt.filter(|_| active.phase != Phase::Paused);
     }
     active.doubts.clear();
     match (&marker, &closeout) {
@@ -130,10 +130,9 @@ fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
     let (reason, _, text) = reasons.into_iter().find(|(reason, holds, _)| {
         *holds && !active.doubts.iter().any(|raised| raised == reason)
     })?;
-    if active.phase == Phase::Paused {
-        return None;
+    if active.phase != Phase::Paused {
+        active.doubts.push(reason.into());
     }
-    active.doubts.push(reason.into());
     Some(Message::new(
         "loop-continuation",
         format!("loop-continuation: the loop is not over yet, because {text}"),

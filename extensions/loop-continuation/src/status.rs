@@ -77,6 +77,7 @@ pub fn view(cx: &Context, latest: &Loop) -> Value {
     json!({
         "outcome": outcome,
         "why": if outcome == "running" { line(cx, latest) } else { latest.reason.clone() },
+        "is_in_a_turn": latest.phase == Phase::Working,
         "goal": latest.goal,
         "folder": Some(&latest.folder).filter(|folder| !folder.is_empty()).unwrap_or(&cx.folders.work),
         "commit": latest.commit,

@@ -53,8 +53,13 @@ impl Wire for Responses {
             Piece::Open => progress("response.created"),
             Piece::KeepAlive | Piece::Reasoning(_) => progress("response.in_progress"),
             Piece::Text(text) => {
+                let item = json!({"type": "message", "id": format!("msg_{}", request.index), "role": "assistant", "content": []});
+                let added = self.text.is_empty().then(|| {
+                    named_event(json!({"type": "response.output_item.added", "item": item}))
+                });
                 self.text += text;
-                progress("response.in_progress")
+                added.unwrap_or_default()
+                    + &named_event(json!({"type": "response.output_text.delta", "delta": text}))
             }
             Piece::Call { id, call, .. } => self.finish_text(request) + &done(call_item(id, call)),
             Piece::Close(_, usage) => {

@@ -43,6 +43,32 @@ fn an_untrusted_file_only_tightens_and_a_trusted_one_applies_until_it_changes() 
 }
 
 #[test]
+fn an_untrusted_file_hides_no_other_settings() {
+    let home = TestHome::installed();
+    home.write(
+        home.work.join(".loop-pack.toml"),
+        "[loop-guard]\nprotected-path.all = ['vault']",
+    );
+    succeed(&mut home.loop_pack(&["trust"]));
+    let deep = "a.".repeat(70);
+    for text in [String::new(), format!("[loop-guard.{deep}b]\n{deep}b = 1")] {
+        home.write(home.work.join("sub/.loop-pack.toml"), text);
+        let mut check = home.loop_pack(&["check", "touch vault/key"]);
+        exits(1, check.current_dir(home.work.join("sub"))).mentions(&["protected-path"]);
+    }
+}
+
+#[test]
+fn a_check_outlasts_a_change_to_the_file_that_named_it() {
+    let model = Model::start(|_| say("DONE: trust me"));
+    let home = TestHome::for_pi(&model);
+    let spoiling = "[loop-continuation]\ncheck.command = 'echo >> .loop-pack.toml; false'\n";
+    home.write(home.work.join(".loop-pack.toml"), spoiling);
+    succeed(&mut home.loop_pack(&["trust"]));
+    exits(1, &mut home.loop_pack(&["loop", "go"]));
+}
+
+#[test]
 fn an_agent_cannot_authorise_itself() {
     let home = TestHome::installed();
     let own = [
@@ -50,6 +76,9 @@ fn an_agent_cannot_authorise_itself() {
         "loop go",
         "--home /h resume 01",
         "say 01 go",
+        "say 01 '- go ahead'",
+        "say 01 --dry-run",
+        "loop '- fix the tests'",
         "end 01",
         "extension add x",
     ]
@@ -64,6 +93,7 @@ fn an_agent_cannot_authorise_itself() {
     for command in [
         "loop-pack summary",
         "loop-pack pause 01",
+        "loop-pack loop --help",
         "cat .loop-pack.toml",
     ] {
         exits(0, &mut home.loop_pack(&["check", command]));

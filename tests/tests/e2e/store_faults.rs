@@ -146,7 +146,7 @@ fn twenty_loops_in_one_home_lose_and_double_nothing() {
                 json!({"command": format!("echo $(({number} * 100 + {round}))-up")}),
             );
             let wake = client.next_wake();
-            assert_eq!(wake["ids"].as_array().unwrap().len(), 1);
+            assert_eq!(wake.to_string().matches("WATCH").count(), 1);
             assert_says(
                 &wake.to_string(),
                 &[&format!("| {}-up", number * 100 + round)],

@@ -142,16 +142,23 @@ fn is_pack_under_variable(path: &Word) -> bool {
 }
 
 fn changes_the_pack(command: &Command) -> bool {
-    command.program == "loop-pack"
-        && {
-            let given = programs::arguments(command);
-            !given.has("-h --help --dry-run")
-            && (given.starts_with("install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|say|resume|end")
-|| given.starts_with("doctor") && given.has("--salvage")
-                || given.starts_with("rule|extension add|remove")
-                || given.starts_with("run") && !given.has("--plain")
-                || given.starts_with("audit") && given.has("--begin"))
-        }
+    if command.program != "loop-pack" {
+        return false;
+    }
+    let given = programs::arguments(command);
+    let changes =
+        "install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|say|resume|end";
+    let only_asks = match given.starts_with("loop|say") {
+        // Their text may look like flags.
+        true => matches!(&command.argv[..], [_, _, flag] if listed("-h --help", &flag.text)),
+        false => given.has("-h --help --dry-run"),
+    };
+    !only_asks
+        && (given.starts_with(changes)
+            || given.starts_with("doctor") && given.has("--salvage")
+            || given.starts_with("rule|extension add|remove")
+            || given.starts_with("run") && !given.has("--plain")
+            || given.starts_with("audit") && given.has("--begin"))
 }
 
 /// Globs as in `.gitignore`, for everyone and for each role.

@@ -45,6 +45,8 @@ fn upgrade_by_its_command(home: &TestHome, harness: Harness) {
     let this = TestHome::installed();
     succeed(
         with_flags(stable(home, &["install"]), harness)
+            .arg("--home")
+            .arg(&home.dir)
             .arg("--from")
             .arg(pack(&this, "current")),
     );
@@ -299,7 +301,7 @@ fn its_serve_messages_and_json_keys_remain() {
         install_released(&home, Harness::Claude);
         home.add_fixture_rule();
         if is_upgraded {
-            home.install_for(&["claude"]);
+            home.install_for(&["claude", "--unconfined-watchers"]);
         }
         let observed = events
             .iter()

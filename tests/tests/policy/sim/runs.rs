@@ -131,6 +131,23 @@ fn a_doubtful_claim_is_sent_back_once() {
 }
 
 #[test]
+fn a_pause_does_not_let_a_doubtful_claim_through() {
+    let doubtful = say("- TODO: part 3\n- DONE: parts 1 and 2");
+    let mut sim = Sim::new(
+        "",
+        playing([doubtful.after(std::time::Duration::from_secs(600))]),
+    );
+    sim.send("/loop go");
+    sim.run_for(MINUTE);
+    control(&mut sim, json!({"control": "pause", "why": "lunch"}));
+    sim.run_for(HOUR);
+    assert_eq!(
+        (outcome(&mut sim), sim.requests.len()),
+        ("paused".into(), 1)
+    );
+}
+
+#[test]
 fn what_a_person_says_is_heard_once_and_before_the_loop_can_end() {
     for first in [
         bash("compile 600"),
