@@ -4,7 +4,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use host_shim::Home;
 
 use crate::builds::{BINARY, Draft};
@@ -40,9 +40,11 @@ pub fn hand_over(home: &Home, draft: &Draft) -> Result<Option<ExitCode>> {
     if !env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--home")) {
         command.arg("--home").arg(home.root());
     }
-    Ok(Some(ExitCode::from(
-        command.status()?.code().unwrap_or(2) as u8
-    )))
+    let status = command.status()?;
+    let code = status.code().with_context(|| {
+        format!("the newer build's installer ended with {status}: run this command again")
+    })?;
+    Ok(Some(ExitCode::from(code as u8)))
 }
 
 fn numbers(version: &str) -> Vec<u64> {

@@ -39,7 +39,7 @@ fn a_twenty_second_watcher_costs_no_request_and_its_result_comes_in_one() {
     let woken = model.request(2);
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
     assert_says(&woken.news(), &["exit_code=7", "built-42"]);
-    await_status(&mut codex, "paused");
+    await_status(&mut codex, "complete");
     model.stays_at(3);
 }
 
@@ -130,7 +130,7 @@ fn a_subagent_that_finishes_releases_the_parked_root() {
 
     home.open_gate("lane");
     assert_eq!(model.told("the lane's answer").index, 4);
-    await_status(&mut codex, "paused");
+    await_status(&mut codex, "complete");
     model.stays_at(5);
 }
 
@@ -161,6 +161,6 @@ fn an_interrupt_while_parked_loses_no_timer() {
     codex.prompt("Are you there?");
     assert!(model.request(2).news().contains("Are you there?"));
     assert!(model.request(3).news().contains("tea is ready"));
-    await_status(&mut codex, "paused");
+    await_status(&mut codex, "complete");
     model.stays_at(4);
 }

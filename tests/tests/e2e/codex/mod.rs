@@ -260,7 +260,10 @@ fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
 fn a_look_has_no_more_rights_than_the_shell() {
     let model = CODEX.model(|_| CODEX.shell("./check"));
     let mut home = CODEX.home(&model);
-    let check = home.script_on_path("check", "echo ran >> runs; touch ../outside; echo running");
+    let check = home.script_on_path(
+        "check",
+        "echo ran >> runs; touch ../outside 2>&1; echo running",
+    );
     std::os::unix::fs::symlink(check, home.work.join("check")).unwrap();
     home.configure("[loop-wait.hold]\nchecks = ['./check']");
     let mut codex = Codex::start(&home);

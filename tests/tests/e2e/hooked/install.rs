@@ -161,7 +161,7 @@ fn an_approval_survives_an_upgrade_and_a_rollback() {
     let build = || fs::read_link(home.dir.join("loop-pack/current")).unwrap();
     let (approved, first) = (wiring(), build());
 
-    let next = release(&home, "0.2.0");
+    let next = release(&home, "9.0.0");
     home.install_for(&["codex", "--from", next.to_str().unwrap()]);
     assert!(wiring() == approved && build() != first);
     Harness::Codex.run_once(&home, "push");

@@ -11,7 +11,9 @@ fn killed_at(step: u32, command: &mut Command) -> bool {
         .env("LOOP_PACK_CRASH_AT", step.to_string())
         .output()
         .unwrap();
-    let killed = output.status.signal() == Some(9);
+    // An upgrade is handed over to the newer build, whose death is reported.
+    let killed = output.status.signal() == Some(9)
+        || String::from_utf8_lossy(&output.stderr).contains("(SIGKILL)");
     assert!(killed || output.status.success(), "{output:?}");
     killed
 }

@@ -169,7 +169,7 @@ fn output_wakes_nobody_but_a_command_that_cannot_start_does() {
 }
 
 #[test]
-fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
+fn a_log_that_cannot_be_written_does_not_stop_the_command_and_the_wake_says_so() {
     let model = Model::start(in_order([call(
         "watch_start",
         json!({"command": "echo hello"}),
@@ -183,7 +183,7 @@ fn a_log_that_cannot_be_written_wakes_the_agent_with_that_error() {
     pi.turn("watch");
     assert_says(
         &model.told("WATCH w1").news(),
-        &["phase=failed exit_code=null", "log"],
+        &["phase=done exit_code=0", "| hello", "log cannot be written"],
     );
 }
 
