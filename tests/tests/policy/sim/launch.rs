@@ -157,8 +157,8 @@ fn a_bad_setting_is_named_to_the_person() {
         ("[loop-continuation.budget]\ntime = 'soon'", "`budget.time`"),
         ("[loop-continuation]\nnugdes = 1", "unknown key `nugdes`"),
         (
-            "[request-ceiling]\ntotal = 0",
-            "`total`: must be more than zero",
+            "[request-ceiling]\nno_progress = 0",
+            "`no_progress`: must be more than zero",
         ),
     ] {
         let mut sim = Sim::new(config, playing([say("hi")]));
