@@ -1,7 +1,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") {
-        // Relocating this binary takes longer than a verdict, and every hook starts it.
+        // Every hook starts this binary, and relocating it adds a fifth: see docs/benchmarks.md.
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 }

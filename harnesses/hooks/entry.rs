@@ -130,6 +130,7 @@ fn is_copy_of(program: &Path) -> bool {
 /// If this process crashes, the rest of the hook's command line denies the call.
 fn judge_here(home: Home, harness: &'static dyn Hooked, event: Vec<u8>) -> Receiver<Report> {
     // glibc would map a heap for each thread, and grow it by a system call for every page.
+    // `./x bench hook` is about a tenth slower without this.
     #[cfg(target_env = "gnu")]
     // SAFETY: these only set numbers in the allocator, and no other thread runs yet.
     unsafe {
