@@ -45,7 +45,16 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
     findings.extend(store(home));
     findings.extend(integration.examine(home, &build));
     findings.push(capabilities(integration));
-    findings.extend(rehearse(home, &build, &draft, integration)?);
+    // A full disk stops the rehearsal, and must not hide what was found of the store.
+    findings.extend(
+        rehearse(home, &build, &draft, integration).unwrap_or_else(|error| {
+            vec![Finding::of(
+                "components",
+                Err(error),
+                "make room in the temporary folder, or set TMPDIR",
+            )]
+        }),
+    );
     findings.extend(grants(home));
     Ok(findings)
 }
@@ -72,6 +81,14 @@ fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
 /// There is none until an agent has run.
 fn store(home: &Home) -> Option<Finding> {
     let file = home.state_db();
+    if !file.exists() && home.bells().exists() {
+        let detail = format!(
+            "{} has been deleted, with its loops and waits",
+            file.display()
+        );
+        let remedy = "an agent that still runs puts it back; otherwise start its loop again";
+        return Some(Finding::warning("store", detail, remedy));
+    }
     let read = || {
         let store = Store::open(home)?;
         store

@@ -90,6 +90,20 @@ fn a_deleted_store_is_put_back_and_its_wait_ends_with_the_result() {
 }
 
 #[test]
+fn doctor_names_a_store_that_cannot_grow_and_one_that_is_gone() {
+    let home = TestHome::installed();
+    Client::open(&home, json!([])).arm(3600);
+    let doctor = home.loop_pack(&["doctor"]);
+    let mut shell = home.command("sh");
+    shell.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "sh"]);
+    exits(1, shell.arg(doctor.get_program()).args(doctor.get_args()))
+        .mentions(&["state.db", "free some space"]);
+
+    fs::remove_file(home.dir.join("loop-pack/state.db")).unwrap();
+    exits(0, &mut home.loop_pack(&["doctor"])).mentions(&["has been deleted"]);
+}
+
+#[test]
 fn a_damaged_store_is_named_and_salvage_keeps_its_timers() {
     let home = TestHome::installed();
     Client::open(&home, json!([])).arm(3600);
