@@ -97,10 +97,8 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 };
             }
             await_runner(&found);
-            tell(
-                &found,
-                &format!("is {}: {}", found.view.outcome, found.view.why),
-            );
+            let why = found.view.why.trim_start_matches("done: ");
+            tell(&found, &format!("is {}: {why}", found.view.outcome));
             return Ok(found.exit_code());
         }
         Command::Summary { id, json } => {
