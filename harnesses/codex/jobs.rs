@@ -91,16 +91,8 @@ pub fn follow(session: &mut Session) -> Result<()> {
                     jobs::end(session, ended.clone())?;
                 } else if id.starts_with(CELL) {
                     // Nothing says which cell a command belongs to.
-                    let output =
-                        "A command has ended. `wait` on the cell to see if it is over.".into();
-                    jobs::end(
-                        session,
-                        JobEnd {
-                            id,
-                            exit_code: None,
-                            output,
-                        },
-                    )?;
+                    let output = "A command has ended. `wait` on the cell to see if it is over.";
+                    end_without_code(session, id, output)?;
                 }
             }
         }
@@ -111,18 +103,19 @@ pub fn follow(session: &mut Session) -> Result<()> {
         .and_then(|id| Pid::from_raw(id.parse().ok()?));
     if owner.is_some_and(|owner| test_kill_process(owner).is_err()) {
         for id in jobs::live(session)? {
-            let output = "Codex exited, and took it along.".into();
-            jobs::end(
-                session,
-                JobEnd {
-                    id,
-                    exit_code: None,
-                    output,
-                },
-            )?;
+            end_without_code(session, id, "Codex exited, and took it along.")?;
         }
     }
     Ok(())
+}
+
+fn end_without_code(session: &mut Session, id: String, output: &str) -> Result<()> {
+    let end = JobEnd {
+        id,
+        exit_code: None,
+        output: output.into(),
+    };
+    jobs::end(session, end)
 }
 
 /// What a call asks about a job, if that is all it does.
