@@ -68,6 +68,9 @@ impl Log {
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.file_bytes + bytes.len() > FILE_BYTES {
+            // ext4 sends a file to the disk when it is renamed over another, which a flood of
+            // output would then wait for.
+            let _ = fs::remove_file(self.older());
             fs::rename(&self.path, self.older())?;
             (self.file, self.file_bytes) = (None, 0);
         }

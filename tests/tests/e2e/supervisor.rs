@@ -50,8 +50,13 @@ fn is_gone(home: &TestHome, pid: Pid) -> bool {
 fn gigabytes_of_output_leave_memory_disk_and_the_wake_bounded() {
     let home = TestHome::installed();
     let mut agent = Agent::open(&home, "root");
-    let command = "yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 2200000000; echo; echo rss=$(ps -o rss= -p $PPID); exit 3";
+    let command = "for part in $(seq 22); do yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 100000000; touch $part; done
+        echo; echo rss=$(ps -o rss= -p $PPID); exit 3";
     agent.start("watch_start", json!({"command": command}));
+    // On a busy machine the whole takes longer than any one wait may.
+    for part in 1..=22 {
+        wait_until("100 MB more", || home.work.join(part.to_string()).exists());
+    }
     let wake = agent.wake();
     assert!(
         wake.contains("phase=failed exit_code=3") && wake.len() < 5_000,
