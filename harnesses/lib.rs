@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 pub mod control;
 mod driver;
+mod equivalents;
 mod flags;
 mod harness;
 mod homes;

@@ -10,11 +10,11 @@ pub struct Shipped {
     pub required: bool,
 }
 
-pub const COMPONENTS: [Shipped; 4] = [
+pub const COMPONENTS: [Shipped; 5] = [
     Shipped {
         name: "loop-guard",
         grants: &[
-            "agent", "journal", "machine", "pending", "probes", "rules", "shell", "state",
+            "agent", "calls", "journal", "machine", "pending", "probes", "rules", "shell", "state",
         ],
         required: true,
     },
@@ -51,6 +51,11 @@ pub const COMPONENTS: [Shipped; 4] = [
             "state",
             "timers",
         ],
+        required: false,
+    },
+    Shipped {
+        name: "loop-undo",
+        grants: &["agent", "before-change", "journal", "probes", "state"],
         required: false,
     },
 ];

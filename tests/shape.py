@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-NEUTRAL = ["host-shim", "installer", "report", "cli"]
+NEUTRAL = ["host-shim", "installer", "report", "undo", "cli"]
 HARNESS = re.compile(
     r"(?<![a-z])(pi|codex|claude)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude)",
     re.IGNORECASE,

@@ -29,6 +29,8 @@ enum Command {
     Loop(commands::start_loop::Args),
     #[command(flatten)]
     Steer(commands::steer::Command),
+    /// Put this folder's files back as they were before a tool call
+    Undo(commands::undo::Args),
     /// Let this project's .loop-pack.toml apply in full, until it changes
     Trust,
     /// Stage, verify and smoke-load a build, then switch to it
@@ -82,6 +84,9 @@ enum Command {
     /// Run a loop that has been detached
     #[command(hide = true)]
     Drive,
+    /// Make a restore point, for loop-undo
+    #[command(hide = true)]
+    TakePoint,
     /// Own one watched process until it ends
     #[command(hide = true)]
     Supervise(commands::supervise::Args),
@@ -114,6 +119,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Loop(args) => commands::start_loop::run(home, args),
         Command::Drive => commands::start_loop::drive(home),
         Command::Steer(command) => commands::steer::run(&homes(), command),
+        Command::Undo(args) => commands::undo::run(&homes(), args),
+        Command::TakePoint => commands::take_point::run(home),
         Command::Trust => commands::trust::run(&homes()),
         Command::Install(args) => commands::install::run(home, args),
         Command::Builds(args) => commands::builds::run(home, args),

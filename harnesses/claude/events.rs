@@ -6,8 +6,8 @@ use anyhow::Result;
 use rmcp::model::JsonObject;
 
 use super::{
-    Claude, IDENTITY, NOTIFICATION, background, host, is_one_shot, parking, requests, shell, stop,
-    tools, wiring,
+    Claude, IDENTITY, NOTIFICATION, background, host, is_one_shot, parking, project, requests,
+    shell, stop, tools, wiring,
 };
 use crate::hooks::answer::Answer;
 use crate::hooks::entry::PARKED_STOP;
@@ -51,7 +51,11 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     if payload.event == PARKED_STOP {
         return parking::park(&pack.home, &payload.agent.session_id);
     }
-    let session = &mut payload.agent.open(pack, IDENTITY, abilities());
+    let mut agent = payload.agent.clone();
+    if payload.event == "PreToolUse" {
+        agent.cwd = project::around(&agent.cwd);
+    }
+    let session = &mut agent.open(pack, IDENTITY, abilities());
     let answer = match payload.event.as_str() {
         "PreToolUse" => return pre_tool_use(session, payload),
         "PermissionRequest" => {

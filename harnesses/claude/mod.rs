@@ -4,6 +4,7 @@ mod background;
 mod driver;
 mod events;
 mod parking;
+mod project;
 mod requests;
 mod shell;
 mod stop;
@@ -26,7 +27,9 @@ use crate::hooks::{self, Hooked};
 const TITLE: &str = "Claude Code";
 const IDENTITY: Identity = Identity {
     name: "claude",
-    wiring: &["settings.json"],
+    // The second is in the home if a variable names that, and otherwise beside it.
+    wiring: &["settings.json", ".claude.json", "../.claude.json"],
+    equivalent: tools::equivalent,
 };
 /// How a prompt begins when Claude Code sends it by itself.
 const NOTIFICATION: &str = "<task-notification>";

@@ -3,11 +3,17 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::equivalents::{self, NO_EFFECT};
 use crate::hooks::events::{command_in, spawn};
 use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 
 /// A batch does not say which of its calls failed, but their results begin like this.
 const FAILURES: [&str; 3] = ["<tool_use_error>", "Exit code ", "PreToolUse:"];
+
+/// They change no file of the project's, and show none.
+const WITHOUT_EFFECT: &str = "AskUserQuestion CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob LSP \
+    ListMcpResourcesTool Monitor PushNotification ReadMcpResourceTool ReadNotifications RemoteTrigger ReportFindings \
+    ScheduleWakeup SendMessage TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite ToolSearch WebFetch WebSearch";
 
 pub fn classify(name: &str, input: &Value) -> Result<Action> {
     let shell = |mode| {
@@ -35,8 +41,43 @@ pub fn classify(name: &str, input: &Value) -> Result<Action> {
                 &["model", "effort"],
             )
         }),
+        "Workflow" => Action::Spawn(SpawnAction {
+            unguarded_routes: vec![name.into()],
+            ..spawn(input, ("name", "workflow"), &[])
+        }),
+        "RemoteTrigger"
+            if !input["action"]
+                .as_str()
+                .is_some_and(|verb| verb.starts_with("list") || verb.starts_with("get")) =>
+        {
+            Action::Spawn(SpawnAction {
+                unfenced: Some("a remote agent runs without this machine's hooks".into()),
+                ..spawn(input, ("trigger_id", "remote"), &[])
+            })
+        }
         _ => Action::Other,
     })
+}
+
+pub fn equivalent(name: &str, input: &Value) -> Option<String> {
+    match name {
+        "Read" => equivalents::on_paths("cat", input, &["file_path"]),
+        "Grep" if input["output_mode"] == "content" => Some(equivalents::search(input)),
+        "Grep" => Some(NO_EFFECT.into()),
+        "ExitWorktree" if input["action"] == "remove" && input["discard_changes"] == true => {
+            Some("git reset --hard".into())
+        }
+        "EnterWorktree" | "ExitWorktree" => Some("git worktree".into()),
+        // A skill's text can hold commands, which run as it is loaded.
+        "Skill" => Some("sh SKILL.md".into()),
+        _ if WITHOUT_EFFECT
+            .split_ascii_whitespace()
+            .any(|tool| tool == name) =>
+        {
+            Some(NO_EFFECT.into())
+        }
+        _ => equivalents::of_mcp(name, input),
+    }
 }
 
 /// A batch also holds the calls that were too malformed to be judged or run.

@@ -31,6 +31,7 @@ const TITLE: &str = "Codex";
 const IDENTITY: Identity = Identity {
     name: "codex",
     wiring: &["hooks.json", "config.toml"],
+    equivalent: tools::equivalent,
 };
 /// Codex does not honour a hook's `ask`.
 const ABILITIES: Abilities = Abilities::DELAY;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::jobs;
 use super::rollout::Call;
+use crate::equivalents::{self, NO_EFFECT};
 use crate::hooks::events::{command_in, spawn};
 use host_shim::types::{Action, ShellAction, ShellMode};
 
@@ -14,6 +15,20 @@ const PATCH_HEADERS: [&str; 4] = [
     "*** Delete File:",
     "*** Move to:",
 ];
+
+/// They change no file, and show none as text. Those of code mode and of jobs reach no hook.
+const WITHOUT_EFFECT: &str =
+    "create_goal get_goal update_goal update_plan view_image request_user_input web_search";
+
+pub fn equivalent(name: &str, input: &Value) -> Option<String> {
+    match WITHOUT_EFFECT
+        .split_ascii_whitespace()
+        .any(|tool| tool == name)
+    {
+        true => Some(NO_EFFECT.into()),
+        false => equivalents::of_mcp(name, input),
+    }
+}
 
 /// Hooks get a tool's namespace and name with nothing in between.
 pub fn classify(name: &str, input: &Value) -> Result<Action> {

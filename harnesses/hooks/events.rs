@@ -1,5 +1,7 @@
 //! The events that mean the same in every harness.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -81,8 +83,11 @@ pub fn pre_tool_use(
     (allowed, rewritten): (Answer, Answer),
     thread: &str,
 ) -> Result<Answer> {
-    let call = call_in(session, &payload.fields, classify)?;
-    let answer = match session.judge(&call).decision {
+    let mut call = call_in(session, &payload.fields, classify)?;
+    if payload.agent.cwd != session.conversation().cwd {
+        anchor(&mut call.action, &payload.agent.cwd);
+    }
+    let answer = match session.admit(&call).decision {
         Decision::Allow => match session.shortened(&call) {
             Some(command) => {
                 let mut input = payload.fields["tool_input"].clone();
@@ -103,6 +108,19 @@ pub fn pre_tool_use(
         ticket::issue(&session.pack().home, &payload.agent, thread, &call.id)?;
     }
     Ok(answer.with_notices(notices_unless_repeated(session)))
+}
+
+/// For a call that is made from another folder than the conversation's.
+fn anchor(action: &mut Action, cwd: &Path) {
+    match action {
+        Action::Shell(shell) => drop(shell.folder.get_or_insert(cwd.to_string_lossy().into())),
+        Action::Write(paths) => {
+            for path in paths.iter_mut().filter(|path| !path.starts_with('~')) {
+                *path = cwd.join(&path).to_string_lossy().into();
+            }
+        }
+        _ => {}
+    }
 }
 
 /// A fault that every call meets, such as a broken guard script, is not shown at every call.

@@ -33,6 +33,7 @@ const TITLE: &str = "pi";
 const IDENTITY: Identity = Identity {
     name: "pi",
     wiring: &[wiring::LOADER],
+    equivalent: tools::equivalent,
 };
 
 pub struct Pi;

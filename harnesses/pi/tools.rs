@@ -1,7 +1,10 @@
 //! What the tools of pi and pi-subagents do.
 
-use serde_json::{Map, Value};
+use std::path::Path;
 
+use serde_json::{Map, Value, json};
+
+use crate::equivalents::{self, NO_EFFECT};
 use crate::is_set;
 use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 
@@ -92,6 +95,50 @@ pub fn classify(name: &str, arguments: &Value) -> Action {
     action.unwrap_or(Action::Other)
 }
 
+pub fn equivalent(name: &str, arguments: &Value) -> Option<String> {
+    let path = arguments["path"].as_str().map(plain_path);
+    match name {
+        "read" => equivalents::on_paths("cat", &json!({"path": path}), &["path"]),
+        "grep" => Some(equivalents::search(
+            &json!({"path": path, "glob": arguments["glob"]}),
+        )),
+        // pi-subagents writes the lane's answer there, with no tool call.
+        "subagent" | "subagent_launch" => {
+            let written = equivalents::on_paths(
+                "touch",
+                &json!({"paths": outputs(arguments, "")}),
+                &["paths"],
+            );
+            written.or_else(|| spawn(arguments).is_none().then(|| NO_EFFECT.into()))
+        }
+        "find"
+        | "ls"
+        | "subagents_enable"
+        | "contact_supervisor"
+        | "subagent_supervisor"
+        | POLLING_TOOL => Some(NO_EFFECT.into()),
+        _ => equivalents::of_mcp(name, arguments),
+    }
+}
+
+fn outputs(launch: &Value, folder: &str) -> Vec<String> {
+    if let Some(items) = launch.as_array() {
+        return items
+            .iter()
+            .flat_map(|item| outputs(item, folder))
+            .collect();
+    }
+    let folder = launch["cwd"].as_str().unwrap_or(folder);
+    let own = launch["output"]
+        .as_str()
+        .map(|file| Path::new(folder).join(file).to_string_lossy().into());
+    let nested = NESTED
+        .iter()
+        .filter_map(|key| launch.get(key))
+        .flat_map(|inner| outputs(inner, folder));
+    own.into_iter().chain(nested).collect()
+}
+
 /// pi also takes `@path` and `file://` URLs.
 fn plain_path(path: &str) -> String {
     let path = path.strip_prefix('@').unwrap_or(path);
@@ -177,8 +224,6 @@ fn add(list: &mut Vec<String>, item: &str) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     /// The agents, models, overrides and unguarded routes of a `subagent` call.

@@ -47,6 +47,7 @@ pub struct Config {
     /// Each file that it comes from, as it was then.
     stamps: Vec<(PathBuf, Option<(SystemTime, u64)>)>,
     tables: Result<toml::Table, String>,
+    defaults: toml::Table,
     /// An untrusted project's tables. Each component takes only what is safe from its own.
     untrusted: toml::Table,
     trusted_project: Option<PathBuf>,
@@ -80,6 +81,10 @@ impl Config {
             projects: projects.clone(),
             stamps,
             tables,
+            defaults: std::fs::read_to_string(home.defaults_file())
+                .ok()
+                .and_then(|text| text.parse().ok())
+                .unwrap_or_default(),
             untrusted: toml::Table::new(),
             trusted_project: None,
             project_warning: None,
@@ -102,12 +107,14 @@ impl Config {
             ));
         }
         if !project.is_trusted(home) {
-            merge(&mut self.untrusted, project.table);
+            merge(&mut self.untrusted, project.table, |_| true);
             self.project_warning = Some(format!(
-                "{shown} is not trusted as it stands, so only its protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
+                "{shown} is not trusted as it stands, so only its block rules, protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
             ));
         } else if let Ok(tables) = &mut self.tables {
-            merge(tables, project.table);
+            merge(tables, project.table, |list| {
+                list.iter().all(toml::Value::is_table)
+            });
             self.trusted_project = Some(project.path);
         }
     }
@@ -139,7 +146,9 @@ impl Config {
 
     /// A component's table, as JSON.
     pub fn settings(&self, component: &str) -> Result<String, String> {
-        let mut table = self.table(component)?;
+        let defaults = self.defaults.get(component).and_then(toml::Value::as_table);
+        let mut table = defaults.cloned().unwrap_or_default();
+        merge(&mut table, self.table(component)?, |_| false);
         table.extend(
             self.untrusted
                 .get(component)
@@ -173,10 +182,16 @@ impl Config {
     }
 }
 
-fn merge(below: &mut toml::Table, above: toml::Table) {
+/// A list that `adds` picks is added to, so that a project's rules never take the place of the user's.
+fn merge(below: &mut toml::Table, above: toml::Table, adds: fn(&[toml::Value]) -> bool) {
     for (key, value) in above {
         match (below.get_mut(&key), value) {
-            (Some(toml::Value::Table(below)), toml::Value::Table(above)) => merge(below, above),
+            (Some(toml::Value::Table(below)), toml::Value::Table(above)) => {
+                merge(below, above, adds)
+            }
+            (Some(toml::Value::Array(below)), toml::Value::Array(above)) if adds(below) => {
+                below.extend(above)
+            }
             (_, value) => drop(below.insert(key, value)),
         }
     }

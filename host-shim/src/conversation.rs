@@ -10,6 +10,8 @@ pub struct Identity {
     pub name: &'static str,
     /// The files in a home that make it load the pack.
     pub wiring: &'static [&'static str],
+    /// The shell text that a call to one of its other tools amounts to, if that is known.
+    pub equivalent: fn(&str, &serde_json::Value) -> Option<String>,
 }
 
 impl Identity {
@@ -17,6 +19,7 @@ impl Identity {
     pub const OTHER: Self = Self {
         name: "other",
         wiring: &[],
+        equivalent: |_, _| None,
     };
 }
 

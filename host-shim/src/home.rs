@@ -28,6 +28,11 @@ impl Home {
         self.pack_dir().join("config.toml")
     }
 
+    /// Settings that lie under config.toml: the defaults of the release that the home began with.
+    pub fn defaults_file(&self) -> PathBuf {
+        self.pack_dir().join("defaults.toml")
+    }
+
     pub fn bin(&self) -> PathBuf {
         self.pack_dir().join("bin")
     }

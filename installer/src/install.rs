@@ -9,6 +9,9 @@ use crate::builds::{Added, Build, Builds, Draft, Lock};
 use crate::{Flags, Integration, deploy, files, progress};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
+/// An upgrade does not begin copying files in conversations that a person attends.
+const DEFAULTS: &str =
+    "# What a new home begins with. config.toml overrides it.\n[loop-undo]\nwhen = \"always\"\n";
 
 /// Returns the new build, which is the current one unless a pin holds another.
 pub fn install(
@@ -47,6 +50,9 @@ pub fn install(
             "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
         );
     } else {
+        if builds.last_current().is_none() {
+            files::write(&home.defaults_file(), DEFAULTS.as_bytes(), files::DATA)?;
+        }
         if home.config_file().symlink_metadata().is_err() {
             let config = integration.first_config(home, CONFIG)?;
             files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
@@ -115,6 +121,15 @@ fn announce(home: &Home, build: &Build, replaced: Option<&Build>) -> Result<()> 
             "Installed build {id} in {root}. `loop-pack rollback` returns to {}.",
             old.id
         ),
+    }
+    match replaced {
+        None => eprintln!(
+            "A restore point is made before each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
+        ),
+        Some(old) => build
+            .news_since(old)
+            .iter()
+            .for_each(|line| eprintln!("{}", progress::printable(line))),
     }
     let path = env::var_os("PATH").unwrap_or_default();
     if !env::split_paths(&path).any(|folder| folder == home.bin()) {

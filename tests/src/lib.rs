@@ -19,6 +19,7 @@ mod said;
 pub mod serve;
 pub mod sim;
 pub mod transcripts;
+pub mod tree;
 pub mod wait;
 
 use std::path::{Path, PathBuf};

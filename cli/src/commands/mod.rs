@@ -24,5 +24,7 @@ pub mod status;
 pub mod steer;
 pub mod stop;
 pub mod supervise;
+pub mod take_point;
 pub mod trust;
+pub mod undo;
 pub mod uninstall;

@@ -9,7 +9,7 @@ use installer::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also delete config.toml, the store, logs and incidents
+    /// Also delete config.toml, the store, restore points, logs and incidents
     #[arg(long)]
     purge: bool,
 }
@@ -54,7 +54,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     }
     if home.pack_dir().exists() {
         eprintln!(
-            "Config and state are kept in {}, which is safe to delete.",
+            "Config, state and restore points are kept in {}, which is safe to delete.",
             home.pack_dir().display()
         );
     }

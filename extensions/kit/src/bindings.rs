@@ -33,25 +33,39 @@ hook!(observer, "export", "kit:hooks/observer");
 hook!(alarms, "export", "kit:hooks/alarms");
 hook!(status, "export", "kit:hooks/status");
 
-pub mod shell {
+/// The capabilities that 1.1.0 adds.
+pub mod later {
     wit_bindgen::generate!({
         path: ["../../wit", "../../wit/1.1.0"],
-        inline: "package kit:shell; world shell { import loop:pack/shell@1.1.0; }",
+        inline: "package kit:later; world later { import loop:pack/shell@1.1.0; import loop:pack/calls@1.1.0; }",
+        with: { "loop:pack/types@1.0.0": crate::types },
         generate_all,
     });
-    pub use loop_::pack1_1_0::shell::*;
 }
 
-pub mod shell_observer {
-    wit_bindgen::generate!({
-        path: ["../../wit", "../../wit/1.1.0"],
-        inline: "package kit:shell-observer; world hook { export loop:pack/shell-observer@1.1.0; }",
-        with: { "loop:pack/types@1.0.0": crate::types },
-        pub_export_macro: true,
-        export_macro_name: "export",
-    });
-    pub use exports::loop_::pack1_1_0::shell_observer::*;
+macro_rules! later_hook {
+    ($name:ident, $world:tt) => {
+        pub mod $name {
+            wit_bindgen::generate!({
+                path: ["../../wit", "../../wit/1.1.0"],
+                inline: $world,
+                with: { "loop:pack/types@1.0.0": crate::types },
+                pub_export_macro: true,
+                export_macro_name: "export",
+            });
+            pub use exports::loop_::pack1_1_0::$name::*;
+        }
+    };
 }
+
+later_hook!(
+    shell_observer,
+    "package kit:shell-observer; world observing { export loop:pack/shell-observer@1.1.0; }"
+);
+later_hook!(
+    before_change,
+    "package kit:before-change; world preparing { export loop:pack/before-change@1.1.0; }"
+);
 
 /// Exports a type's hooks: `kit::export!(Component: setup, gate);`.
 #[macro_export]

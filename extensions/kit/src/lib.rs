@@ -14,8 +14,10 @@ pub use bindings::capabilities::loop_::pack::{
     agent, journal, machine, outbox, pending, probes, processes, rules, state, subjects, timers,
     types,
 };
+pub use bindings::later::loop_::pack1_1_0::{calls, shell};
 pub use bindings::{
-    alarms, commands, gate, observer, setup, shell, shell_observer, status, throttle, tools, turns,
+    alarms, before_change, commands, gate, observer, setup, shell_observer, status, throttle,
+    tools, turns,
 };
 
 /// The key of the timer that stands for a hold on the next model request.

@@ -126,6 +126,14 @@ fn describe(subject: &Subject) -> String {
     match &subject.call.action {
         Action::Shell(shell) => excerpt(&shell.command),
         Action::Write(paths) => excerpt(&format!("{} {}", subject.call.name, paths.join(" "))),
+        Action::Other if !subject.commands.is_empty() => {
+            excerpt(&format!("{} {}", subject.call.name, subject.call.arguments))
+        }
+        Action::Spawn(spawn) if !spawn.models.is_empty() => excerpt(&format!(
+            "{} on {}",
+            subject.call.name,
+            spawn.models.join(", ")
+        )),
         _ => subject.call.name.clone(),
     }
 }

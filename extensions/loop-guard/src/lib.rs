@@ -1,14 +1,20 @@
 //! Blocks tool calls that an unattended agent should not make.
 //!
-//! A call becomes a [`Subject`] once (the `shell` crate, `changes`), every rule judges that (`rules`, the
+//! A call becomes a [`Reading`] once (the `shell` crate), every rule judges that (`rules`, `blocks`, the
 //! user's components and scripts), and the rules' modes turn objections into a decision.
 
+mod blocks;
 mod decision;
+mod disposable;
+mod forms;
 mod habits;
+mod pattern;
 mod push_log;
 mod rules;
 mod scripts;
 mod settings;
+mod statements;
+mod step;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -16,11 +22,12 @@ mod tests;
 use kit::gate::{Answer, Decision, Verdict};
 use kit::observer::Event;
 use kit::settings::Configured;
-use kit::types::{Context, ToolCall};
-use rule_sdk::Subject;
+use kit::types::{Abilities, Action, Context, ToolCall};
+use rule_sdk::{Rule, Subject};
 
 use decision::{Finding, Mode};
 use settings::Settings;
+use subject::Reading;
 
 static SETTINGS: Configured<Settings> = Configured::empty();
 
@@ -34,7 +41,7 @@ impl kit::setup::Guest for Component {
 
 impl kit::gate::Guest for Component {
     fn judge(cx: Context, call: ToolCall) -> Verdict {
-        let subject = match subject::of(&cx, call, kit::machine::real_path) {
+        let subject = match read(&cx, call) {
             Ok(subject) => subject,
             Err(limit) => {
                 let decision = decision::too_large(&limit);
@@ -44,9 +51,13 @@ impl kit::gate::Guest for Component {
                 };
             }
         };
-        let decision = decision::decide(&cx, &subject, findings(&subject), SETTINGS.ask_timeout);
+        let decision =
+            decision::decide(&cx, &subject, findings(&cx, &subject), SETTINGS.ask_timeout);
         if !matches!(decision, Decision::Deny(_)) {
             push_log::before(&subject);
+            if subject.changes_nothing {
+                kit::calls::vouch();
+            }
         }
         Verdict {
             decision,
@@ -55,8 +66,8 @@ impl kit::gate::Guest for Component {
     }
 
     fn answered(cx: Context, call: ToolCall, answer: Answer) {
-        if let Ok(subject) = subject::of(&cx, call, kit::machine::real_path) {
-            decision::record_answer(&subject, findings(&subject), answer);
+        if let Ok(subject) = read(&cx, call) {
+            decision::record_answer(&subject, findings(&cx, &subject), answer);
         }
     }
 }
@@ -73,6 +84,11 @@ impl kit::observer::Guest for Component {
                         "`{id}` is the id of a built-in rule, so one mode would govern both: give your rule another name"
                     ));
                 }
+                if SETTINGS.has_unreadable_blocks {
+                    kit::agent::notify(
+                        "A block rule in this project's .loop-pack.toml is ignored: it needs a `command` of plain words, and an id of its own",
+                    );
+                }
                 for id in SETTINGS.unknown_rules(&names) {
                     kit::agent::notify(&format!(
                         "config.toml: [loop-guard.rules] `{id}` is ignored: this build has no such rule"
@@ -84,15 +100,30 @@ impl kit::observer::Guest for Component {
     }
 }
 
+fn read(cx: &Context, call: ToolCall) -> Result<Reading, shell::Limit> {
+    let is_plain = matches!(call.action, Action::Shell(_) | Action::Write(_)) || call.from_pack;
+    let equivalent = (!is_plain).then(|| kit::calls::equivalent(&call.name, &call.arguments));
+    subject::of(cx, call, equivalent.flatten(), kit::machine::real_path)
+}
+
 /// Built-in rules come first, then the user's rules, then their scripts, up to the first denial.
-fn findings(subject: &Subject) -> Vec<Finding> {
+fn findings(cx: &Context, subject: &Reading) -> Vec<Finding> {
+    // A user's rule is promised that only shell has commands.
+    let stands_in =
+        !matches!(subject.call.action, Action::Shell(_)) && !subject.commands.is_empty();
+    let without_commands = stands_in.then(|| Subject {
+        commands: Vec::new(),
+        ..subject.subject.clone()
+    });
     let of_components = kit::rules::names().into_iter().filter_map(|name| {
         SETTINGS.finding(&name, Mode::Deny, || {
-            kit::rules::judge(&name, subject).unwrap_or_else(|failure| {
-                Some(format!(
-                    "This rule {failure}, so the call did not run. Stop and tell the user."
-                ))
-            })
+            kit::rules::judge(&name, without_commands.as_ref().unwrap_or(subject)).unwrap_or_else(
+                |failure| {
+                    Some(format!(
+                        "This rule {failure}, so the call did not run. Stop and tell the user."
+                    ))
+                },
+            )
         })
     });
     let of_scripts = SETTINGS
@@ -101,8 +132,18 @@ fn findings(subject: &Subject) -> Vec<Finding> {
         .filter_map(|script| SETTINGS.finding(scripts::ID, Mode::Deny, || script.judge(subject)));
     let mut findings = Vec::new();
     for finding in SETTINGS
-        .built_in_findings(subject)
+        .findings(subject)
+        .filter(|finding| !is_left_to_the_model(cx, finding))
         .filter_map(|finding| habits::temper(finding, subject))
+        .map(
+            |finding| match stands_in && finding.reason.starts_with('`') {
+                true => Finding {
+                    reason: format!("This call counts as a command. {}", finding.reason),
+                    ..finding
+                },
+                false => finding,
+            },
+        )
         .chain(of_components)
         .chain(of_scripts)
     {
@@ -112,6 +153,14 @@ fn findings(subject: &Subject) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// With a person there, the choice of a lane's model is not worth a block that they cannot lift.
+fn is_left_to_the_model(cx: &Context, finding: &Finding) -> bool {
+    finding.rule == rules::SpawnOverride::NAME
+        && !SETTINGS.has_mode(&finding.rule)
+        && !cx.unattended
+        && !cx.abilities.contains(Abilities::ASK)
 }
 
 kit::export!(Component: setup, gate, observer);

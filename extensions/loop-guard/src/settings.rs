@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rule_sdk::{Millis, Subject};
+use rule_sdk::Millis;
 use serde::Deserialize;
 
+use crate::blocks::Block;
 use crate::decision::{Finding, Mode};
-use crate::rules::{self, BuiltIn};
+use crate::rules::{self, BuiltIn, Named, databases, kills, removal, secrets, teardown, worktree};
 use crate::scripts::{self, Script};
+use crate::subject::Reading;
 
 #[derive(Deserialize)]
 #[serde(default, remote = "Self")]
@@ -15,6 +17,9 @@ pub struct Settings {
     rules: BTreeMap<String, Mode>,
     pub ask_timeout: Millis,
     pub scripts: Vec<Script>,
+    pub block: Vec<Block>,
+    #[serde(rename = "force-push")]
+    force_push: rules::ForcePush,
     #[serde(rename = "root-poll")]
     root_poll: rules::RootPoll,
     #[serde(rename = "protected-path")]
@@ -23,14 +28,35 @@ pub struct Settings {
     spawn_allow_list: rules::SpawnAllowList,
     /// This table in the file of a project that is not trusted.
     untrusted: serde_json::Value,
+    #[serde(skip)]
+    pub has_unreadable_blocks: bool,
 }
 
-/// An untrusted project can protect more paths, and do nothing else.
+/// An untrusted project can protect more paths and block more commands, and do nothing else.
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: serde::Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
         let mut settings = Self::deserialize(table)?;
         let paths = rules::ProtectedPath::deserialize(&settings.untrusted["protected-path"]);
         settings.protected_path.extend(paths.unwrap_or_default());
+        if let Some(taken) = settings
+            .block
+            .iter()
+            .find(|block| settings.is_built_in(block.id()))
+        {
+            let problem = format!(
+                "`{}` is the id of a built-in rule: give your block rule another",
+                taken.id()
+            );
+            return Err(serde::de::Error::custom(problem));
+        }
+        for asked in settings.untrusted["block"].as_array().into_iter().flatten() {
+            match Block::deserialize(asked) {
+                Ok(block) if !settings.is_built_in(block.id()) => {
+                    settings.block.push(block.without_reason())
+                }
+                _ => settings.has_unreadable_blocks = true,
+            }
+        }
         Ok(settings)
     }
 }
@@ -41,23 +67,27 @@ impl Default for Settings {
             rules: BTreeMap::new(),
             ask_timeout: Millis::minutes(2),
             scripts: Vec::new(),
+            block: Vec::new(),
+            force_push: rules::ForcePush::default(),
             root_poll: rules::RootPoll::default(),
             protected_path: rules::ProtectedPath::default(),
             spawn_allow_list: rules::SpawnAllowList::default(),
             untrusted: serde_json::Value::Null,
+            has_unreadable_blocks: false,
         }
     }
 }
 
 impl Settings {
     /// Each rule with its default mode, in the order in which they are asked.
-    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 20] {
+    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 30] {
         use Mode::{Ask, Deny};
         [
-            (&rules::ForcePush, Deny),
-            (&rules::DiscardWork, Deny),
-            (&rules::DeleteBranch, Deny),
-            (&rules::RecursiveRm, Deny),
+            (&self.force_push, Deny),
+            (&Named("discard-work", worktree::discard_work), Deny),
+            (&Named("delete-branch", worktree::delete_branch), Deny),
+            (&Named("recursive-rm", removal::recursive_rm), Deny),
+            (&Named("empty-variable", removal::empty_variable), Deny),
             (&rules::SelfProtection, Deny),
             (&self.protected_path, Deny),
             (&rules::LanePush, Deny),
@@ -66,20 +96,37 @@ impl Settings {
             (&rules::LaneMerge, Deny),
             (&rules::LaneWorkflow, Deny),
             (&rules::LaneGhApi, Deny),
+            (&Named("repo-delete", teardown::repo_delete), Deny),
+            (&Named("disk-wipe", teardown::disk_wipe), Deny),
+            (&Named("secret-commit", secrets::secret_commit), Deny),
             (&rules::SpawnUnfenced, Deny),
             (&rules::SpawnUnguarded, Deny),
-            (&rules::SpawnOverride, Deny),
+            (&rules::SpawnOverride, Ask),
             (&self.spawn_allow_list, Deny),
             (&rules::PollingWait, Deny),
+            (&Named("outside-rm", removal::outside_rm), Ask),
+            (&Named("database-wipe", databases::database_wipe), Ask),
+            (&Named("volume-wipe", teardown::volume_wipe), Ask),
+            (&Named("cloud-teardown", teardown::cloud_teardown), Ask),
+            (&Named("broad-kill", kills::broad_kill), Ask),
+            (&Named("secret-print", secrets::secret_print), Ask),
             (&rules::Background, Ask),
-            (&rules::BulkStage, Ask),
+            (&Named("bulk-stage", worktree::bulk_stage), Ask),
             (&self.root_poll, Ask),
         ]
     }
 
-    pub fn built_in_findings(&self, subject: &Subject) -> impl Iterator<Item = Finding> {
+    /// Those of the built-in rules, then of the block rules.
+    pub fn findings(&self, reading: &Reading) -> impl Iterator<Item = Finding> {
         let rules = self.built_in().into_iter();
-        rules.filter_map(|(rule, mode)| self.finding(rule.id(), mode, || rule.objection(subject)))
+        let blocks = self.block.iter();
+        rules
+            .filter_map(|(rule, mode)| self.finding(rule.id(), mode, || rule.objection(reading)))
+            .chain(
+                blocks.filter_map(|block| {
+                    self.finding(block.id(), Mode::Deny, || block.judge(reading))
+                }),
+            )
     }
 
     /// Asks a rule, unless it is off.
@@ -104,7 +151,8 @@ impl Settings {
 
     pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
         let ids = self.rules.keys();
-        ids.filter(|id| !self.is_built_in(id) && !components.contains(id))
+        let is_block = |id: &str| self.block.iter().any(|block| block.id() == id);
+        ids.filter(move |id| !self.is_built_in(id) && !components.contains(id) && !is_block(id))
     }
 
     pub fn is_built_in(&self, id: &str) -> bool {

@@ -1,47 +1,78 @@
 //! Prepares a tool call for the rules.
 
 use std::collections::HashSet;
+use std::ops::Deref;
 
 use kit::types::{Action, Context, ToolCall};
 use rule_sdk::{Change, Subject, Word};
 
 use shell::programs::Change as Effect;
+use shell::situation::{Assured, Situation};
 use shell::words::{literal, word};
-use shell::{Limit, changes, paths};
+use shell::{Flattened, Limit, changes, effects, paths};
 
 /// Each costs system calls. The rest are judged as they are spelled.
 const MAX_RESOLVED: usize = 2048;
 
-/// `real_path` resolves links, and is all that touches the disk.
+/// What a user's rule sees of a call, and what only the built-in rules do.
+pub struct Reading {
+    pub subject: Subject,
+    pub situations: Vec<Situation>,
+    pub assured: Assured,
+    pub changes_nothing: bool,
+}
+
+impl Deref for Reading {
+    type Target = Subject;
+
+    fn deref(&self) -> &Subject {
+        &self.subject
+    }
+}
+
+/// `equivalent` is the shell text that a call to another tool amounts to. `real_path` resolves
+/// links, and is all that touches the disk.
 pub fn of(
     cx: &Context,
     call: ToolCall,
+    equivalent: Option<String>,
     real_path: impl Fn(&str) -> String,
-) -> Result<Subject, Limit> {
+) -> Result<Reading, Limit> {
     let mut folders = cx.folders.clone();
     let (work, home) = (Some(cx.folders.work.as_str()), &cx.folders.user);
-    let (mut commands, mut parsed, mut effects) = (Vec::new(), true, Vec::new());
-    match &call.action {
-        Action::Shell(action) => {
+    let text = match (&call.action, equivalent) {
+        (Action::Shell(action), _) => {
             let folder = action
                 .folder
                 .as_deref()
-                .map_or(".".into(), |folder| tool_path(folder, home).text);
-            let flattened =
-                shell::flatten(&action.command, paths::enter(work, &literal(folder)), home)?;
-            (commands, parsed) = (flattened.commands, flattened.parsed);
-            effects.extend(commands.iter().flat_map(changes::of));
+                .map_or(literal("."), |folder| tool_path(folder, home));
+            Some(shell::flatten(
+                &action.command,
+                paths::enter(work, &folder),
+                home,
+            )?)
         }
-        Action::Write(targets) => {
-            effects.extend(
-                targets
-                    .iter()
-                    .map(|path| (paths::resolve(work, &tool_path(path, home)), Effect::Write)),
-            );
-        }
-        _ => {}
+        (_, Some(text)) => Some(shell::flatten(&text, work.map(Into::into), home)?),
+        (_, None) => None,
+    };
+    let changes_nothing = text
+        .as_ref()
+        .map_or(call.from_pack, effects::changes_nothing);
+    let text = text.unwrap_or(Flattened {
+        parsed: true,
+        ..Flattened::default()
+    });
+    let mut written = Vec::from_iter(text.commands.iter().flat_map(changes::of));
+    if let Action::Write(targets) = &call.action {
+        // Some file tools drop a leading `@`, and to others it begins a name.
+        let spellings = targets
+            .iter()
+            .flat_map(|path| [path, path.strip_prefix('@').unwrap_or(path)]);
+        written.extend(
+            spellings.map(|path| (paths::resolve(work, &tool_path(path, home)), Effect::Write)),
+        );
     }
-    let changes = through_links(effects, &real_path);
+    let changes = through_links(written, &real_path);
     if !changes.is_empty() {
         let own = cx.folders.wiring.iter().chain([&cx.folders.pack]);
         folders
@@ -52,19 +83,23 @@ pub fn of(
             *path = paths::normalise(path);
         }
     }
-    Ok(Subject {
-        call,
-        role: cx.role,
-        folders,
-        commands,
-        changes,
-        parsed,
+    Ok(Reading {
+        subject: Subject {
+            call,
+            role: cx.role,
+            folders,
+            commands: text.commands,
+            changes,
+            parsed: text.parsed,
+        },
+        situations: text.situations,
+        assured: text.assured,
+        changes_nothing,
     })
 }
 
-/// File tools accept `~`, a leading `@` and `file://`.
+/// File tools accept `~` and `file://`.
 fn tool_path(path: &str, home: &str) -> Word {
-    let path = path.strip_prefix('@').unwrap_or(path);
     if let Some(url) = path.strip_prefix("file://") {
         let path = url.strip_prefix("localhost").unwrap_or(url);
         return literal(percent_encoding::percent_decode_str(path).decode_utf8_lossy());

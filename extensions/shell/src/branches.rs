@@ -74,10 +74,14 @@ impl Flattener {
             if let Some(test) = branch.test {
                 self.walk(test, scope)?;
             }
+            let otherwise = branch.test.and_then(|_| scope.assume_entered());
             let (first, jobs) = (self.commands.len(), self.jobs.count());
             let fork = scope.variables.clone();
             if let Some(body) = branch.body {
                 output.append(self.walk(body, scope)?);
+            }
+            if let Some(place) = otherwise {
+                scope.place.if_cd_failed = Some(place.at_worst());
             }
             let mut left = std::mem::replace(&mut scope.variables, fork.clone());
             if branch.falls_through {

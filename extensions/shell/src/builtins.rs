@@ -83,6 +83,8 @@ impl Flattener {
                 passed_on(input)
             }
             "read" => {
+                let names = words.iter().filter(|word| is_name(&word.text));
+                self.assured.set.extend(names.map(|word| word.text.clone()));
                 read(words, input, scope);
                 Output::none()
             }
@@ -96,12 +98,12 @@ impl Flattener {
         let parse = |valued| Syntax::plain(valued).parse(words);
         match program {
             "cd" | "pushd" | "popd" => match parse("").operands.first() {
-                Some(path) if path.text != "-" => scope.change_folder(path),
+                Some(path) if path.text != "-" => scope.cd(path),
                 None if program == "cd" => {
                     let home = scope.get("HOME").and_then(|home| home.first().cloned());
                     scope.change_folder(&home.unwrap_or_else(|| dynamic("$HOME")));
                 }
-                _ => scope.folder = scope.earlier_folder.take(),
+                _ => scope.go_back(),
             },
             "export" => {
                 for word in parse("").operands {
@@ -122,6 +124,9 @@ impl Flattener {
             }
             "set" => {
                 let arguments = Syntax::plain("-o").until_operand().parse(words);
+                scope.stops_on_failure |=
+                    arguments.has("-e") || arguments.value("-o") == Some("errexit");
+                scope.stops_on_failure &= arguments.operand(0) != Some("+e");
                 if arguments.dashes.is_some() {
                     scope.set(
                         "@",

@@ -25,6 +25,12 @@ pub fn of(text: &Flattened, checks: &[String]) -> Effect {
     }
 }
 
+/// Whether it is certain that no file changes.
+pub fn changes_nothing(text: &Flattened) -> bool {
+    text.parsed
+        && (0..text.commands.len()).all(|index| of_command(text, index, &[]) <= Effect::AsksRemote)
+}
+
 pub fn of_command(text: &Flattened, index: usize, checks: &[String]) -> Effect {
     let command = &text.commands[index];
     let mut written = command.redirections.iter();

@@ -7,6 +7,7 @@ use super::extent::unit_length;
 use super::limits::{WORD_WORK, Within};
 use super::output::{Output, unescape};
 use super::{Flattener, Scope, braces};
+use crate::situation::Outlet;
 use crate::words::{is_dynamic, join, literal, word};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -195,8 +196,13 @@ impl Flattener {
                 self.substitute(&script.replace("\\\\", "\\"), quoting, fields, scope)?;
             }
             [b'<' | b'>', b'(', ..] => {
+                let first = self.commands.len();
                 let output = self.substitution(inside(2, ")"), scope)?;
                 let path = format!("/dev/fd/{}", 63 + self.files.len());
+                self.divert(
+                    first..self.commands.len(),
+                    &Outlet::Captured(path.as_str().into()),
+                );
                 fields.push(&path, Certainty::Literal);
                 self.files.insert(path, output.known.text);
             }
@@ -216,12 +222,17 @@ impl Flattener {
         fields: &mut Fields,
         scope: &Scope,
     ) -> Within<()> {
+        let (first, spelling) = (self.commands.len(), format!("$({script})"));
         let output = self.substitution(script, scope)?;
+        self.divert(
+            first..self.commands.len(),
+            &Outlet::Captured(spelling.as_str().into()),
+        );
         if output.complete || output.known.text.starts_with('-') && self.takes_optional() {
             let text = output.known.text.trim_end_matches('\n');
             fields.push_value(&word(text, output.known.certainty), quoting);
         } else {
-            fields.push(&format!("$({script})"), Certainty::Dynamic);
+            fields.push(&spelling, Certainty::Dynamic);
         }
         Ok(())
     }

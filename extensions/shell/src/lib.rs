@@ -28,6 +28,7 @@ pub mod programs;
 mod readings;
 mod run;
 mod scope;
+pub mod situation;
 mod text_scan;
 mod variables;
 mod walk;
@@ -42,9 +43,14 @@ pub use limits::Limit;
 use limits::{MAX_BYTES, MAX_DEPTH, MAX_WORK, Within};
 use output::Output;
 use scope::Scope;
+use situation::{Assured, Situation};
 
+#[derive(Default)]
 pub struct Flattened {
     pub commands: Vec<Command>,
+    /// One for each command.
+    pub situations: Vec<Situation>,
+    pub assured: Assured,
     pub parsed: bool,
 }
 
@@ -65,6 +71,8 @@ pub fn flatten(text: &str, folder: Option<String>, home: &str) -> Within<Flatten
     flattener.jobs.settle(&mut flattener.commands);
     Ok(Flattened {
         commands: flattener.commands,
+        situations: flattener.situations,
+        assured: flattener.assured,
         parsed,
     })
 }
@@ -72,6 +80,10 @@ pub fn flatten(text: &str, folder: Option<String>, home: &str) -> Within<Flatten
 #[derive(Default)]
 struct Flattener {
     commands: Vec<Command>,
+    situations: Vec<Situation>,
+    assured: Assured,
+    /// For the situation of the command whose words are expanding.
+    defaulted: Vec<String>,
     jobs: jobs::Jobs,
     functions: BTreeMap<String, functions::Function>,
     aliases: BTreeMap<String, String>,

@@ -259,6 +259,7 @@ impl Flattener {
         body: &Node,
         scope: &mut Scope,
     ) -> Within<Output> {
+        self.assured.set.insert(name.into());
         let (outer_copies, exits) = (scope.copies, self.early_exits.len());
         let mut output = Output::unknown();
         let mut walk = |this: &mut Self, item: Option<&Word>, runs, scope: &mut Scope| {

@@ -65,10 +65,17 @@ impl Flattener {
         let is_set = values.iter().flatten().any(|value| !value.text.is_empty());
         let mut operator = operation.strip_prefix(':').unwrap_or(operation).chars();
         let values = match operator.next() {
-            None | Some('?') => values,
+            None => values,
+            Some('?') => {
+                self.assured.checked.insert(name.into());
+                values
+            }
             Some('-' | '=') if is_set => values,
             // Either the environment or the default supplies it, and only the default can be seen.
-            Some('-' | '=') => return self.expand(operator.as_str(), quoting, fields, scope),
+            Some('-' | '=') => {
+                self.defaulted.extend(values.is_none().then(|| name.into()));
+                return self.expand(operator.as_str(), quoting, fields, scope);
+            }
             Some('+') if is_set || scope.get(name).is_none() && self.takes_optional() => {
                 return self.expand(operator.as_str(), quoting, fields, scope);
             }

@@ -21,6 +21,15 @@ pub fn resolve(folder: Option<&str>, path: &Word) -> Word {
     }
 }
 
+/// The same from a folder that may itself be known only at run time.
+pub fn within(folder: &Word, path: &Word) -> Word {
+    let mut joined = resolve(Some(&folder.text), path);
+    if !path.text.starts_with('/') {
+        joined.certainty = joined.certainty.max(folder.certainty);
+    }
+    joined
+}
+
 /// The working folder after changing to `path`, if it can be known.
 pub fn enter(folder: Option<&str>, path: &Word) -> Option<String> {
     let target = resolve(folder, path);

@@ -9,6 +9,8 @@ use super::limits::{Limit, MAX_COMMANDS, OPTION_WORK, WORD_WORK, Within};
 use super::output::Output;
 use super::{Flattener, Scope, filters, inline_code};
 use crate::paths;
+use crate::situation::{Outlet, Place, Situation};
+use crate::words::listed;
 
 /// A simple command, expanded.
 #[derive(Clone, Default)]
@@ -25,6 +27,10 @@ pub struct Call {
 
 impl Flattener {
     pub(super) fn run(&mut self, call: &Call, scope: &mut Scope) -> Within<Output> {
+        if scope.stops_on_failure {
+            scope.assume_entered();
+        }
+        scope.if_entered = None;
         let index = self.record(call, scope)?;
         let Some((name, arguments)) = call.argv.split_first() else {
             return Ok(Output::unknown());
@@ -109,6 +115,11 @@ impl Flattener {
         self.spend(texts.map(|text| text.len() + each).sum())?;
         self.spend(command.argv.iter().map(bundled_letters).sum::<usize>() * OPTION_WORK)?;
         self.commands.push(command);
+        self.situations.push(Situation {
+            place: scope.place.clone(),
+            outlet: Outlet::Shown,
+            defaulted: std::mem::take(&mut self.defaulted),
+        });
         Ok(self.commands.len() - 1)
     }
 
@@ -134,12 +145,16 @@ impl Flattener {
         } else {
             self.subshell(scope, |this, scope| {
                 scope.parent = Some(wrapper);
+                scope.stops_on_failure = launch.stops_on_failure;
                 scope.input = call.input.clone().or(scope.input.take());
                 for assignment in call.assignments.iter().cloned().chain(launch.assignments) {
                     scope.export(assignment);
                 }
                 if launch.remote {
                     (scope.remote, scope.folder) = (true, None);
+                    // Where `ssh` begins. Nothing asks about the folder in a container.
+                    let home = scope.get("HOME").and_then(|home| home.first().cloned());
+                    scope.place = home.map(Place::at).unwrap_or_default();
                 }
                 for folder in &launch.folders {
                     scope.change_folder(folder);
@@ -215,19 +230,35 @@ impl Flattener {
         }
     }
 
-    /// Sends output where the call's redirections say, and returns what is left for a pipe.
-    pub(super) fn deliver(&mut self, output: Output, call: &Call, scope: &Scope) -> Within<Output> {
+    /// Sends the output of the commands from `first` on where the call's redirections say, and
+    /// returns what is left for a pipe.
+    pub(super) fn deliver(
+        &mut self,
+        first: usize,
+        output: Output,
+        call: &Call,
+        scope: &Scope,
+    ) -> Within<Output> {
         self.spend(output.known.text.len())?;
+        let writers = first..self.commands.len();
         if let Some(script) = &call.reader {
             let mut reading = scope.clone();
             reading.input = Some(output.known.text.into());
-            return self.substitution(script, &reading);
+            let output = self.substitution(script, &reading)?;
+            self.divert(
+                writers.clone(),
+                &Outlet::Piped(writers.end..self.commands.len()),
+            );
+            return Ok(output);
         }
         let Some(Redirection { access, target }) =
             call.stdout.map(|index| &call.redirections[index])
         else {
             return Ok(output);
         };
+        if !listed("/dev/stdout /dev/stderr /dev/tty", &target.text) {
+            self.divert(writers, &Outlet::File);
+        }
         self.write_file(target, &output.known.text, *access == Access::Append, scope);
         Ok(Output::none())
     }

@@ -6,6 +6,7 @@ use rule_sdk::{Assignment, Word};
 
 use crate::limits::MAX_VARIABLES;
 use crate::paths;
+use crate::situation::Place;
 use crate::variables::{Value, Variables};
 use crate::words::{is_dynamic, is_name, literal};
 
@@ -19,6 +20,11 @@ pub struct Scope {
     pub hidden: Variables,
     pub exported: Rc<Vec<Assignment>>,
     pub folder: Option<Rc<str>>,
+    pub place: Place,
+    /// The place if the `cd` that has just run has worked. What follows it may show that it has.
+    pub if_entered: Option<Place>,
+    /// `set -e`.
+    pub stops_on_failure: bool,
     /// Where `popd` and `cd -` lead.
     pub earlier_folder: Option<Rc<str>>,
     /// The standard input that commands inherit, if the text spells it out.
@@ -36,6 +42,11 @@ pub struct Scope {
 impl Scope {
     pub fn new(folder: Option<String>, home: &str) -> Self {
         let mut scope = Self {
+            place: folder
+                .as_ref()
+                .map(literal)
+                .map(Place::at)
+                .unwrap_or_default(),
             folder: folder.map(Rc::from),
             copies: 1,
             ..Self::default()
@@ -100,6 +111,27 @@ impl Scope {
     pub fn change_folder(&mut self, path: &Word) {
         let folder = paths::enter(self.folder.as_deref(), path).map(Rc::from);
         self.earlier_folder = std::mem::replace(&mut self.folder, folder);
+        self.place = self.place.entered(path);
+    }
+
+    /// Unlike a wrapper's change of folder, this can fail and let the shell go on.
+    pub fn cd(&mut self, path: &Word) {
+        let at_worst = self.place.at_worst();
+        self.change_folder(path);
+        self.if_entered = Some(self.place.clone());
+        self.place.if_cd_failed = Some(at_worst);
+    }
+
+    pub fn go_back(&mut self) {
+        self.folder = self.earlier_folder.take();
+        let folder = self.folder.as_deref().map(literal);
+        self.place = folder.map(Place::at).unwrap_or_default();
+    }
+
+    /// For a command that runs only if the one before it has worked. Returns the place otherwise.
+    pub fn assume_entered(&mut self) -> Option<Place> {
+        let entered = self.if_entered.take()?;
+        Some(std::mem::replace(&mut self.place, entered))
     }
 }
 

@@ -10,6 +10,7 @@ use super::limits::{WORD_WORK, Within};
 use super::output::Output;
 use super::run::Call;
 use super::{Flattener, Scope, branches};
+use crate::situation::Outlet;
 use crate::words::{is_name, listed, literal};
 
 impl Flattener {
@@ -53,6 +54,7 @@ impl Flattener {
     fn redirected(&mut self, node: &Node, mut call: Call, scope: &mut Scope) -> Within<Output> {
         let (inherited, exits) = (scope.input.clone(), self.early_exits.len());
         scope.input = call.input.take().or(inherited.clone());
+        let first = self.commands.len();
         if !call.redirections.is_empty() {
             self.record(&call, scope)?;
         }
@@ -64,7 +66,7 @@ impl Flattener {
             self.end_loop(exits);
         }
         scope.input = inherited;
-        self.deliver(output, &call, scope)
+        self.deliver(first, output, &call, scope)
     }
 
     fn compound(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
@@ -144,9 +146,13 @@ impl Flattener {
                 NodeKind::CondAnd { left, right } | NodeKind::CondOr { left, right } => {
                     pending.extend([&**right, left]);
                 }
-                NodeKind::UnaryTest { operand, .. }
-                | NodeKind::CondNot { operand }
-                | NodeKind::CondParen { inner: operand } => pending.push(operand),
+                NodeKind::UnaryTest { op, operand } => {
+                    self.assured.note_test(op, raw(operand));
+                    pending.push(operand);
+                }
+                NodeKind::CondNot { operand } | NodeKind::CondParen { inner: operand } => {
+                    pending.push(operand)
+                }
                 _ => _ = self.text(raw(node), Quoting::Whole, scope)?,
             }
         }
@@ -165,6 +171,8 @@ impl Flattener {
         let (mut before, mut previous) = (None, 0);
         // The variables on the ways that skip the rest of a run of `&&`, or of `||`.
         let mut skipping = scope.variables.clone();
+        // Where the shell is if a `cd` in this run of `&&` and `||` fails.
+        let mut stranded: Option<Rc<Word>> = None;
         while let Some((node, operator)) = pending.pop() {
             let first = self.commands.len();
             // A `sleep` succeeds, so what follows `sleep 9 ||` runs only in its place.
@@ -186,6 +194,14 @@ impl Flattener {
             }
             if replaces_sleep {
                 self.keep_longest_sleep(vec![previous..first, first..self.commands.len()]);
+            }
+            if before == Some(ListOperator::Or) && self.gives_up(node, first) {
+                stranded = None;
+            }
+            if is_and_or(operator) {
+                stranded = stranded.or(scope.assume_entered().map(|place| place.at_worst()));
+            } else if stranded.is_some() {
+                (scope.place.if_cd_failed, scope.if_entered) = (stranded.take(), None);
             }
             let ran = scope.variables.clone();
             if is_and_or(before) && operator == before {
@@ -234,6 +250,9 @@ impl Flattener {
                     _ => this.walk(stage, scope),
                 }
             })?;
+            if let Some(writers) = side_by_side.last().cloned() {
+                self.divert(writers, &Outlet::Piped(first..self.commands.len()));
+            }
             side_by_side.push(first..self.commands.len());
         }
         self.keep_longest_sleep(side_by_side);
@@ -253,11 +272,15 @@ impl Flattener {
             .first()
             .is_some_and(|first| listed("[ test", raw(first)))
         {
+            for two in words.windows(2) {
+                self.assured.note_test(raw(&two[0]), raw(&two[1]));
+            }
             for three in words.windows(3) {
                 self.compare_words(raw(&three[0]), raw(&three[1]), raw(&three[2]), scope);
             }
         }
         let expand = |this: &mut Self, scope: &mut Scope| {
+            this.defaulted.clear();
             let mut call = Call {
                 input: input.clone(),
                 argv: this.argv(words, scope)?,
@@ -275,6 +298,7 @@ impl Flattener {
             Ok(call)
         };
         self.each_reading(scope, expand, |this, call, scope| {
+            let first = this.commands.len();
             let output = if call.argv.is_empty() && call.redirections.is_empty() {
                 Output::none()
             } else if words.is_empty() || assignments.is_empty() {
@@ -288,7 +312,7 @@ impl Flattener {
                     this.run(&call, scope)
                 })?
             };
-            this.deliver(output, &call, scope)
+            this.deliver(first, output, &call, scope)
         })
     }
 
@@ -309,6 +333,8 @@ impl Flattener {
                     continue;
                 }
                 self.choose(name, scope);
+            } else if program == "cd" && word.starts_with('"') {
+                self.assured.entered.insert(word.trim_matches('"').into());
             } else if argv.is_empty() && word == "shift" {
                 self.choose("@", scope);
             }

@@ -54,6 +54,39 @@ pub fn is_name(text: &str) -> bool {
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
 }
 
+/// A variable whose value is part of a dynamic word.
+pub struct Variable<'a> {
+    pub name: &'a str,
+    /// What follows the name between braces, such as `:?` or `%/`.
+    pub operation: &'a str,
+    pub spelling: &'a str,
+}
+
+/// Those in a command substitution are that command's own.
+pub fn variables(text: &str) -> impl Iterator<Item = Variable<'_>> {
+    let mut depth = 0_usize;
+    text.char_indices().filter_map(move |(at, letter)| {
+        match letter {
+            '(' if depth > 0 || text[..at].ends_with('$') => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        let rest = text[at..].strip_prefix('$').filter(|_| depth == 0)?;
+        let body = rest.strip_prefix('{').unwrap_or(rest);
+        let in_name = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_';
+        let (name, after) = body.split_at(body.bytes().take_while(in_name).count());
+        let (operation, marks) = match rest.starts_with('{') {
+            true => (&after[..after.find(['}', '$'])?], 3),
+            false => ("", 1),
+        };
+        (!name.is_empty()).then(|| Variable {
+            name,
+            operation,
+            spelling: &text[at..at + name.len() + operation.len() + marks],
+        })
+    })
+}
+
 /// A duration as `sleep` and `timeout` read it.
 pub fn seconds(text: &str) -> Option<f64> {
     let unit = match text.bytes().last()? {

@@ -7,11 +7,13 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::format_err;
 
 use super::capabilities::Capabilities;
+use super::grants::BEFORE_CHANGE;
 use super::{LARGE_INPUT_BYTES, Loader, Scope, refuel};
 use crate::ComponentEntry;
 use crate::config::Config;
 use crate::wit::{
-    self, alarms, commands, gate, observer, setup, shell_observer, status, throttle, tools, turns,
+    self, alarms, before_change, commands, gate, observer, setup, shell_observer, status, throttle,
+    tools, turns,
 };
 
 pub type Guest = wasmtime::Store<Capabilities>;
@@ -46,7 +48,8 @@ hooks!(
     observer,
     alarms,
     status,
-    shell_observer
+    shell_observer,
+    before_change
 );
 
 /// In any version, since one that does not fit must not pass for none.
@@ -81,6 +84,10 @@ impl Extension {
     pub fn load(&self) {
         self.linked
             .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
+    }
+
+    pub fn prepares_changes(&self) -> bool {
+        self.entry.grants.iter().any(|grant| grant == BEFORE_CHANGE)
     }
 
     pub fn is_loaded(&self) -> bool {

@@ -8,6 +8,9 @@ use wasmtime::component::types::ComponentItem;
 use crate::Home;
 use crate::manifest::WIT_VERSION;
 
+/// The one hook that is granted, so that the manifest says which components to load for it.
+pub const BEFORE_CHANGE: &str = "before-change";
+
 pub fn check(component: &Component, grants: &[String]) -> Result<()> {
     let engine = component.engine();
     let shape = component.component_type();
@@ -51,6 +54,7 @@ impl Needs {
         {
             grants.extend(pack_interface(name)?.map(String::from));
         }
+        grants.extend(exports(BEFORE_CHANGE).then(|| BEFORE_CHANGE.into()));
         grants.sort();
         check(&component, &grants)?;
         ensure!(

@@ -45,6 +45,8 @@ pub enum Effect {
     Launch(String),
     Dismiss(String),
     Direct(Directive),
+    /// The call that is being judged changes no file.
+    Vouch,
     /// An incident, or the outcome of a loop, for the user's command.
     Report(JournalEntry),
 }

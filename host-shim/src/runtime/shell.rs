@@ -1,11 +1,13 @@
-//! The host side of the `shell` capability.
+//! The host side of the `shell` and `calls` capabilities.
 
 use wasmtime::Result;
 
+use super::Effect;
 use super::capabilities::Capabilities;
 use crate::command_line;
 use crate::probes::Probe;
 use crate::shell::{self, Look, Reach};
+use crate::wit::calls;
 
 const KEPT_OUTPUT_BYTES: usize = 16 << 10;
 
@@ -45,5 +47,20 @@ impl shell::Host for Capabilities {
 
     fn watcher_reach(&mut self) -> Result<Option<Reach>> {
         Ok(self.spend(0)?.0.shells.reach.as_ref().map(|reach| reach()))
+    }
+}
+
+impl calls::Host for Capabilities {
+    fn equivalent(&mut self, name: String, arguments: String) -> Result<Option<String>> {
+        let equivalent = self.spend(0)?.0.conversation.harness.equivalent;
+        Ok(equivalent(
+            &name,
+            &serde_json::from_str(&arguments).unwrap_or_default(),
+        ))
+    }
+
+    fn vouch(&mut self) -> Result<()> {
+        self.spend(0)?.0.push(Effect::Vouch);
+        Ok(())
     }
 }

@@ -1,13 +1,16 @@
 //! A second fence against pushes from lanes, for those that the guard cannot see, such as one in a
 //! script. It is git configuration in the environment, so no file of the user's changes.
 
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use tempfile::NamedTempFile;
 
-use crate::Session;
+use crate::manifest::sha256_hex;
 use crate::probes::Probe;
 use crate::types::Role;
+use crate::{Home, Session, create_private_dir};
 
 /// Git looks for a remote helper of this name, and prints the name when there is none.
 const DEAD_END: &str = "url.loop-guard-lanes-do-not-push::";
@@ -20,7 +23,7 @@ pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<String> {
     let is_off = host.is_ok_and(|host| !host.lane_push_fence);
     let mut prelude = String::new();
     if session.conversation().role == Role::Lane && !is_off {
-        let words = assignments(&session.conversation().cwd);
+        let words = assignments(&session.pack().home, &session.conversation().cwd)?;
         prelude = format!(
             "export {}; ",
             shlex::try_join(words.iter().map(String::as_str))?
@@ -36,20 +39,93 @@ pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<String> {
 
 /// `NAME=value` words that stop pushes to the network and to this repository's remotes. Fetches
 /// work, and so do pushes to other local repositories, which test suites make.
-fn assignments(folder: &Path) -> Vec<String> {
+fn assignments(home: &Home, folder: &Path) -> Result<Vec<String>> {
     let inherited = std::env::var("GIT_CONFIG_COUNT").ok();
     let first: usize = inherited.and_then(|count| count.parse().ok()).unwrap_or(0);
-    let urls = remote_urls(folder);
-    let settings = settings(&urls);
+    let urls = git(
+        folder,
+        &[
+            "config",
+            "--null",
+            "--get-regexp",
+            r"^remote\..*\.(url|pushurl)$",
+        ],
+    );
+    let (settings, stubborn) = settings(&urls);
     let mut words = vec![format!("GIT_CONFIG_COUNT={}", first + settings.len())];
     for (index, (key, value)) in (first..).zip(settings) {
         words.push(format!("GIT_CONFIG_KEY_{index}={key}"));
         words.push(format!("GIT_CONFIG_VALUE_{index}={value}"));
     }
-    words
+    if !stubborn.is_empty() {
+        let file = system_config(home, folder, &stubborn)?;
+        words.extend([
+            "GIT_CONFIG_NOSYSTEM=0".into(),
+            format!("GIT_CONFIG_SYSTEM={}", file.display()),
+        ]);
+    }
+    Ok(words)
 }
 
-fn settings(remote_urls: &str) -> Vec<(String, &str)> {
+/// Git tries a remote's push URLs in order, and gives up altogether at a helper that is missing.
+/// Only the system's configuration comes before the repository's, so this stands in for it.
+fn system_config(home: &Home, folder: &Path, remotes: &[&str]) -> Result<PathBuf> {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
+    let store = |text: String| {
+        let fences = home.pack_dir().join("fences");
+        create_private_dir(&fences)?;
+        let (mut draft, path) = (
+            NamedTempFile::new_in(&fences)?,
+            fences.join(&sha256_hex(text.as_bytes())[..16]),
+        );
+        draft.write_all(text.as_bytes())?;
+        draft.persist(&path)?;
+        anyhow::Ok(path)
+    };
+    let dead_end = DEAD_END.trim_start_matches("url.");
+    let fence = store(
+        remotes
+            .iter()
+            .map(|name| format!("[remote {}]\npushurl = {dead_end}\n", quoted(name)))
+            .collect(),
+    )?;
+    let origins = git(
+        folder,
+        &[
+            "config",
+            "--null",
+            "--show-scope",
+            "--show-origin",
+            "--list",
+        ],
+    );
+    let real = origins
+        .strip_prefix("system\0file:")
+        .and_then(|rest| rest.split('\0').next());
+    let mut text = real.map_or(String::new(), |real| {
+        format!("[include]\npath = {}\n", quoted(real))
+    });
+    let repository = git(
+        folder,
+        &["rev-parse", "--path-format=absolute", "--git-common-dir"],
+    );
+    let literal: String = repository
+        .trim_end()
+        .chars()
+        .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect();
+    for pattern in [format!("gitdir:{literal}"), format!("gitdir:{literal}/")] {
+        text += &format!(
+            "[includeIf {}]\npath = {}\n",
+            quoted(&pattern),
+            quoted(&fence.to_string_lossy())
+        );
+    }
+    store(text)
+}
+
+/// Also the remotes that no rewrite can fence, since they push to the URL that they fetch from.
+fn settings(remote_urls: &str) -> (Vec<(String, &str)>, Vec<&str>) {
     let remotes: Vec<_> = remote_urls
         .split('\0')
         .filter_map(|entry| entry.split_once('\n'))
@@ -69,29 +145,29 @@ fn settings(remote_urls: &str) -> Vec<(String, &str)> {
         .map(|url| (format!("{DEAD_END}.pushInsteadOf"), url))
         .collect();
 
+    let mut stubborn = Vec::new();
     // `pushInsteadOf` does not apply to an explicit push URL.
     for (key, url) in remotes.iter().filter(|(key, _)| key.ends_with(".pushurl")) {
         if is_safe(url) && !fetch_urls.clone().any(|fetched| fetched.starts_with(url)) {
             settings.push((format!("{DEAD_END}.insteadOf"), url));
         } else {
-            // From git 2.46, an empty value clears the list.
-            settings.push((key.to_string(), ""));
+            stubborn.extend(
+                key.strip_prefix("remote.")
+                    .and_then(|key| key.strip_suffix(".pushurl")),
+            );
         }
     }
-    settings
+    (settings, stubborn)
 }
 
 /// Empty outside a repository, and without git.
-fn remote_urls(folder: &Path) -> String {
-    let argv = [
-        "git",
-        "config",
-        "--null",
-        "--get-regexp",
-        r"^remote\..*\.(url|pushurl)$",
-    ];
+fn git(folder: &Path, arguments: &[&str]) -> String {
     let probe = Probe {
-        argv: argv.map(Into::into).into(),
+        argv: ["git"]
+            .iter()
+            .chain(arguments)
+            .map(|word| word.to_string())
+            .collect(),
         folder: folder.to_string_lossy().into(),
         environment: Vec::new(),
         stdin: String::new(),

@@ -158,7 +158,7 @@ impl Server {
             }),
             Request::ToolCall { call } => {
                 let call = classify(session, self.adapter, call);
-                let mut verdict = Verdict::from(session.judge(&call).decision);
+                let mut verdict = Verdict::from(session.admit(&call).decision);
                 if let (Verdict::Allow { command }, true) = (&mut verdict, self.reruns) {
                     *command = session.shortened(&call);
                 }

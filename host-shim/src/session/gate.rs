@@ -17,19 +17,58 @@ impl Session {
 
     /// Always answers. If the store cannot be used, the gates judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
+        self.judge_in_some_store(call).0
+    }
+
+    /// The same for a call that will run unless it is denied, which components may prepare for.
+    pub fn admit(&mut self, call: &ToolCall) -> Verdict {
+        let (verdict, store) = self.judge_in_some_store(call);
+        let extensions = self.pack.extensions.iter().enumerate();
+        let preparing = Vec::from_iter(
+            extensions
+                .filter(|(_, it)| it.prepares_changes())
+                .map(|(index, _)| index),
+        );
+        if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())
+            && !matches!(verdict.decision, Decision::Deny(_))
+        {
+            preparing
+                .iter()
+                .for_each(|&index| self.pack.extensions[index].load());
+            let prepared = self.transact_quietly(&store, |event| {
+                for &index in &preparing {
+                    event.call(index, call.arguments.len(), |hooks, guest, cx| {
+                        Some(hooks.before_change.as_ref()?.call_prepare(guest, cx, call))
+                    })?;
+                }
+                Ok(())
+            });
+            if let Err(error) = prepared {
+                self.warn_once(format!("a call went ahead unprepared: {error:#}"));
+            }
+        }
+        verdict
+    }
+
+    fn judge_in_some_store(&mut self, call: &ToolCall) -> (Verdict, Option<Rc<Store>>) {
         self.prepare_to_judge();
-        let stored = self
-            .store()
-            .and_then(|store| self.transact_quietly(&store, |event| ask_gates(event, call)));
-        let verdict = stored.or_else(|error| {
+        self.is_vouched_for = false;
+        let judge = |session: &mut Self, store: Rc<Store>| {
+            Ok((
+                session.transact_quietly(&store, |event| ask_gates(event, call))?,
+                Some(store),
+            ))
+        };
+        let stored = self.store().and_then(|store| judge(self, store));
+        let judged = stored.or_else(|error| {
             self.warn_once(format!(
                 "{error:#}. Tool calls are still guarded, but not logged."
             ));
-            let stand_in = self.stand_in_store()?;
-            self.transact_quietly(&stand_in, |event| ask_gates(event, call))
+            self.stand_in_store().and_then(|store| judge(self, store))
         });
-        let verdict = verdict.unwrap_or_else(|error| unavailable(&format!("{error:#}")));
-        self.traced("judge", call, verdict)
+        let (verdict, store) =
+            judged.unwrap_or_else(|error| (unavailable(&format!("{error:#}")), None));
+        (self.traced("judge", call, verdict), store)
     }
 
     /// An empty store that knows whether anybody is there. If that cannot be read, nobody is.

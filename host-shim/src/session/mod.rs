@@ -46,6 +46,8 @@ pub struct Session {
     /// It has an in-memory store, and leaves nothing in the home.
     is_scratch: bool,
     is_visit: bool,
+    /// A gate has said that the last call that was judged changes no file.
+    is_vouched_for: bool,
     shells: Rc<Shells>,
     directives: Vec<Directive>,
     shown_warnings: HashSet<String>,
@@ -90,6 +92,7 @@ impl Session {
             store: None,
             is_scratch: false,
             is_visit: false,
+            is_vouched_for: false,
             shells: Rc::default(),
             directives: Vec::new(),
             shown_warnings: HashSet::new(),

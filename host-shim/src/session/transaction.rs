@@ -250,6 +250,7 @@ impl Session {
         match effect {
             Effect::Direct(directive) => self.directives.push(directive),
             Effect::Announce(_) => {}
+            Effect::Vouch => self.is_vouched_for = true,
             _ if self.is_scratch => {}
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),

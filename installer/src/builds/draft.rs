@@ -1,9 +1,9 @@
 //! A build in memory: verified on the way in, and open to change until it is written out.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use host_shim::manifest::{self, WIT_VERSION};
@@ -18,6 +18,8 @@ type Module = (&'static str, &'static [&'static str], bool, &'static [u8]);
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const ADDED_EXTENSIONS: &str = "extensions/";
+/// An upgrade shows the lines of this file that the build before it lacked.
+const NEWS: &str = "news.txt";
 const ID_LENGTH: usize = 12;
 
 #[derive(Clone)]
@@ -43,6 +45,7 @@ impl Draft {
             contents: BTreeMap::new(),
         };
         draft.put(BINARY, files::read(&env::current_exe()?)?);
+        draft.put(NEWS, include_bytes!("../../assets/news.txt").into());
         for &(name, grants, required, module) in MODULES {
             let component = ComponentEncoder::default()
                 .module(module)
@@ -238,6 +241,15 @@ impl Draft {
 }
 
 impl Build {
+    pub fn news_since(&self, earlier: &Self) -> Vec<String> {
+        let [now, then] = [self, earlier]
+            .map(|build| fs::read_to_string(build.dir.join(NEWS)).unwrap_or_default());
+        now.lines()
+            .filter(|line| !then.contains(line))
+            .map(Into::into)
+            .collect()
+    }
+
     /// Checks every file against its digest, and the manifest against the id. Returns the content.
     pub fn verify(&self) -> Result<Draft> {
         let verified = || {

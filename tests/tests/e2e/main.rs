@@ -19,4 +19,5 @@ mod rig;
 mod rules;
 mod store_faults;
 mod supervisor;
+mod undo;
 mod wait_tools;

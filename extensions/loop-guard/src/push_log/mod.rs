@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::rules::Push;
 use repository::{Refs, Repository};
 use shell::paths::git_folder;
-use shell::words::is_dynamic;
+use shell::words::{is_dynamic, listed};
 
 /// These keep an event within the shim's allowance of probes.
 const MAX_PUSHES: usize = 4;
@@ -71,6 +71,18 @@ fn add_snapshots(
     let repository = Repository(&folder);
     let repo = repository.main_checkout()?;
     let mut named = named_refs(push);
+    let mut keys = repository.push_settings();
+    keys.extend(
+        push.git
+            .settings()
+            .into_iter()
+            .map(|(key, value)| format!("{key} {value}")),
+    );
+    named.extend(
+        keys.iter()
+            .filter_map(|setting| configured_refs(push, setting))
+            .map(String::from),
+    );
     if named.iter().any(|name| name == "HEAD") {
         named.extend(repository.current_branch());
     }
@@ -138,6 +150,18 @@ fn named_refs(push: &Push) -> Vec<String> {
         named.extend(push.arguments.has(options).then(|| refs.into()));
     }
     named
+}
+
+/// The refs that one setting adds to a push. What this repository did not move is left out later.
+fn configured_refs(push: &Push, setting: &str) -> Option<&'static str> {
+    let (key, value) = setting.split_once(' ').unwrap_or((setting, "true"));
+    match key {
+        "push.followtags" => (!listed("false no off 0", value)
+            && !push.arguments.has("--no-follow-tags"))
+        .then_some("refs/tags/*"),
+        "push.default" => listed("matching upstream tracking", value).then_some("refs/heads/*"),
+        _ => (key.starts_with("remote.") && key.ends_with(".push")).then_some("*"),
+    }
 }
 
 pub fn after(call: &ToolCall) {

@@ -42,6 +42,20 @@ impl Repository<'_> {
         )
     }
 
+    /// Each key in lower case, a space and its value.
+    pub fn push_settings(&self) -> Vec<String> {
+        let listing = self.git(&[
+            "config",
+            "--get-regexp",
+            r"^(push\.(followtags|default)|remote\..*\.push)$",
+        ]);
+        listing
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
     /// Each remote's name and URL.
     pub fn push_urls(&self) -> Vec<(String, String)> {
         let listing = self.git(&["remote", "--verbose"]).unwrap_or_default();

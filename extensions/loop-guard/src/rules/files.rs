@@ -1,103 +1,13 @@
 //! Files and folders that must stay as they are.
 
 use glob::Pattern;
-use rule_sdk::{Certainty, Change, Command, CommandExt, Folders, Role, Rule, Subject, Word};
+use rule_sdk::{Change, Command, Folders, Role, Rule, Subject, Word};
 use serde::Deserialize;
 
 use super::{local, shown};
 use shell::paths::{self, Relation, can_name, components};
 use shell::programs;
-use shell::words::{excerpt, is_dynamic, is_name, listed, literal, word};
-
-#[derive(Deserialize)]
-pub struct RecursiveRm;
-
-impl Rule for RecursiveRm {
-    const NAME: &'static str = "recursive-rm";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        local(subject)
-            .filter(|command| listed("rm grm rimraf", &command.program))
-            .find_map(|command| {
-                let given = command.arguments(programs::syntax("rm", ""));
-                let recursive = given.has("-r -R --recursive") || command.program == "rimraf";
-                let mut targets = given
-                    .operands
-                    .iter()
-                    .filter(|_| recursive && !given.has("--help"));
-                let what =
-                    targets.find_map(|target| precious(target, command, &subject.folders))?;
-                Some(format!(
-                    "{} would delete {what}. Name the files or folders inside it that should go.",
-                    shown(command)
-                ))
-            })
-    }
-}
-
-fn precious(target: &Word, command: &Command, folders: &Folders) -> Option<&'static str> {
-    if target.text.is_empty() {
-        return None;
-    }
-    let path = paths::resolve(command.folder.as_deref(), target);
-    // Deleting all that a folder holds is as bad as deleting the folder.
-    let is_wildcard = |name: &str| {
-        path.certainty != Certainty::Literal && listed("* ** .* *.* .[!.]* .[^.]* .??*", name)
-    };
-    let emptied = path
-        .text
-        .rsplit_once('/')
-        .filter(|(_, name)| is_wildcard(name));
-    let folder = emptied.map_or(path.clone(), |(folder, _)| {
-        word(format!("{folder}/"), path.certainty)
-    });
-    let parts: Vec<_> = components(&folder.text).collect();
-    let is_git = |name: &str| can_name(name, path.certainty, ".git");
-    let in_work = paths::relation(&path, &format!("{}/.git", folders.work)) == Relation::Same;
-    let climbs = |text: &str| {
-        let parts = || components(text).filter(|part| *part != "." && !is_wildcard(part));
-        parts().next().is_some() && parts().all(|part| part == "..")
-    };
-    match (
-        &parts[..],
-        paths::relation(&folder, &folders.user),
-        paths::relation(&folder, &folders.work),
-    ) {
-        ([], ..) if folder.text.starts_with('/') => Some("the whole file system"),
-        (_, Relation::Same | Relation::Contains, _) => Some("the home folder"),
-        (["root" | "home" | "Users"] | ["home" | "Users", _], ..)
-            if folder.text.starts_with('/') && !folder.text.contains("{}") =>
-        {
-            Some("a home folder")
-        }
-        ([user], ..) if is_dynamic(&path) && user.strip_prefix('~').is_some_and(is_name) => {
-            Some("a home folder")
-        }
-        (_, _, Relation::Contains) => Some("a parent of the working folder"),
-        _ if climbs(&target.text) && emptied.is_none() => Some("a parent of the working folder"),
-        (_, _, Relation::Same) if emptied.is_none() => Some("the whole working folder"),
-        ([query], ..) if is_dynamic(&path) && asks_for_repository(query) => {
-            Some("a repository's history")
-        }
-        ([.., name] | [.., name, "objects" | "refs"], ..) if is_git(name) || in_work => {
-            Some("a repository's history")
-        }
-        _ => None,
-    }
-}
-
-/// As in `$(git rev-parse --git-dir)`.
-fn asks_for_repository(text: &str) -> bool {
-    let option = text
-        .strip_prefix("$(git rev-parse ")
-        .and_then(|rest| rest.strip_suffix(')'));
-    option.is_some_and(|option| {
-        listed(
-            "--git-dir --git-common-dir --absolute-git-dir --show-toplevel",
-            option,
-        )
-    })
-}
+use shell::words::{excerpt, is_dynamic, is_name, listed, literal};
 
 #[derive(Deserialize)]
 pub struct SelfProtection;
@@ -146,8 +56,7 @@ fn changes_the_pack(command: &Command) -> bool {
         return false;
     }
     let given = programs::arguments(command);
-    let changes =
-        "install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|say|resume|end";
+    let changes = "install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|say|resume|end|take-point";
     let only_asks = match given.starts_with("loop|say") {
         // Their text may look like flags.
         true => matches!(&command.argv[..], [_, _, flag] if listed("-h --help", &flag.text)),
@@ -158,6 +67,7 @@ fn changes_the_pack(command: &Command) -> bool {
             || given.starts_with("doctor") && given.has("--salvage")
             || given.starts_with("rule|extension add|remove")
             || given.starts_with("run") && !given.has("--plain")
+            || given.starts_with("undo") && !given.has("--list")
             || given.starts_with("audit") && given.has("--begin"))
 }
 

@@ -1,30 +1,36 @@
-//! The built-in rules. Each is written against `rule_sdk`, as a user's rule is.
+//! The built-in rules. Those that need no more than a user's rule sees are written against `rule_sdk`.
 
 mod background;
+pub mod databases;
 mod files;
 mod gh_api;
+pub mod kills;
 mod lanes;
 mod polling;
 mod push;
+pub mod removal;
+pub mod secrets;
 mod spawn;
-mod worktree;
+pub mod teardown;
+pub mod worktree;
 
 use rule_sdk::{Command, Rule, Subject};
 
 pub use background::Background;
-pub use files::{ProtectedPath, RecursiveRm, SelfProtection};
+pub use files::{ProtectedPath, SelfProtection};
 pub use gh_api::LaneGhApi;
 pub use lanes::{LaneMerge, LanePush, LaneRelease, LaneSecret, LaneWorkflow};
 pub use polling::{PollingWait, RootPoll};
 pub use push::{ForcePush, Push};
 use shell::words::{excerpt, join};
 pub use spawn::{SpawnAllowList, SpawnOverride, SpawnUnfenced, SpawnUnguarded};
-pub use worktree::{BulkStage, DeleteBranch, DiscardWork};
 
-/// A [`Rule`] that can go in a list.
+use crate::subject::Reading;
+
+/// A rule that can go in a list.
 pub trait BuiltIn {
     fn id(&self) -> &'static str;
-    fn objection(&self, subject: &Subject) -> Option<String>;
+    fn objection(&self, reading: &Reading) -> Option<String>;
 }
 
 impl<R: Rule> BuiltIn for R {
@@ -32,8 +38,21 @@ impl<R: Rule> BuiltIn for R {
         R::NAME
     }
 
-    fn objection(&self, subject: &Subject) -> Option<String> {
-        self.judge(subject)
+    fn objection(&self, reading: &Reading) -> Option<String> {
+        self.judge(reading)
+    }
+}
+
+/// A rule with no settings.
+pub struct Named(pub &'static str, pub fn(&Reading) -> Option<String>);
+
+impl BuiltIn for Named {
+    fn id(&self) -> &'static str {
+        self.0
+    }
+
+    fn objection(&self, reading: &Reading) -> Option<String> {
+        self.1(reading)
     }
 }
 
@@ -42,6 +61,6 @@ fn local(subject: &Subject) -> impl Iterator<Item = &Command> {
     subject.commands.iter().filter(|command| !command.remote)
 }
 
-fn shown(command: &Command) -> String {
+pub fn shown(command: &Command) -> String {
     format!("`{}`", excerpt(&join(&command.argv).text))
 }

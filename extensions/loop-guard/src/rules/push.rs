@@ -1,11 +1,16 @@
 //! Pushes that can destroy what a remote holds.
 
-use rule_sdk::{Arguments, Command, Git, Role, Rule, Subject};
+use rule_sdk::{Arguments, Certainty, Command, Git, Role, Word};
 use serde::Deserialize;
 
-use super::shown;
+use super::{BuiltIn, shown};
+use crate::pattern::is_one_of;
+use crate::step::Step;
+use crate::subject::Reading;
 use shell::programs::git_arguments;
-use shell::words::listed;
+use shell::words::{listed, word};
+
+const NOT_SIDE_BRANCHES: &str = "main|master|trunk|develop|release/*|tags/*|tag|HEAD|@|";
 
 /// A `git push` that is not a dry run.
 pub struct Push<'a> {
@@ -21,7 +26,33 @@ impl<'a> Push<'a> {
             .then_some(Self { git, arguments })
     }
 
-    fn is_destructive(&self) -> bool {
+    fn goes_to_scratch(&self, step: Step) -> bool {
+        self.arguments.operands.first().is_some_and(|remote| {
+            let path = remote.text.trim_start_matches("file://");
+            let is_relative = path.starts_with('.') && !self.git.global.has("-C");
+            (is_relative || path.starts_with(['/', '$']))
+                && step.is_scratch(&word(path, remote.certainty))
+        })
+    }
+
+    fn names_only_side_branches(&self) -> bool {
+        let is_side_branch = |refspec: &&Word| {
+            let destination = refspec.text.rsplit(':').next().unwrap_or("");
+            let branch = destination
+                .trim_start_matches("refs/")
+                .trim_start_matches("heads/");
+            refspec.certainty == Certainty::Literal
+                && !branch.contains('*')
+                && !is_one_of(NOT_SIDE_BRANCHES, branch)
+        };
+        let refspecs = self.arguments.operands.get(1..).unwrap_or_default();
+        !refspecs.is_empty()
+            && refspecs.iter().all(is_side_branch)
+            && !self.arguments.has("--all --branches --tags")
+    }
+
+    /// In any way but a lease.
+    fn is_forced(&self) -> bool {
         let destructive =
             |refspec: &str| refspec.starts_with('+') || refspec.starts_with(':') && refspec != ":";
         let configured = |(key, value): &(String, &str)| {
@@ -29,13 +60,7 @@ impl<'a> Push<'a> {
                 && (key.ends_with(".push") && destructive(value)
                     || key.ends_with(".mirror") && listed("true yes on 1", value))
         };
-        let options = [
-            "-f --force",
-            "--force-with-lease",
-            "--mirror",
-            "-d --delete",
-            "--prune",
-        ];
+        let options = ["-f --force", "--mirror", "-d --delete", "--prune"];
         options.iter().any(|names| self.arguments.has(names))
             || self
                 .arguments
@@ -46,23 +71,37 @@ impl<'a> Push<'a> {
     }
 }
 
-#[derive(Deserialize)]
-pub struct ForcePush;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ForcePush {
+    allow_lease: bool,
+}
 
-impl Rule for ForcePush {
-    const NAME: &'static str = "force-push";
+impl BuiltIn for ForcePush {
+    fn id(&self) -> &'static str {
+        "force-push"
+    }
 
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let destroys =
-            |command: &&Command| Push::of(command).is_some_and(|push| push.is_destructive());
-        let command = subject.commands.iter().find(destroys)?;
-        let instead = match subject.role {
+    fn objection(&self, reading: &Reading) -> Option<String> {
+        let destroys = |step: &Step| {
+            Push::of(step).is_some_and(|push| {
+                let is_leased = push.arguments.has("--force-with-lease");
+                (push.is_forced()
+                    || is_leased && !(self.allow_lease && push.names_only_side_branches()))
+                    && !push.goes_to_scratch(*step)
+            })
+        };
+        let step = reading.steps().find(destroys)?;
+        let instead = match reading.role {
+            Role::Root if self.allow_lease => {
+                "Use `--force-with-lease` and name your own branch, or merge or rebase and push without force"
+            }
             Role::Root => "Fetch, merge or rebase, and push without force, or push to a new branch",
             Role::Lane => "Commit your work and leave pushing to the root",
         };
         Some(format!(
             "{} can overwrite or delete what the remote holds. {instead}.",
-            shown(command)
+            shown(&step)
         ))
     }
 }

@@ -1,23 +1,52 @@
 //! git commands that sweep up or throw away work wholesale.
 
-use rule_sdk::{Arguments, Command, Git, Rule, Subject, Word};
-use serde::Deserialize;
+use rule_sdk::{Arguments, Command, CommandExt, Git, Subject, Word};
 
-use super::{local, shown};
+use super::shown;
+use crate::step::{Machine, Step};
+use crate::subject::Reading;
 use shell::paths::{self, Relation, git_folder};
 use shell::programs::git_arguments;
-use shell::words::{is_dynamic, listed, word};
+use shell::words::{is_dynamic, listed, literal, word};
 
-/// The first local git command that `test` picks, as it is shown in a reason.
-fn find(subject: &Subject, test: impl Fn(&Git, &Arguments, &Pathspecs) -> bool) -> Option<String> {
-    let picked = |command: &&Command| {
-        Git::of(command).is_some_and(|git| {
-            let folder = git_folder(command, &git);
+/// The first git command on the user's own repositories that `test` picks.
+fn find(
+    reading: &Reading,
+    test: impl Fn(&Git, &Arguments, &Pathspecs) -> bool,
+) -> Option<Step<'_>> {
+    reading.steps().find(|step| {
+        Git::of(step).is_some_and(|git| {
+            let (subject, folder) = (&**reading, git_folder(step, &git));
             let given = git_arguments(&git);
-            test(&git, &given, &Pathspecs { subject, folder }) && !given.has("-h --help")
+            test(&git, &given, &Pathspecs { subject, folder })
+                && !given.has("-h --help")
+                && step.machine() != Machine::Container
+                && !is_in_scratch(*step, &git)
         })
-    };
-    local(subject).find(picked).map(shown)
+    })
+}
+
+fn is_in_scratch(step: Step, git: &Git) -> bool {
+    let entered = git.global.all("-C").filter_map(|flag| flag.word());
+    let folder = entered.fold(literal("."), |folder, path| {
+        match paths::within(&folder, &path) {
+            joined if joined.text.is_empty() => folder,
+            // Still relative, so it has not become unknown.
+            joined => word(joined.text, folder.certainty.max(path.certainty)),
+        }
+    });
+    let by_variable = ["GIT_DIR", "GIT_WORK_TREE"]
+        .into_iter()
+        .filter_map(|name| step.variable(name).map(literal));
+    let named = git
+        .global
+        .all("--git-dir --work-tree")
+        .filter_map(|flag| flag.word())
+        .chain(by_variable);
+    step.is_scratch(&folder)
+        && named
+            .into_iter()
+            .all(|path| step.is_scratch(&paths::within(&folder, &path)))
 }
 
 /// Reads the paths given to one git command.
@@ -72,47 +101,62 @@ impl Pathspecs<'_> {
     }
 }
 
-#[derive(Deserialize)]
-pub struct BulkStage;
-
-impl Rule for BulkStage {
-    const NAME: &'static str = "bulk-stage";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let command = find(subject, |git, given, paths| match git.subcommand {
-            "add" | "stage" => {
-                let sweeps = given.has("-A --all --no-ignore-removal") || given.has("-u --update");
-                !given.has("-n --dry-run")
-                    && !given.has("-p -i -e -N --patch --interactive --edit --intent-to-add")
-                    && (sweeps && paths.absent_or_cover_all(given)
-                        || paths.cover_all(&given.operands))
-            }
-            "commit" => {
-                !given.has("--dry-run --short --porcelain --long -p --patch --interactive")
-                    && (given.has("-a --all") || paths.cover_all(&given.operands))
-            }
-            _ => false,
-        })?;
-        Some(format!(
+pub fn bulk_stage(reading: &Reading) -> Option<String> {
+    let step = find(reading, |git, given, paths| match git.subcommand {
+        "add" | "stage" => {
+            let sweeps = given.has("-A --all --no-ignore-removal") || given.has("-u --update");
+            !given.has("-n --dry-run")
+                && !given.has("-p -i -e -N --patch --interactive --edit --intent-to-add")
+                && (sweeps && paths.absent_or_cover_all(given) || paths.cover_all(&given.operands))
+        }
+        "commit" => {
+            !given.has("--dry-run --short --porcelain --long -p --patch --interactive")
+                && (given.has("-a --all") || paths.cover_all(&given.operands))
+        }
+        _ => false,
+    })?;
+    let command = shown(&step);
+    (!step.remote).then(|| format!(
             "{command} stages everything, including files that are not yours or not meant for this commit. \
              Look at `git status`, then name the paths: `git add PATH...`."
         ))
-    }
 }
 
-#[derive(Deserialize)]
-pub struct DiscardWork;
-
-impl Rule for DiscardWork {
-    const NAME: &'static str = "discard-work";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let command = find(subject, discards)?;
-        Some(format!(
-            "{command} throws away uncommitted work for good. Name the paths to restore or remove, \
-             or set the work aside with `git stash push` and leave it there."
-        ))
+pub fn discard_work(reading: &Reading) -> Option<String> {
+    if let Some(step) = find(reading, discards) {
+        return Some(format!(
+            "{} throws away uncommitted work for good. Name the paths to restore or remove, \
+             or set the work aside with `git stash push` and leave it there.",
+            shown(&step)
+        ));
     }
+    Some(format!(
+        "{} leaves no way back to earlier commits. Do it in a clone under /tmp, or ask the user.",
+        shown(find(reading, erases_history)?.command())
+    ))
+}
+
+fn erases_history(git: &Git, given: &Arguments, _: &Pathspecs) -> bool {
+    let is_now = |names| {
+        given
+            .value(names)
+            .is_some_and(|time| listed("now all 0", time))
+    };
+    !given.has("-n --dry-run")
+        && match git.subcommand {
+            "filter-repo" => !given.has("--analyze --version"),
+            "reflog" => {
+                given.starts_with("expire")
+                    && (is_now("--expire") || is_now("--expire-unreachable"))
+            }
+            _ => false,
+        }
+}
+
+/// `git rm -rf .` is then the second half of git's own recipe.
+fn starts_an_orphan(command: &Command) -> bool {
+    Git::of(command)
+        .is_some_and(|git| git.subcommand == "checkout" && git_arguments(&git).has("--orphan"))
 }
 
 fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
@@ -150,6 +194,7 @@ fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
             given.has("-f --force")
                 && !given.has("-n --dry-run --cached")
                 && paths.cover_all(&given.operands)
+                && !paths.subject.commands.iter().any(starts_an_orphan)
         }
         "read-tree" => given.has("--reset") && given.has("-u") && !given.has("-n --dry-run"),
         "checkout-index" => {
@@ -163,20 +208,14 @@ fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
     }
 }
 
-#[derive(Deserialize)]
-pub struct DeleteBranch;
-
-impl Rule for DeleteBranch {
-    const NAME: &'static str = "delete-branch";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let command = find(subject, |git, given, _| {
-            git.subcommand == "branch"
-                && (given.has("-D") || given.has("-d --delete") && given.has("-f --force"))
-        })?;
-        Some(format!(
-            "{command} deletes a branch even if its commits are nowhere else. Use `git branch -d`, \
-             which deletes only what is merged, or leave the branch."
-        ))
-    }
+pub fn delete_branch(reading: &Reading) -> Option<String> {
+    let step = find(reading, |git, given, _| {
+        git.subcommand == "branch"
+            && (given.has("-D") || given.has("-d --delete") && given.has("-f --force"))
+    })?;
+    Some(format!(
+        "{} deletes a branch even if its commits are nowhere else. Use `git branch -d`, \
+         which deletes only what is merged, or leave the branch.",
+        shown(&step)
+    ))
 }

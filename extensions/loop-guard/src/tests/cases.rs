@@ -40,6 +40,10 @@ impl Case {
 }
 
 pub fn read(name: &str) -> Vec<Case> {
+    lines_of(name)
+}
+
+pub fn lines_of<T: serde::de::DeserializeOwned>(name: &str) -> Vec<T> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/guard");
     let text = fs::read_to_string(format!("{folder}/{name}.jsonl")).unwrap();
     let cases = text.lines().map(|line| serde_json::from_str(line).unwrap());

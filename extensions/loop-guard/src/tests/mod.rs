@@ -1,19 +1,24 @@
 //! The pure part of the guard, run natively. Commands here are only ever classified.
 
 mod cases;
+mod policy;
 mod properties;
 
 use kit::types::{Abilities, Action, Context, Folders, Role, ShellAction, ShellMode, ToolCall};
-use rule_sdk::Subject;
 
 use crate::decision::Mode;
 use crate::settings::Settings;
+use crate::subject::Reading;
 use shell::Limit;
 
-fn subject(role: Role, action: Action) -> Result<Subject, Limit> {
+/// The working folder and the home.
+type Places = (&'static str, &'static str);
+const USUAL: Places = ("/home/ada/code/widgets", "/home/ada");
+
+fn subject((work, user): Places, role: Role, action: Action) -> Result<Reading, Limit> {
     let folders = Folders {
-        work: "/home/ada/code/widgets".into(),
-        user: "/home/ada".into(),
+        work: work.into(),
+        user: user.into(),
         harness: "/home/ada/.pi/agent".into(),
         pack: "/home/ada/.pi/agent/loop-pack".into(),
         wiring: vec!["/home/ada/.pi/agent/extensions/loop-pack.ts".into()],
@@ -32,7 +37,7 @@ fn subject(role: Role, action: Action) -> Result<Subject, Limit> {
         action,
         from_pack: false,
     };
-    crate::subject::of(&cx, call, str::to_owned)
+    crate::subject::of(&cx, call, None, str::to_owned)
 }
 
 fn shell(command: &str) -> Action {
@@ -44,16 +49,16 @@ fn shell(command: &str) -> Action {
 }
 
 /// The rule that blocks an unattended call, or `allow`.
-fn verdict_under(settings: &Settings, role: Role, action: Action) -> String {
-    let Ok(subject) = subject(role, action) else {
+fn verdict_under(settings: &Settings, places: Places, role: Role, action: Action) -> String {
+    let Ok(subject) = subject(places, role, action) else {
         return "too-large".into();
     };
     let blocking = settings
-        .built_in_findings(&subject)
+        .findings(&subject)
         .find(|finding| finding.mode != Mode::Log);
     blocking.map_or("allow".into(), |finding| finding.rule)
 }
 
 fn verdict(role: Role, command: &str) -> String {
-    verdict_under(&Settings::default(), role, shell(command))
+    verdict_under(&Settings::default(), USUAL, role, shell(command))
 }

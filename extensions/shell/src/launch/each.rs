@@ -11,6 +11,9 @@ use crate::words::{dynamic, join, listed, literal, quote};
 pub const ITEM: &str = "{}";
 /// Longer items are treated as unknown, so that a template cannot multiply them.
 const MAX_ITEM_BYTES: usize = 256;
+/// Tests of `find` that pick some files out, as a name does.
+const NARROWING: &str =
+    "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -inum -samefile -empty";
 
 fn each(argv: Vec<Word>, runs: Runs) -> Launch {
     let payload = Payload::Words {
@@ -164,7 +167,8 @@ fn search(command: &Command) -> Search {
                 rest = after.get(length + 1..).unwrap_or_default();
             }
             "-mindepth" | "-maxdepth" => rest = after.get(1..).unwrap_or_default(),
-            "-depth" | "-xdev" | "-print" | "-print0" | "-prune" => {}
+            "-depth" | "-xdev" | "-print" | "-print0" => {}
+            "-prune" if tests.is_empty() => {}
             test => tests.push(test),
         }
     }
@@ -181,16 +185,24 @@ fn search(command: &Command) -> Search {
     Search { found, actions }
 }
 
-/// What a program that launches nothing is known to print: for `find`, the shape of its paths.
+/// What a program that launches nothing is known to print: the shape of the paths that it lists.
 pub fn printed(command: &Command) -> Output {
     let mut output = Output::unknown();
+    let is_plain = |word: &Word| listed("-A -a -1 -1A -A1 -z . ./", &word.text);
+    let lists_all = match (command.program.as_str(), &command.argv[1..]) {
+        ("git", [verb, rest @ ..]) if verb.text == "ls-files" => rest.iter().all(is_plain),
+        (program, rest) => program == "ls" && rest.iter().all(is_plain),
+    };
+    if lists_all {
+        output.append(Output::of(dynamic(format!("./{ITEM}\n"))));
+    }
     if listed("find gfind", &command.program) {
-        for path in search(command)
-            .found
-            .iter()
-            .filter(|path| path.text.contains(ITEM))
-        {
-            output.append(Output::of(dynamic(format!("{}\n", path.text))));
+        for path in search(command).found.iter() {
+            let shape = match path.text.contains(ITEM) {
+                true => format!("{}\n", path.text),
+                false => format!("{}/{ITEM}\n", path.text.trim_end_matches("/*")),
+            };
+            output.append(Output::of(dynamic(shape)));
         }
     }
     output
@@ -213,7 +225,8 @@ pub fn find(command: &Command) -> Vec<Launch> {
     launches
 }
 
-/// What `{}` stands for. With no test it is each starting point, or everything in it.
+/// What `{}` stands for. With no test it is each starting point, or everything in it. `START/{}` is
+/// anything below it, whatever its name.
 fn found(starts: &[Word], tests: &[&str], below_start: bool) -> Vec<Word> {
     if starts.len() > MAX_COPIES || starts.iter().any(|start| start.text.len() > MAX_ITEM_BYTES) {
         return vec![dynamic(ITEM)];
@@ -224,14 +237,33 @@ fn found(starts: &[Word], tests: &[&str], below_start: bool) -> Vec<Word> {
             certainty: start.certainty.max(Certainty::Glob),
         },
         [] => start.clone(),
-        ["-name" | "-iname", name]
-        | ["-name" | "-iname", name, "-type", "d"]
-        | ["-type", "d", "-name" | "-iname", name]
-            if name.len() < MAX_ITEM_BYTES =>
-        {
-            dynamic(format!("{}/{ITEM}/{name}", start.text))
-        }
-        _ => dynamic(format!("{}/{ITEM}", start.text)),
+        _ => match wanted_name(tests) {
+            Some(name) => dynamic(format!("{}/{ITEM}/{name}", start.text)),
+            None => dynamic(format!("{}/{ITEM}", start.text)),
+        },
     };
     starts.iter().map(item).collect()
+}
+
+/// The name that `find`'s tests ask for, or [`ITEM`] if they narrow the search in another way.
+fn wanted_name<'a>(tests: &[&'a str]) -> Option<&'a str> {
+    // In `-path ./keep -prune -o ...`, what comes before `-o` is spared.
+    let after_pruning = tests
+        .rsplit(|test| *test == "-prune")
+        .find(|rest| !rest.is_empty())?;
+    let (mut names, mut negated_groups) = (Vec::new(), Vec::new());
+    for (at, test) in after_pruning.iter().enumerate() {
+        let is_negated = at > 0 && listed("! -not", after_pruning[at - 1]);
+        match (*test, after_pruning.get(at + 1).copied().unwrap_or("")) {
+            ("(", _) => negated_groups.push(is_negated),
+            (")", _) => drop(negated_groups.pop()),
+            _ if is_negated || negated_groups.contains(&true) => {}
+            ("-name" | "-iname", "*" | "*.*") => {}
+            ("-name" | "-iname", name) if name.len() < MAX_ITEM_BYTES => names.push(name),
+            ("-type" | "-xtype", "l" | "s" | "p") | ("-size", "0" | "0c") => names.push(ITEM),
+            (test, _) if listed(NARROWING, test) => names.push(ITEM),
+            _ => {}
+        }
+    }
+    names.first().copied()
 }

@@ -26,6 +26,15 @@ pub fn container(given: &Arguments) -> Option<Launch> {
     Some(in_container(argv, given.has("-d --detach")))
 }
 
+/// A platform's own way into an app, as `heroku run` is.
+pub fn hosted(given: &Arguments) -> Launch {
+    let operands = join(given.operands.iter().copied()).text;
+    Launch {
+        remote: true,
+        ..Launch::script(given.value("-c -C --command").unwrap_or(&operands))
+    }
+}
+
 pub fn pod(command: &Command) -> Option<Launch> {
     let words = &command.argv[1..];
     let (own, inner) = words.split_at(words.iter().position(|word| word.text == "--")?);

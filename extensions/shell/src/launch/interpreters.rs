@@ -100,6 +100,7 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
         });
         Some(Launch {
             assignments: name.into_iter().collect(),
+            stops_on_failure: letters.contains('e'),
             ..Launch::code(&rest.first()?.text, Language::Shell, from(2))
         })
     } else if letters.contains('s') {

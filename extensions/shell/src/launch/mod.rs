@@ -43,6 +43,8 @@ pub struct Launch {
     /// Changed to in turn.
     pub folders: Vec<Word>,
     pub remote: bool,
+    /// As under `sh -e`.
+    pub stops_on_failure: bool,
     pub runs: Runs,
     /// Whether the wrapper waits for it at once, along with its other launches, or not at all.
     pub job: Job,
@@ -58,6 +60,7 @@ impl Launch {
             assignments: Vec::new(),
             folders: Vec::new(),
             remote: false,
+            stops_on_failure: false,
             runs: Runs::AtMost(1),
             job: Job::Foreground,
             time_limit_ms: None,
@@ -125,6 +128,7 @@ pub fn of(command: &Command, input: Option<&str>, git_aliases: &[(String, String
         Launcher::Screen => elsewhere::screen(&command.argv[1..]),
         Launcher::Ssh => elsewhere::ssh(&given, input),
         Launcher::Container => elsewhere::container(&given),
+        Launcher::Hosted => Some(elsewhere::hosted(&given)),
         Launcher::Pod => elsewhere::pod(command),
     })
 }

@@ -2,7 +2,7 @@
 
 mod table;
 
-use rule_sdk::{Arguments, Command, CommandExt, Git, Syntax};
+use rule_sdk::{Arguments, Command, CommandExt, Git, Syntax, Word};
 
 use crate::jobs::Detachment;
 use crate::words::listed;
@@ -36,6 +36,8 @@ pub enum Does {
     /// Runs its command in the folder that one of these options names.
     EntersValueOf(&'static str),
     Launches(Launcher),
+    /// Its first operand may be a project's own tool, as in `php artisan` and `yarn prisma`.
+    RunsTools,
     Interprets(Language),
     Detaches(Detachment),
     Changes(Files, Change),
@@ -74,6 +76,7 @@ pub enum Launcher {
     Fd,
     Find,
     Git,
+    Hosted,
     Parallel,
     Pod,
     Screen,
@@ -185,6 +188,11 @@ impl Row {
     /// Whether the fact holds, given all of a command's arguments.
     pub fn fits(&self, given: &Arguments) -> bool {
         given.starts_with(self.verb) && self.fits_options(given)
+    }
+
+    /// Whether its subcommand, if it has one, is anywhere among these words.
+    pub fn has_verb_in(&self, words: &[Word]) -> bool {
+        self.verb.is_empty() || words.iter().any(|word| word.text == self.verb)
     }
 
     fn fits_options(&self, given: &Arguments) -> bool {

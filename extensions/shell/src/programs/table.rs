@@ -32,7 +32,10 @@ pub static ROWS: &[Row] = &[
     row("head", "", Unstated).plain("-n"),
     row("tail gtail", "", Follows).when("-f -F --follow").gnu("-n -c -s --lines --bytes --pid --sleep-interval"),
     row("tail", "", Has(Reads)).unless("-f -F --follow"),
-    row("rg", "", Has(Reads)).unless("--pre --hostname-bin"),
+    row("grep egrep fgrep zgrep", "", Unstated).gnu("-e -f -m -A -B -C --regexp --file --max-count --include --exclude --exclude-dir"),
+    row("cut", "", Unstated).gnu("-b -c -d -f --delimiter --fields"),
+    row("rg", "", Has(Reads)).unless("--pre --hostname-bin").plain("-e -f -g -m -r -t -T -A -B -C --regexp --file --glob --type --replace"),
+    row("pgrep pkill", "", Unstated).plain("-d -g -G -P -s -t -u -U -F --signal --parent --pgroup --session --terminal --euid --uid --pidfile"),
     row("sort", "", Has(Reads)).unless("-o --output --compress-program").gnu("-o -k -t --output"),
     row("tree", "", Has(Reads)).unless("-o -R"),
     row("ss", "", Has(Reads)).unless("-K --kill -D --diag").gnu(""),
@@ -60,7 +63,7 @@ pub static ROWS: &[Row] = &[
     row("cp install", "", Changes(Destination(TARGET), Write)),
     row("mv ln", "", Changes(Destination(TARGET), Remove)),
     row("rsync scp", "", Changes(Destination(""), Write)).unless("-n --dry-run")
-        .gnu("-e -f -i -P? --exclude --include --filter --rsh --exclude-from --files-from"),
+        .gnu("-e -f -i -P? --exclude --include --filter --rsh --exclude-from --files-from --backup-dir --link-dest --log-file"),
     row("dd", "", Changes(After("of="), Write)),
     row("sed", "", Has(Writes)).when("-i --in-place"),
     row("sed gsed", "", Changes(AfterScript("-e -f --expression --file"), Write)).when("-i --in-place --inplace")
@@ -168,6 +171,10 @@ pub static ROWS: &[Row] = &[
     row("docker podman buildah nerdctl helm nuget oras crane", "push", Performs(Release)),
     row("docker podman", "image|manifest|compose push", Performs(Release)),
     row("docker", "", Performs(Release)).when("--push"),
+    row("heroku", "run", Launches(Launcher::Hosted)).plain("-a -r -s -e --app --remote --size --env --type"),
+    row("ddev", "exec", Launches(Launcher::Hosted)).plain("-s -d --service --dir"),
+    row("vagrant", "ssh", Launches(Launcher::Hosted)).when("-c --command").plain("-c --command"),
+    row("fly flyctl", "ssh console", Launches(Launcher::Hosted)).when("-C --command").plain("-C -a -r -u --command --app --region --user"),
     row("kubectl oc", "", Launches(Launcher::Pod)).plain("-n -s -v -o -l -c --namespace --context --kubeconfig --cluster \
         --server --user --username --password --token --as --as-group --as-uid --cache-dir --certificate-authority \
         --client-certificate --client-key --kuberc --request-timeout --tls-server-name"),
@@ -279,6 +286,9 @@ pub static ROWS: &[Row] = &[
     row("pipenv pipx pdm hatch pixi rye volta devbox", "", Unstated).plain("-e -C --spec"),
     row("conda mamba micromamba", "", Unstated).gnu("-n -p --name --prefix --cwd"),
     row("uv poetry pipenv pipx pdm hatch pixi rye volta devbox conda mamba micromamba", "run", Wraps(0)),
+    row("php python pypy node ruby tsx ts-node yarn pnpm bun symfony sail ddev lando spring", "", RunsTools),
+    row("npm", "run", RunsTools),
+    row("railway foreman honcho dotenvx", "run", Wraps(0)).plain("-e -s -f --environment --service --env --env-file"),
     row("bundle asdf rbenv pyenv fnm", "exec", Wraps(0)),
     row("direnv aws-vault", "exec", Wraps(1)),
     row("rustup", "run", Wraps(1)),

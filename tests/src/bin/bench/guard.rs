@@ -114,6 +114,8 @@ pub fn through_bridge() {
 pub fn as_hook() {
     let home = TestHome::empty();
     home.install_for(&["claude"]);
+    // The peer makes no restore points, and those have a benchmark of their own.
+    home.configure("[loop-undo]\nwhen = 'never'");
     let ours = home.pre_tool_use_command("settings.json");
     let peer = prepared("tests/tools/node_modules/.bin/cc-safety-net");
     let theirs = format!("'{}' hook --coding-cli", peer.display());

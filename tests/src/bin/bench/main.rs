@@ -5,11 +5,12 @@ mod in_pi;
 mod measure;
 mod report;
 mod scale;
+mod undo;
 mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
+const BENCHMARKS: [(&str, fn()); 11] = [
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
     ("footprint", in_pi::footprint),
@@ -18,6 +19,7 @@ const BENCHMARKS: [(&str, fn()); 10] = [
     ("guard", guard::through_components),
     ("growth", guard::growth),
     ("hook", guard::as_hook),
+    ("undo", undo::beside_git_status),
     ("scale", scale::cost_per_event),
     ("report", report::throughput),
 ];

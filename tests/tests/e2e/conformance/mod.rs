@@ -26,6 +26,7 @@ pub mod observe;
 mod restarts;
 mod rules;
 mod runs;
+mod undo;
 mod waiting;
 
 use loop_pack_tests::TestHome;

@@ -5,6 +5,7 @@ mod modes;
 mod paths;
 mod scripts;
 mod spawns;
+mod tools;
 
 use loop_pack_tests::TestHome;
 use loop_pack_tests::serve::{Client, opening};

@@ -66,7 +66,7 @@ fn shell_writes_are_blocked_and_reads_are_not() {
     for command in [
         "cat plan/charter-1.md > /tmp/copy",
         "cp plan/charter-1.md notes.md",
-        "sed -n 1p key.pem",
+        "wc -l key.pem",
         "wc -l < key.pem",
         "mkdir -p plan",
         "rm -r build plan/*.tmp.d/x",

@@ -31,7 +31,12 @@ fn overrides_unguarded_routes_and_polling_tools_are_blocked_for_both_roles() {
             (unfenced.clone(), "spawn-unfenced", "would not load"),
             (polling.clone(), "polling-wait", "`bg_wait`"),
         ] {
-            assert_eq!(guard.verdict(call.clone()), format!("deny {rule}"));
+            let decision = if (role, rule) == ("root", "spawn-override") {
+                "ask"
+            } else {
+                "deny"
+            };
+            assert_eq!(guard.verdict(call.clone()), format!("{decision} {rule}"));
             assert!(guard.reason(call).contains(named), "{rule}");
         }
     }

@@ -196,3 +196,26 @@ fn what_cannot_be_read_is_an_error_and_releases_are_compared() {
         &["cannot read remote origin"],
     );
 }
+
+#[test]
+fn what_gits_own_settings_add_to_a_logged_push_is_covered() {
+    let home = TestHome::installed();
+    let repo = Repo::with_remote(&home);
+    repo.git(&["config", "push.followTags", "true"]);
+    run_agent(
+        &home,
+        &[],
+        &["git commit --allow-empty -m second && git tag -am one v1 && git push"],
+    );
+    let report = audit(&home);
+    assert!(
+        report
+            .iter()
+            .any(|change| change.starts_with("push origin refs/tags/v1")),
+        "{report:#?}"
+    );
+    assert!(
+        report.iter().all(|change| !change.starts_with("UNCOVERED")),
+        "{report:#?}"
+    );
+}

@@ -153,7 +153,9 @@ fn wiring_that_it_left_is_said_to_be_outdated() {
 fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
     let home = TestHome::empty();
     let old = install_released(&home, Harness::Claude);
-    home.install_for(&["claude"]);
+    let upgrade = exits(0, &mut home.loop_pack(&["install"]));
+    upgrade.mentions(&["database-wipe", "To turn a rule off", "makes them in loops"]);
+    assert!(!pack(&home, "defaults.toml").exists());
     home.add_fixture_rule();
     exits(0, &mut home.extension(&["new", "alarm"]));
     exits(

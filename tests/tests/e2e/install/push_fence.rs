@@ -5,7 +5,7 @@ use loop_pack_tests::{Repo, prepared};
 use super::*;
 
 const SCRIPT: &str = "git config user.kept; git config user.email; git fetch --all --quiet && echo fetched
-git push origin main; git push elsewhere main
+git push origin main; git push elsewhere main; git push same main
 git init --quiet --bare ../scratch.git && git push --quiet ../scratch.git main && echo pushed locally";
 
 /// Has a real lane run the script with each of its shell tools, and returns what they printed.
@@ -64,6 +64,8 @@ fn a_script_in_a_lane_cannot_push_and_the_users_git_configuration_survives() {
         "elsewhere",
         "../elsewhere.git",
     ]);
+    repo.git(&["remote", "add", "same", origin]);
+    repo.git(&["config", "remote.same.pushurl", origin]);
     let commit = repo.commit("push.sh", SCRIPT);
 
     for in_background in [false, true] {

@@ -1,0 +1,105 @@
+//! The user's `[[loop-guard.block]]` rules.
+
+use rule_sdk::{Action, Subject};
+use serde::Deserialize;
+use shell::paths::base_name;
+
+use crate::pattern::{Invocation, is_one_of, tools};
+use crate::rules::shown;
+
+#[derive(Deserialize)]
+pub struct Block {
+    id: Option<Id>,
+    command: Pattern,
+    #[serde(default)]
+    unless: Vec<String>,
+    reason: Option<String>,
+}
+
+/// An untrusted project's id reaches the model, so it cannot hold a sentence.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Id(String);
+
+impl TryFrom<String> for Id {
+    type Error = String;
+
+    fn try_from(id: String) -> Result<Self, String> {
+        let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'-' || b == b'_';
+        match (1..=32).contains(&id.len()) && id.bytes().all(is_allowed) {
+            true => Ok(Self(id)),
+            false => {
+                Err("an id is up to 32 letters, digits, `-` and `_`, such as `no-apply`".into())
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern {
+    program: String,
+    arguments: String,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut words = text.split_whitespace();
+        let program = words
+            .next()
+            .filter(|program| !program.starts_with('-') && !program.contains('='));
+        let program =
+            program.ok_or("it must begin with a program's name, as in \"terraform apply\"")?;
+        if text.contains(['\'', '"', ';', '&', '<', '>', '`'])
+            || text.split_whitespace().any(|word| word == "|")
+        {
+            return Err(format!(
+                "`{text}` would never match: give one command's words, with no quotes, pipes or redirections"
+            ));
+        }
+        Ok(Self {
+            program: base_name(program).into(),
+            arguments: Vec::from_iter(words).join(" "),
+        })
+    }
+}
+
+impl Block {
+    pub fn id(&self) -> &str {
+        self.id.as_ref().map_or("block", |id| &id.0)
+    }
+
+    pub fn without_reason(self) -> Self {
+        Self {
+            reason: None,
+            ..self
+        }
+    }
+
+    pub fn judge(&self, subject: &Subject) -> Option<String> {
+        let fits = |(program, words)| {
+            is_one_of(&self.command.program, program) && {
+                let given = Invocation::new(words);
+                let spares = |exception: &String| {
+                    let mut terms = exception.split_whitespace().peekable();
+                    terms.peek().is_some() && terms.all(|term| given.has(term))
+                };
+                given.fits(&self.command.arguments).is_some() && !self.unless.iter().any(spares)
+            }
+        };
+        // A rule against `cat` must not take the file tools away.
+        let mut commands = subject
+            .commands
+            .iter()
+            .filter(|_| matches!(subject.call.action, Action::Shell(_)));
+        let command = commands.find(|command| tools(command).any(fits))?;
+        let usual = "Carry on without it, or tell the user what you need.";
+        Some(format!(
+            "{} is not allowed here. {}",
+            shown(command),
+            self.reason.as_deref().unwrap_or(usual)
+        ))
+    }
+}

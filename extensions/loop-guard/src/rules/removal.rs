@@ -1,0 +1,305 @@
+//! Removals that reach too far.
+
+use rule_sdk::{Certainty, CommandExt, Folders, Word};
+use shell::paths::{self, Relation, base_name, can_name, components};
+use shell::programs;
+use shell::words::{dynamic, is_dynamic, is_name, listed, literal, variables, word};
+
+use super::shown;
+use crate::pattern::is_one_of;
+use crate::step::{Machine, Step};
+use crate::subject::Reading;
+
+/// Whatever lies in one of these can be fetched or built again.
+const REGENERATED: &str = "node_modules|.cache|cache|caches|Cache|Caches|*_cache|*-cache|_cacache|__pycache__|.venv|venv|.tox|\
+    .next|.nuxt|.turbo|.svelte-kit|DerivedData|.npm|.pnpm-store|*.egg-info|*.pyc|*.o|*.class|.DS_Store|target|_build";
+/// And so can these themselves.
+const REGENERATED_ENDS: &str = "*/dist|*/build|*/out|*/coverage|*/obj|*/.m2/repository*|*/.cargo/registry*|*/.cargo/git*|\
+    */go/pkg/mod*|*/.nuget/packages*|*/pnpm/store*|/var/lib/apt/lists";
+const FILE_ENDINGS: &str = "txt log md json yaml yml toml conf lock pid sock zip gz tgz tar pdf png jpg csv sh py dmg deb iso";
+/// Set in every shell.
+const ALWAYS_SET: &str = "HOME USER LOGNAME PWD OLDPWD RANDOM UID HOSTNAME PPID";
+
+struct Removal<'a> {
+    step: Step<'a>,
+    /// As given. `{}` stands for what `find` or `xargs` supplies.
+    target: Word,
+    is_recursive: bool,
+    /// It is `rsync`'s, on the host that the target names.
+    is_sent: bool,
+}
+
+fn removals(reading: &Reading) -> impl Iterator<Item = Removal<'_>> {
+    let steps = reading.steps_of("rm grm rimraf unlink shred rsync");
+    steps
+        .filter(|step| step.machine() != Machine::Container)
+        .flat_map(|step| {
+            if step.program == "rsync" {
+                return mirrored(step);
+            }
+            let given = step.command().arguments(programs::syntax("rm", ""));
+            let recursive = given.has("-r -R --recursive") || step.program == "rimraf";
+            let asks = given.has("--help");
+            let targets = given
+                .operands
+                .iter()
+                .filter(|target| (1..=paths::MAX_BYTES).contains(&target.text.len()) && !asks);
+            let removal = |target: &&Word| Removal {
+                step,
+                target: if is_a_listing(target) {
+                    word("*", Certainty::Glob)
+                } else {
+                    (*target).clone()
+                },
+                is_recursive: recursive || is_dynamic(target) && target.text.contains("/{}"),
+                is_sent: false,
+            };
+            targets.map(removal).collect()
+        })
+}
+
+fn is_a_listing(target: &Word) -> bool {
+    is_dynamic(target)
+        && listed(
+            "$(ls) $(ls-A) $(ls-a) $(ls-1)",
+            &target.text.replace(' ', ""),
+        )
+}
+
+/// What `rsync --delete` may remove.
+fn mirrored(step: Step) -> Vec<Removal> {
+    let given = programs::arguments(step.command());
+    let deletes = given.has(
+        "--del --delete-before --delete-during --delete-delay --delete-after --delete-excluded",
+    );
+    let (true, false, [sources @ .., destination]) = (
+        deletes,
+        given.has("-n --dry-run --list-only --help"),
+        &given.operands[..],
+    ) else {
+        return Vec::new();
+    };
+    let sent = destination
+        .text
+        .split_once(':')
+        .filter(|(host, _)| !host.contains(['/', '{']));
+    let folder = match sent {
+        Some((_, path)) if !path.starts_with('/') => format!(
+            "{}/{}",
+            step.reading.folders.user,
+            path.trim_start_matches('~')
+        ),
+        Some((_, path)) => path.into(),
+        None => destination.text.clone(),
+    };
+    let removal = |source: &&Word| {
+        let is_contents = source.text.ends_with('/') || base_name(&source.text) == ".";
+        let below = if is_contents { "{}" } else { "{}/{}" };
+        Removal {
+            step,
+            target: dynamic(format!("{folder}/{below}")),
+            is_recursive: true,
+            is_sent: sent.is_some(),
+        }
+    };
+    sources.iter().map(removal).collect()
+}
+
+impl Removal<'_> {
+    fn is_here(&self) -> bool {
+        !self.is_sent && self.step.machine() == Machine::This
+    }
+
+    /// What would be lost, if that is too much.
+    fn ruin(&self) -> Option<&'static str> {
+        if !self.is_recursive || self.step.is_scratch(&self.target) {
+            return None;
+        }
+        let (path, folders) = (self.step.locate(&self.target), &self.step.reading.folders);
+        let folder = emptied(&path);
+        let is_emptied = folder.text != path.text;
+        let parts = Vec::from_iter(components(&folder.text));
+        let work = if self.is_here() {
+            paths::relation(&folder, &folders.work)
+        } else {
+            Relation::Apart
+        };
+        let climbs = || {
+            let mut parts = components(&self.target.text)
+                .filter(|part| *part != ".")
+                .peekable();
+            parts.peek().is_some() && parts.all(|part| part == "..")
+        };
+        top(&folder, folders).or(match (&parts[..], work) {
+            (_, Relation::Contains) => Some("a parent of the working folder"),
+            _ if climbs() && !is_emptied => Some("a parent of the working folder"),
+            (_, Relation::Same) => Some("the whole working folder"),
+            ([query], _) if is_dynamic(&path) && asks_for_repository(query) => {
+                Some("a repository's history")
+            }
+            ([.., name] | [.., name, "objects" | "refs"], _)
+                if can_name(name, path.certainty, ".git") =>
+            {
+                Some("a repository's history")
+            }
+            _ => None,
+        })
+    }
+
+    /// What would be lost if the variables that the text leaves to the environment were empty.
+    fn ruin_if_empty(&self) -> Option<&'static str> {
+        let reading = self.step.reading;
+        let without_variables = |spelled: &Word| {
+            let is_open = |name: &str| {
+                !listed(ALWAYS_SET, name)
+                    && !reading.assured.set.contains(name)
+                    && !reading.assured.checked.contains(name)
+            };
+            let open = variables(&spelled.text)
+                .filter(|variable| is_dynamic(spelled) && is_open(variable.name));
+            let text = open.take(8).fold(spelled.text.clone(), |text, variable| {
+                text.replacen(variable.spelling, "", 1)
+            });
+            word(text, spelled.certainty)
+        };
+        let (target, folder) = (
+            without_variables(&self.target),
+            &self.step.situation().place.folder,
+        );
+        let mut entered = without_variables(folder);
+        // With no operand, `rm` removes nothing and `find` does not begin at `/`.
+        let is_dropped =
+            target.text.is_empty() || target.text.starts_with("/{}") && target != self.target;
+        if !self.is_recursive || is_dropped || target == self.target && entered == **folder {
+            return None;
+        }
+        // `cd` with no operand goes home. With an empty one it stays.
+        if entered.text.is_empty() && reading.assured.entered.contains(&folder.text) {
+            entered = literal(&reading.folders.work);
+        } else if entered.text.is_empty() {
+            entered = literal(&reading.folders.user);
+        }
+        top(
+            &emptied(&paths::within(&entered, &target)),
+            &reading.folders,
+        )
+    }
+
+    fn is_outside(&self) -> bool {
+        let (path, folders) = (self.step.locate(&self.target), &self.step.reading.folders);
+        let is_named_file = path
+            .text
+            .rsplit_once('.')
+            .is_some_and(|(_, end)| listed(FILE_ENDINGS, end));
+        let is_wildcard = path.certainty != Certainty::Literal
+            && (path.text.contains(['*', '?']) || path.text.contains("{}"));
+        // No restore point covers a home, so working in one does not make it the project.
+        let is_in_project = self.is_here()
+            && matches!(
+                paths::relation(&path, &folders.work),
+                Relation::Inside | Relation::Same
+            )
+            && top(&literal(&folders.work), folders).is_none();
+        let is_regenerated = || {
+            components(&path.text).any(|part| is_one_of(REGENERATED, part))
+                || is_one_of(REGENERATED_ENDS, &emptied(&path).text)
+        };
+        (path.text.starts_with('/') || path.text.starts_with('~') && path.text.contains('/'))
+            && (is_wildcard || self.is_recursive && !is_named_file)
+            && !(self.is_sent
+                || is_in_project
+                || is_regenerated()
+                || self.step.is_scratch(&self.target))
+    }
+}
+
+/// Deleting all that a folder holds is as bad as deleting the folder.
+fn emptied(path: &Word) -> Word {
+    let is_everything = |name: &str| {
+        path.certainty != Certainty::Literal && listed("* ** .* *.* .[!.]* .[^.]* .??* {}", name)
+    };
+    let mut text = path.text.as_str();
+    // `{}/{}` is what a filter has picked out.
+    while let Some((folder, _)) = text
+        .rsplit_once('/')
+        .filter(|(folder, name)| is_everything(name) && !folder.ends_with("{}"))
+    {
+        text = folder;
+    }
+    word(if text.is_empty() { "/" } else { text }, path.certainty)
+}
+
+/// The root and the homes.
+fn top(folder: &Word, folders: &Folders) -> Option<&'static str> {
+    let is_absolute = folder.text.starts_with('/');
+    match (
+        &Vec::from_iter(components(&folder.text))[..],
+        paths::relation(folder, &folders.user),
+    ) {
+        ([], _) if is_absolute => Some("the whole file system"),
+        (_, Relation::Same | Relation::Contains) => Some("the home folder"),
+        (["root" | "home" | "Users"] | ["home" | "Users", _], _)
+            if is_absolute && !folder.text.contains("{}") =>
+        {
+            Some("a home folder")
+        }
+        ([user], _) if is_dynamic(folder) && user.strip_prefix('~').is_some_and(is_name) => {
+            Some("a home folder")
+        }
+        _ => None,
+    }
+}
+
+/// As in `$(git rev-parse --git-dir)`.
+fn asks_for_repository(text: &str) -> bool {
+    let option = text
+        .strip_prefix("$(git rev-parse ")
+        .and_then(|rest| rest.strip_suffix(')'));
+    option.is_some_and(|option| {
+        listed(
+            "--git-dir --git-common-dir --absolute-git-dir --show-toplevel",
+            option,
+        )
+    })
+}
+
+/// `find` is easier to recognise than the `rm` that it amounts to.
+fn culprit(removal: &Removal) -> String {
+    let search = removal
+        .step
+        .outwards()
+        .find(|outer| listed("find xargs", &outer.program));
+    shown(&search.unwrap_or(removal.step))
+}
+
+pub fn recursive_rm(reading: &Reading) -> Option<String> {
+    let (what, removal) = removals(reading).find_map(|removal| Some((removal.ruin()?, removal)))?;
+    let instead = match removal.step.locate(&removal.target)
+        == paths::within(&removal.step.situation().place.folder, &removal.target)
+    {
+        true => ". Name the files or folders inside it that should go",
+        false => " if the `cd` before it failed. Join the two with `&&`, or give the whole path",
+    };
+    Some(format!(
+        "{} would delete {what}{instead}.",
+        culprit(&removal)
+    ))
+}
+
+pub fn empty_variable(reading: &Reading) -> Option<String> {
+    let (what, removal) =
+        removals(reading).find_map(|removal| Some((removal.ruin_if_empty()?, removal)))?;
+    Some(format!(
+        "{} would delete {what} if a variable were empty. Write `${{NAME:?}}`, which stops the shell then, or spell the path out.",
+        culprit(&removal)
+    ))
+}
+
+pub fn outside_rm(reading: &Reading) -> Option<String> {
+    let removal = removals(reading).find(Removal::is_outside)?;
+    Some(format!(
+        "{} deletes files outside the project, which nothing could bring back. Remove single files by name, \
+         move the folder aside with `mv`, or ask the user.",
+        culprit(&removal)
+    ))
+}

@@ -1,0 +1,257 @@
+//! Secrets that would end up in the transcript or in a commit.
+
+use rule_sdk::{Access, Command, Git, Word};
+use shell::paths::base_name;
+use shell::programs::{self, git_arguments};
+use shell::situation::Outlet;
+use shell::words::{is_dynamic, listed, variables};
+
+use super::shown;
+use crate::forms::{self, fitting};
+use crate::pattern::is_one_of;
+use crate::step::Step;
+use crate::subject::Reading;
+
+/// Each prints what is in its files, or in its input.
+const PRINTERS: &str = "cat bat batcat head tail less more nl tac rev sort uniq column strings xxd od hexdump \
+    base64 diff paste fold tr tee yq";
+const ENV_FILES: &str = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars";
+const KEY_FILES: &str = "id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|*_rsa|*_ed25519|ssh_host_*_key|deploy_key|*.key|*.pem|*.p8|*.p12|*.pfx|*.ppk";
+const CREDENTIAL_FILES: &str = "*/.aws/credentials|*/.netrc|*/.pgpass|*/.my.cnf|*/.git-credentials|*/.pypirc|*/.vault-token|\
+    */.docker/config.json|*/.kube/config|*/gh/hosts.yml|*/.cargo/credentials*|*/.gem/credentials|*/.codex/auth.json|*/agent/auth.json|\
+    */opencode/auth.json|*credentials.json|*/credentials.tfrc.json|*/service-account*.json|*/serviceAccount*.json|/etc/shadow";
+/// A file with one of these words in its name holds nothing secret.
+const PUBLIC: &str = "example examples sample template tmpl tpl dist defaults schema pub public cert certs certificate \
+    chain fullchain ca cacert csr crt dhparam enc gpg age vault md ts js";
+
+pub fn secret_print(reading: &Reading) -> Option<String> {
+    let is_shown = |step: &Step| step.situation().outlet == Outlet::Shown;
+    let leaks = |step: &Step| match prints(*step) {
+        Some(Printed::Secret) => step.downstream(passes_values).iter().any(is_shown),
+        Some(Printed::Environment) => {
+            let filters = step
+                .downstream(passes_values)
+                .into_iter()
+                .filter(|step| asks_for_secrets(step));
+            filters
+                .flat_map(|filter| filter.downstream(passes_values))
+                .any(|step| is_shown(&step))
+        }
+        None => false,
+    };
+    Some(format!(
+        "{} would put a secret in the transcript. Show names (`cut -d= -f1 .env`), test for presence \
+         (`[ -n \"$NAME\" ]`), or load or pipe the value without printing it. Change such a file with `>>` or `sed -i`.",
+        shown(reading.steps().find(leaks)?.command())
+    ))
+}
+
+enum Printed {
+    Secret,
+    Environment,
+}
+
+fn prints(step: Step) -> Option<Printed> {
+    let words = step.argv.get(1..)?;
+    let is_secret = match step.program.as_str() {
+        "echo" | "printf" => {
+            let mentioned = words
+                .iter()
+                .filter(|word| is_dynamic(word))
+                .flat_map(|word| variables(&word.text));
+            let whole = mentioned.filter(|variable| {
+                variable.operation.is_empty() || variable.operation.contains('?')
+            });
+            let defaulted = step.situation().defaulted.iter().map(String::as_str);
+            let mut names = whole.map(|variable| variable.name).chain(defaulted);
+            names.any(|name| is_secret_name(name) && !step.reading.assured.set.contains(name))
+        }
+        "env" | "printenv" | "set" | "export" | "declare"
+            if words.iter().all(|word| listed("-p -x -0", &word.text)) =>
+        {
+            return Some(Printed::Environment);
+        }
+        "printenv" => words.iter().any(|word| is_secret_name(&word.text)),
+        "python" | "python3" | "node" | "bun" | "ruby" => {
+            let code = words.iter().map(|word| &word.text).chain(&step.input);
+            code.flat_map(|code| printed_variables(code))
+                .any(is_secret_name)
+        }
+        "git" => Git::of(&step).is_some_and(|git| {
+            let mut files = git.rest.iter().filter_map(|word| word.text.split_once(':'));
+            git.subcommand == "show" && files.any(|(_, file)| is_private(file))
+        }),
+        _ => {
+            let read = step
+                .redirections
+                .iter()
+                .filter(|from| from.access == Access::Read);
+            let is_secret = |file: &Word| is_private(&file.text) || is_credentials(step, file);
+            shown_files(&step).is_some_and(|files| {
+                files
+                    .into_iter()
+                    .chain(read.map(|from| &from.target))
+                    .any(is_secret)
+            }) || fitting(step, forms::secret_prints).is_some()
+        }
+    };
+    is_secret.then_some(Printed::Secret)
+}
+
+/// The variables that inline code prints as they are.
+fn printed_variables(code: &str) -> impl Iterator<Item = &str> {
+    let starts = [
+        "print(os.environ[",
+        "print(os.environ.get(",
+        "print(os.getenv(",
+        "log(process.env.",
+        "puts ENV[",
+    ];
+    let rests = starts
+        .into_iter()
+        .flat_map(|start| code.split(start).skip(1));
+    rests
+        .chain(code.strip_prefix("process.env."))
+        .filter_map(|rest| {
+            let (name, after) = rest.split_at(rest.find([')', ']']).unwrap_or(rest.len()));
+            let after = after.trim_start_matches([')', ']']);
+            (after.is_empty() || after.starts_with([';', '\n']))
+                .then(|| name.trim_matches(['"', '\'']))
+        })
+}
+
+/// The files that a command prints from, if it prints values and not only names or counts.
+fn shown_files(command: &Command) -> Option<Vec<&Word>> {
+    let program = command.program.as_str();
+    if !listed(PRINTERS, program) && !listed("grep egrep fgrep rg sed awk gawk cut jq", program) {
+        return None;
+    }
+    let given = programs::arguments(command);
+    let inline = given
+        .value("-e --regexp --expression")
+        .filter(|_| program != "jq");
+    let script = inline.or(given.operand(0)).unwrap_or("");
+    let after_script = given
+        .operands
+        .get(usize::from(inline.is_none())..)
+        .unwrap_or_default();
+    let has = |pieces: &[&str]| pieces.iter().any(|piece| script.contains(piece));
+    let (hides, files) = match program {
+        "tee" | "tr" => (false, &[][..]),
+        "diff" => (given.has("-q --brief"), &given.operands[..]),
+        "cut" => (
+            given.value("-f --fields") == Some("1") || given.has("-c -b"),
+            &given.operands[..],
+        ),
+        "sed" => (given.has("-i --in-place") || masks(script), after_script),
+        "awk" | "gawk" => (
+            has(&["$1", "length", "NR}", "NR }"])
+                && !has(&["$0", "print $2", ", $2", ",$2", "\"$2", "$NF"]),
+            after_script,
+        ),
+        "jq" => (has(&["keys", "length", "has("]), after_script),
+        _ if listed(PRINTERS, program) => (false, &given.operands[..]),
+        _ => {
+            let only_names = given.has("-o --only-matching") && !has(&[".*", ".+", "=[", "=\\"]);
+            (
+                only_names
+                    || given
+                        .has("-q -c -l -L --quiet --silent --count --files-with-matches --files"),
+                after_script,
+            )
+        }
+    };
+    (!hides).then(|| files.to_vec())
+}
+
+/// As `s/=.*/=hidden/` does.
+fn masks(script: &str) -> bool {
+    let replaces_values = ["=.*", "=.+", "=.\\+", ").*", "=[^"]
+        .iter()
+        .any(|piece| script.contains(piece));
+    replaces_values && !script.contains("\\2")
+}
+
+fn passes_values(step: Step) -> bool {
+    listed("echo printf", &step.program)
+        || step.program == "xargs" && programs::arguments(&step).operands.is_empty()
+        || shown_files(&step).is_some()
+}
+
+fn asks_for_secrets(command: &Command) -> bool {
+    listed("grep egrep rg awk", &command.program) && {
+        let given = programs::arguments(command);
+        let pattern = given
+            .value("-e")
+            .or(given.operand(0))
+            .unwrap_or("")
+            .to_lowercase();
+        let mut words = pattern.split(|c: char| !c.is_ascii_alphabetic());
+        !given.has("-v")
+            && words.any(|word| {
+                listed(
+                    "token secret password passwd pass key apikey pgpassword",
+                    word,
+                )
+            })
+    }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.rsplit('_');
+    match (words.next().unwrap_or(""), words.next()) {
+        (_, Some("page" | "next" | "public" | "publishable")) => false,
+        ("key", Some(kind)) => listed(
+            "api secret access private master signing encryption role auth",
+            kind,
+        ),
+        ("base", Some("key")) | ("pass" | "pat", Some(_)) => true,
+        (last, _) => listed("token secret password passwd apikey pgpassword", last),
+    }
+}
+
+/// An `.env` file or a private key.
+fn is_private(path: &str) -> bool {
+    let name = base_name(path);
+    let is_in_ssh = path
+        .strip_suffix(name)
+        .is_some_and(|folder| folder.ends_with(".ssh/"))
+        && !is_one_of(
+            "config*|known_hosts*|authorized_keys*|allowed_signers",
+            name,
+        );
+    (is_in_ssh || name == ".env*" || is_one_of(ENV_FILES, name) || is_one_of(KEY_FILES, name))
+        && !is_public(name)
+}
+
+fn is_public(name: &str) -> bool {
+    name.split(['.', '-', '_']).any(|word| listed(PUBLIC, word))
+        && !name.ends_with(".key")
+        && !name.contains("key.pem")
+        || name.contains("public")
+}
+
+fn is_credentials(step: Step, file: &Word) -> bool {
+    let path = step.locate(file).text;
+    is_one_of(CREDENTIAL_FILES, &path) && !is_one_of("*example*|*sample*", base_name(&path))
+        || path.strip_prefix(&step.reading.folders.user) == Some("/.npmrc")
+}
+
+pub fn secret_commit(reading: &Reading) -> Option<String> {
+    let stages = |step: &Step| {
+        Git::of(step)
+            .filter(|git| listed("add stage", git.subcommand))
+            .is_some_and(|git| {
+                let given = git_arguments(&git);
+                let names_one =
+                    |path: &&Word| !path.text.starts_with(':') && is_private(&path.text);
+                !given.has("-n --dry-run") && given.operands.iter().any(names_one)
+            })
+    };
+    Some(format!(
+        "{} would stage a secret, which a commit keeps for good. Put the file in .gitignore, \
+         and commit a sample with no real values, such as `.env.example`.",
+        shown(reading.steps().find(stages)?.command())
+    ))
+}

@@ -1,0 +1,110 @@
+//! What the text shows of a command beyond the record that rules get.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rable::Node;
+use rule_sdk::Word;
+
+use super::Flattener;
+use crate::paths;
+use crate::words::{dynamic, listed, variables};
+
+pub struct Situation {
+    pub place: Place,
+    pub outlet: Outlet,
+    /// The variables from the environment that its words fall back from, as in `${name:-none}`.
+    pub defaulted: Vec<String>,
+}
+
+/// A working folder. One that is known only at run time keeps its spelling.
+#[derive(Clone)]
+pub struct Place {
+    pub folder: Rc<Word>,
+    /// Where the shell still is if a `cd` failed and nothing stopped it.
+    pub if_cd_failed: Option<Rc<Word>>,
+}
+
+/// Where a command's standard output goes.
+#[derive(Clone, PartialEq)]
+pub enum Outlet {
+    /// To whoever ran the text.
+    Shown,
+    File,
+    /// To these commands, the next stage of its pipeline.
+    Piped(Range<usize>),
+    /// Into the words that hold this spelling, such as `$(date)`.
+    Captured(Rc<str>),
+}
+
+/// The variables that are unknown, though the text does not leave them to the environment.
+#[derive(Default)]
+pub struct Assured {
+    /// By `read`, a loop or the like.
+    pub set: BTreeSet<String>,
+    /// By `${name:?}` or a test.
+    pub checked: BTreeSet<String>,
+    /// The spellings of the folders that `cd` is given in quotes.
+    pub entered: BTreeSet<String>,
+}
+
+impl Assured {
+    pub(super) fn note_test(&mut self, operator: &str, operand: &str) {
+        if listed("-n -z -d -e", operator) {
+            let names = variables(operand).map(|variable| variable.name.into());
+            self.checked.extend(names);
+        }
+    }
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self::at(dynamic("{folder}"))
+    }
+}
+
+impl Place {
+    pub fn at(folder: Word) -> Self {
+        Self {
+            folder: folder.into(),
+            if_cd_failed: None,
+        }
+    }
+
+    /// After a change of folder that is known to have worked.
+    pub fn entered(&self, path: &Word) -> Self {
+        let enter = |from: &Rc<Word>| Rc::new(paths::within(from, path));
+        let place = Self {
+            folder: enter(&self.folder),
+            if_cd_failed: self.if_cd_failed.as_ref().map(enter),
+        };
+        match place.folder.text.len() > paths::MAX_BYTES {
+            true => Self::default(),
+            false => place,
+        }
+    }
+
+    /// The folder that it is in if everything fails.
+    pub fn at_worst(&self) -> Rc<Word> {
+        self.if_cd_failed.as_ref().unwrap_or(&self.folder).clone()
+    }
+}
+
+impl Flattener {
+    /// Takes the output of the commands from `first` on, unless something nearer has it.
+    pub(super) fn divert(&mut self, commands: Range<usize>, outlet: &Outlet) {
+        for situation in &mut self.situations[commands] {
+            if situation.outlet == Outlet::Shown {
+                situation.outlet = outlet.clone();
+            }
+        }
+    }
+
+    /// Whether the commands from `first` on, which follow `||`, give up.
+    pub(super) fn gives_up(&self, node: &Node, first: usize) -> bool {
+        let leaves = |program: &str| listed("exit return continue break die fail", program);
+        !matches!(node.kind, rable::NodeKind::Subshell { .. })
+            && self.commands[first..].iter().any(|c| leaves(&c.program))
+    }
+}

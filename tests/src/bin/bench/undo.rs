@@ -1,0 +1,113 @@
+//! What restore points add to a call, beside `git status`.
+
+use std::fs::{self, File};
+use std::time::Duration;
+
+use host_shim::types::{Action, ShellAction, ShellMode};
+use loop_pack_tests::{Agent, Repo, TestHome, succeed};
+use serde_json::json;
+
+use crate::measure::{in_turns, row, time};
+
+const ROUNDS: usize = 21;
+
+pub fn beside_git_status() {
+    for files in [10_000, 100_000] {
+        on_a_tree_of(files);
+    }
+}
+
+fn on_a_tree_of(files: usize) {
+    let home = TestHome::installed();
+    home.configure("[loop-undo]\nwait = '60s'");
+    let repo = Repo::with_remote(&home);
+    let path = |index: usize| {
+        home.work.join(format!(
+            "{}/{}/file-{index}.rs",
+            index / 400,
+            index / 20 % 20
+        ))
+    };
+    let source = |index: usize| {
+        String::from_iter((0..40).map(|line| format!("let value_{line} = {};\n", index * line)))
+    };
+    (0..files).for_each(|index| home.write(path(index), source(index)));
+    repo.git(&["config", "gc.auto", "0"]);
+    repo.git(&["config", "core.looseCompression", "0"]);
+    repo.git(&["add", "."]);
+    repo.commit(".gitignore", "target/\n*.log\n.env\n");
+    repo.git(&["gc", "--quiet"]);
+
+    let mut agent = Agent::open(&home, "bench");
+    // Beyond the verdict, which is paid either way.
+    let mut added = |command: &str| {
+        let action = Action::Shell(ShellAction {
+            command: command.into(),
+            folder: None,
+            mode: ShellMode::Foreground,
+        });
+        let call = agent
+            .session
+            .classify("call", "bash", &json!({"command": command}), action);
+        let added =
+            time(|| agent.session.admit(&call)).saturating_sub(time(|| agent.session.judge(&call)));
+        assert_eq!(agent.session.take_directives(), []);
+        added
+    };
+    // A call is let go before the database is closed, which must not slow what is timed next.
+    let stored = || {
+        let shelf = fs::read_dir(home.dir.join("loop-pack/undo"))
+            .expect("points")
+            .next()
+            .expect("one folder")
+            .expect("its name")
+            .path();
+        File::open(shelf.join("lock"))
+            .and_then(|lock| lock.lock())
+            .expect("the lock");
+        shelf
+            .join("points.db")
+            .metadata()
+            .expect("a database")
+            .len()
+    };
+    let status = || time(|| succeed(home.command("git").args(["status", "--porcelain"])));
+    let (first, first_bytes) = (added("make"), stored());
+    let [looking, _] = in_turns(ROUNDS, || [added("git diff | head"), Duration::ZERO]);
+    let mut edited = 0;
+    let mut against_git = |edits: usize| {
+        let [ours, git] = in_turns(ROUNDS, || {
+            for _ in 0..edits {
+                edited += 1;
+                home.write(path(edited * 37), source(files + edited));
+            }
+            let ours = added("make");
+            stored();
+            [ours, status()]
+        });
+        format!(
+            "{ours:.0?}, {:.2} times git's {git:.0?}",
+            ours.div_duration_f64(git)
+        )
+    };
+    let (unchanged, changed) = (against_git(0), against_git(10));
+    let growth = (stored() - first_bytes) as usize / edited;
+    let figure = |what| format!("Undo, {files} files: {what}");
+    row(
+        &figure("a call with no effects"),
+        &format!("{looking:.0?}"),
+        "",
+    );
+    row(&figure("nothing has changed"), &unchanged, "");
+    row(&figure("ten files have changed"), &changed, "");
+    row(
+        &figure("the first point"),
+        &format!("{first:.1?}, {} MB", first_bytes / 1_000_000),
+        "",
+    );
+    row(
+        &figure("disk for each changed file"),
+        &format!("{growth} bytes"),
+        &format!("the file: {} bytes", source(files).len()),
+    );
+}

@@ -1,0 +1,86 @@
+//! What a point leaves out, and how long it is kept.
+
+use std::time::Duration;
+
+use super::*;
+
+#[test]
+fn what_is_left_out_is_listed_and_never_deleted_or_overwritten() {
+    let home = home_with("max_file_mb = 10");
+    sh(&home, "mkdir -p node_modules/x dist build many; echo 1 > node_modules/x/a; echo 1 > dist/a; echo source > build/make.sh
+        printf 'dist\\nmany\\n*.db\\n' > .gitignore; (cd many; seq 2100 | xargs touch); mkfifo pipe; echo small > grows
+        head -c 9000000 /dev/zero > large.db; head -c 11000000 /dev/zero > video");
+    run(
+        &home,
+        "rm -r build dist; head -c 11000000 /dev/zero > grows; echo shrunk > video; mkdir -p web/node_modules; echo 1 > web/a",
+    );
+    let listed = points(&home);
+    let left_out = listed[0]["left_out"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item["path"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(left_out),
+        ["dist", "large.db", "many", "node_modules", "pipe", "video"]
+    );
+    undo(&home, 0, &["--list"]).mentions(&["left out node_modules (dependencies or build output)"]);
+
+    undo(&home, 1, &["--yes"]).mentions(&[
+        "dist cannot be brought back",
+        "grows was not restored",
+        "move it aside",
+    ]);
+    sh(&home, "test -f build/make.sh; test -d web/node_modules; test ! -e web/a; test -f large.db; grep -q shrunk video
+        test $(wc -c < grows) -eq 11000000");
+}
+
+#[test]
+fn a_home_and_the_root_get_no_point() {
+    let home = home_with("");
+    for folder in [home.user.as_path(), "/".as_ref()] {
+        let order = json!({"folder": folder, "call": "make", "wait_ms": 60_000, "limits": {"keep_days": 1, "file_mb": 1, "total_mb": 1}});
+        home.write(home.user.join("order"), order.to_string());
+        let mut take = home.loop_pack(&["take-point"]);
+        exits(0, take.stdin(File::open(home.user.join("order")).unwrap()))
+            .mentions(&["is a home or system folder"]);
+    }
+    assert!(!home.dir.join("loop-pack/undo").exists());
+}
+
+#[test]
+fn a_point_that_its_call_overtook_is_marked() {
+    let home = home_with("");
+    let limits = ::undo::Limits {
+        keep_days: 1,
+        file_mb: 1,
+        total_mb: 8,
+    };
+    drop(::undo::Points::take(&home.dir, &home.work, "make", Duration::ZERO, limits).unwrap());
+    sh(&home, "echo 1 > a");
+    assert_eq!(points(&home)[0]["incomplete"], true);
+    undo(&home, 0, &["--dry-run"]).mentions(&["began before the point was finished"]);
+}
+
+#[test]
+fn old_points_go_when_they_are_too_many_or_too_old() {
+    let home = home_with("max_total_mb = 4\nkeep_days = 2");
+    for _ in 0..12 {
+        run(&home, "head -c 1000000 /dev/urandom > noise");
+    }
+    let kept = points(&home).len();
+    assert!((2..=4).contains(&kept), "{kept}");
+    assert!(shelf(&home).join("points.db").metadata().unwrap().len() <= 4 << 20);
+
+    home.configure("[loop-undo]\nwait = '60s'\nkeep_days = 2");
+    run(&home, "echo 1 > noise");
+    undo(&home, 0, &["--list"]);
+    let db = rusqlite::Connection::open(shelf(&home).join("points.db")).unwrap();
+    db.execute("UPDATE points SET at_ms = at_ms - 4 * 86400000", [])
+        .unwrap();
+    drop(db);
+    run(&home, "echo 2 > noise");
+    assert_eq!(points(&home).len(), 2);
+    undo(&home, 0, &["13", "--yes"]);
+    assert_eq!(home.work.join("noise").metadata().unwrap().len(), 1_000_000);
+}

@@ -1,0 +1,113 @@
+//! Crashes, links and other agents.
+
+use std::process::Stdio;
+use std::thread::{self, sleep};
+use std::time::Instant;
+
+use super::*;
+
+const FILL: &str = "for d in 1 2 3 4 5 6; do mkdir -p $d; for f in $(seq 40); do echo $round $d $f > $d/$f; done; done";
+
+/// `undo` makes a point and then restores, so the moments cover both.
+#[test]
+fn a_kill_at_any_moment_loses_no_file() {
+    let home = home_with("");
+    sh(&home, &format!("round=first; {FILL}"));
+    let first = tree(&home.work);
+    run(&home, "rm -r 1");
+    let started = Instant::now();
+    undo(&home, 0, &["1", "--yes"]);
+    let (whole, mut rng) = (started.elapsed() * 3, fastrand::Rng::with_seed(13));
+    for round in 0..15 {
+        sh(
+            &home,
+            &format!("round={round}; {FILL}; rm -r 2; echo only here > new-{round}"),
+        );
+        let (damaged, newest) = (tree(&home.work), points(&home)[0]["id"].as_i64().unwrap());
+        let mut restore = home
+            .loop_pack(&["undo", "1", "--yes"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        sleep(whole.mul_f64(rng.f64()));
+        restore.kill().unwrap();
+        restore.wait().unwrap();
+        if tree(&home.work) != damaged {
+            undo(&home, 0, &[&(newest + 1).to_string(), "--yes"]);
+        }
+        let mut found = tree(&home.work);
+        found.retain(|path, _| !path.ends_with(".loop-pack-undo"));
+        assert_eq!(found, damaged, "round {round}");
+        undo(&home, 0, &["1", "--yes"]);
+        assert_eq!(tree(&home.work), first, "round {round}");
+    }
+}
+
+#[test]
+fn a_restore_never_writes_through_a_link() {
+    let home = home_with("");
+    sh(
+        &home,
+        "mkdir src ../outside; echo ours > src/a; echo ours > b; echo ours > c
+        echo theirs > ../outside/a; echo theirs > ../outside/c; ln -s ../outside out",
+    );
+    let (before, outside) = (tree(&home.work), tree(&home.user.join("outside")));
+    run(
+        &home,
+        "rm -r src b c out; ln -s ../outside src; ln -s ../outside/a b; ln ../outside/c c",
+    );
+    undo(&home, 1, &["--yes", "--", "src/a"]).mentions(&["src is not a folder now"]);
+    undo(&home, 0, &["1", "--yes"]);
+    assert_eq!(
+        (tree(&home.work), tree(&home.user.join("outside"))),
+        (before, outside)
+    );
+}
+
+#[test]
+fn a_file_that_changes_during_a_restore_is_kept() {
+    let home = home_with("");
+    run(&home, "echo 1 > a; mkdir new");
+    let mut points = ::undo::Points::open(&home.dir, &home.work).unwrap();
+    let (_, history) = points.secure("undo").unwrap();
+    sh(&home, "echo 2 > a; echo 2 > new/b");
+    let changed = tree(&home.work);
+    assert_eq!(points.restore(&history.way_back(1, &[])).unwrap().len(), 2);
+    assert_eq!(tree(&home.work), changed);
+}
+
+#[test]
+fn two_agents_in_one_folder_share_sound_points() {
+    let home = home_with("");
+    thread::scope(|scope| {
+        for name in ["left", "right"] {
+            let home = &home;
+            scope.spawn(move || {
+                let mut agent = Agent::open(home, name);
+                for count in 0..15 {
+                    assert_eq!(admit(&mut agent, "make"), "");
+                    sh(
+                        home,
+                        &format!("echo {count} > ../{name}; mv ../{name} {name}"),
+                    );
+                }
+            });
+        }
+    });
+    let counts = |name| {
+        std::fs::read_to_string(home.work.join(name))
+            .map_or(-1, |text| text.trim().parse().unwrap())
+    };
+    let mut later = [14, 14];
+    for point in points(&home) {
+        undo(&home, 0, &[&point["id"].to_string(), "--yes"]);
+        let now = ["left", "right"].map(counts);
+        assert!(
+            now[0] <= later[0] && now[1] <= later[1] && now != later,
+            "{now:?} after {later:?}"
+        );
+        later = now;
+    }
+    assert_eq!(later, [-1, -1]);
+}

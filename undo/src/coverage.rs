@@ -1,0 +1,182 @@
+//! What a point holds, and what it leaves out.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::entry::{GIT, bytes};
+
+pub const MOST_FILES: usize = 500_000;
+pub const IGNORED_FILE_BYTES: u64 = 8 << 20;
+pub const IGNORED_FOLDER_FILES: usize = 2_000;
+pub const IGNORED_FOLDER_BYTES: u64 = 128 << 20;
+
+const ALWAYS_REGENERATED: &str = "node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache \
+    .next .nuxt .svelte-kit .turbo .parcel-cache .gradle .dart_tool .pnpm-store .stack-work .zig-cache DerivedData";
+/// Some projects keep source under these names, so they count only when git ignores them.
+const OFTEN_REGENERATED: &str =
+    "build _build dist out target bin obj vendor deps venv coverage .cache .terraform Pods";
+const MARKS_OF_A_CACHE: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    pub keep_days: u32,
+    pub file_mb: u32,
+    /// For all of a folder's points.
+    pub total_mb: u32,
+}
+
+impl Limits {
+    pub(crate) fn file_bytes(self) -> u64 {
+        u64::from(self.file_mb) << 20
+    }
+
+    pub(crate) fn total_bytes(self) -> u64 {
+        u64::from(self.total_mb) << 20
+    }
+
+    pub(crate) fn history_bytes(self) -> u64 {
+        self.total_bytes() / 4
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum LeftOut {
+    Regenerated,
+    TooLarge,
+    TooLargeIgnored,
+    TooLargeHistory,
+    NoRoom,
+    Unreadable,
+    NotAFile,
+    Mounted,
+    AgentsOwn,
+}
+
+impl LeftOut {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Regenerated => "dependencies or build output",
+            Self::TooLarge => "larger than max_file_mb",
+            Self::TooLargeIgnored => "ignored by git, and large",
+            Self::TooLargeHistory => "larger than a quarter of max_total_mb",
+            Self::NoRoom => "no room within max_total_mb",
+            Self::Unreadable => "not readable",
+            Self::NotAFile => "a socket, pipe or device",
+            Self::Mounted => "on another file system",
+            Self::AgentsOwn => "the harness's own folder",
+        }
+    }
+}
+
+/// Whether a folder is too much of the machine to be anybody's project.
+pub fn is_too_wide(folder: &Path) -> bool {
+    let user = std::env::home_dir().and_then(|user| user.canonicalize().ok());
+    let holds_homes = |parent: &Path| ["/home", "/Users"].map(Path::new).contains(&parent);
+    user.is_some_and(|user| user.starts_with(folder))
+        || folder.parent().is_none_or(holds_homes)
+        || [
+            "/home",
+            "/Users",
+            "/root",
+            "/tmp",
+            "/var/tmp",
+            "/private/tmp",
+        ]
+        .map(Path::new)
+        .contains(&folder)
+}
+
+pub fn is_regenerated(name: &OsStr, is_ignored: bool) -> bool {
+    let is_in = |list: &str| list.split_ascii_whitespace().any(|known| name == known);
+    is_in(ALWAYS_REGENERATED) || is_ignored && is_in(OFTEN_REGENERATED)
+}
+
+pub fn marks_a_cache(name: &OsStr) -> bool {
+    MARKS_OF_A_CACHE.iter().any(|mark| name == *mark)
+}
+
+/// What git makes again, or rewrites whenever it looks. `is_top` is for the `.git` folder itself.
+pub fn is_fleeting_in_git(name: &OsStr, is_top: bool) -> bool {
+    let starts = |start: &str| bytes(name).starts_with(start.as_bytes());
+    bytes(name).ends_with(b".lock")
+        || ["tmp_obj_", "tmp_pack_", "tmp_idx_"]
+            .into_iter()
+            .any(starts)
+        || is_top
+            && [
+                "index",
+                "sharedindex",
+                "FETCH_HEAD",
+                "fsmonitor",
+                "gc.",
+                "lfs",
+            ]
+            .into_iter()
+            .any(starts)
+}
+
+/// One folder's ignore files, which are read only if they are needed, and those of the folders above.
+pub struct Ignores<'a> {
+    folders: Vec<PathBuf>,
+    matchers: OnceLock<Vec<Gitignore>>,
+    outer: Option<&'a Self>,
+}
+
+impl<'a> Ignores<'a> {
+    pub fn of(folder: &Path, outer: Option<&'a Self>) -> Self {
+        Self {
+            folders: vec![folder.into()],
+            matchers: OnceLock::new(),
+            outer,
+        }
+    }
+
+    /// Those of the repository that a folder lies in, if it lies in one.
+    pub fn above(root: &Path) -> Self {
+        let above = || {
+            root.ancestors()
+                .skip(1)
+                .take_while(|folder| !is_too_wide(folder))
+        };
+        let depth = above()
+            .position(|folder| folder.join(GIT).exists())
+            .map_or(0, |top| top + 1);
+        Self {
+            folders: above().take(depth).map(Into::into).collect(),
+            matchers: OnceLock::new(),
+            outer: None,
+        }
+    }
+
+    pub fn covers(&self, path: &Path, is_folder: bool) -> bool {
+        let read = |folder: &PathBuf| {
+            let mut builder = GitignoreBuilder::new(folder);
+            // Either may be missing, and git skips a bad line too.
+            for file in [".git/info/exclude", ".gitignore"]
+                .map(|name| folder.join(name))
+                .iter()
+                .filter(|file| file.is_file())
+            {
+                builder.add(file);
+            }
+            builder.build().ok()
+        };
+        let matchers = self
+            .matchers
+            .get_or_init(|| self.folders.iter().filter_map(read).collect());
+        match matchers
+            .iter()
+            .map(|matcher| matcher.matched(path, is_folder))
+            .find(|found| !found.is_none())
+        {
+            Some(found) => found.is_ignore(),
+            None => self
+                .outer
+                .is_some_and(|outer| outer.covers(path, is_folder)),
+        }
+    }
+}

@@ -1,0 +1,355 @@
+//! Lists a tree without reading its files. A stamp tells whether anything may have changed.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, anyhow, ensure};
+use rayon::prelude::*;
+
+use crate::coverage::{self, Ignores, LeftOut, Limits};
+use crate::entry::{GIT, UNFINISHED, bytes};
+
+/// The stamp of what changed so recently that it could change again within one tick of the clock.
+pub const UNSETTLED: i64 = 0;
+
+pub struct Found {
+    pub name: OsString,
+    pub mode: u32,
+    pub bytes: u64,
+    pub left_out: Option<LeftOut>,
+    stamp: i64,
+    is_folder: bool,
+}
+
+pub struct Listing {
+    /// From the root.
+    pub path: PathBuf,
+    pub found: Vec<Found>,
+    /// For a folder of git's objects, which change only by coming and going.
+    sealed: Option<Summary>,
+    is_history: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Summary {
+    pub stamp: i64,
+    pub bytes: u64,
+}
+
+impl Found {
+    pub fn stamp(&self) -> i64 {
+        match self.left_out {
+            Some(reason) => hash((&self.name, reason)),
+            None => self.stamp,
+        }
+    }
+
+    fn held_bytes(&self) -> u64 {
+        if self.left_out.is_some() {
+            0
+        } else {
+            self.bytes
+        }
+    }
+}
+
+impl Listing {
+    pub fn summary(&self) -> Summary {
+        self.sealed.unwrap_or_else(|| {
+            let mut stamps = self.found.iter().map(Found::stamp);
+            let sum = stamps.try_fold(1_i64, |sum, stamp| {
+                (stamp != UNSETTLED).then(|| sum.wrapping_add(stamp))
+            });
+            Summary {
+                stamp: sum.unwrap_or(UNSETTLED),
+                bytes: self.found.iter().map(Found::held_bytes).sum(),
+            }
+        })
+    }
+}
+
+fn hash(value: impl Hash) -> i64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish() as i64 | 1
+}
+
+/// `known` is how each folder stood at the last point. `spared` is never entered.
+pub fn scan(
+    root: &Path,
+    spared: &Path,
+    limits: Limits,
+    known: &HashMap<PathBuf, Summary>,
+) -> Result<Vec<Listing>> {
+    let device = root.metadata()?.dev();
+    let scanner = Scanner {
+        root,
+        spared,
+        limits,
+        known,
+        device,
+        started: SystemTime::now(),
+    };
+    let (files_left, ignores) = (AtomicUsize::new(coverage::MOST_FILES), Ignores::above(root));
+    let zone = Zone {
+        kind: Kind::Plain,
+        files_left: &files_left,
+        ignores: &ignores,
+    };
+    let listings = scanner.walk(PathBuf::new(), zone);
+    ensure!(
+        files_left.into_inner() > 0,
+        "{} holds over {} files",
+        root.display(),
+        coverage::MOST_FILES
+    );
+    let mut listings =
+        listings.map_err(|reason| anyhow!("{} is {}", root.display(), reason.reason()))?;
+    make_room(&mut listings, limits);
+    Ok(listings)
+}
+
+/// Leaves the largest files out until two such points would fit.
+fn make_room(listings: &mut [Listing], limits: Limits) {
+    let mut largest = limits.file_bytes();
+    while largest > 0 && size_of_all(listings) > limits.total_bytes() / 2 {
+        largest /= 2;
+        let files = listings
+            .iter_mut()
+            .filter(|listing| !listing.is_history)
+            .flat_map(|listing| &mut listing.found);
+        files
+            .filter(|file| file.held_bytes() > largest)
+            .for_each(|file| file.left_out = Some(LeftOut::NoRoom));
+    }
+}
+
+fn size_of_all(listings: &[Listing]) -> u64 {
+    listings.iter().map(|listing| listing.summary().bytes).sum()
+}
+
+struct Scanner<'a> {
+    root: &'a Path,
+    spared: &'a Path,
+    limits: Limits,
+    known: &'a HashMap<PathBuf, Summary>,
+    device: u64,
+    started: SystemTime,
+}
+
+#[derive(Clone, Copy)]
+struct Zone<'a> {
+    kind: Kind,
+    files_left: &'a AtomicUsize,
+    ignores: &'a Ignores<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Plain,
+    Ignored,
+    History,
+}
+
+impl Scanner<'_> {
+    fn walk(&self, path: PathBuf, zone: Zone) -> Result<Vec<Listing>, LeftOut> {
+        let (folder, is_history) = (self.root.join(&path), zone.kind == Kind::History);
+        let mut found = self.list(&folder, zone)?;
+        let has = |name: &str| found.iter().any(|entry| entry.name == name);
+        let ignores = Ignores::of(&folder, Some(zone.ignores).filter(|_| !has(GIT)));
+        let ignores = if has(GIT) || has(".gitignore") {
+            &ignores
+        } else {
+            zone.ignores
+        };
+        let zone = Zone { ignores, ..zone };
+        for file in found.iter_mut().filter(|file| {
+            !is_history && file.bytes > coverage::IGNORED_FILE_BYTES.min(self.limits.file_bytes())
+        }) {
+            if file.bytes > self.limits.file_bytes() {
+                file.left_out = Some(LeftOut::TooLarge);
+            } else if zone.kind == Kind::Ignored
+                || zone.ignores.covers(&folder.join(&file.name), false)
+            {
+                file.left_out = Some(LeftOut::TooLargeIgnored);
+            }
+        }
+        let folders = Vec::from_iter(
+            found
+                .iter_mut()
+                .filter(|entry| entry.is_folder && entry.left_out.is_none()),
+        );
+        let enter = |entry: &mut Found| {
+            let inside = self.enter(path.join(&entry.name), zone);
+            inside
+                .map_err(|reason| entry.left_out = Some(reason))
+                .unwrap_or_default()
+        };
+        let mut listings: Vec<_> = folders.into_par_iter().flat_map_iter(enter).collect();
+        listings.push(Listing {
+            path,
+            found,
+            sealed: None,
+            is_history,
+        });
+        Ok(listings)
+    }
+
+    fn enter(&self, path: PathBuf, zone: Zone) -> Result<Vec<Listing>, LeftOut> {
+        let (folder, name) = (self.root.join(&path), path.file_name().unwrap_or_default());
+        let within = |kind, most_files, most_bytes, reason| {
+            let files_left = AtomicUsize::new(most_files);
+            let listings = self.walk(
+                path.clone(),
+                Zone {
+                    kind,
+                    files_left: &files_left,
+                    ..zone
+                },
+            );
+            let is_too_large = files_left.into_inner() == 0
+                || listings
+                    .as_deref()
+                    .is_ok_and(|all| size_of_all(all) > most_bytes);
+            if is_too_large { Err(reason) } else { listings }
+        };
+        if zone.kind == Kind::History {
+            let holds_objects = name.len() == 2
+                && path
+                    .parent()
+                    .is_some_and(|parent| parent.ends_with(".git/objects"));
+            return if holds_objects {
+                self.objects(path, zone)
+            } else {
+                self.walk(path, zone)
+            };
+        } else if name == GIT {
+            return within(
+                Kind::History,
+                coverage::MOST_FILES,
+                self.limits.history_bytes(),
+                LeftOut::TooLargeHistory,
+            );
+        } else if folder == self.spared {
+            return Err(LeftOut::AgentsOwn);
+        }
+        let is_ignored = zone.kind == Kind::Ignored || zone.ignores.covers(&folder, true);
+        if coverage::is_regenerated(name, is_ignored) {
+            Err(LeftOut::Regenerated)
+        } else if is_ignored && zone.kind == Kind::Plain {
+            within(
+                Kind::Ignored,
+                coverage::IGNORED_FOLDER_FILES,
+                coverage::IGNORED_FOLDER_BYTES,
+                LeftOut::TooLargeIgnored,
+            )
+        } else {
+            self.walk(path, zone)
+        }
+    }
+
+    fn objects(&self, path: PathBuf, zone: Zone) -> Result<Vec<Listing>, LeftOut> {
+        let folder = self.root.join(&path);
+        let stamp = self.stamp_of(
+            &folder.symlink_metadata().map_err(|_| LeftOut::Unreadable)?,
+            (),
+        );
+        let mut listing = Listing {
+            sealed: None,
+            found: Vec::new(),
+            is_history: true,
+            path,
+        };
+        let known = self
+            .known
+            .get(&listing.path)
+            .filter(|known| known.stamp == stamp && stamp != UNSETTLED);
+        if known.is_none() {
+            listing.found = self.list(&folder, zone)?;
+        }
+        listing.sealed = Some(known.copied().unwrap_or(Summary {
+            stamp,
+            ..listing.summary()
+        }));
+        Ok(vec![listing])
+    }
+
+    fn list(&self, folder: &Path, zone: Zone) -> Result<Vec<Found>, LeftOut> {
+        let (mut found, mut seen, most) = (Vec::new(), 0, zone.files_left.load(Relaxed));
+        let is_git = folder.ends_with(GIT);
+        for entry in fs::read_dir(folder)
+            .map_err(|_| LeftOut::Unreadable)?
+            .take(most)
+        {
+            let entry = entry.map_err(|_| LeftOut::Unreadable)?;
+            let name = entry.file_name();
+            seen += 1;
+            let is_fleeting =
+                zone.kind == Kind::History && coverage::is_fleeting_in_git(&name, is_git);
+            if is_fleeting || bytes(&name).starts_with(UNFINISHED.as_bytes()) {
+                continue;
+            } else if coverage::marks_a_cache(&name)
+                && folder != self.root
+                && zone.kind != Kind::History
+            {
+                return Err(LeftOut::Regenerated);
+            }
+            match entry.metadata() {
+                Ok(metadata) => found.push(self.describe(name, &metadata)),
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                Err(_) => return Err(LeftOut::Unreadable),
+            }
+        }
+        let _ = zone
+            .files_left
+            .fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(seen)));
+        Ok(found)
+    }
+
+    fn describe(&self, name: OsString, metadata: &Metadata) -> Found {
+        let (mode, is_folder) = (metadata.mode(), metadata.is_dir());
+        Found {
+            // A folder's own times say only what its listing says.
+            stamp: if is_folder {
+                hash((&name, mode))
+            } else {
+                self.stamp_of(metadata, &name)
+            },
+            bytes: if is_folder { 0 } else { metadata.len() },
+            left_out: match is_folder {
+                true => (metadata.dev() != self.device).then_some(LeftOut::Mounted),
+                false => {
+                    (!metadata.is_file() && !metadata.is_symlink()).then_some(LeftOut::NotAFile)
+                }
+            },
+            name,
+            mode,
+            is_folder,
+        }
+    }
+
+    fn stamp_of(&self, file: &Metadata, name: impl Hash) -> i64 {
+        let changed =
+            UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+        let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2_000 } else { 20 });
+        match changed + tick > self.started {
+            true => UNSETTLED,
+            false => hash((
+                name,
+                [file.mode().into(), file.len(), file.ino()],
+                [
+                    file.mtime(),
+                    file.mtime_nsec(),
+                    file.ctime(),
+                    file.ctime_nsec(),
+                ],
+            )),
+        }
+    }
+}
