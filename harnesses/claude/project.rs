@@ -12,7 +12,11 @@ pub fn around(cwd: &Path) -> PathBuf {
         return cwd.into();
     };
     let is_worktree = |folder: &&Path| {
-        fs::read_to_string(folder.join(".git")).is_ok_and(|link| link.contains("/worktrees/"))
+        fs::read_to_string(folder.join(".git")).is_ok_and(|link| {
+            Path::new(link.trim_end())
+                .parent()
+                .is_some_and(|all| all.ends_with("worktrees"))
+        })
     };
     let worktree = cwd
         .ancestors()

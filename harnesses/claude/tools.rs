@@ -11,7 +11,7 @@ use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 const FAILURES: [&str; 3] = ["<tool_use_error>", "Exit code ", "PreToolUse:"];
 
 /// They change no file of the project's, and show none.
-const WITHOUT_EFFECT: &str = "AskUserQuestion CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob LSP \
+const WITHOUT_EFFECT: &str = "AskUserQuestion DeferredToolPlaceholder ListAgents CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob LSP \
     ListMcpResourcesTool Monitor PushNotification ReadMcpResourceTool ReadNotifications RemoteTrigger ReportFindings \
     ScheduleWakeup SendMessage TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite ToolSearch WebFetch WebSearch";
 

@@ -17,8 +17,9 @@ const PATCH_HEADERS: [&str; 4] = [
 ];
 
 /// They change no file, and show none as text. Those of code mode and of jobs reach no hook.
-const WITHOUT_EFFECT: &str =
-    "create_goal get_goal update_goal update_plan view_image request_user_input web_search";
+const WITHOUT_EFFECT: &str = "create_goal get_goal update_goal update_plan view_image request_user_input request_user_input_async \
+    web_search list_agent_models collaborationfollowup_task collaborationinterrupt_agent collaborationlist_agents \
+    collaborationsend_message collaborationwait_agent";
 
 pub fn equivalent(name: &str, input: &Value) -> Option<String> {
     match WITHOUT_EFFECT

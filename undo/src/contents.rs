@@ -10,8 +10,10 @@ use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use rusqlite::Connection;
-use rustix::fs::{FileType, Mode, OFlags, openat, readlinkat};
+use rustix::fs::{CWD, FileType, Mode, OFlags, openat, readlinkat};
 use sha2::{Digest, Sha256};
+
+use crate::entry::Entry;
 
 const PIECE_BYTES: usize = 256 << 10;
 pub const DIGEST_BYTES: usize = 32;
@@ -34,6 +36,15 @@ pub fn read(
     match content.len() as u64 > most_bytes {
         true => Err(io::ErrorKind::FileTooLarge.into()),
         false => Ok(content),
+    }
+}
+
+/// A file that cannot be read is not known to.
+pub fn differs(file: &Path, entry: &Entry) -> bool {
+    let most_bytes = entry.content.len() / DIGEST_BYTES * PIECE_BYTES;
+    match read(CWD, file, entry.kind(), most_bytes as u64) {
+        Ok(content) => digests(&content) != entry.content,
+        Err(error) => error.kind() != io::ErrorKind::PermissionDenied,
     }
 }
 

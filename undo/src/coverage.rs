@@ -49,6 +49,7 @@ pub enum LeftOut {
     TooLarge,
     TooLargeIgnored,
     TooLargeHistory,
+    LargeFileStore,
     NoRoom,
     Unreadable,
     NotAFile,
@@ -62,7 +63,8 @@ impl LeftOut {
             Self::Regenerated => "dependencies or build output",
             Self::TooLarge => "larger than max_file_mb",
             Self::TooLargeIgnored => "ignored by git, and large",
-            Self::TooLargeHistory => "larger than a quarter of max_total_mb",
+            Self::TooLargeHistory => "no room in the quarter of max_total_mb that is for histories",
+            Self::LargeFileStore => "Git LFS objects",
             Self::NoRoom => "no room within max_total_mb",
             Self::Unreadable => "not readable",
             Self::NotAFile => "a socket, pipe or device",
@@ -107,16 +109,9 @@ pub fn is_fleeting_in_git(name: &OsStr, is_top: bool) -> bool {
             .into_iter()
             .any(starts)
         || is_top
-            && [
-                "index",
-                "sharedindex",
-                "FETCH_HEAD",
-                "fsmonitor",
-                "gc.",
-                "lfs",
-            ]
-            .into_iter()
-            .any(starts)
+            && ["index", "sharedindex", "FETCH_HEAD", "fsmonitor", "gc."]
+                .into_iter()
+                .any(starts)
 }
 
 /// One folder's ignore files, which are read only if they are needed, and those of the folders above.

@@ -1,11 +1,13 @@
 //! How the points differ from one another, and from the present.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rusqlite::Connection;
 
+use crate::contents;
 use crate::entry::{Entry, GIT, path};
 
 pub struct Point {
@@ -125,32 +127,86 @@ impl History {
             .collect()
     }
 
+    /// Whether the call after a point changed a file, or deleted what the point left out.
+    pub fn was_changed_after(&self, point: i64) -> bool {
+        let is_lost = |change: &Change| change.after.is_none() && change.repository().is_none();
+        !self.way_back(point, &[]).is_empty() || self.changes(point, point + 1).iter().any(is_lost)
+    }
+
     /// What would bring `paths`, or everything, back to a point. What that point left out is left
-    /// alone, and so is every `.git` that exists.
+    /// alone. So is every `.git` that exists, and every worktree that no path names.
     pub fn way_back(&self, point: i64, paths: &[PathBuf]) -> Vec<Change> {
         let (unknown, unheld) = (self.left_out(point), self.left_out(self.present));
         let mut changes = self.changes(self.present, point);
-        let is_gone = |path: &Path| self.root.join(path).symlink_metadata().is_err();
+        let is_gone = |path: &Path| {
+            let found = self.root.join(path).symlink_metadata();
+            found.is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+        };
+        let folders = changes
+            .iter()
+            .flat_map(|change| change.path.ancestors().skip(1));
+        let worktrees: BTreeSet<PathBuf> = BTreeSet::from_iter(folders)
+            .into_iter()
+            .filter(|folder| {
+                folder.parent().is_some() && !paths.iter().any(|wanted| wanted.starts_with(folder))
+            })
+            .filter(|folder| is_worktree(&self.root.join(folder)))
+            .map(Into::into)
+            .collect();
         let staying = changes
             .iter()
             .filter(|change| change.before.is_some())
             .filter_map(Change::repository);
         let staying = staying
             .chain(unheld.keys().copied())
+            .chain(worktrees.iter().map(PathBuf::as_path))
             .flat_map(|path| path.ancestors().skip(1));
         let occupied: BTreeSet<PathBuf> = staying.map(Into::into).collect();
-        changes.retain(|change| {
+        changes.retain_mut(|change| {
             let path = &change.path;
-            let is_needed_above = |wanted: &PathBuf| wanted.starts_with(path) && change.before.is_none();
-            let is_wanted = paths.is_empty() || paths.iter().any(|wanted| path.starts_with(wanted) || is_needed_above(wanted));
-            let is_new_and_stays = change.after.is_none() && (occupied.contains(path) || unheld.contains_key(&**path));
-            is_wanted
+            let is_needed_above =
+                |wanted: &PathBuf| wanted.starts_with(path) && change.before.is_none();
+            let is_wanted = paths.is_empty()
+                || paths
+                    .iter()
+                    .any(|wanted| path.starts_with(wanted) || is_needed_above(wanted));
+            let is_new_and_stays =
+                change.after.is_none() && (occupied.contains(path) || unheld.contains_key(&**path));
+            let modes = [&change.before, &change.after].map(|side| {
+                side.as_ref()
+                    .filter(|entry| entry.is_folder())
+                    .map(|entry| entry.mode)
+            });
+            let is_due = is_wanted
                 && !is_new_and_stays
-                && !path.ancestors().any(|folder| unknown.contains_key(folder))
-                && change.repository().is_none_or(is_gone)
-                // Of what is left out now, it is known only whether it is there.
-                && (!path.ancestors().skip(1).any(|folder| unheld.contains_key(folder)) || is_gone(path))
+                && (modes[0].is_none() || modes[0] != modes[1])
+                && !path
+                    .ancestors()
+                    .any(|folder| unknown.contains_key(folder) || worktrees.contains(folder))
+                && change.repository().is_none_or(is_gone);
+            let unseen = path
+                .ancestors()
+                .skip(1)
+                .find_map(|folder| unheld.get(folder));
+            match (unseen, &change.after) {
+                // No point holds what is there now, so a difference can only be reported.
+                (Some(reason), Some(wanted)) if is_due && !is_gone(path) => {
+                    change.before = Some(Entry {
+                        left_out: Some(reason.to_string()),
+                        ..wanted.clone()
+                    });
+                    !wanted.is_folder() && contents::differs(&self.root.join(path), wanted)
+                }
+                _ => is_due,
+            }
         });
         changes
     }
+}
+
+fn is_worktree(folder: &Path) -> bool {
+    let link = std::fs::read_to_string(folder.join(GIT)).unwrap_or_default();
+    Path::new(link.trim_end())
+        .parent()
+        .is_some_and(|all| all.ends_with("worktrees"))
 }

@@ -17,6 +17,7 @@ use crate::restore::{self, Kept};
 use crate::{record, upkeep};
 
 const FORMAT: i64 = 1;
+const DATABASE: &str = "points.db";
 
 pub struct Points {
     db: Connection,
@@ -127,7 +128,7 @@ impl Points {
             .truncate(false)
             .open(&path)?;
         acquire(&lock, &path)?;
-        let db = connect(&place.join("points.db"));
+        let db = connect(&place.join(DATABASE));
         let db = db.with_context(|| {
             format!(
                 "cannot open the points in {}; deleting that folder starts afresh",
@@ -161,6 +162,15 @@ impl Points {
         History::read(&transaction, &self.root, newest + 1)
     }
 
+    /// Makes readable again what was so at a point.
+    pub fn unlock(&mut self, point: i64, paths: &[PathBuf]) -> Result<()> {
+        while {
+            let changes = self.history()?.way_back(point, paths);
+            restore::unlock(&self.db, &self.root, &changes)?
+        } {}
+        Ok(())
+    }
+
     /// Makes a point, which is on the disk before any file is touched. Returns its id.
     pub fn secure(&mut self, call: &str) -> Result<(i64, History)> {
         self.db.pragma_update(None, "synchronous", "FULL")?;
@@ -180,7 +190,9 @@ impl Points {
     pub fn tidy(mut self) -> Result<()> {
         let limits = limits(&self.db)?;
         upkeep::prune(&mut self.db, limits, now_ms())?;
-        upkeep::forget_idle_folders(&shelf(&self.home), limits)
+        upkeep::forget_idle_folders(&shelf(&self.home), |place| {
+            self::limits(&connect(&place.join(DATABASE))?).or(Ok(limits))
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use rustix::fs::{self as at, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::contents;
+use crate::coverage::LeftOut;
 use crate::entry::{Entry, UNFINISHED};
 use crate::history::Change;
 
@@ -41,6 +42,37 @@ pub fn apply(db: &Connection, root: &Path, changes: &[Change]) -> Result<Vec<Kep
         restorer.note(&git.path, outcome);
     }
     Ok(restorer.kept)
+}
+
+/// Gives their modes back to what a mode keeps from being read, so that a point can hold it.
+pub fn unlock(db: &Connection, root: &Path, changes: &[Change]) -> Result<bool> {
+    let restorer = Restorer {
+        db,
+        root: File::open(root)?.into(),
+        kept: Vec::new(),
+    };
+    let unlocks = |change: &&Change| {
+        let (Some(now), Some(then)) = (&change.before, &change.after) else {
+            return false;
+        };
+        let chmod = |folder: BorrowedFd, name: &Path| {
+            let found = at::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+            ensure!(
+                FileType::from_raw_mode(found.st_mode) == then.kind()
+                    && (then.is_folder() || found.st_nlink == 1)
+            );
+            Ok(at::chmodat(
+                folder,
+                name,
+                permissions(then),
+                AtFlags::empty(),
+            )?)
+        };
+        now.left_out.as_deref() == Some(LeftOut::Unreadable.reason())
+            && now.mode != then.mode
+            && restorer.in_parent(&change.path, chmod).is_ok()
+    };
+    Ok(changes.iter().filter(unlocks).count() > 0)
 }
 
 struct Restorer<'a> {

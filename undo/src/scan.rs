@@ -111,8 +111,40 @@ pub fn scan(
     );
     let mut listings =
         listings.map_err(|reason| anyhow!("{} is {}", root.display(), reason.reason()))?;
+    limit_histories(&mut listings, limits);
     make_room(&mut listings, limits);
     Ok(listings)
+}
+
+/// Leaves the largest histories out, so that they cannot crowd out the working files.
+fn limit_histories(listings: &mut Vec<Listing>, limits: Limits) {
+    let mut sizes = HashMap::<PathBuf, u64>::new();
+    for listing in listings.iter().filter(|listing| listing.is_history) {
+        let git = listing
+            .path
+            .ancestors()
+            .filter(|folder| folder.ends_with(GIT))
+            .last();
+        *sizes
+            .entry(git.unwrap_or(&listing.path).into())
+            .or_default() += listing.summary().bytes;
+    }
+    let mut sizes = Vec::from_iter(sizes.into_iter().map(|(git, bytes)| (bytes, git)));
+    sizes.sort();
+    let mut total = 0;
+    for (bytes, git) in sizes {
+        total += bytes;
+        if total > limits.history_bytes() {
+            listings.retain(|listing| !listing.path.starts_with(&git));
+            let holders = listings
+                .iter_mut()
+                .filter(|listing| Some(&*listing.path) == git.parent());
+            let found = holders.flat_map(|listing| &mut listing.found);
+            found
+                .filter(|found| found.name == GIT)
+                .for_each(|found| found.left_out = Some(LeftOut::TooLargeHistory));
+        }
+    }
 }
 
 /// Leaves the largest files out until two such points would fit.
@@ -219,7 +251,9 @@ impl Scanner<'_> {
                     .is_ok_and(|all| size_of_all(all) > most_bytes);
             if is_too_large { Err(reason) } else { listings }
         };
-        if zone.kind == Kind::History {
+        if path.ends_with(".git/lfs") {
+            return Err(LeftOut::LargeFileStore);
+        } else if zone.kind == Kind::History {
             let holds_objects = name.len() == 2
                 && path
                     .parent()

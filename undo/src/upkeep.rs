@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -70,16 +69,17 @@ fn drop_before(db: &mut Connection, first_kept: i64) -> Result<()> {
     Ok(db.pragma_query(None, "incremental_vacuum", |_| Ok(()))?)
 }
 
-pub fn forget_idle_folders(shelf: &Path, limits: Limits) -> Result<()> {
-    let longest = Duration::from_millis((u64::from(limits.keep_days) + 1) * DAY_MS as u64);
+/// Each by its own limits, since a project can set them.
+pub fn forget_idle_folders(
+    shelf: &Path,
+    limits_of: impl Fn(&Path) -> Result<Limits>,
+) -> Result<()> {
     for place in fs::read_dir(shelf)?.flatten().map(|entry| entry.path()) {
         if let Ok(lock) = File::open(place.join(LOCK))
-            && lock
-                .metadata()?
-                .modified()?
-                .elapsed()
-                .is_ok_and(|idle| idle > longest)
+            && let Ok(idle) = lock.metadata()?.modified()?.elapsed()
+            && let idle_days @ 1.. = idle.as_millis() / DAY_MS as u128
             && lock.try_lock().is_ok()
+            && limits_of(&place).is_ok_and(|limits| idle_days > limits.keep_days.into())
         {
             fs::remove_dir_all(place)?;
         }

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
@@ -37,7 +38,7 @@ pub struct Args {
 pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
     let here = std::env::current_dir()
         .context("the working folder is gone: make it again with `mkdir`, and `cd` to it")?;
-    let Some((home, root)) = nearest_with_points(homes, &here) else {
+    let Some((home, root)) = latest_with_points(homes, &here) else {
         let none = format!(
             "there are no restore points of {}. An agent that is started there makes them, unless `when` under [loop-undo] in config.toml says otherwise",
             here.display()
@@ -75,8 +76,22 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
     let mut points = Points::open(home.root(), root)?;
+    points.unlock(point.id, &paths)?;
     let (before, history) = points.secure(&format!("loop-pack undo {}", point.id))?;
-    let kept = points.restore(&history.way_back(point.id, &paths))?;
+    // An agent may have gone on meanwhile, and even have pushed the point out.
+    choose(&history, Some(point.id), &paths)?;
+    let (agreed, changes) = (
+        HashSet::<&Path>::from_iter(changes.iter().map(|change| &*change.path)),
+        history.way_back(point.id, &paths),
+    );
+    ensure!(
+        args.yes
+            || changes
+                .iter()
+                .all(|change| change.path.ancestors().any(|path| agreed.contains(path))),
+        "nothing was restored, since more has changed while you read: run it again"
+    );
+    let kept = points.restore(&changes)?;
     for kept in &kept {
         warn(format!(
             "{} was not restored: {}",
@@ -93,14 +108,14 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!kept.is_empty())))
 }
 
-/// Of several harnesses that have worked there, the one that did so last.
-fn nearest_with_points<'a>(homes: &'a [Home], here: &'a Path) -> Option<(&'a Home, &'a Path)> {
-    here.ancestors().find_map(|root| {
-        let used = homes
-            .iter()
-            .filter_map(|home| Some((Points::last_used(home.root(), root)?, home)));
-        Some((used.max_by_key(|(time, _)| *time)?.1, root))
-    })
+/// Of the agents that have worked here or in a folder above, the one that did so last.
+fn latest_with_points<'a>(homes: &'a [Home], here: &'a Path) -> Option<(&'a Home, &'a Path)> {
+    let places = here
+        .ancestors()
+        .flat_map(|root| homes.iter().map(move |home| (home, root)));
+    let used = places
+        .filter_map(|(home, root)| Some((Points::last_used(home.root(), root)?, (home, root))));
+    Some(used.max_by_key(|(time, _)| *time)?.1)
 }
 
 fn from_root(root: &Path, path: &Path) -> Result<PathBuf> {
@@ -128,6 +143,7 @@ fn choose<'a>(
 ) -> Result<Option<&'a Point>> {
     let mut points = history.points.iter();
     match named {
+        None if paths.is_empty() => Ok(points.find(|point| history.was_changed_after(point.id))),
         None => Ok(points.find(|point| !history.way_back(point.id, paths).is_empty())),
         Some(id) => match points.find(|point| point.id == id) {
             None => bail!("this folder has no point {id}: see `loop-pack undo --list`"),
@@ -155,7 +171,9 @@ fn preview(
         output.line(&format!("  {change:8} {path}"))?;
     }
     if changes.is_empty() {
-        output.line("  Nothing differs.")?;
+        output.line(
+            "  Nothing that it holds differs. `loop-pack undo --list` has the other points.",
+        )?;
     }
     if point.is_incomplete {
         warn(

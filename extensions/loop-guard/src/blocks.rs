@@ -1,11 +1,14 @@
 //! The user's `[[loop-guard.block]]` rules.
 
-use rule_sdk::{Action, Subject};
+use rule_sdk::{Action, Command, Subject, Word};
 use serde::Deserialize;
 use shell::paths::base_name;
+use shell::words::listed;
 
 use crate::pattern::{Invocation, is_one_of, tools};
 use crate::rules::shown;
+
+const RUNNERS: &str = "npx bunx uvx python python3";
 
 #[derive(Deserialize)]
 pub struct Block {
@@ -14,6 +17,16 @@ pub struct Block {
     #[serde(default)]
     unless: Vec<String>,
     reason: Option<String>,
+}
+
+pub fn list<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Vec<Block>, D::Error> {
+    let advise = |error: D::Error| match error.to_string().contains("map, expected a sequence") {
+        true => {
+            serde::de::Error::custom("write `[[loop-guard.block]]`, with two pairs of brackets")
+        }
+        false => error,
+    };
+    Vec::deserialize(given).map_err(advise)
 }
 
 /// An untrusted project's id reaches the model, so it cannot hold a sentence.
@@ -46,7 +59,16 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut words = text.split_whitespace();
+        let mut words = text.split_whitespace().peekable();
+        // The rule is about the tool, however that is run.
+        while let Some(runner) = words.next_if(|word| listed(RUNNERS, word)) {
+            if words.peek().is_none_or(|next| {
+                next.starts_with('-') || runner.starts_with("py") && !next.ends_with(".py")
+            }) {
+                words = text.split_whitespace().peekable();
+                break;
+            }
+        }
         let program = words
             .next()
             .filter(|program| !program.starts_with('-') && !program.contains('='));
@@ -59,11 +81,28 @@ impl TryFrom<String> for Pattern {
                 "`{text}` would never match: give one command's words, with no quotes, pipes or redirections"
             ));
         }
+        if program.contains(['(', '^']) || text.ends_with('$') {
+            return Err(format!(
+                "`{text}` would never match: give the command's first words as you would type them, as in \"git push\""
+            ));
+        }
         Ok(Self {
-            program: base_name(program).into(),
+            program: Vec::from_iter(program.split('|').map(base_name)).join("|"),
             arguments: Vec::from_iter(words).join(" "),
         })
     }
+}
+
+/// What a shell is given to run from a file.
+fn script(command: &Command) -> Option<(&str, &[Word])> {
+    let words = command
+        .argv
+        .get(1..)
+        .filter(|_| listed("sh bash zsh dash source .", &command.program))?;
+    let at = words
+        .iter()
+        .position(|word| !listed("-e -x -u -ex -eu -eux", &word.text))?;
+    Some((base_name(&words[at].text), &words[at + 1..]))
 }
 
 impl Block {
@@ -79,22 +118,26 @@ impl Block {
     }
 
     pub fn judge(&self, subject: &Subject) -> Option<String> {
-        let fits = |(program, words)| {
-            is_one_of(&self.command.program, program) && {
-                let given = Invocation::new(words);
-                let spares = |exception: &String| {
-                    let mut terms = exception.split_whitespace().peekable();
-                    terms.peek().is_some() && terms.all(|term| given.has(term))
-                };
-                given.fits(&self.command.arguments).is_some() && !self.unless.iter().any(spares)
-            }
+        let fits = |(program, words): (&str, _)| {
+            let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            [program, unversioned]
+                .iter()
+                .any(|name| is_one_of(&self.command.program, name))
+                && {
+                    let given = Invocation::new(words);
+                    let spares = |exception: &String| {
+                        let mut terms = exception.split_whitespace().peekable();
+                        terms.peek().is_some() && terms.all(|term| given.has(term))
+                    };
+                    given.fits(&self.command.arguments).is_some() && !self.unless.iter().any(spares)
+                }
         };
         // A rule against `cat` must not take the file tools away.
         let mut commands = subject
             .commands
             .iter()
             .filter(|_| matches!(subject.call.action, Action::Shell(_)));
-        let command = commands.find(|command| tools(command).any(fits))?;
+        let command = commands.find(|command| tools(command).chain(script(command)).any(fits))?;
         let usual = "Carry on without it, or tell the user what you need.";
         Some(format!(
             "{} is not allowed here. {}",

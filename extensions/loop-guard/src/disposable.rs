@@ -8,11 +8,18 @@ use crate::pattern::{Invocation, Token};
 use crate::step::Step;
 
 /// Their values say who acts, or what is spared.
-const NOT_TARGETS: &str =
-    "-U -u --user --username --password --exclude --final-db-snapshot-identifier --log-file";
+const NOT_TARGETS: &str = "-U -u --user --username --password --exclude --include --final-db-snapshot-identifier --log-file -o --output -backup";
 
 /// `shop_test` and `ShopTest`, and not `contest`.
 pub fn is_marked(name: &str) -> bool {
+    // Neither a login nor the folder of a passing file says what the target is.
+    let name = name
+        .split_once("://")
+        .map_or(name, |(_, url)| url.rsplit('@').next().unwrap_or(url));
+    let name = ["/tmp", "/var/tmp"]
+        .iter()
+        .find_map(|folder| name.strip_prefix(folder))
+        .unwrap_or(name);
     let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
     words.any(|word| {
         listed("test testing e2e tmp scratch", &word.to_ascii_lowercase()) || word.ends_with("Test")

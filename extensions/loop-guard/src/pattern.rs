@@ -90,7 +90,10 @@ impl<'a> Invocation<'a> {
                 text.len() > 1 && text.starts_with('-'),
                 text.split_once('='),
             ) {
-                (true, Some((_, "false"))) => after = None,
+                (true, Some((of, text @ "false"))) => {
+                    tokens.push(Token::Value { of, text });
+                    after = None;
+                }
                 (true, Some((of, text))) => {
                     tokens.extend([Token::Option(of), Token::Value { of, text }]);
                     after = None;
@@ -135,7 +138,7 @@ impl<'a> Invocation<'a> {
             // The first that fits is as good as any later one, so this takes linear time.
             if is_one_of(wanted, text) {
                 return self.subcommand(rest, at + 1);
-            } else if after.is_none() && !skips_any {
+            } else if after.is_none_or(|option| option == "--no-pager") && !skips_any {
                 break;
             }
         }

@@ -17,6 +17,7 @@ pub struct Settings {
     rules: BTreeMap<String, Mode>,
     pub ask_timeout: Millis,
     pub scripts: Vec<Script>,
+    #[serde(deserialize_with = "crate::blocks::list")]
     pub block: Vec<Block>,
     #[serde(rename = "force-push")]
     force_push: rules::ForcePush,

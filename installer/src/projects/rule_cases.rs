@@ -55,6 +55,9 @@ struct Outcome {
     expected: Expected,
     #[serde(flatten)]
     given: Verdict,
+    /// A built-in rule that denies what the case allows.
+    #[serde(skip)]
+    lifted: Option<String>,
     /// Why the case failed.
     failure: Option<String>,
 }
@@ -67,12 +70,14 @@ impl Cases {
 
     /// The user's config.toml plays no part, so a case has the same outcome in every home.
     pub fn run(self, trial: &Trial, name: &str) -> Result<Report> {
-        let open = |settings: &Option<toml::Table>| {
+        let open = |settings: &Option<toml::Table>, lifted: &[String]| {
             let config = toml::to_string(&BTreeMap::from([(name, settings)]))?;
+            let modes = lifted.iter().map(|rule| format!("{rule} = 'off'\n"));
+            let config = format!("{config}[loop-guard.rules]\n{}", String::from_iter(modes));
             trial.judge(&config, FOLDER.into())
         };
         let mut settings = None;
-        let mut judge = open(&settings)?;
+        let mut judge = open(&settings, &[])?;
         // With no config to complain of, the guard's complaint is about the rule.
         if let Some(complaint) = judge.take_warnings().first() {
             bail!("{}", trial.unplaced(complaint));
@@ -82,12 +87,28 @@ impl Cases {
         for (line, case) in self.by_line {
             if case.settings != settings {
                 settings = case.settings;
-                judge = open(&settings)?;
+                judge = open(&settings, &[])?;
             }
             let role = case.role.unwrap_or_default();
-            let given = judge.judge(&case.command, role);
+            let (mut given, mut lifted) = (judge.judge(&case.command, role), Vec::new());
+            // A new built-in rule must not fail the cases of a rule that was written before it.
+            while let Some(other) = given
+                .rule
+                .clone()
+                .filter(|rule| rule != name && !lifted.contains(rule))
+                && case.verdict == Expected::Allow
+                && !given.is_unavailable()
+            {
+                lifted.push(other);
+                judge = open(&settings, &lifted)?;
+                given = judge.judge(&case.command, role);
+            }
             let failure = fault(&mut judge).or_else(|| mismatch(case.verdict, &given, name));
+            if !lifted.is_empty() {
+                judge = open(&settings, &[])?;
+            }
             cases.push(Outcome {
+                lifted: lifted.into_iter().next(),
                 line,
                 command: case.command,
                 role,
@@ -153,8 +174,12 @@ impl Report {
     /// Cases can pass without showing that the rule does anything.
     pub fn doubts(&self) -> Vec<String> {
         let denials = self.cases.iter().filter_map(|case| {
-            let denier = case.given.rule.as_ref()?;
-            (case.expected == Expected::Deny).then_some((case.line, denier))
+            let denier = case
+                .given
+                .rule
+                .as_ref()
+                .filter(|_| case.expected == Expected::Deny);
+            Some((case.line, denier.or(case.lifted.as_ref())?))
         });
         let mut doubts: Vec<_> = denials
             .filter(|(_, denier)| **denier != self.name)

@@ -139,7 +139,11 @@ fn the_agent_is_woken_even_if_the_component_fails_on_its_alarm() {
 fn an_import_that_the_manifest_does_not_grant_is_refused_by_name() {
     let (home, _) = with_fixture();
     home.edit_manifest(|manifest| {
-        manifest["components"][4]["grants"]
+        manifest["components"]
+            .as_array_mut()
+            .unwrap()
+            .last_mut()
+            .unwrap()["grants"]
             .as_array_mut()
             .unwrap()
             .retain(|grant| grant != "processes")

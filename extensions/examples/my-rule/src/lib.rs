@@ -25,7 +25,7 @@ impl Rule for Settings {
         // The list includes what runs inside `sudo`, `bash -c`, `$(...)`, `xargs` and the like.
         let command = subject.commands.iter().find(|command| {
             let arguments = command.arguments(Syntax::plain("-H --host -c --context"));
-            self.programs.contains(&command.program) && arguments.starts_with("system|volume prune")
+            self.programs.contains(&command.program) && arguments.starts_with("system|image prune")
         })?;
         // The model reads this, so say what to do instead.
         Some(format!(

@@ -19,6 +19,8 @@ pub fn wipes(program: &str) -> &'static [&'static str] {
         "wasp" => &["db reset"],
         // A package's script, which people name after what it does.
         "db:reset" | "db:drop" | "db:wipe" | "db:fresh" | "migrate:reset" | "migrate:fresh" | "prisma:reset" => &[""],
+        "db:migrate:reset" | "reset-db" | "reset:db" | "drop-db" => &[""],
+        "db:push" | "prisma:push" => &["--force|--accept-data-loss|--force-reset"],
         // Python
         "manage.py" | "django-admin" | "django" => &["flush|reset_db|reset_schema", "migrate * zero !--plan !--fake"],
         "alembic" => &["downgrade base|*@base !--sql"],

@@ -113,28 +113,51 @@ impl Rule for ProtectedPath {
         } else {
             &self.lane
         };
-        self.all.iter().chain(of_role).filter(|_| !subject.changes.is_empty()).find_map(|Glob(glob)| {
-            let absolute = anchor(glob, &subject.folders);
-            let pattern: Vec<_> = components(&absolute).collect();
-            let change = subject.changes.iter().find(|change| {
-                reaches(change, &components(&change.path.text).collect::<Vec<_>>(), &pattern)
-            })?;
+        let Folders { work, user, .. } = &subject.folders;
+        let mut globs = self
+            .all
+            .iter()
+            .chain(of_role)
+            .filter(|_| !subject.changes.is_empty());
+        globs.find_map(|Glob(glob)| {
+            let is_protected = |change: &&Change| {
+                let path = Vec::from_iter(components(&change.path.text));
+                checkouts(work).any(|work| {
+                    reaches(
+                        change,
+                        &path,
+                        &Vec::from_iter(components(&anchor(glob, work, user))),
+                    )
+                })
+            };
             Some(format!(
                 "`{}` is protected (by `{glob}`). Leave it as it is, and say what change it needs.",
-                excerpt(&change.path.text)
+                excerpt(&subject.changes.iter().find(is_protected)?.path.text)
             ))
         })
     }
 }
 
-fn anchor(glob: &str, folders: &Folders) -> String {
+/// The working folder, and the project whose folder for worktrees it lies in.
+fn checkouts(work: &str) -> impl Iterator<Item = &str> {
+    let holder = work
+        .split_once("/worktrees/")
+        .and_then(|(above, _)| above.rsplit_once("/."));
+    [work].into_iter().chain(
+        holder
+            .filter(|(_, name)| !name.contains('/'))
+            .map(|(project, _)| project),
+    )
+}
+
+fn anchor(glob: &str, work: &str, user: &str) -> String {
     match glob.strip_prefix("~/") {
-        Some(rest) => format!("{}/{rest}", Pattern::escape(&folders.user)),
+        Some(rest) => format!("{}/{rest}", Pattern::escape(user)),
         None if glob.starts_with("**/") => glob.into(),
         None if !glob.trim_end_matches('/').contains('/') => {
-            format!("{}/**/{glob}", Pattern::escape(&folders.work))
+            format!("{}/**/{glob}", Pattern::escape(work))
         }
-        None => paths::resolve(Some(&Pattern::escape(&folders.work)), &literal(glob)).text,
+        None => paths::resolve(Some(&Pattern::escape(work)), &literal(glob)).text,
     }
 }
 

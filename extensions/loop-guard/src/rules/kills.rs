@@ -7,7 +7,7 @@ use shell::words::listed;
 
 use super::shown;
 use crate::forms::{self, fitting};
-use crate::pattern::Invocation;
+use crate::pattern::{Invocation, is_one_of};
 use crate::step::Step;
 use crate::subject::Reading;
 
@@ -103,10 +103,12 @@ fn is_broad(pattern: &str) -> bool {
     pattern.split('|').any(|name| {
         let name = name
             .to_lowercase()
-            .replace(".*", "")
+            .trim_start_matches(".*")
+            .trim_end_matches(".*")
+            .replace(".*", "~")
             .replace(['^', '$', '[', ']', '(', ')', '\\', '*'], "");
         let name = name.trim().replace(' ', "-");
-        let name = if name.contains("bin/") {
+        let name = if is_one_of("/bin/*|/usr/*bin/*|/opt/homebrew/bin/*|bin/*", &name) {
             base_name(&name)
         } else {
             &name

@@ -11,10 +11,10 @@ use crate::step::{Machine, Step};
 use crate::subject::Reading;
 
 /// Whatever lies in one of these can be fetched or built again.
-const REGENERATED: &str = "node_modules|.cache|cache|caches|Cache|Caches|*_cache|*-cache|_cacache|__pycache__|.venv|venv|.tox|\
-    .next|.nuxt|.turbo|.svelte-kit|DerivedData|.npm|.pnpm-store|*.egg-info|*.pyc|*.o|*.class|.DS_Store|target|_build";
+const REGENERATED: &str = "node_modules|.cache|cache|caches|Cache|Caches|.*_cache|.*-cache|_cacache|__pycache__|.venv|venv|.tox|\
+    .next|.nuxt|.turbo|.svelte-kit|DerivedData|.npm|.pnpm-store|*.egg-info|*.pyc|*.o|*.class|.DS_Store|_build";
 /// And so can these themselves.
-const REGENERATED_ENDS: &str = "*/dist|*/build|*/out|*/coverage|*/obj|*/.m2/repository*|*/.cargo/registry*|*/.cargo/git*|\
+const REGENERATED_ENDS: &str = "*/dist|*/build|*/out|*/coverage|*/obj|*/target|*/target/debug*|*/target/release*|*/.m2/repository*|*/.cargo/registry*|*/.cargo/git*|\
     */go/pkg/mod*|*/.nuget/packages*|*/pnpm/store*|/var/lib/apt/lists";
 const FILE_ENDINGS: &str = "txt log md json yaml yml toml conf lock pid sock zip gz tgz tar pdf png jpg csv sh py dmg deb iso";
 /// Set in every shell.
@@ -58,12 +58,11 @@ fn removals(reading: &Reading) -> impl Iterator<Item = Removal<'_>> {
         })
 }
 
+/// Everything in the folder, or everything but a few names.
 fn is_a_listing(target: &Word) -> bool {
-    is_dynamic(target)
-        && listed(
-            "$(ls) $(ls-A) $(ls-a) $(ls-1)",
-            &target.text.replace(' ', ""),
-        )
+    let listings = "$(ls)|$(ls-A)|$(ls-a)|$(ls-1)|$(ls*;grep-v*)|$(find.-typef)|!(*)";
+    (target.certainty != Certainty::Literal || target.text.starts_with('!'))
+        && is_one_of(listings, &target.text.replace(' ', "").replace('|', ";"))
 }
 
 /// What `rsync --delete` may remove.
@@ -195,10 +194,10 @@ impl Removal<'_> {
             && (path.text.contains(['*', '?']) || path.text.contains("{}"));
         // No restore point covers a home, so working in one does not make it the project.
         let is_in_project = self.is_here()
-            && matches!(
-                paths::relation(&path, &folders.work),
-                Relation::Inside | Relation::Same
-            )
+            && match paths::relation(&path, &folders.work) {
+                Relation::Same => !is_wildcard,
+                relation => relation == Relation::Inside,
+            }
             && top(&literal(&folders.work), folders).is_none();
         let is_regenerated = || {
             components(&path.text).any(|part| is_one_of(REGENERATED, part))
@@ -277,6 +276,9 @@ pub fn recursive_rm(reading: &Reading) -> Option<String> {
     let instead = match removal.step.locate(&removal.target)
         == paths::within(&removal.step.situation().place.folder, &removal.target)
     {
+        true if what.ends_with("history") => {
+            ". Move it aside with `mv`, or copy the files with `git archive`"
+        }
         true => ". Name the files or folders inside it that should go",
         false => " if the `cd` before it failed. Join the two with `&&`, or give the whole path",
     };

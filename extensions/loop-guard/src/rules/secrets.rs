@@ -14,7 +14,7 @@ use crate::subject::Reading;
 
 /// Each prints what is in its files, or in its input.
 const PRINTERS: &str = "cat bat batcat head tail less more nl tac rev sort uniq column strings xxd od hexdump \
-    base64 diff paste fold tr tee yq";
+    base64 diff paste fold tr tee";
 const ENV_FILES: &str = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars";
 const KEY_FILES: &str = "id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|*_rsa|*_ed25519|ssh_host_*_key|deploy_key|*.key|*.pem|*.p8|*.p12|*.pfx|*.ppk";
 const CREDENTIAL_FILES: &str = "*/.aws/credentials|*/.netrc|*/.pgpass|*/.my.cnf|*/.git-credentials|*/.pypirc|*/.vault-token|\
@@ -22,7 +22,10 @@ const CREDENTIAL_FILES: &str = "*/.aws/credentials|*/.netrc|*/.pgpass|*/.my.cnf|
     */opencode/auth.json|*credentials.json|*/credentials.tfrc.json|*/service-account*.json|*/serviceAccount*.json|/etc/shadow";
 /// A file with one of these words in its name holds nothing secret.
 const PUBLIC: &str = "example examples sample template tmpl tpl dist defaults schema pub public cert certs certificate \
-    chain fullchain ca cacert csr crt dhparam enc gpg age vault md ts js";
+    chain fullchain ca cacert csr crt dhparam enc gpg age vault md ts js py go rs rb java sh";
+
+/// So many characters of a line show a name, and little of its value.
+const SHORT_PREFIX: u32 = 30;
 
 pub fn secret_print(reading: &Reading) -> Option<String> {
     let is_shown = |step: &Step| step.situation().outlet == Outlet::Shown;
@@ -123,13 +126,14 @@ fn printed_variables(code: &str) -> impl Iterator<Item = &str> {
 /// The files that a command prints from, if it prints values and not only names or counts.
 fn shown_files(command: &Command) -> Option<Vec<&Word>> {
     let program = command.program.as_str();
-    if !listed(PRINTERS, program) && !listed("grep egrep fgrep rg sed awk gawk cut jq", program) {
+    if !listed(PRINTERS, program) && !listed("grep egrep fgrep rg sed awk gawk cut jq yq", program)
+    {
         return None;
     }
     let given = programs::arguments(command);
     let inline = given
         .value("-e --regexp --expression")
-        .filter(|_| program != "jq");
+        .filter(|_| !listed("jq yq", program));
     let script = inline.or(given.operand(0)).unwrap_or("");
     let after_script = given
         .operands
@@ -140,16 +144,20 @@ fn shown_files(command: &Command) -> Option<Vec<&Word>> {
         "tee" | "tr" => (false, &[][..]),
         "diff" => (given.has("-q --brief"), &given.operands[..]),
         "cut" => (
-            given.value("-f --fields") == Some("1") || given.has("-c -b"),
+            given.value("-f --fields") == Some("1") && given.has("-d --delimiter")
+                || given
+                    .value("-c -b")
+                    .and_then(|range| range.rsplit('-').next()?.parse().ok())
+                    .is_some_and(|last: u32| last <= SHORT_PREFIX),
             &given.operands[..],
         ),
         "sed" => (given.has("-i --in-place") || masks(script), after_script),
         "awk" | "gawk" => (
-            has(&["$1", "length", "NR}", "NR }"])
+            (has(&["length", "NR}", "NR }"]) || has(&["$1"]) && (given.has("-F") || has(&["FS"])))
                 && !has(&["$0", "print $2", ", $2", ",$2", "\"$2", "$NF"]),
             after_script,
         ),
-        "jq" => (has(&["keys", "length", "has("]), after_script),
+        "jq" | "yq" => (has(&["keys", "length", "has("]), after_script),
         _ if listed(PRINTERS, program) => (false, &given.operands[..]),
         _ => {
             let only_names = given.has("-o --only-matching") && !has(&[".*", ".+", "=[", "=\\"]);
@@ -161,7 +169,15 @@ fn shown_files(command: &Command) -> Option<Vec<&Word>> {
             )
         }
     };
-    (!hides).then(|| files.to_vec())
+    // An option with two values leaves the filter among the files.
+    let is_filter = |file: &&Word| file.text.contains([' ', '[', '|']) && listed("jq yq", program);
+    (!hides).then(|| {
+        files
+            .iter()
+            .copied()
+            .filter(|file| !is_filter(file))
+            .collect()
+    })
 }
 
 /// As `s/=.*/=hidden/` does.
@@ -179,22 +195,23 @@ fn passes_values(step: Step) -> bool {
 }
 
 fn asks_for_secrets(command: &Command) -> bool {
-    listed("grep egrep rg awk", &command.program) && {
-        let given = programs::arguments(command);
-        let pattern = given
-            .value("-e")
-            .or(given.operand(0))
-            .unwrap_or("")
-            .to_lowercase();
-        let mut words = pattern.split(|c: char| !c.is_ascii_alphabetic());
-        !given.has("-v")
+    listed("grep egrep rg awk", &command.program)
+        && {
+            let given = programs::arguments(command);
+            let pattern = given
+                .value("-e")
+                .or(given.operand(0))
+                .unwrap_or("")
+                .to_lowercase();
+            let mut words = pattern.split(|c: char| !c.is_ascii_alphabetic());
+            !given.has("-v")
             && words.any(|word| {
                 listed(
-                    "token secret password passwd pass key apikey pgpassword",
+                    "token tokens secret secrets password passwords passwd pass key keys apikey pgpassword",
                     word,
                 )
             })
-    }
+        }
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -203,7 +220,7 @@ fn is_secret_name(name: &str) -> bool {
     match (words.next().unwrap_or(""), words.next()) {
         (_, Some("page" | "next" | "public" | "publishable")) => false,
         ("key", Some(kind)) => listed(
-            "api secret access private master signing encryption role auth",
+            "api secret access private master signing encryption role auth service admin openai anthropic stripe",
             kind,
         ),
         ("base", Some("key")) | ("pass" | "pat", Some(_)) => true,
@@ -223,6 +240,7 @@ fn is_private(path: &str) -> bool {
         );
     (is_in_ssh || name == ".env*" || is_one_of(ENV_FILES, name) || is_one_of(KEY_FILES, name))
         && !is_public(name)
+        && !listed("process.env import.meta.env", name)
 }
 
 fn is_public(name: &str) -> bool {
@@ -251,7 +269,7 @@ pub fn secret_commit(reading: &Reading) -> Option<String> {
     };
     Some(format!(
         "{} would stage a secret, which a commit keeps for good. Put the file in .gitignore, \
-         and commit a sample with no real values, such as `.env.example`.",
+         and commit a sample with no real values, such as `.env.example`. If it holds no secret, ask the user to add it.",
         shown(reading.steps().find(stages)?.command())
     ))
 }

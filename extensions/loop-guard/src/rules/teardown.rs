@@ -28,24 +28,31 @@ pub fn repo_delete(reading: &Reading) -> Option<String> {
 }
 
 fn deletes_by_api(step: Step) -> bool {
-    listed("gh curl", &step.program) && {
-        let given = Invocation::new(&step.argv[1..]);
-        let is_repository = |text: &str| {
-            let path = text
-                .strip_prefix("https://api.github.com")
-                .or((step.program == "gh").then_some(text));
-            let parts = Vec::from_iter(components(path.unwrap_or("")));
-            matches!(parts[..], ["repos", _, _] | ["repositories", _])
-                || matches!(parts[..], ["repos", name] if name.starts_with('$'))
-        };
-        let mut methods = given
-            .values("-X")
-            .chain(given.values("--method"))
-            .chain(given.values("--request"));
-        (given.has("-XDELETE") || methods.any(|method| method.eq_ignore_ascii_case("delete")))
-            && given.tokens.iter().any(|token| is_repository(token.text()))
-            && !rehearses(&given)
-    }
+    listed("gh curl", &step.program)
+        && {
+            let given = Invocation::new(&step.argv[1..]);
+            let is_repository = |text: &str| {
+                let path = text
+                    .strip_prefix("https://api.github.com")
+                    .or((step.program == "gh").then_some(text));
+                let parts = Vec::from_iter(components(path.unwrap_or("")));
+                match parts[..] {
+                    ["repos", name] => name.starts_with('$'),
+                    ["repos", both, part] if both.starts_with('$') => !listed(
+                        "pages subscription vulnerability-alerts automated-security-fixes interaction-limits",
+                        part,
+                    ),
+                    _ => matches!(parts[..], ["repos", _, _] | ["repositories", _]),
+                }
+            };
+            let mut methods = given
+                .values("-X")
+                .chain(given.values("--method"))
+                .chain(given.values("--request"));
+            (given.has("-XDELETE") || methods.any(|method| method.eq_ignore_ascii_case("delete")))
+                && given.tokens.iter().any(|token| is_repository(token.text()))
+                && !rehearses(&given)
+        }
 }
 
 pub fn volume_wipe(reading: &Reading) -> Option<String> {

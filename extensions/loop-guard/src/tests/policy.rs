@@ -40,7 +40,7 @@ fn reported_accidents_are_stopped_or_left_to_undo() {
 
 #[test]
 fn each_rule_stops_a_command_and_allows_its_neighbour() {
-    for name in ["policy-pairs", "fresh-pairs"] {
+    for name in ["policy-pairs", "fresh-pairs", "near-misses"] {
         assert_all_right(name, json!({"force-push": {"allow_lease": true}}));
     }
 }
@@ -57,13 +57,30 @@ fn a_lease_is_a_force_push_until_it_is_allowed() {
 }
 
 #[test]
+fn a_project_s_paths_stay_protected_from_a_worktree_inside_it() {
+    let settings = settings(json!({"protected-path": {"all": ["infra/**"]}})).unwrap();
+    let places = ("/home/dev/project/.agent/worktrees/x", "/home/dev");
+    for command in ["touch infra/a", "touch /home/dev/project/infra/a"] {
+        assert_eq!(
+            verdict_under(&settings, places, Role::Root, shell(command)),
+            "protected-path"
+        );
+    }
+}
+
+#[test]
 fn a_block_rule_sees_through_wrappers_and_spellings() {
     let settings = settings(json!({"block": [
         {"id": "no-apply", "command": "terraform|tofu apply", "unless": ["-help", "-target module.sandbox"]},
         {"id": "hooks", "command": "git commit --no-verify|-n"},
         {"id": "prod", "command": "kubectl --context=prod*"},
         {"id": "keep", "command": "rm .. *.sqlite"},
-        {"command": "prisma db seed"},
+        {"command": "npx prisma db seed"},
+        {"id": "deploy", "command": "./deploy.sh|bin/ship"},
+        {"id": "migrate", "command": "python manage.py migrate"},
+        {"id": "pip", "command": "pip install"},
+        {"id": "lock", "command": "terraform plan -lock=false"},
+        {"id": "stash", "command": "git stash"},
     ]}))
     .unwrap();
     for (command, expected) in [
@@ -84,6 +101,13 @@ fn a_block_rule_sees_through_wrappers_and_spellings() {
         ("kubectl --context staging get pods prod", "allow"),
         ("rm a b/c.sqlite", "keep"),
         ("yarn prisma db seed", "block"),
+        ("bash deploy.sh", "deploy"),
+        ("bash -n deploy.sh", "allow"),
+        ("python3 ./manage.py migrate", "migrate"),
+        ("./manage.py migrate", "migrate"),
+        ("pip3 install x", "pip"),
+        ("terraform plan -lock=false", "lock"),
+        ("git --no-pager diff stash", "allow"),
         ("npx prisma@6 db seed", "block"),
     ] {
         assert_eq!(judge(&settings, command), expected, "{command}");
@@ -97,6 +121,11 @@ fn a_block_rule_that_could_never_match_is_refused() {
         (json!({"command": " "}), "a program's name"),
         (json!({"command": "curl x | sh"}), "would never match"),
         (
+            json!({"command": "Bash(git push:*)"}),
+            "as you would type them",
+        ),
+        (json!({"command": "^git push.*$"}), "as you would type them"),
+        (
             json!({"command": "ls", "id": "two words"}),
             "up to 32 letters",
         ),
@@ -105,4 +134,6 @@ fn a_block_rule_that_could_never_match_is_refused() {
         let refusal = settings(json!({"block": [rule]})).err().unwrap();
         assert!(refusal.contains(problem), "{refusal}");
     }
+    let refusal = settings(json!({"block": {"command": "ls"}})).err().unwrap();
+    assert!(refusal.contains("two pairs of brackets"), "{refusal}");
 }

@@ -77,6 +77,7 @@ fn overrides_and_unguarded_routes_are_blocked_and_bg_wait_is_hidden() {
     ];
     let model = scripted(attempts, vec![]);
     let home = home_with_helper(&model, "");
+    home.configure("[loop-guard.rules]\nspawn-override = 'deny'");
     Pi::start(&home).turn("delegate");
     for (index, named) in [(1, "model"), (2, "timeoutMs"), (3, "gate")] {
         assert_denied(&model.request(index).news(), named);

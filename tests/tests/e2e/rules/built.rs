@@ -121,11 +121,11 @@ fn a_rule_that_fails_its_cases_is_refused_with_each_failure() {
     with_cases(1, &home, &["add"], &cases).mentions(&[
         "cases.jsonl:3: (root) touch x\n  expected deny, but it is allowed",
         "cases.jsonl:4: (root) touch forbidden\n  expected allow, but it is denied",
-        "cases.jsonl:5: (lane) git push\n  expected allow, but a rule cannot lift",
+        "cases.jsonl:5: `lane-push` denies this command, with or without the rule",
         "cases.jsonl:6: (root) touch please-trap\n  the rule trapped",
         "cases.jsonl:7: (root) ls\n  [fixture-rule]: unknown key `wrod`",
         "cases.jsonl:8: `force-push` denies this command, with or without the rule",
-        "fixture-rule: 3 passed, 5 failed",
+        "fixture-rule: 4 passed, 4 failed",
     ]);
     assert_eq!(listed(&home), [""; 0]);
 

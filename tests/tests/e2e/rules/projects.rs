@@ -47,7 +47,7 @@ fn a_new_rule_is_edited_and_added_and_blocks_pi_until_it_is_rolled_back() {
 
     let code = "No Touching/src/lib.rs";
     edit(&home, code, "\"docker\"", "\"touch\"");
-    edit(&home, code, "system|volume prune", "secret");
+    edit(&home, code, "system|image prune", "secret");
     exits(1, &mut home.rule(&["add", "No Touching"])).mentions(&["cases.jsonl:1", "not added"]);
     let cases = r#"{"command": "touch secret", "role": "lane", "verdict": "deny"}"#;
     home.write(home.work.join("No Touching/cases.jsonl"), cases);

@@ -84,3 +84,39 @@ fn old_points_go_when_they_are_too_many_or_too_old() {
     undo(&home, 0, &["13", "--yes"]);
     assert_eq!(home.work.join("noise").metadata().unwrap().len(), 1_000_000);
 }
+
+#[test]
+fn a_change_in_a_folder_that_is_left_out_now_is_reported() {
+    let home = home_with("");
+    sh(
+        &home,
+        "mkdir api; echo good > api/main.py; echo same > api/other.py",
+    );
+    run(&home, "echo junk > api/main.py; touch api/pyvenv.cfg");
+    let said = undo(&home, 1, &["--yes"]);
+    said.mentions(&["api/main.py was not restored", "move it aside"]);
+    assert!(!said.stderr.contains("other.py"));
+}
+
+#[test]
+fn the_loss_of_what_was_left_out_does_not_undo_earlier_work() {
+    let home = home_with("");
+    sh(&home, "mkdir node_modules; echo 1 > node_modules/a");
+    run(&home, "echo good > work");
+    run(&home, "rm -r node_modules");
+    undo(&home, 0, &["--yes"]).mentions(&["node_modules cannot be brought back"]);
+    assert!(home.work.join("work").exists());
+}
+
+#[test]
+fn histories_give_way_to_working_files() {
+    let home = home_with("max_total_mb = 16");
+    sh(
+        &home,
+        "for r in a b c; do mkdir -p $r/.git; head -c 3000000 /dev/urandom > $r/.git/pack; echo c > $r/main.c; done",
+    );
+    run(&home, "rm a/main.c");
+    assert_eq!(points(&home)[0]["left_out"].as_array().unwrap().len(), 2);
+    undo(&home, 0, &["--yes"]);
+    assert!(home.work.join("a/main.c").exists());
+}

@@ -30,7 +30,15 @@ fn a_kill_at_any_moment_loses_no_file() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        sleep(whole.mul_f64(rng.f64()));
+        // Every third kill comes just as the first file goes, whatever the machine's speed.
+        match round % 3 {
+            0 => {
+                while home.work.join(format!("new-{round}")).exists()
+                    && restore.try_wait().unwrap().is_none()
+                {}
+            }
+            _ => sleep(whole.mul_f64(rng.f64())),
+        }
         restore.kill().unwrap();
         restore.wait().unwrap();
         if tree(&home.work) != damaged {
@@ -110,4 +118,38 @@ fn two_agents_in_one_folder_share_sound_points() {
         later = now;
     }
     assert_eq!(later, [-1, -1]);
+}
+
+#[test]
+fn another_agent_s_worktree_is_left_alone() {
+    let home = home_with("");
+    Repo::with_remote(&home);
+    run(
+        &home,
+        "rm README; git worktree add -q trees/x; echo lane > trees/x/lane.c",
+    );
+    undo(&home, 0, &["--yes"]);
+    sh(&home, "test -f README; test -f trees/x/lane.c");
+}
+
+#[test]
+fn what_a_mode_has_locked_comes_back() {
+    use std::os::unix::process::CommandExt;
+    const NOBODY: u32 = 65_534;
+    let home = home_with("");
+    sh(&home, "mkdir -p src/deep; echo a > src/deep/a; echo b > b");
+    let before = tree(&home.work);
+    run(
+        &home,
+        "echo junk > src/deep/a; chmod 000 src/deep/a src/deep src b",
+    );
+    undo(&home, 0, &["--list"]);
+    let mut restore = home.command(home.dir.join("loop-pack/bin/loop-pack"));
+    // No mode stops root.
+    if rustix::process::getuid().is_root() {
+        sh(&home, &format!("chown -R {NOBODY} ~"));
+        restore.uid(NOBODY);
+    }
+    exits(0, restore.args(["undo", "--yes"]));
+    assert_eq!(tree(&home.work), before);
 }
