@@ -29,6 +29,11 @@ use decision::{Finding, Mode};
 use settings::Settings;
 use subject::Reading;
 
+/// A verdict is mostly small allocations, which this makes faster than the default does.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 static SETTINGS: Configured<Settings> = Configured::empty();
 
 struct Component;
@@ -53,16 +58,14 @@ impl kit::gate::Guest for Component {
         };
         let decision =
             decision::decide(&cx, &subject, findings(&cx, &subject), SETTINGS.ask_timeout);
+        let parsed = subject.parsed;
         if !matches!(decision, Decision::Deny(_)) {
             push_log::before(&subject);
-            if subject.changes_nothing {
+            if subject.changes_nothing() {
                 kit::calls::vouch();
             }
         }
-        Verdict {
-            decision,
-            parsed: subject.parsed,
-        }
+        Verdict { decision, parsed }
     }
 
     fn answered(cx: Context, call: ToolCall, answer: Answer) {

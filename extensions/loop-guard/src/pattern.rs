@@ -202,11 +202,13 @@ fn is_same_option(wanted: &str, given: &str) -> bool {
 }
 
 pub fn is_one_of(alternatives: &str, text: &str) -> bool {
-    alternatives.split('|').any(|wanted| matches(wanted, text))
+    alternatives
+        .split(['|'])
+        .any(|wanted| matches(wanted, text))
 }
 
 fn matches(wanted: &str, text: &str) -> bool {
-    let Some((start, more)) = wanted.split_once('*') else {
+    let Some((start, more)) = wanted.split_once(['*']) else {
         return wanted == text;
     };
     let (middle, end) = more.rsplit_once('*').unwrap_or(("", more));

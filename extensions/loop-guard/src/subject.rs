@@ -19,7 +19,30 @@ pub struct Reading {
     pub subject: Subject,
     pub situations: Vec<Situation>,
     pub assured: Assured,
-    pub changes_nothing: bool,
+    /// The call is shell text, or amounts to some.
+    has_text: bool,
+}
+
+impl Reading {
+    pub fn changes_nothing(self) -> bool {
+        let Subject {
+            call,
+            commands,
+            parsed,
+            ..
+        } = self.subject;
+        let text = Flattened {
+            commands,
+            parsed,
+            situations: self.situations,
+            assured: self.assured,
+        };
+        if self.has_text {
+            effects::changes_nothing(&text)
+        } else {
+            call.from_pack
+        }
+    }
 }
 
 impl Deref for Reading {
@@ -55,9 +78,7 @@ pub fn of(
         (_, Some(text)) => Some(shell::flatten(&text, work.map(Into::into), home)?),
         (_, None) => None,
     };
-    let changes_nothing = text
-        .as_ref()
-        .map_or(call.from_pack, effects::changes_nothing);
+    let has_text = text.is_some();
     let text = text.unwrap_or(Flattened {
         parsed: true,
         ..Flattened::default()
@@ -94,7 +115,7 @@ pub fn of(
         },
         situations: text.situations,
         assured: text.assured,
-        changes_nothing,
+        has_text,
     })
 }
 

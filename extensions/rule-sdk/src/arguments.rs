@@ -214,7 +214,7 @@ impl<'a> Arguments<'a> {
             .enumerate()
             .all(|(index, step)| {
                 self.operand(index)
-                    .is_some_and(|given| step == "*" || step.split('|').any(|name| name == given))
+                    .is_some_and(|given| step == "*" || step.split(['|']).any(|name| name == given))
             })
     }
 }

@@ -65,7 +65,8 @@ pub fn normalise(path: &str) -> String {
 }
 
 pub fn components(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.split('/').filter(|part| !part.is_empty())
+    // On text this short, a set of characters is found faster than one character is.
+    path.split(['/']).filter(|part| !part.is_empty())
 }
 
 pub fn base_name(path: &str) -> &str {

@@ -45,7 +45,17 @@ pub fn quote(word: &Word) -> String {
 
 /// Whether `name` is in a list separated by white space.
 pub fn listed(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == name)
+    let (list, name) = (list.as_bytes(), name.as_bytes());
+    // A verdict asks hundreds of times, and nearly every place fails on its first byte.
+    let is_at = |at: usize| {
+        (at == 0 || list[at - 1] == b' ')
+            && list[at..]
+                .strip_prefix(name)
+                .is_some_and(|rest| matches!(rest, [] | [b' ', ..]))
+    };
+    name.first()
+        .is_some_and(|first| memchr::memchr_iter(*first, list).any(is_at))
+        && !name.contains(&b' ')
 }
 
 pub fn is_name(text: &str) -> bool {

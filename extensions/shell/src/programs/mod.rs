@@ -238,7 +238,10 @@ pub fn rows(program: &str, test: impl Fn(&Row) -> bool) -> impl Iterator<Item = 
 
 fn options(program: &str, verb: &str) -> Option<Syntax> {
     let names = |verbs: &str| {
-        verbs == verb || !verb.is_empty() && verbs.split('|').any(|name| name == verb)
+        verbs == verb
+            || !verb.is_empty()
+                && verbs.len() > verb.len()
+                && verbs.split(['|']).any(|name| name == verb)
     };
     rows(program, |row| row.options.is_some() && names(row.verb))
         .next()?
