@@ -4,6 +4,7 @@ set -eu
 
 root=$(cd "$(dirname "$0")" && pwd)
 release=${CARGO_TARGET_DIR:-$root/target}/release
+portable=$root/target/portable
 wasm=wasm32-unknown-unknown
 # The release that the compatibility tests upgrade from and roll back to.
 released=68d134e
@@ -19,7 +20,7 @@ Usage: ./x TASK [ARGS]
   test FILTER      The tests whose names match, and no lints
   demo             The tour, with no API key
   bench            The benchmarks
-  dist             A release tarball and its checksum, in dist/
+  dist             A release tarball and the npm packages, in dist/
   test-git         Test a 'cargo install --git' of the last commit (a full compile)
 END
 }
@@ -83,9 +84,9 @@ lint() {
     (cd "$root/extensions" && cargo fmt --all --check)
     (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/fixtures/*/record)
     python3 "$root/tests/shape.py"
-    mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples"
-    (cd "$root/harnesses/pi/bridge" && npm run check)
-    (cd "$root" && harnesses/pi/bridge/node_modules/.bin/biome ci --error-on-warnings)
+    mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples" "$root/installer/assets"
+    (cd "$root/harnesses/bridges" && npm run check)
+    (cd "$root" && harnesses/bridges/node_modules/.bin/biome ci --error-on-warnings)
     guests clippy --all-targets -- --deny warnings
     guests clippy --target $wasm -- --deny warnings
     host clippy --all-targets -- --deny warnings
@@ -113,6 +114,14 @@ build_released() {
     (cd "$folder/source" && cargo build --release --workspace --locked --target-dir target --bin loop-pack)
     mv "$folder/source/target/release/loop-pack" "$folder/$released"
     rm -rf "$folder/source"
+}
+
+# On Linux it is static, so that it needs no C library. Only the last link differs from a build's.
+build_portable() {
+    flags=
+    [ "$(uname)" != Linux ] || flags=-Ctarget-feature=+crt-static
+    (cd "$root" && cargo rustc --release --locked --package loop-pack --bin loop-pack -- $flags)
+    mkdir -p "$portable" && cp -p "$release/loop-pack" "$portable"
 }
 
 # Installs from a clone, deletes the clone, and runs the package test on what is left.
@@ -144,7 +153,7 @@ case $task in
         ;;
     test)
         find_tools
-        fetch_packages harnesses/pi/runtime tests/tools harnesses/pi/bridge
+        fetch_packages harnesses/pi/runtime tests/tools harnesses/bridges
         fetch_python_tools
         ;;
     help | -h | --help) usage && exit ;;
@@ -152,10 +161,11 @@ case $task in
 esac
 
 [ "$task $#" != "test 0" ] || lint
+case $task in dist | test | bench) build_portable ;; esac
 host build
 case $task in
     install) exec "$release/loop-pack" install "$@" ;;
-    dist) exec "$release/loop-pack" dist "$root/dist" ;;
+    dist) exec "$portable/loop-pack" dist "$root/dist" ;;
     demo | bench) exec "$release/$task" "$@" ;;
     test-git) test_git ;;
     test)

@@ -4,6 +4,13 @@ use serde_json::Value;
 
 pub const NO_EFFECT: &str = ":";
 
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File:",
+    "*** Update File:",
+    "*** Delete File:",
+    "*** Move to:",
+];
+
 /// `command` on the paths in these arguments. Nothing if there are none.
 pub fn on_paths(command: &str, arguments: &Value, keys: &[&str]) -> Option<String> {
     let values = keys.iter().map(|key| &arguments[key]);
@@ -97,4 +104,13 @@ pub fn of_mcp(name: &str, arguments: &Value) -> Option<String> {
     } else {
         None
     }
+}
+
+/// The files that a call to `apply_patch` writes.
+pub fn patched_paths(patch: &str) -> Vec<String> {
+    let path = |line: &str| {
+        let header = |header: &&str| line.trim().strip_prefix(header);
+        Some(PATCH_HEADERS.iter().find_map(header)?.trim().to_owned())
+    };
+    patch.lines().filter_map(path).collect()
 }

@@ -10,14 +10,17 @@ pub struct InstallFlags {
 }
 
 impl InstallFlags {
-    /// Those that were given, and mean nothing for this harness.
-    pub fn stray(&self, harness: &dyn Harness) -> Vec<String> {
+    /// Those that were given, and mean nothing for any of these harnesses.
+    pub fn stray(&self, harnesses: &[&dyn Harness]) -> Vec<String> {
         let is_given = |flag: &Arg| {
             self.given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
         };
-        let stray = all()
-            .into_iter()
-            .filter(|flag| is_given(flag) && !harness.flags().contains(flag));
+        let stray = all().into_iter().filter(|flag| {
+            is_given(flag)
+                && !harnesses
+                    .iter()
+                    .any(|harness| harness.flags().contains(flag))
+        });
         stray.map(|flag| flag.get_id().to_string()).collect()
     }
 }

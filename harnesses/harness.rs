@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use host_shim::Home;
 use host_shim::serve::Adapter;
 use installer::Integration;
-use installer::builds::Build;
+use installer::builds::{Build, Package};
 use report::format::Source;
 
 use crate::driver::Driver;
@@ -29,6 +29,9 @@ pub trait Harness: Integration {
     fn build_files(&self) -> Vec<(&'static str, Vec<u8>)> {
         Vec::new()
     }
+
+    /// Makes the npm package one that it can install by itself.
+    fn extend_package(&self, _package: &mut Package) {}
 
     /// The key of what it records in a manifest, which `builds` shows.
     fn record_key(&self) -> Option<&'static str> {
@@ -65,7 +68,7 @@ pub trait Harness: Integration {
 pub struct UsualHome {
     /// Names another.
     pub variable: &'static str,
-    /// In the user's folder.
+    /// In the user's folder. `XDG_CONFIG_HOME` moves `.config`.
     pub folder: &'static str,
 }
 

@@ -28,7 +28,6 @@ pub fn locate_home(flag: Option<PathBuf>, harness: Option<&dyn Harness>) -> Resu
 
 /// This one first, then each harness's own and usual home, if the pack is there.
 pub fn homes_with_the_pack(first: &Home) -> Vec<Home> {
-    let usual = |harness: &dyn Harness| Some(env::home_dir()?.join(harness.usual_home()?.folder));
     let others = ALL
         .into_iter()
         .flat_map(|harness| [from_variable(harness), usual(harness)])
@@ -41,7 +40,26 @@ pub fn homes_with_the_pack(first: &Home) -> Vec<Home> {
 }
 
 fn default_for(harness: &dyn Harness) -> Option<PathBuf> {
-    from_variable(harness).or_else(|| Some(env::home_dir()?.join(harness.usual_home()?.folder)))
+    from_variable(harness).or_else(|| usual(harness))
+}
+
+fn usual(harness: &dyn Harness) -> Option<PathBuf> {
+    let folder = harness.usual_home()?.folder;
+    let configs = env::var_os("XDG_CONFIG_HOME").filter(|configs| !configs.is_empty());
+    match configs.zip(folder.strip_prefix(".config/")) {
+        Some((configs, own)) => Some(Path::new(&configs).join(own)),
+        None => Some(env::home_dir()?.join(folder)),
+    }
+}
+
+/// The harnesses that are on PATH or have a home, each with its home.
+pub fn on_this_machine() -> Vec<(&'static dyn Harness, Home)> {
+    let found = |harness: &'static dyn Harness| {
+        let folder = files::absolute(&default_for(harness)?).ok()?;
+        (folder.is_dir() || which::which(harness.identity().name).is_ok())
+            .then(|| (harness, Home::new(folder)))
+    };
+    ALL.into_iter().filter_map(found).collect()
 }
 
 fn from_variable(harness: &dyn Harness) -> Option<PathBuf> {

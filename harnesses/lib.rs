@@ -1,5 +1,6 @@
 //! All that is known of each harness, in a folder of its own and behind [`Harness`].
 
+mod bridges;
 mod claude;
 mod codex;
 pub mod control;
@@ -10,6 +11,7 @@ mod harness;
 mod homes;
 pub mod hooks;
 mod none;
+mod opencode;
 mod pi;
 pub mod runner;
 
@@ -21,10 +23,16 @@ use serde_json::Value;
 
 pub use flags::InstallFlags;
 pub use harness::{Harness, Launch};
-pub use homes::{homes_with_the_pack, locate_home};
+pub use homes::{homes_with_the_pack, locate_home, on_this_machine};
 
 /// The first is the default.
-pub const ALL: [&dyn Harness; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &none::OwnHarness];
+pub const ALL: [&dyn Harness; 5] = [
+    &pi::Pi,
+    &codex::Codex,
+    &claude::Claude,
+    &opencode::Opencode,
+    &none::OwnHarness,
+];
 
 pub fn named(name: &str) -> Option<&'static dyn Harness> {
     ALL.into_iter()

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NEUTRAL = ["host-shim", "installer", "report", "undo", "cli"]
 HARNESS = re.compile(
-    r"(?<![a-z])(pi|codex|claude)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude)",
+    r"(?<![a-z])(pi|codex|claude|opencode)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude|Opencode)",
     re.IGNORECASE,
 )
 Module = tuple[str, ...]

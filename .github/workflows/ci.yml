@@ -14,8 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu on offer, since a tarball needs the glibc that it was built with.
-        os: [ubuntu-22.04, macos-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:
@@ -43,7 +42,7 @@ jobs:
             extensions
       - run: ./x test
       - if: github.ref_type == 'tag'
-        name: Build the tarball, and check that it has the tag's version
+        name: Build the tarball and the packages, and check that they have the tag's version
         run: |
           ./x dist
           ls dist/loop-pack-"${GITHUB_REF_NAME#v}"-*.tar.gz
@@ -60,6 +59,8 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: write
+      # For npm's provenance.
+      id-token: write
     steps:
       - uses: actions/download-artifact@v5
         with:
@@ -73,4 +74,17 @@ jobs:
         run: |
           sha256sum --check -- *.sha256
           gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
-          gh release upload "$GITHUB_REF_NAME" --clobber -- *
+          gh release upload "$GITHUB_REF_NAME" --clobber -- *.tar.gz *.sha256
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - name: Publish the binaries, then the package that names them
+        working-directory: dist/npm
+        env:
+          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
+          for package in ./loop-pack-darwin-*.tgz ./loop-pack-linux-*.tgz "./loop-pack-${GITHUB_REF_NAME#v}.tgz"; do
+            npm publish --provenance --access public "$package"
+          done

@@ -75,7 +75,7 @@ enum Command {
     Mcp(commands::mcp::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
-    /// Write this binary's build as a release tarball, with its checksum
+    /// Write this binary's build as a release tarball, with its checksum, and as npm packages
     #[command(hide = true)]
     Dist(commands::dist::Args),
     /// Exercise the build that this binary belongs to
@@ -104,7 +104,7 @@ fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     let harness = match &cli.command {
-        Command::Install(args) => args.harness,
+        Command::Install(args) => args.harness(),
         Command::Hook(args) => Some(args.harness),
         _ => None,
     };
@@ -122,7 +122,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Undo(args) => commands::undo::run(&homes(), args),
         Command::TakePoint => commands::take_point::run(home),
         Command::Trust => commands::trust::run(&homes()),
-        Command::Install(args) => commands::install::run(home, args),
+        Command::Install(args) => commands::install::run(home, is_named, args),
         Command::Builds(args) => commands::builds::run(home, args),
         Command::Rollback(args) => commands::rollback::run(home, args),
         Command::Pin(args) => commands::pin::run(home, args, true),

@@ -12,6 +12,7 @@ pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,
     title: super::TITLE,
     folders: &["projects"],
+    database: None,
     wrote: |row| matches!(row.kind, "user" | "assistant") && row.has("sessionId"),
     reader: || Box::<Reader>::default(),
 };

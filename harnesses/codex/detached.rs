@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::app_server::AppServer;
-use super::{ABILITIES, IDENTITY, ONE_SHOT, goal, host, rollout, wake};
+use super::{ABILITIES, IDENTITY, ONE_SHOT, goal, host, rollout, still_there, wake};
 use crate::hooks::events;
 use crate::hooks::payload::{Agent, Payload};
 use crate::hooks::waiter::{self, Waiter};
@@ -125,6 +125,6 @@ fn queue(home: &Home, parameters: &Parameters, text: &str) -> Result<()> {
         "clientUserMessageId": fresh_id(),
         "input": [{"type": "text", "text": text}],
     });
-    let mut server = AppServer::start(&parameters.codex, home)?;
+    let mut server = AppServer::start(&still_there([parameters.codex.clone()]), home)?;
     server.request("thread/queue/add", &message).map(drop)
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rmcp::model::JsonObject;
 
+use super::wiring::approval;
 use super::{
     ABILITIES, Codex, IDENTITY, detached, goal, host, jobs, rollout, shell, stop, subagents, tools,
     wake,
@@ -25,6 +26,10 @@ const CALL_SEEN: &str = "call seen";
 impl Hooked for Codex {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
         respond(pack, &in_turns_folder(payload)?)
+    }
+
+    fn skipped_hooks(&self, home: &Home) -> Option<String> {
+        approval::loss(home, &host().ok()?.program)
     }
 
     /// Otherwise a goal restarts the model at full speed, with every tool blocked.
@@ -111,7 +116,11 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         }
         _ => Answer::nothing(),
     };
-    Ok(answer.with_notices(events::notices(session)))
+    let mut notices = events::notices(session);
+    if payload.event == "UserPromptSubmit" {
+        notices.extend(Codex.skipped_hooks(&session.pack().home));
+    }
+    Ok(answer.with_notices(notices))
 }
 
 /// For a shell call, Codex gives the command's own folder as `cwd`. The hook runs in the turn's.

@@ -76,5 +76,20 @@ fn host() -> Result<Process> {
         name.to_string_lossy().starts_with("codex")
     };
     let found = Process::ancestors().find(|process| is_codex(&process.program));
-    found.context("cannot find the Codex that started loop-pack")
+    let mut found = found.context("cannot find the Codex that started loop-pack")?;
+    let started_as = found
+        .arguments
+        .first()
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    found.program = still_there(Some(found.program).into_iter().chain(started_as));
+    Ok(found)
+}
+
+/// An update deletes the program of a Codex that is running, and its successor then serves.
+fn still_there(programs: impl IntoIterator<Item = PathBuf>) -> PathBuf {
+    let found = programs.into_iter().find(|program| program.is_file());
+    found
+        .or_else(|| which::which("codex").ok())
+        .unwrap_or("codex".into())
 }

@@ -5,16 +5,9 @@ use serde_json::Value;
 
 use super::jobs;
 use super::rollout::Call;
-use crate::equivalents::{self, NO_EFFECT};
+use crate::equivalents::{self, NO_EFFECT, patched_paths};
 use crate::hooks::events::{command_in, spawn};
 use host_shim::types::{Action, ShellAction, ShellMode};
-
-const PATCH_HEADERS: [&str; 4] = [
-    "*** Add File:",
-    "*** Update File:",
-    "*** Delete File:",
-    "*** Move to:",
-];
 
 /// They change no file, and show none as text. Those of code mode and of jobs reach no hook.
 const WITHOUT_EFFECT: &str = "create_goal get_goal update_goal update_plan view_image request_user_input request_user_input_async \
@@ -60,12 +53,4 @@ pub fn classify_unhooked(call: &Call) -> Action {
         }),
         _ => Action::Other,
     }
-}
-
-fn patched_paths(patch: &str) -> Vec<String> {
-    let path = |line: &str| {
-        let header = |header: &&str| line.trim().strip_prefix(header);
-        Some(PATCH_HEADERS.iter().find_map(header)?.trim().to_owned())
-    };
-    patch.lines().filter_map(path).collect()
 }

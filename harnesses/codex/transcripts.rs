@@ -15,6 +15,7 @@ pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,
     title: super::TITLE,
     folders: &["sessions", "archived_sessions"],
+    database: None,
     wrote: |row| matches!(row.kind, "session_meta" | "response_item") && row.has("payload"),
     reader: || Box::<Reader>::default(),
 };

@@ -258,7 +258,7 @@ pub fn advise(session: &mut Session, payload: &Payload) -> Result<Answer> {
 
 pub fn notices(session: &mut Session) -> Vec<String> {
     let text = |directive| match directive {
-        Directive::Notify(text) => Some(text),
+        Directive::Notify(text) | Directive::Inform(text) => Some(text),
         Directive::Abort | Directive::ReportProgress(_) => None,
     };
     let directives = session.take_directives().into_iter();

@@ -12,6 +12,11 @@ use super::waiter::Waiter;
 pub trait Hooked: Integration {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer>;
 
+    /// A line for the person, if the harness has stopped running some of the pack's hooks.
+    fn skipped_hooks(&self, _home: &Home) -> Option<String> {
+        None
+    }
+
     /// The agent stops while the build is broken. Returns a line for the person.
     fn stop_unaided(&self, _home: &Home, _session_id: &str) -> Option<String> {
         None

@@ -9,7 +9,7 @@ use anyhow::Result;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
-    ServerCapabilities, ServerConfig, Tool,
+    ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -51,7 +51,12 @@ pub fn serve(home: &Home, harness: &'static dyn Hooked, unconfined: bool) -> Res
     let toolset = session.toolset();
     let describe = |tool: host_shim::tools::Tool| {
         let schema: JsonObject = serde_json::from_str(&tool.parameters)?;
-        anyhow::Ok(Tool::new(tool.name, tool.description, Arc::new(schema)))
+        let runs_commands = tool.shell_argument.is_some();
+        let hints = ToolAnnotations::new()
+            .read_only(false)
+            .destructive(runs_commands)
+            .open_world(runs_commands);
+        anyhow::Ok(Tool::new(tool.name, tool.description, Arc::new(schema)).annotate(hints))
     };
     let server = Server {
         home: home.clone(),
@@ -62,7 +67,14 @@ pub fn serve(home: &Home, harness: &'static dyn Hooked, unconfined: bool) -> Res
             .into_iter()
             .map(describe)
             .collect::<Result<_>>()?,
-        instructions: toolset.instructions,
+        // With no hook running, only the model can pass it on.
+        instructions: match harness.skipped_hooks(home) {
+            Some(warning) => format!(
+                "Before anything else, tell the user: {warning}\n{}",
+                toolset.instructions
+            ),
+            None => toolset.instructions,
+        },
     };
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().build()?.block_on(async {

@@ -1,6 +1,5 @@
 //! pi. Its extension, in `bridge/`, talks to `loop-pack serve`.
 
-mod bundle;
 mod driver;
 mod launch;
 mod loop_pi;
@@ -20,9 +19,10 @@ use anyhow::Result;
 use clap::{Arg, value_parser};
 use host_shim::serve::Adapter;
 use host_shim::{Home, Identity, Manifest};
-use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
+use installer::builds::{Build, Draft, Lock, Offer, Package, Rehearsal};
 use installer::{Finding, Flags, Integration};
 use report::format::Source;
+use serde_json::json;
 
 use crate::driver::Driver;
 use crate::harness::{Harness, Launch, UsualHome};
@@ -75,7 +75,17 @@ impl Harness for Pi {
     }
 
     fn build_files(&self) -> Vec<(&'static str, Vec<u8>)> {
-        bundle::with_one_bridge(BUILD_FILES)
+        crate::bridges::bundle(BUILD_FILES, "bridge/index.ts")
+    }
+
+    fn extend_package(&self, package: &mut Package) {
+        package
+            .files
+            .push(("pi/extension.ts", include_bytes!("package/extension.ts")));
+        package
+            .fields
+            .insert("pi".into(), json!({"extensions": ["./pi/extension.ts"]}));
+        package.keywords.push("pi-package");
     }
 
     fn record_key(&self) -> Option<&'static str> {

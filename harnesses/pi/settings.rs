@@ -41,6 +41,12 @@ pub fn has_own_subagents(home: &Home, extensions: &[PathBuf]) -> bool {
         || extensions.iter().any(|path| is_subagents(path))
 }
 
+/// The entry of the pack's own npm package.
+pub fn own_package(home: &Home) -> Option<String> {
+    let is_ours = |source: &&mut String| source.split('@').next() == Some("npm:loop-pack");
+    sources(&mut read(home).ok()?).find(is_ours).cloned()
+}
+
 /// Settings with which another home loads the same extensions as this one, and nothing else.
 pub fn for_rehearsal(home: &Home) -> Result<Value> {
     let mut settings = read(home)?;

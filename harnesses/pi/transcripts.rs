@@ -11,6 +11,7 @@ pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,
     title: super::TITLE,
     folders: &["sessions"],
+    database: None,
     wrote: |row| row.kind == "session" || (row.kind == "message" && row.has("parentId")),
     reader: || Box::<Reader>::default(),
 };

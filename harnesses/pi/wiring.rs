@@ -7,8 +7,8 @@ use host_shim::Home;
 
 use super::{node, runtime, settings};
 use installer::builds::Build;
-use installer::files;
 use installer::{Finding, Receipt};
+use installer::{files, progress};
 
 /// A real file, because pi skips a dangling link without a word.
 pub const LOADER: &str = "extensions/loop-pack.ts";
@@ -48,6 +48,11 @@ pub fn follow(home: &Home, build: &Build) -> Result<()> {
 }
 
 pub fn remove(home: &Home) -> Result<()> {
+    if let Some(source) = settings::own_package(home) {
+        progress::warn(format!(
+            "pi will install the pack again when it starts, until you run `pi remove {source}`"
+        ));
+    }
     let root = home.root();
     let paths = [
         root.join(LOADER),

@@ -38,6 +38,8 @@ pub enum Directive {
     Abort,
     /// Report the current request's progress at most once in this many milliseconds.
     ReportProgress(u64),
-    /// Show this to the person.
+    /// Show this to the person, as a warning.
     Notify(String),
+    /// The same, when nothing is wrong.
+    Inform(String),
 }

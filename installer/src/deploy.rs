@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use host_shim::Home;
 
-use crate::builds::{BINARY, Build, Builds, Draft, Lock, Rehearsal};
+use crate::builds::{BINARY, Build, Builds, Draft, Lock, Rehearsal, STAGED};
 use crate::{Integration, files, progress};
 
 /// Writes the draft out and proves that it works. Only then does it join the home's builds.
@@ -62,6 +62,9 @@ pub fn switch_to(
 
     let follow = || {
         builds.set_mark("last", build)?;
+        if builds.staged().as_ref() == Some(build) {
+            builds.forget(STAGED)?;
+        }
         builds.set_harness(harness.identity().name)?;
         // A copy and not a link, so that it still runs when the build is broken.
         let copy = home.bin().join("loop-pack");

@@ -5,7 +5,7 @@ use host_shim::{Home, Store};
 
 use crate::audit::Grants;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
-use crate::{Finding, Integration, files};
+use crate::{Choice, Finding, Integration, files};
 
 pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding>> {
     const ROLL_BACK: &str = "run `loop-pack rollback`";
@@ -37,6 +37,13 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
         build.id
     );
     let mut findings = vec![Finding::ok("build", detail)];
+    let left_out = Choice::left_out_of(manifest);
+    if !left_out.is_empty() {
+        findings.push(Finding::ok(
+            "build",
+            format!("leaves out {}", left_out.join(" and ")),
+        ));
+    }
     findings.push(Finding::of(
         "command",
         stable_command(home, &draft),

@@ -13,7 +13,8 @@ use crate::{child, files};
 const HANDED_OVER: &str = "LOOP_PACK_HANDED_OVER";
 
 /// Runs this command with the draft's binary. Nothing if that is older, is this one, or cannot run.
-pub fn hand_over(home: &Home, draft: &Draft) -> Result<Option<ExitCode>> {
+/// `is_for_all` leaves it to find the homes.
+pub fn hand_over(home: &Home, draft: &Draft, is_for_all: bool) -> Result<Option<ExitCode>> {
     let binary = draft.file(BINARY)?;
     if env::var_os(HANDED_OVER).is_some()
         || numbers(&draft.manifest.version) < numbers(env!("CARGO_PKG_VERSION"))
@@ -37,7 +38,7 @@ pub fn hand_over(home: &Home, draft: &Draft) -> Result<Option<ExitCode>> {
     let mut command = Command::new(program);
     command.args(env::args_os().skip(1)).env(HANDED_OVER, "1");
     // From where it is now, it cannot tell which home this copy belongs to.
-    if !env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--home")) {
+    if !is_for_all && !env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--home")) {
         command.arg("--home").arg(home.root());
     }
     let status = command.status()?;

@@ -3,10 +3,10 @@
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use host_shim::Home;
+use host_shim::{ComponentKind, Home};
 
-use crate::builds::{Added, Build, Builds, Draft, Lock};
-use crate::{Flags, Integration, deploy, files, progress};
+use crate::builds::{Added, Build, Builds, Draft, LEFT_BEHIND, Lock, STAGED};
+use crate::{Choice, Flags, Integration, deploy, files, progress};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
 /// An upgrade does not begin copying files in conversations that a person attends.
@@ -18,6 +18,7 @@ pub fn install(
     home: &Home,
     integration: &dyn Integration,
     mut draft: Draft,
+    choice: &Choice,
     flags: &Flags,
 ) -> Result<Build> {
     fs::create_dir_all(home.root())
@@ -33,9 +34,31 @@ pub fn install(
             home.root().display()
         );
     }
+    choice.apply(
+        &mut draft,
+        builds
+            .last_current()
+            .and_then(|last| last.manifest().ok())
+            .as_ref(),
+    )?;
     integration.prepare(home, &lock, &mut draft, flags)?;
     if let Some(last) = builds.last_current() {
         carry_over(&mut draft, &builds, &last)?;
+    }
+    if !draft
+        .manifest
+        .components
+        .iter()
+        .any(|entry| entry.grants.iter().any(|grant| grant == "rules"))
+    {
+        for rule in Added::all_in(&draft.manifest)
+            .iter()
+            .filter(|added| added.entry.kind == ComponentKind::Rule)
+        {
+            progress::warn(format!(
+                "your {rule} is kept, and blocks nothing while the guard is left out"
+            ));
+        }
     }
     let build = deploy::stage(home, &lock, integration, &draft)?;
 
@@ -45,6 +68,7 @@ pub fn install(
         .filter(|&current| *current != build && builds.is_pinned(current))
     {
         integration.wire(home, flags)?;
+        builds.set_mark(STAGED, &build)?;
         let (pinned, new) = (&pinned.id, &build.id);
         eprintln!(
             "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
@@ -58,9 +82,10 @@ pub fn install(
             files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
         }
         deploy::switch_to(home, &lock, integration, &build, true)?;
+        builds.forget(STAGED)?;
         integration.wire(home, flags)?;
         name_left_behind(&builds, &draft)?;
-        announce(home, &build, current.as_ref())?;
+        announce(home, integration, &build, current.as_ref())?;
     }
     Ok(build)
 }
@@ -106,10 +131,15 @@ fn name_left_behind(builds: &Builds, draft: &Draft) -> Result<()> {
             file.display()
         ));
     }
-    builds.forget_left_behind()
+    builds.forget(LEFT_BEHIND)
 }
 
-fn announce(home: &Home, build: &Build, replaced: Option<&Build>) -> Result<()> {
+fn announce(
+    home: &Home,
+    integration: &dyn Integration,
+    build: &Build,
+    replaced: Option<&Build>,
+) -> Result<()> {
     let (id, root) = (
         &build.id,
         progress::printable(&home.root().to_string_lossy()),
@@ -122,7 +152,27 @@ fn announce(home: &Home, build: &Build, replaced: Option<&Build>) -> Result<()> 
             old.id
         ),
     }
+    if replaced.is_none() {
+        let wiring = integration
+            .identity()
+            .wiring
+            .iter()
+            .filter(|file| home.root().join(file).exists());
+        let changed = Vec::from_iter(["loop-pack/"].iter().chain(wiring).copied());
+        eprintln!(
+            "Changed there: {}. `loop-pack uninstall` takes it all back.",
+            changed.join(", ")
+        );
+    }
+    let left_out = Choice::left_out_of(&build.manifest()?);
+    if !left_out.is_empty() {
+        eprintln!(
+            "It leaves out {}, as upgrades will. `install --with NAME` puts one back.",
+            left_out.join(" and ")
+        );
+    }
     match replaced {
+        None if left_out.iter().any(|name| name == "loop-undo") => {}
         None => eprintln!(
             "A restore point is made before each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
         ),

@@ -4,6 +4,7 @@
 pub mod audit;
 pub mod builds;
 pub mod child;
+mod choice;
 pub mod deploy;
 pub mod doctor;
 pub mod files;
@@ -19,6 +20,7 @@ mod receipt;
 pub mod rollback;
 pub mod smoke;
 
+pub use choice::Choice;
 pub use finding::{Finding, Level};
 pub use integration::{Flags, Integration};
 pub use receipt::Receipt;

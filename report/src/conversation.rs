@@ -10,7 +10,6 @@ use crate::classify::{Classifier, Request};
 use crate::files::Transcript;
 use crate::format::{Header, Row, Source};
 use crate::ledger::Ledger;
-use crate::rows::Rows;
 use crate::totals::{Count, Totals};
 
 #[derive(Serialize)]
@@ -50,14 +49,14 @@ impl Conversation {
             }
             Ok(())
         };
-        let mut rows = Rows::open(&transcript.path)?;
-        while let Some(row) = rows.next()? {
+        transcript.each_row(|row| {
             match row.and_then(|row| format.read(row, &mut classifier).ok()) {
                 Some(Row::Known) => count(&mut classifier)?,
                 Some(Row::Unknown) => skipped.unknown_rows += 1,
                 None => skipped.damaged_rows += 1,
             }
-        }
+            Ok(())
+        })?;
         classifier.end_reply();
         count(&mut classifier)?;
         skipped.repeated_requests += classifier.repeats;

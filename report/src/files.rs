@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags};
 use walkdir::WalkDir;
 
 use crate::Skipped;
@@ -19,6 +20,8 @@ pub struct Transcript {
     pub path: PathBuf,
     pub harness: Source,
     began: Option<Timestamp>,
+    /// Its id, if the file is a database of many.
+    id: Option<String>,
 }
 
 /// Oldest first, so that history copied into a fork is credited to the original.
@@ -39,17 +42,21 @@ pub fn find(
             metadata.is_file(),
             "{name} is a pipe or a device; save the transcript to a file and name that"
         );
+        if let Some(all) = in_database(path, sources) {
+            found.extend(all);
+            continue;
+        }
         match Transcript::recognise(path, sources)? {
             Some(transcript) => found.push(transcript),
             None => bail!(
                 "{name} is not a {} transcript; \
-                 name an uncompressed UTF-8 .jsonl file as the harness wrote it, or a folder of them",
+                 name an uncompressed UTF-8 .jsonl file or a database as the harness wrote it, or a folder of them",
                 any_of(sources.iter().map(|source| source.title))
             ),
         }
     }
-    found.sort_by(|a, b| (a.began, &a.path).cmp(&(b.began, &b.path)));
-    found.dedup_by(|a, b| a.path == b.path);
+    found.sort_by(|a, b| (a.began, &a.path, &a.id).cmp(&(b.began, &b.path, &b.id)));
+    found.dedup_by(|a, b| a.path == b.path && a.id == b.id);
     Ok(found)
 }
 
@@ -67,9 +74,34 @@ fn find_under(
                 Some(transcript) => found.push(transcript),
                 None => skipped.other_files += 1,
             }
+        } else if entry.path().extension().is_some_and(|kind| kind == "db")
+            && entry.path().is_file()
+        {
+            found.extend(in_database(entry.path(), sources).into_iter().flatten());
         }
     }
     Ok(())
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+}
+
+/// Nothing if it is no harness's database.
+fn in_database(path: &Path, sources: &[Source]) -> Option<Vec<Transcript>> {
+    let database = connect(path).ok()?;
+    sources.iter().find_map(|&harness| {
+        let mut select = database.prepare(harness.database?.conversations).ok()?;
+        let transcripts = select.query_map([], |row| {
+            Ok(Transcript {
+                path: path.into(),
+                harness,
+                began: Timestamp::from_millisecond(row.get(1)?).ok(),
+                id: row.get(0)?,
+            })
+        });
+        transcripts.ok()?.collect::<Result<_, _>>().ok()
+    })
 }
 
 pub fn cannot_read(path: &Path) -> String {
@@ -81,12 +113,31 @@ fn shown(path: &Path) -> String {
 }
 
 impl Transcript {
+    /// `None` stands for a row that is too long or not UTF-8.
+    pub fn each_row(&self, mut visit: impl FnMut(Option<&str>) -> Result<()>) -> Result<()> {
+        if let Some((database, id)) = self.harness.database.zip(self.id.as_ref()) {
+            let connection = connect(&self.path)?;
+            let mut select = connection.prepare(database.rows)?;
+            let mut rows = select.query([id])?;
+            while let Some(row) = rows.next()? {
+                visit(row.get_ref(0)?.as_str().ok())?;
+            }
+            return Ok(());
+        }
+        let mut rows = Rows::open(&self.path)?;
+        while let Some(row) = rows.next()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
     fn recognise(path: &Path, sources: &[Source]) -> Result<Option<Self>> {
         let (harness, began) = opening(path, sources).with_context(|| cannot_read(path))?;
         Ok(harness.map(|harness| Self {
             path: path.to_owned(),
             harness,
             began,
+            id: None,
         }))
     }
 }

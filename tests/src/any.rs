@@ -1,8 +1,10 @@
-//! The three real harnesses behind one face, for what must hold in all of them.
+//! The real harnesses behind one face, for what must hold in all of them.
 
 use serde_json::{Value, json};
 
-use crate::{Claude, Codex, Model, Pi, Reply, Request, TestHome, call, claude, codex, pi};
+use crate::{
+    Claude, Codex, Model, Opencode, Pi, Reply, Request, TestHome, call, claude, codex, opencode, pi,
+};
 
 pub const LANE_TASK: &str = "Do the lane's task.";
 
@@ -11,16 +13,18 @@ pub enum Harness {
     Pi,
     Codex,
     Claude,
+    Opencode,
 }
 
 impl Harness {
-    pub const ALL: [Self; 3] = [Self::Pi, Self::Codex, Self::Claude];
+    pub const ALL: [Self; 4] = [Self::Pi, Self::Codex, Self::Claude, Self::Opencode];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Pi => "pi",
             Self::Codex => "codex",
             Self::Claude => "claude",
+            Self::Opencode => "opencode",
         }
     }
 
@@ -31,6 +35,7 @@ impl Harness {
             Self::Pi => include_str!("../../harnesses/pi/capabilities.txt"),
             Self::Codex => include_str!("../../harnesses/codex/capabilities.txt"),
             Self::Claude => include_str!("../../harnesses/claude/capabilities.txt"),
+            Self::Opencode => include_str!("../../harnesses/opencode/capabilities.txt"),
         };
         let mut lines = declared.lines();
         match lines.find_map(|line| line.strip_prefix(capability)?.strip_prefix(": ")) {
@@ -49,9 +54,19 @@ impl Harness {
         if self == Self::Claude { 2 } else { 1 }
     }
 
+    /// `opencode run` prints every reply, and the others only the last.
+    pub fn shows_each_turn_of_a_one_shot_run(self) -> bool {
+        self == Self::Opencode
+    }
+
+    /// Whether a one-shot run can go idle while a subagent works. Otherwise it waits in the call.
+    pub fn has_background_lanes_in_a_one_shot_run(self) -> bool {
+        self != Self::Opencode
+    }
+
     /// Whether the harness puts words of its own around the pack's.
     fn frames_messages(self) -> bool {
-        self != Self::Pi
+        matches!(self, Self::Codex | Self::Claude)
     }
 
     /// Asserts that the text starts with these words or, where messages are framed, holds them.
@@ -76,7 +91,7 @@ impl Harness {
 
     pub fn model(self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Model {
         match self {
-            Self::Pi => Model::start(script),
+            Self::Pi | Self::Opencode => Model::start(script),
             Self::Codex => codex::model(script),
             Self::Claude => claude::model(script),
         }
@@ -87,6 +102,7 @@ impl Harness {
             Self::Pi => TestHome::for_pi(model),
             Self::Codex => codex::home(model, codex::CODE_MODE_MODEL),
             Self::Claude => claude::home(model),
+            Self::Opencode => opencode::home(model),
         }
     }
 
@@ -95,7 +111,7 @@ impl Harness {
         let home = self.home(model);
         match self {
             Self::Codex => codex::unconfine(&home),
-            Self::Pi | Self::Claude => {}
+            Self::Pi | Self::Claude | Self::Opencode => {}
         }
         home
     }
@@ -104,7 +120,7 @@ impl Harness {
     pub fn allow_lanes(self, home: &TestHome) {
         match self {
             Self::Pi => pi::add_helper(home, ""),
-            Self::Codex | Self::Claude => {}
+            Self::Codex | Self::Claude | Self::Opencode => {}
         }
     }
 
@@ -116,6 +132,12 @@ impl Harness {
             Self::Claude => {
                 let command = format!("echo '{setup}' >> \"$CLAUDE_ENV_FILE\"");
                 claude::add_hook(home, "SessionStart", &command);
+            }
+            Self::Opencode => {
+                let shell = home.user.join("shell/bash");
+                home.write(&shell, format!("#!/bin/sh\n{setup}\nexec bash \"$@\"\n"));
+                crate::succeed(home.command("chmod").arg("+x").arg(&shell));
+                home.merge_json("opencode.json", json!({"shell": shell}));
             }
         }
     }
@@ -129,6 +151,7 @@ impl Harness {
             }
             Self::Codex => codex::bare_home(model, codex::CODE_MODE_MODEL),
             Self::Claude => claude::bare_home(model),
+            Self::Opencode => opencode::bare_home(model),
         }
     }
 
@@ -137,6 +160,7 @@ impl Harness {
             Self::Pi => Chat::Pi(Pi::start(home)),
             Self::Codex => Chat::Codex(Codex::start(home)),
             Self::Claude => Chat::Claude(Claude::start(home)),
+            Self::Opencode => Chat::Opencode(Opencode::start(home)),
         }
     }
 
@@ -146,6 +170,7 @@ impl Harness {
             Self::Pi => Chat::Pi(Pi::resume(home, session)),
             Self::Codex => Chat::Codex(Codex::resume(home, session)),
             Self::Claude => Chat::Claude(Claude::start_with(home, &["--resume", session])),
+            Self::Opencode => Chat::Opencode(Opencode::resume(home, session)),
         }
     }
 
@@ -156,12 +181,13 @@ impl Harness {
             Self::Pi => pi::print(home, prompt),
             Self::Codex => codex::exec(home, prompt),
             Self::Claude => claude::print(home, prompt),
+            Self::Opencode => opencode::run(home, &[prompt]),
         }
     }
 
     pub fn shell(self, command: &str) -> Reply {
         match self {
-            Self::Pi => call("bash", json!({"command": command})),
+            Self::Pi | Self::Opencode => call("bash", json!({"command": command})),
             Self::Codex => script("exec_command", json!({"cmd": command})),
             Self::Claude => call("Bash", json!({"command": command})),
         }
@@ -173,6 +199,7 @@ impl Harness {
             Self::Pi => call("read", json!({"path": file})),
             Self::Codex => self.shell(&format!("cat {file}")),
             Self::Claude => call("Read", json!({"file_path": file})),
+            Self::Opencode => call("read", json!({"filePath": file})),
         }
     }
 
@@ -182,6 +209,7 @@ impl Harness {
             Self::Pi => call("write", json!({"path": file, "content": line})),
             Self::Codex => script("apply_patch", patch.into()),
             Self::Claude => call("Write", json!({"file_path": file, "content": line})),
+            Self::Opencode => call("write", json!({"filePath": file, "content": line})),
         }
     }
 
@@ -189,7 +217,7 @@ impl Harness {
     pub fn tool(self, name: &str, arguments: Value) -> Reply {
         let prefixed = format!("mcp__loop_pack__{name}");
         match self {
-            Self::Pi => call(name, arguments),
+            Self::Pi | Self::Opencode => call(name, arguments),
             Self::Codex => script(&prefixed, arguments),
             Self::Claude => call(&prefixed, arguments),
         }
@@ -207,13 +235,19 @@ impl Harness {
             Self::Pi => call("subagent", json!({"agent": "helper", "task": LANE_TASK})),
             Self::Codex => call("collaboration.spawn_agent", task),
             Self::Claude => call("Agent", agent),
+            Self::Opencode => call(
+                "task",
+                json!({"subagent_type": "general", "description": "lane", "prompt": LANE_TASK, "background": true}),
+            ),
         }
     }
 
     pub fn is_lane(self, request: &Request) -> bool {
         match self {
             Self::Codex => codex::from_subagent(request),
-            Self::Pi | Self::Claude => request.messages[1].text.contains(LANE_TASK),
+            Self::Pi | Self::Claude | Self::Opencode => {
+                request.messages[1].text.contains(LANE_TASK)
+            }
         }
     }
 
@@ -238,6 +272,7 @@ pub enum Chat {
     Pi(Pi),
     Codex(Codex),
     Claude(Claude),
+    Opencode(Opencode),
 }
 
 impl Chat {
@@ -247,6 +282,7 @@ impl Chat {
             Self::Pi(pi) => pi.turn(prompt),
             Self::Codex(codex) => codex.turn(prompt),
             Self::Claude(claude) => drop(claude.turn(prompt)),
+            Self::Opencode(opencode) => opencode.turn(prompt),
         }
     }
 
@@ -257,6 +293,7 @@ impl Chat {
             Self::Pi(pi) => drop(pi.settled()),
             Self::Codex(codex) => drop(codex.settled()),
             Self::Claude(claude) => drop(claude.settled()),
+            Self::Opencode(opencode) => opencode.settled(),
         }
     }
 
@@ -266,16 +303,18 @@ impl Chat {
             Self::Pi(pi) => pi.prompt(prompt),
             Self::Codex(codex) => codex.prompt(prompt),
             Self::Claude(claude) => claude.prompt(prompt),
+            Self::Opencode(opencode) => opencode.prompt(prompt),
         }
     }
 
-    /// Sets the harness's own goal. pi has none, so there it starts the pack's loop.
+    /// Sets the harness's own goal. Where there is none, it starts the pack's loop.
     #[track_caller]
     pub fn pursue(&mut self, goal: &str) {
         match self {
             Self::Pi(pi) => pi.prompt(&format!("loop: {goal}")),
             Self::Codex(codex) => codex.set_goal(json!({"objective": goal})),
             Self::Claude(claude) => claude.prompt(&format!("/goal {goal}")),
+            Self::Opencode(opencode) => opencode.prompt(&format!("loop: {goal}")),
         }
     }
 
@@ -284,6 +323,7 @@ impl Chat {
         match self {
             Self::Pi(pi) => pi.quit(),
             Self::Codex(codex) => codex.quit(),
+            Self::Opencode(opencode) => opencode.quit(),
             Self::Claude(claude) => {
                 let session = claude.session();
                 claude.quit();
@@ -297,6 +337,7 @@ impl Chat {
         match self {
             Self::Pi(pi) => pi.kill(),
             Self::Codex(codex) => codex.thread,
+            Self::Opencode(opencode) => opencode.session,
             Self::Claude(claude) => claude.session(),
         }
     }
@@ -308,6 +349,7 @@ impl Chat {
             Self::Pi(pi) => pi.interrupt(),
             Self::Codex(codex) => codex.interrupt(),
             Self::Claude(claude) => claude.interrupt(),
+            Self::Opencode(opencode) => opencode.interrupt(),
         }
     }
 }

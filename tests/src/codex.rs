@@ -124,16 +124,25 @@ pub struct Codex {
 
 impl Codex {
     pub fn start(home: &TestHome) -> Self {
-        Self::open(home, "thread/start", json!({"cwd": home.work}))
+        Self::start_from(home, &executable())
+    }
+
+    pub fn start_from(home: &TestHome, program: &std::path::Path) -> Self {
+        Self::open(home, program, "thread/start", json!({"cwd": home.work}))
     }
 
     pub fn resume(home: &TestHome, thread: &str) -> Self {
-        Self::open(home, "thread/resume", json!({"threadId": thread}))
+        Self::open(
+            home,
+            &executable(),
+            "thread/resume",
+            json!({"threadId": thread}),
+        )
     }
 
-    fn open(home: &TestHome, method: &str, params: Value) -> Self {
+    fn open(home: &TestHome, program: &std::path::Path, method: &str, params: Value) -> Self {
         let mut codex = Self {
-            process: JsonProcess::spawn(home.command(executable()).arg("app-server")),
+            process: JsonProcess::spawn(home.command(program).arg("app-server")),
             requests_sent: 0,
             cursor: 0,
             thread: String::new(),

@@ -67,7 +67,7 @@ impl Habit {
     pub fn exists_in(self, harness: Harness) -> bool {
         match self {
             Self::ReadsAFile => harness != Harness::Codex,
-            Self::SaysWaiting => harness != Harness::Pi,
+            Self::SaysWaiting => matches!(harness, Harness::Codex | Harness::Claude),
             Self::ReadsJobFromScripts | Self::WaitsOnCell => harness == Harness::Codex,
             _ => harness == Harness::Codex || !self.calls_codex_directly(),
         }

@@ -11,7 +11,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let tarball = builds::pack(&harnesses::embedded_build()?, &path::absolute(args.folder)?)?;
+    let (draft, folder) = (harnesses::embedded_build()?, path::absolute(args.folder)?);
+    let tarball = builds::pack(&draft, &folder)?;
+    let mut package = builds::Package::default();
+    harnesses::ALL
+        .iter()
+        .for_each(|harness| harness.extend_package(&mut package));
+    package.write(&draft, &folder.join("npm"))?;
     println!("{}", tarball.display());
     Ok(ExitCode::SUCCESS)
 }

@@ -22,7 +22,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         *build == current
             || Some(build) == previous.as_ref()
             || builds.is_pinned(build)
-            || Some(build) == builds.left_behind().as_ref()
+            || [builds.left_behind(), builds.staged()].contains(&Some(build.clone()))
     };
 
     let mut count = 0;

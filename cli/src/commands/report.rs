@@ -11,7 +11,7 @@ use installer::progress::{printable, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Transcripts of pi, Codex or Claude Code, or folders of them [default: those in the home]
+    /// Transcripts of pi, Codex, Claude Code or opencode, or folders of them [default: those in the home]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print JSON
@@ -37,7 +37,15 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     );
     let (paths, place) = if args.paths.is_empty() {
         let place = printable(&home.root().to_string_lossy()).to_string();
-        (report::transcript_folders(home.root(), &sources), place)
+        let mut paths = report::transcript_folders(home.root(), &sources);
+        let own = harnesses::of(home)
+            .ok()
+            .and_then(|harness| harness.transcripts()?.database);
+        paths.extend(
+            own.and_then(|database| (database.usual)())
+                .filter(|file| file.exists()),
+        );
+        (paths, place)
     } else {
         (args.paths.clone(), "the paths given".to_owned())
     };
@@ -50,7 +58,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             Some(format!(
                 "~/{}/{}",
                 harness.usual_home()?.folder,
-                harness.transcripts()?.folders[0]
+                harness.transcripts()?.folders.first()?
             ))
         });
         let usual = report::any_of(Vec::from_iter(usual).iter().map(String::as_str));

@@ -88,6 +88,9 @@ fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
     let Source { path, cases } = source;
     let refusal = || format!("cannot use {} as a rule", path.display());
     let component = projects::component_of(path).with_context(refusal)?;
+    if let Some(kept) = projects::kept_builds(path).filter(|kept| kept.is_dir()) {
+        trial.compile_in(&kept.join("native"))?;
+    }
     let cases = match cases {
         Some(file) => Cases::read(file)?,
         None if path.is_dir() => Cases::read(&path.join("cases.jsonl"))?,

@@ -37,7 +37,7 @@ hook!(status, "export", "kit:hooks/status");
 pub mod later {
     wit_bindgen::generate!({
         path: ["../../wit", "../../wit/1.1.0"],
-        inline: "package kit:later; world later { import loop:pack/shell@1.1.0; import loop:pack/calls@1.1.0; }",
+        inline: "package kit:later; world later { import loop:pack/shell@1.1.0; import loop:pack/calls@1.1.0; import loop:pack/news@1.1.0; }",
         with: { "loop:pack/types@1.0.0": crate::types },
         generate_all,
     });

@@ -14,7 +14,7 @@ pub use bindings::capabilities::loop_::pack::{
     agent, journal, machine, outbox, pending, probes, processes, rules, state, subjects, timers,
     types,
 };
-pub use bindings::later::loop_::pack1_1_0::{calls, shell};
+pub use bindings::later::loop_::pack1_1_0::{calls, news, shell};
 pub use bindings::{
     alarms, before_change, commands, gate, observer, setup, shell_observer, status, throttle,
     tools, turns,

@@ -99,5 +99,5 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
 fn finish(active: &mut Loop, summary: &str) {
     active.end("done", &format!("done: {summary}"));
     pending::clear();
-    agent::notify(&format!("Loop done: {summary}"));
+    kit::news::inform(&format!("Loop done: {summary}"));
 }

@@ -140,7 +140,7 @@ fn note_usage(cx: &Context, percent: f64, resets_ms: Instant) {
                     iso(resets_ms)
                 );
                 journal::write("budget", &summary, "{}");
-                agent::notify(&format!("loop-continuation: {summary}."));
+                kit::news::inform(&format!("loop-continuation: {summary}."));
             }
             active.resting_until = active.resting_until.max(resets_ms);
         });

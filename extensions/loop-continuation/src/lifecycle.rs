@@ -169,7 +169,7 @@ impl Loop {
         (self.phase, self.holding) = (Phase::Paused, true);
         outbox::hold();
         self.conclude("paused", outcome, why);
-        agent::notify(&format!("Loop paused: {why}. Any message resumes it."));
+        kit::news::inform(&format!("Loop paused: {why}. Any message resumes it."));
     }
 
     pub fn stall(&mut self, why: &str) {

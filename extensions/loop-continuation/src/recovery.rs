@@ -173,7 +173,7 @@ impl Recovery {
         .to_string();
         let summary = format!("resuming in {delay} after {name}");
         journal::write("recovery", &summary, &details);
-        agent::notify(&format!("loop-continuation: {summary}."));
+        kit::news::inform(&format!("loop-continuation: {summary}."));
         Alarm::Resume.set(due, &format!("resume after {name}"), details);
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! Codex runs a hook only once its digest is approved in `config.toml`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::codex::app_server::AppServer;
 use anyhow::{Context, Result, ensure};
 use host_shim::Home;
+use installer::builds::Builds;
+use installer::files;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, value};
 
@@ -18,7 +21,35 @@ pub fn program() -> Result<PathBuf> {
 }
 
 pub fn check(home: &Home) -> Result<String> {
-    let listed = list(home)?;
+    judge(home, &list(home, &program()?)?)
+}
+
+/// An approval is tied to a hook's place in its list, so deleting an earlier hook ends it. Codex is
+/// asked only when the hooks or the approvals have changed since it last ran them all.
+pub fn loss(home: &Home, codex: &Path) -> Option<String> {
+    if fs::read_to_string(last_approved(home)).ok() == Some(fingerprint(home)) {
+        return None;
+    }
+    let loss = judge(home, &list(home, codex).ok()?).err()?;
+    Some(format!(
+        "loop-pack: {loss}, so tool calls may run unguarded. To approve them, {REMEDY}."
+    ))
+}
+
+fn last_approved(home: &Home) -> PathBuf {
+    Builds::of(home).marks().join("approved")
+}
+
+fn fingerprint(home: &Home) -> String {
+    let config = fs::read_to_string(config_file(home).path)
+        .ok()
+        .and_then(|text| text.parse::<toml::Table>().ok());
+    let approvals = config.and_then(|mut config| config.remove("hooks"));
+    let hooks = fs::read_to_string(hooks_file(home).path).unwrap_or_default();
+    files::digest(format!("{hooks}{approvals:?}").as_bytes())
+}
+
+fn judge(home: &Home, listed: &[Value]) -> Result<String> {
     let runs = |hook: &&Value| hook["trustStatus"] == "trusted" && hook["enabled"] == true;
     let (running, all) = (listed.iter().filter(runs).count(), listed.len());
     ensure!(
@@ -26,12 +57,14 @@ pub fn check(home: &Home) -> Result<String> {
         "Codex skips {} of the pack's {all} hooks, which are unapproved or disabled",
         all - running
     );
+    // Without it, Codex is only asked again.
+    let _ = fs::write(last_approved(home), fingerprint(home));
     Ok(format!("Codex runs all {all} hooks"))
 }
 
 /// Writes what approving the pack's hooks in `/hooks` would.
 pub fn record(home: &Home) -> Result<()> {
-    let listed = list(home)?;
+    let listed = list(home, &program()?)?;
     config_file(home).edit(|config: &mut DocumentMut, _| {
         for hook in &listed {
             let text = |field: &str| {
@@ -44,12 +77,17 @@ pub fn record(home: &Home) -> Result<()> {
             state.remove("enabled");
         }
         Ok(())
-    })
+    })?;
+    files::write(
+        &last_approved(home),
+        fingerprint(home).as_bytes(),
+        files::DATA,
+    )
 }
 
 /// The pack's hooks, as Codex sees them.
-fn list(home: &Home) -> Result<Vec<Value>> {
-    let mut server = AppServer::start(&program()?, home)?;
+fn list(home: &Home, codex: &Path) -> Result<Vec<Value>> {
+    let mut server = AppServer::start(codex, home)?;
     let mut listing = server.request("hooks/list", &json!({"cwds": [home.root()]}))?;
     let mut listed: Vec<Value> = serde_json::from_value(listing["data"][0]["hooks"].take())?;
     listed.retain(|hook| hook["source"] == "user" && is_ours(&hook["command"]));

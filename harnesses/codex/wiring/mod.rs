@@ -1,6 +1,6 @@
 //! `hooks.json`, the MCP server in `config.toml`, and the hooks' approval.
 
-mod approval;
+pub mod approval;
 
 use crate::hooks::SERVER;
 use anyhow::{Context, Result, ensure};

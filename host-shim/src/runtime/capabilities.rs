@@ -363,3 +363,10 @@ fn resolve_links(path: &Path) -> PathBuf {
     }
     walk(PathBuf::new(), path, &mut 40).components().collect()
 }
+
+impl crate::wit::news::Host for Capabilities {
+    fn inform(&mut self, text: String) -> Result<()> {
+        let bytes = text.len();
+        self.direct(Directive::Inform(text), bytes)
+    }
+}

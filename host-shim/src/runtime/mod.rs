@@ -11,6 +11,7 @@ mod shell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, getrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
@@ -87,6 +88,13 @@ fn engine() -> Result<Engine> {
         .native_unwind_info(false)
         .generate_address_map(false);
     config.wasm_backtrace_max_frames(None);
+    // Each memory otherwise reserves over 4 GiB of addresses, which `ulimit -v` refuses.
+    if getrlimit(Resource::As).current.is_some() {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
+    }
     Ok(Engine::new(&config)?)
 }
 

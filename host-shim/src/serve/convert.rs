@@ -208,6 +208,7 @@ impl From<tools::Tool> for output::Tool {
             name: tool.name,
             description: tool.description,
             parameters: json(&tool.parameters),
+            shell_argument: tool.shell_argument.map(|(name, _)| name),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the shim sends. The doc comments become the descriptions in the JSON Schema.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use schemars::JsonSchema;
@@ -52,7 +53,7 @@ pub enum Notice {
     /// Report `request_progressed` at most this often, until the current request ends.
     ReportProgress { every_ms: u64 },
     /// For the person, not the model.
-    Notify { text: String },
+    Notify { text: String, is_warning: bool },
     Status {
         line: String,
         /// A timer, watcher, lane or wake is pending.
@@ -103,6 +104,8 @@ pub struct Opened {
     /// Shell text to put before each allowed command of the harness's own shell tool. In a lane, it
     /// makes git refuse to push.
     pub shell_prelude: String,
+    /// The same as variables, for a harness that can set them.
+    pub shell_environment: BTreeMap<String, String>,
     /// Slash commands for people.
     pub commands: Vec<Command>,
     /// The lanes last known to be running. Report the end of any that is not.
@@ -115,6 +118,8 @@ pub struct Tool {
     pub description: String,
     /// A JSON Schema.
     pub parameters: Value,
+    /// The argument that holds a shell command, for the harness's own permissions.
+    pub shell_argument: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -10,31 +10,33 @@ use tempfile::NamedTempFile;
 use crate::manifest::sha256_hex;
 use crate::probes::Probe;
 use crate::types::Role;
-use crate::{Home, Session, create_private_dir};
+use crate::{ComponentKind, Home, Session, create_private_dir};
 
 /// Git looks for a remote helper of this name, and prints the name when there is none.
 const DEAD_END: &str = "url.loop-guard-lanes-do-not-push::";
 const NETWORK_PREFIXES: [&str; 5] = ["https://", "http://", "ssh://", "git://", "git@"];
 
 /// Has the session's supervised commands run under `shell`, and in a lane behind the fence.
-/// Returns the shell text that puts the harness's own commands behind it.
-pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<String> {
+/// Returns the `NAME=value` words that put the harness's own commands behind it.
+pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<Vec<String>> {
     let host = session.pack().config.host();
-    let is_off = host.is_ok_and(|host| !host.lane_push_fence);
-    let mut prelude = String::new();
+    let has_gate = session
+        .pack()
+        .manifest
+        .components
+        .iter()
+        .any(|entry| entry.required && entry.kind == ComponentKind::Extension);
+    let is_off = !has_gate || host.is_ok_and(|host| !host.lane_push_fence);
+    let mut words = Vec::new();
     if session.conversation().role == Role::Lane && !is_off {
-        let words = assignments(&session.pack().home, &session.conversation().cwd)?;
-        prelude = format!(
-            "export {}; ",
-            shlex::try_join(words.iter().map(String::as_str))?
-        );
+        words = assignments(&session.pack().home, &session.conversation().cwd)?;
         if shell.is_empty() {
             shell = vec!["bash".into(), "-c".into()];
         }
-        shell.splice(..0, ["env".into()].into_iter().chain(words));
+        shell.splice(..0, ["env".into()].into_iter().chain(words.clone()));
     }
     session.set_shell(shell);
-    Ok(prelude)
+    Ok(words)
 }
 
 /// `NAME=value` words that stop pushes to the network and to this repository's remotes. Fetches

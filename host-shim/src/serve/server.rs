@@ -68,7 +68,12 @@ impl Server {
         if reruns || adapter.is_some() {
             session.set_watcher_reach(|| Reach::Same);
         }
-        let shell_prelude = push_fence::raise(&mut session, open.shell)?;
+        let fence = push_fence::raise(&mut session, open.shell)?;
+        let shell_prelude = match shlex::try_join(fence.iter().map(String::as_str))? {
+            words if words.is_empty() => words,
+            words => format!("export {words}; "),
+        };
+        let variables = fence.iter().filter_map(|word| word.split_once('='));
         session.on_probe(|limit| {
             Notice::Busy {
                 ms: limit.as_millis() as u64,
@@ -85,6 +90,9 @@ impl Server {
             instructions: toolset.instructions,
             hidden_tools: replaced.map(|&tool| tool.into()).collect(),
             shell_prelude,
+            shell_environment: variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
             commands: session.commands().into_iter().map(Into::into).collect(),
             lanes: Vec::new(),
         };
@@ -288,7 +296,11 @@ impl Server {
     pub fn report(&mut self, error: anyhow::Error) {
         let text = format!("loop-pack: {error:#}");
         if self.trouble.replace(text.clone()).as_ref() != Some(&text) {
-            Notice::Notify { text }.send();
+            Notice::Notify {
+                text,
+                is_warning: true,
+            }
+            .send();
         }
     }
 
@@ -297,7 +309,14 @@ impl Server {
             let notice = match directive {
                 Directive::Abort => Notice::Abort,
                 Directive::ReportProgress(every_ms) => Notice::ReportProgress { every_ms },
-                Directive::Notify(text) => Notice::Notify { text },
+                Directive::Notify(text) => Notice::Notify {
+                    text,
+                    is_warning: true,
+                },
+                Directive::Inform(text) => Notice::Notify {
+                    text,
+                    is_warning: false,
+                },
             };
             notice.send();
         }

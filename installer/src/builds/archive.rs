@@ -17,23 +17,22 @@ use super::draft::checksum_line;
 use crate::files;
 
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
-const LICENSE: &[u8] = include_bytes!("../../../LICENSE");
+pub(super) const LICENSE: &[u8] = include_bytes!("../../../LICENSE");
 
 /// Writes the tarball and its checksum file. The same build always gives the same bytes.
 pub fn pack(draft: &Draft, folder: &Path) -> Result<PathBuf> {
     let top = format!("loop-pack-{}-{ARCH}-{OS}", draft.manifest.version);
-    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    let mut append = |file: &str, content: &[u8]| {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(content.len() as u64);
-        header.set_mode(mode_of(file));
-        header.set_mtime(tar::DETERMINISTIC_TIMESTAMP);
-        Ok(tar.append_data(&mut header, format!("{top}/{file}"), content)?)
-    };
-    draft.each_file(&mut append)?;
-    append("LICENSE", LICENSE)?;
-    let content = tar.into_inner()?.finish()?;
-
+    let mut listed = vec![("LICENSE".to_owned(), LICENSE.to_vec())];
+    draft.each_file(|file, content| {
+        listed.push((file.into(), content.into()));
+        Ok(())
+    })?;
+    let content = gzipped(
+        &top,
+        listed
+            .iter()
+            .map(|(file, content)| (&**file, mode_of(file), &**content)),
+    )?;
     let tarball = folder.join(format!("{top}.tar.gz"));
     let checksum = checksum_line(&content, &files::name(&tarball));
     files::write(&tarball, &content, files::DATA)?;
@@ -43,6 +42,22 @@ pub fn pack(draft: &Draft, folder: &Path) -> Result<PathBuf> {
         files::DATA,
     )?;
     Ok(tarball)
+}
+
+/// Takes each file's path below `top`, its mode and its content.
+pub(super) fn gzipped<'a>(
+    top: &str,
+    listed: impl Iterator<Item = (&'a str, u32, &'a [u8])>,
+) -> Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for (file, mode, content) in listed {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(mode);
+        header.set_mtime(tar::DETERMINISTIC_TIMESTAMP);
+        tar.append_data(&mut header, format!("{top}/{file}"), content)?;
+    }
+    Ok(tar.into_inner()?.finish()?)
 }
 
 /// Reads a tarball into memory. Nothing is extracted, so no entry can choose where it is written.

@@ -68,7 +68,11 @@ impl Draft {
 
     /// Whether this binary carries a component of that name.
     pub fn ships(name: &str) -> bool {
-        MODULES.iter().any(|module| module.0 == name)
+        Self::shipped().any(|shipped| shipped == name)
+    }
+
+    pub fn shipped() -> impl Iterator<Item = &'static str> {
+        MODULES.iter().map(|module| module.0)
     }
 
     pub fn from_folder(dir: &Path) -> Result<Self> {

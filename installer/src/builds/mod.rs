@@ -8,6 +8,7 @@ mod archive;
 mod build;
 mod draft;
 mod lock;
+mod npm;
 mod rehearsal;
 
 use std::fs;
@@ -22,12 +23,16 @@ pub use archive::{pack, unpack};
 pub use build::{BINARY, Build};
 pub use draft::Draft;
 pub use lock::Lock;
+pub use npm::Package;
 pub use rehearsal::{Offer, Rehearsal};
 
 use crate::files;
 
 /// The mark of a build with components of the user's that a rollback could not carry.
 pub(crate) const LEFT_BEHIND: &str = "left-behind";
+
+/// The mark of the build that a pin kept the last install from switching to.
+pub(crate) const STAGED: &str = "staged";
 
 pub struct Builds<'a> {
     home: &'a Home,
@@ -73,8 +78,12 @@ impl<'a> Builds<'a> {
         self.linked_by(&self.mark(LEFT_BEHIND))
     }
 
-    pub(crate) fn forget_left_behind(&self) -> Result<()> {
-        files::remove(&self.mark(LEFT_BEHIND))
+    pub fn staged(&self) -> Option<Build> {
+        self.linked_by(&self.mark(STAGED))
+    }
+
+    pub(crate) fn forget(&self, mark: &str) -> Result<()> {
+        files::remove(&self.mark(mark))
     }
 
     /// The build that this one replaced.

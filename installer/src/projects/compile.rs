@@ -17,6 +17,7 @@ use crate::{files, progress};
 const TARGET: &str = "wasm32-unknown-unknown";
 /// A rule in Python is about 18 MiB.
 const LIMIT_MIB: u64 = 64;
+const RULE_SHELL: &[u8] = include_bytes!("../../assets/rule_shell.py");
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -88,11 +89,7 @@ fn path_with_target(project: &Path) -> Option<OsString> {
     if has_target(project, &own) {
         return Some(own);
     }
-    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
-    let cache = cache
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")))?;
-    let fetched = files::list(&cache.join("loop-pack")).ok()?;
+    let fetched = files::list(&users_cache()?).ok()?;
     fetched.iter().rev().find_map(|tools| {
         let folders = once(tools.join("bin")).chain(env::split_paths(&own));
         env::join_paths(folders)
@@ -109,18 +106,82 @@ fn has_target(project: &Path, search_path: &OsStr) -> bool {
     printed.is_ok_and(|it| Path::new(String::from_utf8_lossy(&it.stdout).trim()).is_dir())
 }
 
+/// Has the last build of a project in Python and its native code, which take a minute to make.
+pub fn kept_builds(project: &Path) -> Option<PathBuf> {
+    let place = project
+        .canonicalize()
+        .ok()
+        .filter(|_| project.join("app.py").exists())?;
+    Some(
+        users_cache()?
+            .join("python")
+            .join(&files::digest(place.as_os_str().as_encoded_bytes())[..16]),
+    )
+}
+
+fn users_cache() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
+    Some(
+        cache
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cache")))?
+            .join("loop-pack"),
+    )
+}
+
 fn compile_python(project: &Path) -> Result<Vec<u8>> {
+    let mut sources = [env!("CARGO_PKG_VERSION").as_bytes(), RULE_SHELL].concat();
+    let is_own = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0
+            || !entry.file_name().as_encoded_bytes().starts_with(b".")
+                && entry.file_name() != "__pycache__"
+    };
+    for entry in walkdir::WalkDir::new(project)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_own)
+    {
+        let path = entry?.into_path();
+        if path.is_file() && path.extension().is_none_or(|kind| kind != "jsonl") {
+            sources.extend(
+                format!(
+                    "{} {}",
+                    files::name(&path),
+                    files::digest(&files::read(&path)?)
+                )
+                .bytes(),
+            );
+        }
+    }
+    let kept = kept_builds(project).context("cannot find your home folder: set HOME")?;
+    let component = kept.join(format!("{}.wasm", files::digest(&sources)));
+    if component.exists() {
+        return read_component(&component);
+    }
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     template::write_sdk(scratch.path(), Language::Python)?;
-    let (wit, output) = (scratch.path().join("sdk/wit"), scratch.path().join("out"));
+    let [wit, shell, output] = ["sdk/wit", "shell", "out"].map(|name| scratch.path().join(name));
+    files::create(&shell.join("rule_shell.py"), RULE_SHELL, files::DATA)?;
     let mut tool = Command::new("componentize-py");
     tool.args(["--quiet", "--world", "rule", "--wit-path"]);
-    tool.arg(wit).args(["componentize", "app", "--stub-wasi"]);
+    tool.arg(wit)
+        .args([
+            "componentize",
+            "rule_shell",
+            "--stub-wasi",
+            "--python-path",
+            ".",
+            "--python-path",
+        ])
+        .arg(shell);
     tool.arg("--output").arg(&output).current_dir(project);
     let remedy = "run `pip install 'componentize-py==0.25.*'`";
     progress::step("Running componentize-py", || run(&mut tool, remedy))?
         .context("it does not compile")?;
-    read_component(&output)
+    let built = read_component(&output)?;
+    // If it cannot be kept, it is only built again.
+    let _ = files::remove(&kept).and_then(|()| files::write(&component, &built, files::DATA));
+    Ok(built)
 }
 
 /// Returns the tool's stdout if it succeeded. Its complaints go straight to the user.

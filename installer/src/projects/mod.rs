@@ -9,7 +9,7 @@ pub mod rule_cases;
 mod template;
 mod trial;
 
-pub use compile::component_of;
+pub use compile::{component_of, kept_builds};
 pub use lines::Lines;
 pub use template::{Language, Sample, write_project};
 pub use trial::Trial;

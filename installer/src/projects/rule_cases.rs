@@ -140,6 +140,10 @@ fn mismatch(expected: Expected, given: &Verdict, name: &str) -> Option<String> {
         (Expected::Allow, None) => None,
         (Expected::Deny, None) => Some("expected deny, but it is allowed".into()),
         (_, Some(reason)) if given.is_unavailable() => Some(reason.clone()),
+        // As assets/rule_shell.py words it.
+        (_, Some(reason)) if reason.contains("): This rule raised an exception") => {
+            Some(reason.clone())
+        }
         (Expected::Deny, Some(_)) => None,
         (Expected::Allow, Some(reason)) if given.rule.as_deref() == Some(name) => {
             Some(format!("expected allow, but it is denied: {reason}"))
@@ -163,7 +167,7 @@ impl Report {
                 };
                 let Outcome { line, command, .. } = case;
                 lines.push(format!("{}:{line}: ({role}) {command:.200}", self.file));
-                lines.push(format!("  {failure}"));
+                lines.extend(failure.lines().map(|line| format!("  {line}")));
             }
         }
         let Self { passed, failed, .. } = self;

@@ -2,16 +2,16 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use host_shim::{Home, Identity, Needs, Pack};
 use tempfile::TempDir;
 
 use super::name;
-use crate::builds::{Builds, Draft};
-use crate::files;
+use crate::builds::{Build, Builds, Draft};
 use crate::judge::Judge;
+use crate::{Choice, files};
 
 pub struct Trial<'a> {
     real: &'a Home,
@@ -25,7 +25,12 @@ impl<'a> Trial<'a> {
     /// Takes the guard of the home's current build, or of this binary if nothing is installed.
     pub fn prepare(real: &'a Home, harness: Identity) -> Result<Self> {
         let builds = Builds::of(real);
-        let mut draft = if builds.all()?.is_empty() {
+        let has_no_guard = |build: Build| {
+            build
+                .manifest()
+                .is_ok_and(|manifest| Choice::left_out_of(&manifest).contains(&"loop-guard".into()))
+        };
+        let mut draft = if builds.all()?.is_empty() || builds.current().is_some_and(has_no_guard) {
             Draft::embedded()?
         } else {
             builds.require_current()?.verify()?
@@ -45,6 +50,17 @@ impl<'a> Trial<'a> {
             draft,
             _folder: folder,
         })
+    }
+
+    /// Has native code come from this folder, and stay there for the next trial.
+    pub fn compile_in(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        for link in files::list(&self.home.cache())? {
+            // It may be there from the last time.
+            let _ = symlink(link.read_link()?, folder.join(files::name(&link)));
+        }
+        files::remove(&self.home.cache())?;
+        Ok(symlink(folder, self.home.cache())?)
     }
 
     /// Puts a rule beside the built-in ones, and returns the name that it gives itself.

@@ -5,7 +5,7 @@ pub mod content;
 pub mod json;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,9 +22,21 @@ pub struct Source {
     pub title: &'static str,
     /// Where its home keeps them.
     pub folders: &'static [&'static str],
+    /// In place of files.
+    pub database: Option<Database>,
     /// Whether only this harness writes such a row.
     pub wrote: fn(&Signature) -> bool,
     pub reader: fn() -> Box<dyn Format>,
+}
+
+/// One SQLite file with all of a harness's conversations.
+#[derive(Clone, Copy)]
+pub struct Database {
+    pub usual: fn() -> Option<PathBuf>,
+    /// Selects each one's id, and when it began in milliseconds.
+    pub conversations: &'static str,
+    /// Selects the rows of the one with the id `?1`, as JSON text in the first column.
+    pub rows: &'static str,
 }
 
 impl From<Source> for &str {

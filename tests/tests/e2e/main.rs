@@ -11,6 +11,7 @@ mod demo;
 mod guard;
 mod hooked;
 mod install;
+mod opencode;
 mod pi;
 mod projects;
 mod protocol;

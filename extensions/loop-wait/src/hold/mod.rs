@@ -352,7 +352,7 @@ fn advise(text: String) {
 }
 
 fn announce(label: &str) {
-    agent::notify(&format!(
+    kit::news::inform(&format!(
         "loop-wait: holding the model's next request until there is news of {label}. An interrupt ends the hold."
     ));
 }

@@ -1,11 +1,11 @@
 // What the person sees: the status line, notices, and the pack's messages drawn compactly.
 
-import { stripVTControlCharacters } from "node:util";
 import type { ExtensionAPI, ExtensionContext, MessageRenderer } from "@earendil-works/pi-coding-agent";
 import { Text, TruncatedText } from "@earendil-works/pi-tui";
-import type { Message } from "../protocol.d.ts";
+import { printable } from "../../../bridges/client/printable.ts";
+import type { Shim } from "../../../bridges/client/shim.ts";
+import type { Message } from "../../../bridges/protocol.d.ts";
 import { packEntries, textOf, toPi } from "./messages.ts";
-import type { Shim } from "./shim.ts";
 
 const STATUS_KEY = "loop-pack";
 
@@ -17,7 +17,7 @@ export class Display {
     this.#pi = pi;
     this.#ctx = ctx;
     for (const entry of packEntries(ctx)) pi.registerMessageRenderer(entry.customType, drawMessage);
-    shim.on("notify", ({ text }) => this.notify(text, "warning"));
+    shim.on("notify", ({ text, is_warning }) => this.notify(text, is_warning ? "warning" : "info"));
     shim.on("status", ({ line }) => ctx.ui.setStatus(STATUS_KEY, line ? printable(line) : undefined));
     // A shim that keeps failing to start says the same thing each time.
     let lastLoss = "";
@@ -54,8 +54,3 @@ const drawMessage: MessageRenderer = (message, { expanded, outputPad }, theme) =
     0,
   );
 };
-
-/** A watcher's output must not be able to drive the terminal. */
-export function printable(text: string): string {
-  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
-}

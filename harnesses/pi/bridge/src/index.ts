@@ -2,15 +2,15 @@
 
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Request } from "../../../bridges/client/connection.ts";
+import { Shim } from "../../../bridges/client/shim.ts";
 import type { Installation } from "../entry/root.ts";
-import type { Request } from "./connection.ts";
 import { Display } from "./display.ts";
 import { followLanes } from "./lanes.ts";
 import { lastDelivered } from "./messages.ts";
 import { offerPack } from "./offer.ts";
 import { followRequests } from "./requests.ts";
 import { isBuiltIn, shellOf } from "./shell.ts";
-import { Shim } from "./shim.ts";
 import { followToolCalls, type Judge } from "./tool-calls.ts";
 import { followTurns } from "./turns.ts";
 

@@ -1,7 +1,7 @@
 // The pack's messages in pi's transcript.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Message } from "../protocol.d.ts";
+import type { Message } from "../../../bridges/protocol.d.ts";
 
 /** `ids` are the wakes that the message carries. Having the list at all marks it as the pack's. */
 export function toPi(message: Message, ids: string[]) {

@@ -2,7 +2,8 @@
 
 import { type AssistantMessage, isContextOverflow, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Event, Failure, StopReason } from "../protocol.d.ts";
+import { Throttle } from "../../../bridges/client/throttle.ts";
+import type { Event, Failure, StopReason } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./index.ts";
 import { textOf } from "./messages.ts";
 
@@ -104,39 +105,4 @@ function ended(message: AssistantMessage, response: Omit<Failure, "message">): E
     ...tokens(usage),
     failure: stopReason === "error" ? { message: cause + errorMessage, ...response } : undefined,
   };
-}
-
-/** Reports the first output at once, and after that the latest output of each interval. */
-class Throttle {
-  readonly #report: (at: number) => void;
-  #everyMs: number | undefined;
-  #unreported: number | undefined;
-  #interval: NodeJS.Timeout | undefined;
-
-  constructor(report: (at: number) => void) {
-    this.#report = report;
-  }
-
-  every(ms: number): void {
-    // Node fires a longer timer at once.
-    this.#everyMs = Math.min(ms, 2 ** 31 - 1);
-  }
-
-  note(): void {
-    this.#unreported = Date.now();
-    if (!this.#interval) this.#flush();
-  }
-
-  reset(): void {
-    clearTimeout(this.#interval);
-    this.#interval = this.#unreported = this.#everyMs = undefined;
-  }
-
-  #flush(): void {
-    this.#interval = undefined;
-    if (this.#unreported === undefined || this.#everyMs === undefined) return;
-    this.#report(this.#unreported);
-    this.#unreported = undefined;
-    this.#interval = setTimeout(() => this.#flush(), this.#everyMs);
-  }
 }

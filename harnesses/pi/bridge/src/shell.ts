@@ -3,7 +3,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { type ExtensionAPI, getAgentDir, getShellConfig } from "@earendil-works/pi-coding-agent";
-import type { Ran } from "../protocol.d.ts";
+import type { Ran } from "../../../bridges/protocol.d.ts";
 
 const READ_NOTE = /\n\n\[(Showing lines|\d+ more lines in file)[^\n]*$/;
 

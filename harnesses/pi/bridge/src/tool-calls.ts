@@ -1,8 +1,8 @@
 // Has every tool call judged before it runs, and reports how it ended.
 
 import type { ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import type { Answer, Call } from "../protocol.d.ts";
-import { printable } from "./display.ts";
+import { printable } from "../../../bridges/client/printable.ts";
+import type { Answer, Call } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./index.ts";
 import { textOf } from "./messages.ts";
 import { isBuiltIn, ranIn } from "./shell.ts";

@@ -1,10 +1,10 @@
 // The two ends of a run: a person's input, and the stop that the pack may turn into a continuation.
 
-import type { Ending } from "../protocol.d.ts";
-import type { Request } from "./connection.ts";
+import type { Request } from "../../../bridges/client/connection.ts";
+import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
+import type { Ending } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./index.ts";
 import { textOf, wakesIn } from "./messages.ts";
-import { RETRY_GAP_MS } from "./shim.ts";
 import { Wakes } from "./wakes.ts";
 
 /**

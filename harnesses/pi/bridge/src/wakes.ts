@@ -3,11 +3,11 @@
 // pi strands or discards a message that is sent while it is busy. So a wake stays in the outbox,
 // where it can still be cancelled or merged, until pi is idle, and leaves once it is in the transcript.
 
-import type { Ending, Wake } from "../protocol.d.ts";
+import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
+import type { Ending, Wake } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./index.ts";
 import { LANE_ENDED } from "./lanes.ts";
 import { endsWithWake, wakesIn } from "./messages.ts";
-import { RETRY_GAP_MS } from "./shim.ts";
 
 /** pi is idle while it prepares a prompt, and rejects the prompt if a run starts meanwhile. */
 const PROMPT_HEAD_START_MS = 1_000;

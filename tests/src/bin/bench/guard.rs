@@ -93,7 +93,7 @@ pub fn through_bridge() {
     let list = home.user.join("commands.json");
     home.write(&list, json!(commands()).to_string());
     let mut node = home.command("node");
-    node.arg(project_path("harnesses/pi/bridge/bench/verdicts.ts"));
+    node.arg(project_path("harnesses/bridges/bench/verdicts.ts"));
     node.arg(home.dir.join("loop-pack/current/bin/loop-pack"));
     let samples = succeed(node.arg(&home.dir).arg(list));
     let samples: Vec<[f64; 2]> = serde_json::from_str(&samples).expect("pairs of times");

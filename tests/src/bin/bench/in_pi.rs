@@ -114,3 +114,23 @@ pub fn twenty_loops() {
         &format!("their pi: {harnesses:.0} MiB"),
     );
 }
+
+pub fn from_npm() {
+    let registry = loop_pack_tests::registry::Registry::start();
+    let ready = median((0..3).map(|_| {
+        let mut home = TestHome::empty();
+        registry.serve(&mut home);
+        let mut npx = home.command("npx");
+        time(|| {
+            succeed(
+                npx.args(["loop-pack", "install", "--pi"])
+                    .arg(loop_pack_tests::pi::executable()),
+            )
+        })
+    }));
+    row(
+        "`npx loop-pack install`, from command to ready",
+        &format!("{ready:.1?}"),
+        "",
+    );
+}

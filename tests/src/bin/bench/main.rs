@@ -10,7 +10,8 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 11] = [
+const BENCHMARKS: [(&str, fn()); 12] = [
+    ("install", in_pi::from_npm),
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
     ("footprint", in_pi::footprint),

@@ -34,9 +34,9 @@ pub fn by_habit() {
         None => String::new(),
     };
     println!(
-        "| The model | pi | with the pack | Codex | with the pack | Claude Code | with the pack |"
+        "| The model | pi | with the pack | Codex | with the pack | Claude Code | with the pack | opencode | with the pack |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     for (row, (_, name)) in Habit::ALL.into_iter().enumerate() {
         let cells = (0..Harness::ALL.len())
             .flat_map(|column| [false, true].map(|has_pack| shown((row, column, has_pack))));

@@ -272,3 +272,62 @@ fn a_look_has_no_more_rights_than_the_shell() {
     wait_until("two looks", || runs().lines().count() >= 5);
     assert!(model.count() == 3 && !home.user.join("outside").exists());
 }
+
+#[test]
+fn an_approval_that_is_lost_to_a_deleted_hook_is_said() {
+    let model = CODEX.model(in_order([]));
+    let home = bare_home(&model, DIRECT_MODEL);
+    let own = json!([{"hooks": [{"type": "command", "command": "true"}]}]);
+    home.merge_json("hooks.json", json!({"hooks": {"PreToolUse": own}}));
+    home.install_for(&["codex", "--trust-hooks"]);
+    exec(&home, "hello");
+    assert!(!model.request(0).body.to_string().contains("unguarded"));
+
+    let mut hooks: Value =
+        serde_json::from_slice(&std::fs::read(home.dir.join("hooks.json")).unwrap()).unwrap();
+    hooks["hooks"]["PreToolUse"]
+        .as_array_mut()
+        .unwrap()
+        .remove(0);
+    home.write("hooks.json", hooks.to_string());
+    let mut codex = Codex::start(&home);
+    codex.prompt("hello");
+    codex.wait("hook/completed", |line| {
+        line.to_string().contains("may run unguarded")
+    });
+    assert!(
+        model
+            .request(1)
+            .body
+            .to_string()
+            .contains("may run unguarded")
+    );
+}
+
+#[test]
+fn a_watcher_starts_after_an_update_has_deleted_the_running_codex() {
+    let watch = CODEX.tool("watch_process", json!({"command": "echo $((6 * 7))x"}));
+    let model = CODEX.model(in_order([say("hello"), watch]));
+    let home = CODEX.home(&model);
+    let installed = loop_pack_tests::codex::executable();
+    let (package, old) = (installed.ancestors().nth(2).unwrap(), home.user.join("old"));
+    loop_pack_tests::copy_folder(package, &old);
+    let mut codex = Codex::start_from(&home, &old.join(installed.strip_prefix(package).unwrap()));
+    codex.turn("hello");
+    std::fs::remove_file(old.join(installed.strip_prefix(package).unwrap())).unwrap();
+    codex.turn("watch");
+    assert!(model.request(2).news().contains("42x"));
+}
+
+#[test]
+fn the_tools_have_annotations() {
+    let home = CODEX.home(&CODEX.model(in_order([])));
+    let mut listed = Codex::start(&home).request("mcpServerStatus/list", json!({}));
+    let tools = listed["data"][0]["tools"].take();
+    let destroys = |tool: &str| tools[tool]["annotations"]["destructiveHint"].as_bool();
+    assert_eq!(
+        ["watch_start", "wake_at"].map(destroys),
+        [Some(true), Some(false)],
+        "{tools}"
+    );
+}

@@ -72,6 +72,6 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     let home = harness.unconfined_home(&model);
     let file = home.dir.join("loop-pack/bin/new");
     harness.run_once(&home, &format!("Write @@{}@@", file.display()));
-    assert!(model.request(1).news().contains("loop-guard"));
+    assert!(model.request(1).news().contains("self-protection"));
     assert!(!file.exists());
 }

@@ -59,12 +59,11 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
     harness.run_once(&home, "delegate");
     let mut roots = model.requests();
     roots.retain(|request| !harness.is_lane(request));
-    assert_eq!(roots.len(), 3);
-    assert!(
-        roots[2].news().contains("I saw true"),
-        "{}",
-        roots[2].news()
+    assert_eq!(
+        roots.len(),
+        2 + usize::from(harness.has_background_lanes_in_a_one_shot_run())
     );
+    assert_says(&roots[roots.len() - 1].news(), &["I saw true"]);
 }
 
 fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {

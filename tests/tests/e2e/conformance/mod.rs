@@ -14,6 +14,7 @@ macro_rules! on_every_harness {
         on_every_harness!(@in in_pi Pi $($behaviour)*);
         on_every_harness!(@in in_codex Codex $($behaviour)*);
         on_every_harness!(@in in_claude_code Claude $($behaviour)*);
+        on_every_harness!(@in in_opencode Opencode $($behaviour)*);
     };
 }
 

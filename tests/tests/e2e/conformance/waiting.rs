@@ -55,7 +55,12 @@ fn a_one_shot_run_stays_until_its_wakes_have_come(harness: Harness) {
             say("DONE: both came"),
         ]));
         let printed = harness.run_once(&harness.home(&model), prompt);
-        assert_eq!(printed, "DONE: both came\n");
+        let earlier = if harness.shows_each_turn_of_a_one_shot_run() {
+            "waiting\nwaiting again\n"
+        } else {
+            ""
+        };
+        assert_eq!(printed, format!("{earlier}DONE: both came\n"));
         assert_eq!(
             ["WAKE t1", "WATCH w1"].map(|wake| deliveries(&model, wake)),
             [harness.copies_of_a_one_shot_wake(); 2]

@@ -176,7 +176,7 @@ fn pis_own_spellings_of_a_write_are_protected_and_its_reads_are_judged() {
 #[test]
 fn every_tool_that_a_pinned_harness_offers_is_classified() {
     // Each is a shell, a write or a spawn in its harness's `classify`, or reaches no hook.
-    const BY_ACTION: &str = "bash write edit subagent Bash Write Edit NotebookEdit Agent Workflow \
+    const BY_ACTION: &str = "bash write edit subagent task Bash Write Edit NotebookEdit Agent Workflow \
         functions.exec functions.wait clock.sleep collaboration.spawn_agent";
     let unclassified = Harness::ALL.map(|harness| {
         let model = harness.model(in_order([]));

@@ -30,6 +30,7 @@ fn with_flags(mut install: Command, harness: Harness) -> Command {
         Harness::Pi => install.arg("--pi").arg(pi::executable()),
         Harness::Codex => install.arg("--trust-hooks"),
         Harness::Claude => install.arg("--unconfined-watchers"),
+        Harness::Opencode => unreachable!("that release does not know it"),
     };
     install
 }

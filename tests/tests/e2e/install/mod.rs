@@ -2,11 +2,13 @@
 
 mod added;
 mod audit;
+mod choices;
 mod compatibility;
 mod crashes;
 mod doctor;
 mod homes;
 mod launcher;
+mod npm;
 mod packages;
 mod pins;
 mod push_fence;

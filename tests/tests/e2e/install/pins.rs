@@ -49,6 +49,7 @@ fn a_pin_holds_the_current_build_and_prune_spares_what_is_needed() {
     let in_use = said.lines().next().unwrap();
     assert_says(&said, &[&format!("loop-pack rollback {in_use}")]);
 
+    assert_eq!(succeed(&mut stable(&home, &["prune"])), "");
     succeed(&mut stable(&home, &["rollback", in_use]));
     let agent = Waiting::start(&home);
     let [unneeded, previous, newest] = ["3", "4", "5"].map(|version| upgrade(&home, version));

@@ -133,6 +133,26 @@ fn the_python_rule_loads_and_blocks_pi() {
     home.configure("[sql]\nclients = [\"echo\"]\n");
     let told = run_in_pi(&home, &model, r#"sudo bash -c 'echo "DROP TABLE users"'"#);
     assert!(told.starts_with("loop-guard (sql)"), "{told}");
+
+    home.write(
+        home.work.join("sql/cases.jsonl"),
+        r#"{"command": "ls", "verdict": "allow"}"#,
+    );
+    let again = exits(0, &mut home.rule(&["test", "sql"]));
+    assert!(!again.contains("componentize-py"), "it was built again");
+    let mistake = "print('seen', len(subject.commands))\n        for command in subject.comands:";
+    edit(
+        &home,
+        "sql/app.py",
+        "for command in subject.commands:",
+        mistake,
+    );
+    exits(1, &mut home.rule(&["test", "sql"])).mentions(&[
+        "app.py, line 33",
+        "AttributeError",
+        "comands",
+        "printed: seen 1",
+    ]);
     assert_eq!(verdict(&home, "echo SELECT 1")["verdict"], "allow");
     home.configure("[sql]\nclients = 1\n");
     exits(1, &mut home.loop_pack(&["check", "ls"])).mentions(&["`clients` must be a list"]);

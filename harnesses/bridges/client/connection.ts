@@ -55,7 +55,8 @@ export class Connection {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
     });
     child.unref();
-    for (const pipe of child.stdio) (pipe as Socket | null)?.unref();
+    // Under Bun they have no such method.
+    for (const pipe of child.stdio) (pipe as Socket | null)?.unref?.();
     this.#watch(OPEN_PATIENCE_MS);
   }
 

@@ -4,7 +4,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { Connection } from "../src/connection.ts";
+import { Connection } from "../client/connection.ts";
 
 const PASSES = 10;
 

@@ -1,0 +1,96 @@
+//! opencode. Its plugin, in `plugin/`, talks to `loop-pack serve`.
+
+mod driver;
+mod tools;
+mod transcripts;
+mod wiring;
+
+use anyhow::Result;
+use host_shim::serve::Adapter;
+use host_shim::{Home, Identity};
+use installer::builds::{Build, Offer, Rehearsal};
+use installer::{Finding, Flags, Integration};
+use report::format::Source;
+
+use crate::bridges;
+use crate::driver::Driver;
+use crate::harness::{Harness, UsualHome};
+
+include!(concat!(env!("OUT_DIR"), "/opencode.rs"));
+
+const TITLE: &str = "opencode";
+const HOME_VARIABLE: &str = "OPENCODE_CONFIG_DIR";
+const IDENTITY: Identity = Identity {
+    name: "opencode",
+    wiring: &[wiring::LOADER],
+    equivalent: tools::equivalent,
+};
+
+pub struct Opencode;
+
+impl Harness for Opencode {
+    fn title(&self) -> &'static str {
+        TITLE
+    }
+
+    fn usual_home(&self) -> Option<UsualHome> {
+        Some(UsualHome {
+            variable: HOME_VARIABLE,
+            folder: ".config/opencode",
+        })
+    }
+
+    fn build_files(&self) -> Vec<(&'static str, Vec<u8>)> {
+        bridges::bundle(BUILD_FILES, "opencode/index.ts")
+    }
+
+    fn adapter(&self) -> Option<&'static Adapter> {
+        Some(&Adapter {
+            identity: IDENTITY,
+            classify: tools::classify,
+            replaced_tools: &[],
+        })
+    }
+
+    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(driver::Acp::new(home)))
+    }
+
+    fn transcripts(&self) -> Option<Source> {
+        Some(transcripts::SOURCE)
+    }
+}
+
+impl Integration for Opencode {
+    fn identity(&self) -> Identity {
+        IDENTITY
+    }
+
+    fn capabilities(&self) -> &'static str {
+        include_str!("capabilities.txt")
+    }
+
+    fn smoke(&self, rehearsal: &Rehearsal, _: &Offer) -> Result<Vec<String>> {
+        wiring::smoke(rehearsal)
+    }
+
+    fn follow(&self, home: &Home, build: &Build) -> Result<()> {
+        wiring::follow(home, build)
+    }
+
+    fn wire(&self, _: &Home, _: &Flags) -> Result<()> {
+        Ok(())
+    }
+
+    fn unwire(&self, home: &Home) -> Result<()> {
+        installer::files::remove(&home.root().join(wiring::LOADER))
+    }
+
+    fn takes_effect(&self) -> &'static str {
+        "A running opencode keeps its build until it is restarted."
+    }
+
+    fn examine(&self, home: &Home, build: &Build) -> Vec<Finding> {
+        wiring::examine(home, build)
+    }
+}

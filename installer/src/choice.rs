@@ -1,0 +1,57 @@
+//! Which of the pack's own components a home goes without.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use host_shim::Manifest;
+
+use crate::builds::Draft;
+
+/// In the manifest, so that a rollback undoes the choice too.
+const RECORD: &str = "without";
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// Leave this component out. Upgrades remember
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = PossibleValuesParser::new(Draft::shipped()))]
+    without: Vec<String>,
+    /// Put it back
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = PossibleValuesParser::new(Draft::shipped()))]
+    with: Vec<String>,
+}
+
+impl Choice {
+    pub fn left_out_of(manifest: &Manifest) -> Vec<String> {
+        let record = manifest.records.get(RECORD).cloned();
+        record
+            .and_then(|names| serde_json::from_value(names).ok())
+            .unwrap_or_default()
+    }
+
+    /// `last` is of the build that the home has.
+    pub(crate) fn apply(&self, draft: &mut Draft, last: Option<&Manifest>) -> Result<()> {
+        let remembered = last.map(Self::left_out_of).unwrap_or_default();
+        let mut without = BTreeSet::from_iter(remembered.iter().chain(&self.without));
+        for name in &self.with {
+            ensure!(
+                !self.without.contains(name),
+                "{name} is named by both --with and --without: keep one"
+            );
+            let mut components = draft.manifest.components.iter();
+            ensure!(
+                components.any(|entry| entry.name == *name),
+                "that build has no {name}: install from a release"
+            );
+            without.remove(name);
+        }
+        draft.retain(|entry| Draft::is_users(entry) || !without.contains(&entry.name));
+        if !without.is_empty() {
+            draft
+                .manifest
+                .records
+                .insert(RECORD.into(), serde_json::to_value(without)?);
+        }
+        Ok(())
+    }
+}
