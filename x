@@ -119,7 +119,8 @@ build_released() {
 # On Linux it is static, so that it needs no C library. Only the last link differs from a build's.
 build_portable() {
     flags=
-    [ "$(uname)" != Linux ] || flags=-Ctarget-feature=+crt-static
+    [ "$(uname)" != Linux ] || flags="-Ctarget-feature=+crt-static -Crelocation-model=static"
+    # shellcheck disable=SC2086
     (cd "$root" && cargo rustc --release --locked --package loop-pack --bin loop-pack -- $flags)
     mkdir -p "$portable" && cp -p "$release/loop-pack" "$portable"
 }
