@@ -55,6 +55,9 @@ struct Line<'a> {
     is_meta: Option<bool>,
     is_compact_summary: Option<bool>,
     is_api_error_message: Option<bool>,
+    /// Only in older transcripts.
+    #[serde(rename = "costUSD")]
+    cost_usd: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +85,7 @@ struct ClaudeUsage {
     input_tokens: Tokens,
     cache_read_input_tokens: Tokens,
     cache_creation_input_tokens: Tokens,
+    output_tokens: Tokens,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +107,10 @@ impl Format for Reader {
             "assistant" => {
                 if self.header.is_none() {
                     self.header = serde_json::from_str(row).ok().map(Origin::into_header);
+                    classifier.is_lane = self
+                        .header
+                        .as_ref()
+                        .is_some_and(|header| header.root.is_some());
                 }
                 self.assistant(serde_json::from_str(row)?, classifier);
             }
@@ -134,6 +142,9 @@ impl Reader {
             + cached_input_tokens;
         // Other rows without tokens are the harness's own words, or copies kept over a compaction.
         let was_sent = input_tokens > 0 || line.is_api_error_message == Some(true);
+        if line.is_api_error_message == Some(true) {
+            classifier.error(line.timestamp, &content.text);
+        }
         let reply = id + line.request_ref.map_or("", RawValue::get);
         if was_sent && reply != self.latest_reply {
             let at = line.timestamp;
@@ -143,6 +154,8 @@ impl Reader {
                 at,
                 input_tokens,
                 cached_input_tokens,
+                output_tokens: usage.output_tokens.get(),
+                cost_usd: line.cost_usd,
             });
             self.latest_reply = reply;
         } else if reply != self.latest_reply {
@@ -188,6 +201,7 @@ fn prompt(text: &str, is_meta: bool, classifier: &mut Classifier) {
 impl Origin {
     fn into_header(self) -> Header {
         Header {
+            root: self.agent_id.as_ref().map(|_| self.session_id.clone()),
             id: self.agent_id.unwrap_or(self.session_id),
             cwd: self.cwd,
         }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Result;
@@ -9,7 +10,7 @@ use serde_json::value::RawValue;
 
 use report::format::content::Content;
 use report::format::json::{Tokens, check, part, type_of};
-use report::format::{Cause, Classifier, Format, Header, Row, Source, Usage};
+use report::format::{Allowance, Cause, Classifier, Format, Header, Row, Source, Usage};
 
 pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,
@@ -71,6 +72,7 @@ struct Metadata {
 struct SessionMeta {
     id: String,
     cwd: Option<String>,
+    parent_thread_id: Option<String>,
     subagent_history_start_ordinal: Option<u64>,
     history_base: Option<IgnoredAny>,
 }
@@ -104,6 +106,7 @@ struct CodexUsage {
     /// Cached tokens included.
     input_tokens: Tokens,
     cached_input_tokens: Tokens,
+    output_tokens: Tokens,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +120,26 @@ struct Event<'a> {
     kind: &'a str,
     info: Option<&'a RawValue>,
     goal: Option<&'a RawValue>,
+    rate_limits: Option<&'a RawValue>,
+    /// Of a turn's end.
+    error: Option<&'a RawValue>,
+    message: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct RateLimits {
+    limit_id: Option<String>,
+    primary: Option<Window>,
+    secondary: Option<Window>,
+}
+
+#[derive(Deserialize)]
+struct Window {
+    used_percent: f64,
+    window_minutes: u32,
+    resets_at: Option<i64>,
+    /// In older rollouts.
+    resets_in_seconds: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -164,13 +187,15 @@ impl Reader {
         read(self, line, classifier)
     }
 
-    fn session_meta(&mut self, line: Line<SessionMeta>, _: &mut Classifier) -> Result<()> {
+    fn session_meta(&mut self, line: Line<SessionMeta>, classifier: &mut Classifier) -> Result<()> {
         let meta = line.payload;
         self.original_thread.clone_from(&meta.id);
         if self.header.is_none() {
             self.first_own_ordinal = meta.subagent_history_start_ordinal.unwrap_or(0);
             self.total_is_inherited = meta.history_base.is_some();
+            classifier.is_lane = meta.parent_thread_id.is_some();
             self.header = Some(Header {
+                root: meta.parent_thread_id,
                 id: meta.id,
                 cwd: meta.cwd,
             });
@@ -223,7 +248,34 @@ impl Reader {
 
     fn event(&mut self, line: Line<Event>, classifier: &mut Classifier) -> Result<()> {
         let event = line.payload;
+        // Some models have a small allowance of their own, under another id.
+        let limits = part(event.rate_limits).ok().filter(|limits: &RateLimits| {
+            limits.limit_id.as_deref().is_none_or(|id| id == "codex")
+        });
+        for window in limits
+            .into_iter()
+            .flat_map(|limits| [limits.primary, limits.secondary])
+            .flatten()
+        {
+            let at: Timestamp = part(line.timestamp)?;
+            let resets_s = window.resets_at.or(window
+                .resets_in_seconds
+                .map(|left| at.as_second().saturating_add(left)));
+            classifier.allowance(
+                at,
+                Allowance::Used {
+                    window_minutes: window.window_minutes,
+                    percent: window.used_percent,
+                    resets_s,
+                },
+            );
+        }
         match event.kind {
+            "error" | "task_complete" => {
+                if let Some(error) = event.error.or(event.message) {
+                    classifier.error(part(line.timestamp)?, error.get());
+                }
+            }
             "token_count" if !self.has_usage_records && event.info.is_some() => {
                 let count: TokenCount = part(event.info)?;
                 let total = count.total_token_usage.input_tokens;
@@ -261,6 +313,8 @@ impl Reader {
             at: part(timestamp)?,
             input_tokens: usage.input_tokens.get(),
             cached_input_tokens: usage.cached_input_tokens.get(),
+            output_tokens: usage.output_tokens.get(),
+            cost_usd: None,
         };
         if std::mem::take(&mut self.compacting) {
             classifier.upkeep(usage);

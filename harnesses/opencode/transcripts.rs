@@ -19,7 +19,7 @@ pub const SOURCE: Source = Source {
         usual,
         conversations: "SELECT id, time_created FROM session",
         rows: r#"
-            SELECT json_object('session', json_object('id', id, 'cwd', directory)), -1, '', '' FROM session WHERE id = ?1
+            SELECT json_object('session', json_object('id', id, 'cwd', directory, 'root', parent_id)), -1, '', '' FROM session WHERE id = ?1
             UNION ALL SELECT '{"message":' || data || '}', time_created, id, '' FROM message WHERE session_id = ?1
             UNION ALL SELECT '{"part":' || part.data || '}', message.time_created, message.id, part.id
                 FROM message JOIN part ON part.message_id = message.id WHERE message.session_id = ?1
@@ -61,6 +61,9 @@ struct Message<'a> {
     agent: String,
     time: Time,
     tokens: Option<Counts>,
+    cost: Option<f64>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +76,10 @@ struct Time {
 struct Counts {
     /// Cached tokens excluded.
     input: Tokens,
+    #[serde(default)]
+    output: Tokens,
+    #[serde(default)]
+    reasoning: Tokens,
     cache: Cache,
 }
 
@@ -115,9 +122,15 @@ struct State<'a> {
 impl Format for Reader {
     fn read(&mut self, row: &str, classifier: &mut Classifier) -> serde_json::Result<Row> {
         match serde_json::from_str(row)? {
-            Entry::Session(header) => self.header = Some(header),
+            Entry::Session(header) => {
+                classifier.is_lane = header.root.is_some();
+                self.header = Some(header);
+            }
             Entry::Message(message) => {
                 self.is_prompt = message.role == "user";
+                if let Some(error) = message.error {
+                    classifier.error(message.at()?, error.get());
+                }
                 match message.usage()? {
                     Some(usage) if message.agent == "compaction" => classifier.upkeep(usage),
                     Some(usage) => classifier.request(usage),
@@ -155,21 +168,32 @@ impl Format for Reader {
 }
 
 impl Message<'_> {
+    fn at(&self) -> serde_json::Result<Timestamp> {
+        Timestamp::from_millisecond(self.time.completed.unwrap_or(self.time.created))
+            .map_err(Error::custom)
+    }
+
     /// Nothing if it was never answered. A held request is a message already.
     fn usage(&self) -> serde_json::Result<Option<Usage>> {
-        let Some(Counts { input, cache }) = &self.tokens else {
+        let Some(Counts {
+            input,
+            output,
+            reasoning,
+            cache,
+        }) = &self.tokens
+        else {
             return Ok(None);
         };
         let input_tokens = input.get() + cache.read.get() + cache.write.get();
-        let Time { created, completed } = self.time;
-        let at =
-            Timestamp::from_millisecond(completed.unwrap_or(created)).map_err(Error::custom)?;
+        let (created, at) = (self.time.created, self.at()?);
         Ok((input_tokens > 0).then(|| Usage {
             // A fork gives its copies new ids.
             key: format!("{created}.{input_tokens}"),
             at,
             input_tokens,
             cached_input_tokens: cache.read.get(),
+            output_tokens: output.get() + reasoning.get(),
+            cost_usd: self.cost.filter(|cost| *cost > 0.0),
         }))
     }
 }

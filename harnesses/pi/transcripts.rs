@@ -1,5 +1,7 @@
 //! pi's session files: `docs/session-format.md` in its npm package.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde::de::Error;
 
@@ -60,6 +62,8 @@ struct Message<'a> {
     content: Option<Content<'a>>,
     usage: Option<PiUsage>,
     stop_reason: Option<&'a str>,
+    #[serde(borrow)]
+    error_message: Option<Content<'a>>,
     custom_type: String,
     tool_call_id: String,
     tool_name: String,
@@ -73,6 +77,13 @@ struct PiUsage {
     input: Tokens,
     cache_read: Tokens,
     cache_write: Tokens,
+    output: Tokens,
+    cost: Option<Cost>,
+}
+
+#[derive(Deserialize)]
+struct Cost {
+    total: Option<f64>,
 }
 
 impl Format for Reader {
@@ -91,6 +102,23 @@ impl Format for Reader {
             _ => return check(row).map(|()| Row::Unknown),
         }
         Ok(Row::Known)
+    }
+
+    /// pi-subagents keeps a lane's file below a folder that is named like its root's file.
+    fn root_by_path(&self, path: &Path) -> Option<String> {
+        let beside = path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| folder.with_added_extension("jsonl").is_file());
+        Some(
+            beside
+                .last()?
+                .file_name()?
+                .to_str()?
+                .split_once('_')?
+                .1
+                .into(),
+        )
     }
 
     fn stated_header(&mut self) -> Option<Header> {
@@ -116,6 +144,10 @@ impl Reader {
             "assistant" => {
                 let usage = message.usage.ok_or_else(|| Error::missing_field("usage"))?;
                 let usage = entry.usage(&usage)?;
+                message
+                    .error_message
+                    .iter()
+                    .for_each(|error| classifier.error(usage.at, &error.text));
                 // Interrupting a tool leaves an aborted reply for a request that was never sent.
                 let aborted = message.stop_reason == Some("aborted") && usage.input_tokens == 0;
                 if !(aborted && after_aborted_tool) {
@@ -157,6 +189,13 @@ impl Entry<'_> {
             at: self.timestamp.parse().map_err(Error::custom)?,
             input_tokens: usage.input.get() + usage.cache_read.get() + usage.cache_write.get(),
             cached_input_tokens: usage.cache_read.get(),
+            output_tokens: usage.output.get(),
+            // A model with no price has a cost of zero.
+            cost_usd: usage
+                .cost
+                .as_ref()
+                .and_then(|cost| cost.total)
+                .filter(|total| *total > 0.0),
         })
     }
 }

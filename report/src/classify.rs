@@ -1,12 +1,14 @@
 //! Names the cause of each request in one conversation, knowing nothing of any harness.
 
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
 
 use crate::calls::{self, Purpose};
 use crate::cause::Cause;
+use crate::checks::Check;
+use crate::news::{Memory, Seen};
+use crate::saved::fingerprint as hash;
 use crate::text;
 
 /// How far back a result looks for its call, and a call for an earlier copy of itself.
@@ -20,6 +22,21 @@ pub struct Usage {
     /// Cached tokens included.
     pub input_tokens: u64,
     pub cached_input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+/// What a transcript says of a usage limit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Allowance {
+    /// How much of one window is used.
+    Used {
+        window_minutes: u32,
+        percent: f64,
+        resets_s: Option<i64>,
+    },
+    /// A request was refused. The error may name the window.
+    Spent { window_minutes: Option<u32> },
 }
 
 pub struct Request {
@@ -29,6 +46,10 @@ pub struct Request {
     pub title: Option<String>,
     /// How many of its tool calls were rejected for a float.
     pub float_rejections: u64,
+    /// It followed a message, and not only results.
+    pub opens_turn: bool,
+    /// All that it followed were checks with no news, by the rule that holds use.
+    pub is_repeat: bool,
 }
 
 /// The latest reply. It stays open until the next begins, since only the results of its calls
@@ -40,12 +61,15 @@ struct Reply {
     /// Calls that were work, or are unanswered and may be.
     working_calls: usize,
     float_rejections: u64,
+    opens_turn: bool,
+    is_repeat: bool,
 }
 
 struct Call {
     id: u64,
     purpose: Purpose,
     input: u64,
+    check: Option<Check>,
     answer: Option<Answer>,
 }
 
@@ -53,6 +77,8 @@ struct Answer {
     output: String,
     /// `Classifier::novelties` once this answer was in.
     novelties: u64,
+    /// Of its check's results so far, once that has been repeated.
+    memory: Option<Memory>,
 }
 
 #[derive(Default)]
@@ -67,11 +93,18 @@ pub struct Classifier {
     classed: Vec<Request>,
     /// Requests that were written twice in a row.
     pub repeats: u64,
+    /// Its prompts are then its root's work, and no person's.
+    pub is_lane: bool,
+    was_prompted: bool,
+    /// Whether every result since the latest reply began was a repeat, if there was any.
+    all_repeat: Option<bool>,
+    pub(crate) allowances: Vec<(Timestamp, Allowance)>,
 }
 
 impl Classifier {
     /// A message to the model. It is taken for `cause` unless the pack wrote it.
     pub fn prompt(&mut self, cause: Cause, message: &str) {
+        (self.was_prompted, self.all_repeat) = (true, Some(false));
         // A reply that never got its usage was cut off, or is inherited history.
         if self.reply.as_ref().is_some_and(|r| r.usage.is_none()) {
             self.reply = None;
@@ -109,7 +142,34 @@ impl Classifier {
             usage: None,
             working_calls: 0,
             float_rejections: 0,
+            opens_turn: std::mem::take(&mut self.was_prompted),
+            is_repeat: self.all_repeat.take() == Some(true),
         });
+    }
+
+    pub fn allowance(&mut self, at: Timestamp, allowance: Allowance) {
+        self.allowances.push((at, allowance));
+    }
+
+    /// A request failed with this message, which counts if it speaks of a usage limit.
+    pub fn error(&mut self, at: Timestamp, message: &str) {
+        const SIGNS: &str = "usage limit|usage_limit|usagelimit|hit your limit|hour limit|session limit|weekly limit|daily limit";
+        const WINDOWS: [(&str, u32); 4] = [
+            ("5-hour", 300),
+            ("session limit", 300),
+            ("daily", 1_440),
+            ("weekly", 10_080),
+        ];
+        let message = message.to_lowercase();
+        if SIGNS.split('|').any(|sign| message.contains(sign)) {
+            let named = WINDOWS.iter().find(|(word, _)| message.contains(word));
+            self.allowance(
+                at,
+                Allowance::Spent {
+                    window_minutes: named.map(|(_, minutes)| *minutes),
+                },
+            );
+        }
     }
 
     pub fn request(&mut self, usage: Usage) {
@@ -132,6 +192,8 @@ impl Classifier {
             cause: Cause::Upkeep,
             title: None,
             float_rejections: 0,
+            opens_turn: false,
+            is_repeat: false,
         });
     }
 
@@ -150,6 +212,7 @@ impl Classifier {
             id,
             purpose,
             input,
+            check: Check::of(tool, arguments),
             answer: None,
         });
     }
@@ -165,12 +228,16 @@ impl Classifier {
             return;
         }
         let mut cause = purpose.cause(output, rejected);
-        if purpose == Purpose::Work && self.is_unchanged(input, output) {
+        let (has_no_news, memory) = self.look_again(index, output);
+        if purpose == Purpose::Work && (has_no_news || self.is_unchanged(input, output)) {
             cause = Cause::Poll;
         }
+        let is_repeat = has_no_news || purpose == Purpose::Block && cause == Cause::Poll;
+        self.all_repeat = Some(self.all_repeat != Some(false) && is_repeat && !rejected);
         self.calls[index].answer = Some(Answer {
             output: output.to_owned(),
             novelties: self.novelties,
+            memory,
         });
         if let Some(reply) = &mut self.reply {
             reply.float_rejections += u64::from(rejected && calls::is_float_rejection(output));
@@ -188,6 +255,7 @@ impl Classifier {
         };
         let cause = match reply.cause {
             Cause::EmptyContinuation if reply.working_calls > 0 => Cause::Work,
+            Cause::Person if self.is_lane => Cause::Work,
             cause => cause,
         };
         self.classed.extend(reply.usage.map(|usage| Request {
@@ -195,6 +263,8 @@ impl Classifier {
             cause,
             title: reply.title,
             float_rejections: reply.float_rejections,
+            opens_turn: reply.opens_turn,
+            is_repeat: reply.is_repeat,
         }));
     }
 
@@ -205,6 +275,30 @@ impl Classifier {
 
     fn hear(&mut self, cause: Cause) {
         self.heard = Some(self.heard.map_or(cause, |heard| heard.min(cause)));
+    }
+
+    /// Whether this repeats a check that has no news, with no work since its last run.
+    fn look_again(&mut self, index: usize, output: &str) -> (bool, Option<Memory>) {
+        let Some(check) = self.calls[index].check else {
+            return (false, None);
+        };
+        let same = self
+            .calls
+            .iter_mut()
+            .filter(|call| call.check == Some(check));
+        let latest = same.filter_map(|call| call.answer.as_mut()).next();
+        let Some(earlier) = latest.filter(|earlier| earlier.novelties == self.novelties) else {
+            return (false, None);
+        };
+        let mut memory = earlier.memory.take().unwrap_or_else(|| {
+            let mut memory = Memory::default();
+            memory.take_in(&check.sight(&earlier.output));
+            memory
+        });
+        (
+            memory.take_in(&check.sight(output)) == Seen::Nothing,
+            Some(memory),
+        )
     }
 
     /// Whether this call has given this output before, with nothing new since. A test that fails
@@ -228,10 +322,4 @@ fn gist(output: &str) -> impl Iterator<Item = u8> {
     const COMPARED_BYTES: usize = 512;
     let kept = output.bytes().filter(|byte| !byte.is_ascii_hexdigit());
     kept.take(COMPARED_BYTES)
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

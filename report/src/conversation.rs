@@ -1,7 +1,7 @@
 //! Reads one transcript into its totals.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::Skipped;
@@ -10,7 +10,15 @@ use crate::classify::{Classifier, Request};
 use crate::files::Transcript;
 use crate::format::{Header, Row, Source};
 use crate::ledger::Ledger;
+use crate::scope::Scope;
 use crate::totals::{Count, Totals};
+use crate::turns::{self, Turn};
+
+/// As loop-wait's defaults have them.
+const FIRST_HOLD: SignedDuration = SignedDuration::from_mins(2);
+const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(15);
+/// A hold begins at the third result that is the same, which is the second repeat.
+const HELD_FROM: u32 = 2;
 
 #[derive(Serialize)]
 pub struct Conversation {
@@ -26,28 +34,45 @@ pub struct Conversation {
     pub last_request_at: Timestamp,
     #[serde(flatten)]
     pub totals: Totals,
+    /// What its lanes spent besides.
+    pub lanes: Count,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Vec<Turn>>,
 }
 
 impl Conversation {
-    /// None if the transcript holds no request of its own.
+    /// It has no totals if none of its own requests is in scope. The ledger gets them all.
     pub fn read(
         transcript: &Transcript,
         number: u32,
         ledger: &Ledger,
+        scope: &Scope,
         skipped: &mut Skipped,
-    ) -> Result<Option<Self>> {
-        let mut format = (transcript.harness.reader)();
+    ) -> Result<Self> {
+        let harness = transcript.harness;
+        let mut format = (harness.reader)();
+        let root = format.root_by_path(&transcript.path);
         let mut classifier = Classifier::default();
-        let mut tally = Tally::default();
+        classifier.is_lane = root.is_some();
+        let mut tally = Tally {
+            turns: scope.conversation.as_ref().map(|_| Vec::new()),
+            ..Tally::default()
+        };
         let mut count = |classifier: &mut Classifier| -> Result<()> {
             for request in classifier.take_classed() {
-                if ledger.enter(number, &request)? {
-                    tally.add(request);
-                } else {
+                if !ledger.enter(number, harness.name, &request)? {
                     skipped.repeated_requests += 1;
+                    continue;
+                }
+                tally.title = tally.title.take().or_else(|| request.title.clone());
+                if scope.covers(request.usage.at) {
+                    tally.add(&request);
                 }
             }
-            Ok(())
+            classifier
+                .allowances
+                .drain(..)
+                .try_for_each(|(at, allowance)| ledger.note(harness.name, at, allowance))
         };
         transcript.each_row(|row| {
             match row.and_then(|row| format.read(row, &mut classifier).ok()) {
@@ -61,37 +86,52 @@ impl Conversation {
         count(&mut classifier)?;
         skipped.repeated_requests += classifier.repeats;
         tally.end_waste();
-        Ok(tally.span.map(|(first, last)| Self {
+        let mut header = format.header(&transcript.path);
+        header.root = header.root.or(root);
+        let (first_request_at, last_request_at) = tally.span.unwrap_or_default();
+        let is_wanted = scope
+            .conversation
+            .as_ref()
+            .is_some_and(|start| header.id.starts_with(start));
+        Ok(Self {
             number,
-            header: format.header(&transcript.path),
-            harness: transcript.harness,
+            header,
+            harness,
             path: transcript.path.display().to_string(),
             title: tally.title,
-            first_request_at: first,
-            last_request_at: last,
+            first_request_at,
+            last_request_at,
             totals: tally.totals,
-        }))
+            lanes: Count::default(),
+            turns: tally.turns.filter(|_| is_wanted),
+        })
     }
 }
 
 #[derive(Default)]
 struct Tally {
     totals: Totals,
+    turns: Option<Vec<Turn>>,
     title: Option<String>,
     span: Option<(Timestamp, Timestamp)>,
     previous_at: Option<Timestamp>,
     /// The latest request, while a run of waste lasts.
     last_check: Option<Count>,
+    /// How many requests in a row have followed only repeats.
+    repeats: u32,
+    /// When the hold that would be on began, and how long it may last.
+    hold: Option<(Timestamp, SignedDuration)>,
 }
 
 impl Tally {
-    fn add(&mut self, request: Request) {
+    fn add(&mut self, request: &Request) {
         let Request { usage, cause, .. } = request;
         let count = Count::one(usage.input_tokens);
-        self.totals.by_cause[cause as usize] += count;
-        self.totals.cached_input_tokens += usage.cached_input_tokens;
+        self.totals.add(*cause, usage);
         self.totals.float_rejections += request.float_rejections;
-        self.title = self.title.take().or(request.title);
+        self.turns
+            .iter_mut()
+            .for_each(|all| turns::add(all, request));
         let (first, last) = self.span.unwrap_or((usage.at, usage.at));
         self.span = Some((first.min(usage.at), last.max(usage.at)));
 
@@ -101,6 +141,7 @@ impl Tally {
             _ if cause.is_waste() => self.last_check = Some(count),
             _ => self.end_waste(),
         }
+        self.imagine_hold(request);
         if let Some(previous) = self.previous_at.replace(usage.at)
             && cause.follows_waiting()
         {
@@ -109,6 +150,27 @@ impl Tally {
             let gap_ms = u64::try_from(gap_ms).unwrap_or(0);
             self.totals.waiting_ms = self.totals.waiting_ms.saturating_add(gap_ms);
         }
+    }
+
+    /// The request that is held goes when its hold ends, so only those after it are saved.
+    fn imagine_hold(
+        &mut self,
+        Request {
+            usage, is_repeat, ..
+        }: &Request,
+    ) {
+        self.repeats = if *is_repeat { self.repeats + 1 } else { 0 };
+        self.hold = match self.hold {
+            _ if self.repeats < HELD_FROM => None,
+            None => Some((usage.at, FIRST_HOLD)),
+            Some((began, cap)) if usage.at.duration_since(began) >= cap => {
+                Some((usage.at, LONGEST_HOLD.min(cap * 2)))
+            }
+            hold => {
+                self.totals.absorbable += Count::one(usage.input_tokens);
+                hold
+            }
+        };
     }
 
     fn end_waste(&mut self) {

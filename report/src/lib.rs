@@ -4,31 +4,45 @@
 //! each request. The `ledger` drops repeats, `totals` adds up the rest, and `table` and `page`
 //! draw the result.
 
+// `gist` and `news` are the holds' own files, which know the SDK by this name.
+extern crate self as kit;
+
 mod calls;
 mod cause;
+mod checks;
 mod classify;
 mod conversation;
 mod files;
 pub mod format;
+#[path = "../../extensions/kit/src/gist.rs"]
+pub mod gist;
 mod holds;
 mod ledger;
+mod limits;
+#[path = "../../extensions/loop-wait/src/hold/news.rs"]
+mod news;
 mod page;
 mod rows;
+mod saved;
+mod scope;
 mod table;
 mod text;
 mod totals;
+mod turns;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use conversation::Conversation;
 use format::Source;
 use holds::Holds;
 use ledger::Ledger;
+use limits::Limits;
+pub use scope::Scope;
 pub use text::{any_of, is_unprintable};
 use totals::Totals;
 
@@ -43,10 +57,14 @@ pub struct Report {
     totals: Totals,
     holds: Holds,
     skipped: Skipped,
+    #[serde(flatten)]
+    limits: Limits,
     /// Most wasteful first.
     conversations: Vec<Conversation>,
     #[serde(skip)]
     ledger: Ledger,
+    #[serde(skip)]
+    scope: Scope,
 }
 
 /// What was read and left out of the totals.
@@ -60,19 +78,27 @@ struct Skipped {
 
 impl Report {
     /// Reads transcript files, and folders of them at any depth.
-    pub fn read(paths: &[PathBuf], sources: &[Source]) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], sources: &[Source], scope: Scope) -> Result<Self> {
         let mut skipped = Skipped::default();
-        let mut totals = Totals::default();
         let mut conversations = Vec::new();
         let ledger = Ledger::new()?;
         for (number, transcript) in (0..).zip(files::find(paths, sources, &mut skipped)?) {
-            let conversation = Conversation::read(&transcript, number, &ledger, &mut skipped)
-                .with_context(|| files::cannot_read(&transcript.path))?;
-            if let Some(conversation) = conversation {
-                totals.merge(&conversation.totals);
-                conversations.push(conversation);
-            }
+            let conversation =
+                Conversation::read(&transcript, number, &ledger, &scope, &mut skipped);
+            conversations.push(conversation.with_context(|| files::cannot_read(&transcript.path))?);
         }
+        let limits = Limits::find(&ledger, sources, &scope, &join_lanes(&mut conversations))?;
+        conversations.retain(|conversation| {
+            conversation.totals.all().requests + conversation.lanes.requests > 0
+        });
+        if let Some(start) = &scope.conversation {
+            keep_one(&mut conversations, start)?;
+        }
+        conversations.retain(|conversation| conversation.totals.all().requests > 0);
+        let mut totals = Totals::default();
+        conversations
+            .iter()
+            .for_each(|conversation| totals.merge(&conversation.totals));
         conversations.sort_by_key(|conversation| {
             let totals = &conversation.totals;
             Reverse((totals.waste().input_tokens, totals.all().input_tokens))
@@ -84,14 +110,22 @@ impl Report {
             skipped,
             conversations,
             ledger,
+            limits,
+            scope,
         })
     }
 
     /// Counts a hold, if it was in one of these conversations. A lane's id may follow its root's.
-    pub fn add_hold(&mut self, conversation: &str, held_ms: u64, absorbed_checks: u64) {
+    pub fn add_hold(
+        &mut self,
+        conversation: &str,
+        at: jiff::Timestamp,
+        held_ms: u64,
+        absorbed_checks: u64,
+    ) {
         let id = conversation.rsplit('/').next();
         let mut known = self.conversations.iter();
-        if known.any(|known| Some(known.header.id.as_str()) == id) {
+        if self.scope.covers(at) && known.any(|known| Some(known.header.id.as_str()) == id) {
             self.holds.count += 1;
             self.holds.held_ms += held_ms;
             self.holds.absorbed_checks += absorbed_checks;
@@ -107,10 +141,67 @@ impl Report {
         table::render(self, top)
     }
 
+    /// The same for the stretches that ended at a usage limit.
+    pub fn limits_table(&self, top: usize) -> String {
+        table::limits(&self.limits.stretches, top)
+    }
+
     /// One HTML page that loads nothing.
     pub fn page(&self) -> Result<String> {
         page::render(self)
     }
+}
+
+/// Adds what each lane spent to its root. Returns the id and title that each conversation counts under.
+fn join_lanes(all: &mut [Conversation]) -> HashMap<u32, (String, Option<String>)> {
+    let places: HashMap<_, _> = all.iter().map(|it| it.header.id.clone()).zip(0..).collect();
+    let mut roots = HashMap::new();
+    for place in 0..all.len() {
+        let above = std::iter::successors(Some(place), |&place: &usize| {
+            places.get(all[place].header.root.as_ref()?).copied()
+        });
+        let root = above.take(all.len()).last().unwrap_or(place);
+        if root != place {
+            let spent = all[place].totals.all();
+            all[root].lanes += spent;
+            all[place].header.root = Some(all[root].header.id.clone());
+        }
+        roots.insert(
+            all[place].number,
+            (all[root].header.id.clone(), all[root].title.clone()),
+        );
+    }
+    roots
+}
+
+fn keep_one(all: &mut Vec<Conversation>, start: &str) -> Result<()> {
+    let matching = all
+        .iter()
+        .map(|it| &it.header.id)
+        .filter(|id| id.starts_with(start));
+    let mut ids = BTreeSet::from_iter(matching.cloned());
+    if ids.contains(start) {
+        ids.retain(|id| id == start);
+    }
+    ensure!(
+        !ids.is_empty(),
+        "no conversation with requests has an id that starts with {start}: `loop-pack report` lists them"
+    );
+    ensure!(
+        ids.len() == 1,
+        "{start} could be {}: give more of the id",
+        any_of(ids.iter().take(5).map(String::as_str))
+    );
+    all.retain(|it| {
+        [&it.header.id]
+            .into_iter()
+            .chain(&it.header.root)
+            .any(|id| ids.contains(id))
+    });
+    all.iter_mut()
+        .filter(|it| !ids.contains(&it.header.id))
+        .for_each(|lane| lane.turns = None);
+    Ok(())
 }
 
 /// The folders of a harness's home that hold transcripts.

@@ -1,7 +1,7 @@
 //! Splits a file into rows, and shortens their long strings.
 //!
 //! Most of a transcript is the tail of some tool's output, and every mark that tells what a text is
-//! lies near its start. Finding where a string ends is several times faster than parsing it.
+//! lies near its start, or for a log its end. Finding where a string ends is several times faster than parsing it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -9,8 +9,10 @@ use std::path::Path;
 
 /// Far above any row a harness writes, inline images included.
 const MAX_ROW_BYTES: u64 = 64 << 20;
-/// How much of a long string is kept.
-const HEAD_BYTES: usize = 1024;
+/// How much of a long string is kept, at each end.
+const HEAD_BYTES: usize = 768;
+/// Stands before the checksum of the rest.
+pub const CUT: char = '\u{e000}';
 
 pub struct Rows {
     file: BufReader<File>,
@@ -41,7 +43,7 @@ impl Rows {
                 return Ok(Some(None));
             }
         }
-        let row = if self.line.len() > 2 * HEAD_BYTES {
+        let row = if self.line.len() > 3 * HEAD_BYTES {
             abridge(&self.line, &mut self.abridged)?;
             &self.abridged
         } else {
@@ -52,7 +54,7 @@ impl Rows {
     }
 }
 
-/// Replaces the tail of each long string with its checksum, so that different strings stay different.
+/// Replaces the middle of each long string with its checksum, so that different strings stay different.
 fn abridge(row: &[u8], abridged: &mut Vec<u8>) -> io::Result<()> {
     abridged.clear();
     let backslashes_before =
@@ -61,11 +63,17 @@ fn abridge(row: &[u8], abridged: &mut Vec<u8>) -> io::Result<()> {
     let mut copied = 0;
     while let (Some(open), Some(close)) = (quotes.next(), quotes.next()) {
         let string = &row[open + 1..close];
-        if string.len() > HEAD_BYTES {
-            let (head, tail) = string.split_at(head_length(string));
-            abridged.extend_from_slice(&row[copied..=open + head.len()]);
-            write!(abridged, "{:08x}", crc32fast::hash(tail))?;
-            copied = close;
+        if string.len() > 2 * HEAD_BYTES {
+            let [from, to] =
+                [HEAD_BYTES, string.len() - HEAD_BYTES].map(|near| safe_cut(string, near));
+            abridged.extend_from_slice(&row[copied..=open + from]);
+            let to = if to > from { to } else { string.len() };
+            write!(
+                abridged,
+                "{CUT}{:08x}\\n",
+                crc32fast::hash(&string[from..to])
+            )?;
+            copied = open + 1 + to;
         }
     }
     abridged.extend_from_slice(&row[copied..]);
@@ -73,13 +81,15 @@ fn abridge(row: &[u8], abridged: &mut Vec<u8>) -> io::Result<()> {
 }
 
 /// Where to cut without splitting a character or an escape.
-fn head_length(string: &[u8]) -> usize {
+fn safe_cut(string: &[u8], near: usize) -> usize {
     const ESCAPE_BYTES: usize = r"\u0000".len();
     let is_safe = |&cut: &usize| {
         let continues_character = string[cut] & 0xc0 == 0x80;
         !continues_character && !string[cut.saturating_sub(ESCAPE_BYTES)..cut].contains(&b'\\')
     };
-    (0..=HEAD_BYTES).rfind(is_safe).unwrap_or(0)
+    (near.saturating_sub(HEAD_BYTES)..=near)
+        .rfind(is_safe)
+        .unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -87,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_abridged_row_is_json_with_the_same_beginnings() {
+    fn an_abridged_row_is_json_with_the_same_ends() {
         let pieces = [
             r"\\",
             r#"\""#,
@@ -109,8 +119,9 @@ mod tests {
             let before: [String; 3] = serde_json::from_str(&row).unwrap();
             let after: [String; 3] = serde_json::from_slice(&abridged).unwrap();
             for (whole, kept) in before.iter().zip(after) {
-                assert!(kept.len() <= HEAD_BYTES + 8);
-                assert!(*whole == kept || whole.starts_with(&kept[..kept.len() - 8]));
+                assert!(kept.len() <= 3 * HEAD_BYTES + 12);
+                let (head, rest) = kept.split_once(CUT).unwrap_or((&kept, "checksum\n"));
+                assert!(whole.starts_with(head) && whole.ends_with(&rest[9..]));
             }
         }
     }

@@ -1,9 +1,13 @@
 //! The report as plain text.
 
+use std::collections::HashSet;
+
 use crate::cause::Cause;
 use crate::conversation::Conversation;
+use crate::limits::Stretch;
 use crate::text::{printable, shorten};
 use crate::totals::{Count, Totals};
+use crate::turns::Turn;
 use crate::{Report, Skipped};
 
 const TITLE_CHARS: usize = 40;
@@ -13,6 +17,12 @@ const ID_CHARS: usize = 13;
 pub fn render(report: &Report, top: usize) -> String {
     let sections = [
         conversations(&report.conversations, top),
+        report
+            .conversations
+            .iter()
+            .flat_map(|it| &it.turns)
+            .map(|all| turns(all))
+            .collect(),
         causes(&report.totals),
         findings(report),
     ];
@@ -30,33 +40,142 @@ fn conversations(all: &[Conversation], top: usize) -> String {
         "BEGAN (UTC)",
         "REQUESTS",
         "INPUT",
+        "WITH LANES",
         "WASTE",
         "WAITED",
         "WASTE/H",
         "PROMPT",
     ];
-    let rows = all.iter().take(top).map(|conversation| {
+    // A lane comes under its root, if that is here.
+    let ids = HashSet::<_>::from_iter(all.iter().map(|it| &it.header.id));
+    let root_of = |it: &Conversation| it.header.root.clone().filter(|root| ids.contains(root));
+    let roots = all.iter().filter(|it| root_of(it).is_none());
+    let ordered = roots.flat_map(|root| {
+        let lanes = all
+            .iter()
+            .filter(|it| it.header.root.as_ref() == Some(&root.header.id));
+        [root].into_iter().chain(lanes)
+    });
+    let rows = ordered.take(top).map(|conversation| {
         let totals = &conversation.totals;
         let began = conversation.first_request_at.strftime("%Y-%m-%d %H:%M");
         let per_hour = totals.waste_per_hour();
         [
-            format!("{:.ID_CHARS$}", printable(&conversation.header.id)),
+            format!(
+                "{}{:.ID_CHARS$}",
+                root_of(conversation).map_or("", |_| "  "),
+                printable(&conversation.header.id)
+            ),
             conversation.harness.name.to_owned(),
             began.to_string(),
             grouped(totals.all().requests),
             compact(totals.all().input_tokens),
+            Some(conversation.lanes + totals.all())
+                .filter(|_| conversation.lanes.requests > 0)
+                .map_or("-".into(), |whole| compact(whole.input_tokens)),
             share(totals.waste(), totals),
             duration(totals.waiting_ms),
             per_hour.map_or("-".to_owned(), |rate| compact(rate.input_tokens)),
             shorten(conversation.title.as_deref().unwrap_or(""), TITLE_CHARS),
         ]
     });
-    let mut text = columns(head, 3..8, rows);
+    let mut text = columns(head, 3..9, rows);
     if all.len() > top {
         let more = grouped((all.len() - top) as u64);
         text += &format!("and {more} more; --top N lists them\n");
     }
     text
+}
+
+fn turns(all: &[Turn]) -> String {
+    let head = [
+        "AT (UTC)", "CAUSE", "GAP", "TOOK", "REQUESTS", "CONTEXT", "INPUT", "OUTPUT", "WASTE",
+        "COST", "PROMPT",
+    ];
+    let seconds = |seconds: f64| duration((seconds * 1000.0) as u64);
+    let rows = all.iter().map(|turn| {
+        let totals = &turn.totals;
+        [
+            turn.at.strftime("%m-%d %T").to_string(),
+            turn.cause.replace('_', " "),
+            turn.gap_s.map_or("-".into(), seconds),
+            seconds(turn.duration_s),
+            grouped(totals.all().requests),
+            compact(turn.context_tokens),
+            compact(totals.all().input_tokens),
+            compact(totals.output_tokens),
+            share(totals.waste(), totals),
+            cost(totals),
+            shorten(turn.prompt.as_deref().unwrap_or(""), TITLE_CHARS),
+        ]
+    });
+    columns(head, 2..10, rows)
+}
+
+pub fn limits(all: &[Stretch], top: usize) -> String {
+    if all.is_empty() {
+        return "No usage limit was reached in these transcripts.\n".into();
+    }
+    let describe = |stretch: &Stretch| {
+        let whole = &stretch.totals;
+        let [began, spent] = [stretch.began_at, stretch.spent_at]
+            .map(|at| at.strftime("%Y-%m-%d %H:%M").to_string());
+        let window = match stretch.window_minutes {
+            Some(minutes) if minutes % 1440 == 0 => format!("{}-day ", minutes / 1440),
+            Some(minutes) => format!("{}-hour ", f64::from(minutes) / 60.0),
+            None => String::new(),
+        };
+        let row = |name: String, count: Count, cost: String, title: &str| {
+            [
+                name,
+                grouped(count.requests),
+                compact(count.input_tokens),
+                share(count, whole),
+                cost,
+                shorten(title, TITLE_CHARS),
+            ]
+        };
+        let spenders = stretch.conversations.iter().take(top).map(|it| {
+            row(
+                format!("{:.ID_CHARS$}", printable(&it.id)),
+                it.totals.all(),
+                cost(&it.totals),
+                it.title.as_deref().unwrap_or(""),
+            )
+        });
+        let causes = Cause::ALL
+            .into_iter()
+            .filter(|cause| whole.of(*cause).requests > 0);
+        let causes = causes.map(|cause| {
+            row(
+                format!("after {}", cause.label()),
+                whole.of(cause),
+                String::new(),
+                "",
+            )
+        });
+        let rows =
+            spenders
+                .chain(causes)
+                .chain([row("total".into(), whole.all(), cost(whole), "")]);
+        format!(
+            "{}'s {window}limit lasted {}, from {began} to {spent} UTC\n{}",
+            stretch.harness.title,
+            duration((stretch.lasted_s * 1000.0) as u64),
+            columns(
+                ["SPENT BY", "REQUESTS", "INPUT", "SHARE", "COST", "PROMPT"],
+                1..5,
+                rows
+            )
+        )
+    };
+    Vec::from_iter(all.iter().map(describe)).join("\n")
+}
+
+fn cost(totals: &Totals) -> String {
+    totals
+        .cost_usd
+        .map_or("-".into(), |cost| format!("${cost:.2}"))
 }
 
 fn causes(totals: &Totals) -> String {
@@ -88,6 +207,7 @@ fn findings(
         totals,
         holds,
         skipped,
+        limits,
         ..
     }: &Report,
 ) -> String {
@@ -101,6 +221,21 @@ fn findings(
             duration(totals.waiting_ms),
             grouped(rate.requests),
             compact(rate.input_tokens)
+        );
+    }
+    if totals.cost_usd.is_some() {
+        text += &format!("Cost, where it is recorded: {}\n", cost(totals));
+    }
+    if totals.absorbable.requests > 0 {
+        text += &format!(
+            "Polls that holds would have absorbed: {}\n",
+            grouped(totals.absorbable.requests)
+        );
+    }
+    if !limits.stretches.is_empty() {
+        text += &format!(
+            "Usage limits reached: {}; --limits explains each\n",
+            limits.stretches.len()
         );
     }
     if holds.count > 0 {

@@ -31,3 +31,13 @@ pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
         few => few.concat(),
     }
 }
+
+/// As a terminal would leave a line: without colours, and from its last carriage return.
+pub fn as_displayed(line: &str) -> String {
+    let last = line
+        .trim_end_matches('\r')
+        .rsplit('\r')
+        .next()
+        .unwrap_or_default();
+    anstream::adapter::strip_str(last).to_string()
+}

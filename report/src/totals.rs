@@ -4,9 +4,10 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
 use serde::{Serialize, Serializer};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::cause::Cause;
+use crate::classify::Usage;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Count {
@@ -50,6 +51,11 @@ impl Sum for Count {
 pub struct Totals {
     pub by_cause: [Count; Cause::ALL.len()],
     pub cached_input_tokens: u64,
+    pub output_tokens: u64,
+    /// Of the requests whose cost is recorded.
+    pub cost_usd: Option<f64>,
+    /// The polls that a hold would have kept from being sent.
+    pub absorbable: Count,
     pub waiting_ms: u64,
     pub float_rejections: u64,
     /// The last request of each run of waste that no wake ended: the one that may have seen the event.
@@ -57,11 +63,25 @@ pub struct Totals {
 }
 
 impl Totals {
+    pub fn add(&mut self, cause: Cause, usage: &Usage) {
+        self.by_cause[cause as usize] += Count::one(usage.input_tokens);
+        self.cached_input_tokens += usage.cached_input_tokens;
+        self.output_tokens += usage.output_tokens;
+        self.pay(usage.cost_usd);
+    }
+
+    fn pay(&mut self, cost_usd: Option<f64>) {
+        self.cost_usd = self.cost_usd.into_iter().chain(cost_usd).reduce(Add::add);
+    }
+
     pub fn merge(&mut self, other: &Self) {
         for (count, more) in self.by_cause.iter_mut().zip(other.by_cause) {
             *count += more;
         }
         self.cached_input_tokens += other.cached_input_tokens;
+        self.output_tokens += other.output_tokens;
+        self.pay(other.cost_usd);
+        self.absorbable += other.absorbable;
         self.waiting_ms = self.waiting_ms.saturating_add(other.waiting_ms);
         self.float_rejections += other.float_rejections;
         self.last_checks += other.last_checks;
@@ -77,6 +97,24 @@ impl Totals {
 
     pub fn waste(&self) -> Count {
         self.sum(Cause::is_waste)
+    }
+
+    /// The figures that any set of requests has.
+    pub fn spending(&self) -> Map<String, Value> {
+        let causes = Cause::ALL.map(|cause| (cause.key().to_owned(), json!(self.of(cause))));
+        let figures = [
+            ("requests", json!(self.all().requests)),
+            ("input_tokens", json!(self.all().input_tokens)),
+            ("cached_input_tokens", json!(self.cached_input_tokens)),
+            ("output_tokens", json!(self.output_tokens)),
+            (
+                "cost_usd",
+                json!(self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6)),
+            ),
+            ("causes", Map::from_iter(causes).into()),
+            ("waste", json!(self.waste())),
+        ];
+        Map::from_iter(figures.map(|(key, value)| (key.into(), value)))
     }
 
     /// What the same conversations would have cost at one request per event.
@@ -103,18 +141,19 @@ impl Totals {
 
 impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let causes = Cause::ALL.map(|cause| (cause.key().to_owned(), json!(self.of(cause))));
-        json!({
-            "requests": self.all().requests,
-            "input_tokens": self.all().input_tokens,
-            "cached_input_tokens": self.cached_input_tokens,
-            "causes": Map::from_iter(causes),
-            "waste": self.waste(),
-            "waiting_s": self.waiting_ms as f64 / 1000.0,
-            "waste_per_waiting_hour": self.waste_per_hour(),
-            "float_rejections": self.float_rejections,
-            "estimate_one_request_per_event": self.estimate(),
-        })
-        .serialize(serializer)
+        let mut figures = self.spending();
+        let waiting = [
+            ("waiting_s", json!(self.waiting_ms as f64 / 1000.0)),
+            ("waste_per_waiting_hour", json!(self.waste_per_hour())),
+            ("float_rejections", json!(self.float_rejections)),
+            ("estimate_one_request_per_event", json!(self.estimate())),
+            ("absorbable", json!(self.absorbable)),
+        ];
+        figures.extend(waiting.map(|(key, value)| (key.into(), value)));
+        figures.serialize(serializer)
     }
+}
+
+pub fn as_spending<S: Serializer>(totals: &Totals, to: S) -> Result<S::Ok, S::Error> {
+    totals.spending().serialize(to)
 }

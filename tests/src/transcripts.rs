@@ -180,6 +180,41 @@ impl Transcript {
         }
     }
 
+    /// A request that the provider refuses, as each harness records that.
+    pub fn refusal(&mut self, message: &str) {
+        let id = self.id();
+        match self.format {
+            Format::Pi => {
+                let message = json!({"role": "assistant", "content": [], "usage": {}, "stopReason": "error", "errorMessage": message});
+                self.row("message", json!({"message": message}));
+            }
+            Format::Codex => {
+                let error = json!({"message": message, "codex_error_info": "usage_limit_exceeded"});
+                self.row(
+                    "event_msg",
+                    json!({"type": "task_complete", "error": error}),
+                );
+            }
+            Format::Claude => {
+                let message = json!({"id": id, "role": "assistant", "content": [{"type": "text", "text": message}], "usage": {}});
+                self.row(
+                    "assistant",
+                    json!({"message": message, "isApiErrorMessage": true}),
+                );
+            }
+        }
+    }
+
+    /// Codex's record of its two windows. Each has the percentage used, and the seconds until it resets.
+    pub fn allowance(&mut self, five_hours: (f64, i64), week: (f64, i64)) {
+        let window = |minutes: u32, (used, left): (f64, i64)| json!({"used_percent": used, "window_minutes": minutes, "resets_at": self.now.as_second() + left});
+        let limits = json!({"limit_id": "codex", "primary": window(300, five_hours), "secondary": window(10_080, week)});
+        self.row(
+            "event_msg",
+            json!({"type": "token_count", "info": null, "rate_limits": limits}),
+        );
+    }
+
     pub fn pass(&mut self, seconds: i64) {
         self.now += SignedDuration::from_secs(seconds);
     }

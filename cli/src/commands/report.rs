@@ -2,10 +2,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use host_shim::store::JournalFilter;
 use host_shim::{Home, Store};
-use report::Report;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use report::{Report, Scope};
 
 use installer::progress::{printable, warn};
 
@@ -20,9 +21,44 @@ pub struct Args {
     /// Print one self-contained HTML page
     #[arg(long)]
     html: bool,
+    /// Explain each stretch that ended at a usage limit
+    #[arg(long, conflicts_with = "conversation")]
+    limits: bool,
+    /// Only this conversation and its lanes, turn by turn. The start of its id will do
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    conversation: Option<String>,
+    /// Only from this time on: a date or time in UTC, or an age such as 7d
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, 0))]
+    since: Option<Timestamp>,
+    /// Only up to this time, or to the end of this date
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, 24))]
+    until: Option<Timestamp>,
     /// How many conversations the table lists, most wasteful first
     #[arg(long, value_name = "N", default_value_t = 20, conflicts_with_all = ["json", "html"])]
     top: usize,
+}
+
+/// `hours` says which moment of a bare date is meant.
+fn moment(text: &str, hours: i64) -> Result<Timestamp> {
+    let exact = text
+        .parse::<Timestamp>()
+        .or_else(|_| format!("{text}Z").parse());
+    let of_date = || {
+        format!("{text}T00:00Z")
+            .parse::<Timestamp>()?
+            .checked_add(SignedDuration::from_hours(hours))
+    };
+    let ago = || {
+        Timestamp::now().checked_sub(
+            text.parse::<Span>()?
+                .abs()
+                .to_duration(SpanRelativeTo::days_are_24_hours())?,
+        )
+    };
+    let found = exact.or_else(|_| of_date()).or_else(|_| ago()).ok();
+    found.context(
+        "give a date such as 2030-01-31, a time such as 2030-01-31T09:00, or an age such as 7d",
+    )
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
@@ -49,11 +85,24 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     } else {
         (args.paths.clone(), "the paths given".to_owned())
     };
-    let mut report = Report::read(&paths, &sources)?;
+    ensure!(
+        args.since
+            .zip(args.until)
+            .is_none_or(|(since, until)| since < until),
+        "--since is not before --until: swap them"
+    );
+    let scope = Scope {
+        since: args.since,
+        until: args.until,
+        conversation: args.conversation.clone(),
+    };
+    let mut report = Report::read(&paths, &sources, scope)?;
     if let Err(error) = add_holds(&mut report, home) {
         warn(format!("holds are not counted: {error:#}"));
     }
-    if report.is_empty() {
+    if report.is_empty() && args.since.or(args.until).is_some() {
+        eprintln!("No model requests of that time were found in {place}.");
+    } else if report.is_empty() {
         let usual = harnesses::ALL.iter().filter_map(|harness| {
             Some(format!(
                 "~/{}/{}",
@@ -86,7 +135,12 @@ fn add_holds(report: &mut Report, home: &Home) -> Result<()> {
     };
     for (_, entry) in Store::open(home)?.journal(&filter)? {
         let count = |field: &str| entry.details[field].as_u64().unwrap_or(0);
-        report.add_hold(&entry.conversation, count("held_ms"), count("absorbed"));
+        report.add_hold(
+            &entry.conversation,
+            Timestamp::from_millisecond(entry.at_ms as i64)?,
+            count("held_ms"),
+            count("absorbed"),
+        );
     }
     Ok(())
 }
@@ -97,7 +151,12 @@ fn print(report: &Report, page: Option<String>, args: &Args) -> io::Result<()> {
         serde_json::to_writer_pretty(&mut out, report)?;
         writeln!(out)?;
     } else {
-        out.write_all(page.unwrap_or_else(|| report.table(args.top)).as_bytes())?;
+        let table = if args.limits {
+            Report::limits_table
+        } else {
+            Report::table
+        };
+        out.write_all(page.unwrap_or_else(|| table(report, args.top)).as_bytes())?;
     }
     out.flush()
 }

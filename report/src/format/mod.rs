@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use crate::cause::Cause;
-pub use crate::classify::{Classifier, Usage};
+pub use crate::classify::{Allowance, Classifier, Usage};
 
 /// The transcripts of one harness. Serialises to its name.
 #[derive(Clone, Copy, Serialize)]
@@ -49,6 +49,11 @@ pub trait Format {
     /// An error means that the row is damaged.
     fn read(&mut self, row: &str, classifier: &mut Classifier) -> serde_json::Result<Row>;
 
+    /// The root of the lane whose transcript this is, if only its place shows that.
+    fn root_by_path(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
     fn stated_header(&mut self) -> Option<Header>;
 
     /// What the rows said about the conversation, or else the name of its file.
@@ -56,6 +61,7 @@ pub trait Format {
         self.stated_header().unwrap_or_else(|| Header {
             id: path.file_stem().unwrap_or_default().display().to_string(),
             cwd: None,
+            root: None,
         })
     }
 }
@@ -69,6 +75,9 @@ pub enum Row {
 pub struct Header {
     pub id: String,
     pub cwd: Option<String>,
+    /// The conversation that it is a lane of.
+    #[serde(default)]
+    pub root: Option<String>,
 }
 
 /// A row's top level, which shows who wrote it.

@@ -36,7 +36,15 @@ pub fn render(report: &Report) -> Result<String> {
         harnesses: report
             .conversations
             .iter()
-            .map(|c| (c.harness.name, c.harness.title))
+            .map(|c| c.harness)
+            .chain(
+                report
+                    .limits
+                    .stretches
+                    .iter()
+                    .map(|stretch| stretch.harness),
+            )
+            .map(|harness| (harness.name, harness.title))
             .collect(),
         timeline,
         timelines,
@@ -44,7 +52,12 @@ pub fn render(report: &Report) -> Result<String> {
     Ok(format!(
         include_str!("page.html"),
         style = include_str!("page.css"),
-        script = include_str!("page.js"),
+        script = [
+            include_str!("page.js"),
+            include_str!("limits.js"),
+            "update({});\n"
+        ]
+        .concat(),
         // Without a `<`, nothing in the data can end its element or open a comment.
         data = serde_json::to_string(&data)?.replace('<', "\\u003c"),
     ))
@@ -59,10 +72,15 @@ fn timelines(report: &Report) -> Result<(Timeline, Vec<Timeline>)> {
     let mut each: Vec<_> = conversations()
         .map(|c| Timeline::spanning(c.first_request_at, c.last_request_at))
         .collect();
-    let positions: HashMap<_, _> = conversations().map(|c| c.number).zip(0..).collect();
+    let positions: HashMap<_, usize> = conversations().map(|c| c.number).zip(0..).collect();
     report.ledger.for_each(|entry| {
-        overall.add(entry);
-        each[positions[&entry.conversation]].add(entry);
+        if let Some(&position) = positions
+            .get(&entry.conversation)
+            .filter(|_| report.scope.covers(entry.usage.at))
+        {
+            overall.add(entry);
+            each[position].add(entry);
+        }
     })?;
     Ok((overall, each))
 }

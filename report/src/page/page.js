@@ -24,6 +24,7 @@ const $ = (selector) => document.querySelector(selector);
 const grouped = new Intl.NumberFormat("en").format;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 }).format;
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
 const share = (part, whole) => percent(part.input_tokens / (whole.input_tokens || 1));
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 const utc = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ");
@@ -68,7 +69,7 @@ function drawFigures({ shown }) {
     figure(
       "Input tokens",
       compact(shown.input_tokens),
-      `${counted(shown.requests, "request")}, ${cached} cached`,
+      `${counted(shown.requests, "request")}, ${cached} cached${shown.cost_usd === null ? "" : `, ${dollars(shown.cost_usd)}`}`,
     ),
     figure(
       "Waste",
@@ -84,7 +85,7 @@ function drawFigures({ shown }) {
     figure(
       "At one request per event",
       `≈ ${compact(estimate.input_tokens)}`,
-      `an estimate: ${counted(estimate.requests, "request")}`,
+      `an estimate: ${counted(estimate.requests, "request")}. Holds would have absorbed ${grouped(shown.absorbable.requests)} of ${counted(shown.causes.poll.requests, "poll")}`,
     ),
   );
 }
@@ -232,7 +233,18 @@ const COLUMNS = {
     name,
     (c) => [
       html("button", {}, name(c)),
-      html("small", {}, [harnesses[c.harness], c.cwd].filter(Boolean).join(" · ")),
+      html(
+        "small",
+        {},
+        [
+          harnesses[c.harness],
+          c.root && `lane of ${c.root}`,
+          c.lanes.requests && `${compact(c.lanes.input_tokens)} more in lanes`,
+          c.cwd,
+        ]
+          .filter(Boolean)
+          .join(" · "),
+      ),
     ],
   ],
   Began: [(c) => Date.parse(c.first_request_at), (c) => [minute(c.first_request_at)]],
@@ -247,7 +259,7 @@ const COLUMNS = {
 function drawConversations({ shown, sort, descending, rows }) {
   const words = $("#filter").value.toLowerCase().split(/\s+/);
   const matches = (c) => {
-    const text = [c.title, c.cwd, harnesses[c.harness], c.id].join(" ").toLowerCase();
+    const text = [c.title, c.cwd, harnesses[c.harness], c.id, c.root].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
   const [key] = COLUMNS[sort];
@@ -270,9 +282,12 @@ function drawConversations({ shown, sort, descending, rows }) {
   $("#more").hidden = rows >= listed.length;
 }
 
+// The script that follows this one adds its own.
+const DRAWINGS = [drawHeader, drawFigures, drawCauses, drawConversations, drawChart];
+
 function update(change) {
   Object.assign(view, change);
-  for (const draw of [drawHeader, drawFigures, drawCauses, drawConversations, drawChart]) draw(view);
+  for (const draw of DRAWINGS) draw(view);
 }
 
 for (const sort of Object.keys(COLUMNS)) {
@@ -285,5 +300,4 @@ $("#more").onclick = () => update({ rows: view.rows * 4 });
 $("#filter").oninput = () => update({ rows: PAGE_ROWS });
 $("#skipped").textContent = skipped && `Skipped: ${skipped}.`;
 $("main").hidden = !report.requests;
-addEventListener("resize", () => drawChart(view));
-update({});
+addEventListener("resize", () => update({}));

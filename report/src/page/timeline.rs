@@ -47,8 +47,9 @@ impl Timeline {
     }
 
     pub fn add(&mut self, entry: &Entry) {
-        let bar = (entry.second - self.start_s) / self.step_s;
-        *self.cells.entry((bar as u8, entry.cause)).or_default() += Count::one(entry.input_tokens);
+        let bar = (entry.usage.at.as_second() - self.start_s) / self.step_s;
+        *self.cells.entry((bar as u8, entry.cause)).or_default() +=
+            Count::one(entry.usage.input_tokens);
     }
 }
 

@@ -18,9 +18,11 @@ fn classed(expected: &str, story: impl Fn(&mut Transcript)) -> Value {
         let mut report = report(&home);
         assert_eq!(causes(&report), expected, "{format:?}");
         report["conversations"].take();
+        // Only some formats record it.
+        report["cost_usd"].take();
         report
     });
-    assert!(others.iter().all(|other| *other == first));
+    others.iter().for_each(|other| assert_eq!(*other, first));
     first
 }
 

@@ -49,7 +49,8 @@ fn pi_totals_equal_the_servers_over_an_error_a_lane_a_compaction_and_a_fork() {
     pi.quit();
 
     let report = checked_report(&home, &model);
-    assert_eq!(causes(&report), "person 4, work 2, upkeep 1, poll 1");
+    assert_eq!(causes(&report), "person 3, work 3, upkeep 1, poll 1");
+    assert_one_lane(&report);
     assert_eq!(report["skipped"]["repeated_requests"], 6);
 }
 
@@ -101,7 +102,8 @@ fn codex_totals_equal_the_servers_over_failed_waits_a_lane_a_compaction_and_a_fo
     codex.quit();
 
     let report = checked_report(&home, &model);
-    let expected = "person 3, wake 1, work 2, upkeep 1, failed_wait 2, poll 1";
+    assert_one_lane(&report);
+    let expected = "person 2, wake 1, work 3, upkeep 1, failed_wait 2, poll 1";
     assert_eq!(causes(&report), expected);
     assert_eq!(report["float_rejections"], 1);
 }
@@ -157,7 +159,8 @@ fn claude_code_totals_equal_the_servers_over_many_blocks_a_lane_a_wake_and_a_for
     fork.quit();
 
     let report = checked_report(&home, &model);
-    assert_eq!(causes(&report), "person 3, wake 1, work 3, poll 1");
+    assert_eq!(causes(&report), "person 2, wake 1, work 4, poll 1");
+    assert_one_lane(&report);
     assert_eq!(report["skipped"]["repeated_requests"], 6);
     assert_eq!(report["conversations"][0]["id"], session);
 }
@@ -183,4 +186,15 @@ fn the_packs_re_prompts_and_wakes_are_told_apart_in_claude_code() {
     let report = checked_report(&home, &model);
     let expected = "person 1, wake 1, work 2, empty_continuation 1";
     assert_eq!(causes(&report), expected);
+}
+
+#[track_caller]
+fn assert_one_lane(report: &Value) {
+    let all = report["conversations"].as_array().unwrap();
+    let lane = all.iter().find(|it| !it["root"].is_null()).expect("a lane");
+    let root = all
+        .iter()
+        .find(|it| it["id"] == lane["root"])
+        .expect("its root");
+    assert_eq!(root["lanes"]["input_tokens"], lane["input_tokens"]);
 }

@@ -175,8 +175,8 @@ fn the_table_lists_the_most_wasteful_first() {
     });
     home.write("sessions/notes.jsonl", "{\"note\":1}\n");
     let expected = "\
-ID             HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WASTE  WAITED  WASTE/H  PROMPT
-session-00000  codex    2026-03-02 09:00         3   3.0K  33.3%     30s   120.0K  go
+ID             HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WITH LANES  WASTE  WAITED  WASTE/H  PROMPT
+session-00000  codex    2026-03-02 09:00         3   3.0K           -  33.3%     30s   120.0K  go
 and 1 more; --top N lists them
 
 REACTED TO                           REQUESTS  INPUT TOKENS   SHARE
@@ -192,6 +192,7 @@ at one request per event (estimate)         4       100,000  100.0%
 
 Cached input tokens, included above: 50,000
 Waiting: 30s, wasting 120 requests and 120.0K input tokens an hour
+Cost, where it is recorded: $0.02
 Calls rejected for a float argument: 0
 Skipped: 1 other file
 ";

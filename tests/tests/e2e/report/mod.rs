@@ -3,6 +3,7 @@
 mod causes;
 mod harnesses;
 mod input;
+mod limits;
 
 use std::path::PathBuf;
 

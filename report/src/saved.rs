@@ -1,0 +1,7 @@
+//! What the holds' rule needs of the SDK. Nothing here is stored, so any hash will do.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
