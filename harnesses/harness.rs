@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -48,6 +49,11 @@ pub trait Harness: Integration {
 
     fn transcripts(&self) -> Option<Source> {
         None
+    }
+
+    /// Whether it made the worktree at this path and on this branch for one lane.
+    fn made_for_a_lane(&self, _tree: &Path, _branch: &str) -> bool {
+        false
     }
 
     /// For one process of `loop-pack loop`.

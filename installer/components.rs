@@ -10,7 +10,7 @@ pub struct Shipped {
     pub required: bool,
 }
 
-pub const COMPONENTS: [Shipped; 5] = [
+pub const COMPONENTS: [Shipped; 6] = [
     Shipped {
         name: "loop-guard",
         grants: &[
@@ -22,11 +22,13 @@ pub const COMPONENTS: [Shipped; 5] = [
         name: "loop-wait",
         grants: &[
             "agent",
+            "before-run",
             "journal",
             "machine",
             "news",
             "outbox",
             "pending",
+            "probes",
             "processes",
             "shell",
             "state",
@@ -58,6 +60,18 @@ pub const COMPONENTS: [Shipped; 5] = [
     Shipped {
         name: "loop-undo",
         grants: &["agent", "before-change", "journal", "probes", "state"],
+        required: false,
+    },
+    Shipped {
+        name: "lane-worktrees",
+        grants: &[
+            "agent",
+            "before-run",
+            "conversation",
+            "journal",
+            "outbox",
+            "probes",
+        ],
         required: false,
     },
 ];

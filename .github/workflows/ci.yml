@@ -86,5 +86,6 @@ jobs:
           registry=$(npm config get registry)
           npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
           for package in ./loop-pack-darwin-*.tgz ./loop-pack-linux-*.tgz "./loop-pack-${GITHUB_REF_NAME#v}.tgz"; do
-            npm publish --provenance --access public "$package"
+            name=$(basename "$package" "-${GITHUB_REF_NAME#v}.tgz")
+            [ -n "$(npm view "$name@${GITHUB_REF_NAME#v}" version 2>/dev/null)" ] || npm publish --provenance --access public "$package"
           done

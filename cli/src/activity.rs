@@ -26,6 +26,13 @@ pub fn pending(store: &Store, conversation: &str) -> Result<Vec<PendingRecord>> 
     for kind in Kind::ALL {
         all.extend(store.pending(conversation, kind, u32::MAX)?);
     }
+    let is_group = |item: &PendingRecord| item.kind == Kind::Lane && item.label == "(group)";
+    if all
+        .iter()
+        .any(|item| item.kind == Kind::Lane && !is_group(item))
+    {
+        all.retain(|item| !is_group(item));
+    }
     Ok(all)
 }
 

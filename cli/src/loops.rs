@@ -109,9 +109,13 @@ fn loops_in(home: &Home, id_start: &str) -> Result<Vec<(u64, Conversation)>> {
 
 /// Version 0.1 would take a control for the goal of a new loop.
 pub fn pack_with_controls(home: &Home) -> Result<Pack> {
-    let version = Manifest::read(&home.current())
-        .context("run `loop-pack install`")?
-        .version;
+    let manifest = Manifest::read(&home.current()).context("run `loop-pack install`")?;
+    ensure!(
+        !installer::Choice::left_out_of(&manifest).contains(&"loop-continuation".into()),
+        "{} was installed with no loops: run `loop-pack install --with loop-continuation` for it",
+        home.root().display()
+    );
+    let version = manifest.version;
     ensure!(
         !version.starts_with("0.1."),
         "{} has loop-pack {version}, which cannot do this: run `loop-pack install` for it",

@@ -3,6 +3,7 @@
 mod activity;
 mod added;
 mod commands;
+mod lanes;
 mod loops;
 mod summary;
 
@@ -31,6 +32,8 @@ enum Command {
     Steer(commands::steer::Command),
     /// Put this folder's files back as they were before a tool call
     Undo(commands::undo::Args),
+    /// List the work that lanes did in worktrees of their own, or finish one
+    Lanes(commands::lanes::Args),
     /// Let this project's .loop-pack.toml apply in full, until it changes
     Trust,
     /// Stage, verify and smoke-load a build, then switch to it
@@ -63,7 +66,7 @@ enum Command {
     Status(commands::status::Args),
     /// Show the journal of wakes, blocks, nudges, brakes, incidents and requests
     Log(commands::log::Args),
-    /// Stop a watcher or timer, or all those of a conversation
+    /// Stop a watcher or timer, or all those of a conversation, or a lane
     Stop(commands::stop::Args),
     /// Count the requests and tokens in transcripts, by what caused them
     Report(commands::report::Args),
@@ -87,6 +90,9 @@ enum Command {
     /// Make a restore point, for loop-undo
     #[command(hide = true)]
     TakePoint,
+    /// Wait for these locks, and hold them until the calling shell ends
+    #[command(hide = true)]
+    Lock(commands::lock::Args),
     /// Own one watched process until it ends
     #[command(hide = true)]
     Supervise(commands::supervise::Args),
@@ -121,6 +127,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Steer(command) => commands::steer::run(&homes(), command),
         Command::Undo(args) => commands::undo::run(&homes(), args),
         Command::TakePoint => commands::take_point::run(home),
+        Command::Lanes(args) => commands::lanes::run(home, args),
+        Command::Lock(args) => commands::lock::run(args),
         Command::Trust => commands::trust::run(&homes()),
         Command::Install(args) => commands::install::run(home, is_named, args),
         Command::Builds(args) => commands::builds::run(home, args),

@@ -30,6 +30,7 @@ const IDENTITY: Identity = Identity {
     // The second is in the home if a variable names that, and otherwise beside it.
     wiring: &["settings.json", ".claude.json", "../.claude.json"],
     equivalent: tools::equivalent,
+    isolation: |_| Some(serde_json::json!({"isolation": "worktree"})),
 };
 /// How a prompt begins when Claude Code sends it by itself.
 const NOTIFICATION: &str = "<task-notification>";
@@ -39,6 +40,10 @@ pub struct Claude;
 impl Harness for Claude {
     fn title(&self) -> &'static str {
         TITLE
+    }
+
+    fn made_for_a_lane(&self, _: &std::path::Path, branch: &str) -> bool {
+        branch.starts_with("worktree-agent-")
     }
 
     fn usual_home(&self) -> Option<UsualHome> {

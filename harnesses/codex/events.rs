@@ -83,7 +83,7 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
             let home = session.pack().home.clone();
             session.set_watcher_reach(move || shell::watcher_reach(&home));
             // Codex ignores a changed command that comes with no decision.
-            let rewritten = Answer::allow("its pause has been served");
+            let rewritten = Answer::allow("loop-pack changed its wait");
             return events::pre_tool_use(
                 session,
                 payload,

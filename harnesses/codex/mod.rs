@@ -32,6 +32,7 @@ const IDENTITY: Identity = Identity {
     name: "codex",
     wiring: &["hooks.json", "config.toml"],
     equivalent: tools::equivalent,
+    isolation: |_| None,
 };
 /// Codex does not honour a hook's `ask`.
 const ABILITIES: Abilities = Abilities::DELAY;

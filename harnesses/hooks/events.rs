@@ -15,7 +15,7 @@ use host_shim::gate::Decision;
 use host_shim::observer::{Event, Failure, FinishedCall, Reply, StopReason};
 use host_shim::turns::Stop;
 use host_shim::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
-use host_shim::{Directive, Session, now_ms};
+use host_shim::{Amendments, Directive, Session, now_ms};
 
 /// What a tool call last showed to the person.
 const SHOWN: &str = "shown notices";
@@ -74,7 +74,7 @@ pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) 
     }
 }
 
-/// `allowed` is the answer if no gate objects, and `rewritten` if a component has changed the command.
+/// `allowed` is the answer if no gate objects, and `rewritten` if a component has changed the call.
 /// `thread` is how the harness will name the agent to the MCP server, if at all.
 pub fn pre_tool_use(
     session: &mut Session,
@@ -88,13 +88,25 @@ pub fn pre_tool_use(
         anchor(&mut call.action, &payload.agent.cwd);
     }
     let answer = match session.admit(&call).decision {
-        Decision::Allow => match session.shortened(&call) {
-            Some(command) => {
-                let mut input = payload.fields["tool_input"].clone();
-                input["command"] = command.into();
-                rewritten.with_input(input)
+        Decision::Allow => match session.amendments(&call) {
+            Amendments {
+                command: None,
+                arguments: None,
+            } => allowed,
+            Amendments { command, arguments } => {
+                let mut input = payload.fields["tool_input"]
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default();
+                input.extend(command.map(|command| ("command".into(), command.into())));
+                input.extend(
+                    arguments
+                        .iter()
+                        .filter_map(Value::as_object)
+                        .flat_map(Clone::clone),
+                );
+                rewritten.with_input(input.into())
             }
-            None => allowed,
         },
         Decision::Ask(question) => Answer::ask(&question.prompt),
         Decision::Deny(objection) => {

@@ -24,6 +24,7 @@ const IDENTITY: Identity = Identity {
     name: "opencode",
     wiring: &[wiring::LOADER],
     equivalent: tools::equivalent,
+    isolation: |_| None,
 };
 
 pub struct Opencode;

@@ -34,6 +34,7 @@ const IDENTITY: Identity = Identity {
     name: "pi",
     wiring: &[wiring::LOADER],
     equivalent: tools::equivalent,
+    isolation: tools::isolation,
 };
 
 pub struct Pi;
@@ -41,6 +42,11 @@ pub struct Pi;
 impl Harness for Pi {
     fn title(&self) -> &'static str {
         TITLE
+    }
+
+    fn made_for_a_lane(&self, tree: &std::path::Path, branch: &str) -> bool {
+        installer::files::name(tree).starts_with("pi-worktree-")
+            || branch.starts_with("pi-subagents/")
     }
 
     fn usual_home(&self) -> Option<UsualHome> {

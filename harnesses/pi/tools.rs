@@ -75,7 +75,7 @@ const MANAGES_ONLY: [&str; 23] = [
 
 /// The arguments that hold more launch arguments. The rest, such as `outputSchema`, hold data in
 /// which any key can appear.
-const NESTED: [&str; 4] = ["options", "tasks", "chain", "parallel"];
+const NESTED: [&str; 5] = ["options", "tasks", "chain", "parallel", "args"];
 
 pub fn classify(name: &str, arguments: &Value) -> Action {
     let text = |key: &str| arguments[key].as_str();
@@ -119,6 +119,11 @@ pub fn equivalent(name: &str, arguments: &Value) -> Option<String> {
         | POLLING_TOOL => Some(NO_EFFECT.into()),
         _ => equivalents::of_mcp(name, arguments),
     }
+}
+
+/// The steps of a chain build on one another, and each would get a tree of its own.
+pub fn isolation(arguments: &Value) -> Option<Value> {
+    (!is_set(&arguments["chain"])).then(|| json!({"worktree": true}))
 }
 
 fn outputs(launch: &Value, folder: &str) -> Vec<String> {
@@ -193,6 +198,9 @@ fn gather_fields(fields: &Map<String, Value>, spawn: &mut SpawnAction) {
         match (key, value.as_str()) {
             ("agent", Some(agent)) => add(&mut spawn.agents, agent),
             ("model", Some(model)) => add(&mut spawn.models, model),
+            // These two are built in, cannot be replaced, and start only the lanes that the call names.
+            ("workflow", Some("parallel")) => {}
+            ("workflow", Some("review")) => add(&mut spawn.agents, "reviewer"),
             ("acceptance", _) if verifies(value) => {
                 add(&mut spawn.unguarded_routes, "acceptance.verify")
             }
@@ -279,6 +287,10 @@ mod tests {
                 "|||acceptance.verify",
             ),
             (json!({"workflow": "run-ci"}), "|||workflow"),
+            (
+                json!({"workflow": "parallel", "args": {"tasks": [{"agent": "a"}, {"agent": "b", "model": "m"}]}}),
+                "a,b|m|model|",
+            ),
             (
                 json!({"action": "resume", "id": "1", "model": "m"}),
                 "|m|model|",

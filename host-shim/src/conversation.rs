@@ -12,6 +12,8 @@ pub struct Identity {
     pub wiring: &'static [&'static str],
     /// The shell text that a call to one of its other tools amounts to, if that is known.
     pub equivalent: fn(&str, &serde_json::Value) -> Option<String>,
+    /// The arguments that make a call with these give each lane a worktree, if any can.
+    pub isolation: fn(&serde_json::Value) -> Option<serde_json::Value>,
 }
 
 impl Identity {
@@ -20,6 +22,7 @@ impl Identity {
         name: "other",
         wiring: &[],
         equivalent: |_, _| None,
+        isolation: |_| None,
     };
 }
 

@@ -29,7 +29,7 @@ pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
 pub use project::Project;
 pub use runtime::{Needs, rule_name};
-pub use session::{Delivery, Session, fit};
+pub use session::{Amendments, Delivery, Session, fit};
 pub use store::Store;
 pub use supervisor::supervise;
 pub use wit::{

@@ -50,6 +50,9 @@ pub fn continue_as(home: &Home, session: &str, conversation: &str) -> io::Result
 }
 
 pub fn conversation_of(home: &Home, session: String) -> String {
+    if let Some((root, lane)) = session.split_once('/') {
+        return format!("{}/{lane}", conversation_of(home, root.into()));
+    }
     fs::read_to_string(file(home, &session, "continues")).unwrap_or(session)
 }
 

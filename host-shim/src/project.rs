@@ -56,8 +56,31 @@ impl Project {
     }
 
     pub fn is_trusted(&self, home: &Home) -> bool {
-        fs::read_to_string(record_of(home, &self.path))
-            .is_ok_and(|digest| digest == sha256_hex(self.text.as_bytes()))
+        let is_recorded = |path: &Path| {
+            fs::read_to_string(record_of(home, path))
+                .is_ok_and(|digest| digest == sha256_hex(self.text.as_bytes()))
+        };
+        is_recorded(&self.path)
+            || self
+                .in_main_checkout()
+                .is_some_and(|path| is_recorded(&path))
+    }
+
+    /// Where this file is, if it tops a git worktree. The repository must vouch for the worktree.
+    fn in_main_checkout(&self) -> Option<PathBuf> {
+        let link = self.path.with_file_name(".git").canonicalize().ok()?;
+        let text = fs::read_to_string(&link).ok()?;
+        let own = link
+            .with_file_name("")
+            .join(text.strip_prefix("gitdir:")?.trim())
+            .canonicalize()
+            .ok()?;
+        let back = own.join(fs::read_to_string(own.join("gitdir")).ok()?.trim());
+        let common = own
+            .parent()?
+            .parent()
+            .filter(|common| common.ends_with(".git"))?;
+        (back.canonicalize().ok()? == link).then(|| common.with_file_name(FILE_NAME))
     }
 
     pub fn trust(&self, home: &Home) -> Result<()> {

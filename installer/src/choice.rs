@@ -29,10 +29,16 @@ impl Choice {
             .unwrap_or_default()
     }
 
-    /// `last` is of the build that the home has.
-    pub(crate) fn apply(&self, draft: &mut Draft, last: Option<&Manifest>) -> Result<()> {
+    /// `lacking` is what the draft's source went without, and `last` is of the build that the home has.
+    pub(crate) fn apply(
+        &self,
+        draft: &mut Draft,
+        lacking: Vec<String>,
+        last: Option<&Manifest>,
+    ) -> Result<()> {
         let remembered = last.map(Self::left_out_of).unwrap_or_default();
-        let mut without = BTreeSet::from_iter(remembered.iter().chain(&self.without));
+        let mut without =
+            BTreeSet::from_iter(remembered.iter().chain(&self.without).chain(&lacking));
         for name in &self.with {
             ensure!(
                 !self.without.contains(name),

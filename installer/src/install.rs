@@ -26,6 +26,7 @@ pub fn install(
     let lock = Lock::take(home)?;
     let builds = Builds::of(home);
     draft.manifest.harness = integration.identity().name.into();
+    let lacking = Choice::left_out_of(&draft.manifest);
     draft.manifest.records.clear();
     if let Some(installed) = builds.harness()? {
         ensure!(
@@ -36,6 +37,7 @@ pub fn install(
     }
     choice.apply(
         &mut draft,
+        lacking,
         builds
             .last_current()
             .and_then(|last| last.manifest().ok())

@@ -229,15 +229,41 @@ impl Harness {
 
     /// Starts a subagent, and does not wait for it. Needs [`Self::allow_lanes`].
     pub fn spawn(self) -> Reply {
-        let task = json!({"task_name": "lane", "message": LANE_TASK, "fork_turns": "none"});
-        let agent = json!({"description": "lane", "prompt": LANE_TASK, "run_in_background": true});
+        self.spawn_as("lane", LANE_TASK)
+    }
+
+    /// The same for one of several. [`Self::lane_name`] gives the name back.
+    pub fn spawn_named(self, name: &str) -> Reply {
+        self.spawn_as(name, &format!("{LANE_TASK} You are <{name}>."))
+    }
+
+    pub fn lane_name(self, request: &Request) -> Option<String> {
+        let told = self.is_lane(request).then(|| request.transcript())?;
+        // A lane of Codex's is not shown its task in plain text.
+        let opening = if self == Self::Codex {
+            "Task name: /root/"
+        } else {
+            "You are <"
+        };
+        Some(
+            told.split_once(opening)?
+                .1
+                .split(['>', '\n'])
+                .next()?
+                .into(),
+        )
+    }
+
+    fn spawn_as(self, name: &str, prompt: &str) -> Reply {
+        let task = json!({"task_name": name, "message": prompt, "fork_turns": "none"});
+        let agent = json!({"description": name, "prompt": prompt, "run_in_background": true});
         match self {
-            Self::Pi => call("subagent", json!({"agent": "helper", "task": LANE_TASK})),
+            Self::Pi => call("subagent", json!({"agent": "helper", "task": prompt})),
             Self::Codex => call("collaboration.spawn_agent", task),
             Self::Claude => call("Agent", agent),
             Self::Opencode => call(
                 "task",
-                json!({"subagent_type": "general", "description": "lane", "prompt": LANE_TASK, "background": true}),
+                json!({"subagent_type": "general", "description": name, "prompt": prompt, "background": true}),
             ),
         }
     }

@@ -9,6 +9,8 @@ pub mod doctor;
 pub mod extension;
 pub mod hook;
 pub mod install;
+pub mod lanes;
+pub mod lock;
 pub mod log;
 pub mod mcp;
 pub mod pin;

@@ -1,7 +1,7 @@
-use std::env;
 use std::io::{self, Write};
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use harnesses::runner::{self, Order, Progress};
@@ -11,6 +11,7 @@ use jiff::{Span, SpanRelativeTo, Unit};
 use serde_json::json;
 
 use crate::activity::Output;
+use crate::lanes::Lanes;
 use crate::loops::{self, Loop, STARTED};
 use crate::summary::Summary;
 
@@ -39,6 +40,9 @@ pub struct Args {
     /// Begin each step in a new context, with the goal, the plan and the agent's notes
     #[arg(long)]
     fresh: bool,
+    /// Work on a new branch, in a worktree of its own. `loop-pack lanes` finishes it
+    #[arg(long)]
+    worktree: bool,
     /// Print the loop's id, and leave it running without this terminal
     #[arg(long)]
     detach: bool,
@@ -75,7 +79,7 @@ fn milliseconds(text: &str) -> Result<u64> {
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     loops::pack_with_controls(home)?;
-    let folder = env::current_dir().context("no working folder")?;
+    let mut folder = env::current_dir().context("no working folder")?;
     match Project::find(&folder)
         .first()
         .map(|path| Project::read(path))
@@ -87,7 +91,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(Err(error)) => progress::warn(format!("{error:#}")),
         _ => {}
     }
-    let plan = args.plan.map(path::absolute).transpose()?;
+    let mut plan = args.plan.map(path::absolute).transpose()?;
+    if args.worktree {
+        folder = move_to_worktree(home, &folder, &mut plan)?;
+    }
     let request = json!({
         "control": "start",
         "goal": args.goal,
@@ -111,6 +118,39 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let mut ended = Loop::of(runner::run(home, harnesses::of(home)?, order, &show)?)?;
     Summary::of(&mut ended)?.print(args.json)?;
     Ok(ended.exit_code())
+}
+
+/// Returns the folder's counterpart there. A plan that is committed as it stands moves too.
+fn move_to_worktree(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<PathBuf> {
+    let lanes = Lanes::around(folder)?;
+    let lane = lanes.plant(home)?;
+    let moved = |path: &Path| {
+        Some(
+            lane.tree
+                .join(path.strip_prefix(&lanes.repository.top).ok()?),
+        )
+    };
+    if !lanes.repository.git(&["status", "--porcelain"])?.is_empty() {
+        progress::warn(
+            "the worktree begins at the last commit, without the changes that you have not committed",
+        );
+    }
+    if let Some(plan) = plan
+        && let Some(copy) =
+            moved(plan).filter(|copy| copy.exists() && fs::read(copy).ok() == fs::read(&plan).ok())
+    {
+        *plan = copy;
+    }
+    let (tree, name) = (lane.tree.display(), &lane.name);
+    eprintln!(
+        "{}",
+        printable(&format!(
+            "It works in {tree}. Afterwards, `loop-pack lanes land {name}` merges its work."
+        ))
+    );
+    Ok(moved(folder)
+        .filter(|folder| folder.is_dir())
+        .unwrap_or(lane.tree.clone()))
 }
 
 fn show(progress: Progress) {

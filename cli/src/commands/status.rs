@@ -1,10 +1,11 @@
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use host_shim::pending::Kind;
 use host_shim::store::{ConversationRecord, JournalFilter, PendingRecord};
 use host_shim::types::Role;
-use host_shim::{Home, Pack, Session, Store, now_ms};
+use host_shim::{Doorbell, Home, Pack, Session, Store, now_ms};
 use serde_json::{Value, json};
 
 use crate::activity::{self, Output, iso, local_time};
@@ -43,16 +44,28 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     for home in &homes {
         statuses.extend(gather(home, &activity::store(home)?)?);
     }
-    statuses.retain(|status| args.all || !status.line.is_empty() || !status.pending.is_empty());
+    let awaited = HashSet::<_>::from_iter(
+        statuses
+            .iter()
+            .flat_map(|root| root.pending.iter().map(|item| root.lane_id(item))),
+    );
+    // A lane that was killed still has its task.
+    let is_over = |it: &Status| {
+        it.root().is_some()
+            && !awaited.contains(it.id())
+            && !Doorbell::has_listener(&it.home, it.id())
+    };
+    statuses.retain(|it| args.all || !it.pending.is_empty() || !it.line.is_empty() && !is_over(it));
     let mut output = Output::new();
     if args.json {
         output.json(&statuses.iter().map(Status::to_json).collect())?;
     } else if statuses.is_empty() {
         eprintln!("No conversation is waiting for anything.");
     } else {
-        statuses
-            .iter()
-            .try_for_each(|status| status.print(&mut output))?;
+        let has_root = |lane: &&Status| statuses.iter().any(|it| lane.root() == Some(it.id()));
+        for status in statuses.iter().filter(|it| !has_root(it)) {
+            status.print(&statuses, &mut output)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -99,6 +112,19 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
 }
 
 impl Status {
+    fn id(&self) -> &str {
+        &self.record.conversation.id
+    }
+
+    fn root(&self) -> Option<&str> {
+        let (root, _) = self.id().rsplit_once('/')?;
+        (self.record.conversation.role == Role::Lane).then_some(root)
+    }
+
+    fn lane_id(&self, item: &PendingRecord) -> String {
+        format!("{}/{}", self.id(), item.key)
+    }
+
     fn role(&self) -> &'static str {
         match self.record.conversation.role {
             Role::Root => "root",
@@ -106,7 +132,7 @@ impl Status {
         }
     }
 
-    fn print(&self, output: &mut Output) -> Result<()> {
+    fn print(&self, all: &[Self], output: &mut Output) -> Result<()> {
         let ConversationRecord {
             conversation,
             harness,
@@ -119,8 +145,13 @@ impl Status {
             self.role(),
             local_time(self.last_request_ms.unwrap_or(*seen_ms))
         ))?;
+        self.print_waits(all, "  ", output)
+    }
+
+    /// With its lanes' own, further in.
+    fn print_waits(&self, all: &[Self], margin: &str, output: &mut Output) -> Result<()> {
         if !self.line.is_empty() {
-            output.line(&format!("  {}", self.line))?;
+            output.line(&format!("{margin}{}", self.line))?;
         }
         if self.is_open == Some(false) && !self.line.is_empty() {
             output.line("  its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`")?;
@@ -128,7 +159,9 @@ impl Status {
         if !self.held_by.is_empty() {
             output.line("  wakes are held until you send a prompt")?;
         }
-        self.pending.iter().try_for_each(|item| {
+        let mut lanes = Vec::from_iter(all.iter().filter(|it| it.root() == Some(self.id())));
+        let further_in = &format!("{margin}  ");
+        for item in &self.pending {
             let outlook = match (item.kind, item.due_ms) {
                 _ if item.has_ended => ", ended and not yet delivered".into(),
                 (Kind::Timer, Some(due_ms)) if due_ms < now_ms() => {
@@ -139,12 +172,23 @@ impl Status {
                 (_, None) => String::new(),
             };
             output.line(&format!(
-                "  {:<8}{} ({})  since {}{outlook}",
+                "{margin}{:<8}{} ({})  since {}{outlook}",
                 noun(item.kind),
                 item.key,
                 item.label,
                 local_time(item.since_ms)
-            ))
+            ))?;
+            for lane in lanes.extract_if(.., |lane| lane.id() == self.lane_id(item)) {
+                lane.print_waits(all, further_in, output)?;
+            }
+        }
+        lanes.iter().try_for_each(|lane| {
+            output.line(&format!(
+                "{margin}{:<8}{}",
+                "lane",
+                &lane.id()[self.id().len() + 1..]
+            ))?;
+            lane.print_waits(all, further_in, output)
         })
     }
 
@@ -164,6 +208,7 @@ impl Status {
             "id": conversation.id,
             "harness": self.record.harness,
             "role": self.role(),
+            "root": self.root(),
             "folder": conversation.cwd.to_string_lossy(),
             "last_active": iso(self.record.seen_ms),
             "last_request": self.last_request_ms.map(iso),

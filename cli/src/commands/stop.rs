@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use host_shim::pending::Kind;
+use host_shim::types::Role;
 use host_shim::{Conversation, Home, Pack, Session};
 use installer::progress::printable;
 
@@ -9,7 +10,7 @@ use crate::activity::{self, Output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A watcher or timer, or a conversation (or the start of its id) to stop all of its own
+    /// A watcher, timer or lane, or a conversation (or the start of its id) to stop all of its own
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     id: String,
     /// The conversation that the watcher or timer is in, if several have one by that id
@@ -41,18 +42,24 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     }
 
     let (done, mut session) = if owners.is_empty() {
-        let is_whole_id = conversations
-            .iter()
-            .any(|conversation| conversation.id == *id);
-        conversations.retain(|conversation| {
-            if is_whole_id {
-                conversation.id == *id
-            } else {
-                conversation.id.starts_with(id)
-            }
+        let is_named = |it: &Conversation| it.id == *id || it.id.rsplit('/').next() == Some(id);
+        let is_whole_id = conversations.iter().any(is_named);
+        conversations.retain(|it| match is_whole_id {
+            true => is_named(it),
+            // The start of a root's id is also the start of its lanes'.
+            false => it
+                .id
+                .strip_prefix(id)
+                .is_some_and(|rest| !rest.contains('/')),
         });
         let conversation = only(conversations, id, "give more of it")?;
-        let done = format!("stopped every watcher and timer of {}", conversation.id);
+        let done = match conversation.role {
+            Role::Root => format!("stopped every watcher and timer of {}", conversation.id),
+            Role::Lane => format!(
+                "told the lane {} to stop, and stopped its watchers",
+                conversation.id
+            ),
+        };
         let mut session = Session::visit(Pack::running(home)?, conversation);
         session.stop_all()?;
         (done, session)
@@ -77,7 +84,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 fn only(mut candidates: Vec<Conversation>, id: &str, remedy: &str) -> Result<Conversation> {
     match candidates.len() {
         0 => bail!(
-            "no watcher, timer or conversation has the id {id}; `loop-pack status` lists them"
+            "no watcher, timer, lane or conversation has the id {id}; `loop-pack status` lists them"
         ),
         1 => Ok(candidates.remove(0)),
         _ => {

@@ -37,7 +37,7 @@ hook!(status, "export", "kit:hooks/status");
 pub mod later {
     wit_bindgen::generate!({
         path: ["../../wit", "../../wit/1.1.0"],
-        inline: "package kit:later; world later { import loop:pack/shell@1.1.0; import loop:pack/calls@1.1.0; import loop:pack/news@1.1.0; }",
+        inline: "package kit:later; world later { import loop:pack/shell@1.1.0; import loop:pack/calls@1.1.0; import loop:pack/news@1.1.0; import loop:pack/conversation@1.1.0; }",
         with: { "loop:pack/types@1.0.0": crate::types },
         generate_all,
     });
@@ -65,6 +65,10 @@ later_hook!(
 later_hook!(
     before_change,
     "package kit:before-change; world preparing { export loop:pack/before-change@1.1.0; }"
+);
+later_hook!(
+    before_run,
+    "package kit:before-run; world amending { export loop:pack/before-run@1.1.0; }"
 );
 
 /// Exports a type's hooks: `kit::export!(Component: setup, gate);`.

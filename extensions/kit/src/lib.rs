@@ -14,14 +14,17 @@ pub use bindings::capabilities::loop_::pack::{
     agent, journal, machine, outbox, pending, probes, processes, rules, state, subjects, timers,
     types,
 };
-pub use bindings::later::loop_::pack1_1_0::{calls, news, shell};
+pub use bindings::later::loop_::pack1_1_0::{calls, conversation, news, shell};
 pub use bindings::{
-    alarms, before_change, commands, gate, observer, setup, shell_observer, status, throttle,
-    tools, turns,
+    alarms, before_change, before_run, commands, gate, observer, setup, shell_observer, status,
+    throttle, tools, turns,
 };
 
 /// The key of the timer that stands for a hold on the next model request.
 pub const HOLD: &str = "hold";
+
+/// The `agent` of a lane that stands for several, which the harness starts one by one.
+pub const LANE_GROUP: &str = "(group)";
 
 /// Whether the next model request is held until there is news.
 pub fn is_holding() -> bool {

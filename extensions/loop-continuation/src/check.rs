@@ -4,7 +4,7 @@ use kit::alarms::{Exit, ProcessEnd, ProcessInfo};
 use kit::processes::{self, Process};
 use kit::text::{quoted, shortened, tail};
 use kit::types::{Context, Message, Wake};
-use kit::{agent, journal, outbox, pending};
+use kit::{journal, outbox, pending};
 use serde_json::json;
 
 use crate::lifecycle::{CHECK, Loop, Phase};

@@ -3,7 +3,7 @@
 use kit::commands::Response;
 use kit::time::iso;
 use kit::types::{Context, Instant, Message, Wake};
-use kit::{agent, journal, outbox, pending};
+use kit::{journal, outbox, pending};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -106,7 +106,11 @@ impl kit::observer::Guest for Component {
 fn read(cx: &Context, call: ToolCall) -> Result<Reading, shell::Limit> {
     let is_plain = matches!(call.action, Action::Shell(_) | Action::Write(_)) || call.from_pack;
     let equivalent = (!is_plain).then(|| kit::calls::equivalent(&call.name, &call.arguments));
-    subject::of(cx, call, equivalent.flatten(), kit::machine::real_path)
+    let mut reading = subject::of(cx, call, equivalent.flatten(), kit::machine::real_path)?;
+    if cx.role == kit::types::Role::Lane {
+        reading.fence = rules::lane_tree::fence_around(&cx.folders.work);
+    }
+    Ok(reading)
 }
 
 /// Built-in rules come first, then the user's rules, then their scripts, up to the first denial.

@@ -81,7 +81,7 @@ impl Default for Settings {
 
 impl Settings {
     /// Each rule with its default mode, in the order in which they are asked.
-    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 30] {
+    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 31] {
         use Mode::{Ask, Deny};
         [
             (&self.force_push, Deny),
@@ -97,6 +97,7 @@ impl Settings {
             (&rules::LaneMerge, Deny),
             (&rules::LaneWorkflow, Deny),
             (&rules::LaneGhApi, Deny),
+            (&Named("lane-tree", rules::lane_tree::lane_tree), Deny),
             (&Named("repo-delete", teardown::repo_delete), Deny),
             (&Named("disk-wipe", teardown::disk_wipe), Deny),
             (&Named("secret-commit", secrets::secret_commit), Deny),

@@ -19,6 +19,8 @@ pub struct Reading {
     pub subject: Subject,
     pub situations: Vec<Situation>,
     pub assured: Assured,
+    /// A lane's own worktree, then those that it must leave alone.
+    pub fence: Vec<String>,
     /// The call is shell text, or amounts to some.
     has_text: bool,
 }
@@ -115,6 +117,7 @@ pub fn of(
         },
         situations: text.situations,
         assured: text.assured,
+        fence: Vec::new(),
         has_text,
     })
 }

@@ -40,7 +40,7 @@ pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), S
     let (key, label) = (next_id('w'), one_line(&command, LABEL_CHARS));
     let process = Process {
         key,
-        command,
+        command: crate::locks::queued(cx, &command).unwrap_or(command),
         label,
         deadline: cx.now + deadline.0,
         retry_after_ms: None,

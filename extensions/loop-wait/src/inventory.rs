@@ -8,7 +8,7 @@ use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::{JOB_TIMER, schedule};
+use crate::{JOB_TIMER, lanes, schedule};
 
 const MOST_WATCHERS: u32 = 500;
 const MOST_TIMERS: u32 = 5_000;
@@ -45,9 +45,11 @@ pub fn remind() {
 }
 
 pub fn summary(cx: &Context) -> Option<String> {
-    let counted = [Kind::Lane, Kind::Process, Kind::Wake]
+    let others = [Kind::Process, Kind::Wake].map(|kind| (kind, pending::count(kind)));
+    let counted = [(Kind::Lane, lanes::count())]
         .into_iter()
-        .filter_map(|kind| match pending::count(kind) {
+        .chain(others)
+        .filter_map(|(kind, count)| match count {
             0 => None,
             1 => Some(format!("1 {}", noun(kind))),
             count => Some(format!("{count} {}s", noun(kind))),
@@ -71,7 +73,12 @@ pub fn summary(cx: &Context) -> Option<String> {
             timestamp(due).to_zoned_datetime(zone).strftime(format)
         )
     });
-    let parts: Vec<_> = waits.chain(counted).chain(next_wake).collect();
+    let parts: Vec<_> = lanes::task()
+        .into_iter()
+        .chain(waits)
+        .chain(counted)
+        .chain(next_wake)
+        .collect();
     (!parts.is_empty()).then(|| parts.join(" · "))
 }
 

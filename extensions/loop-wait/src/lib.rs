@@ -7,6 +7,7 @@ mod hold;
 mod inventory;
 mod jobs;
 mod lanes;
+mod locks;
 mod receipt;
 mod schedule;
 mod servers;
@@ -16,9 +17,10 @@ mod toolset;
 mod watcher;
 
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
+use kit::before_run::Amendment;
 use kit::observer::Event;
 use kit::turns::Stop;
-use kit::types::{Context, Ending, Instant, Message, Role, Timer, ToolCall, ToolResult};
+use kit::types::{Action, Context, Ending, Instant, Message, Role, Timer, ToolCall, ToolResult};
 use kit::{outbox, shell_observer};
 
 use arguments::Arguments;
@@ -31,11 +33,17 @@ const JOB_TIMER: &str = "job-";
 
 struct LoopWait;
 
-kit::export!(LoopWait: setup, tools, turns, throttle, observer, shell_observer, alarms, status);
+kit::export!(LoopWait: setup, tools, turns, throttle, observer, shell_observer, before_run, alarms, status);
 
 impl kit::setup::Guest for LoopWait {
     fn configure(table: String) -> Result<Vec<String>, String> {
-        settings::SETTINGS.configure(&table)
+        let mut warnings = settings::SETTINGS.configure(&table)?;
+        warnings.extend(
+            locks::check_names()
+                .err()
+                .map(|problem| format!("{problem}. Until then nothing queues.")),
+        );
+        Ok(warnings)
     }
 }
 
@@ -71,6 +79,7 @@ impl kit::tools::Guest for LoopWait {
 impl kit::alarms::Guest for LoopWait {
     fn timer_fired(cx: Context, fired: Timer) {
         match fired.key.as_str() {
+            lanes::STOP => lanes::abort(&cx, &fired),
             kit::HOLD => hold::end(&cx, End::Cap),
             key if key.starts_with(JOB_TIMER) => jobs::timer_fired(&cx, &fired),
             _ => timer::fired(&cx, fired),
@@ -90,7 +99,8 @@ impl kit::alarms::Guest for LoopWait {
 }
 
 impl kit::turns::Guest for LoopWait {
-    fn input(cx: Context, _text: String) -> Result<(), String> {
+    fn input(cx: Context, text: String) -> Result<(), String> {
+        lanes::given(&cx, &text);
         hold::end(&cx, End::Person);
         Ok(())
     }
@@ -122,6 +132,7 @@ impl kit::observer::Guest for LoopWait {
             }
             Event::WakePosted(_) => hold::wake_posted(&cx),
             Event::Settled(ending) => {
+                lanes::settled(&cx, ending);
                 hold::end(&cx, End::Person);
                 // A person who pressed Esc wants the floor, and keeps it until their next turn ends.
                 if ending == Ending::Interrupted && cx.role == Role::Root {
@@ -149,6 +160,7 @@ impl kit::observer::Guest for LoopWait {
                 groups::forget_all();
                 jobs::dismiss_all();
                 blocking::resolve_all_as_stopped();
+                lanes::stop(&cx);
             }
             _ => {}
         }
@@ -170,6 +182,15 @@ impl shell_observer::Guest for LoopWait {
 
     fn shorten(cx: Context, command: String) -> Option<String> {
         hold::shorten(&cx, &command)
+    }
+}
+
+impl kit::before_run::Guest for LoopWait {
+    fn amend(cx: Context, call: ToolCall) -> Option<Amendment> {
+        let Action::Shell(shell) = call.action else {
+            return None;
+        };
+        locks::queued(&cx, &shell.command).map(Amendment::Command)
     }
 }
 

@@ -1,5 +1,7 @@
 //! `[loop-wait]` in config.toml.
 
+use std::collections::BTreeMap;
+
 use kit::settings::Configured;
 use kit::time::Millis;
 use serde::Deserialize;
@@ -17,6 +19,8 @@ pub struct Settings {
     pub wake_on_gap: Millis,
     pub wake_on_max_gap: Millis,
     pub hold: HoldSettings,
+    /// The starts of the commands that take each lock.
+    pub locks: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +61,7 @@ impl Default for Settings {
             wake_on_gap: Millis::seconds(30),
             wake_on_max_gap: Millis::minutes(30),
             hold: HoldSettings::default(),
+            locks: BTreeMap::new(),
         }
     }
 }

@@ -46,7 +46,7 @@ pub fn start(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> 
     let key = next_id('w');
     let process = Process {
         key,
-        command,
+        command: crate::locks::queued(cx, &command).unwrap_or(command),
         label,
         deadline: cx.now + deadline.0,
         retry_after_ms,

@@ -154,7 +154,7 @@ fn guess(command: &Command) -> Effect {
     }
 }
 
-fn starts_with(command: &Command, check: &str) -> bool {
+pub fn starts_with(command: &Command, check: &str) -> bool {
     let mut given = command.argv.iter().map(|word| word.text.as_str());
     let mut wanted = check.split_whitespace().peekable();
     wanted.peek().is_some() && wanted.all(|word| given.next() == Some(word))

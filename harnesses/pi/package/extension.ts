@@ -24,8 +24,11 @@ async function install(home: string): Promise<string | undefined> {
     existsSync(join(home, "loop-pack/builds")) &&
     existsSync(join(home, "extensions/loop-pack.ts")) &&
     (!isNewer || read(tried) === version)
-  )
+  ) {
+    // Otherwise a later rollback would make this version look new.
+    if (read(tried) !== version) writeFileSync(tried, version);
     return undefined;
+  }
   const running = [process.argv[1] ?? "", process.execPath].find(existsSync) ?? "pi";
   const { program = running, subagents } = current?.pi ?? {};
   // A relative path is a copy that the build has pinned.

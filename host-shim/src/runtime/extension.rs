@@ -7,13 +7,12 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::format_err;
 
 use super::capabilities::Capabilities;
-use super::grants::BEFORE_CHANGE;
 use super::{LARGE_INPUT_BYTES, Loader, Scope, refuel};
 use crate::ComponentEntry;
 use crate::config::Config;
 use crate::wit::{
-    self, alarms, before_change, commands, gate, observer, setup, shell_observer, status, throttle,
-    tools, turns,
+    self, alarms, before_change, before_run, commands, gate, observer, setup, shell_observer,
+    status, throttle, tools, turns,
 };
 
 pub type Guest = wasmtime::Store<Capabilities>;
@@ -49,7 +48,8 @@ hooks!(
     alarms,
     status,
     shell_observer,
-    before_change
+    before_change,
+    before_run
 );
 
 /// In any version, since one that does not fit must not pass for none.
@@ -86,8 +86,8 @@ impl Extension {
             .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
     }
 
-    pub fn prepares_changes(&self) -> bool {
-        self.entry.grants.iter().any(|grant| grant == BEFORE_CHANGE)
+    pub fn is_granted(&self, hook: &str) -> bool {
+        self.entry.grants.iter().any(|grant| grant == hook)
     }
 
     pub fn is_loaded(&self) -> bool {

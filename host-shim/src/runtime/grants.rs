@@ -8,8 +8,9 @@ use wasmtime::component::types::ComponentItem;
 use crate::Home;
 use crate::manifest::WIT_VERSION;
 
-/// The one hook that is granted, so that the manifest says which components to load for it.
+/// The hooks that are granted, so that the manifest says which components to load for them.
 pub const BEFORE_CHANGE: &str = "before-change";
+pub const BEFORE_RUN: &str = "before-run";
 
 pub fn check(component: &Component, grants: &[String]) -> Result<()> {
     let engine = component.engine();
@@ -54,7 +55,8 @@ impl Needs {
         {
             grants.extend(pack_interface(name)?.map(String::from));
         }
-        grants.extend(exports(BEFORE_CHANGE).then(|| BEFORE_CHANGE.into()));
+        let hooks = [BEFORE_CHANGE, BEFORE_RUN].into_iter();
+        grants.extend(hooks.filter(|hook| exports(hook)).map(String::from));
         grants.sort();
         check(&component, &grants)?;
         ensure!(

@@ -16,7 +16,7 @@ use wasmtime::component::Component;
 use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
 pub use extension::{Extension, Guest, Hooks};
-pub use grants::Needs;
+pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
 pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Probed, Scope, Shells, Suspended};
 pub use shell::end_of;

@@ -64,3 +64,9 @@ impl calls::Host for Capabilities {
         Ok(())
     }
 }
+
+impl crate::wit::conversation::Host for Capabilities {
+    fn id(&mut self) -> Result<String> {
+        Ok(self.spend(0)?.0.conversation.id.clone())
+    }
+}

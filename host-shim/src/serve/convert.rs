@@ -222,7 +222,10 @@ impl From<commands::Command> for output::Command {
 impl From<gate::Decision> for output::Verdict {
     fn from(decision: gate::Decision) -> Self {
         match decision {
-            gate::Decision::Allow => Self::Allow { command: None },
+            gate::Decision::Allow => Self::Allow {
+                command: None,
+                arguments: None,
+            },
             gate::Decision::Deny(gate::Objection { rule, reason }) => Self::Deny { rule, reason },
             gate::Decision::Ask(gate::Question {
                 objection,

@@ -223,6 +223,7 @@ pub enum Event {
     },
     LaneStarted {
         id: String,
+        /// `(group)` for one that stands for several others, and is not counted beside them.
         agent: String,
         deadline: Option<u64>,
     },

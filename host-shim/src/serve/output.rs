@@ -141,6 +141,9 @@ pub enum Verdict {
         /// Run this in place of the call's own command. Only with the `rerun` ability.
         #[serde(skip_serializing_if = "Option::is_none")]
         command: Option<String>,
+        /// Set these arguments of the call. Only for a harness that the pack knows.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        arguments: Option<serde_json::Value>,
     },
     /// Give the model `reason` as the call's result.
     Deny { rule: String, reason: String },

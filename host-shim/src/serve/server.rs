@@ -167,8 +167,10 @@ impl Server {
             Request::ToolCall { call } => {
                 let call = classify(session, self.adapter, call);
                 let mut verdict = Verdict::from(session.admit(&call).decision);
-                if let (Verdict::Allow { command }, true) = (&mut verdict, self.reruns) {
-                    *command = session.shortened(&call);
+                if let Verdict::Allow { command, arguments } = &mut verdict {
+                    let amendments = session.amendments(&call);
+                    *command = amendments.command.filter(|_| self.reruns);
+                    *arguments = amendments.arguments;
                 }
                 json!(verdict)
             }

@@ -8,6 +8,7 @@ use super::Session;
 use super::transaction::{self, Discard};
 use crate::Store;
 use crate::observer::Event;
+use crate::runtime::Effect;
 use crate::turns::Stop;
 use crate::types::Message;
 
@@ -86,7 +87,13 @@ impl Session {
                 Event::LaneStarted(lane) => {
                     store.add_lane(conversation, lane, event.scope.now_ms)?
                 }
-                Event::LaneEnded(id) => store.remove_lane(conversation, id)?,
+                Event::LaneEnded(id) => {
+                    // One that was killed leaves what it waited for.
+                    for process in store.clear_pending(&format!("{conversation}/{id}"))? {
+                        event.scope.push(Effect::Dismiss(process));
+                    }
+                    store.remove_lane(conversation, id)?
+                }
                 _ => false,
             };
             event.announce(&happened)

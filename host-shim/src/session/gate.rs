@@ -9,6 +9,7 @@ use super::Session;
 use super::transaction::{Called, Discard, Event};
 use crate::Store;
 use crate::gate::{Answer, Decision, Objection, Verdict};
+use crate::runtime::BEFORE_CHANGE;
 use crate::types::ToolCall;
 
 impl Session {
@@ -26,7 +27,7 @@ impl Session {
         let extensions = self.pack.extensions.iter().enumerate();
         let preparing = Vec::from_iter(
             extensions
-                .filter(|(_, it)| it.prepares_changes())
+                .filter(|(_, it)| it.is_granted(BEFORE_CHANGE))
                 .map(|(index, _)| index),
         );
         if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())

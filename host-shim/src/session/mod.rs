@@ -7,6 +7,7 @@
 //! An `Err` means that the store could not be used, and that the transaction under way changed nothing.
 
 mod alarms;
+mod amendments;
 mod delivery;
 mod events;
 mod fitting;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use amendments::Amendments;
 pub use delivery::Delivery;
 pub use fitting::fit;
 

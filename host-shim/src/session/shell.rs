@@ -5,11 +5,9 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Session;
-use crate::gate::Decision;
 use crate::runtime::{Shells, end_of};
 use crate::shell::Reach;
 use crate::shell_observer::Event;
-use crate::types::{Action, ShellAction, ShellMode, ToolCall};
 
 impl Session {
     /// Sets the arguments that come before each supervised command from now on, such as a sandbox
@@ -54,43 +52,6 @@ impl Session {
             Ok(())
         });
         self.traced("shell", &happened, outcome)
-    }
-
-    /// The command to run in place of an allowed call's own, if the gates allow that too.
-    pub fn shortened(&mut self, call: &ToolCall) -> Option<String> {
-        let Action::Shell(shell) = &call.action else {
-            return None;
-        };
-        // Most calls must not pay for loading the other components.
-        if shell.mode != ShellMode::Foreground || !shell.command.contains("sleep") {
-            return None;
-        }
-        let offered = self.transact(|event| {
-            for index in event.extensions() {
-                let called = event.call(index, shell.command.len(), |hooks, guest, cx| {
-                    Some(
-                        hooks
-                            .shell_observer
-                            .as_ref()?
-                            .call_shorten(guest, cx, &shell.command),
-                    )
-                })?;
-                if let Some(command) = called.returned().flatten() {
-                    return Ok(Some(command));
-                }
-            }
-            Ok(None)
-        });
-        let command = offered.ok()??;
-        let action = Action::Shell(ShellAction {
-            command: command.clone(),
-            ..shell.clone()
-        });
-        let verdict = self.judge(&ToolCall {
-            action,
-            ..call.clone()
-        });
-        (verdict.decision == Decision::Allow).then_some(command)
     }
 
     fn shells(&mut self) -> &mut Shells {

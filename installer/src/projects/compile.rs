@@ -137,6 +137,7 @@ fn compile_python(project: &Path) -> Result<Vec<u8>> {
                 && entry.file_name() != "__pycache__"
     };
     for entry in walkdir::WalkDir::new(project)
+        .follow_links(true)
         .sort_by_file_name()
         .into_iter()
         .filter_entry(is_own)
@@ -146,7 +147,7 @@ fn compile_python(project: &Path) -> Result<Vec<u8>> {
             sources.extend(
                 format!(
                     "{} {}",
-                    files::name(&path),
+                    path.strip_prefix(project)?.display(),
                     files::digest(&files::read(&path)?)
                 )
                 .bytes(),

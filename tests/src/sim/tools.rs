@@ -74,7 +74,8 @@ impl Sim {
             (_, Action::Shell(shell)) => {
                 let command = self
                     .session()
-                    .shortened(&call)
+                    .amendments(&call)
+                    .command
                     .unwrap_or(shell.command.clone());
                 let run = self.outcome_of(&command);
                 ends_ms += run.duration_ms;

@@ -85,6 +85,7 @@ fn the_loop_command_starts_a_loop() {
     );
     assert_says(&model.request(0).news(), &["tidy the shed", "DONE:"]);
     await_loop_end(&home);
+    assert_eq!(run(&home, &["--continue", "--command", "loop", "stop"]), "");
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn a_watcher_has_the_shell_s_permissions_and_a_question_after_a_wake_is_refused(
         "opencode.json",
         json!({"permission": {"bash": {"*": "allow", "touch *": "deny", "mkdir *": "ask"}}}),
     );
-    run(&home, &["go"]);
+    run(&home, &["--", "explain", "--yolo", "and", "-i"]);
     assert_eq!(model.count(), 4);
     assert_eq!(fs::read_dir(&home.work).unwrap().count(), 0);
 }
@@ -149,4 +150,23 @@ fn the_terminal_ui_is_woken_when_it_continues_a_conversation() {
     terminal.kill().unwrap();
     terminal.wait().unwrap();
     assert_eq!(model.count(), 3);
+}
+
+#[test]
+fn the_home_that_is_named_wins_over_the_usual_one() {
+    let model = Model::start(in_order([OPENCODE.shell("true")]));
+    let mut home = home(&model);
+    let named = home.user.join("named");
+    for file in ["plugins/loop-pack.ts", "package-lock.json"] {
+        let text = fs::read_to_string(home.dir.join(file)).unwrap();
+        home.write(named.join(file), text.replace(".config/opencode", "named"));
+    }
+    fs::create_dir(named.join("node_modules")).unwrap();
+    home.env.insert("OPENCODE_CONFIG_DIR".into(), named.into());
+    run(&home, &["go"]);
+    // It has no build.
+    assert_says(
+        &model.request(1).news(),
+        &["loop-guard is unavailable", "named/loop-pack"],
+    );
 }

@@ -65,6 +65,7 @@ fn changes_the_pack(command: &Command) -> bool {
     !only_asks
         && (given.starts_with(changes)
             || given.starts_with("doctor") && given.has("--salvage")
+            || given.starts_with("lanes keep")
             || given.starts_with("rule|extension add|remove")
             || given.starts_with("run") && !given.has("--plain")
             || given.starts_with("undo") && !given.has("--list")

@@ -5,6 +5,7 @@ pub mod databases;
 mod files;
 mod gh_api;
 pub mod kills;
+pub mod lane_tree;
 mod lanes;
 mod polling;
 mod push;

@@ -62,3 +62,35 @@ fn verdict_under(settings: &Settings, places: Places, role: Role, action: Action
 fn verdict(role: Role, command: &str) -> String {
     verdict_under(&Settings::default(), USUAL, role, shell(command))
 }
+
+#[test]
+fn a_lane_with_a_tree_changes_no_other() {
+    let own = "/home/ada/code/worktrees/widgets/one";
+    let is_denied = |command: &str| {
+        let mut reading = subject((own, USUAL.1), Role::Lane, shell(command)).unwrap();
+        reading.fence = [own, USUAL.0, "/home/ada/code/worktrees/widgets"]
+            .map(Into::into)
+            .into();
+        crate::rules::lane_tree::lane_tree(&reading).is_some()
+    };
+    for command in [
+        "echo x > ~/code/widgets/README",
+        "sed -i s/a/b/ ../two/README",
+        "cd ~/code/widgets && make",
+        "git -C ../two commit -am mine",
+        "rm -r ~/code",
+        "loop-pack lanes land lane-2",
+    ] {
+        assert!(is_denied(command), "{command}");
+    }
+    for command in [
+        "echo x > README && git commit -am mine",
+        "cd src && make",
+        "cp ~/code/widgets/.env.example .",
+        "cd ~/code/widgets && git log | head",
+        "git -C ../two diff > /tmp/theirs",
+        "loop-pack lanes",
+    ] {
+        assert!(!is_denied(command), "{command}");
+    }
+}

@@ -13,7 +13,7 @@ use kit::shell_observer::Run;
 use kit::text::one_line;
 use kit::time::{Millis, iso};
 use kit::types::{Abilities, Action, Context, Instant, Message, Role};
-use kit::{HOLD, agent, journal, outbox, saved, timers};
+use kit::{HOLD, journal, outbox, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use shell::effects::Effect;

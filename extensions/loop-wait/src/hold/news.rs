@@ -1,12 +1,12 @@
 //! Whether a check's output says anything that its earlier outputs did not.
+//!
+//! `report` compiles this file too, so that it counts polls by the same rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use kit::gist::{self, hash, shape};
 use serde::{Deserialize, Serialize};
 
-/// The shim keeps the last 16 KiB, so output this long may have lost its start.
-const MAYBE_CUT_BYTES: usize = 15 << 10;
 const REMEMBERED_SHAPES: usize = 2_000;
 
 pub struct Sight<'a> {
@@ -14,6 +14,8 @@ pub struct Sight<'a> {
     pub slides: bool,
     pub exit_code: i32,
     pub output: &'a str,
+    /// The output may have lost its start.
+    pub is_cut: bool,
 }
 
 #[derive(PartialEq)]
@@ -40,7 +42,7 @@ pub struct Memory {
 impl Memory {
     /// The first sight is always news.
     pub fn take_in(&mut self, sight: &Sight) -> Seen {
-        let is_cut = sight.output.len() > MAYBE_CUT_BYTES;
+        let is_cut = sight.is_cut;
         let lines = gist::lines(sight.output).skip(is_cut.into());
         let (exact, shapes): (Vec<_>, Vec<_>) = lines.map(|line| (hash(line), shape(line))).unzip();
         let mut counts = BTreeMap::new();
@@ -98,6 +100,7 @@ mod tests {
                 command,
                 slides: command.starts_with("tail"),
                 exit_code: 0,
+                is_cut: false,
                 output: &output.replace('|', "\n"),
             })
         });

@@ -13,6 +13,8 @@ const KEY: &str = "repeats";
 const WAITING_AT: u32 = 3;
 /// A command that this many requests have passed without is forgotten.
 const WINDOW: u32 = 8;
+/// The shim keeps the last 16 KiB, so output this long may have lost its start.
+const MAYBE_CUT_BYTES: usize = 15 << 10;
 const MOST_TRACKED: usize = 12;
 const MOST_WATCHED: usize = 4;
 /// After this many looks that disagreed with the model's own, the pack cannot see what it sees.
@@ -245,6 +247,7 @@ fn sight<'a>(look: &'a Look, exit_code: i32, output: &'a str) -> Sight<'a> {
         slides: look.slides,
         exit_code,
         output,
+        is_cut: output.len() > MAYBE_CUT_BYTES,
     }
 }
 

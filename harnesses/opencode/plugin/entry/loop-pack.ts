@@ -1,7 +1,7 @@
 // What opencode loads. It depends on no build, because opencode skips a plugin that fails to load,
 // and then runs the calls that it used to block. `loop-pack install` writes this file.
 
-import { realpathSync, writeFileSync } from "node:fs";
+import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Hooks, Plugin, PluginInput } from "@opencode-ai/plugin";
 
@@ -32,7 +32,10 @@ function report(fault: string): void {
 }
 
 const plugin: Plugin = async (input) => {
-  // opencode reads several folders of plugins, and each may be a home.
+  // opencode reads several folders of plugins, and each may be a home. The one that was named wins.
+  const named = process.env.OPENCODE_CONFIG_DIR;
+  if (named && existsSync(join(named, "plugins/loop-pack.ts")) && realpathSync(named) !== realpathSync(home))
+    return {};
   const shared = globalThis as { [CLAIM]?: string };
   shared[CLAIM] ??= import.meta.url;
   if (shared[CLAIM] !== import.meta.url) return {};

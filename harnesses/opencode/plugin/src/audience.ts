@@ -14,7 +14,8 @@ export const runner: { session?: string; approves?: boolean } | undefined =
 // An opencode that the agent starts is not the runner's.
 delete process.env.LOOP_PACK_RUNNER;
 
-const words = process.argv.slice(2);
+/** What follows `--` is the prompt. */
+const words = process.argv.slice(2, process.argv.includes("--") ? process.argv.indexOf("--") : undefined);
 /** In the terminal UI the plugin runs in a worker, which has no arguments. */
 export const isOneShot =
   words.includes("run") && !words.some((word) => word === "-i" || word === "--interactive");

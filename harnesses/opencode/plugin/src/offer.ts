@@ -2,6 +2,7 @@
 
 import type { Config, Hooks, ToolContext, ToolDefinition } from "@opencode-ai/plugin";
 import type { Opened, Tool } from "../../../bridges/protocol.d.ts";
+import { isOneShot } from "./audience.ts";
 import type { Conversations } from "./conversations.ts";
 import type { Host } from "./host.ts";
 import { OURS } from "./prompts.ts";
@@ -80,6 +81,7 @@ export function offerCommands(all: Conversations, { commands }: Opened) {
     }));
     if (notice) all.host.notify(notice, "info");
     const part = parts.find(({ type }) => type === "text");
+    if (!prompt && isOneShot) process.exit(0);
     // Nothing else keeps a command from the model.
     if (!prompt || !part) throw new Error(notice);
     Object.assign(part, { text: prompt, metadata: { [OURS]: "command" } });

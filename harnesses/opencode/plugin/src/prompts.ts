@@ -26,17 +26,19 @@ export class Prompts {
     return this.#resend !== undefined;
   }
 
-  async send(message: Message, wakes: string[] = [], attempt = 1): Promise<void> {
+  /** One that `joins` a turn under way starts none, and so is not sent again. */
+  async send(message: Message, wakes: string[] = [], joins = false, attempt = 1): Promise<void> {
     const { host, id } = this.#link;
     const again = () => {
       this.#resend = undefined;
-      if (attempt < ATTEMPTS) return this.send(message, wakes, attempt + 1);
+      if (attempt < ATTEMPTS) return this.send(message, wakes, joins, attempt + 1);
       // It stays in the outbox, for after the next turn.
       this.#unacknowledged = [];
       host.complain("opencode does not take the prompt that would continue this conversation");
       return this.#failed();
     };
-    this.#resend = setTimeout(again, START_PATIENCE_MS);
+    clearTimeout(this.#resend);
+    this.#resend = joins ? undefined : setTimeout(again, START_PATIENCE_MS);
     this.#unacknowledged = wakes;
     const parts = [{ type: "text" as const, text: message.text, metadata: { [OURS]: message.kind } }];
     const prompt = async () =>

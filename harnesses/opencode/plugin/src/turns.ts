@@ -7,7 +7,7 @@ import type { Hooks } from "@opencode-ai/plugin";
 import type { AssistantMessage, Event as HostEvent } from "@opencode-ai/sdk/v2";
 import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending } from "../../../bridges/protocol.d.ts";
-import { isOneShot } from "./audience.ts";
+import { isOneShot, runner } from "./audience.ts";
 import type { Link } from "./host.ts";
 import { OURS, Prompts } from "./prompts.ts";
 
@@ -30,6 +30,7 @@ export class Turns {
   #abort: Promise<unknown> | undefined;
   #cleanUp: NodeJS.Timeout | undefined;
   #isInterrupted = false;
+  #wasPrompted = false;
   /** Stops and wakes are seen to one at a time. */
   #work: Promise<void> = Promise.resolve();
   #over: PromiseWithResolvers<void> | undefined;
@@ -59,6 +60,7 @@ export class Turns {
   async admit(message: Prompt["message"], parts: Prompt["parts"]): Promise<void> {
     const { shim, host, opened } = this.#link;
     this.#epoch += 1;
+    this.#wasPrompted = true;
     await this.#reportInterrupt();
     const texts = parts.filter((part) => part.type === "text");
     const typed = texts.filter((part) => !part.synthetic && !part.metadata?.[OURS]).map(({ text }) => text);
@@ -117,6 +119,14 @@ export class Turns {
   #end(): void {
     if (!this.#isBusy) return;
     this.#isBusy = false;
+    clearTimeout(this.#cleanUp);
+    const isTurn = this.#wasPrompted || this.#reply?.finish || this.#reply?.error;
+    this.#wasPrompted = false;
+    // A person's `!command` keeps the session busy too, and is no turn.
+    if (!isTurn && !isOneShot && !runner && this.#link.role === "root") {
+      this.#then(() => this.#wake());
+      return;
+    }
     const { error, finish } = this.#reply ?? { error: { name: "UnknownError" } };
     const wasCut = error ? error.name === "MessageAbortedError" : !finish;
     const ending = wasCut ? (this.#abort ? "aborted" : "interrupted") : error ? "failed" : "completed";
@@ -140,7 +150,7 @@ export class Turns {
         text,
         continued: epoch !== this.#epoch,
       });
-      if (answer?.message) return this.prompts.send(answer.message);
+      if (answer?.message) return this.prompts.send(answer.message, [], this.#isBusy);
       if (answer || isOneShot || epoch !== this.#epoch) break;
       // A loop would otherwise end here without a word.
       await pause(RETRY_GAP_MS);

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Request } from "../../../bridges/client/connection.ts";
 import { Shim } from "../../../bridges/client/shim.ts";
+import type { Role } from "../../../bridges/protocol.d.ts";
 import type { Installation } from "../entry/root.ts";
 import { Display } from "./display.ts";
-import { followLanes } from "./lanes.ts";
+import { conversationOf, followLanes } from "./lanes.ts";
 import { lastDelivered } from "./messages.ts";
 import { offerPack } from "./offer.ts";
 import { followRequests } from "./requests.ts";
@@ -33,7 +34,9 @@ export function attach(pi: ExtensionAPI, installation: Installation): void {
       return;
     }
     const binary = join(installation.build, "bin/loop-pack");
-    const shim = new Shim(binary, installation.home, () => describe(pi, ctx, installation));
+    const { role, home } = installation;
+    const conversation = conversationOf(ctx.sessionManager.getSessionId(), role);
+    const shim = new Shim(binary, home, () => describe(pi, ctx, conversation, role));
     pi.on("session_shutdown", () => shim.close());
     const link = { pi, ctx, shim, display: new Display(pi, ctx, shim) };
     offerPack(link);
@@ -60,12 +63,17 @@ function claim(pi: ExtensionAPI, ctx: ExtensionContext): boolean {
   return true;
 }
 
-function describe(pi: ExtensionAPI, ctx: ExtensionContext, { role }: Installation): Request<"open"> {
+function describe(
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  conversation: string,
+  role: Role,
+): Request<"open"> {
   return {
     type: "open",
     protocol: 1,
     harness: "pi",
-    conversation: ctx.sessionManager.getSessionId(),
+    conversation,
     role,
     cwd: ctx.cwd,
     abilities: [

@@ -1,16 +1,26 @@
 // pi-subagents: makes every lane load the pack, and reports lanes as they start and end.
 
 import { randomUUID } from "node:crypto";
+import type { Role } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./index.ts";
 
 const LANE_STARTED = "subagent:async-started";
 export const LANE_ENDED = "subagent:async-complete";
 const REGISTRY = Symbol.for("pi-subagents.required-child-extensions.v1");
+/** The conversation that this process is for. Its other sessions are lanes of that one. */
+const OWNER = Symbol.for("loop-pack.owner");
 const EXTENSION_ID = "loop-pack";
 
 interface Registry {
   version: number;
   bySession: Map<string, readonly { id: string; path: string; requireForAllRunners?: true }[]>;
+}
+
+interface Started {
+  id: string;
+  mode?: string;
+  agent?: string;
+  deadlineAt?: number;
 }
 
 interface Run {
@@ -23,6 +33,19 @@ interface StatusReply {
   data?: { asyncSnapshot?: { runs: Run[]; omitted: { runs: number; children: number } } };
 }
 
+/** A lane's name is its root's and its own. In the background that is its run's, which the root knows it by. */
+export function conversationOf(session: string, role: Role): string {
+  const shared = globalThis as { [OWNER]?: string };
+  if (role === "root") shared[OWNER] = session;
+  else if (shared[OWNER]) return `${shared[OWNER]}/${session}`;
+  else {
+    const root = process.env.PI_SUBAGENT_PARENT_SESSION;
+    const run = /async-cfg-([^/]+)\.json$/.exec(process.argv.at(-1) ?? "")?.[1];
+    shared[OWNER] = root ? `${root}/${run ?? session}` : session;
+  }
+  return shared[OWNER];
+}
+
 /**
  * Returns a function that fences new lanes, or says why it cannot. `missed` is called when a lane
  * turns out to have ended while nothing was listening.
@@ -30,7 +53,8 @@ interface StatusReply {
 export function followLanes(link: Link, laneEntry: string, missed: () => void): () => string | undefined {
   const { pi, ctx, shim } = link;
   pi.events.on(LANE_STARTED, (data) => {
-    const { id, agent = "", deadlineAt } = data as { id: string; agent?: string; deadlineAt?: number };
+    const { id, mode, deadlineAt, ...named } = data as Started;
+    const agent = mode === "workflow" ? "(group)" : (named.agent ?? "");
     shim.attempt({ type: "observe", event: { kind: "lane_started", id, agent, deadline: deadlineAt } });
   });
   pi.events.on(LANE_ENDED, (data) => {

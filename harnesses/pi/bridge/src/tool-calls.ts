@@ -50,6 +50,7 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
     const verdict = await shim.ask({ type: "tool_call", call });
     if (verdict.decision === "allow") {
       if (verdict.command) Object.assign(input, { command: verdict.command });
+      Object.assign(input, verdict.arguments);
       unasked.add(id);
       return undefined;
     }

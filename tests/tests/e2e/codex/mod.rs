@@ -281,7 +281,13 @@ fn an_approval_that_is_lost_to_a_deleted_hook_is_said() {
     home.merge_json("hooks.json", json!({"hooks": {"PreToolUse": own}}));
     home.install_for(&["codex", "--trust-hooks"]);
     exec(&home, "hello");
-    assert!(!model.request(0).body.to_string().contains("may run unguarded"));
+    assert!(
+        !model
+            .request(0)
+            .body
+            .to_string()
+            .contains("may run unguarded")
+    );
 
     let mut hooks: Value =
         serde_json::from_slice(&std::fs::read(home.dir.join("hooks.json")).unwrap()).unwrap();

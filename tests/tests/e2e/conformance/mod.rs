@@ -22,6 +22,7 @@ mod brake_and_ceiling;
 mod guard;
 mod holds;
 mod lanes;
+mod locks;
 mod loops;
 pub mod observe;
 mod restarts;
@@ -29,6 +30,7 @@ mod rules;
 mod runs;
 mod undo;
 mod waiting;
+mod worktrees;
 
 use loop_pack_tests::TestHome;
 use loop_pack_tests::any::Harness;

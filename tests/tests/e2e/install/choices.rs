@@ -39,7 +39,15 @@ fn without_the_guard_there_is_waiting_and_holding_and_no_block_until_it_is_put_b
 
     exits(0, &mut home.loop_pack(&["doctor"])).mentions(&["leaves out loop-guard"]);
     exits(2, install(&home).args(["--without", "guard"])).mentions(&["loop-guard", "loop-wait"]);
-    succeed(install(&home).args(["--with", "loop-guard"]));
+    let other = warm_home();
+    exits(
+        0,
+        &mut install_from(&other, &home.dir.join("loop-pack/current")),
+    )
+    .mentions(&["leaves out loop-guard"]);
+    succeed(install(&home).args(["--with", "loop-guard", "--without", "loop-continuation"]));
+    exits(2, &mut home.loop_pack(&["loop", "tidy"])).mentions(&["--with loop-continuation"]);
+    succeed(install(&home).args(["--with", "loop-continuation"]));
     assert_whole(&home);
 }
 

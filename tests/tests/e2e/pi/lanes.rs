@@ -199,3 +199,66 @@ fn a_lane_that_returned_while_pi_was_closed_wakes_its_root_once() {
     pi.notified("Loop done");
     model.stays_at(5);
 }
+
+#[test]
+fn parallel_lanes_are_listed_under_their_root_and_one_can_be_stopped_or_killed() {
+    let tasks =
+        ["Count the sheep", "Milk the cows"].map(|task| json!({"agent": "helper", "task": task}));
+    let waits = call("watch_process", json!({"command": TestHome::gate("never")}));
+    let root = vec![
+        call(
+            "subagent",
+            json!({"workflow": "parallel", "args": {"tasks": tasks}}),
+        ),
+        say("waiting"),
+    ];
+    let model = scripted(root, vec![waits.clone(), waits.clone(), waits]);
+    let home = home_with_helper(&model, "");
+    let mut pi = Pi::start(&home);
+    pi.turn("delegate");
+    let printed = |words: &[&str]| loop_pack_tests::succeed(&mut home.loop_pack(words));
+    let await_watchers = |count| {
+        loop_pack_tests::wait_until("the watchers", || {
+            printed(&["status"]).matches("    watcher ").count() == count
+        })
+    };
+    await_watchers(2);
+    let status = printed(&["status"]);
+    loop_pack_tests::assert_says(
+        &status,
+        &["  2 lanes", "    Count the sheep", "    Milk the cows"],
+    );
+    let ids = Vec::from_iter(
+        status
+            .lines()
+            .filter_map(|line| line.strip_prefix("  lane ")?.split_whitespace().next()),
+    );
+    assert_eq!(
+        (ids.len(), status.matches(" pi ").count()),
+        (2, 1),
+        "{status}"
+    );
+
+    printed(&["stop", ids[0]]);
+    let log = || printed(&["log", "--kind", "lane", "--conversation", &status[..8]]);
+    loop_pack_tests::wait_until("its end", || {
+        log().contains(&format!("{} (helper) ended", ids[0]))
+    });
+    loop_pack_tests::assert_says(
+        &log(),
+        &["(helper) started", "task: Milk the cows", "was cut off"],
+    );
+    let processes =
+        loop_pack_tests::succeed(home.command("ps").args(["-A", "-ww", "-o", "pid=,args="]));
+    let runner = processes
+        .lines()
+        .find(|line| line.contains(&format!("async-cfg-{}", ids[1])))
+        .unwrap();
+    loop_pack_tests::succeed(
+        home.command("kill")
+            .args(["-9", runner.split_whitespace().next().unwrap()]),
+    );
+    loop_pack_tests::wait_until("nothing to be pending", || {
+        !printed(&["status"]).contains("watcher")
+    });
+}

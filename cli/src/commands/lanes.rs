@@ -1,0 +1,286 @@
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use host_shim::pending::Kind;
+use host_shim::types::Role;
+use host_shim::{Doorbell, Home, Pack, Session};
+use installer::git::Repository;
+use installer::progress::printable;
+use serde_json::json;
+
+use crate::activity::{self, Output};
+use crate::lanes::{Lane, Lanes, branch_in};
+
+const NAMED_FILES: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// List them as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// lane-worktrees calls the hidden ones. It can be of another build, so they may only grow.
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Merge its work into this branch, then remove its worktree and branch. Exits 1 on a conflict
+    Land { name: String },
+    /// Keep its work on its branch, and remove its worktree
+    Park { name: String },
+    /// Save its work as a patch, then remove its worktree and branch
+    Drop { name: String },
+    /// Fail, with the reason, if there can be no worktrees here
+    #[command(hide = true)]
+    Ready,
+    /// Save the work of the lane in this worktree
+    #[command(hide = true)]
+    Keep {
+        conversation: String,
+        #[arg(long)]
+        returned: bool,
+    },
+    /// Say, once, what this conversation's lanes changed
+    #[command(hide = true)]
+    News {
+        conversation: String,
+        #[arg(long)]
+        ended: Option<String>,
+    },
+}
+
+pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+    let folder = env::current_dir().context("no working folder")?;
+    if matches!(
+        args.command,
+        Some(Command::Keep { .. } | Command::News { .. })
+    ) && Repository::around(&folder)?.is_none()
+    {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let lanes = &Lanes::around(&folder)?;
+    match args.command {
+        None => list(lanes, args.json)?,
+        Some(Command::Land { name }) => return land(lanes, &name),
+        Some(Command::Park { name }) => {
+            let (mut lane, work) = at_rest(lanes, &name)?;
+            lanes.remove_tree(&lane, &work)?;
+            lane.is_parked = true;
+            lanes.write(&lane)?;
+            Output::new().line(&format!(
+                "parked {} on the branch {}",
+                lane.name,
+                lane.branch()
+            ))?;
+        }
+        Some(Command::Drop { name }) => {
+            let (lane, work) = at_rest(lanes, &name)?;
+            let patch = lanes.write_patch(&lane, &work)?;
+            lanes.remove_tree(&lane, &work)?;
+            lanes.forget(&lane)?;
+            Output::new().line(&format!(
+                "dropped {}; `git apply` brings it back from {}",
+                lane.name,
+                patch.display()
+            ))?;
+        }
+        Some(Command::Ready) => drop(lanes.head()?),
+        Some(Command::Keep {
+            conversation,
+            returned,
+        }) => keep(home, lanes, conversation, returned)?,
+        Some(Command::News {
+            conversation,
+            ended,
+        }) => news(lanes, &conversation, ended)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
+    let (all, mut output, mut listed) = (lanes.all()?, Output::new(), Vec::new());
+    for lane in &all {
+        let state = match lane {
+            _ if is_live(lane)? => "running",
+            Lane {
+                is_parked: true, ..
+            } => "parked",
+            Lane {
+                has_returned: false,
+                conversation: Some(_),
+                ..
+            } => "cut off",
+            _ => "ended",
+        };
+        let (files, tree) = (
+            lanes.changed_files(lane, &lanes.work(lane)?)?,
+            lane.has_tree().then(|| lane.tree.to_string_lossy()),
+        );
+        if !as_json {
+            output.line(&format!(
+                "{}  {state}, on {}: {}",
+                lane.name,
+                lane.branch(),
+                described(&files)
+            ))?;
+            tree.iter()
+                .try_for_each(|tree| output.line(&format!("  in {tree}")))?;
+        }
+        listed.push(json!({
+            "name": lane.name,
+            "state": state,
+            "branch": lane.branch(),
+            "tree": tree,
+            "conversation": lane.conversation,
+            "files": files,
+        }));
+    }
+    if as_json {
+        output.json(&listed.into())?;
+    } else if all.is_empty() {
+        eprintln!("No lane or loop has work in a worktree of this repository.");
+    }
+    Ok(())
+}
+
+fn described(files: &[String]) -> String {
+    match files.split_at_checked(NAMED_FILES) {
+        _ if files.is_empty() => "no change".into(),
+        Some((first, rest @ [_, ..])) => {
+            format!("changed {} and {} more", first.join(", "), rest.len())
+        }
+        _ => format!("changed {}", files.join(", ")),
+    }
+}
+
+/// A lane that may be finished, and its work, saved.
+fn at_rest(lanes: &Lanes, name: &str) -> Result<(Lane, String)> {
+    let lane = lanes
+        .all()?
+        .into_iter()
+        .find(|lane| lane.name == name || lane.branch() == name);
+    let lane = lane.with_context(|| {
+        format!("this repository has no lane named {name}; `loop-pack lanes` lists them")
+    })?;
+    let remedy = lane
+        .conversation
+        .as_ref()
+        .map_or("`loop-pack end` it".into(), |id| {
+            format!("run `loop-pack stop {id}`")
+        });
+    ensure!(
+        !is_live(&lane)?,
+        "{name} is still at work: wait for it, or {remedy}"
+    );
+    ensure!(
+        lane.tree != lanes.repository.top,
+        "this is {name}'s own worktree: run it in the main checkout"
+    );
+    let work = lanes.save(&lane)?;
+    Ok((lane, work))
+}
+
+fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
+    let (lane, work) = at_rest(lanes, name)?;
+    let (name, branch) = (&lane.name, lane.branch());
+    if let Some(conflicts) = lanes.land(&lane, &work)? {
+        eprintln!(
+            "{name} conflicts with this branch in {}, so nothing has changed. Its work is on {branch}.\n\
+             Run `git merge {branch}`, resolve that and commit, then land it again. Or park or drop it.",
+            printable(&conflicts.join(", "))
+        );
+        return Ok(ExitCode::FAILURE);
+    }
+    Output::new().line(&format!(
+        "landed {name}: {}",
+        described(&lanes.changed_files(&lane, &work)?)
+    ))?;
+    lanes.remove_tree(&lane, &work)?;
+    lanes.forget(&lane).map(|()| ExitCode::SUCCESS)
+}
+
+fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) -> Result<()> {
+    let tree = &lanes.repository.top;
+    let mut lane = match lanes.all()?.into_iter().find(|lane| lane.tree == *tree) {
+        // The tree is its root's.
+        Some(lane) if lane.conversation.as_ref() != Some(&conversation) => return Ok(()),
+        Some(lane) => lane,
+        None if harnesses::of(home)?.made_for_a_lane(tree, &branch_in(tree)) => {
+            lanes.adopt(home, conversation)?
+        }
+        None => return Ok(()),
+    };
+    (lane.has_returned, lane.is_reported) = (has_returned, false);
+    lanes.write(&lane)?;
+    lanes.save(&lane).map(drop)
+}
+
+fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
+    for mut lane in lanes.all()? {
+        let own = lane
+            .conversation
+            .as_deref()
+            .and_then(|id| id.strip_prefix(root)?.strip_prefix('/'));
+        let is_over = lane.has_returned || own == ended.as_deref();
+        let Some(id) = own
+            .filter(|_| is_over && !lane.is_reported)
+            .map(String::from)
+        else {
+            continue;
+        };
+        // One that has returned is saved, and the harness may be removing its tree.
+        let work = if lane.has_returned {
+            lanes.tip(&lane)?
+        } else {
+            lanes.save(&lane)?
+        };
+        let files = lanes.changed_files(&lane, &work)?;
+        if files.is_empty() && !lane.has_tree() {
+            lanes.forget(&lane)?;
+            continue;
+        }
+        if !files.is_empty() {
+            Output::new().line(&format!(
+                "{} (subagent {id}) has its work on the branch {}: {}.",
+                lane.name,
+                lane.branch(),
+                described(&files)
+            ))?;
+        }
+        lane.is_reported = true;
+        lanes.write(&lane)?;
+    }
+    Ok(())
+}
+
+/// Whether its lane runs, or any harness is open in its tree.
+fn is_live(lane: &Lane) -> Result<bool> {
+    let home = &Home::new(&lane.home);
+    if !lane.has_tree() || !home.current().exists() {
+        return Ok(false);
+    }
+    let (store, id) = (
+        activity::store(home)?,
+        lane.conversation.as_deref().unwrap_or_default(),
+    );
+    let (root, own) = id.rsplit_once('/').unwrap_or_default();
+    let is_awaited = store
+        .pending(root, Kind::Lane, u32::MAX)?
+        .iter()
+        .any(|item| item.key == own);
+    for conversation in store
+        .conversations()?
+        .into_iter()
+        .map(|record| record.conversation)
+    {
+        let is_inside = conversation.role == Role::Root && conversation.cwd.starts_with(&lane.tree);
+        if (is_inside || is_awaited && conversation.id == root)
+            && harnesses::control::is_open(&mut Session::visit(Pack::running(home)?, conversation))?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(Doorbell::has_listener(home, id))
+}

@@ -1,0 +1,88 @@
+//! A lane with a worktree of its own changes no other.
+
+use kit::machine;
+use rule_sdk::{Command, Git, Role};
+use shell::effects::{self, Effect};
+use shell::paths::{self, Relation};
+use shell::words::{excerpt, literal};
+use shell::{Flattened, programs};
+
+use super::{local, shown};
+use crate::subject::Reading;
+
+/// `loop-pack lanes` writes it in the worktree's git folder: that tree, then those closed to it.
+const FENCE: &str = "loop-pack-fence";
+
+/// Empty unless the folder is in a lane's own tree.
+pub fn fence_around(work: &str) -> Vec<String> {
+    let read = |path: String| String::from_utf8(machine::read_file(&path).ok()?.content).ok();
+    let mut folders = std::iter::successors(Some(work), |folder| Some(folder.rsplit_once('/')?.0));
+    let fence = folders.find_map(|folder| {
+        let link = read(format!("{folder}/.git"))?;
+        let own = paths::enter(Some(folder), &literal(link.strip_prefix("gitdir:")?.trim()))?;
+        read(format!("{own}/{FENCE}"))
+    });
+    fence
+        .iter()
+        .flat_map(|text| text.lines())
+        .map(Into::into)
+        .collect()
+}
+
+pub fn lane_tree(reading: &Reading) -> Option<String> {
+    let finishes = |command: &&Command| {
+        command.program == "loop-pack"
+            && programs::arguments(command).starts_with("lanes land|park|drop")
+    };
+    if let Some(command) = local(reading)
+        .find(finishes)
+        .filter(|_| reading.role == Role::Lane)
+    {
+        return Some(format!(
+            "{} is for the root. Finish your part, and report.",
+            shown(command)
+        ));
+    }
+    let (own, closed) = reading.fence.split_first()?;
+    let is_closed = |path: &_, recursive: bool| {
+        !matches!(
+            paths::relation(path, own),
+            Relation::Same | Relation::Inside
+        ) && closed.iter().any(|tree| match paths::relation(path, tree) {
+            Relation::Same | Relation::Inside => true,
+            Relation::Contains => recursive,
+            Relation::Apart => false,
+        })
+    };
+    // What a redirection writes is among the changes.
+    let bare = |command: &Command| Command {
+        redirections: Vec::new(),
+        ..command.clone()
+    };
+    let text = Flattened {
+        commands: reading.commands.iter().map(bare).collect(),
+        ..Flattened::default()
+    };
+    let works_there = |(index, command): &(usize, &Command)| {
+        let folder = Git::of(command).map_or(command.folder.clone(), |git| {
+            paths::git_folder(command, &git)
+        });
+        !command.remote
+            && folder.is_some_and(|folder| is_closed(&literal(folder), false))
+            && effects::of_command(&text, *index, &[]) > Effect::SeemsToRead
+    };
+    let what = match reading
+        .changes
+        .iter()
+        .find(|change| is_closed(&change.path, change.recursive))
+    {
+        Some(change) => format!("`{}` is", excerpt(&change.path.text)),
+        None => format!(
+            "{} would run",
+            shown(text.commands.iter().enumerate().find(works_there)?.1)
+        ),
+    };
+    Some(format!(
+        "{what} in another worktree. Yours is `{own}`, and has the same files: make the change there. The root will merge it."
+    ))
+}

@@ -1,0 +1,67 @@
+//! Commands of which one runs at a time, across all of the user's agents.
+
+use kit::probes::{self, Probe};
+use kit::types::Context;
+use kit::{agent, machine};
+use shell::effects::starts_with;
+use shell::words::{literal, quote};
+
+use crate::settings::SETTINGS;
+
+/// Each name is a file's.
+pub fn check_names() -> Result<(), String> {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    match SETTINGS
+        .locks
+        .keys()
+        .find(|name| name.is_empty() || !name.chars().all(is_plain))
+    {
+        Some(name) => Err(format!(
+            "`locks`: `{name}` is no name for a lock: use letters, digits, - and _"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The command behind a line that waits for its locks, if it takes any. The shell that runs it
+/// holds them, so they are free once it has ended in any way.
+pub fn queued(cx: &Context, command: &str) -> Option<String> {
+    let folders = &cx.folders;
+    if SETTINGS.locks.is_empty() || check_names().is_err() {
+        return None;
+    }
+    let text = shell::flatten(command, Some(folders.work.clone()), &folders.user).ok()?;
+    let is_run = |start: &String| text.commands.iter().any(|it| starts_with(it, start));
+    // In the order of their names, so that no two commands wait for each other.
+    let taken = SETTINGS
+        .locks
+        .iter()
+        .filter(|(_, starts)| starts.iter().any(is_run));
+    let files = Vec::from_iter(taken.map(|(name, _)| {
+        let file = format!("{}/.cache/loop-pack/locks/{name}", folders.user);
+        create(&file);
+        quote(&literal(file))
+    }));
+    let program = quote(&literal(format!("{}/current/bin/loop-pack", folders.pack)));
+    (!files.is_empty()).then(|| format!("{program} lock {}\n{command}", files.join(" ")))
+}
+
+/// In a sandbox the command could not.
+fn create(file: &str) {
+    let probe = Probe {
+        argv: ["sh", "-c", r#"mkdir -p "${0%/*}" && : >>"$0""#, file]
+            .map(Into::into)
+            .into(),
+        folder: "/".into(),
+        environment: Vec::new(),
+        stdin: String::new(),
+        timeout_ms: 5_000,
+    };
+    if machine::read_file(file).is_err()
+        && !probes::run(&probe).is_ok_and(|made| made.exit_code == Some(0))
+    {
+        agent::notify(&format!(
+            "loop-wait: cannot create {file}, so its commands do not queue"
+        ));
+    }
+}
