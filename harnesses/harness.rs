@@ -56,6 +56,11 @@ pub trait Harness: Integration {
         false
     }
 
+    /// Whether such a worktree begins at the remote's default branch, and so lacks what is not pushed.
+    fn starts_lanes_at_the_remote(&self) -> bool {
+        false
+    }
+
     /// For one process of `loop-pack loop`.
     fn driver(&self, _home: &Home) -> Result<Box<dyn Driver>> {
         bail!(

@@ -46,6 +46,10 @@ impl Harness for Claude {
         branch.starts_with("worktree-agent-")
     }
 
+    fn starts_lanes_at_the_remote(&self) -> bool {
+        true
+    }
+
     fn usual_home(&self) -> Option<UsualHome> {
         Some(UsualHome {
             variable: "CLAUDE_CONFIG_DIR",

@@ -161,6 +161,8 @@ impl Reader {
         } else if reply != self.latest_reply {
             // Behind some gateways the usage arrives only with a reply's last block.
             classifier.begin_reply();
+        } else {
+            classifier.output_so_far(usage.output_tokens.get());
         }
         content.report_calls("tool_use", classifier);
     }

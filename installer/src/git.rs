@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::child;
 
 /// Long enough for a fetch on a slow link.
-const LIMIT: Duration = Duration::from_secs(300);
+pub const LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Repository {
     /// The top of this working tree.
@@ -51,8 +51,13 @@ impl Repository {
     }
 }
 
-fn git(folder: &Path, args: &[&str]) -> Result<String> {
+pub fn command(folder: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
     git.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0");
-    child::run(git.args(["-c", "core.quotePath=false"]).args(args), LIMIT)
+    git.args(["-c", "core.quotePath=false"]).args(args);
+    git
+}
+
+fn git(folder: &Path, args: &[&str]) -> Result<String> {
+    child::run(&mut command(folder, args), LIMIT)
 }

@@ -153,7 +153,8 @@ impl Classifier {
 
     /// A request failed with this message, which counts if it speaks of a usage limit.
     pub fn error(&mut self, at: Timestamp, message: &str) {
-        const SIGNS: &str = "usage limit|usage_limit|usagelimit|hit your limit|hour limit|session limit|weekly limit|daily limit";
+        const SIGNS: &str =
+            "usage limit|usage_limit|usagelimit|hour limit|session limit|weekly limit|daily limit";
         const WINDOWS: [(&str, u32); 4] = [
             ("5-hour", 300),
             ("session limit", 300),
@@ -161,7 +162,10 @@ impl Classifier {
             ("weekly", 10_080),
         ];
         let message = message.to_lowercase();
-        if SIGNS.split('|').any(|sign| message.contains(sign)) {
+        let was_hit = message
+            .split_once("hit your ")
+            .is_some_and(|(_, what)| what.contains("limit") && !what.starts_with("rate"));
+        if was_hit || SIGNS.split('|').any(|sign| message.contains(sign)) {
             let named = WINDOWS.iter().find(|(word, _)| message.contains(word));
             self.allowance(
                 at,
@@ -182,6 +186,13 @@ impl Classifier {
         self.begin_reply();
         if let Some(reply) = &mut self.reply {
             reply.usage = Some(usage);
+        }
+    }
+
+    /// A later part of the open reply has counted this much output.
+    pub fn output_so_far(&mut self, tokens: u64) {
+        if let Some(usage) = self.reply.as_mut().and_then(|reply| reply.usage.as_mut()) {
+            usage.output_tokens = usage.output_tokens.max(tokens);
         }
     }
 

@@ -17,6 +17,8 @@ use crate::totals::{Totals, as_spending};
 const MINUTE_MS: i64 = 60_000;
 /// Two records of one window can differ by this much about when it resets.
 const RESET_SLACK_MS: i64 = 5 * MINUTE_MS;
+/// Taken for a window that nothing names.
+const LONGEST_WINDOW_MINUTES: u32 = 7 * 24 * 60;
 const MOST_POINTS: usize = 600;
 
 #[derive(Serialize)]
@@ -176,18 +178,15 @@ impl Limits {
 
 /// Nothing if no request was answered since the last such hit, so that this is the same one again.
 fn beginning(ledger: &Ledger, harness: &str, hit: &Hit, earlier: &[Hit]) -> Result<Option<i64>> {
-    let span_ms = hit
-        .window_minutes
-        .map(|minutes| i64::from(minutes) * MINUTE_MS);
-    let opened_ms =
-        span_ms.map(|span_ms| hit.resets_ms.unwrap_or(hit.at_ms).saturating_sub(span_ms));
+    let span_ms = i64::from(hit.window_minutes.unwrap_or(LONGEST_WINDOW_MINUTES)) * MINUTE_MS;
+    let opened_ms = hit.resets_ms.unwrap_or(hit.at_ms).saturating_sub(span_ms);
     let is_alike = |other: &&Hit| {
         hit.window_minutes.is_none()
             || other.window_minutes.is_none()
             || other.window_minutes == hit.window_minutes
     };
     let after_last_ms = earlier.iter().rfind(is_alike).map(|last| last.at_ms + 1);
-    let first_ms = ledger.first_from(harness, opened_ms.max(after_last_ms).unwrap_or(i64::MIN))?;
+    let first_ms = ledger.first_from(harness, opened_ms.max(after_last_ms.unwrap_or(i64::MIN)))?;
     Ok(first_ms.filter(|first_ms| *first_ms <= hit.at_ms))
 }
 

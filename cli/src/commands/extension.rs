@@ -13,11 +13,25 @@ use crate::activity::Output;
 use crate::added;
 
 /// What each capability lets an extension do.
-const CAPABILITIES: [(&str, &str); 11] = [
+const CAPABILITIES: [(&str, &str); 16] = [
     (
         "agent",
         "abort a turn, answer open calls and show you notices",
     ),
+    (
+        "before-change",
+        "act before each call that may change files",
+    ),
+    (
+        "before-run",
+        "change the command of a call that was allowed, or give its lanes worktrees",
+    ),
+    (
+        "calls",
+        "learn what shell text a call amounts to, and vouch that it changes no file",
+    ),
+    ("conversation", "learn the conversation's id"),
+    ("news", "show you a line that is no warning"),
     ("journal", "write to the log, and raise incidents"),
     ("machine", "read any file that you can"),
     (
@@ -231,4 +245,20 @@ fn list(home: &Home, as_json: bool) -> Result<()> {
             added.entry.grants.join(",")
         ))
     })
+}
+
+#[test]
+fn a_user_can_grant_all_that_the_pack_s_own_components_have() {
+    let draft = harnesses::embedded_build().unwrap();
+    for grant in draft
+        .manifest
+        .components
+        .iter()
+        .flat_map(|entry| &entry.grants)
+    {
+        assert!(
+            CAPABILITIES.iter().any(|(name, _)| name == grant),
+            "{grant}"
+        );
+    }
 }

@@ -1,12 +1,12 @@
 use std::env;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session};
 use installer::git::Repository;
-use installer::progress::printable;
+use installer::progress::{printable, warn};
 use serde_json::json;
 
 use crate::activity::{self, Output};
@@ -65,7 +65,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         None => list(lanes, args.json)?,
         Some(Command::Land { name }) => return land(lanes, &name),
         Some(Command::Park { name }) => {
-            let (mut lane, work) = at_rest(lanes, &name)?;
+            let mut lane = at_rest(lanes, &name)?;
+            let work = lanes.save(&mut lane)?;
             lanes.remove_tree(&lane, &work)?;
             lane.is_parked = true;
             lanes.write(&lane)?;
@@ -76,12 +77,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             ))?;
         }
         Some(Command::Drop { name }) => {
-            let (lane, work) = at_rest(lanes, &name)?;
+            let mut lane = at_rest(lanes, &name)?;
+            let work = lanes.save(&mut lane)?;
             let patch = lanes.write_patch(&lane, &work)?;
             lanes.remove_tree(&lane, &work)?;
             lanes.forget(&lane)?;
             Output::new().line(&format!(
-                "dropped {}; `git apply` brings it back from {}",
+                "dropped {} at {work:.12}; `git apply` brings it back from {}",
                 lane.name,
                 patch.display()
             ))?;
@@ -103,7 +105,7 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
     let (all, mut output, mut listed) = (lanes.all()?, Output::new(), Vec::new());
     for lane in &all {
         let state = match lane {
-            _ if is_live(lane)? => "running",
+            _ if user_of(lane)?.is_some() => "running",
             Lane {
                 is_parked: true, ..
             } => "parked",
@@ -114,8 +116,15 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
             } => "cut off",
             _ => "ended",
         };
+        let work = lanes.work(lane).or_else(|error| {
+            warn(format!(
+                "{} is shown as it was last saved: {error:#}",
+                lane.name
+            ));
+            lanes.tip(lane)
+        });
         let (files, tree) = (
-            lanes.changed_files(lane, &lanes.work(lane)?)?,
+            lanes.changed_files(lane, &work?)?,
             lane.has_tree().then(|| lane.tree.to_string_lossy()),
         );
         if !as_json {
@@ -155,8 +164,8 @@ fn described(files: &[String]) -> String {
     }
 }
 
-/// A lane that may be finished, and its work, saved.
-fn at_rest(lanes: &Lanes, name: &str) -> Result<(Lane, String)> {
+/// A lane that may be finished.
+fn at_rest(lanes: &Lanes, name: &str) -> Result<Lane> {
     let lane = lanes
         .all()?
         .into_iter()
@@ -164,26 +173,29 @@ fn at_rest(lanes: &Lanes, name: &str) -> Result<(Lane, String)> {
     let lane = lane.with_context(|| {
         format!("this repository has no lane named {name}; `loop-pack lanes` lists them")
     })?;
-    let remedy = lane
-        .conversation
-        .as_ref()
-        .map_or("`loop-pack end` it".into(), |id| {
-            format!("run `loop-pack stop {id}`")
-        });
-    ensure!(
-        !is_live(&lane)?,
-        "{name} is still at work: wait for it, or {remedy}"
-    );
+    if let Some(id) = user_of(&lane)? {
+        let verb = if id.contains('/') { "stop" } else { "end" };
+        bail!("{name} is still at work: wait for it, or run `loop-pack {verb} {id}`");
+    }
     ensure!(
         lane.tree != lanes.repository.top,
         "this is {name}'s own worktree: run it in the main checkout"
     );
-    let work = lanes.save(&lane)?;
-    Ok((lane, work))
+    lanes.check_whole(&lane).map(|()| lane)
 }
 
 fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
-    let (lane, work) = at_rest(lanes, name)?;
+    let mut lane = at_rest(lanes, name)?;
+    ensure!(
+        !branch_in(&lanes.repository.top).is_empty(),
+        "you are on no branch: switch to the one that is to have the work"
+    );
+    ensure!(
+        !lanes.is_in_conflict(&lane)?,
+        "{name} stopped in the middle of a merge: resolve that in {}",
+        lane.tree.display()
+    );
+    let work = lanes.save(&mut lane)?;
     let (name, branch) = (&lane.name, lane.branch());
     if let Some(conflicts) = lanes.land(&lane, &work)? {
         eprintln!(
@@ -202,19 +214,46 @@ fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
 }
 
 fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) -> Result<()> {
-    let tree = &lanes.repository.top;
+    let (tree, harness) = (&lanes.repository.top, harnesses::of(home)?);
     let mut lane = match lanes.all()?.into_iter().find(|lane| lane.tree == *tree) {
         // The tree is its root's.
         Some(lane) if lane.conversation.as_ref() != Some(&conversation) => return Ok(()),
         Some(lane) => lane,
-        None if harnesses::of(home)?.made_for_a_lane(tree, &branch_in(tree)) => {
+        None if harness.made_for_a_lane(tree, &branch_in(tree)) => {
+            if harness.starts_lanes_at_the_remote() {
+                catch_up(home, lanes, &conversation)?;
+            }
             lanes.adopt(home, conversation)?
         }
+
         None => return Ok(()),
     };
     (lane.has_returned, lane.is_reported) = (has_returned, false);
-    lanes.write(&lane)?;
-    lanes.save(&lane).map(drop)
+    lanes.save(&mut lane).map(drop)
+}
+
+/// Moves a new lane to its root's commit, unless it has already done anything.
+fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
+    let (own, all) = (&lanes.repository, activity::store(home)?.conversations()?);
+    let root = all
+        .iter()
+        .map(|record| &record.conversation)
+        .find(|it| lane.rsplit_once('/').is_some_and(|(root, _)| it.id == root));
+    let is_untouched = own.git(&["status", "--porcelain"])?.is_empty()
+        && own
+            .git(&["rev-list", "-1", "HEAD", "--not", "--remotes"])?
+            .is_empty();
+    if let Some(root) = root.filter(|_| is_untouched)
+        && let Some(theirs) =
+            Repository::around(&root.cwd)?.filter(|it| it.common_dir == own.common_dir)
+    {
+        own.git(&[
+            "reset",
+            "--keep",
+            theirs.git(&["rev-parse", "HEAD"])?.trim(),
+        ])?;
+    }
+    Ok(())
 }
 
 fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
@@ -234,7 +273,7 @@ fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
         let work = if lane.has_returned {
             lanes.tip(&lane)?
         } else {
-            lanes.save(&lane)?
+            lanes.save(&mut lane)?
         };
         let files = lanes.changed_files(&lane, &work)?;
         if files.is_empty() && !lane.has_tree() {
@@ -255,11 +294,11 @@ fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
     Ok(())
 }
 
-/// Whether its lane runs, or any harness is open in its tree.
-fn is_live(lane: &Lane) -> Result<bool> {
+/// Its conversation if that runs, or another that a harness has open in its tree.
+fn user_of(lane: &Lane) -> Result<Option<String>> {
     let home = &Home::new(&lane.home);
     if !lane.has_tree() || !home.current().exists() {
-        return Ok(false);
+        return Ok(None);
     }
     let (store, id) = (
         activity::store(home)?,
@@ -276,11 +315,16 @@ fn is_live(lane: &Lane) -> Result<bool> {
         .map(|record| record.conversation)
     {
         let is_inside = conversation.role == Role::Root && conversation.cwd.starts_with(&lane.tree);
+        let user = if is_inside {
+            conversation.id.clone()
+        } else {
+            id.into()
+        };
         if (is_inside || is_awaited && conversation.id == root)
             && harnesses::control::is_open(&mut Session::visit(Pack::running(home)?, conversation))?
         {
-            return Ok(true);
+            return Ok(Some(user));
         }
     }
-    Ok(Doorbell::has_listener(home, id))
+    Ok(Doorbell::has_listener(home, id).then(|| id.into()))
 }

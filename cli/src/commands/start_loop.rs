@@ -123,6 +123,9 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 /// Returns the folder's counterpart there. A plan that is committed as it stands moves too.
 fn move_to_worktree(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<PathBuf> {
     let lanes = Lanes::around(folder)?;
+    if let Some(plan) = plan {
+        installer::files::read(plan)?;
+    }
     let lane = lanes.plant(home)?;
     let moved = |path: &Path| {
         Some(

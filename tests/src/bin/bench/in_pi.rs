@@ -129,7 +129,7 @@ pub fn from_npm() {
         })
     }));
     row(
-        "`npx loop-pack install`, from command to ready",
+        "`npx loop-pack install --pi PATH`, from command to ready",
         &format!("{ready:.1?}"),
         "",
     );

@@ -98,6 +98,7 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
     });
     assert_eq!(repo.git(&["rev-parse", "HEAD"]), start);
 
+    assert_eq!(repo.git(&["status", "--porcelain"]), "");
     finish(0, "land", "ant");
     finish(0, "land", "bee");
     let state = || {
@@ -144,7 +145,7 @@ fn the_work_of_a_lane_that_is_killed_is_listed_and_saved(harness: Harness) {
     let tree = listed(&home)[0]["tree"].as_str().unwrap().to_owned();
     // pi's lanes outlive their root.
     let runners = succeed(home.command("ps").args(["-A", "-ww", "-o", "pid=,args="]));
-    let own = home.user.parent().unwrap().display().to_string();
+    let own = format!("{}/", home.user.display());
     for runner in runners
         .lines()
         .filter(|line| line.contains("async-cfg-") && line.contains(&own))
@@ -215,4 +216,43 @@ fn a_loop_works_on_a_branch_of_its_own_with_its_project_s_trust_and_plan() {
     exits(0, &mut home.loop_pack(&["lanes", "land", "loop-1"]))
         .mentions(&["changed checked, made, plan.md"]);
     assert_eq!(repo.git(&["branch"]), "* main");
+}
+
+#[test]
+fn finishing_a_tree_in_an_odd_state_loses_nothing() {
+    let work = Harness::Pi.shell("echo precious > kept && git add kept && git commit -m Keep");
+    let model = Harness::Pi.model(in_order([work, say("DONE: kept")]));
+    let home = Harness::Pi.home(&model);
+    let repo = Repo::with_remote(&home);
+    exits(0, &mut home.loop_pack(&["loop", "--worktree", "keep it"]));
+    let tree = listed(&home)[0]["tree"].as_str().unwrap().to_owned();
+    let in_tree =
+        |script: &str| succeed(home.command("sh").args(["-c", script]).current_dir(&tree));
+    let refused =
+        |verb, words| exits(2, &mut home.loop_pack(&["lanes", verb, "loop-1"])).mentions(words);
+
+    in_tree("git checkout --detach HEAD~1; echo stray > stray");
+    refused("drop", &["merge lanes/loop-1"]);
+    in_tree(
+        "rm stray; git checkout lanes/loop-1; echo vendor > .gitignore; git init vendor/lib; git init empty",
+    );
+    assert_eq!(listed(&home)[0]["files"][1], "kept");
+    in_tree("rm -r empty");
+    refused("park", &["vendor/lib"]);
+    in_tree("rm -r vendor; echo theirs > README");
+    repo.git(&["checkout", "--detach"]);
+    refused("land", &["on no branch"]);
+    repo.git(&["checkout", "main"]);
+    repo.git(&["config", "merge.autoStash", "true"]);
+    home.write(home.work.join("README"), "mine");
+    refused("land", &["nothing has changed"]);
+    assert_eq!(
+        fs::read_to_string(home.work.join("README")).unwrap(),
+        "mine"
+    );
+
+    repo.git(&["checkout", "README"]);
+    fs::remove_dir_all(&tree).unwrap();
+    exits(0, &mut home.loop_pack(&["lanes", "land", "loop-1"])).mentions(&["README, kept"]);
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
 }

@@ -20,6 +20,12 @@ fn checked_report(home: &TestHome, model: &Model) -> Value {
     assert_eq!(report["requests"], model.count(), "{report:#}");
     assert_eq!(report["input_tokens"], input);
     assert_eq!(report["cached_input_tokens"], cached);
+    let output = model
+        .requests()
+        .into_iter()
+        .filter_map(|request| request.usage)
+        .map(|usage| usage.output);
+    assert_eq!(report["output_tokens"], output.sum::<u64>());
     assert_eq!(report["skipped"]["unknown_rows"], 0);
     assert_eq!(report["skipped"]["damaged_rows"], 0);
     report

@@ -226,10 +226,10 @@ fn each_real_harness_s_record_of_a_refusal_ends_a_stretch() {
         let mut chat = harness.start(&home);
         chat.turn("one");
         chat.turn("two");
-        chat.quit();
-        let limits = json_of(&home, &[])["limits"].take();
+        let limits = || json_of(&home, &[])["limits"].take();
+        loop_pack_tests::wait_until(harness.name(), || limits() != json!([]));
         assert_eq!(
-            (limits.as_array().unwrap().len(), &limits[0]["requests"]),
+            (limits().as_array().unwrap().len(), &limits()[0]["requests"]),
             (1, &json!(1)),
             "{harness:?}"
         );
