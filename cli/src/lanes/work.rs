@@ -206,5 +206,4 @@ impl Lanes {
         command.args(["commit-tree", tree, "-m", message]);
         text_of(command.args(parents.iter().flat_map(|parent| ["-p", parent])))
     }
-
 }

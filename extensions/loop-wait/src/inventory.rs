@@ -8,8 +8,10 @@ use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::{JOB_TIMER, lanes, schedule};
+use crate::{JOB_TIMER, schedule};
 
+/// The key under which a lane keeps what it was asked to do.
+pub const TASK: &str = "task";
 const MOST_WATCHERS: u32 = 500;
 const MOST_TIMERS: u32 = 5_000;
 const LISTED_PER_KIND: u32 = 25;
@@ -46,7 +48,7 @@ pub fn remind() {
 
 pub fn summary(cx: &Context) -> Option<String> {
     let others = [Kind::Process, Kind::Wake].map(|kind| (kind, pending::count(kind)));
-    let counted = [(Kind::Lane, lanes::count())]
+    let counted = [(Kind::Lane, lanes())]
         .into_iter()
         .chain(others)
         .filter_map(|(kind, count)| match count {
@@ -73,7 +75,7 @@ pub fn summary(cx: &Context) -> Option<String> {
             timestamp(due).to_zoned_datetime(zone).strftime(format)
         )
     });
-    let parts: Vec<_> = lanes::task()
+    let parts: Vec<_> = kit::state::get(TASK)
         .into_iter()
         .chain(waits)
         .chain(counted)
@@ -99,4 +101,13 @@ fn lines() -> Option<String> {
         }
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn lanes() -> u32 {
+    let all = pending::items(Kind::Lane, 1_000);
+    let members = all
+        .iter()
+        .filter(|lane| lane.label != kit::LANE_GROUP)
+        .count();
+    members.max(all.len().min(1)) as u32
 }

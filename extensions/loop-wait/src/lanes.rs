@@ -1,6 +1,5 @@
 //! Lanes, as their root and a person see them. One that hangs never reports, so its deadline gets a timer.
 
-use kit::pending::{self, Kind};
 use kit::text::one_line;
 use kit::types::{Context, Ending, Instant, Lane, Message, Role, Timer};
 use kit::{LANE_GROUP, agent, journal, outbox, saved, state, timers};
@@ -8,22 +7,12 @@ use kit::{LANE_GROUP, agent, journal, outbox, saved, state, timers};
 use serde_json::json;
 
 use crate::LABEL_CHARS;
+use crate::inventory::TASK;
 use crate::timer;
 
 /// The key of the timer by which a stop from outside reaches the lane's own process.
 pub const STOP: &str = "stop";
 const STOP_PATIENCE_MS: u64 = 60_000;
-const TASK: &str = "task";
-
-pub fn count() -> u32 {
-    let all = pending::items(Kind::Lane, 1_000);
-    let members = all.iter().filter(|lane| lane.label != LANE_GROUP).count();
-    members.max(all.len().min(1)) as u32
-}
-
-pub fn task() -> Option<String> {
-    state::get(TASK)
-}
 
 pub fn given(cx: &Context, prompt: &str) {
     if cx.role == Role::Lane {
