@@ -52,7 +52,7 @@ fn its_store_rule_and_config_open_whole_after_an_upgrade() {
     // That line depends on the date.
     (now[0][1]["status"], then[0][1]["status"]) = (Value::Null, Value::Null);
     for conversation in now[0].as_array_mut().unwrap() {
-        let added = ["last_request", "open", "home"];
+        let added = ["last_request", "open", "home", "root"];
         conversation
             .as_object_mut()
             .unwrap()

@@ -44,7 +44,9 @@ fn detach(home: &TestHome, args: &[&str]) -> String {
 /// Has the agent wait for a watcher, and returns once it is idle.
 fn await_wait(home: &TestHome) {
     wait_until("the wait", || {
-        stdout_of(home, &["status"]).contains("loop waiting")
+        // A loop also waits while its harness is started again.
+        let status = stdout_of(home, &["status"]);
+        status.contains("loop waiting") && status.contains("watcher")
     });
 }
 
@@ -146,8 +148,10 @@ fn is_restarted_and_woken_once(harness: Harness, fault: Signal) {
     let id = detach(&home, &["build"]);
     await_wait(&home);
     model.stays_at(2);
+    let restarts = || summary(&home)["restarts"].as_u64();
+    let before = restarts();
     kill_process(wait_for("the harness", || harness_process(&home)), fault).unwrap();
-    wait_until("a restart", || summary(&home)["restarts"] == 1);
+    wait_until("a restart", || restarts() == before.map(|count| count + 1));
     home.open_gate("build");
     succeed(&mut home.loop_pack(&["wait", &id]));
     assert_eq!((deliveries(&model, "build-42"), model.count()), (1, 3));
