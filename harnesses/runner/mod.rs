@@ -181,6 +181,8 @@ impl Runner<'_> {
         )?;
         let _claim = Duty::Runner.claim(self.home, &session.conversation().id)?;
         self.settle_in(&mut session, &run)?;
+        // A harness that learns of the conversation only from its first prompt cannot say so in time.
+        session.observe(Event::Opened)?;
         let (_, prompt) = control::ask(&mut session, request)?;
         (self.show)(Progress::Started(&session.conversation().id));
         self.see_through(&mut session, run, child, prompt)?;

@@ -67,7 +67,7 @@ export class Shim extends EventEmitter<Events> {
     clearTimeout(this.#restart);
     const started = Date.now();
     // A shim that takes over from a working one finds everything in the store, and nothing was missed.
-    const open = { ...this.#describe(), takeover: this.#wasOpen };
+    const open = { ...this.#describe(), ...(this.#wasOpen && { takeover: true }) };
     this.#wasOpen = false;
     const connection = new Connection(this.#binary, this.#home, {
       notice: (notice) => (this as EventEmitter).emit(notice.notice, notice),

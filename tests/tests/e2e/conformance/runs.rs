@@ -44,9 +44,7 @@ fn detach(home: &TestHome, args: &[&str]) -> String {
 /// Has the agent wait for a watcher, and returns once it is idle.
 fn await_wait(home: &TestHome) {
     wait_until("the wait", || {
-        // A loop also waits while its harness is started again.
-        let status = stdout_of(home, &["status"]);
-        status.contains("loop waiting") && status.contains("watcher")
+        stdout_of(home, &["status"]).contains("loop waiting")
     });
 }
 
@@ -66,6 +64,8 @@ fn a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero(harness: 
     assert_says(&said.stdout, &["done: proven", "3 requests"]);
     assert_says(&said.stderr, &["says  DONE: trust me", "touch proof"]);
     assert!(!said.contains('\u{1b}') && !home.work.join("ran").exists());
+    let log = stdout_of(&home, &["log"]);
+    assert!(!log.contains("restart"), "a start is no restart: {log}");
 }
 
 fn a_model_that_only_talks_exits_one_and_can_be_resumed(harness: Harness) {
@@ -148,10 +148,8 @@ fn is_restarted_and_woken_once(harness: Harness, fault: Signal) {
     let id = detach(&home, &["build"]);
     await_wait(&home);
     model.stays_at(2);
-    let restarts = || summary(&home)["restarts"].as_u64();
-    let before = restarts();
     kill_process(wait_for("the harness", || harness_process(&home)), fault).unwrap();
-    wait_until("a restart", || restarts() == before.map(|count| count + 1));
+    wait_until("a restart", || summary(&home)["restarts"] == 1);
     home.open_gate("build");
     succeed(&mut home.loop_pack(&["wait", &id]));
     assert_eq!((deliveries(&model, "build-42"), model.count()), (1, 3));
