@@ -27,6 +27,10 @@ impl Integration for OwnHarness {
         "Everything: as far as your harness speaks the protocol"
     }
 
+    fn has_smoke(&self) -> bool {
+        false
+    }
+
     fn smoke(&self, _: &Rehearsal, _: &Offer) -> Result<Vec<String>> {
         Ok(Vec::new())
     }

@@ -20,7 +20,10 @@ pub fn stage(home: &Home, lock: &Lock, harness: &dyn Integration, draft: &Draft)
             rehearsal.exercise()
         })?;
         let title = format!("Loading the build in {}", harness.identity().name);
-        let more = progress::step(&title, || harness.smoke(&rehearsal, &offer))?;
+        let more = match harness.has_smoke() {
+            true => progress::step(&title, || harness.smoke(&rehearsal, &offer))?,
+            false => Vec::new(),
+        };
         offer.warnings.iter().chain(&more).for_each(progress::warn);
         anyhow::Ok(())
     };

@@ -169,6 +169,9 @@ fn rehearse(
             .map(|warning| Finding::warning("config", warning, &correct_config)),
     );
 
+    if !integration.has_smoke() {
+        return Ok(findings);
+    }
     let harness = integration.identity().name;
     let remedy = "remove the cause, then run `loop-pack install`";
     match integration.smoke(&rehearsal, &offer) {

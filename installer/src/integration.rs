@@ -28,6 +28,11 @@ pub trait Integration: Sync {
         Ok(())
     }
 
+    /// Whether there is a program that `smoke` can start.
+    fn has_smoke(&self) -> bool {
+        true
+    }
+
     /// Before any new build is accepted, and in `doctor`: proves in a throwaway home that the
     /// harness can use it. Returns warnings.
     fn smoke(&self, rehearsal: &Rehearsal, offer: &Offer) -> Result<Vec<String>>;
