@@ -1,13 +1,18 @@
 //! What `rule` and `extension` share.
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use host_shim::{ComponentKind, Home};
 use installer::builds::{Added, Builds, Draft};
 use installer::deploy;
 use installer::progress::printable;
+use installer::projects::report::{Outcome, Report};
 use installer::projects::{self, Sample};
+use serde_json::json;
+
+use crate::activity::Output;
 
 pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sample) -> Result<()> {
     let (name, code) = projects::write_project(dir, name, sample)?;
@@ -16,6 +21,18 @@ pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sampl
     eprintln!("Wrote the {noun} {name} in {dir}. Edit {code} and cases.jsonl there, then run:");
     eprintln!("  loop-pack {noun} test {dir}\n  loop-pack {noun} add {dir}");
     Ok(())
+}
+
+pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
+    let mut output = Output::new();
+    if as_json {
+        output.json(&json!(report))?;
+    } else {
+        for line in report.lines() {
+            output.line(&line)?;
+        }
+    }
+    Ok(ExitCode::from(u8::from(report.failed > 0)))
 }
 
 /// Those in the current build.

@@ -174,17 +174,7 @@ impl Source {
 fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
     let candidate = source.build(home)?;
     show_needs(&candidate);
-    let report = source.play_cases(&candidate)?;
-    let mut output = Output::new();
-    if as_json {
-        output.json(&json!(report))?;
-    } else {
-        report
-            .lines()
-            .iter()
-            .try_for_each(|line| output.line(line))?;
-    }
-    Ok(ExitCode::from(u8::from(report.failed > 0)))
+    added::show(&source.play_cases(&candidate)?, as_json)
 }
 
 fn show_needs(Candidate { name, needs, .. }: &Candidate) {

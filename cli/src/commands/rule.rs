@@ -110,15 +110,7 @@ fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
         &mut Trial::prepare(home, harnesses::of(home)?.identity())?,
         source,
     )?;
-    let mut output = Output::new();
-    if as_json {
-        output.json(&json!(report))?;
-    } else {
-        for line in report.lines() {
-            output.line(&line)?;
-        }
-    }
-    Ok(ExitCode::from(u8::from(report.failed > 0)))
+    added::show(&report, as_json)
 }
 
 fn add(home: &Home, source: &Source) -> Result<ExitCode> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::playing::{Action, Player};
-use super::{Lines, Trial};
+use super::{Lines, Trial, report};
 use crate::judge::Role;
 
 const EXAMPLE: &str = r#"{"steps": [{"call": "remind", "arguments": {"minutes": 5}}, {"wait": "5m", "expect": "Reminder"}]}"#;
@@ -35,19 +35,10 @@ struct Step {
     action: Action,
 }
 
-/// What `extension test` prints as JSON. It only grows.
-#[derive(Default, Serialize)]
-pub struct Report {
-    pub name: String,
-    pub passed: usize,
-    pub failed: usize,
-    cases: Vec<Outcome>,
-    #[serde(skip)]
-    file: String,
-}
+pub type Report = report::Report<Outcome>;
 
 #[derive(Serialize)]
-struct Outcome {
+pub struct Outcome {
     line: usize,
     name: String,
     /// Why the case failed.
@@ -58,28 +49,19 @@ struct Outcome {
 pub fn run(trial: &Trial, name: &str, file: Option<&Path>) -> Result<Report> {
     let cases = file.map(|file| Lines::open(file, EXAMPLE)?.cases::<Case>());
     let (file, by_line) = cases.transpose()?.unwrap_or_default();
-    let mut report = Report {
-        name: name.into(),
-        file,
-        ..Report::default()
-    };
+    let mut outcomes = Vec::new();
     for (line, case) in by_line {
         let config = toml::to_string(&BTreeMap::from([(name, &case.settings)]))?;
         let failure = play(trial, &config, line, &case)
             .err()
             .map(|error| trial.unplaced(&format!("{error:#}")));
-        *if failure.is_some() {
-            &mut report.failed
-        } else {
-            &mut report.passed
-        } += 1;
-        report.cases.push(Outcome {
+        outcomes.push(Outcome {
             line,
             name: case.name,
             failure,
         });
     }
-    Ok(report)
+    Ok(Report::new(name, file, outcomes))
 }
 
 fn play(trial: &Trial, config: &str, line: usize, case: &Case) -> Result<()> {
@@ -111,25 +93,12 @@ fn play(trial: &Trial, config: &str, line: usize, case: &Case) -> Result<()> {
     Ok(())
 }
 
-impl Report {
-    /// Each failure, then the totals.
-    pub fn lines(&self) -> Vec<String> {
-        let failures = self.cases.iter().filter_map(
-            |Outcome {
-                 line,
-                 name,
-                 failure,
-             }| {
-                Some([
-                    format!("{}:{line}: {name}", self.file),
-                    format!("  {}", failure.as_ref()?),
-                ])
-            },
-        );
-        let totals = format!(
-            "{}: {} passed, {} failed",
-            self.name, self.passed, self.failed
-        );
-        failures.flatten().chain([totals]).collect()
+impl report::Outcome for Outcome {
+    fn heading(&self) -> (usize, String) {
+        (self.line, self.name.clone())
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 }

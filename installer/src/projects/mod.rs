@@ -5,6 +5,7 @@ pub mod extension_cases;
 mod lines;
 pub mod name;
 mod playing;
+pub mod report;
 pub mod rule_cases;
 mod template;
 mod trial;

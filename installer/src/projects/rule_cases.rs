@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Lines, Trial};
+use super::{Lines, Trial, report};
 use crate::judge::{Judge, Role, Verdict};
 
 /// Where the commands are taken to run. It need not exist.
@@ -36,19 +36,10 @@ pub struct Cases {
     by_line: BTreeMap<usize, Case>,
 }
 
-/// What `rule test` prints as JSON. It only grows.
-#[derive(Serialize)]
-pub struct Report {
-    pub name: String,
-    pub passed: usize,
-    pub failed: usize,
-    cases: Vec<Outcome>,
-    #[serde(skip)]
-    file: String,
-}
+pub type Report = report::Report<Outcome>;
 
 #[derive(Serialize)]
-struct Outcome {
+pub struct Outcome {
     line: usize,
     command: String,
     role: Role,
@@ -117,14 +108,7 @@ impl Cases {
                 failure: failure.map(|failure| trial.unplaced(&failure)),
             });
         }
-        let failed = cases.iter().filter(|case| case.failure.is_some()).count();
-        Ok(Report {
-            name: name.into(),
-            passed: cases.len() - failed,
-            failed,
-            cases,
-            file: self.file,
-        })
+        Ok(Report::new(name, self.file, cases))
     }
 }
 
@@ -154,27 +138,21 @@ fn mismatch(expected: Expected, given: &Verdict, name: &str) -> Option<String> {
     }
 }
 
-impl Report {
-    /// Each failure, then the totals.
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for case in &self.cases {
-            if let Some(failure) = &case.failure {
-                let role = if case.role == Role::Lane {
-                    "lane"
-                } else {
-                    "root"
-                };
-                let Outcome { line, command, .. } = case;
-                lines.push(format!("{}:{line}: ({role}) {command:.200}", self.file));
-                lines.extend(failure.lines().map(|line| format!("  {line}")));
-            }
-        }
-        let Self { passed, failed, .. } = self;
-        lines.push(format!("{}: {passed} passed, {failed} failed", self.name));
-        lines
+impl report::Outcome for Outcome {
+    fn heading(&self) -> (usize, String) {
+        let role = match self.role {
+            Role::Lane => "lane",
+            Role::Root => "root",
+        };
+        (self.line, format!("({role}) {:.200}", self.command))
     }
 
+    fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+}
+
+impl Report {
     /// Cases can pass without showing that the rule does anything.
     pub fn doubts(&self) -> Vec<String> {
         let denials = self.cases.iter().filter_map(|case| {
