@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use host_shim::manifest::sha256_hex;
-use host_shim::types::{Abilities, Action, Role, ToolCall, ToolResult};
+use host_shim::types::{Abilities, Action, Role, ShellAction, ShellMode, ToolCall, ToolResult};
 use host_shim::{Conversation, Doorbell, Home, Identity, Pack, Session, now_ms};
 use serde_json::{Value, json};
 
@@ -38,6 +38,16 @@ impl Agent {
             _doorbell: doorbell.expect("a doorbell"),
             calls_made: 0,
         }
+    }
+
+    pub fn shell_call(&mut self, command: &str) -> ToolCall {
+        let action = Action::Shell(ShellAction {
+            command: command.into(),
+            folder: None,
+            mode: ShellMode::Foreground,
+        });
+        let arguments = json!({"command": command});
+        self.session.classify("call", "bash", &arguments, action)
     }
 
     pub fn describe(&mut self, tool: &str, arguments: Value) -> ToolCall {

@@ -9,7 +9,7 @@ pub mod codex;
 mod components;
 pub mod git;
 pub mod habits;
-mod harness;
+pub mod harness;
 pub mod home;
 pub mod job;
 pub mod model;

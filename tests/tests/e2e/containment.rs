@@ -3,7 +3,7 @@
 use host_shim::gate::Decision;
 use host_shim::observer::Event;
 use host_shim::turns::Stop;
-use host_shim::types::{Action, Ending, ShellAction, ShellMode};
+use host_shim::types::Ending;
 use host_shim::{Directive, Home, Pack};
 use loop_pack_tests::{Agent, TestHome};
 use serde_json::json;
@@ -16,14 +16,7 @@ fn with_fixture() -> (TestHome, Agent) {
 }
 
 fn denial(agent: &mut Agent, command: &str) -> Option<String> {
-    let action = Action::Shell(ShellAction {
-        command: command.into(),
-        mode: ShellMode::Foreground,
-        folder: None,
-    });
-    let call = agent
-        .session
-        .classify("call", "bash", &json!({"command": command}), action);
+    let call = agent.shell_call(command);
     match agent.session.judge(&call).decision {
         Decision::Deny(objection) => Some(objection.reason),
         _ => None,

@@ -4,9 +4,10 @@ use std::fs;
 use std::process::Stdio;
 
 use loop_pack_tests::any::Harness::Opencode as OPENCODE;
+use loop_pack_tests::harness::JsonProcess;
 use loop_pack_tests::opencode::{bare_home, executable, home, run};
 use loop_pack_tests::{Model, Opencode, Repo, assert_says, exits, in_order, say, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::conformance::gated;
 use crate::conformance::observe::await_loop_end;
@@ -169,4 +170,44 @@ fn the_home_that_is_named_wins_over_the_usual_one() {
         &model.request(1).news(),
         &["loop-guard is unavailable", "named/loop-pack"],
     );
+}
+
+#[test]
+fn a_person_s_own_command_during_a_wait_is_no_turn() {
+    const POST: &str = "const [, url, body] = process.argv;
+        const headers = { 'content-type': 'application/json' };
+        const answer = await fetch(url, { method: 'POST', headers, body });
+        console.log(await answer.text());
+        process.exitCode = answer.ok ? 0 : 1;";
+    let model = Model::start(in_order([
+        OPENCODE.watch(&gated("build")),
+        say("waiting"),
+        say("DONE: built"),
+    ]));
+    let home = home(&model);
+    let serve = ["serve", "--hostname", "127.0.0.1", "--port", "0"];
+    let server = JsonProcess::spawn(home.command(executable()).args(serve));
+    let address = |line: &Value| Some(line.as_str()?.split_once("listening on ")?.1.to_owned());
+    let (_, line) = server.find(0, "its address", |line| address(line).is_some());
+    let post = |path: &str, body: Value| {
+        let url = format!("{}/session{path}", address(&line).unwrap());
+        let script = ["--input-type=module", "-e", POST, &url, &body.to_string()];
+        exits(0, home.command("node").args(script)).json()
+    };
+    let session = post("", json!({}));
+    let session = session["id"].as_str().unwrap();
+    let parts = json!([{"type": "text", "text": "loop: build"}]);
+    post(&format!("/{session}/message"), json!({"parts": parts}));
+    wait_until("the wait", || {
+        stdout_of(&home, &["status"]).contains("loop waiting")
+    });
+
+    let typed = json!({"agent": "build", "command": "true"});
+    post(&format!("/{session}/shell"), typed);
+    model.stays_at(2);
+    assert_says(&stdout_of(&home, &["status"]), &["loop waiting"]);
+    home.open_gate("build");
+    model.told("build-42");
+    await_loop_end(&home);
+    assert_eq!(model.count(), 3);
 }

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use host_shim::gate::Decision;
-use host_shim::types::{Action, ShellAction, ShellMode};
 use loop_pack_tests::{Agent, TestHome, prepared, project_path, succeed};
 use serde_json::{Value, json};
 
@@ -24,13 +23,7 @@ fn commands() -> Vec<String> {
 }
 
 fn judge(agent: &mut Agent, command: &str) -> (Duration, Decision) {
-    let action = Action::Shell(ShellAction {
-        command: command.into(),
-        folder: None,
-        mode: ShellMode::Foreground,
-    });
-    let arguments = json!({"command": command});
-    let call = agent.session.classify("call", "bash", &arguments, action);
+    let call = agent.shell_call(command);
     let mut decision = Decision::Allow;
     let elapsed = time(|| decision = agent.session.judge(&call).decision);
     (elapsed, decision)

@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::time::Duration;
 
-use host_shim::types::{Action, ShellAction, ShellMode};
 use loop_pack_tests::{Agent, Repo, TestHome, succeed};
-use serde_json::json;
 
 use crate::measure::{in_turns, row, time};
 
@@ -41,14 +39,7 @@ fn on_a_tree_of(files: usize) {
     let mut agent = Agent::open(&home, "bench");
     // Beyond the verdict, which is paid either way.
     let mut added = |command: &str| {
-        let action = Action::Shell(ShellAction {
-            command: command.into(),
-            folder: None,
-            mode: ShellMode::Foreground,
-        });
-        let call = agent
-            .session
-            .classify("call", "bash", &json!({"command": command}), action);
+        let call = agent.shell_call(command);
         let added =
             time(|| agent.session.admit(&call)).saturating_sub(time(|| agent.session.judge(&call)));
         assert_eq!(agent.session.take_directives(), []);

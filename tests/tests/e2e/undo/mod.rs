@@ -8,7 +8,6 @@ use std::fs::File;
 
 use host_shim::Directive;
 use host_shim::gate::Decision;
-use host_shim::types::{Action, ShellAction, ShellMode};
 use loop_pack_tests::tree::tree;
 use loop_pack_tests::{Agent, Repo, Said, TestHome, assert_says, exits, succeed};
 use serde_json::{Value, json};
@@ -26,14 +25,7 @@ fn sh(home: &TestHome, script: &str) {
 
 /// Has the pack admit a command. Returns what the person was told.
 fn admit(agent: &mut Agent, command: &str) -> String {
-    let action = Action::Shell(ShellAction {
-        command: command.into(),
-        mode: ShellMode::Foreground,
-        folder: None,
-    });
-    let call = agent
-        .session
-        .classify("call", "bash", &json!({"command": command}), action);
+    let call = agent.shell_call(command);
     assert_eq!(
         agent.session.admit(&call).decision,
         Decision::Allow,
