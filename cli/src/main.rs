@@ -24,7 +24,9 @@ struct Cli {
     command: Command,
 }
 
+// Deferred, so that a hook does not build every other command's arguments.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Work on a goal unattended. Exits 0 if it is done, and 1 if not
     Loop(commands::start_loop::Args),

@@ -36,7 +36,7 @@ impl TestHome {
         let (compiled, pack) = (Self::installed(), self.dir.join("loop-pack"));
         fs::create_dir_all(&pack).expect("the pack's folder");
         let cache = compiled.dir.join("loop-pack/cache");
-        succeed(Command::new("cp").arg("-Rn").arg(cache).arg(pack));
+        succeed(Command::new("cp").arg("-Rnp").arg(cache).arg(pack));
         succeed(self.loop_pack(&["install", "--harness"]).args(args));
     }
 

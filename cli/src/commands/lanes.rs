@@ -23,7 +23,7 @@ pub struct Args {
     json: bool,
 }
 
-/// lane-worktrees calls the hidden ones. It can be of another build, so they may only grow.
+// lane-worktrees calls the hidden ones. It can be of another build, so they may only grow.
 #[derive(clap::Subcommand)]
 enum Command {
     /// Merge its work into this branch, then remove its worktree and branch. Exits 1 on a conflict

@@ -52,6 +52,10 @@ impl Loader {
         })
     }
 
+    pub fn discard_damaged_code(&self) {
+        precompiled::discard_damaged(&self.cache);
+    }
+
     fn load(&self, entry: &ComponentEntry) -> Result<Component> {
         let path = self.build_dir.join(&entry.file);
         let unreadable = || format!("cannot read {}", path.display());

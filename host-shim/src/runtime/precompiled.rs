@@ -1,12 +1,14 @@
 //! Native code for components, compiled once on this machine.
 //!
 //! A hook is a process for each tool call, and fresh memory is its largest cost. So files are
-//! checked through one small buffer, and code is mapped instead of read.
+//! checked through one small buffer, and code is mapped instead of read. Code that nothing has
+//! written to since it reached the disk is trusted as the binary itself is, until a build is verified.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use wasmtime::Engine;
@@ -47,13 +49,33 @@ pub fn checksum(path: &Path) -> io::Result<u32> {
     Ok(checksum.finalize())
 }
 
+/// Finds damage that left no trace in a file's time, so that its component is compiled again.
+pub fn discard_damaged(cache: &Path) {
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if path.extension().is_some_and(|it| it == "cwasm") && !is_whole(&path) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
 /// The file is wasmtime's artifact followed by its CRC-32.
+fn is_whole(path: &Path) -> bool {
+    checksum(path).is_ok_and(|checksum| checksum == CRC_RESIDUE)
+}
+
+/// The time of change that a file is given once it is on the disk. Any write would move it.
+fn seal(file: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(file.len())
+}
+
 fn map(engine: &Engine, path: &Path) -> Option<Component> {
-    if checksum(path).ok()? != CRC_RESIDUE {
+    let file = path.metadata().ok()?;
+    if file.modified().ok()? != seal(&file) && !is_whole(path) {
         return None;
     }
-    // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and the
-    // checksum shows that it is undamaged. It is only ever replaced whole, by a rename. wasmtime
+    // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and its seal
+    // or its checksum shows that it is unchanged. It is only ever replaced whole, by a rename. wasmtime
     // refuses another engine's code.
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
@@ -64,6 +86,9 @@ fn write(component: &Component, cache: &Path, path: &Path) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(cache)?;
     file.write_all(&code)?;
     file.write_all(&crc32fast::hash(&code).to_le_bytes())?;
+    file.as_file().sync_all()?;
+    file.as_file()
+        .set_modified(seal(&file.as_file().metadata()?))?;
     file.persist(path)?;
     Ok(())
 }

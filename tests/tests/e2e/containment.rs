@@ -5,7 +5,7 @@ use host_shim::observer::Event;
 use host_shim::turns::Stop;
 use host_shim::types::Ending;
 use host_shim::{Directive, Home, Pack};
-use loop_pack_tests::{Agent, TestHome};
+use loop_pack_tests::{Agent, TestHome, succeed};
 use serde_json::json;
 
 fn with_fixture() -> (TestHome, Agent) {
@@ -192,19 +192,27 @@ fn verdicts_do_not_depend_on_the_store() {
 
 #[test]
 fn damaged_precompiled_code_is_compiled_again() {
-    let home = TestHome::installed();
-    for file in std::fs::read_dir(Home::new(&home.dir).cache()).unwrap() {
-        let path = file.unwrap().path();
-        let mut code = std::fs::read(&path).unwrap();
-        let middle = code.len() / 2;
-        code[1000..middle].fill(0xcc);
-        std::fs::write(path, code).unwrap();
+    // A failing disk leaves a file's time as it was, and then it takes `doctor`.
+    for keeps_time in [false, true] {
+        let home = TestHome::installed();
+        for file in std::fs::read_dir(Home::new(&home.dir).cache()).unwrap() {
+            let path = file.unwrap().path();
+            let time = path.metadata().unwrap().modified().unwrap();
+            let mut code = std::fs::read(&path).unwrap();
+            let middle = code.len() / 2;
+            code[1000..middle].fill(0xcc);
+            std::fs::write(&path, code).unwrap();
+            if keeps_time {
+                let file = std::fs::File::open(path).unwrap();
+                file.set_modified(time).unwrap();
+            }
+        }
+        if keeps_time {
+            succeed(&mut home.loop_pack(&["doctor"]));
+        }
+        let reason = denial(&mut Agent::open(&home, "root"), "git push --force");
+        assert!(reason.unwrap().contains("force-push"));
     }
-    assert!(
-        denial(&mut Agent::open(&home, "root"), "git push --force")
-            .unwrap()
-            .contains("force-push")
-    );
 }
 
 #[test]
