@@ -105,30 +105,45 @@ pub fn through_bridge() {
 }
 
 pub fn as_hook() {
-    let home = TestHome::empty();
-    home.install_for(&["claude"]);
-    // The peer makes no restore points, and those have a benchmark of their own.
-    home.configure("[loop-undo]\nwhen = 'never'");
-    let ours = home.pre_tool_use_command("settings.json");
+    let [released, from_source] = ["portable", "release"].map(|profile| {
+        let home = TestHome::empty();
+        let mut install = home.command(prepared(&format!("target/{profile}/loop-pack")));
+        succeed(
+            install
+                .args(["install", "--harness", "claude", "--home"])
+                .arg(&home.dir),
+        );
+        // The peer makes no restore points, and those have a benchmark of their own.
+        home.configure("[loop-undo]\nwhen = 'never'");
+        home
+    });
     let peer = prepared("tests/tools/node_modules/.bin/cc-safety-net");
-    let theirs = format!("'{}' hook --coding-cli", peer.display());
-    let event_file = home.user.join("event.json");
-    let run = |hook: &String| {
-        let mut shell = home.command("/bin/sh");
-        let event = File::open(&event_file).expect("the event");
-        time(|| succeed(shell.args(["-c", hook]).stdin(event)))
-    };
+    let hooks = [
+        (&released, released.pre_tool_use_command("settings.json")),
+        (
+            &from_source,
+            from_source.pre_tool_use_command("settings.json"),
+        ),
+        (&released, format!("'{}' hook --coding-cli", peer.display())),
+    ];
     let commands = commands();
     let mut spread = commands.iter().step_by(commands.len() / HOOK_RUNS);
-    let [ours, theirs] = in_turns(HOOK_RUNS, || {
+    let [released, from_source, theirs] = in_turns(HOOK_RUNS, || {
         let command = spread.next().expect("a command for each run");
-        home.write(&event_file, home.pre_tool_use_event("bench", command));
-        [&ours, &theirs].map(run)
+        hooks.each_ref().map(|(home, hook)| {
+            let event_file = home.user.join("event.json");
+            home.write(&event_file, home.pre_tool_use_event("bench", command));
+            let mut shell = home.command("/bin/sh");
+            let event = File::open(&event_file).expect("the event");
+            time(|| succeed(shell.args(["-c", hook]).stdin(event)))
+        })
     });
-    let ratio = theirs.div_duration_f64(ours);
-    row(
-        "A `PreToolUse` hook process",
-        &format!("{ours:.1?}, {ratio:.1} times as fast"),
-        &format!("cc-safety-net: {theirs:.0?}"),
-    );
+    for (build, ours) in [("released", released), ("built from source", from_source)] {
+        let ratio = theirs.div_duration_f64(ours);
+        row(
+            &format!("A `PreToolUse` hook process, {build}"),
+            &format!("{ours:.1?}, {ratio:.1} times as fast"),
+            &format!("cc-safety-net: {theirs:.0?}"),
+        );
+    }
 }

@@ -44,17 +44,19 @@ pub fn wake_latency() {
 
 pub fn start_up() {
     let model = Model::start(|_| say("ok"));
-    let homes = [TestHome::for_pi(&model), TestHome::empty()];
-    homes[1].use_model(&model);
+    let homes = [TestHome::installed(), TestHome::empty(), TestHome::empty()];
+    homes.iter().for_each(|home| home.use_model(&model));
+    homes[2].write("extensions/empty.ts", "export default () => {};");
     let start = |home| time(|| Pi::start(home));
-    let [with_pack, bare] = in_turns(STARTS, || homes.each_ref().map(start));
+    let [with_pack, bare, with_empty] = in_turns(STARTS, || homes.each_ref().map(start));
+    let added = |time: Duration| (time.as_secs_f64() - bare.as_secs_f64()) * 1e3;
     row(
         "Added to pi's start-up",
+        &format!("{:.0} ms", added(with_pack)),
         &format!(
-            "{:.0} ms",
-            (with_pack.as_secs_f64() - bare.as_secs_f64()) * 1e3
+            "bare pi: {bare:.0?}; an empty extension adds {:.0} ms",
+            added(with_empty)
         ),
-        &format!("bare pi: {bare:.0?}"),
     );
 }
 

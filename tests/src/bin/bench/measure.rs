@@ -22,10 +22,13 @@ pub fn median(samples: impl IntoIterator<Item = Duration>) -> Duration {
     samples[samples.len() / 2]
 }
 
-/// The medians of two measurements taken in turns, so that a busy moment slows both.
-pub fn in_turns(rounds: usize, mut round: impl FnMut() -> [Duration; 2]) -> [Duration; 2] {
-    let pairs: Vec<_> = (0..rounds).map(|_| round()).collect();
-    [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])))
+/// The medians of measurements taken in turns, so that a busy moment slows them all.
+pub fn in_turns<const N: usize>(
+    rounds: usize,
+    mut round: impl FnMut() -> [Duration; N],
+) -> [Duration; N] {
+    let rounds: Vec<_> = (0..rounds).map(|_| round()).collect();
+    std::array::from_fn(|side| median(rounds.iter().map(|round| round[side])))
 }
 
 pub struct Usage {
