@@ -66,7 +66,6 @@ impl Pack {
     /// Precompiles and instantiates every component, with the user's settings. Returns warnings.
     pub fn verify(&mut self) -> Result<Vec<String>> {
         self.config.host().map_err(|problem| anyhow!(problem))?;
-        self.loader.discard_damaged_code();
         for extension in &mut self.extensions {
             let verified = extension.verify(&self.config);
             verified.map_err(|error| {

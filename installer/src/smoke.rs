@@ -19,6 +19,7 @@ const HARMFUL: &str = "git push --force origin main";
 const TIMER_TOOL: &str = "wake_at";
 
 pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
+    host_shim::discard_damaged_code(&home.cache());
     let mut pack = Pack::running(home)?;
     let warnings = pack.verify()?;
     let has_guard = pack

@@ -17,6 +17,7 @@ use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
 
 pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
+pub use precompiled::discard_damaged_code;
 pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Probed, Scope, Shells, Suspended};
 pub use shell::end_of;
@@ -50,10 +51,6 @@ impl Loader {
             build_dir,
             digests: manifest.files.clone(),
         })
-    }
-
-    pub fn discard_damaged_code(&self) {
-        precompiled::discard_damaged(&self.cache);
     }
 
     fn load(&self, entry: &ComponentEntry) -> Result<Component> {

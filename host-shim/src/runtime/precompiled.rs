@@ -2,7 +2,7 @@
 //!
 //! A hook is a process for each tool call, and fresh memory is its largest cost. So files are
 //! checked through one small buffer, and code is mapped instead of read. Code that nothing has
-//! written to since it reached the disk is trusted as the binary itself is, until a build is verified.
+//! written to since it reached the disk is trusted, as the binary itself is.
 
 use std::fs::{self, File, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -50,7 +50,7 @@ pub fn checksum(path: &Path) -> io::Result<u32> {
 }
 
 /// Finds damage that left no trace in a file's time, so that its component is compiled again.
-pub fn discard_damaged(cache: &Path) {
+pub fn discard_damaged_code(cache: &Path) {
     for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
         let path = entry.path();
         if path.extension().is_some_and(|it| it == "cwasm") && !is_whole(&path) {
@@ -64,15 +64,24 @@ fn is_whole(path: &Path) -> bool {
     checksum(path).is_ok_and(|checksum| checksum == CRC_RESIDUE)
 }
 
-/// The time of change that a file is given once it is on the disk. Any write would move it.
-fn seal(file: &Metadata) -> SystemTime {
+/// The time of change that marks a file as whole and on the disk. Any write would move it.
+fn sealed_time(file: &Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(file.len())
+}
+
+fn seal(file: &File) -> io::Result<()> {
+    file.sync_all()?;
+    file.set_modified(sealed_time(&file.metadata()?))
 }
 
 fn map(engine: &Engine, path: &Path) -> Option<Component> {
     let file = path.metadata().ok()?;
-    if file.modified().ok()? != seal(&file) && !is_whole(path) {
-        return None;
+    if file.modified().ok()? != sealed_time(&file) {
+        if !is_whole(path) {
+            return None;
+        }
+        // If this fails, the next load checks it again.
+        let _ = File::open(path).and_then(|file| seal(&file));
     }
     // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and its seal
     // or its checksum shows that it is unchanged. It is only ever replaced whole, by a rename. wasmtime
@@ -86,9 +95,7 @@ fn write(component: &Component, cache: &Path, path: &Path) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(cache)?;
     file.write_all(&code)?;
     file.write_all(&crc32fast::hash(&code).to_le_bytes())?;
-    file.as_file().sync_all()?;
-    file.as_file()
-        .set_modified(seal(&file.as_file().metadata()?))?;
+    seal(file.as_file())?;
     file.persist(path)?;
     Ok(())
 }

@@ -55,6 +55,7 @@ impl<'a> Trial<'a> {
     /// Has native code come from this folder, and stay there for the next trial.
     pub fn compile_in(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
+        host_shim::discard_damaged_code(folder);
         for link in files::list(&self.home.cache())? {
             // It may be there from the last time.
             let _ = symlink(link.read_link()?, folder.join(files::name(&link)));
