@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 /// Speaks for one process of a harness, and decides nothing.
@@ -51,6 +51,19 @@ pub enum Signal {
     Idle(Option<String>),
     /// The harness will not go on.
     Fatal(String),
+}
+
+/// `skips_pack` gets each argument, with its value if it were a flag that takes one.
+pub fn ensure_guarded(arguments: &[String], skips_pack: fn(&str, &str) -> bool) -> Result<()> {
+    for (index, argument) in arguments.iter().enumerate() {
+        let next = arguments.get(index + 1).map_or("", String::as_str);
+        let (flag, value) = argument.split_once('=').unwrap_or((argument, next));
+        ensure!(
+            !skips_pack(flag, value),
+            "this `{flag}` turns loop-pack off, so nothing would be guarded: leave it out"
+        );
+    }
+    Ok(())
 }
 
 /// A random UUID, for a harness that lets its caller name a session.

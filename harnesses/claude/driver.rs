@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
 
-use crate::driver::{Driver, Signal, new_session_id, text};
+use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
 
 const REFUSAL: &str = "Nobody is there to approve this. Find a way that needs no approval, such as Bash with \
     run_in_background in place of a watcher, or end with PAUSED: and say what you need.";
@@ -47,8 +47,21 @@ impl Stream {
     }
 }
 
+fn skips_pack(flag: &str, value: &str) -> bool {
+    match flag {
+        "--bare" | "--safe-mode" | "--restricted" => true,
+        "--setting-sources" => !value.contains("user"),
+        "--settings" => {
+            let settings = std::fs::read_to_string(value).unwrap_or(value.into());
+            serde_json::from_str(&settings).is_ok_and(|it: Value| it["disableAllHooks"] == true)
+        }
+        _ => false,
+    }
+}
+
 impl Driver for Stream {
     fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
+        ensure_guarded(arguments, skips_pack)?;
         self.session = session.unwrap_or(&self.session).into();
         let mut command = Command::new(which::which("claude").context("put claude on PATH")?);
         command.args([

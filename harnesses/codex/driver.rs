@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
 
-use crate::driver::{Driver, Signal, text};
+use crate::driver::{Driver, Signal, ensure_guarded, text};
 
 pub struct Thread {
     home: Home,
@@ -98,8 +98,17 @@ impl Thread {
     }
 }
 
+fn skips_pack(flag: &str, value: &str) -> bool {
+    match flag {
+        "--disable" => value == "hooks",
+        "-c" | "--config" => value.replace(' ', "") == "features.hooks=false",
+        _ => false,
+    }
+}
+
 impl Driver for Thread {
     fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
+        ensure_guarded(arguments, skips_pack)?;
         self.id = session.map(String::from);
         let mut command = Command::new(which::which("codex").context("put codex on PATH")?);
         command

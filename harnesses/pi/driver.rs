@@ -7,9 +7,10 @@ use host_shim::Home;
 use serde_json::{Value, json};
 
 use super::runtime::{self, PiRuntime};
-use crate::driver::{Driver, Signal, new_session_id, text};
+use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
 
 const DIALOGS: [&str; 4] = ["select", "confirm", "input", "editor"];
+pub const SKIPPING_PACK: [&str; 2] = ["--no-extensions", "-ne"];
 
 pub struct Rpc {
     home: Home,
@@ -27,6 +28,7 @@ impl Rpc {
 
 impl Driver for Rpc {
     fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
+        ensure_guarded(arguments, |flag, _| SKIPPING_PACK.contains(&flag))?;
         self.session = session.unwrap_or(&self.session).into();
         let pi = PiRuntime::of(&host_shim::Manifest::read(&self.home.current())?)?;
         let mut command = runtime::command(&self.home, &pi.program)?;

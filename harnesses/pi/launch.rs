@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use host_shim::Home;
 
-use super::{preflight, runtime, wiring};
+use super::{driver, preflight, runtime, wiring};
 use crate::Launch;
 use installer::audit::Snapshot;
 use installer::builds::Build;
@@ -68,6 +68,10 @@ pub fn run(home: &Home, build: &Build, args: Launch) -> Result<ExitCode> {
         }
     }
 
+    // A person is there to read it, and may have named the pack with `-e`.
+    if has_any(&driver::SKIPPING_PACK) {
+        progress::warn("without extensions pi does not load loop-pack, and nothing is guarded");
+    }
     if args.fast {
         command.env("LOOP_PACK_FAST", "1");
     }

@@ -26,6 +26,7 @@ on_every_harness!(
     a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up,
     each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more,
     ending_a_loop_leaves_no_process,
+    a_flag_that_turns_the_pack_off_is_refused,
     a_loop_that_began_in_the_harness_is_steered_from_outside_too,
 );
 
@@ -296,6 +297,32 @@ fn ending_a_loop_leaves_no_process(harness: Harness) {
     assert_eq!(summary(&home)["outcome"], "ended");
     exits(2, &mut home.loop_pack(&["resume", &id]))
         .mentions(&["no loop that is running or paused"]);
+}
+
+fn a_flag_that_turns_the_pack_off_is_refused(harness: Harness) {
+    let spellings: &[&str] = match harness {
+        Harness::Pi => &["--no-extensions", "--model main -ne"],
+        Harness::Codex => &["--disable hooks", "--config=features.hooks=false"],
+        Harness::Claude => &[
+            "--bare",
+            "--safe-mode",
+            "--setting-sources=project,local",
+            r#"--settings {"disableAllHooks":true}"#,
+        ],
+        Harness::Opencode => &["--pure"],
+    };
+    let remedy = match harness {
+        Harness::Opencode => "takes only",
+        _ => "leave it out",
+    };
+    let model = harness.model(in_order([say("DONE: unguarded")]));
+    let home = harness.home(&model);
+    for spelling in spellings {
+        for start in [&["loop", "go", "--"][..], &["loop", "--detach", "go", "--"]] {
+            exits(2, home.loop_pack(start).args(spelling.split(' '))).mentions(&[remedy]);
+        }
+    }
+    assert_eq!(model.count(), 0);
 }
 
 fn a_loop_that_began_in_the_harness_is_steered_from_outside_too(harness: Harness) {
