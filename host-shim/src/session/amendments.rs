@@ -89,21 +89,11 @@ impl Session {
             return None;
         }
         let offered = self.transact(|event| {
-            for index in event.extensions() {
-                let called = event.call(index, shell.command.len(), |hooks, guest, cx| {
-                    Some(
-                        hooks
-                            .shell_observer
-                            .as_ref()?
-                            .call_shorten(guest, cx, &shell.command),
-                    )
-                })?;
-                if let Some(command) = called.returned().flatten() {
-                    return Ok(Some(command));
-                }
-            }
-            Ok(None)
+            event.call_each(shell.command.len(), |hooks, guest, cx| {
+                let observer = hooks.shell_observer.as_ref()?;
+                Some(observer.call_shorten(guest, cx, &shell.command))
+            })
         });
-        offered.ok()?
+        offered.ok()?.into_iter().flatten().next()
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Session;
-use super::transaction::{self, Discard};
+use super::transaction;
 use crate::Store;
 use crate::observer::Event;
 use crate::runtime::Effect;
@@ -63,13 +63,10 @@ impl Session {
     pub fn before_request(&mut self) -> Result<Option<u64>> {
         let store = self.store()?;
         let outcome = self.transact_quietly(&store, |event| {
-            let mut latest = None;
-            for index in event.extensions() {
-                let called = event.call(index, 0, |hooks, guest, cx| {
-                    Some(hooks.throttle.as_ref()?.call_before_request(guest, cx))
-                })?;
-                latest = latest.max(called.returned().flatten());
-            }
+            let untils = event.call_each(0, |hooks, guest, cx| {
+                Some(hooks.throttle.as_ref()?.call_before_request(guest, cx))
+            })?;
+            let latest = untils.into_iter().flatten().max();
             Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
         });
         self.traced("before-request", (), outcome)
@@ -108,14 +105,10 @@ impl Session {
     pub fn status_line(&mut self) -> Result<String> {
         let store = self.store()?;
         self.transact_quietly(&store, |event| {
-            let mut parts = Vec::new();
-            for index in event.extensions() {
-                let called = event.call(index, 0, |hooks, guest, cx| {
-                    Some(hooks.status.as_ref()?.call_describe(guest, cx))
-                })?;
-                parts.extend(called.returned().flatten());
-            }
-            Ok::<_, Discard>(parts.join(" · "))
+            let parts = event.call_each(0, |hooks, guest, cx| {
+                Some(hooks.status.as_ref()?.call_describe(guest, cx))
+            })?;
+            Ok(Vec::from_iter(parts.into_iter().flatten()).join(" · "))
         })
     }
 }

@@ -101,11 +101,9 @@ impl Session {
     /// Passes on the person's answer to an `ask` verdict.
     pub fn answered(&mut self, call: &ToolCall, answer: Answer) -> Result<()> {
         self.transact(|event| {
-            for index in event.extensions() {
-                event.call(index, call.arguments.len(), |hooks, guest, cx| {
-                    Some(hooks.gate.as_ref()?.call_answered(guest, cx, call, answer))
-                })?;
-            }
+            event.call_each(call.arguments.len(), |hooks, guest, cx| {
+                Some(hooks.gate.as_ref()?.call_answered(guest, cx, call, answer))
+            })?;
             Ok(())
         })
     }

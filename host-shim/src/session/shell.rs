@@ -39,16 +39,10 @@ impl Session {
             *output = end_of(output);
         }
         let outcome = self.transact(|event| {
-            for index in event.extensions() {
-                event.call(index, 0, |hooks, guest, cx| {
-                    Some(
-                        hooks
-                            .shell_observer
-                            .as_ref()?
-                            .call_observe(guest, cx, &happened),
-                    )
-                })?;
-            }
+            event.call_each(0, |hooks, guest, cx| {
+                let observer = hooks.shell_observer.as_ref()?;
+                Some(observer.call_observe(guest, cx, &happened))
+            })?;
             Ok(())
         });
         self.traced("shell", &happened, outcome)

@@ -116,11 +116,9 @@ impl Session {
 
     pub fn abandon(&mut self, call_id: &str) -> Result<()> {
         self.transact(|event| {
-            for index in event.extensions() {
-                event.call(index, 0, |hooks, guest, cx| {
-                    Some(hooks.tools.as_ref()?.call_abandon(guest, cx, call_id))
-                })?;
-            }
+            event.call_each(0, |hooks, guest, cx| {
+                Some(hooks.tools.as_ref()?.call_abandon(guest, cx, call_id))
+            })?;
             event
                 .store()
                 .take_tool_result(&event.scope.conversation.id, call_id)?;

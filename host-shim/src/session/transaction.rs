@@ -111,6 +111,19 @@ impl Event<'_> {
         Ok(Called::Faulted(fault))
     }
 
+    /// The answers of those that export the hook and do not fail, in the manifest's order.
+    pub fn call_each<T>(
+        &mut self,
+        input_bytes: usize,
+        hook: impl Fn(&Hooks, &mut Guest, &Context) -> Option<wasmtime::Result<T>>,
+    ) -> Result<Vec<T>, Discard> {
+        let mut answers = Vec::new();
+        for index in self.extensions() {
+            answers.extend(self.call(index, input_bytes, &hook)?.returned());
+        }
+        Ok(answers)
+    }
+
     pub fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
         let (key, now_ms) = (format!("fault of {component}"), self.scope.now_ms);
         let last_ms = self
@@ -138,11 +151,9 @@ impl Event<'_> {
             observer::Event::ToolEnded(finished) => finished.call.arguments.len(),
             _ => 0,
         };
-        for index in self.extensions() {
-            self.call(index, input_bytes, |hooks, guest, cx| {
-                Some(hooks.observer.as_ref()?.call_observe(guest, cx, happened))
-            })?;
-        }
+        self.call_each(input_bytes, |hooks, guest, cx| {
+            Some(hooks.observer.as_ref()?.call_observe(guest, cx, happened))
+        })?;
         Ok(())
     }
 
