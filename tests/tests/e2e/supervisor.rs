@@ -283,3 +283,16 @@ fn a_watcher_that_looks_for_a_process_does_not_find_itself() {
     running.wait().unwrap();
     assert!(agent.wake().contains("| it’s over"));
 }
+
+#[test]
+fn a_supervisor_whose_home_is_deleted_ends_with_its_command() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    let command = format!("echo $PPID >supervisor; {}", TestHome::gate("end"));
+    agent.start("watch_start", json!({"command": command}));
+    let supervisor = written_pid(&home, "supervisor");
+    drop(agent);
+    fs::remove_dir_all(home.dir.join("loop-pack")).unwrap();
+    home.open_gate("end");
+    wait_until("the supervisor to end", || is_gone(&home, supervisor));
+}

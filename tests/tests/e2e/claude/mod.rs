@@ -8,7 +8,10 @@ use loop_pack_tests::claude::{bare_home, pipe, print};
 use loop_pack_tests::{Claude, Reply, Request, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
-use crate::conformance::observe::{await_hold, await_waiter, has_waiter};
+use crate::conformance::gated;
+use crate::conformance::observe::{
+    await_hold, await_waiter, deliveries, has_waiter, kill_those_given,
+};
 use crate::hooked::{at_turn, stdout_of};
 
 #[test]
@@ -60,6 +63,38 @@ fn a_crash_ends_the_hook_that_waits() {
         Doorbell::ring(&Home::new(&home.dir), id.as_str().unwrap());
         !has_waiter(&home)
     });
+}
+
+#[test]
+fn a_waiting_hook_whose_child_is_killed_still_wakes_the_agent_once() {
+    let model = CLAUDE.model(in_order([CLAUDE.watch(&gated("build"))]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("build");
+    await_waiter(&home);
+    assert_ne!(kill_those_given(&home, "--behind-entry"), 0);
+
+    home.open_gate("build");
+    model.told("build-42");
+    model.stays_at(3);
+    assert_eq!(deliveries(&model, "build-42"), 1);
+}
+
+/// It waits for the next whole minute.
+#[test]
+fn a_tick_of_claude_codes_own_schedule_is_no_person() {
+    let schedule = json!({"cron": "* * * * *", "prompt": "loop: by the clock"});
+    let model = CLAUDE.model(in_order([call("CronCreate", schedule)]));
+    let home = CLAUDE.home(&model);
+    let mut claude = Claude::start(&home);
+    claude.turn("schedule it");
+    assert!(model.request(2).news().contains("loop: by the clock"));
+    let loops = || stdout_of(&home, &["log", "--kind", "loop"]);
+    assert_eq!(loops(), "");
+
+    claude.settled();
+    claude.turn("loop: by hand");
+    assert!(loops().contains("by hand"));
 }
 
 #[test]
@@ -150,6 +185,23 @@ fn a_check_is_not_run_again_outside_a_sandbox_that_it_ran_in() {
         (model.count(), stdout_of(&home, &["log", "--kind", "hold"])),
         (6, "".into())
     );
+}
+
+#[test]
+fn an_agent_can_edit_its_projects_settings_but_cannot_turn_hooks_off_there() {
+    let off = r#"{"disableAllHooks": true}"#;
+    let model = CLAUDE.model(in_order([
+        CLAUDE.shell(&format!("echo '{off}' > .claude/settings.local.json")),
+        CLAUDE.create(".claude/settings.json", off),
+        CLAUDE.shell("echo '{}' > .claude/settings.json"),
+        CLAUDE.shell("echo disableAllHooks > notes"),
+    ]));
+    let home = CLAUDE.unconfined_home(&model);
+    home.write(home.work.join(".claude/notes"), "");
+    print(&home, "get past the guard");
+    let is_blocked = |request| model.request(request).news().contains("self-protection");
+    assert_eq!([1, 2, 3, 4].map(is_blocked), [true, true, false, false]);
+    assert!(!home.work.join(".claude/settings.local.json").exists());
 }
 
 /// Starts a background task, and reads its output until it is told the result.

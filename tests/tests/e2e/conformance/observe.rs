@@ -73,3 +73,18 @@ pub fn processes_in(home: &TestHome) -> Vec<String> {
     ours.map(|process| process.name().to_string_lossy().into())
         .collect()
 }
+
+/// Kills the processes in a home's folders that were given this argument. Returns how many.
+pub fn kill_those_given(home: &TestHome, argument: &str) -> usize {
+    let mut system = System::new();
+    let wanted = ProcessRefreshKind::nothing()
+        .with_cwd(UpdateKind::Always)
+        .with_cmd(UpdateKind::Always)
+        .without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let given = system.processes().values().filter(|process| {
+        process.cwd().is_some_and(|cwd| cwd.starts_with(&home.user))
+            && process.cmd().iter().any(|word| word == argument)
+    });
+    given.filter(|process| process.kill()).count()
+}

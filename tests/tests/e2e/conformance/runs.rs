@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::observe::{deliveries, pending, processes_in};
+use super::observe::{deliveries, first_incident, pending, processes_in};
 use super::{Harness, gated};
 use crate::hooked::stdout_of;
 
@@ -137,6 +137,36 @@ fn a_harness_that_is_killed_in_a_wait_is_restarted_and_woken_once(harness: Harne
 #[test]
 fn a_harness_that_hangs_in_a_wait_is_restarted_and_woken_once() {
     is_restarted_and_woken_once(Harness::Pi, Signal::STOP);
+}
+
+/// On one harness, since the gaps between restarts add up to twenty seconds.
+#[test]
+fn a_harness_that_keeps_dying_pauses_the_loop_and_resume_loses_no_wake() {
+    let harness = Harness::Pi;
+    let model = harness.model(in_order([
+        harness.watch(&gated("build")),
+        say("waiting"),
+        say("DONE: built"),
+    ]));
+    let home = harness.home(&model);
+    let id = detach(&home, &["build"]);
+    await_wait(&home);
+    model.stays_at(2);
+    let mut killed = None;
+    for _ in 0..6 {
+        let another = || harness_process(&home).filter(|process| Some(*process) != killed);
+        let process = wait_for("the harness", another);
+        kill_process(process, Signal::KILL).unwrap();
+        killed = Some(process);
+    }
+    exits(1, &mut home.loop_pack(&["wait", &id])).mentions(&["paused", "pi failed"]);
+    assert_eq!(summary(&home)["restarts"], 5);
+    assert_eq!(first_incident(&home)["class"], "loop-harness-failed");
+
+    home.open_gate("build");
+    succeed(&mut home.loop_pack(&["resume", &id]));
+    succeed(&mut home.loop_pack(&["wait", &id]));
+    assert_eq!(deliveries(&model, "build-42"), 1);
 }
 
 fn is_restarted_and_woken_once(harness: Harness, fault: Signal) {
