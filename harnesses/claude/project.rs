@@ -3,14 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+/// The key of any settings that turns the pack off.
+pub const HOOKS_OFF: &str = "disableAllHooks";
+
+/// The one that Claude Code was started in.
+pub fn first() -> PathBuf {
+    env::var_os("CLAUDE_PROJECT_DIR").unwrap_or_default().into()
+}
+
+pub fn settings_files(project: &Path) -> [PathBuf; 2] {
+    ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name))
+}
+
 /// The one that Claude Code was started in, or the worktree that the agent has entered.
 pub fn around(cwd: &Path) -> PathBuf {
-    let Some(project) = env::var_os("CLAUDE_PROJECT_DIR")
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
-    else {
+    let project = first();
+    if !project.is_absolute() {
         return cwd.into();
-    };
+    }
     let is_worktree = |folder: &&Path| {
         fs::read_to_string(folder.join(".git")).is_ok_and(|link| {
             Path::new(link.trim_end())

@@ -142,6 +142,12 @@ impl Session {
         self.schedule = alarms::Schedule::default();
     }
 
+    /// From now on the gates take these files, too, for ones that make the harness load the pack.
+    pub fn count_as_wiring(&mut self, files: &[PathBuf]) {
+        let paths = files.iter().map(|file| file.to_string_lossy().into());
+        self.folders.wiring.extend(paths);
+    }
+
     /// `warn` is told how long the session may block, each time it is about to run a probe.
     pub fn on_probe(&mut self, warn: impl Fn(Duration) + 'static) {
         self.before_probe = Box::new(warn);

@@ -192,7 +192,7 @@ impl Supervisor<'_> {
             anyhow::Ok(Store::open(self.home)?.end_process(&self.process.id, &end)?)
         };
         while let Err(error) = report() {
-            if now_ms() > end.ended + STORE_PATIENCE_MS {
+            if now_ms() > end.ended + STORE_PATIENCE_MS || !self.home.pack_dir().exists() {
                 return Err(error);
             }
             sleep(STORE_RETRY_GAP).await;
