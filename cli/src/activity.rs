@@ -1,6 +1,7 @@
-//! What `status`, `log` and `stop` share: reading the store, and printing what agents wrote.
+//! What the commands share: reading the store, and printing what agents wrote.
 
-use std::io::{self, StdoutLock, Write};
+use std::io::{self, Write};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use host_shim::pending::Kind;
@@ -8,7 +9,7 @@ use host_shim::store::PendingRecord;
 use host_shim::{Home, Store};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde_json::Value;
+use serde::Serialize;
 
 use installer::progress::printable;
 
@@ -51,31 +52,28 @@ pub fn local_time(at_ms: u64) -> String {
         .to_string()
 }
 
-pub struct Output(StdoutLock<'static>);
+/// Labels and summaries are the model's words, so they cannot break the line or drive the terminal.
+pub fn print_line(text: &str) -> Result<()> {
+    write(&printable(&text.replace('\n', " ")))
+}
 
-impl Output {
-    pub fn new() -> Self {
-        Self(io::stdout().lock())
-    }
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write(&serde_json::to_string(value)?)
+}
 
-    /// Labels and summaries are the model's words, so they cannot break the line or drive the terminal.
-    pub fn line(&mut self, text: &str) -> Result<()> {
-        self.write(&printable(&text.replace('\n', " ")))
-    }
+pub fn print_pretty_json(value: &impl Serialize) -> Result<()> {
+    write(&serde_json::to_string_pretty(value)?)
+}
 
-    pub fn pretty_json(&mut self, value: &impl serde::Serialize) -> Result<()> {
-        self.write(&serde_json::to_string_pretty(value)?)
+fn write(line: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        // The reader, such as `head`, has all it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+        written => Ok(written?),
     }
+}
 
-    pub fn json(&mut self, value: &Value) -> Result<()> {
-        self.write(&value.to_string())
-    }
-
-    fn write(&mut self, line: &str) -> Result<()> {
-        match writeln!(self.0, "{line}") {
-            // The reader, such as `head`, has all it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
-            written => Ok(written?),
-        }
-    }
+/// 0 for yes and 1 for no. An error is 2.
+pub fn exit_code(is_success: bool) -> ExitCode {
+    ExitCode::from(u8::from(!is_success))
 }

@@ -10,9 +10,8 @@ use installer::deploy;
 use installer::progress::printable;
 use installer::projects::report::{Outcome, Report};
 use installer::projects::{self, Sample};
-use serde_json::json;
 
-use crate::activity::Output;
+use crate::activity::{exit_code, print_json, print_line};
 
 pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sample) -> Result<()> {
     let (name, code) = projects::write_project(dir, name, sample)?;
@@ -24,15 +23,14 @@ pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sampl
 }
 
 pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
-    let mut output = Output::new();
     if as_json {
-        output.json(&json!(report))?;
+        print_json(report)?;
     } else {
         for line in report.lines() {
-            output.line(&line)?;
+            print_line(&line)?;
         }
     }
-    Ok(ExitCode::from(u8::from(report.failed > 0)))
+    Ok(exit_code(report.failed == 0))
 }
 
 /// Those in the current build.

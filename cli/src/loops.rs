@@ -9,6 +9,8 @@ use harnesses::runner::Order;
 use host_shim::types::Role;
 use host_shim::{Conversation, Home, Manifest, Pack, Session, Store};
 
+use crate::activity;
+
 /// What `drive` puts before the id of a loop that is under way. Any other line is its complaint.
 pub const STARTED: &str = "started ";
 
@@ -85,7 +87,7 @@ impl Loop {
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(u8::from(self.view.outcome != "done"))
+        activity::exit_code(self.view.outcome == "done")
     }
 }
 

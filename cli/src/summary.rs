@@ -10,7 +10,7 @@ use installer::git::Repository;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use crate::activity::{Output, iso};
+use crate::activity::{iso, print_line, print_pretty_json};
 use crate::loops::Loop;
 
 const LISTED: usize = 20;
@@ -96,9 +96,8 @@ impl Summary {
     }
 
     pub fn print(&self, as_json: bool) -> Result<()> {
-        let mut output = Output::new();
         if as_json {
-            return output.pretty_json(self);
+            return print_pretty_json(self);
         }
         let Self {
             id,
@@ -109,63 +108,39 @@ impl Summary {
             restarts,
             ..
         } = self;
-        let one = |text: String| vec![text];
         let elapsed = SignedDuration::from_secs((self.elapsed_ms / 1000) as i64);
         let can_resume = ["paused", "stalled", "spent"].contains(&self.outcome.as_str());
-        let rows =
-            [
-                (
-                    "Outcome",
-                    one(format!(
-                        "{}: {}",
-                        self.outcome,
-                        self.why.trim_start_matches("done: ")
-                    )),
-                ),
-                ("Goal", one(format!("{:.300}", self.goal))),
-                ("Plan", Vec::from_iter(self.plan.clone())),
-                (
-                    "Spent",
-                    one(format!("{elapsed:#}, {requests} requests, {tokens} tokens")),
-                ),
-                (
-                    "Waits",
-                    one(format!("{wakes} wakes, {holds} holds, {restarts} restarts")),
-                ),
-                ("Blocked", self.blocks.clone()),
-                ("Refused", self.refusals.clone()),
-                ("Incidents", self.incidents.clone()),
-                ("Commits", self.commits.clone()),
-                ("Changed", self.changed_files.clone()),
-                (
-                    "Last words",
-                    Vec::from_iter(
-                        self.last_words
-                            .iter()
-                            .flat_map(|words| words.lines().map(String::from)),
-                    ),
-                ),
-                ("Loop", one(format!("{id} in {}", self.folder))),
-                (
-                    "Session",
-                    Vec::from_iter((self.session != *id).then(|| self.session.clone())),
-                ),
-                (
-                    "Next",
-                    Vec::from_iter(can_resume.then(|| {
-                        format!("loop-pack resume {id:.13}, or loop-pack say {id:.13} TEXT")
-                    })),
-                ),
-            ];
-        for (mut heading, lines) in rows {
-            let earlier = lines.len().saturating_sub(LISTED);
-            let cut = (earlier > 0).then(|| format!("({earlier} more, which --json has)"));
-            for line in cut.iter().chain(&lines[earlier..]) {
-                output.line(&format!("{:<12}{line}", std::mem::take(&mut heading)))?;
-            }
-        }
-        Ok(())
+        let why = self.why.trim_start_matches("done: ");
+        let spent = format!("{elapsed:#}, {requests} requests, {tokens} tokens");
+        let waits = format!("{wakes} wakes, {holds} holds, {restarts} restarts");
+        let last_words = self.last_words.as_deref().unwrap_or_default();
+        let next = format!("loop-pack resume {id:.13}, or loop-pack say {id:.13} TEXT");
+        print_row("Outcome", [format!("{}: {why}", self.outcome)])?;
+        print_row("Goal", [format!("{:.300}", self.goal)])?;
+        print_row("Plan", &self.plan)?;
+        print_row("Spent", [spent])?;
+        print_row("Waits", [waits])?;
+        print_row("Blocked", &self.blocks)?;
+        print_row("Refused", &self.refusals)?;
+        print_row("Incidents", &self.incidents)?;
+        print_row("Commits", &self.commits)?;
+        print_row("Changed", &self.changed_files)?;
+        print_row("Last words", last_words.lines())?;
+        print_row("Loop", [format!("{id} in {}", self.folder)])?;
+        print_row("Session", (self.session != *id).then_some(&self.session))?;
+        print_row("Next", can_resume.then_some(next))
     }
+}
+
+/// The last few lines, with the heading beside the first of them.
+fn print_row(mut heading: &str, lines: impl IntoIterator<Item = impl ToString>) -> Result<()> {
+    let lines = Vec::from_iter(lines.into_iter().map(|line| line.to_string()));
+    let earlier = lines.len().saturating_sub(LISTED);
+    let cut = (earlier > 0).then(|| format!("({earlier} more, which --json has)"));
+    for line in cut.iter().chain(&lines[earlier..]) {
+        print_line(&format!("{:<12}{line}", std::mem::take(&mut heading)))?;
+    }
+    Ok(())
 }
 
 /// The commits up to its end, and the files that differ now from where it began.

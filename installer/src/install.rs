@@ -178,10 +178,7 @@ fn announce(
         None => eprintln!(
             "A restore point is made before each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
         ),
-        Some(old) => build
-            .news_since(old)
-            .iter()
-            .for_each(|line| eprintln!("{}", progress::printable(line))),
+        Some(old) => build.news_since(old).iter().for_each(progress::say),
     }
     let path = env::var_os("PATH").unwrap_or_default();
     if !env::split_paths(&path).any(|folder| folder == home.bin()) {

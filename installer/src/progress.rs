@@ -20,6 +20,10 @@ pub fn step<T>(title: &str, work: impl FnOnce() -> T) -> T {
     outcome
 }
 
+pub fn say(text: impl AsRef<str>) {
+    eprintln!("{}", printable(text.as_ref()));
+}
+
 pub fn warn(text: impl AsRef<str>) {
     eprintln!("warning: {}", printable(text.as_ref()));
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use host_shim::Home;
 
-use crate::activity::Output;
+use crate::activity::{exit_code, print_line, print_pretty_json};
 use installer::audit::{self, Change, Cover, Grants, Snapshot};
 use installer::builds::Builds;
 use installer::git::Repository;
@@ -39,12 +39,11 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         audit::compare(&repository, &baseline, &now, &pushes, &grants)
     })?;
 
-    let mut output = Output::new();
     if args.json {
-        output.pretty_json(&changes)?;
+        print_pretty_json(&changes)?;
     } else {
         for change in &changes {
-            output.line(&describe(change))?;
+            print_line(&describe(change))?;
         }
     }
     let uncovered = changes
@@ -56,11 +55,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         baseline.taken,
         changes.len()
     );
-    Ok(if uncovered == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(uncovered == 0))
 }
 
 fn describe(change: &Change) -> String {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use host_shim::{ComponentKind, Home};
 use serde_json::{Value, json};
 
-use crate::activity::Output;
+use crate::activity::print_pretty_json;
 use installer::builds::{Added, Build, Builds};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
         .iter()
         .map(|build| describe(&builds, build))
         .collect();
-    Output::new().pretty_json(&listing?)?;
+    print_pretty_json(&listing?)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -5,9 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use host_shim::{Home, Pack};
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::activity::Output;
+use crate::activity::{print_json, print_line};
 use installer::builds::Builds;
 use installer::judge::{Judge, Role, Verdict};
 use installer::projects::name::BAD_INPUT;
@@ -63,14 +62,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 fn check_one(judge: &mut Judge, command: &str, role: Role, as_json: bool) -> Result<ExitCode> {
     let given = judge.judge(command, role);
     judge.take_warnings().iter().for_each(progress::warn);
-    let mut output = Output::new();
     if as_json {
-        output.json(&json!(given))?;
+        print_json(&given)?;
     } else {
         let rule = given.rule.as_deref().unwrap_or_default();
-        output.line(format!("{} {rule}", given.verdict).trim_end())?;
+        print_line(format!("{} {rule}", given.verdict).trim_end())?;
         for line in given.reason.iter().flat_map(|reason| reason.lines()) {
-            output.line(line)?;
+            print_line(line)?;
         }
         if !given.parsed && given.allows() {
             progress::warn("this does not parse as shell, so its text was only scanned");
@@ -86,14 +84,13 @@ fn check_one(judge: &mut Judge, command: &str, role: Role, as_json: bool) -> Res
 /// A bad line gets a denial in its place, so that the nth verdict is always the nth command's.
 fn check_lines(judge: &mut Judge, path: &Path, role: Role) -> Result<ExitCode> {
     let mut lines = Lines::open(path, EXAMPLE)?;
-    let mut output = Output::new();
     let mut code = ExitCode::SUCCESS;
     while let Some(request) = lines.read::<Request>()? {
         let is_bad = request.is_err();
         let given = match request {
             Ok(request) => judge.judge(&request.command, request.role.unwrap_or(role)),
             Err(problem) => {
-                eprintln!("error: {}", progress::printable(&problem));
+                progress::say(format!("error: {problem}"));
                 Verdict {
                     verdict: "deny",
                     rule: Some(BAD_INPUT.into()),
@@ -106,7 +103,7 @@ fn check_lines(judge: &mut Judge, path: &Path, role: Role) -> Result<ExitCode> {
             code = ExitCode::from(2);
         }
         judge.take_warnings().iter().for_each(progress::warn);
-        output.json(&json!(given))?;
+        print_json(&given)?;
     }
     Ok(code)
 }

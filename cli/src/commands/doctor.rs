@@ -5,7 +5,7 @@ use host_shim::store::is_passing;
 use host_shim::{Home, Store};
 use installer::{Finding, Level, doctor, progress};
 
-use crate::activity::Output;
+use crate::activity::{exit_code, print_line, print_pretty_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,24 +30,17 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let findings = progress::step("Examining the installation", || {
         doctor::examine(home, harnesses::of(home)?)
     })?;
-    let mut output = Output::new();
     if args.json {
-        output.pretty_json(&findings)?;
+        print_pretty_json(&findings)?;
     } else {
         for finding in &findings {
-            describe(finding)
-                .lines()
-                .try_for_each(|line| output.line(line))?;
+            describe(finding).lines().try_for_each(print_line)?;
         }
     }
     let healthy = findings
         .iter()
         .all(|finding| finding.level != Level::Problem);
-    Ok(if healthy {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(healthy))
 }
 
 fn describe(finding: &Finding) -> String {
@@ -56,11 +49,10 @@ fn describe(finding: &Finding) -> String {
         Level::Warning => "warning",
         Level::Problem => "PROBLEM",
     };
-    let remedy = finding
-        .remedy
-        .iter()
-        .map(|remedy| format!("\nremedy: {remedy}"));
-    let text: String = [finding.detail.clone()].into_iter().chain(remedy).collect();
+    let text = match &finding.remedy {
+        Some(remedy) => &format!("{}\nremedy: {remedy}", finding.detail),
+        None => &finding.detail,
+    };
     let text = text.replace('\n', &format!("\n{:20}", ""));
     format!("{level:<8}{:<12}{text}", finding.check)
 }

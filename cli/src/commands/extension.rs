@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use host_shim::{ComponentKind, Home, Needs};
 use installer::builds::Builds;
-use installer::progress::{self, printable};
+use installer::progress;
 use installer::projects::extension_cases::{self, Report};
 use installer::projects::{self, Sample, Trial, name};
 use serde_json::json;
 
-use crate::activity::Output;
+use crate::activity::{print_json, print_line};
 use crate::added;
 
 /// What each capability lets an extension do.
@@ -200,7 +200,7 @@ fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
         needs.grants.join(",")
     );
     let report = source.play_cases(&candidate)?;
-    eprintln!("{}", printable(&report.lines().join("\n")));
+    progress::say(report.lines().join("\n"));
     if report.failed > 0 {
         eprintln!("The extension {name} was not added, because it fails its cases.");
         return Ok(ExitCode::FAILURE);
@@ -214,10 +214,9 @@ fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
 
 fn list(home: &Home, as_json: bool) -> Result<()> {
     let all = added::all(home, ComponentKind::Extension)?;
-    let mut output = Output::new();
     if as_json {
         let listing = all.iter().map(|added| json!({"name": added.entry.name, "grants": added.entry.grants, "required": added.entry.required, "sha256": added.digest}));
-        return output.json(&listing.collect());
+        return print_json(&Vec::from_iter(listing));
     }
     if all.is_empty() {
         eprintln!("You have added no extensions. `loop-pack extension new DIR` starts one.");
@@ -228,7 +227,7 @@ fn list(home: &Home, as_json: bool) -> Result<()> {
         .max()
         .unwrap_or_default();
     all.iter().try_for_each(|added| {
-        output.line(&format!(
+        print_line(&format!(
             "{:width$}  {:.12}  {}",
             added.entry.name,
             added.digest,

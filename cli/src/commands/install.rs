@@ -90,10 +90,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
         ) {
             Ok(build) => println!("{}", build.id),
             Err(error) if is_for_all => {
-                eprintln!(
-                    "error: {}",
-                    progress::printable(&format!("{}: {error:#}", harness.title()))
-                );
+                progress::say(format!("error: {}: {error:#}", harness.title()));
                 failed.push(harness.title());
                 continue;
             }

@@ -9,7 +9,7 @@ use installer::git::Repository;
 use installer::progress::{printable, warn};
 use serde_json::json;
 
-use crate::activity::{self, Output};
+use crate::activity::{self, print_json, print_line};
 use crate::lanes::{Lane, Lanes, branch_in};
 
 const NAMED_FILES: usize = 10;
@@ -70,7 +70,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             lanes.remove_tree(&lane, &work)?;
             lane.is_parked = true;
             lanes.write(&lane)?;
-            Output::new().line(&format!(
+            print_line(&format!(
                 "parked {} on the branch {}",
                 lane.name,
                 lane.branch()
@@ -82,7 +82,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             let patch = lanes.write_patch(&lane, &work)?;
             lanes.remove_tree(&lane, &work)?;
             lanes.forget(&lane)?;
-            Output::new().line(&format!(
+            print_line(&format!(
                 "dropped {} at {work:.12}; `git apply` brings it back from {}",
                 lane.name,
                 patch.display()
@@ -102,7 +102,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 }
 
 fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
-    let (all, mut output, mut listed) = (lanes.all()?, Output::new(), Vec::new());
+    let (all, mut listed) = (lanes.all()?, Vec::new());
     for lane in &all {
         let state = match lane {
             _ if user_of(lane)?.is_some() => "running",
@@ -128,14 +128,14 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
             lane.has_tree().then(|| lane.tree.to_string_lossy()),
         );
         if !as_json {
-            output.line(&format!(
+            print_line(&format!(
                 "{}  {state}, on {}: {}",
                 lane.name,
                 lane.branch(),
                 described(&files)
             ))?;
             tree.iter()
-                .try_for_each(|tree| output.line(&format!("  in {tree}")))?;
+                .try_for_each(|tree| print_line(&format!("  in {tree}")))?;
         }
         listed.push(json!({
             "name": lane.name,
@@ -147,7 +147,7 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
         }));
     }
     if as_json {
-        output.json(&listed.into())?;
+        print_json(&listed)?;
     } else if all.is_empty() {
         eprintln!("No lane or loop has work in a worktree of this repository.");
     }
@@ -205,7 +205,7 @@ fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
         );
         return Ok(ExitCode::FAILURE);
     }
-    Output::new().line(&format!(
+    print_line(&format!(
         "landed {name}: {}",
         described(&lanes.changed_files(&lane, &work)?)
     ))?;
@@ -281,7 +281,7 @@ fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
             continue;
         }
         if !files.is_empty() {
-            Output::new().line(&format!(
+            print_line(&format!(
                 "{} (subagent {id}) has its work on the branch {}: {}.",
                 lane.name,
                 lane.branch(),

@@ -6,7 +6,7 @@ use host_shim::Home;
 use host_shim::store::{JournalEntry, JournalFilter};
 use serde_json::json;
 
-use crate::activity::{self, Output, iso, local_time};
+use crate::activity::{self, iso, local_time, print_json, print_line};
 
 const PAGE: u32 = 1_000;
 const FOLLOW_GAP: Duration = Duration::from_millis(250);
@@ -32,7 +32,6 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let store = activity::store(home)?;
-    let mut output = Output::new();
     let mut filter = JournalFilter {
         after: 0,
         kind: args.kind.as_deref(),
@@ -50,7 +49,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         filter.last = None;
         for (position, entry) in page {
             filter.after = position;
-            print(&mut output, &entry, args.json)?;
+            print(&entry, args.json)?;
         }
         if has_more {
             continue;
@@ -65,7 +64,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     }
 }
 
-fn print(output: &mut Output, entry: &JournalEntry, as_json: bool) -> Result<()> {
+fn print(entry: &JournalEntry, as_json: bool) -> Result<()> {
     let JournalEntry {
         at_ms,
         conversation,
@@ -76,7 +75,7 @@ fn print(output: &mut Output, entry: &JournalEntry, as_json: bool) -> Result<()>
         is_incident,
     } = entry;
     if as_json {
-        return output.json(&json!({
+        return print_json(&json!({
             "at": iso(*at_ms),
             "conversation": conversation,
             "component": component,
@@ -92,7 +91,7 @@ fn print(output: &mut Output, entry: &JournalEntry, as_json: bool) -> Result<()>
         kind
     };
     // Time-ordered UUIDs share their first eight digits for a minute, so that is too few.
-    output.line(&format!(
+    print_line(&format!(
         "{}  {conversation:<13.13}  {kind:<8}  {summary}",
         local_time(*at_ms)
     ))

@@ -5,12 +5,12 @@ use anyhow::{Context, Result, bail};
 use host_shim::{ComponentKind, Home};
 use installer::builds::Builds;
 use installer::files;
-use installer::progress::{self, printable};
+use installer::progress;
 use installer::projects::rule_cases::{Cases, Report};
 use installer::projects::{self, Language, Sample, Trial};
 use serde_json::{Value, json};
 
-use crate::activity::Output;
+use crate::activity::{print_json, print_line};
 use crate::added;
 
 #[derive(clap::Args)]
@@ -117,7 +117,7 @@ fn add(home: &Home, source: &Source) -> Result<ExitCode> {
     Builds::of(home).require_current()?;
     let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
     let (report, component) = examine(&mut trial, source)?;
-    eprintln!("{}", printable(&report.lines().join("\n")));
+    progress::say(report.lines().join("\n"));
     let name = &report.name;
     if report.failed > 0 {
         eprintln!("The rule {name} was not added, because it fails its cases.");
@@ -134,18 +134,17 @@ fn add(home: &Home, source: &Source) -> Result<ExitCode> {
 fn list(home: &Home, as_json: bool) -> Result<()> {
     let rules = added::all(home, ComponentKind::Rule)?;
     let width = rules.iter().map(|rule| rule.entry.name.len()).max();
-    let mut output = Output::new();
     let mut listing = Vec::new();
     for (name, digest) in rules.iter().map(|rule| (&rule.entry.name, &rule.digest)) {
         let mode = mode_of(home, name)?;
         if !as_json {
             let width = width.unwrap_or_default();
-            output.line(&format!("{name:width$}  {mode:4}  {digest:.12}"))?;
+            print_line(&format!("{name:width$}  {mode:4}  {digest:.12}"))?;
         }
         listing.push(json!({"name": name, "mode": mode, "sha256": digest}));
     }
     if as_json {
-        output.json(&Value::Array(listing))?;
+        print_json(&Value::Array(listing))?;
     } else if listing.is_empty() {
         eprintln!("You have added no rules. `loop-pack rule new DIR` starts one.");
     }

@@ -10,7 +10,7 @@ use installer::progress::{self, printable};
 use jiff::{Span, SpanRelativeTo, Unit};
 use serde_json::json;
 
-use crate::activity::Output;
+use crate::activity::{print_json, print_line};
 use crate::lanes::Lanes;
 use crate::loops::{self, Loop, STARTED};
 use crate::summary::Summary;
@@ -110,8 +110,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         let id = loops::detach(home, &order)?;
         eprintln!("The loop is running. `loop-pack summary {id:.13}` shows how it stands.");
         match args.json {
-            true => Output::new().json(&json!({"id": id}))?,
-            false => Output::new().line(&id)?,
+            true => print_json(&json!({"id": id}))?,
+            false => print_line(&id)?,
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -145,12 +145,9 @@ fn move_to_worktree(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> R
         *plan = copy;
     }
     let (tree, name) = (lane.tree.display(), &lane.name);
-    eprintln!(
-        "{}",
-        printable(&format!(
-            "It works in {tree}. Afterwards, `loop-pack lanes land {name}` merges its work."
-        ))
-    );
+    progress::say(format!(
+        "It works in {tree}. Afterwards, `loop-pack lanes land {name}` merges its work."
+    ));
     Ok(moved(folder)
         .filter(|folder| folder.is_dir())
         .unwrap_or(lane.tree.clone()))

@@ -8,7 +8,7 @@ use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session, Store, now_ms};
 use serde_json::{Value, json};
 
-use crate::activity::{self, Output, iso, local_time};
+use crate::activity::{self, iso, local_time, print_json, print_line};
 use installer::progress::warn;
 
 #[derive(clap::Args)]
@@ -56,15 +56,14 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             && !Doorbell::has_listener(&it.home, it.id())
     };
     statuses.retain(|it| args.all || !it.pending.is_empty() || !it.line.is_empty() && !is_over(it));
-    let mut output = Output::new();
     if args.json {
-        output.json(&statuses.iter().map(Status::to_json).collect())?;
+        print_json(&Vec::from_iter(statuses.iter().map(Status::to_json)))?;
     } else if statuses.is_empty() {
         eprintln!("No conversation is waiting for anything.");
     } else {
         let has_root = |lane: &&Status| statuses.iter().any(|it| lane.root() == Some(it.id()));
         for status in statuses.iter().filter(|it| !has_root(it)) {
-            status.print(&statuses, &mut output)?;
+            status.print(&statuses)?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -132,32 +131,34 @@ impl Status {
         }
     }
 
-    fn print(&self, all: &[Self], output: &mut Output) -> Result<()> {
+    fn print(&self, all: &[Self]) -> Result<()> {
         let ConversationRecord {
             conversation,
             harness,
             seen_ms,
         } = &self.record;
         let folder = conversation.cwd.display();
-        output.line(&format!(
+        print_line(&format!(
             "{}  {harness} {} in {folder}, last active {}",
             conversation.id,
             self.role(),
             local_time(self.last_request_ms.unwrap_or(*seen_ms))
         ))?;
-        self.print_waits(all, "  ", output)
+        self.print_waits(all, "  ")
     }
 
     /// With its lanes' own, further in.
-    fn print_waits(&self, all: &[Self], margin: &str, output: &mut Output) -> Result<()> {
+    fn print_waits(&self, all: &[Self], margin: &str) -> Result<()> {
         if !self.line.is_empty() {
-            output.line(&format!("{margin}{}", self.line))?;
+            print_line(&format!("{margin}{}", self.line))?;
         }
         if self.is_open == Some(false) && !self.line.is_empty() {
-            output.line("  its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`")?;
+            print_line(
+                "  its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`",
+            )?;
         }
         if !self.held_by.is_empty() {
-            output.line("  wakes are held until you send a prompt")?;
+            print_line("  wakes are held until you send a prompt")?;
         }
         let mut lanes = Vec::from_iter(all.iter().filter(|it| it.root() == Some(self.id())));
         let further_in = &format!("{margin}  ");
@@ -171,7 +172,7 @@ impl Status {
                 (_, Some(due_ms)) => format!(", deadline {}", local_time(due_ms)),
                 (_, None) => String::new(),
             };
-            output.line(&format!(
+            print_line(&format!(
                 "{margin}{:<8}{} ({})  since {}{outlook}",
                 noun(item.kind),
                 item.key,
@@ -179,16 +180,16 @@ impl Status {
                 local_time(item.since_ms)
             ))?;
             for lane in lanes.extract_if(.., |lane| lane.id() == self.lane_id(item)) {
-                lane.print_waits(all, further_in, output)?;
+                lane.print_waits(all, further_in)?;
             }
         }
         lanes.iter().try_for_each(|lane| {
-            output.line(&format!(
+            print_line(&format!(
                 "{margin}{:<8}{}",
                 "lane",
                 &lane.id()[self.id().len() + 1..]
             ))?;
-            lane.print_waits(all, further_in, output)
+            lane.print_waits(all, further_in)
         })
     }
 

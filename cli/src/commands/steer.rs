@@ -9,7 +9,7 @@ use clap::builder::NonEmptyStringValueParser;
 use harnesses::control;
 use harnesses::runner::{self, Order};
 use host_shim::Home;
-use installer::progress::printable;
+use installer::progress::say;
 use serde_json::{Value, json};
 
 use crate::loops::{self, Loop};
@@ -142,5 +142,5 @@ fn await_runner(found: &Loop) {
 }
 
 fn tell(found: &Loop, what: &str) {
-    eprintln!("{}", printable(&format!("Loop {} {what}.", found.id())));
+    say(format!("Loop {} {what}.", found.id()));
 }

@@ -6,7 +6,7 @@ use host_shim::types::Role;
 use host_shim::{Conversation, Home, Pack, Session};
 use installer::progress::printable;
 
-use crate::activity::{self, Output};
+use crate::activity::{self, print_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,7 +69,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         ensure!(session.stop(id)?, "{id} has already ended");
         (format!("stopped {id}"), session)
     };
-    Output::new().line(&done)?;
+    print_line(&done)?;
     // Only the report of its end: a timer that is due is for the harness.
     session.report_ended_processes()?;
     if session.status_line()?.contains("loop stalled") {

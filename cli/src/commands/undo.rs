@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::Home;
-use installer::progress::{printable, warn};
+use installer::progress::{say, warn};
 use serde_json::{Value, json};
 use undo::{Change, Entry, History, Point, Points};
 
-use crate::activity::{Output, iso, local_time};
+use crate::activity::{exit_code, iso, local_time, print_line, print_pretty_json};
 
 /// Of one point's changes, in a listing for people.
 const SHOWN_CHANGES: usize = 5;
@@ -44,7 +44,7 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
             here.display()
         );
         ensure!(args.list, none);
-        eprintln!("{}", printable(&none));
+        say(none);
         return list(None, args.json);
     };
     // No lock is held while a person reads.
@@ -105,7 +105,7 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
         "Restored the rest"
     };
     eprintln!("{outcome}. `loop-pack undo {before}` undoes this.");
-    Ok(ExitCode::from(u8::from(!kept.is_empty())))
+    Ok(exit_code(kept.is_empty()))
 }
 
 /// Of the agents that have worked here or in a folder above, the one that did so last.
@@ -159,8 +159,7 @@ fn preview(
     history: &History,
     paths: &[PathBuf],
 ) -> Result<()> {
-    let mut output = Output::new();
-    output.line(&format!(
+    print_line(&format!(
         "Point {} of {}, from {}, before: {}",
         point.id,
         root.display(),
@@ -168,10 +167,10 @@ fn preview(
         call_of(point)
     ))?;
     for (change, path) in described(changes, ["restore", "remove", "revert"]) {
-        output.line(&format!("  {change:8} {path}"))?;
+        print_line(&format!("  {change:8} {path}"))?;
     }
     if changes.is_empty() {
-        output.line(
+        print_line(
             "  Nothing that it holds differs. `loop-pack undo --list` has the other points.",
         )?;
     }
@@ -242,7 +241,7 @@ fn call_of(point: &Point) -> String {
 }
 
 fn list(history: Option<&History>, is_json: bool) -> Result<ExitCode> {
-    let (mut output, mut listing, mut said) = (Output::new(), Vec::new(), None);
+    let (mut listing, mut said) = (Vec::new(), None);
     for (history, point) in history
         .iter()
         .flat_map(|history| history.points.iter().map(move |point| (history, point)))
@@ -274,31 +273,31 @@ fn list(history: Option<&History>, is_json: bool) -> Result<ExitCode> {
         } else {
             ""
         };
-        output.line(&format!(
+        print_line(&format!(
             "{}  {}{mark}  before: {}",
             point.id,
             local_time(point.at_ms),
             call_of(point)
         ))?;
         for (change, path) in changes.iter().take(SHOWN_CHANGES) {
-            output.line(&format!("    {change:8} {path}"))?;
+            print_line(&format!("    {change:8} {path}"))?;
         }
         match changes.len() {
-            0 => output.line("    nothing has changed since")?,
+            0 => print_line("    nothing has changed since")?,
             1..=SHOWN_CHANGES => {}
-            count => output.line(&format!("    and {} more", count - SHOWN_CHANGES))?,
+            count => print_line(&format!("    and {} more", count - SHOWN_CHANGES))?,
         }
         if said.as_ref() != Some(&left_out) {
             for (path, reason) in &left_out {
-                output.line(&format!("    left out {} ({reason})", path.display()))?;
+                print_line(&format!("    left out {} ({reason})", path.display()))?;
             }
         } else if !left_out.is_empty() {
-            output.line("    left out the same")?;
+            print_line("    left out the same")?;
         }
         said = Some(left_out);
     }
     if is_json {
-        output.pretty_json(&listing)?;
+        print_pretty_json(&listing)?;
     }
     Ok(ExitCode::SUCCESS)
 }
