@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use host_shim::{ComponentKind, Home};
-use installer::builds::{Added, Builds, Draft};
+use installer::builds::{Added, Builds, Draft, noun};
 use installer::deploy;
-use installer::progress::printable;
+use installer::progress::{printable, say};
 use installer::projects::report::{Outcome, Report};
-use installer::projects::{self, Sample};
+use installer::projects::{self, Sample, Trial};
+use serde_json::Value;
 
 use crate::activity::{exit_code, print_json, print_line};
 
@@ -20,6 +21,10 @@ pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sampl
     eprintln!("Wrote the {noun} {name} in {dir}. Edit {code} and cases.jsonl there, then run:");
     eprintln!("  loop-pack {noun} test {dir}\n  loop-pack {noun} add {dir}");
     Ok(())
+}
+
+pub fn trial(home: &Home) -> Result<Trial<'_>> {
+    Trial::prepare(home, harnesses::of(home)?.identity())
 }
 
 pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
@@ -33,11 +38,43 @@ pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
     Ok(exit_code(report.failed == 0))
 }
 
+/// Says how the cases went, and returns whether that lets it be added.
+pub fn passes(kind: ComponentKind, report: &Report<impl Outcome>) -> bool {
+    say(report.lines().join("\n"));
+    if report.failed > 0 {
+        let (noun, name) = (noun(kind), &report.name);
+        eprintln!("The {noun} {name} was not added, because it fails its cases.");
+    }
+    report.failed == 0
+}
+
 /// Those in the current build.
-pub fn all(home: &Home, kind: ComponentKind) -> Result<Vec<Added>> {
-    let mut all = Added::all_in(&Builds::of(home).require_current()?.manifest()?);
-    all.retain(|added| added.entry.kind == kind);
-    Ok(all)
+fn all(home: &Home, kind: ComponentKind) -> Result<Vec<Added>> {
+    let manifest = Builds::of(home).require_current()?.manifest()?;
+    Ok(Added::of_kind(kind, &manifest))
+}
+
+/// `describe` gives what follows one's name on its line, and its JSON.
+pub fn list(
+    home: &Home,
+    kind: ComponentKind,
+    as_json: bool,
+    describe: impl Fn(&Added) -> Result<(String, Value)>,
+) -> Result<()> {
+    let (all, noun) = (all(home, kind)?, noun(kind));
+    if as_json {
+        let listing = all.iter().map(|added| Ok(describe(added)?.1));
+        return print_json(&listing.collect::<Result<Value>>()?);
+    }
+    let Some(width) = all.iter().map(|added| added.entry.name.len()).max() else {
+        eprintln!("You have added no {noun}s. `loop-pack {noun} new DIR` starts one.");
+        return Ok(());
+    };
+    for added in &all {
+        let (text, _) = describe(added)?;
+        print_line(&format!("{:width$}  {text}", added.entry.name))?;
+    }
+    Ok(())
 }
 
 /// Switches to a build with the change, of which `result` says what it has.
@@ -62,12 +99,8 @@ pub fn switch(
 }
 
 /// `hint` follows the complaint about a name that the user has not added.
-pub fn remove(
-    home: &Home,
-    (kind, noun): (ComponentKind, &str),
-    name: &str,
-    hint: &str,
-) -> Result<()> {
+pub fn remove(home: &Home, kind: ComponentKind, name: &str, hint: &str) -> Result<()> {
+    let noun = noun(kind);
     let names = Vec::from_iter(all(home, kind)?.into_iter().map(|added| added.entry.name));
     let names = if names.is_empty() {
         "none".into()

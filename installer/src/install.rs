@@ -5,7 +5,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use host_shim::{ComponentKind, Home};
 
-use crate::builds::{Added, Build, Builds, Draft, LEFT_BEHIND, Lock, STAGED};
+use crate::builds::{Added, Build, Builds, Draft, LEFT_BEHIND, Lock, STAGED, noun};
 use crate::{Choice, Flags, Integration, deploy, files, progress};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
@@ -53,10 +53,7 @@ pub fn install(
         .iter()
         .any(|entry| entry.grants.iter().any(|grant| grant == "rules"))
     {
-        for rule in Added::all_in(&draft.manifest)
-            .iter()
-            .filter(|added| added.entry.kind == ComponentKind::Rule)
-        {
+        for rule in Added::of_kind(ComponentKind::Rule, &draft.manifest) {
             progress::warn(format!(
                 "your {rule} is kept, and blocks nothing while the guard is left out"
             ));
@@ -129,7 +126,7 @@ fn name_left_behind(builds: &Builds, draft: &Draft) -> Result<()> {
         let file = left.dir.join(&added.entry.file);
         progress::warn(format!(
             "a rollback left your {added} behind; to have it again, run `loop-pack {} add {}` before the next `prune`",
-            added.noun(),
+            noun(added.entry.kind),
             file.display()
         ));
     }

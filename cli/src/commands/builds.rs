@@ -34,14 +34,8 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
     let manifest = build.manifest().ok();
     let manifest = manifest.as_ref();
     let added = |kind| {
-        let added = Added::all_in(manifest?)
-            .into_iter()
-            .map(|added| added.entry);
-        Some(Vec::from_iter(
-            added
-                .filter(|entry| entry.kind == kind)
-                .map(|entry| entry.name),
-        ))
+        let all = Added::of_kind(kind, manifest?).into_iter();
+        Some(Vec::from_iter(all.map(|added| added.entry.name)))
     };
     let mut listing = json!({
         "id": build.id,
@@ -53,7 +47,7 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
         "version": manifest.map(|manifest| &manifest.version),
         "harness": manifest.map(|manifest| &manifest.harness),
         "rules": added(ComponentKind::Rule),
-    "extensions": added(ComponentKind::Extension),
+        "extensions": added(ComponentKind::Extension),
     });
     for key in harnesses::ALL
         .iter()

@@ -3,13 +3,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::{ComponentKind, Home, Needs};
-use installer::builds::Builds;
+use installer::builds::{Added, Builds};
 use installer::progress;
 use installer::projects::extension_cases::{self, Report};
 use installer::projects::{self, Sample, Trial, name};
 use serde_json::json;
 
-use crate::activity::{print_json, print_line};
 use crate::added;
 
 /// What each capability lets an extension do.
@@ -132,16 +131,14 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Action::Test { source, json } => return test(home, &source, json),
         Action::Add { source, grant } => return add(home, &source, &grant),
         Action::List { json } => list(home, json)?,
-        Action::Remove { name } => {
-            added::remove(home, (ComponentKind::Extension, "extension"), &name, "")?
-        }
+        Action::Remove { name } => added::remove(home, ComponentKind::Extension, &name, "")?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 impl Source {
     fn build<'a>(&self, home: &'a Home) -> Result<Candidate<'a>> {
-        let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
+        let mut trial = added::trial(home)?;
         let build = || {
             let component = projects::component_of(&self.path)?;
             let name = self
@@ -199,10 +196,7 @@ fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
         "{name} was not added; to allow what it asks for, pass --grant {}",
         needs.grants.join(",")
     );
-    let report = source.play_cases(&candidate)?;
-    progress::say(report.lines().join("\n"));
-    if report.failed > 0 {
-        eprintln!("The extension {name} was not added, because it fails its cases.");
+    if !added::passes(ComponentKind::Extension, &source.play_cases(&candidate)?) {
         return Ok(ExitCode::FAILURE);
     }
     added::switch(home, &format!("has the extension {name}"), |draft| {
@@ -213,27 +207,16 @@ fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
 }
 
 fn list(home: &Home, as_json: bool) -> Result<()> {
-    let all = added::all(home, ComponentKind::Extension)?;
-    if as_json {
-        let listing = all.iter().map(|added| json!({"name": added.entry.name, "grants": added.entry.grants, "required": added.entry.required, "sha256": added.digest}));
-        return print_json(&Vec::from_iter(listing));
-    }
-    if all.is_empty() {
-        eprintln!("You have added no extensions. `loop-pack extension new DIR` starts one.");
-    }
-    let width = all
-        .iter()
-        .map(|added| added.entry.name.len())
-        .max()
-        .unwrap_or_default();
-    all.iter().try_for_each(|added| {
-        print_line(&format!(
-            "{:width$}  {:.12}  {}",
-            added.entry.name,
-            added.digest,
-            added.entry.grants.join(",")
-        ))
-    })
+    let describe = |Added { entry, digest }: &Added| {
+        let json = json!({
+            "name": entry.name,
+            "grants": entry.grants,
+            "required": entry.required,
+            "sha256": digest,
+        });
+        Ok((format!("{digest:.12}  {}", entry.grants.join(",")), json))
+    };
+    added::list(home, ComponentKind::Extension, as_json, describe)
 }
 
 #[test]

@@ -3,14 +3,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use host_shim::{ComponentKind, Home};
-use installer::builds::Builds;
+use installer::builds::{Added, Builds};
 use installer::files;
 use installer::progress;
 use installer::projects::rule_cases::{Cases, Report};
 use installer::projects::{self, Language, Sample, Trial};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::activity::{print_json, print_line};
 use crate::added;
 
 #[derive(clap::Args)]
@@ -77,7 +76,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Action::List { json } => list(home, json)?,
         Action::Remove { name } => {
             let hint = ". A built-in rule is turned off under [loop-guard.rules] in config.toml";
-            added::remove(home, (ComponentKind::Rule, "rule"), &name, hint)?
+            added::remove(home, ComponentKind::Rule, &name, hint)?
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -106,23 +105,18 @@ fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
 }
 
 fn test(home: &Home, source: &Source, as_json: bool) -> Result<ExitCode> {
-    let (report, _) = examine(
-        &mut Trial::prepare(home, harnesses::of(home)?.identity())?,
-        source,
-    )?;
+    let (report, _) = examine(&mut added::trial(home)?, source)?;
     added::show(&report, as_json)
 }
 
 fn add(home: &Home, source: &Source) -> Result<ExitCode> {
     Builds::of(home).require_current()?;
-    let mut trial = Trial::prepare(home, harnesses::of(home)?.identity())?;
+    let mut trial = added::trial(home)?;
     let (report, component) = examine(&mut trial, source)?;
-    progress::say(report.lines().join("\n"));
-    let name = &report.name;
-    if report.failed > 0 {
-        eprintln!("The rule {name} was not added, because it fails its cases.");
+    if !added::passes(ComponentKind::Rule, &report) {
         return Ok(ExitCode::FAILURE);
     }
+    let name = &report.name;
     let result = format!("has the rule {name}, in mode {}", mode_of(home, name)?);
     added::switch(home, &result, |draft| {
         draft.set_rule(name, component)?;
@@ -132,23 +126,12 @@ fn add(home: &Home, source: &Source) -> Result<ExitCode> {
 }
 
 fn list(home: &Home, as_json: bool) -> Result<()> {
-    let rules = added::all(home, ComponentKind::Rule)?;
-    let width = rules.iter().map(|rule| rule.entry.name.len()).max();
-    let mut listing = Vec::new();
-    for (name, digest) in rules.iter().map(|rule| (&rule.entry.name, &rule.digest)) {
-        let mode = mode_of(home, name)?;
-        if !as_json {
-            let width = width.unwrap_or_default();
-            print_line(&format!("{name:width$}  {mode:4}  {digest:.12}"))?;
-        }
-        listing.push(json!({"name": name, "mode": mode, "sha256": digest}));
-    }
-    if as_json {
-        print_json(&Value::Array(listing))?;
-    } else if listing.is_empty() {
-        eprintln!("You have added no rules. `loop-pack rule new DIR` starts one.");
-    }
-    Ok(())
+    let describe = |Added { entry, digest }: &Added| {
+        let mode = mode_of(home, &entry.name)?;
+        let json = json!({"name": entry.name, "mode": mode, "sha256": digest});
+        Ok((format!("{mode:4}  {digest:.12}"), json))
+    };
+    added::list(home, ComponentKind::Rule, as_json, describe)
 }
 
 fn mode_of(home: &Home, name: &str) -> Result<String> {

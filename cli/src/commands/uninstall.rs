@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 
 use installer::Receipt;
-use installer::builds::{Added, Builds, Lock};
+use installer::builds::{Added, Builds, Lock, noun};
 use installer::files;
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         home.root().display()
     );
     for added in manifest.iter().flat_map(Added::all_in) {
-        let noun = added.noun();
+        let noun = noun(added.entry.kind);
         eprintln!(
             "Your {added} went with the builds; `loop-pack {noun} add` puts it in a new installation."
         );

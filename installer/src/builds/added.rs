@@ -27,6 +27,12 @@ impl Added {
             .collect()
     }
 
+    pub fn of_kind(kind: ComponentKind, manifest: &Manifest) -> Vec<Self> {
+        let mut all = Self::all_in(manifest);
+        all.retain(|added| added.entry.kind == kind);
+        all
+    }
+
     /// A build whose manifest is lost has none, unless their files show otherwise.
     pub fn all_of(build: &Build) -> Result<Vec<Self>> {
         let has_any = ["rules", "extensions"]
@@ -56,18 +62,18 @@ impl Added {
         );
         to.set(self.entry.clone(), component)
     }
+}
 
-    /// Also the command that adds one.
-    pub fn noun(&self) -> &'static str {
-        match self.entry.kind {
-            ComponentKind::Rule => "rule",
-            ComponentKind::Extension => "extension",
-        }
+/// Also the command that adds one.
+pub fn noun(kind: ComponentKind) -> &'static str {
+    match kind {
+        ComponentKind::Rule => "rule",
+        ComponentKind::Extension => "extension",
     }
 }
 
 impl fmt::Display for Added {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.noun(), self.entry.name)
+        write!(f, "{} {}", noun(self.entry.kind), self.entry.name)
     }
 }

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use host_shim::Home;
 
-pub use added::Added;
+pub use added::{Added, noun};
 pub use archive::{pack, unpack};
 pub use build::{BINARY, Build};
 pub use draft::Draft;
