@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use host_shim::pending::Kind;
 use host_shim::store::PendingRecord;
-use host_shim::{Home, Store};
+use host_shim::{Conversation, Home, Store};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -20,6 +20,11 @@ pub fn store(home: &Home) -> Result<Store> {
         home.root().display()
     );
     Store::open(home)
+}
+
+pub fn conversations(store: &Store) -> Result<Vec<Conversation>> {
+    let records = store.conversations()?.into_iter();
+    Ok(records.map(|record| record.conversation).collect())
 }
 
 pub fn pending(store: &Store, conversation: &str) -> Result<Vec<PendingRecord>> {

@@ -25,11 +25,7 @@ impl Loop {
         let (mut found, mut faults) = (Vec::new(), Vec::new());
         for home in homes.iter().filter(|home| home.state_db().exists()) {
             match loops_in(home, id.unwrap_or_default()) {
-                Ok(loops) => found.extend(
-                    loops
-                        .into_iter()
-                        .map(|(started_ms, root)| (started_ms, home, root)),
-                ),
+                Ok(loops) => found.extend(loops),
                 Err(fault) => faults.push(fault),
             }
         }
@@ -39,22 +35,13 @@ impl Loop {
         {
             return Err(fault);
         }
-        if found
-            .iter()
-            .any(|(_, _, conversation)| Some(conversation.id.as_str()) == id)
-        {
-            found.retain(|(_, _, conversation)| Some(conversation.id.as_str()) == id);
+        let is_named = |it: &Candidate| Some(it.root.id.as_str()) == id;
+        if found.iter().any(is_named) {
+            found.retain(is_named);
         }
         if let (Some(id), [_, _, ..]) = (id, &found[..]) {
-            let ids = Vec::from_iter(
-                found
-                    .iter()
-                    .map(|(_, _, conversation)| conversation.id.as_str()),
-            );
-            bail!(
-                "{id} could be any of {}: give more of the id",
-                ids.join(", ")
-            );
+            let ids = Vec::from_iter(found.iter().map(|it| it.root.id.as_str())).join(", ");
+            bail!("{id} could be any of {ids}: give more of the id");
         }
         let missing = || {
             format!(
@@ -62,11 +49,9 @@ impl Loop {
                 id.map_or(String::new(), |id| format!(" whose id starts with {id}"))
             )
         };
-        let (_, home, conversation) = found
-            .into_iter()
-            .max_by_key(|(started_ms, ..)| *started_ms)
-            .with_context(missing)?;
-        Self::of(Session::visit(pack_with_controls(home)?, conversation))
+        let latest = found.into_iter().max_by_key(|it| it.started_ms);
+        let Candidate { home, root, .. } = latest.with_context(missing)?;
+        Self::of(Session::visit(pack_with_controls(home)?, root))
     }
 
     /// A loop that nothing runs is not running, whatever it last saved.
@@ -91,19 +76,26 @@ impl Loop {
     }
 }
 
-/// Each conversation that has had a loop, with when that began.
-fn loops_in(home: &Home, id_start: &str) -> Result<Vec<(u64, Conversation)>> {
-    let records = Store::open(home)?.conversations()?;
-    let roots = records.into_iter().map(|record| record.conversation);
-    let roots = Vec::from_iter(
-        roots.filter(|root| root.role == Role::Root && root.id.starts_with(id_start)),
-    );
+/// A conversation that has had a loop, with when that began.
+struct Candidate<'a> {
+    home: &'a Home,
+    root: Conversation,
+    started_ms: u64,
+}
+
+fn loops_in<'a>(home: &'a Home, id_start: &str) -> Result<Vec<Candidate<'a>>> {
+    let mut roots = activity::conversations(&Store::open(home)?)?;
+    roots.retain(|root| root.role == Role::Root && root.id.starts_with(id_start));
     let mut loops = Vec::new();
     if let Some(first) = roots.first() {
         let mut session = Session::visit(pack_with_controls(home)?, first.clone());
         for root in roots {
             session.switch_to(root.clone());
-            loops.extend(control::view(&mut session)?.map(|view| (view.started_ms, root)));
+            loops.extend(control::view(&mut session)?.map(|view| Candidate {
+                home,
+                root,
+                started_ms: view.started_ms,
+            }));
         }
     }
     Ok(loops)

@@ -106,14 +106,8 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
     for lane in &all {
         let state = match lane {
             _ if user_of(lane)?.is_some() => "running",
-            Lane {
-                is_parked: true, ..
-            } => "parked",
-            Lane {
-                has_returned: false,
-                conversation: Some(_),
-                ..
-            } => "cut off",
+            _ if lane.is_parked => "parked",
+            _ if !lane.has_returned && lane.conversation.is_some() => "cut off",
             _ => "ended",
         };
         let work = lanes.work(lane).or_else(|error| {
@@ -234,10 +228,10 @@ fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) ->
 
 /// Moves a new lane to its root's commit, unless it has already done anything.
 fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
-    let (own, all) = (&lanes.repository, activity::store(home)?.conversations()?);
+    let own = &lanes.repository;
+    let all = activity::conversations(&activity::store(home)?)?;
     let root = all
         .iter()
-        .map(|record| &record.conversation)
         .find(|it| lane.rsplit_once('/').is_some_and(|(root, _)| it.id == root));
     let is_untouched = own.git(&["status", "--porcelain"])?.is_empty()
         && own
@@ -309,11 +303,7 @@ fn user_of(lane: &Lane) -> Result<Option<String>> {
         .pending(root, Kind::Lane, u32::MAX)?
         .iter()
         .any(|item| item.key == own);
-    for conversation in store
-        .conversations()?
-        .into_iter()
-        .map(|record| record.conversation)
-    {
+    for conversation in activity::conversations(&store)? {
         let is_inside = conversation.role == Role::Root && conversation.cwd.starts_with(&lane.tree);
         let user = if is_inside {
             conversation.id.clone()

@@ -20,16 +20,9 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let (store, id) = (activity::store(home)?, &args.id);
-    let mut conversations: Vec<_> = store
-        .conversations()?
-        .into_iter()
-        .map(|record| record.conversation)
-        .collect();
-    conversations.retain(|conversation| {
-        conversation
-            .id
-            .starts_with(args.conversation.as_deref().unwrap_or_default())
-    });
+    let start = args.conversation.as_deref().unwrap_or_default();
+    let mut conversations = activity::conversations(&store)?;
+    conversations.retain(|it| it.id.starts_with(start));
     let mut owners = Vec::new();
     for conversation in &conversations {
         let pending = activity::pending(&store, &conversation.id)?;
@@ -88,14 +81,8 @@ fn only(mut candidates: Vec<Conversation>, id: &str, remedy: &str) -> Result<Con
         ),
         1 => Ok(candidates.remove(0)),
         _ => {
-            let ids: Vec<_> = candidates
-                .into_iter()
-                .map(|conversation| conversation.id)
-                .collect();
-            bail!(
-                "{id} matches in several conversations ({}); {remedy}",
-                ids.join(", ")
-            )
+            let ids = Vec::from_iter(candidates.into_iter().map(|it| it.id)).join(", ");
+            bail!("{id} matches in several conversations ({ids}); {remedy}")
         }
     }
 }

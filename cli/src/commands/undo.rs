@@ -45,12 +45,15 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
         );
         ensure!(args.list, none);
         say(none);
-        return list(None, args.json);
+        if args.json {
+            print_line("[]")?;
+        }
+        return Ok(ExitCode::SUCCESS);
     };
     // No lock is held while a person reads.
     let history = Points::open(home.root(), root)?.history()?;
     if args.list {
-        return list(Some(&history), args.json);
+        return list(&history, args.json);
     }
     let paths = args
         .paths
@@ -210,10 +213,8 @@ fn is_confirmed() -> Result<bool> {
 /// `words` are for a path that comes, goes and differs. A `.git` is one path.
 fn described(changes: &[Change], words: [&'static str; 3]) -> Vec<(&'static str, String)> {
     let describe = |change: &Change| {
-        let (path, repository) = (
-            change.repository().unwrap_or(&change.path),
-            change.repository(),
-        );
+        let repository = change.repository();
+        let path = repository.unwrap_or(&change.path);
         let word = match (&change.before, &change.after) {
             _ if path != change.path => words[2],
             (None, _) => words[0],
@@ -240,12 +241,9 @@ fn call_of(point: &Point) -> String {
     Vec::from_iter(point.call.split_whitespace()).join(" ")
 }
 
-fn list(history: Option<&History>, is_json: bool) -> Result<ExitCode> {
+fn list(history: &History, is_json: bool) -> Result<ExitCode> {
     let (mut listing, mut said) = (Vec::new(), None);
-    for (history, point) in history
-        .iter()
-        .flat_map(|history| history.points.iter().map(move |point| (history, point)))
-    {
+    for point in &history.points {
         let changes = described(
             &history.changes(point.id, point.id + 1),
             ["added", "deleted", "modified"],

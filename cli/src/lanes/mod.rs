@@ -60,7 +60,10 @@ pub struct Lanes {
 
 impl Lanes {
     /// Waits for any other use of them.
-    pub fn of(repository: Repository) -> Result<Self> {
+    pub fn around(folder: &Path) -> Result<Self> {
+        let repository = Repository::around(folder)?.with_context(|| {
+            format!("{} is not in a git repository, and worktrees need one: run `git init` there, and commit", folder.display())
+        })?;
         let folder = repository.common_dir.join("loop-pack/lanes");
         let open = || {
             fs::create_dir_all(&folder)?;
@@ -76,12 +79,6 @@ impl Lanes {
             folder,
             lock,
         })
-    }
-
-    pub fn around(folder: &Path) -> Result<Self> {
-        Self::of(Repository::around(folder)?.with_context(|| {
-            format!("{} is not in a git repository, and worktrees need one: run `git init` there, and commit", folder.display())
-        })?)
     }
 
     pub fn head(&self) -> Result<String> {
@@ -232,21 +229,22 @@ impl Lanes {
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
-        text_of(&mut git(&self.repository.top, arguments))
+        git_in(&self.repository.top, arguments)
     }
 }
 
 /// Empty if it is on none.
 pub fn branch_in(tree: &Path) -> String {
-    text_of(&mut git(tree, &["branch", "--show-current"])).unwrap_or_default()
+    git_in(tree, &["branch", "--show-current"]).unwrap_or_default()
 }
 
 fn git_path(tree: &Path, name: &str) -> Result<PathBuf> {
-    Ok(Path::new(&text_of(&mut git(
-        tree,
-        &["rev-parse", "--absolute-git-dir"],
-    ))?)
-    .join(name))
+    let own = git_in(tree, &["rev-parse", "--absolute-git-dir"])?;
+    Ok(Path::new(&own).join(name))
+}
+
+fn git_in(tree: &Path, arguments: &[&str]) -> Result<String> {
+    text_of(&mut git(tree, arguments))
 }
 
 fn text_of(git: &mut Command) -> Result<String> {

@@ -2,12 +2,11 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Output;
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use super::{Lane, Lanes, branch_in, git, git_path, text_of};
+use super::{Lane, Lanes, branch_in, git, git_in, git_path, text_of};
 
 impl Lanes {
     /// A commit of all its work, committed or not. The lane sees no sign of it.
@@ -65,7 +64,7 @@ impl Lanes {
             lane.saved = lane.conversation.as_ref().map(|_| work.clone());
         }
         if lane.has_tree() && branch_in(&lane.tree) == lane.branch() {
-            text_of(&mut git(&lane.tree, &["reset", "--quiet"]))?;
+            git_in(&lane.tree, &["reset", "--quiet"])?;
         }
         self.write(lane).map(|()| work)
     }
@@ -94,8 +93,7 @@ impl Lanes {
     }
 
     pub fn is_in_conflict(&self, lane: &Lane) -> Result<bool> {
-        Ok(lane.has_tree()
-            && !text_of(&mut git(&lane.tree, &["ls-files", "--unmerged"]))?.is_empty())
+        Ok(lane.has_tree() && !git_in(&lane.tree, &["ls-files", "--unmerged"])?.is_empty())
     }
 
     fn holds(&self, commit: &str, ancestor: &str) -> bool {
@@ -122,21 +120,17 @@ impl Lanes {
                 &head,
                 work,
             ];
-            let Output {
-                status,
-                stdout,
-                stderr,
-            } = git(&self.repository.top, &trial).output()?;
-            let text = String::from_utf8_lossy(&stdout);
+            let tried = git(&self.repository.top, &trial).output()?;
+            let text = String::from_utf8_lossy(&tried.stdout);
             let mut lines = text.lines().filter(|line| !line.is_empty());
-            match (status.code(), lines.next()) {
+            match (tried.status.code(), lines.next()) {
                 (Some(0), Some(tree)) => {
                     self.commit(tree, &[&head, work], &format!("Merge {}", lane.branch()))?
                 }
                 (Some(1), Some(_)) => return Ok(Some(lines.map(String::from).collect())),
                 _ => bail!(
                     "cannot try the merge, which needs git 2.38: {}",
-                    String::from_utf8_lossy(&stderr).trim()
+                    String::from_utf8_lossy(&tried.stderr).trim()
                 ),
             }
         };
@@ -170,11 +164,8 @@ impl Lanes {
     pub fn remove_tree(&self, lane: &Lane, work: &str) -> Result<()> {
         let tree = lane.tree.to_string_lossy();
         if lane.has_tree() {
-            text_of(&mut git(
-                &lane.tree,
-                &["update-ref", "--no-deref", "HEAD", work],
-            ))?;
-            text_of(&mut git(&lane.tree, &["reset", "--quiet"]))?;
+            git_in(&lane.tree, &["update-ref", "--no-deref", "HEAD", work])?;
+            git_in(&lane.tree, &["reset", "--quiet"])?;
         }
         // A harness that was killed leaves its lock.
         self.repository.agrees(&["worktree", "unlock", &tree]);
