@@ -64,9 +64,9 @@ pub fn switch_to(
     files::link(&home.current(), &Path::new("builds").join(&build.id))?;
 
     let follow = || {
-        builds.set_mark("last", build)?;
+        builds.set_mark("last", Some(build))?;
         if builds.staged().as_ref() == Some(build) {
-            builds.forget(STAGED)?;
+            builds.set_mark(STAGED, None)?;
         }
         builds.set_harness(harness.identity().name)?;
         // A copy and not a link, so that it still runs when the build is broken.

@@ -75,6 +75,10 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     replace(path, |draft| create(draft, content, mode))
 }
 
+pub fn write_json(path: &Path, value: &impl serde::Serialize, mode: u32) -> Result<()> {
+    write(path, &serde_json::to_vec_pretty(value)?, mode)
+}
+
 /// Points a symbolic link at `target`, unless it does already.
 pub fn link(path: &Path, target: &Path) -> Result<()> {
     if fs::read_link(path).is_ok_and(|found| found == target) {

@@ -35,17 +35,12 @@ pub fn install(
             home.root().display()
         );
     }
-    choice.apply(
-        &mut draft,
-        lacking,
-        builds
-            .last_current()
-            .and_then(|last| last.manifest().ok())
-            .as_ref(),
-    )?;
+    let last = builds.last_current();
+    let last_manifest = last.as_ref().and_then(|last| last.manifest().ok());
+    choice.apply(&mut draft, lacking, last_manifest.as_ref())?;
     integration.prepare(home, &lock, &mut draft, flags)?;
-    if let Some(last) = builds.last_current() {
-        carry_over(&mut draft, &builds, &last)?;
+    if let Some(last) = &last {
+        carry_over(&mut draft, &builds, last)?;
     }
     if !draft
         .manifest
@@ -67,13 +62,13 @@ pub fn install(
         .filter(|&current| *current != build && builds.is_pinned(current))
     {
         integration.wire(home, flags)?;
-        builds.set_mark(STAGED, &build)?;
+        builds.set_mark(STAGED, Some(&build))?;
         let (pinned, new) = (&pinned.id, &build.id);
         eprintln!(
             "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
         );
     } else {
-        if builds.last_current().is_none() {
+        if last.is_none() {
             files::write(&home.defaults_file(), DEFAULTS.as_bytes(), files::DATA)?;
         }
         if home.config_file().symlink_metadata().is_err() {
@@ -81,7 +76,7 @@ pub fn install(
             files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
         }
         deploy::switch_to(home, &lock, integration, &build, true)?;
-        builds.forget(STAGED)?;
+        builds.set_mark(STAGED, None)?;
         integration.wire(home, flags)?;
         name_left_behind(&builds, &draft)?;
         announce(home, integration, &build, current.as_ref())?;
@@ -130,7 +125,7 @@ fn name_left_behind(builds: &Builds, draft: &Draft) -> Result<()> {
             file.display()
         ));
     }
-    builds.forget(LEFT_BEHIND)
+    builds.set_mark(LEFT_BEHIND, None)
 }
 
 fn announce(

@@ -99,11 +99,7 @@ impl<'a> Receipt<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        files::write(
-            &Self::file(self.home),
-            &serde_json::to_vec_pretty(&self.entries)?,
-            files::DATA,
-        )
+        files::write_json(&Self::file(self.home), &self.entries, files::DATA)
     }
 
     fn file(home: &Home) -> PathBuf {

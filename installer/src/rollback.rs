@@ -31,13 +31,8 @@ pub fn roll_back(
     if let Some(carrying) = &carrying {
         // It stands in for the target, in the history too.
         if !builds.history(&target)?.contains(carrying) {
-            builds.set_previous(
-                carrying,
-                builds
-                    .previous(&target)
-                    .filter(|earlier| earlier != carrying)
-                    .as_ref(),
-            )?;
+            let earlier = builds.previous(&target).filter(|it| it != carrying);
+            builds.set_previous(carrying, earlier.as_ref())?;
         }
         if builds.is_pinned(&target) {
             builds.set_pinned(carrying, true)?;
@@ -106,9 +101,10 @@ fn release_of(manifest: &Manifest) -> impl PartialEq + use<> {
 
 fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
     let (id, manifest) = (&left.id, build.manifest()?);
-    let loses_by_version = left
-        .manifest()
-        .is_ok_and(|left| release_of(&left) != release_of(&manifest));
+    let before = left.manifest().ok();
+    let loses_by_version = before
+        .as_ref()
+        .is_some_and(|before| release_of(before) != release_of(&manifest));
     let all = Added::all_of(left).inspect_err(|error| {
         progress::warn(format!(
             "what you added to build {id} may be left behind: {error:#}"
@@ -125,21 +121,18 @@ fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
             build.id
         ));
         if loses_by_version {
-            builds.set_mark(LEFT_BEHIND, left)?;
+            builds.set_mark(LEFT_BEHIND, Some(left))?;
         }
     }
+    let Some(before) = before else { return Ok(()) };
     for added in Added::all_in(&manifest) {
-        if left
-            .manifest()
-            .is_ok_and(|left| added.digest_in(&left).is_none())
-        {
-            let grants = added.entry.grants.iter().map(|grant| format!(" {grant}"));
-            let grants = Some(String::from_iter(grants)).filter(|grants| !grants.is_empty());
-            progress::warn(format!(
-                "build {} brings back your {added}{}",
-                build.id,
-                grants.map_or(String::new(), |grants| format!(", which may use:{grants}"))
-            ));
+        if added.digest_in(&before).is_none() {
+            let grants = match &added.entry.grants[..] {
+                [] => String::new(),
+                grants => format!(", which may use: {}", grants.join(" ")),
+            };
+            let id = &build.id;
+            progress::warn(format!("build {id} brings back your {added}{grants}"));
         }
     }
     Ok(())

@@ -123,11 +123,7 @@ impl Lanes {
     }
 
     pub fn write(&self, lane: &Lane) -> Result<()> {
-        files::write(
-            &self.record_of(lane),
-            &serde_json::to_vec_pretty(lane)?,
-            files::DATA,
-        )
+        files::write_json(&self.record_of(lane), lane, files::DATA)
     }
 
     fn record_of(&self, lane: &Lane) -> PathBuf {

@@ -59,11 +59,7 @@ impl Snapshot {
                 |error: &_| progress::warn(format!("releases will not be audited: {error:#}"));
             baseline.releases = releases(repository).inspect_err(unaudited).ok();
         }
-        files::write(
-            &baseline_file(home, repository),
-            &serde_json::to_vec_pretty(&baseline)?,
-            PRIVATE,
-        )
+        files::write_json(&baseline_file(home, repository), &baseline, PRIVATE)
     }
 
     pub fn baseline(home: &Home, repository: &Repository) -> Result<Option<Self>> {

@@ -1,11 +1,10 @@
 //! The right to change a home's builds and wiring.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use host_shim::Home;
+use host_shim::{Home, create_private_dir};
 use jiff::Timestamp;
 
 use super::Builds;
@@ -35,11 +34,8 @@ impl Lock {
             pack_dir.display()
         );
         // Private: the store and the logs in it hold commands and their output.
-        let created = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&pack_dir);
-        created.with_context(|| format!("cannot create {}", pack_dir.display()))?;
+        create_private_dir(&pack_dir)
+            .with_context(|| format!("cannot create {}", pack_dir.display()))?;
         // A killed command's children may still be writing to its scratch folder. So that folder
         // is never used again, and if it cannot be removed yet, a later command does it.
         for path in files::list(&pack_dir)? {

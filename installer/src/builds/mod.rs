@@ -82,10 +82,6 @@ impl<'a> Builds<'a> {
         self.linked_by(&self.mark(STAGED))
     }
 
-    pub(crate) fn forget(&self, mark: &str) -> Result<()> {
-        files::remove(&self.mark(mark))
-    }
-
     /// The build that this one replaced.
     pub fn previous(&self, build: &Build) -> Option<Build> {
         self.linked_by(&self.mark(&format!("{}.previous", build.id)))
@@ -108,11 +104,7 @@ impl<'a> Builds<'a> {
     }
 
     pub(crate) fn set_previous(&self, build: &Build, previous: Option<&Build>) -> Result<()> {
-        let name = format!("{}.previous", build.id);
-        match previous {
-            Some(previous) => self.set_mark(&name, previous),
-            None => files::remove(&self.mark(&name)),
-        }
+        self.set_mark(&format!("{}.previous", build.id), previous)
     }
 
     pub fn is_pinned(&self, build: &Build) -> bool {
@@ -120,12 +112,7 @@ impl<'a> Builds<'a> {
     }
 
     pub fn set_pinned(&self, build: &Build, pinned: bool) -> Result<()> {
-        let name = format!("{}.pinned", build.id);
-        if pinned {
-            self.set_mark(&name, build)
-        } else {
-            files::remove(&self.mark(&name))
-        }
+        self.set_mark(&format!("{}.pinned", build.id), pinned.then_some(build))
     }
 
     /// The harness that the home is set up for, even if every build is broken or gone.
@@ -174,8 +161,12 @@ impl<'a> Builds<'a> {
         self.marks().join(name)
     }
 
-    pub(crate) fn set_mark(&self, name: &str, build: &Build) -> Result<()> {
-        files::link(&self.mark(name), &Path::new("../builds").join(&build.id))
+    /// With no build, removes the mark.
+    pub(crate) fn set_mark(&self, name: &str, build: Option<&Build>) -> Result<()> {
+        match build {
+            Some(build) => files::link(&self.mark(name), &Path::new("../builds").join(&build.id)),
+            None => files::remove(&self.mark(name)),
+        }
     }
 
     fn linked_by(&self, link: &Path) -> Option<Build> {
