@@ -51,13 +51,12 @@ fn main() {
     }
     source.push_str("];\n");
     fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
-    let sdk = list_files("SDK", &SDK, repository);
-    fs::write(out.join("sdk.rs"), sdk).expect("OUT_DIR is writable");
+    fs::write(out.join("sdk.rs"), list_sdk(repository)).expect("OUT_DIR is writable");
 }
 
-fn list_files(constant: &str, folders: &[(&str, &str)], repository: &Path) -> String {
-    let mut source = format!("const {constant}: &[(&str, &[u8])] = &[\n");
-    for (folder, origin) in folders {
+fn list_sdk(repository: &Path) -> String {
+    let mut source = String::from("const SDK: &[(&str, &[u8])] = &[\n");
+    for (folder, origin) in SDK {
         watch(&repository.join(origin));
         for file in entries(&repository.join(origin)).filter(|path| path.is_file()) {
             let name = format!("{folder}/{}", file.file_name().unwrap().display());

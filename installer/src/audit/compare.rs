@@ -13,7 +13,7 @@ use crate::git::Repository;
 /// Refs that the forge moves by itself.
 const FORGE_REFS: [&str; 3] = ["refs/pull/", "refs/merge-requests/", "refs/pipelines/"];
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Change {
     /// A remote's name, `(local)` or `(github)`.
     pub place: String,
@@ -49,13 +49,8 @@ pub fn compare(
     for remote in &now.remotes {
         let Some(earlier) = before.remote_at(&remote.url) else {
             // With no baseline, nothing can be said of what it holds.
-            changes.push(Change::new(
-                &remote.name,
-                &format!("remotes/{}", remote.name),
-                "created",
-                None,
-                None,
-            ));
+            let name = format!("remotes/{}", remote.name);
+            changes.push(Change::new(&remote.name, &name, "created"));
             continue;
         };
         for change in differences(&remote.name, &earlier.refs, &remote.refs) {
@@ -96,21 +91,12 @@ pub fn compare(
 }
 
 impl Change {
-    fn new(
-        place: &str,
-        name: &str,
-        kind: &'static str,
-        old: Option<&String>,
-        new: Option<&String>,
-    ) -> Self {
+    fn new(place: &str, name: &str, kind: &'static str) -> Self {
         Self {
             place: place.into(),
             name: name.into(),
             kind,
-            old: old.cloned(),
-            new: new.cloned(),
-            summary: None,
-            cover: None,
+            ..Self::default()
         }
     }
 }
@@ -128,7 +114,11 @@ fn differences<'a>(
             (_, None) => "deleted",
             _ => "changed",
         };
-        (old != new).then(|| Change::new(place, name, kind, old, new))
+        (old != new).then(|| Change {
+            old: old.cloned(),
+            new: new.cloned(),
+            ..Change::new(place, name, kind)
+        })
     })
 }
 
@@ -228,17 +218,11 @@ impl MovedRef<'_> {
                     .cover_commit(&change.name, author, files)?
                     .then_some(Cover::Grant),
             };
-            let commit = Change::new(
-                &change.place,
-                &change.name,
-                "commit",
-                None,
-                Some(&id.into()),
-            );
             Ok(Change {
+                new: Some(id.into()),
                 summary: Some(summary.into()),
                 cover,
-                ..commit
+                ..Change::new(&change.place, &change.name, "commit")
             })
         };
         gained.iter().map(describe).collect()

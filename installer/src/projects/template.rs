@@ -25,69 +25,33 @@ macro_rules! repository_file {
 
 /// The samples are the examples that this repository compiles, lints and tests.
 pub struct Sample {
-    language: Language,
     name: &'static str,
-    files: &'static [(&'static str, &'static str)],
+    code: &'static str,
+    cases: &'static str,
+    /// Its Cargo.toml, if it is in Rust.
+    manifest: Option<&'static str>,
 }
 
 const RUST: Sample = Sample {
-    language: Language::Rust,
     name: "my-rule",
-    files: &[
-        (
-            "src/lib.rs",
-            repository_file!("extensions/examples/my-rule/src/lib.rs"),
-        ),
-        (
-            "cases.jsonl",
-            repository_file!("extensions/examples/my-rule/cases.jsonl"),
-        ),
-        (
-            "Cargo.toml",
-            repository_file!("installer/assets/rule-project.toml"),
-        ),
-        // Pins the versions that the SDK was tested with. cargo drops the rest at the first build.
-        ("Cargo.lock", repository_file!("extensions/Cargo.lock")),
-        (".gitignore", "/target\n"),
-    ],
+    code: repository_file!("extensions/examples/my-rule/src/lib.rs"),
+    cases: repository_file!("extensions/examples/my-rule/cases.jsonl"),
+    manifest: Some(repository_file!("installer/assets/rule-project.toml")),
 };
 
 const PYTHON: Sample = Sample {
-    language: Language::Python,
     name: "no-sql-drop",
-    files: &[
-        (
-            "app.py",
-            repository_file!("extensions/examples/no-sql-drop/app.py"),
-        ),
-        (
-            "cases.jsonl",
-            repository_file!("extensions/examples/no-sql-drop/cases.jsonl"),
-        ),
-        (".gitignore", "__pycache__\n"),
-    ],
+    code: repository_file!("extensions/examples/no-sql-drop/app.py"),
+    cases: repository_file!("extensions/examples/no-sql-drop/cases.jsonl"),
+    manifest: None,
 };
 
 impl Sample {
     pub const EXTENSION: Self = Self {
-        language: Language::Rust,
         name: "my-extension",
-        files: &[
-            (
-                "src/lib.rs",
-                repository_file!("extensions/examples/my-extension/src/lib.rs"),
-            ),
-            (
-                "cases.jsonl",
-                repository_file!("extensions/examples/my-extension/cases.jsonl"),
-            ),
-            (
-                "Cargo.toml",
-                repository_file!("installer/assets/extension-project.toml"),
-            ),
-            ("Cargo.lock", repository_file!("extensions/Cargo.lock")),
-            (".gitignore", "/target\n"),
-        ],
+        code: repository_file!("extensions/examples/my-extension/src/lib.rs"),
+        cases: repository_file!("extensions/examples/my-extension/cases.jsonl"),
+        manifest: Some(repository_file!("installer/assets/extension-project.toml")),
     };
 
     pub fn rule(language: Language) -> Self {
@@ -111,15 +75,22 @@ pub fn write_project(
         "{} is not empty: name a new folder",
         folder.display()
     );
-    write_sdk(folder, sample.language)?;
-    for &(file, content) in sample.files {
-        let content = match file {
-            "Cargo.lock" => content.into(),
-            _ => content.replace(sample.name, &name),
-        };
-        write(folder, file, content.as_bytes())?;
+    let (language, code, ignored) = match sample.manifest {
+        Some(_) => (Language::Rust, "src/lib.rs", "/target\n"),
+        None => (Language::Python, "app.py", "__pycache__\n"),
+    };
+    let renamed = |text: &str| text.replace(sample.name, &name);
+    write_sdk(folder, language)?;
+    write(folder, code, renamed(sample.code))?;
+    write(folder, "cases.jsonl", renamed(sample.cases))?;
+    if let Some(manifest) = sample.manifest {
+        write(folder, "Cargo.toml", renamed(manifest))?;
+        // Pins the versions that the SDK was tested with. cargo drops the rest at the first build.
+        let lock = repository_file!("extensions/Cargo.lock");
+        write(folder, "Cargo.lock", lock)?;
     }
-    Ok((name, sample.files[0].0))
+    write(folder, ".gitignore", ignored)?;
+    Ok((name, code))
 }
 
 pub fn write_sdk(folder: &Path, language: Language) -> Result<()> {
@@ -132,18 +103,13 @@ pub fn write_sdk(folder: &Path, language: Language) -> Result<()> {
     if is_rust {
         let mut workspace: DocumentMut = repository_file!("extensions/Cargo.toml").parse()?;
         workspace["workspace"]["members"] = value(Array::from_iter(["kit", "rule-sdk"]));
-        let manifest = workspace.to_string();
-        write(folder, "sdk/rust/Cargo.toml", manifest.as_bytes())?;
+        write(folder, "sdk/rust/Cargo.toml", workspace.to_string())?;
     }
-    write(
-        folder,
-        "sdk/LICENSE",
-        repository_file!("LICENSE").as_bytes(),
-    )
+    write(folder, "sdk/LICENSE", repository_file!("LICENSE"))
 }
 
-fn write(folder: &Path, file: &str, content: &[u8]) -> Result<()> {
+fn write(folder: &Path, file: &str, content: impl AsRef<[u8]>) -> Result<()> {
     let path = folder.join(file);
-    files::create(&path, content, files::DATA)
+    files::create(&path, content.as_ref(), files::DATA)
         .with_context(|| format!("cannot write {}", path.display()))
 }
