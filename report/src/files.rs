@@ -1,6 +1,5 @@
 //! Finds transcripts, and tells which harness wrote each.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -132,7 +131,22 @@ impl Transcript {
     }
 
     fn recognise(path: &Path, sources: &[Source]) -> Result<Option<Self>> {
-        let (harness, began) = opening(path, sources).with_context(|| cannot_read(path))?;
+        let unreadable = || cannot_read(path);
+        let mut rows = Rows::open(path).with_context(unreadable)?;
+        let (mut harness, mut began) = (None, None);
+        for _ in 0..OPENING_ROWS {
+            let Some(row) = rows.next().with_context(unreadable)? else {
+                break;
+            };
+            if let Some(signature) = row.and_then(Signature::of) {
+                let wrote = |source: &Source| (source.wrote)(&signature);
+                harness = harness.or(sources.iter().copied().find(wrote));
+                began = began.or(signature.timestamp());
+            }
+            if harness.is_some() && began.is_some() {
+                break;
+            }
+        }
         Ok(harness.map(|harness| Self {
             path: path.to_owned(),
             harness,
@@ -140,23 +154,4 @@ impl Transcript {
             id: None,
         }))
     }
-}
-
-fn opening(path: &Path, sources: &[Source]) -> io::Result<(Option<Source>, Option<Timestamp>)> {
-    let mut rows = Rows::open(path)?;
-    let (mut harness, mut began) = (None, None);
-    for _ in 0..OPENING_ROWS {
-        let Some(row) = rows.next()? else { break };
-        if let Some(signature) = row.and_then(Signature::of) {
-            harness = harness.or(sources
-                .iter()
-                .copied()
-                .find(|source| (source.wrote)(&signature)));
-            began = began.or(signature.timestamp());
-        }
-        if harness.is_some() && began.is_some() {
-            break;
-        }
-    }
-    Ok((harness, began))
 }

@@ -1,6 +1,5 @@
 //! Sums for one conversation or for all, and the figures derived from them.
 
-use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
 use serde::{Serialize, Serializer};
@@ -38,12 +37,6 @@ impl Add for Count {
 impl AddAssign for Count {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
-    }
-}
-
-impl Sum for Count {
-    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        counts.fold(Self::default(), Add::add)
     }
 }
 
@@ -100,21 +93,17 @@ impl Totals {
     }
 
     /// The figures that any set of requests has.
-    pub fn spending(&self) -> Map<String, Value> {
+    fn spending(&self) -> Value {
         let causes = Cause::ALL.map(|cause| (cause.key().to_owned(), json!(self.of(cause))));
-        let figures = [
-            ("requests", json!(self.all().requests)),
-            ("input_tokens", json!(self.all().input_tokens)),
-            ("cached_input_tokens", json!(self.cached_input_tokens)),
-            ("output_tokens", json!(self.output_tokens)),
-            (
-                "cost_usd",
-                json!(self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6)),
-            ),
-            ("causes", Map::from_iter(causes).into()),
-            ("waste", json!(self.waste())),
-        ];
-        Map::from_iter(figures.map(|(key, value)| (key.into(), value)))
+        json!({
+            "requests": self.all().requests,
+            "input_tokens": self.all().input_tokens,
+            "cached_input_tokens": self.cached_input_tokens,
+            "output_tokens": self.output_tokens,
+            "cost_usd": self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6),
+            "causes": Map::from_iter(causes),
+            "waste": self.waste(),
+        })
     }
 
     /// What the same conversations would have cost at one request per event.
@@ -135,21 +124,18 @@ impl Totals {
 
     fn sum(&self, wanted: impl Fn(Cause) -> bool) -> Count {
         let causes = Cause::ALL.into_iter().filter(|&cause| wanted(cause));
-        causes.map(|cause| self.of(cause)).sum()
+        causes.fold(Count::default(), |sum, cause| sum + self.of(cause))
     }
 }
 
 impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut figures = self.spending();
-        let waiting = [
-            ("waiting_s", json!(self.waiting_ms as f64 / 1000.0)),
-            ("waste_per_waiting_hour", json!(self.waste_per_hour())),
-            ("float_rejections", json!(self.float_rejections)),
-            ("estimate_one_request_per_event", json!(self.estimate())),
-            ("absorbable", json!(self.absorbable)),
-        ];
-        figures.extend(waiting.map(|(key, value)| (key.into(), value)));
+        figures["waiting_s"] = json!(self.waiting_ms as f64 / 1000.0);
+        figures["waste_per_waiting_hour"] = json!(self.waste_per_hour());
+        figures["float_rejections"] = json!(self.float_rejections);
+        figures["estimate_one_request_per_event"] = json!(self.estimate());
+        figures["absorbable"] = json!(self.absorbable);
         figures.serialize(serializer)
     }
 }
