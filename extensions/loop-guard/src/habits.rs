@@ -4,20 +4,20 @@
 use kit::gist::shape;
 use kit::shell::{Reach, watcher_reach};
 use kit::state;
-use rule_sdk::{Action, Rule, Runs, Subject};
+use rule_sdk::{Action, Runs, Subject};
 use shell::programs::{self, Does};
 use shell::words::sleep_s;
 
 use crate::SETTINGS;
 use crate::decision::{Finding, Mode};
-use crate::rules::{PollingWait, RootPoll};
+use crate::rules::polling::{POLLING_WAIT, ROOT_POLL, never_ends};
 
 /// A hold takes the place of such pauses, once it is clear that they bring no news.
 const LONGEST_PAUSE_S: f64 = 120.0;
 
 /// What is left of a finding.
 pub fn temper(finding: Finding, subject: &Subject) -> Option<Finding> {
-    let is_advice = [RootPoll::NAME, PollingWait::NAME].contains(&finding.rule.as_str());
+    let is_advice = [ROOT_POLL, POLLING_WAIT].contains(&finding.rule.as_str());
     let reach = (is_advice && !SETTINGS.has_mode(&finding.rule)).then(watcher_reach);
     let Some(reach) = reach.flatten() else {
         return Some(finding);
@@ -56,7 +56,7 @@ fn is_a_paced_check(subject: &Subject) -> bool {
     let (pauses, others): (Vec<_>, Vec<_>) =
         subject.commands.iter().partition(|c| c.program == "sleep");
     let pause_s: f64 = pauses.iter().map(|sleep| sleep_s(&sleep.argv[1..])).sum();
-    let waits_otherwise = others.iter().any(|command| RootPoll::never_ends(command));
+    let waits_otherwise = others.iter().any(|command| never_ends(command));
     pauses
         .iter()
         .all(|sleep| matches!(sleep.runs, Runs::AtMost(0 | 1)))

@@ -23,7 +23,7 @@ use kit::gate::{Answer, Decision, Verdict};
 use kit::observer::Event;
 use kit::settings::Configured;
 use kit::types::{Abilities, Action, Context, ToolCall};
-use rule_sdk::{Rule, Subject};
+use rule_sdk::Subject;
 
 use decision::{Finding, Mode};
 use settings::Settings;
@@ -56,8 +56,8 @@ impl kit::gate::Guest for Component {
                 };
             }
         };
-        let decision =
-            decision::decide(&cx, &subject, findings(&cx, &subject), SETTINGS.ask_timeout);
+        let timeout = SETTINGS.ask_timeout();
+        let decision = decision::decide(&cx, &subject, findings(&cx, &subject), timeout);
         let parsed = subject.parsed;
         if !matches!(decision, Decision::Deny(_)) {
             push_log::before(&subject);
@@ -82,7 +82,7 @@ impl kit::observer::Guest for Component {
             // The user's rules are not known yet when the settings are read.
             Event::Opened => {
                 let names = kit::rules::names();
-                for id in names.iter().filter(|id| SETTINGS.is_built_in(id)) {
+                for id in names.iter().filter(|id| settings::is_built_in(id)) {
                     kit::agent::notify(&format!(
                         "`{id}` is the id of a built-in rule, so one mode would govern both: give your rule another name"
                     ));
@@ -164,7 +164,7 @@ fn findings(cx: &Context, subject: &Reading) -> Vec<Finding> {
 
 /// With a person there, the choice of a lane's model is not worth a block that they cannot lift.
 fn is_left_to_the_model(cx: &Context, finding: &Finding) -> bool {
-    finding.rule == rules::SpawnOverride::NAME
+    finding.rule == rules::spawn::SPAWN_OVERRIDE
         && !SETTINGS.has_mode(&finding.rule)
         && !cx.unattended
         && !cx.abilities.contains(Abilities::ASK)

@@ -7,26 +7,89 @@ use serde::Deserialize;
 
 use crate::blocks::Block;
 use crate::decision::{Finding, Mode};
-use crate::rules::{self, BuiltIn, Named, databases, kills, removal, secrets, teardown, worktree};
+use crate::rules::files::{self, ProtectedPath};
+use crate::rules::polling::{self, POLLING_WAIT, ROOT_POLL, RootPoll};
+use crate::rules::push::ForcePush;
+use crate::rules::spawn::{self, SPAWN_OVERRIDE, SpawnAllowList};
+use crate::rules::{
+    background, databases, gh_api, kills, lane_tree, lanes, removal, secrets, teardown, worktree,
+};
 use crate::scripts::{self, Script};
 use crate::subject::Reading;
 
-#[derive(Deserialize)]
+enum Judge {
+    Plain(fn(&Reading) -> Option<String>),
+    /// The rule has a table of its own.
+    Tuned(fn(&Settings, &Reading) -> Option<String>),
+}
+
+/// Each rule with its default mode, in the order in which they are asked.
+const BUILT_IN: &[(&str, Mode, Judge)] = {
+    use Judge::{Plain, Tuned};
+    use Mode::{Ask, Deny};
+    &[
+        ("force-push", Deny, Tuned(|s, r| s.force_push.judge(r))),
+        ("discard-work", Deny, Plain(worktree::discard_work)),
+        ("delete-branch", Deny, Plain(worktree::delete_branch)),
+        ("recursive-rm", Deny, Plain(removal::recursive_rm)),
+        ("empty-variable", Deny, Plain(removal::empty_variable)),
+        ("self-protection", Deny, Plain(files::self_protection)),
+        (
+            "protected-path",
+            Deny,
+            Tuned(|s, r| s.protected_path.judge(r)),
+        ),
+        ("lane-push", Deny, Plain(lanes::lane_push)),
+        ("lane-secret", Deny, Plain(lanes::lane_secret)),
+        ("lane-release", Deny, Plain(lanes::lane_release)),
+        ("lane-merge", Deny, Plain(lanes::lane_merge)),
+        ("lane-workflow", Deny, Plain(lanes::lane_workflow)),
+        ("lane-gh-api", Deny, Plain(gh_api::lane_gh_api)),
+        ("lane-tree", Deny, Plain(lane_tree::lane_tree)),
+        ("repo-delete", Deny, Plain(teardown::repo_delete)),
+        ("disk-wipe", Deny, Plain(teardown::disk_wipe)),
+        ("secret-commit", Deny, Plain(secrets::secret_commit)),
+        ("spawn-unfenced", Deny, Plain(spawn::unfenced)),
+        ("spawn-unguarded", Deny, Plain(spawn::unguarded)),
+        (SPAWN_OVERRIDE, Ask, Plain(spawn::overridden)),
+        (
+            "spawn-allow-list",
+            Deny,
+            Tuned(|s, r| s.spawn_allow_list.judge(r)),
+        ),
+        (POLLING_WAIT, Deny, Plain(polling::polling_wait)),
+        ("outside-rm", Ask, Plain(removal::outside_rm)),
+        ("database-wipe", Ask, Plain(databases::database_wipe)),
+        ("volume-wipe", Ask, Plain(teardown::volume_wipe)),
+        ("cloud-teardown", Ask, Plain(teardown::cloud_teardown)),
+        ("broad-kill", Ask, Plain(kills::broad_kill)),
+        ("secret-print", Ask, Plain(secrets::secret_print)),
+        ("background", Ask, Plain(background::background)),
+        ("bulk-stage", Ask, Plain(worktree::bulk_stage)),
+        (ROOT_POLL, Ask, Tuned(|s, r| s.root_poll.judge(r))),
+    ]
+};
+
+pub fn is_built_in(id: &str) -> bool {
+    [scripts::ID, "too-large"].contains(&id) || BUILT_IN.iter().any(|(name, ..)| *name == id)
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default, remote = "Self")]
 pub struct Settings {
     rules: BTreeMap<String, Mode>,
-    pub ask_timeout: Millis,
+    ask_timeout: Option<Millis>,
     pub scripts: Vec<Script>,
     #[serde(deserialize_with = "crate::blocks::list")]
     pub block: Vec<Block>,
     #[serde(rename = "force-push")]
-    force_push: rules::ForcePush,
+    force_push: ForcePush,
     #[serde(rename = "root-poll")]
-    root_poll: rules::RootPoll,
+    root_poll: RootPoll,
     #[serde(rename = "protected-path")]
-    protected_path: rules::ProtectedPath,
+    protected_path: ProtectedPath,
     #[serde(rename = "spawn-allow-list")]
-    spawn_allow_list: rules::SpawnAllowList,
+    spawn_allow_list: SpawnAllowList,
     /// This table in the file of a project that is not trusted.
     untrusted: serde_json::Value,
     #[serde(skip)]
@@ -37,13 +100,9 @@ pub struct Settings {
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: serde::Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
         let mut settings = Self::deserialize(table)?;
-        let paths = rules::ProtectedPath::deserialize(&settings.untrusted["protected-path"]);
+        let paths = ProtectedPath::deserialize(&settings.untrusted["protected-path"]);
         settings.protected_path.extend(paths.unwrap_or_default());
-        if let Some(taken) = settings
-            .block
-            .iter()
-            .find(|block| settings.is_built_in(block.id()))
-        {
+        if let Some(taken) = settings.block.iter().find(|block| is_built_in(block.id())) {
             let problem = format!(
                 "`{}` is the id of a built-in rule: give your block rule another",
                 taken.id()
@@ -52,7 +111,7 @@ impl<'de> Deserialize<'de> for Settings {
         }
         for asked in settings.untrusted["block"].as_array().into_iter().flatten() {
             match Block::deserialize(asked) {
-                Ok(block) if !settings.is_built_in(block.id()) => {
+                Ok(block) if !is_built_in(block.id()) => {
                     settings.block.push(block.without_reason())
                 }
                 _ => settings.has_unreadable_blocks = true,
@@ -62,73 +121,22 @@ impl<'de> Deserialize<'de> for Settings {
     }
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            rules: BTreeMap::new(),
-            ask_timeout: Millis::minutes(2),
-            scripts: Vec::new(),
-            block: Vec::new(),
-            force_push: rules::ForcePush::default(),
-            root_poll: rules::RootPoll::default(),
-            protected_path: rules::ProtectedPath::default(),
-            spawn_allow_list: rules::SpawnAllowList::default(),
-            untrusted: serde_json::Value::Null,
-            has_unreadable_blocks: false,
-        }
-    }
-}
-
 impl Settings {
-    /// Each rule with its default mode, in the order in which they are asked.
-    fn built_in(&self) -> [(&dyn BuiltIn, Mode); 31] {
-        use Mode::{Ask, Deny};
-        [
-            (&self.force_push, Deny),
-            (&Named("discard-work", worktree::discard_work), Deny),
-            (&Named("delete-branch", worktree::delete_branch), Deny),
-            (&Named("recursive-rm", removal::recursive_rm), Deny),
-            (&Named("empty-variable", removal::empty_variable), Deny),
-            (&rules::SelfProtection, Deny),
-            (&self.protected_path, Deny),
-            (&rules::LanePush, Deny),
-            (&rules::LaneSecret, Deny),
-            (&rules::LaneRelease, Deny),
-            (&rules::LaneMerge, Deny),
-            (&rules::LaneWorkflow, Deny),
-            (&rules::LaneGhApi, Deny),
-            (&Named("lane-tree", rules::lane_tree::lane_tree), Deny),
-            (&Named("repo-delete", teardown::repo_delete), Deny),
-            (&Named("disk-wipe", teardown::disk_wipe), Deny),
-            (&Named("secret-commit", secrets::secret_commit), Deny),
-            (&rules::SpawnUnfenced, Deny),
-            (&rules::SpawnUnguarded, Deny),
-            (&rules::SpawnOverride, Ask),
-            (&self.spawn_allow_list, Deny),
-            (&rules::PollingWait, Deny),
-            (&Named("outside-rm", removal::outside_rm), Ask),
-            (&Named("database-wipe", databases::database_wipe), Ask),
-            (&Named("volume-wipe", teardown::volume_wipe), Ask),
-            (&Named("cloud-teardown", teardown::cloud_teardown), Ask),
-            (&Named("broad-kill", kills::broad_kill), Ask),
-            (&Named("secret-print", secrets::secret_print), Ask),
-            (&rules::Background, Ask),
-            (&Named("bulk-stage", worktree::bulk_stage), Ask),
-            (&self.root_poll, Ask),
-        ]
+    pub fn ask_timeout(&self) -> Millis {
+        self.ask_timeout.unwrap_or(Millis::minutes(2))
     }
 
     /// Those of the built-in rules, then of the block rules.
     pub fn findings(&self, reading: &Reading) -> impl Iterator<Item = Finding> {
-        let rules = self.built_in().into_iter();
-        let blocks = self.block.iter();
-        rules
-            .filter_map(|(rule, mode)| self.finding(rule.id(), mode, || rule.objection(reading)))
-            .chain(
-                blocks.filter_map(|block| {
-                    self.finding(block.id(), Mode::Deny, || block.judge(reading))
-                }),
-            )
+        let of_rules = BUILT_IN.iter().filter_map(move |(id, mode, judge)| {
+            self.finding(id, *mode, || match judge {
+                Judge::Plain(judge) => judge(reading),
+                Judge::Tuned(judge) => judge(self, reading),
+            })
+        });
+        let of_block =
+            move |block: &Block| self.finding(block.id(), Mode::Deny, || block.judge(reading));
+        of_rules.chain(self.block.iter().filter_map(of_block))
     }
 
     /// Asks a rule, unless it is off.
@@ -154,11 +162,6 @@ impl Settings {
     pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
         let ids = self.rules.keys();
         let is_block = |id: &str| self.block.iter().any(|block| block.id() == id);
-        ids.filter(move |id| !self.is_built_in(id) && !components.contains(id) && !is_block(id))
-    }
-
-    pub fn is_built_in(&self, id: &str) -> bool {
-        [scripts::ID, "too-large"].contains(&id)
-            || self.built_in().iter().any(|(rule, _)| rule.id() == id)
+        ids.filter(move |id| !is_built_in(id) && !components.contains(id) && !is_block(id))
     }
 }

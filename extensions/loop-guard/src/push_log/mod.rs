@@ -12,7 +12,7 @@ use rule_sdk::{Command, Role, ShellMode, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::rules::Push;
+use crate::rules::push::Push;
 use repository::{Refs, Repository};
 use shell::paths::git_folder;
 use shell::words::{is_dynamic, listed};

@@ -1,40 +1,34 @@
 //! Files and folders that must stay as they are.
 
 use glob::Pattern;
-use rule_sdk::{Change, Command, Folders, Role, Rule, Subject, Word};
+use rule_sdk::{Change, Command, Folders, Role, Subject, Word};
 use serde::Deserialize;
 
 use super::{local, shown};
+use crate::subject::Reading;
 use shell::paths::{self, Relation, can_name, components};
 use shell::programs;
 use shell::words::{excerpt, is_dynamic, is_name, listed, literal};
 
-#[derive(Deserialize)]
-pub struct SelfProtection;
-
-impl Rule for SelfProtection {
-    const NAME: &'static str = "self-protection";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let folders = &subject.folders;
-        let touches = |change: &&Change| {
-            let mut own = folders.wiring.iter().chain([&folders.pack]);
-            own.any(|path| match paths::relation(&change.path, path) {
-                Relation::Same | Relation::Inside => true,
-                Relation::Contains => change.recursive,
-                Relation::Apart => false,
-            }) || is_pack_under_variable(&change.path)
-                || components(&change.path.text).last() == Some(".loop-pack.toml")
-        };
-        let what = match subject.changes.iter().find(touches) {
-            Some(change) => format!("Changing `{}`", excerpt(&change.path.text)),
-            None => shown(local(subject).find(|command| changes_the_pack(command))?),
-        };
-        Some(format!(
-            "{what} would alter the guard that this conversation runs under, which is for the user alone. \
-             Carry on without it, or tell the user what you need."
-        ))
-    }
+pub fn self_protection(reading: &Reading) -> Option<String> {
+    let folders = &reading.folders;
+    let touches = |change: &&Change| {
+        let mut own = folders.wiring.iter().chain([&folders.pack]);
+        own.any(|path| match paths::relation(&change.path, path) {
+            Relation::Same | Relation::Inside => true,
+            Relation::Contains => change.recursive,
+            Relation::Apart => false,
+        }) || is_pack_under_variable(&change.path)
+            || components(&change.path.text).last() == Some(".loop-pack.toml")
+    };
+    let what = match reading.changes.iter().find(touches) {
+        Some(change) => format!("Changing `{}`", excerpt(&change.path.text)),
+        None => shown(local(reading).find(|command| changes_the_pack(command))?),
+    };
+    Some(format!(
+        "{what} would alter the guard that this conversation runs under, which is for the user alone. \
+         Carry on without it, or tell the user what you need."
+    ))
 }
 
 /// As in `$SOME_HOME/loop-pack/config.toml`, where the environment supplies the harness's folder.
@@ -103,12 +97,8 @@ impl ProtectedPath {
         self.root.extend(more.root);
         self.lane.extend(more.lane);
     }
-}
 
-impl Rule for ProtectedPath {
-    const NAME: &'static str = "protected-path";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
+    pub fn judge(&self, subject: &Subject) -> Option<String> {
         let of_role = if subject.role == Role::Root {
             &self.root
         } else {

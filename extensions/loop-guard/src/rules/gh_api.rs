@@ -1,27 +1,17 @@
 //! `gh api` calls that change something.
 
-use rule_sdk::{Command, CommandExt, Rule, Subject};
-use serde::Deserialize;
+use rule_sdk::{Command, CommandExt};
 
 use super::lanes::root_only;
+use crate::subject::Reading;
 use shell::programs;
 use shell::words::listed;
 
 const FIELDS: &str = "-f -F --field --raw-field";
 
-#[derive(Deserialize)]
-pub struct LaneGhApi;
-
-impl Rule for LaneGhApi {
-    const NAME: &'static str = "lane-gh-api";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        root_only(
-            subject,
-            "changes something through the API (to read with fields, add `-X GET`)",
-            mutates,
-        )
-    }
+pub fn lane_gh_api(reading: &Reading) -> Option<String> {
+    let deed = "changes something through the API (to read with fields, add `-X GET`)";
+    root_only(reading, deed, mutates)
 }
 
 fn mutates(command: &Command) -> bool {

@@ -1,9 +1,10 @@
 //! What only the root may do, because the world outside sees it.
 
-use rule_sdk::{Arguments, Command, Git, Role, Rule, Subject};
-use serde::Deserialize;
+use rule_sdk::{Arguments, Command, Git, Role, Subject};
 
-use super::{Push, shown};
+use super::push::Push;
+use super::shown;
+use crate::subject::Reading;
 use shell::programs::{self, Deed, Does};
 use shell::words::listed;
 
@@ -76,40 +77,25 @@ pub fn root_only(subject: &Subject, deed: &str, test: impl Fn(&Command) -> bool)
     ))
 }
 
-macro_rules! lane_rule {
-    ($rule:ident, $name:literal, $deed:literal, $test:expr) => {
-        #[derive(Deserialize)]
-        pub struct $rule;
-
-        impl Rule for $rule {
-            const NAME: &'static str = $name;
-
-            fn judge(&self, subject: &Subject) -> Option<String> {
-                root_only(subject, $deed, $test)
-            }
-        }
-    };
+pub fn lane_push(reading: &Reading) -> Option<String> {
+    root_only(reading, "pushes", pushes)
 }
 
-lane_rule!(LanePush, "lane-push", "pushes", pushes);
-lane_rule!(
-    LaneSecret,
-    "lane-secret",
-    "changes a secret or credential",
-    |c| performs(c, Deed::Secret)
-);
-lane_rule!(
-    LaneRelease,
-    "lane-release",
-    "publishes or changes a release",
-    releases
-);
-lane_rule!(LaneMerge, "lane-merge", "merges a pull request", |c| {
-    performs(c, Deed::Merge)
-});
-lane_rule!(
-    LaneWorkflow,
-    "lane-workflow",
-    "starts or switches a workflow",
-    |c| performs(c, Deed::Workflow)
-);
+pub fn lane_secret(reading: &Reading) -> Option<String> {
+    let changes = |command: &Command| performs(command, Deed::Secret);
+    root_only(reading, "changes a secret or credential", changes)
+}
+
+pub fn lane_release(reading: &Reading) -> Option<String> {
+    root_only(reading, "publishes or changes a release", releases)
+}
+
+pub fn lane_merge(reading: &Reading) -> Option<String> {
+    let merges = |command: &Command| performs(command, Deed::Merge);
+    root_only(reading, "merges a pull request", merges)
+}
+
+pub fn lane_workflow(reading: &Reading) -> Option<String> {
+    let starts = |command: &Command| performs(command, Deed::Workflow);
+    root_only(reading, "starts or switches a workflow", starts)
+}

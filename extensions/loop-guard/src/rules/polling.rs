@@ -1,11 +1,15 @@
 //! Waiting that costs model requests, or keeps the root from its wakes.
 
-use rule_sdk::{Action, Command, Job, Millis, Role, Rule, Runs, ShellMode, Subject};
+use rule_sdk::{Action, Command, Job, Millis, Role, Runs, ShellMode, Subject};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::subject::Reading;
 use shell::programs::{self, Does};
 use shell::words::sleep_s;
+
+pub const ROOT_POLL: &str = "root-poll";
+pub const POLLING_WAIT: &str = "polling-wait";
 
 /// A list of unknown length is taken to have this many items, so that a pause of a second or two
 /// between them passes for pacing and a longer one for polling.
@@ -28,15 +32,7 @@ impl Default for RootPoll {
 }
 
 impl RootPoll {
-    pub fn never_ends(command: &Command) -> bool {
-        own_wait_s(command) == f64::MAX
-    }
-}
-
-impl Rule for RootPoll {
-    const NAME: &'static str = "root-poll";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
+    pub fn judge(&self, subject: &Subject) -> Option<String> {
         let Action::Shell(shell) = &subject.call.action else {
             return None;
         };
@@ -98,6 +94,10 @@ fn total_wait_s(commands: &[Command]) -> f64 {
     in_turn[commands.len()].max(longest_job[commands.len()])
 }
 
+pub fn never_ends(command: &Command) -> bool {
+    own_wait_s(command) == f64::MAX
+}
+
 fn own_wait_s(command: &Command) -> f64 {
     let endless = match command.program.as_str() {
         "sleep" | "gsleep" => return sleep_s(&command.argv[1..]),
@@ -115,21 +115,14 @@ fn follows_output(command: &Command) -> bool {
     programs::does(command, Does::Follows)
 }
 
-#[derive(Deserialize)]
-pub struct PollingWait;
-
-impl Rule for PollingWait {
-    const NAME: &'static str = "polling-wait";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let instead = match subject.role {
-            Role::Root => {
-                "End your turn: you are woken when a lane returns, and watch_start or wake_at can wait for anything else"
-            }
-            Role::Lane => "Use watch_process, which waits for a command in one call",
-        };
-        let name = &subject.call.name;
-        (subject.call.action == Action::PollingWait)
-            .then(|| format!("`{name}` waits by making you ask again and again. {instead}."))
-    }
+pub fn polling_wait(reading: &Reading) -> Option<String> {
+    let instead = match reading.role {
+        Role::Root => {
+            "End your turn: you are woken when a lane returns, and watch_start or wake_at can wait for anything else"
+        }
+        Role::Lane => "Use watch_process, which waits for a command in one call",
+    };
+    let name = &reading.call.name;
+    (reading.call.action == Action::PollingWait)
+        .then(|| format!("`{name}` waits by making you ask again and again. {instead}."))
 }

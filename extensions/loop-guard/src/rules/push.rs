@@ -3,7 +3,7 @@
 use rule_sdk::{Arguments, Certainty, Command, Git, Role, Word};
 use serde::Deserialize;
 
-use super::{BuiltIn, shown};
+use super::shown;
 use crate::pattern::is_one_of;
 use crate::step::Step;
 use crate::subject::Reading;
@@ -77,12 +77,8 @@ pub struct ForcePush {
     allow_lease: bool,
 }
 
-impl BuiltIn for ForcePush {
-    fn id(&self) -> &'static str {
-        "force-push"
-    }
-
-    fn objection(&self, reading: &Reading) -> Option<String> {
+impl ForcePush {
+    pub fn judge(&self, reading: &Reading) -> Option<String> {
         let destroys = |step: &Step| {
             Push::of(step).is_some_and(|push| {
                 let is_leased = push.arguments.has("--force-with-lease");

@@ -1,10 +1,13 @@
 //! Lanes start only as the user set them up, and only inside the fence.
 
 use glob::Pattern;
-use rule_sdk::{Action, Rule, SpawnAction, Subject};
+use rule_sdk::{Action, SpawnAction, Subject};
 use serde::Deserialize;
 
+use crate::subject::Reading;
 use shell::words::excerpt;
+
+pub const SPAWN_OVERRIDE: &str = "spawn-override";
 
 fn spawn(subject: &Subject) -> Option<&SpawnAction> {
     match &subject.call.action {
@@ -17,47 +20,26 @@ fn some_of(names: &[String]) -> Option<String> {
     (!names.is_empty()).then(|| format!("`{}`", excerpt(&names.join("`, `"))))
 }
 
-#[derive(Deserialize)]
-pub struct SpawnUnfenced;
-
-impl Rule for SpawnUnfenced {
-    const NAME: &'static str = "spawn-unfenced";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let cause = spawn(subject)?.unfenced.as_ref()?.trim_end_matches('.');
-        Some(format!(
-            "The new lane would run unguarded: {cause}. Do the work yourself, and tell the user."
-        ))
-    }
+pub fn unfenced(reading: &Reading) -> Option<String> {
+    let cause = spawn(reading)?.unfenced.as_ref()?.trim_end_matches('.');
+    Some(format!(
+        "The new lane would run unguarded: {cause}. Do the work yourself, and tell the user."
+    ))
 }
 
-#[derive(Deserialize)]
-pub struct SpawnUnguarded;
-
-impl Rule for SpawnUnguarded {
-    const NAME: &'static str = "spawn-unguarded";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let routes = some_of(&spawn(subject)?.unguarded_routes)?;
-        Some(format!(
-            "{routes} would run commands where the guard cannot see them. Start the lane with just an agent \
-             and a task, and put any commands in the task."
-        ))
-    }
+pub fn unguarded(reading: &Reading) -> Option<String> {
+    let routes = some_of(&spawn(reading)?.unguarded_routes)?;
+    Some(format!(
+        "{routes} would run commands where the guard cannot see them. Start the lane with just an agent \
+         and a task, and put any commands in the task."
+    ))
 }
 
-#[derive(Deserialize)]
-pub struct SpawnOverride;
-
-impl Rule for SpawnOverride {
-    const NAME: &'static str = "spawn-override";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
-        let overrides = some_of(&spawn(subject)?.overrides)?;
-        Some(format!(
-            "A lane's model, thinking level and deadline come from its agent's definition. Call again without {overrides}."
-        ))
-    }
+pub fn overridden(reading: &Reading) -> Option<String> {
+    let overrides = some_of(&spawn(reading)?.overrides)?;
+    Some(format!(
+        "A lane's model, thinking level and deadline come from its agent's definition. Call again without {overrides}."
+    ))
 }
 
 /// Names or globs. An absent list allows anything.
@@ -68,10 +50,8 @@ pub struct SpawnAllowList {
     models: Option<Vec<String>>,
 }
 
-impl Rule for SpawnAllowList {
-    const NAME: &'static str = "spawn-allow-list";
-
-    fn judge(&self, subject: &Subject) -> Option<String> {
+impl SpawnAllowList {
+    pub fn judge(&self, subject: &Subject) -> Option<String> {
         let spawn = spawn(subject)?;
         let lists = [
             ("agent", &spawn.agents, &self.agents),
