@@ -3,7 +3,7 @@
 use rule_sdk::{Action, Command, Subject, Word};
 use serde::Deserialize;
 use shell::paths::base_name;
-use shell::words::listed;
+use shell::words::{listed, unversioned};
 
 use crate::pattern::{Invocation, is_one_of, tools};
 use crate::rules::shown;
@@ -119,8 +119,7 @@ impl Block {
 
     pub fn judge(&self, subject: &Subject) -> Option<String> {
         let fits = |(program, words): (&str, _)| {
-            let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            [program, unversioned]
+            [program, unversioned(program)]
                 .iter()
                 .any(|name| is_one_of(&self.command.program, name))
                 && {

@@ -8,7 +8,7 @@
 use rule_sdk::{Command, Word};
 use shell::paths::base_name;
 use shell::programs::{self, Does};
-use shell::words::listed;
+use shell::words::{listed, unversioned};
 
 /// Options that have no value in any tool that a pattern is likely to name.
 const SWITCHES: &str =
@@ -58,7 +58,7 @@ pub fn tools(command: &Command) -> impl Iterator<Item = (&str, &[Word])> {
         command.argv.get(1..).unwrap_or_default(),
     );
     let tools = std::iter::successors(Some(own), |&(program, mut words)| {
-        let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let name = unversioned(program);
         let runner = programs::rows(name, |row| row.does == Does::RunsTools).next()?;
         let mut is_value = false;
         while let [word, rest @ ..] = words {
@@ -80,32 +80,20 @@ pub fn tools(command: &Command) -> impl Iterator<Item = (&str, &[Word])> {
 
 impl<'a> Invocation<'a> {
     pub fn new(words: &'a [Word]) -> Self {
-        let (mut tokens, mut after) = (Vec::new(), None);
-        for text in words
-            .iter()
-            .map(|word| word.text.as_str())
-            .filter(|text| *text != "--")
-        {
-            match (
-                text.len() > 1 && text.starts_with('-'),
-                text.split_once('='),
-            ) {
-                (true, Some((of, text @ "false"))) => {
-                    tokens.push(Token::Value { of, text });
-                    after = None;
+        let (mut tokens, mut last_option) = (Vec::new(), None);
+        let texts = words.iter().map(|word| word.text.as_str());
+        for text in texts.filter(|text| *text != "--") {
+            let after = last_option.take();
+            match text.split_once('=') {
+                _ if text == "-" || !text.starts_with('-') => {
+                    tokens.push(Token::Operand { after, text })
                 }
-                (true, Some((of, text))) => {
-                    tokens.extend([Token::Option(of), Token::Value { of, text }]);
-                    after = None;
-                }
-                (true, None) => {
+                Some((of, text @ "false")) => tokens.push(Token::Value { of, text }),
+                Some((of, text)) => tokens.extend([Token::Option(of), Token::Value { of, text }]),
+                None => {
                     tokens.push(Token::Option(text));
-                    after = Some(text);
+                    last_option = Some(text);
                 }
-                (false, _) => tokens.push(Token::Operand {
-                    after: after.take(),
-                    text,
-                }),
             }
         }
         Self { tokens }
@@ -215,13 +203,9 @@ fn matches(wanted: &str, text: &str) -> bool {
     let between = text
         .strip_prefix(start)
         .and_then(|rest| rest.strip_suffix(end));
-    let find = |rest: &'_ str, piece: &str| Some(rest.len() - rest.find(piece)? - piece.len());
-    between.is_some_and(|between| {
+    let left = between.and_then(|between| {
         let mut pieces = middle.split('*');
-        pieces
-            .try_fold(between.len(), |left, piece| {
-                find(&between[between.len() - left..], piece)
-            })
-            .is_some()
-    })
+        pieces.try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
+    });
+    left.is_some()
 }

@@ -30,11 +30,6 @@ impl Reading {
             index,
         })
     }
-
-    /// Those that run one of these programs.
-    pub fn steps_of(&self, programs: &'static str) -> impl Iterator<Item = Step<'_>> {
-        self.steps().filter(|step| listed(programs, &step.program))
-    }
 }
 
 impl Deref for Step<'_> {
@@ -149,10 +144,9 @@ fn is_scratch(path: &Word, folders: &Folders) -> bool {
         return (text.starts_with("$(mktemp") || is_below("$TMPDIR/") || is_below("${TMPDIR}/"))
             && components(text).all(|part| part != "..");
     }
-    let is_temporary = |path: &Word, top: &str| {
-        paths::relation(path, top) == Relation::Inside && text.starts_with(top)
-    };
-    TEMPORARY.iter().any(|top| is_temporary(path, top))
+    let is_in =
+        |top: &&str| paths::relation(path, top) == Relation::Inside && text.starts_with(top);
+    TEMPORARY.iter().any(is_in)
         && [&folders.work, &folders.user].iter().all(|own| {
             // An agent that works in `/`, or in `/tmp` itself, does not own all that is there.
             components(own).count() < 2 || paths::relation(path, own) == Relation::Apart

@@ -26,23 +26,10 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn changes_nothing(self) -> bool {
-        let Subject {
-            call,
-            commands,
-            parsed,
-            ..
-        } = self.subject;
-        let text = Flattened {
-            commands,
-            parsed,
-            situations: self.situations,
-            assured: self.assured,
-        };
-        if self.has_text {
-            effects::changes_nothing(&text)
-        } else {
-            call.from_pack
+    pub fn changes_nothing(&self) -> bool {
+        match self.has_text {
+            true => self.parsed && effects::changes_nothing(&self.commands),
+            false => self.call.from_pack,
         }
     }
 }

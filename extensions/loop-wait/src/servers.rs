@@ -2,7 +2,7 @@
 
 use kit::text::has_phrase;
 use rule_sdk::Command;
-use shell::words::listed;
+use shell::words::{any_listed, listed};
 
 const PROGRAMS: &str = "serve http-server http.server live-server nodemon uvicorn gunicorn hypercorn \
     puma redis-server mongod postgres mysqld nginx caddy ngrok jupyter-lab tensorboard \
@@ -30,12 +30,9 @@ pub fn is_started_by(command: &str, home: &str) -> bool {
 }
 
 fn serves(command: &Command) -> bool {
-    let words = Vec::from_iter(command.argv.iter().map(|word| word.text.as_str()));
-    let has = |options| words.iter().any(|word| listed(options, word));
-    let operands = words.iter().skip(1).filter(|word| !word.starts_with('-'));
-    let verb = operands
-        .copied()
-        .find(|word| !listed("run manage.py compose", word));
+    let has = |options| any_listed(options, &command.argv);
+    let mut words = command.argv.iter().skip(1).map(|word| word.text.as_str());
+    let verb = words.find(|word| !word.starts_with('-') && !listed("run manage.py compose", word));
     match (command.program.as_str(), verb.unwrap_or_default()) {
         ("vite", "") => true,
         ("docker" | "docker-compose" | "podman", "up") => {

@@ -1,8 +1,6 @@
 //! Commands that change the shell's state, or whose output the text spells out.
 
-use std::rc::Rc;
-
-use rule_sdk::{Assignment, Git, Syntax, Word};
+use rule_sdk::{Git, Syntax, Word};
 
 use super::expand::{Fields, Quoting};
 use super::jobs::Detachment;
@@ -10,7 +8,7 @@ use super::limits::Within;
 use super::output::{self, Output, passed_on};
 use super::{Flattener, Scope};
 use crate::programs::{self, Does};
-use crate::words::{dynamic, is_name, join, listed, literal, sleep_s};
+use crate::words::{any_listed, assignment, dynamic, is_name, join, listed, literal, sleep_s};
 
 impl Flattener {
     /// `None` for any other program.
@@ -100,19 +98,15 @@ impl Flattener {
             "cd" | "pushd" | "popd" => match parse("").operands.first() {
                 Some(path) if path.text != "-" => scope.cd(path),
                 None if program == "cd" => {
-                    let home = scope.get("HOME").and_then(|home| home.first().cloned());
-                    scope.change_folder(&home.unwrap_or_else(|| dynamic("$HOME")));
+                    scope.change_folder(&scope.first("HOME").unwrap_or_else(|| dynamic("$HOME")));
                 }
                 _ => scope.go_back(),
             },
             "export" => {
                 for word in parse("").operands {
                     let name = word.text.split('=').next().unwrap_or("");
-                    if let Some(value) = scope.get(name).and_then(|value| value.first().cloned()) {
-                        scope.export(Assignment {
-                            name: name.into(),
-                            value,
-                        });
+                    if let Some(value) = scope.first(name) {
+                        scope.export(assignment(name, value));
                     }
                 }
             }
@@ -128,10 +122,7 @@ impl Flattener {
                     arguments.has("-e") || arguments.value("-o") == Some("errexit");
                 scope.stops_on_failure &= arguments.operand(0) != Some("+e");
                 if arguments.dashes.is_some() {
-                    scope.set(
-                        "@",
-                        arguments.operands.into_iter().cloned().collect::<Vec<_>>(),
-                    );
+                    scope.set("@", Vec::from_iter(arguments.operands.into_iter().cloned()));
                 }
             }
             "shift" => {
@@ -139,7 +130,7 @@ impl Flattener {
                 let rest = scope
                     .get("@")
                     .and_then(|all| Some(all.get(count?..)?.to_vec()));
-                scope.variables.put("@", &[rest.map(Rc::new)]);
+                scope.set("@", rest);
             }
             "alias" => {
                 let definitions = words.iter().filter_map(|word| word.text.split_once('='));
@@ -195,7 +186,7 @@ impl Flattener {
     /// What a program leaves behind that later commands in the same text depend on.
     pub(super) fn note_effects(&mut self, index: usize) {
         let command = &self.commands[index];
-        let has_word = |names| command.argv.iter().any(|word| listed(names, &word.text));
+        let has_word = |names| any_listed(names, &command.argv);
         match command.program.as_str() {
             "tmux" if has_word("kill-session kill-server kill-window") => self.jobs.end_sessions(),
             "screen" if has_word("-X") && has_word("quit kill") => self.jobs.end_sessions(),

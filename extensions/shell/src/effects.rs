@@ -17,7 +17,7 @@ const STATUS_PAGES: &str = "health status ready live ping progress metrics versi
 
 /// `checks` are the starts of commands that the user vouches for.
 pub fn of(text: &Flattened, checks: &[String]) -> Effect {
-    let effects = (0..text.commands.len()).map(|index| of_command(text, index, checks));
+    let effects = (0..text.commands.len()).map(|index| of_command(&text.commands, index, checks));
     let greatest = effects.max().unwrap_or(Effect::Idle);
     match text.parsed {
         true => greatest,
@@ -25,14 +25,13 @@ pub fn of(text: &Flattened, checks: &[String]) -> Effect {
     }
 }
 
-/// Whether it is certain that no file changes.
-pub fn changes_nothing(text: &Flattened) -> bool {
-    text.parsed
-        && (0..text.commands.len()).all(|index| of_command(text, index, &[]) <= Effect::AsksRemote)
+/// Whether it is certain that these commands change no file.
+pub fn changes_nothing(commands: &[Command]) -> bool {
+    (0..commands.len()).all(|index| of_command(commands, index, &[]) <= Effect::AsksRemote)
 }
 
-pub fn of_command(text: &Flattened, index: usize, checks: &[String]) -> Effect {
-    let command = &text.commands[index];
+pub fn of_command(commands: &[Command], index: usize, checks: &[String]) -> Effect {
+    let command = &commands[index];
     let mut written = command.redirections.iter();
     if written.any(|to| to.access != Access::Read && to.target.text != "/dev/null") {
         return Effect::Writes;
@@ -40,7 +39,7 @@ pub fn of_command(text: &Flattened, index: usize, checks: &[String]) -> Effect {
     if command.job != Job::Foreground || is_steered(command) || opens_a_device(command) {
         return Effect::Unknown;
     }
-    let runs_others = || text.commands.iter().any(|c| c.parent == Some(index as u32));
+    let runs_others = || commands.iter().any(|c| c.parent == Some(index as u32));
     let effect = match command.argv.first() {
         None => Effect::Idle,
         Some(name) if is_dynamic(name) => Effect::Unknown,

@@ -199,16 +199,19 @@ impl Flattener {
                 let first = self.commands.len();
                 let output = self.substitution(inside(2, ")"), scope)?;
                 let path = format!("/dev/fd/{}", 63 + self.files.len());
-                self.divert(
-                    first..self.commands.len(),
-                    &Outlet::Captured(path.as_str().into()),
-                );
+                self.capture(first, &path);
                 fields.push(&path, Certainty::Literal);
                 self.files.insert(path, output.known.text);
             }
             _ => fields.push(unit, Certainty::Literal),
         }
         Ok(unit.len())
+    }
+
+    /// The output of the commands from `first` on goes to the words that hold `spelling`.
+    fn capture(&mut self, first: usize, spelling: &str) {
+        let writers = first..self.commands.len();
+        self.divert(writers, Outlet::Captured(spelling.into()));
     }
 
     pub(super) fn substitution(&mut self, script: &str, scope: &Scope) -> Within<Output> {
@@ -224,10 +227,7 @@ impl Flattener {
     ) -> Within<()> {
         let (first, spelling) = (self.commands.len(), format!("$({script})"));
         let output = self.substitution(script, scope)?;
-        self.divert(
-            first..self.commands.len(),
-            &Outlet::Captured(spelling.as_str().into()),
-        );
+        self.capture(first, &spelling);
         if output.complete || output.known.text.starts_with('-') && self.takes_optional() {
             let text = output.known.text.trim_end_matches('\n');
             fields.push_value(&word(text, output.known.certainty), quoting);

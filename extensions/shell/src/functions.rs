@@ -49,9 +49,7 @@ impl Flattener {
         let (body, first) = (function.body.clone(), self.commands.len());
         let output = self.with_locals(scope, |this, scope| {
             scope.make_local("@");
-            scope
-                .variables
-                .put("@", &[arguments.map(|words| Rc::new(words.to_vec()))]);
+            scope.set("@", arguments.map(<[Word]>::to_vec));
             let exits = this.early_exits.len();
             let output = this.walk(&body, scope)?;
             this.join_early_exits(exits, scope);

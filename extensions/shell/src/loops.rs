@@ -3,8 +3,6 @@
 //! A short list is unrolled. Any other loop is walked once, and a counter's movement in that pass
 //! says how many passes it needs to reach the limit it is compared with.
 
-use std::rc::Rc;
-
 use rable::{ListOperator, Node, NodeKind};
 use rule_sdk::{Command, Runs, Word};
 
@@ -264,9 +262,7 @@ impl Flattener {
         let mut output = Output::unknown();
         let mut walk = |this: &mut Self, item: Option<&Word>, runs, scope: &mut Scope| {
             let pass = |this: &mut Self, scope: &mut Scope| {
-                scope
-                    .variables
-                    .put(name, &[item.map(|item| Rc::new(vec![item.clone()]))]);
+                scope.set(name, item.map(|item| vec![item.clone()]));
                 this.walk(body, scope)
             };
             let (first, mut before) = (this.commands.len(), scope.variables.clone());

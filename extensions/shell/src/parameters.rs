@@ -6,7 +6,7 @@ use super::expand::{Fields, Quoting};
 use super::extent::unit_length;
 use super::limits::{WORD_WORK, Within};
 use super::{Flattener, Scope};
-use crate::words::{dynamic, is_name, listed, literal};
+use crate::words::{assignment, dynamic, is_name, listed, literal};
 
 fn name_length(text: &str) -> usize {
     let in_name = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_';
@@ -160,15 +160,12 @@ impl Flattener {
         } else {
             scope.set(name, values);
         }
-        let assignment = Assignment {
-            name: name.into(),
-            value,
-        };
+        let given = assignment(name, value);
         // These are always in the environment, so a new value reaches programs without `export`.
         if listed("PATH HOME", name) {
-            scope.export(assignment.clone());
+            scope.export(given.clone());
         }
-        Ok(Some(assignment))
+        Ok(Some(given))
     }
 }
 

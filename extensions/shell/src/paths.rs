@@ -92,6 +92,15 @@ pub enum Relation {
     Apart,
 }
 
+/// Whether a change to `path` alters the absolute path `other`, or something in it.
+pub fn touches(path: &Word, recursive: bool, other: &str) -> bool {
+    match relation(path, other) {
+        Relation::Same | Relation::Inside => true,
+        Relation::Contains => recursive,
+        Relation::Apart => false,
+    }
+}
+
 /// How `path` lies with respect to the absolute path `other`.
 pub fn relation(path: &Word, other: &str) -> Relation {
     if !path.text.starts_with('/') {

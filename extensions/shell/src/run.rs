@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rule_sdk::{Access, Assignment, Command, Job, Redirection, Runs, Word};
 
-use super::launch::{self, Launch, Payload};
+use super::launch::{self, Launch, Payload, Source};
 use super::limits::{Limit, MAX_COMMANDS, OPTION_WORK, WORD_WORK, Within};
 use super::output::Output;
 use super::{Flattener, Scope, filters, inline_code};
@@ -153,8 +153,7 @@ impl Flattener {
                 if launch.remote {
                     (scope.remote, scope.folder) = (true, None);
                     // Where `ssh` begins. Nothing asks about the folder in a container.
-                    let home = scope.get("HOME").and_then(|home| home.first().cloned());
-                    scope.place = home.map(Place::at).unwrap_or_default();
+                    scope.place = scope.first("HOME").map(Place::at).unwrap_or_default();
                 }
                 for folder in &launch.folders {
                     scope.change_folder(folder);
@@ -181,37 +180,25 @@ impl Flattener {
                 if !takes_input {
                     scope.input = None;
                 }
-                let input = call.input.clone().filter(|_| takes_input);
-                self.run(
-                    &Call {
-                        argv,
-                        input,
-                        ..Call::default()
-                    },
-                    scope,
-                )
+                let inner = Call {
+                    argv,
+                    input: call.input.clone().filter(|_| takes_input),
+                    ..Call::default()
+                };
+                self.run(&inner, scope)
             }
-            Payload::File {
-                path,
-                language,
-                arguments,
-            } => match self.read_file(&path, scope)? {
-                Some(text) => self.payload(
-                    Payload::Code {
-                        text,
-                        language,
-                        arguments,
-                    },
-                    call,
-                    scope,
-                ),
-                None => Ok(Output::unknown()),
-            },
             Payload::Code {
-                text,
+                source,
                 language,
                 arguments,
             } => {
+                let text = match source {
+                    Source::Text(text) => text,
+                    Source::File(path) => match self.read_file(&path, scope)? {
+                        Some(text) => text,
+                        None => return Ok(Output::unknown()),
+                    },
+                };
                 // Text that is being run is no longer there to be read.
                 scope.input.take_if(|input| **input == text);
                 if language == launch::Language::Shell {
@@ -245,10 +232,8 @@ impl Flattener {
             let mut reading = scope.clone();
             reading.input = Some(output.known.text.into());
             let output = self.substitution(script, &reading)?;
-            self.divert(
-                writers.clone(),
-                &Outlet::Piped(writers.end..self.commands.len()),
-            );
+            let readers = writers.end..self.commands.len();
+            self.divert(writers, Outlet::Piped(readers));
             return Ok(output);
         }
         let Some(Redirection { access, target }) =
@@ -257,7 +242,7 @@ impl Flattener {
             return Ok(output);
         };
         if !listed("/dev/stdout /dev/stderr /dev/tty", &target.text) {
-            self.divert(writers, &Outlet::File);
+            self.divert(writers, Outlet::File);
         }
         self.write_file(target, &output.known.text, *access == Access::Append, scope);
         Ok(Output::none())

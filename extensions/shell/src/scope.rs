@@ -42,11 +42,7 @@ pub struct Scope {
 impl Scope {
     pub fn new(folder: Option<String>, home: &str) -> Self {
         let mut scope = Self {
-            place: folder
-                .as_ref()
-                .map(literal)
-                .map(Place::at)
-                .unwrap_or_default(),
+            place: Place::of(folder.as_deref()),
             folder: folder.map(Rc::from),
             copies: 1,
             ..Self::default()
@@ -71,6 +67,11 @@ impl Scope {
         }
     }
 
+    /// What `$name` gives.
+    pub fn first(&self, name: &str) -> Option<Word> {
+        self.get(name)?.first().cloned()
+    }
+
     pub fn number(&self, name: &str) -> Option<i64> {
         number(&self.variables.all(name)[0])
     }
@@ -80,8 +81,9 @@ impl Scope {
         self.variables.all(name).iter().filter_map(number).max()
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<Rc<Vec<Word>>>) {
-        self.variables.put(name, &[Some(value.into())]);
+    /// `None` is a value that the text does not show.
+    pub fn set(&mut self, name: &str, value: impl Into<Option<Vec<Word>>>) {
+        self.variables.put(name, &[value.into().map(Rc::new)]);
     }
 
     pub fn make_local(&mut self, name: &str) {
@@ -124,8 +126,7 @@ impl Scope {
 
     pub fn go_back(&mut self) {
         self.folder = self.earlier_folder.take();
-        let folder = self.folder.as_deref().map(literal);
-        self.place = folder.map(Place::at).unwrap_or_default();
+        self.place = Place::of(self.folder.as_deref());
     }
 
     /// For a command that runs only if the one before it has worked. Returns the place otherwise.

@@ -9,7 +9,7 @@ use rule_sdk::Word;
 
 use super::Flattener;
 use crate::paths;
-use crate::words::{dynamic, listed, variables};
+use crate::words::{dynamic, listed, literal, variables};
 
 pub struct Situation {
     pub place: Place,
@@ -72,6 +72,10 @@ impl Place {
         }
     }
 
+    pub fn of(folder: Option<&str>) -> Self {
+        folder.map(literal).map(Self::at).unwrap_or_default()
+    }
+
     /// After a change of folder that is known to have worked.
     pub fn entered(&self, path: &Word) -> Self {
         let enter = |from: &Rc<Word>| Rc::new(paths::within(from, path));
@@ -92,8 +96,8 @@ impl Place {
 }
 
 impl Flattener {
-    /// Takes the output of the commands from `first` on, unless something nearer has it.
-    pub(super) fn divert(&mut self, commands: Range<usize>, outlet: &Outlet) {
+    /// Takes the output of these commands, unless something nearer has it.
+    pub(super) fn divert(&mut self, commands: Range<usize>, outlet: Outlet) {
         for situation in &mut self.situations[commands] {
             if situation.outlet == Outlet::Shown {
                 situation.outlet = outlet.clone();

@@ -251,7 +251,7 @@ impl Flattener {
                 }
             })?;
             if let Some(writers) = side_by_side.last().cloned() {
-                self.divert(writers, &Outlet::Piped(first..self.commands.len()));
+                self.divert(writers, Outlet::Piped(first..self.commands.len()));
             }
             side_by_side.push(first..self.commands.len());
         }

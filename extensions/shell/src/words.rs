@@ -1,6 +1,6 @@
 //! Making, quoting and reading words.
 
-use rule_sdk::{Certainty, Word};
+use rule_sdk::{Assignment, Certainty, Word};
 
 pub fn word(text: impl Into<String>, certainty: Certainty) -> Word {
     Word {
@@ -15,6 +15,11 @@ pub fn literal(text: impl Into<String>) -> Word {
 
 pub fn dynamic(text: impl Into<String>) -> Word {
     word(text, Certainty::Dynamic)
+}
+
+pub fn assignment(name: impl Into<String>, value: Word) -> Assignment {
+    let name = name.into();
+    Assignment { name, value }
 }
 
 pub fn is_dynamic(word: &Word) -> bool {
@@ -56,6 +61,16 @@ pub fn listed(list: &str, name: &str) -> bool {
     name.first()
         .is_some_and(|first| memchr::memchr_iter(*first, list).any(is_at))
         && !name.contains(&b' ')
+}
+
+/// Whether one of the words is in such a list.
+pub fn any_listed(list: &str, words: &[Word]) -> bool {
+    words.iter().any(|word| listed(list, &word.text))
+}
+
+/// `python3.12` is `python`.
+pub fn unversioned(program: &str) -> &str {
+    program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 pub fn is_name(text: &str) -> bool {

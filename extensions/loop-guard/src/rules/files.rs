@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{local, shown};
 use crate::subject::Reading;
-use shell::paths::{self, Relation, can_name, components};
+use shell::paths::{self, can_name, components};
 use shell::programs;
 use shell::words::{excerpt, is_dynamic, is_name, listed, literal};
 
@@ -14,11 +14,8 @@ pub fn self_protection(reading: &Reading) -> Option<String> {
     let folders = &reading.folders;
     let touches = |change: &&Change| {
         let mut own = folders.wiring.iter().chain([&folders.pack]);
-        own.any(|path| match paths::relation(&change.path, path) {
-            Relation::Same | Relation::Inside => true,
-            Relation::Contains => change.recursive,
-            Relation::Apart => false,
-        }) || is_pack_under_variable(&change.path)
+        own.any(|path| paths::touches(&change.path, change.recursive, path))
+            || is_pack_under_variable(&change.path)
             || components(&change.path.text).last() == Some(".loop-pack.toml")
     };
     let what = match reading.changes.iter().find(touches) {

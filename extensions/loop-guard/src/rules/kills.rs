@@ -3,7 +3,7 @@
 use rule_sdk::CommandExt;
 use shell::paths::base_name;
 use shell::programs;
-use shell::words::listed;
+use shell::words::{listed, unversioned};
 
 use super::shown;
 use crate::forms::{self, fitting};
@@ -67,14 +67,14 @@ fn kills_broadly(step: Step) -> bool {
 /// Whether a command picks processes broadly, if it picks at all.
 fn picks(step: Step) -> Option<bool> {
     let given = Invocation::new(step.argv.get(1..)?);
-    let mut names = match step.program.as_str() {
+    let names = match step.program.as_str() {
         "pgrep" | "pkill" => {
-            // A signal such as `-HUP` is no bundle of options.
-            let is_signal = |text: &str| text.len() > 2 && text.starts_with('-') && text[1..].bytes().all(|b| !b.is_ascii_lowercase() && b != b'-');
-            let words = Vec::from_iter(step.argv[1..].iter().filter(|word| !is_signal(&word.text)).cloned());
+            let mut words = step.argv[1..].to_vec();
+            words.retain(|word| !is_signal(&word.text));
             let given = programs::syntax(&step.program, "").parse(&words);
             let is_narrowed = given.has("-P -g -s -t -F -n -o --parent --pgroup --session --terminal --pidfile --newest --oldest --help");
-            return Some(!is_narrowed && given.operand(0).map_or(given.has("-u -U --euid --uid"), is_broad));
+            let by_user = given.has("-u -U --euid --uid");
+            return Some(!is_narrowed && given.operand(0).map_or(by_user, is_broad));
         }
         "ps" | "lsof" if given.has("-p|--ppid|-i*|-ti*") => return Some(false),
         "ps" => Vec::from_iter(given.values("-C")),
@@ -84,13 +84,19 @@ fn picks(step: Step) -> Option<bool> {
             let given = programs::arguments(step.command());
             Vec::from_iter(given.value("-e").or(given.operand(0)))
         }
-        "awk" => Vec::from_iter(step.argv[1..].iter().filter_map(|word| word.text.split('/').nth(1))),
+        "awk" => {
+            let words = step.argv[1..].iter();
+            Vec::from_iter(words.filter_map(|word| word.text.split('/').nth(1)))
+        }
         _ => return None,
-    }
-    .into_iter()
-    .peekable();
-    names.peek()?;
-    Some(names.any(is_broad))
+    };
+    (!names.is_empty()).then(|| names.into_iter().any(is_broad))
+}
+
+/// A signal such as `-HUP` is no bundle of options.
+fn is_signal(text: &str) -> bool {
+    let is_in_name = |b: u8| !b.is_ascii_lowercase() && b != b'-';
+    text.len() > 2 && text.starts_with('-') && text[1..].bytes().all(is_in_name)
 }
 
 fn only_signals(step: Step) -> bool {
@@ -113,9 +119,7 @@ fn is_broad(pattern: &str) -> bool {
         } else {
             &name
         };
-        let name = name
-            .trim_end_matches(".exe")
-            .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let name = unversioned(name.trim_end_matches(".exe"));
         listed(BROAD, name) || listed(". .* *", pattern)
     })
 }

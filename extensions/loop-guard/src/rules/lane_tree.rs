@@ -3,9 +3,8 @@
 use kit::machine;
 use rule_sdk::{Command, Git, Role};
 use shell::effects::{self, Effect};
-use shell::paths::{self, Relation};
 use shell::words::{excerpt, literal};
-use shell::{Flattened, programs};
+use shell::{paths, programs};
 
 use super::{local, shown};
 use crate::subject::Reading;
@@ -45,31 +44,24 @@ pub fn lane_tree(reading: &Reading) -> Option<String> {
     }
     let (own, closed) = reading.fence.split_first()?;
     let is_closed = |path: &_, recursive: bool| {
-        !matches!(
-            paths::relation(path, own),
-            Relation::Same | Relation::Inside
-        ) && closed.iter().any(|tree| match paths::relation(path, tree) {
-            Relation::Same | Relation::Inside => true,
-            Relation::Contains => recursive,
-            Relation::Apart => false,
-        })
+        !paths::touches(path, false, own)
+            && closed
+                .iter()
+                .any(|tree| paths::touches(path, recursive, tree))
     };
     // What a redirection writes is among the changes.
     let bare = |command: &Command| Command {
         redirections: Vec::new(),
         ..command.clone()
     };
-    let text = Flattened {
-        commands: reading.commands.iter().map(bare).collect(),
-        ..Flattened::default()
-    };
+    let commands = Vec::from_iter(reading.commands.iter().map(bare));
     let works_there = |(index, command): &(usize, &Command)| {
         let folder = Git::of(command).map_or(command.folder.clone(), |git| {
             paths::git_folder(command, &git)
         });
         !command.remote
             && folder.is_some_and(|folder| is_closed(&literal(folder), false))
-            && effects::of_command(&text, *index, &[]) > Effect::SeemsToRead
+            && effects::of_command(&commands, *index, &[]) > Effect::SeemsToRead
     };
     let what = match reading
         .changes
@@ -79,7 +71,7 @@ pub fn lane_tree(reading: &Reading) -> Option<String> {
         Some(change) => format!("`{}` is", excerpt(&change.path.text)),
         None => format!(
             "{} would run",
-            shown(text.commands.iter().enumerate().find(works_there)?.1)
+            shown(commands.iter().enumerate().find(works_there)?.1)
         ),
     };
     Some(format!(

@@ -30,8 +30,9 @@ struct Removal<'a> {
 }
 
 fn removals(reading: &Reading) -> impl Iterator<Item = Removal<'_>> {
-    let steps = reading.steps_of("rm grm rimraf unlink shred rsync");
-    steps
+    reading
+        .steps()
+        .filter(|step| listed("rm grm rimraf unlink shred rsync", &step.program))
         .filter(|step| step.machine() != Machine::Container)
         .flat_map(|step| {
             if step.program == "rsync" {

@@ -2,7 +2,7 @@
 
 use rule_sdk::Access;
 use shell::paths::components;
-use shell::words::listed;
+use shell::words::{any_listed, listed};
 
 use super::shown;
 use crate::disposable::is_disposable;
@@ -75,10 +75,8 @@ fn removes_all_containers(step: Step) -> bool {
             patterns.iter().any(|pattern| given.fits(pattern).is_some())
         }
     };
-    let narrows = |step: Step| {
-        listed("grep egrep rg head", &step.program)
-            && !step.argv.iter().any(|word| word.text == "-v")
-    };
+    let narrows =
+        |step: Step| listed("grep egrep rg head", &step.program) && !any_listed("-v", &step.argv);
     does(
         step,
         &[

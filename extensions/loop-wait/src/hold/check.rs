@@ -6,7 +6,7 @@ use rule_sdk::Command;
 use serde::{Deserialize, Serialize};
 use shell::Flattened;
 use shell::effects::{self, Effect};
-use shell::words::{listed, seconds, sleep_s};
+use shell::words::{any_listed, listed, seconds, sleep_s};
 
 use crate::LABEL_CHARS;
 use crate::settings::SETTINGS;
@@ -89,8 +89,8 @@ impl Reading {
 
 fn key_of(text: &Flattened, checks: &[String]) -> u32 {
     let commands = text.commands.iter().enumerate();
-    let telling =
-        commands.filter(|(index, _)| effects::of_command(text, *index, checks) != Effect::Idle);
+    let telling = commands
+        .filter(|(index, _)| effects::of_command(&text.commands, *index, checks) != Effect::Idle);
     hash(Vec::from_iter(telling.map(|(_, command)| {
         let sources = command.redirections.iter().map(|from| &from.target.text);
         let sources = sources.filter(|path| *path != "/dev/null");
@@ -121,8 +121,7 @@ fn telling_words(command: &Command) -> Vec<&str> {
 }
 
 fn slides(command: &Command) -> bool {
-    let is_listed = |word: &rule_sdk::Word| listed("logs capture-pane", &word.text);
-    listed("tail journalctl", &command.program) || command.argv.iter().any(is_listed)
+    listed("tail journalctl", &command.program) || any_listed("logs capture-pane", &command.argv)
 }
 
 fn pause_ms(text: &Flattened) -> u64 {

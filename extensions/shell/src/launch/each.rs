@@ -5,7 +5,7 @@ use rule_sdk::{Arguments, Certainty, Command, Job, Runs, Word};
 use super::{Launch, Payload, owned};
 use crate::limits::MAX_COPIES;
 use crate::output::Output;
-use crate::words::{dynamic, join, listed, literal, quote};
+use crate::words::{any_listed, dynamic, join, listed, literal, quote};
 
 /// Stands for an item that is known only at run time.
 pub const ITEM: &str = "{}";
@@ -177,11 +177,7 @@ fn search(command: &Command) -> Search {
     } else {
         starts
     };
-    let found = found(
-        starts,
-        &tests,
-        words.iter().any(|word| word.text == "-mindepth"),
-    );
+    let found = found(starts, &tests, any_listed("-mindepth", words));
     Search { found, actions }
 }
 

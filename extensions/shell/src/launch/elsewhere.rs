@@ -4,7 +4,7 @@ use rule_sdk::{Arguments, Command, Job, Word};
 
 use super::{Detachment, Launch, Payload, owned};
 use crate::programs::syntax;
-use crate::words::{join, listed};
+use crate::words::{any_listed, join, listed};
 
 pub fn at(input: Option<&str>) -> Launch {
     Launch::script(input.unwrap_or("")).detached_if(true, Detachment::Orphan)
@@ -54,10 +54,7 @@ fn in_container(argv: Vec<Word>, detached: bool) -> Launch {
 }
 
 pub fn screen(words: &[Word]) -> Option<Launch> {
-    if words
-        .iter()
-        .any(|word| listed("-ls -list -wipe -X -Q -r -v --version", &word.text))
-    {
+    if any_listed("-ls -list -wipe -X -Q -r -v --version", words) {
         return None;
     }
     let words: Vec<_> = words
@@ -72,9 +69,7 @@ pub fn screen(words: &[Word]) -> Option<Launch> {
 
 pub fn tmux(own: &Arguments) -> Vec<Launch> {
     let words = owned(&own.operands);
-    let detaches = words
-        .iter()
-        .any(|word| listed("detach detach-client", &word.text));
+    let detaches = any_listed("detach detach-client", &words);
     words
         .split(|word| word.text == ";")
         .filter_map(|words| tmux_command(words, detaches))

@@ -4,7 +4,7 @@ use rule_sdk::{Assignment, Command, Git, Runs, Syntax, Word};
 
 use super::{Launch, owned};
 use crate::programs::git_arguments;
-use crate::words::{dynamic, listed, literal};
+use crate::words::{assignment, dynamic, listed, literal};
 
 /// git ignores an alias that has the name of one of its own commands.
 const BUILT_IN: &str = "add branch checkout clean commit diff fetch log merge pull push rebase reset \
@@ -89,9 +89,6 @@ fn as_variables(settings: &[(String, &str)]) -> Vec<Assignment> {
     let pairs =
         numbered.flat_map(|(n, (key, value))| [("KEY", n, key.as_str()), ("VALUE", n, value)]);
     pairs
-        .map(|(part, n, text)| Assignment {
-            name: format!("GIT_CONFIG_{part}_{n}"),
-            value: literal(text),
-        })
+        .map(|(part, n, text)| assignment(format!("GIT_CONFIG_{part}_{n}"), literal(text)))
         .collect()
 }

@@ -1,14 +1,14 @@
 //! Shells and other interpreters.
 
-use rule_sdk::{Arguments, Assignment, Command, CommandExt, Syntax, Word};
+use rule_sdk::{Arguments, Command, CommandExt, Syntax, Word};
 
-use super::{Language, Launch, Payload, owned};
+use super::{Language, Launch, Payload, Source, owned};
 use crate::paths::base_name;
 use crate::programs::{self, Does};
-use crate::words::{join, listed};
+use crate::words::{assignment, join, listed, unversioned};
 
 fn interpreter(program: &str) -> Option<(Language, Syntax)> {
-    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = unversioned(program);
     programs::rows(name, |_| true).find_map(|row| match row.does {
         Does::Interprets(language) => Some((language, programs::syntax(name, ""))),
         _ => None,
@@ -94,10 +94,7 @@ fn shell(words: &[Word], input: Option<&str>) -> Option<Launch> {
     if letters.contains('n') {
         None
     } else if letters.contains('c') {
-        let name = rest.get(1).map(|name| Assignment {
-            name: "0".into(),
-            value: name.clone(),
-        });
+        let name = rest.get(1).map(|name| assignment("0", name.clone()));
         Some(Launch {
             assignments: name.into_iter().collect(),
             stops_on_failure: letters.contains('e'),
@@ -123,12 +120,8 @@ fn python(words: &[Word], arguments: &Arguments, input: Option<&str>) -> Option<
     } else if arguments.has("-m") {
         Some(Launch::words(owned(&arguments.operands)))
     } else {
-        file_or_input(
-            arguments.operands.first().copied(),
-            Language::Python,
-            None,
-            input,
-        )
+        let path = arguments.operands.first().copied();
+        file_or_input(path, Language::Python, None, input)
     }
 }
 
@@ -138,12 +131,13 @@ fn file_or_input(
     arguments: Option<Vec<Word>>,
     input: Option<&str>,
 ) -> Option<Launch> {
-    match path.filter(|path| !listed("- /dev/stdin", &path.text)) {
-        Some(path) => Some(Launch::new(Payload::File {
-            path: path.clone(),
-            language,
-            arguments,
-        })),
-        None => Some(Launch::code(input?, language, arguments)),
-    }
+    let source = match path.filter(|path| !listed("- /dev/stdin", &path.text)) {
+        Some(path) => Source::File(path.clone()),
+        None => Source::Text(input?.into()),
+    };
+    Some(Launch::new(Payload::Code {
+        source,
+        language,
+        arguments,
+    }))
 }

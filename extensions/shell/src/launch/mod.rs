@@ -22,17 +22,17 @@ pub enum Payload {
         takes_input: bool,
     },
     Code {
-        text: String,
+        source: Source,
         language: Language,
         /// New positional parameters.
         arguments: Option<Vec<Word>>,
     },
-    /// Code in a file, which is known only if the same text wrote it.
-    File {
-        path: Word,
-        language: Language,
-        arguments: Option<Vec<Word>>,
-    },
+}
+
+pub enum Source {
+    Text(String),
+    /// Its code is known only if the same text wrote it.
+    File(Word),
 }
 
 pub struct Launch {
@@ -93,7 +93,7 @@ impl Launch {
 
     fn code(text: &str, language: Language, arguments: Option<Vec<Word>>) -> Self {
         Self::new(Payload::Code {
-            text: text.into(),
+            source: Source::Text(text.into()),
             language,
             arguments,
         })

@@ -1,10 +1,10 @@
 //! Programs that run the command given in their arguments.
 
-use rule_sdk::{Arguments, Assignment, Command, Runs, Word};
+use rule_sdk::{Arguments, Command, Runs, Word};
 
 use super::{Launch, owned};
 use crate::programs::{self, Does};
-use crate::words::{is_dynamic, is_name, join, listed, quote, seconds, word};
+use crate::words::{assignment, is_dynamic, is_name, join, listed, quote, seconds, word};
 
 pub fn after_dashes(command: &Command) -> Option<Launch> {
     let is_mark = |word: &Word| listed("-- -c --command", &word.text);
@@ -55,10 +55,9 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
     let mut assignments = Vec::new();
     while let [first, after @ ..] = rest {
         match first.text.split_once('=') {
-            Some((name, value)) if is_name(name) => assignments.push(Assignment {
-                name: name.into(),
-                value: word(value, first.certainty),
-            }),
+            Some((name, value)) if is_name(name) => {
+                assignments.push(assignment(name, word(value, first.certainty)))
+            }
             None if listed("- --", &first.text) => {}
             _ => break,
         }
