@@ -68,7 +68,8 @@ pub fn install(
             "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
         );
     } else {
-        if last.is_none() {
+        // Asked again, since staging may have put back the build that a dangling link names.
+        if builds.last_current().is_none() {
             files::write(&home.defaults_file(), DEFAULTS.as_bytes(), files::DATA)?;
         }
         if home.config_file().symlink_metadata().is_err() {
