@@ -17,13 +17,8 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     // A project's settings go when the shell leaves it, or when its file changes. Its check stays.
     let usual = SETTINGS.check.command.clone();
     let usual = usual.filter(|_| cx.folders.work.starts_with(&active.folder));
-    let Some(command) = active
-        .terms
-        .check
-        .clone()
-        .or(usual)
-        .or(active.first_check.clone())
-    else {
+    let asked = active.terms.check.clone();
+    let Some(command) = asked.or(usual).or(active.first_check.clone()) else {
         return finish(active, &summary);
     };
     active.enter(Phase::Waiting);

@@ -56,14 +56,9 @@ impl Control {
             } => {
                 let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
                 prompt = Some(prompts::briefing(&goal, &terms));
-                events::start(
-                    cx,
-                    Launch {
-                        terms,
-                        limits,
-                        ..Launch::from_command(cx, &goal)?
-                    },
-                );
+                let mut launch = Launch::from_command(cx, &goal)?;
+                (launch.terms, launch.limits) = (terms, limits);
+                events::start(cx, launch);
                 Loop::update(|active| active.ticked = plan.map_or(0, |plan| plan.ticked));
             }
             Self::View => {}

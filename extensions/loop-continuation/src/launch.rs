@@ -12,6 +12,7 @@ use crate::{SETTINGS, charter, files};
 
 const PREFIX: &str = "loop:";
 
+#[derive(Default)]
 pub struct Launch {
     pub goal: String,
     pub from_harness: bool,
@@ -59,9 +60,8 @@ impl Launch {
         Self {
             goal: goal.into(),
             from_harness: true,
-            terms: Terms::default(),
-            limits: Limits::default(),
             closeout: closeout(cx, &cx.folders.work, SETTINGS.closeout.path.as_deref()),
+            ..Self::default()
         }
     }
 }
@@ -100,10 +100,8 @@ fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
     };
     Ok(Launch {
         goal: goal.into(),
-        from_harness: false,
-        terms: Terms::default(),
-        limits: Limits::default(),
         closeout,
+        ..Launch::default()
     })
 }
 

@@ -5,7 +5,7 @@ use pulldown_cmark::{Event, Options, Parser};
 
 use crate::files;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Plan {
     pub ticked: usize,
     /// The first line of each item that is not.
@@ -24,10 +24,7 @@ impl Plan {
     }
 
     fn parse(text: &str) -> Self {
-        let mut plan = Self {
-            ticked: 0,
-            open: Vec::new(),
-        };
+        let mut plan = Self::default();
         for (event, place) in Parser::new_ext(text, Options::ENABLE_TASKLISTS).into_offset_iter() {
             match event {
                 Event::TaskListMarker(true) => plan.ticked += 1,

@@ -29,40 +29,25 @@ const ADVICE: &str = "Take the next step now. Do not stop to announce a step, to
     or to list decisions that you can make yourself.";
 
 /// Why a turn is not allowed to end.
-#[derive(Clone, Copy)]
-pub enum Reason {
-    Unmarked,
-    StaleWaiting,
-    UntimedWaiting,
-    OpenPlan,
+pub struct Reason {
+    pub name: &'static str,
+    explanation: &'static str,
 }
 
 impl Reason {
     pub fn of(marker: Option<&Marker>) -> Self {
-        match marker {
-            Some(Marker::Waiting { until: Some(_), .. }) => Self::StaleWaiting,
-            Some(Marker::Waiting { until: None, .. }) => Self::UntimedWaiting,
-            Some(Marker::Done(_)) => Self::OpenPlan,
-            _ => Self::Unmarked,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenPlan => "open-plan",
-            Self::Unmarked => "unmarked",
-            Self::StaleWaiting => "stale-waiting",
-            Self::UntimedWaiting => "untimed-waiting",
-        }
-    }
-
-    fn explanation(self) -> &'static str {
-        match self {
-            Self::OpenPlan => "the plan is not finished",
-            Self::Unmarked => "you stopped, but the loop is not over",
-            Self::StaleWaiting => "the time in your WAITING line has passed",
-            Self::UntimedWaiting => "your WAITING line has no time in the form below",
-        }
+        let (name, explanation) = match marker {
+            Some(Marker::Waiting { until: Some(_), .. }) => {
+                ("stale-waiting", "the time in your WAITING line has passed")
+            }
+            Some(Marker::Waiting { until: None, .. }) => (
+                "untimed-waiting",
+                "your WAITING line has no time in the form below",
+            ),
+            Some(Marker::Done(_)) => ("open-plan", "the plan is not finished"),
+            _ => ("unmarked", "you stopped, but the loop is not over"),
+        };
+        Self { name, explanation }
     }
 }
 
@@ -105,14 +90,14 @@ pub fn nudge(
         "loop-continuation (re-prompt {count} of {}): {}, and nothing is pending that would wake \
          you. It is now {}.\nGoal: {}\n{}{}\n{}",
         SETTINGS.nudges,
-        reason.explanation(),
+        reason.explanation,
         iso(now),
         shortened(goal, 300),
         flaw.map(|flaw| flaw + "\n").unwrap_or_default(),
         SETTINGS.nudge_text.as_deref().unwrap_or(ADVICE),
         endings!(),
     );
-    let details = json!({ "nudge": count, "reason": reason.name() });
+    let details = json!({ "nudge": count, "reason": reason.name });
     Message::new("loop-continuation", text, details)
 }
 

@@ -36,8 +36,12 @@ struct Recovery {
     limited_until: Option<Instant>,
 }
 
+fn update<R>(change: impl FnOnce(&mut Recovery) -> R) -> R {
+    saved::update(KEY, change)
+}
+
 pub fn note_failure(cx: &Context, failure: Option<&Failure>) {
-    saved::update(KEY, |recovery: &mut Recovery| {
+    update(|recovery| {
         recovery.diagnosis = failure.map(|failure| diagnose(failure, cx.now, machine::time_zone));
     });
 }
@@ -49,7 +53,7 @@ pub fn note_failure_text(cx: &Context, text: &str) {
         http_status: None,
         retry_after: None,
     };
-    saved::update(KEY, |recovery: &mut Recovery| {
+    update(|recovery| {
         let found = diagnose(&failure, cx.now, machine::time_zone);
         // The harness's own field for the cause comes only with the turn's end.
         let says_more = |known: &Diagnosis| {
@@ -63,9 +67,7 @@ pub fn note_failure_text(cx: &Context, text: &str) {
 }
 
 pub fn note_limit(until: Instant) {
-    saved::update(KEY, |recovery: &mut Recovery| {
-        recovery.limited_until = Some(until)
-    });
+    update(|recovery| recovery.limited_until = Some(until));
 }
 
 pub fn succeeded() {
@@ -81,7 +83,7 @@ pub fn forget() {
 }
 
 fn restart_from(fresh: impl FnOnce(&Recovery) -> Recovery) {
-    saved::update(KEY, |recovery: &mut Recovery| {
+    update(|recovery| {
         if recovery.attempts > 0 {
             Alarm::Resume.cancel();
         }
@@ -96,7 +98,7 @@ pub fn schedule(cx: &Context, active: Option<&mut Loop>, cause: Option<Cause>) {
         (Some(_), when) => when != When::Never,
         (None, when) => when == When::Always,
     };
-    let outcome = saved::update(KEY, |recovery: &mut Recovery| {
+    let outcome = update(|recovery| {
         let diagnosis = match cause {
             Some(cause) => Diagnosis {
                 cause,
@@ -120,17 +122,10 @@ impl Recovery {
     /// Fails with the reason for giving up.
     fn schedule(&mut self, cx: &Context, diagnosis: &Diagnosis) -> Result<(), &'static str> {
         let settings = &SETTINGS.recovery;
-        let Diagnosis {
-            cause,
-            detail,
-            retry_at,
-            is_limit,
-        } = diagnosis;
+        let cause = diagnosis.cause;
         let limited_until = self.limited_until.filter(|until| *until > cx.now);
-        let (is_limit, retry_at) = (
-            *is_limit || limited_until.is_some(),
-            limited_until.or(*retry_at),
-        );
+        let is_limit = diagnosis.is_limit || limited_until.is_some();
+        let retry_at = limited_until.or(diagnosis.retry_at);
         if cause.needs_a_person() {
             return Err(self.give_up(cause.name(), diagnosis));
         }
@@ -141,7 +136,7 @@ impl Recovery {
         if !is_limit && self.recent.len() >= settings.max_resumes {
             return Err(self.give_up("resume-cap", diagnosis));
         }
-        if *cause == Cause::Quota && retry_at.is_none() && !is_limit {
+        if cause == Cause::Quota && retry_at.is_none() && !is_limit {
             if self.quota_resumes >= QUOTA_RESUMES {
                 return Err(self.give_up(cause.name(), diagnosis));
             }
@@ -166,7 +161,7 @@ impl Recovery {
         let details = json!({
             "attempt": self.attempts,
             "cause": name,
-            "detail": detail,
+            "detail": diagnosis.detail,
             "delayMs": delay.0,
             "at": iso(due),
         })
@@ -206,7 +201,7 @@ impl Recovery {
 }
 
 pub fn resume(timer: &Timer) {
-    saved::update(KEY, |recovery: &mut Recovery| recovery.diagnosis = None);
+    update(|recovery| recovery.diagnosis = None);
     let details: Value = serde_json::from_str(&timer.payload).unwrap_or_default();
     let text = format!(
         "loop-continuation: your last turn was cut short ({}). Carry on from where you were. \

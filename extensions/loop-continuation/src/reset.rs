@@ -33,19 +33,10 @@ pub fn time_in(text: &str, now: Instant, local: impl FnOnce() -> String) -> Opti
         Some(half) => number(&found, "hour")? % 12 + if half.as_str() == "p" { 12 } else { 0 },
         None => number(&found, "hour")?,
     };
-    let time = Time::new(
-        hour as i8,
-        number(&found, "minute").unwrap_or(0) as i8,
-        0,
-        0,
-    )
-    .ok()?;
-    let zone = TimeZone::get(
-        &found
-            .name("zone")
-            .map_or_else(local, |zone| zone.as_str().into()),
-    )
-    .ok()?;
+    let minute = number(&found, "minute").unwrap_or(0);
+    let time = Time::new(hour as i8, minute as i8, 0, 0).ok()?;
+    let named_zone = found.name("zone").map(|zone| zone.as_str().into());
+    let zone = TimeZone::get(&named_zone.unwrap_or_else(local)).ok()?;
     let today = timestamp(now).to_zoned_datetime(zone.clone()).date();
     let days = match found.name("month") {
         Some(month) => {
@@ -56,12 +47,8 @@ pub fn time_in(text: &str, now: Instant, local: impl FnOnce() -> String) -> Opti
         None => [Some(today), today.tomorrow().ok()],
     };
     let at = |day: Date| {
-        Some(instant(
-            day.to_datetime(time)
-                .to_zoned_datetime(zone.clone())
-                .ok()?
-                .timestamp(),
-        ))
+        let zoned = day.to_datetime(time).to_zoned_datetime(zone.clone());
+        Some(instant(zoned.ok()?.timestamp()))
     };
     days.into_iter()
         .flatten()

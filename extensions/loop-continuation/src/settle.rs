@@ -54,23 +54,18 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         return doubt.filter(|_| active.phase != Phase::Paused);
     }
     active.doubts.clear();
-    match (&marker, &closeout) {
-        (Some(Marker::Paused(why)), _) => active.pause(&shortened(why, 200)),
+    match &marker {
+        Some(Marker::Paused(why)) => active.pause(&shortened(why, 200)),
         _ if budget::enforce(cx, active) => {}
-        (
-            Some(Marker::Waiting {
-                what,
-                until: Some(until),
-            }),
-            _,
-        ) if until + STALE.0 > cx.now => {
-            wait_until(cx, active, what, *until);
-        }
+        Some(Marker::Waiting {
+            what,
+            until: Some(until),
+        }) if until + STALE.0 > cx.now => wait_until(cx, active, what, *until),
         _ if anything_pending() && !has_stopped_early(active, text) => wait_for_pending(cx, active),
         _ => {
             let flaw = plan_flaw.or(closeout.and_then(Result::err));
             let reason = prompts::Reason::of(marker.as_ref());
-            let count = active.spend_nudge(reason.name())?;
+            let count = active.spend_nudge(reason.name)?;
             if !active.terms.fresh {
                 return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
             }

@@ -43,26 +43,16 @@ pub fn report(cx: &Context, active: &Loop) -> String {
             spending.requests, spending.tokens
         ),
     ];
-    lines.extend(
-        spending
-            .gauges(cx.now)
-            .map(|gauge| format!("Budget: {}", gauge.describe())),
-    );
-    lines.extend(
-        active
-            .terms
-            .check
-            .iter()
-            .chain(&SETTINGS.check.command)
-            .take(1)
-            .map(|command| format!("Check: {command}")),
-    );
-    lines.extend(
-        active
-            .closeout
-            .iter()
-            .map(|closeout| format!("Closeout: {}", closeout.path)),
-    );
+    for gauge in spending.gauges(cx.now) {
+        lines.push(format!("Budget: {}", gauge.describe()));
+    }
+    let usual_check = SETTINGS.check.command.as_ref();
+    if let Some(command) = active.terms.check.as_ref().or(usual_check) {
+        lines.push(format!("Check: {command}"));
+    }
+    if let Some(closeout) = &active.closeout {
+        lines.push(format!("Closeout: {}", closeout.path));
+    }
     lines.join("\n")
 }
 

@@ -28,6 +28,10 @@ struct OpenCall {
     tail_lines: usize,
 }
 
+fn update<R>(change: impl FnOnce(&mut OpenCalls) -> R) -> R {
+    saved::update(STATE_KEY, change)
+}
+
 pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), String> {
     let command = arguments.command()?;
     let deadline = arguments.duration_or("deadline_s", SETTINGS.process_deadline)?;
@@ -48,30 +52,19 @@ pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), S
         payload: String::new(),
     };
     processes::start(&process)?;
-    saved::update(STATE_KEY, |calls: &mut OpenCalls| {
-        calls.insert(
-            process.key,
-            OpenCall {
-                id: call_id.into(),
-                tail_lines,
-            },
-        )
-    });
+    let id = call_id.into();
+    update(|calls| calls.insert(process.key, OpenCall { id, tail_lines }));
     Ok(())
 }
 
 /// Returns whether a call was waiting for this process.
 pub fn ended(process: &ProcessInfo, end: &ProcessEnd) -> bool {
-    let call = saved::update(STATE_KEY, |calls: &mut OpenCalls| {
-        calls.remove(&process.key)
-    });
-    call.map(|call| {
-        agent::resolve(
-            &call.id,
-            &result(&end.exit, tail(&end.tail, call.tail_lines)),
-        )
-    })
-    .is_some()
+    let call = update(|calls| calls.remove(&process.key));
+    if let Some(call) = &call {
+        let lines = tail(&end.tail, call.tail_lines);
+        agent::resolve(&call.id, &result(&end.exit, lines));
+    }
+    call.is_some()
 }
 
 pub fn is_open() -> bool {
@@ -79,7 +72,7 @@ pub fn is_open() -> bool {
 }
 
 pub fn abandon(call_id: &str) {
-    saved::update(STATE_KEY, |calls: &mut OpenCalls| {
+    update(|calls| {
         for (key, _) in calls.extract_if(.., |_, call| call.id == call_id) {
             processes::stop(&key);
         }
@@ -89,14 +82,14 @@ pub fn abandon(call_id: &str) {
 /// A call that is open while the agent is idle was lost with its harness, or moved to the background
 /// by it. Its process goes on as a watcher, so the result still arrives.
 pub fn forget_calls() {
-    for (key, call) in saved::update(STATE_KEY, std::mem::take::<OpenCalls>) {
+    for (key, call) in update(std::mem::take) {
         let text = format!("Still running, as watcher {key}. You will be woken with its result.");
         agent::resolve(&call.id, &success(text, json!({ "id": key })));
     }
 }
 
 pub fn resolve_all_as_stopped() {
-    for call in saved::update(STATE_KEY, std::mem::take::<OpenCalls>).values() {
+    for call in update(std::mem::take).values() {
         agent::resolve(&call.id, &result(&Exit::Stopped, Vec::new()));
     }
 }

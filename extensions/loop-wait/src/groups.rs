@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kit::pending::{self, Kind};
 use kit::types::{Context, Instant, Message, Wake};
 use kit::{outbox, saved, state};
 use serde::{Deserialize, Serialize};
@@ -34,9 +35,10 @@ pub fn join(cx: &Context, name: &str, id: &str) {
         {
             groups.remove(name);
         }
-        let is_queued = queued_keys();
+        let queued = pending::items(Kind::Wake, u32::MAX);
+        let is_queued = |key: String| queued.iter().any(|wake| wake.key == key);
         groups.retain(|other, group| {
-            other == name || !group.running.is_empty() || is_queued.contains(&wake_key(other))
+            other == name || !group.running.is_empty() || is_queued(wake_key(other))
         });
         let group = groups.entry(name.into()).or_insert_with(|| Group {
             since: cx.now,
@@ -57,19 +59,16 @@ pub fn has_member(id: &str) -> bool {
 pub fn collect(cx: &Context, wake: Wake, succeeded: bool) -> Option<Wake> {
     let merged = without_member(&wake.key, |name, group| {
         group.news |= wake.news;
+        let report = (wake.key.clone(), wake.message.text.clone());
         if succeeded {
-            group
-                .done
-                .push((wake.key.clone(), wake.message.text.clone()));
+            group.done.push(report);
             return group
                 .running
                 .is_empty()
                 .then(|| group.wake(cx, name, wake_key(name)));
         }
         // Its own key, so that the group's later wake cannot replace it.
-        group
-            .done
-            .insert(0, (wake.key.clone(), wake.message.text.clone()));
+        group.done.insert(0, report);
         let failure = group.wake(cx, name, format!("{} {}", wake_key(name), wake.key));
         (group.done, group.news) = (Vec::new(), false);
         Some(failure)
@@ -111,13 +110,6 @@ fn without_member<T>(id: &str, change: impl FnOnce(&str, &mut Group) -> T) -> Op
 
 fn wake_key(name: &str) -> String {
     format!("group {name}")
-}
-
-fn queued_keys() -> Vec<String> {
-    kit::pending::items(kit::pending::Kind::Wake, u32::MAX)
-        .into_iter()
-        .map(|item| item.key)
-        .collect()
 }
 
 impl Group {

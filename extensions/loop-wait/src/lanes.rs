@@ -59,11 +59,7 @@ pub fn abort(cx: &Context, fired: &Timer) {
 pub fn started(cx: &Context, lane: &Lane) {
     if lane.agent != LANE_GROUP && state::get(&name_key(&lane.id)).is_none() {
         let name = format!("{} ({})", lane.id, one_line(&lane.agent, LABEL_CHARS));
-        journal::write(
-            "lane",
-            &format!("{name} started"),
-            &json!({"id": lane.id}).to_string(),
-        );
+        note(&lane.id, &format!("{name} started"));
         state::set(&name_key(&lane.id), &name);
     }
     let key = timer_id(&lane.id);
@@ -85,17 +81,17 @@ pub fn started(cx: &Context, lane: &Lane) {
 
 pub fn ended(lane_id: &str) {
     if let Some(name) = state::get(&name_key(lane_id)) {
-        journal::write(
-            "lane",
-            &format!("{name} ended"),
-            &json!({"id": lane_id}).to_string(),
-        );
+        note(lane_id, &format!("{name} ended"));
         state::remove(&name_key(lane_id));
     }
     let key = timer_id(lane_id);
     timers::cancel(&key);
     outbox::withdraw(&key);
     state::remove(&key);
+}
+
+fn note(lane_id: &str, summary: &str) {
+    journal::write("lane", summary, &json!({"id": lane_id}).to_string());
 }
 
 fn timer_id(lane_id: &str) -> String {

@@ -38,11 +38,7 @@ kit::export!(LoopWait: setup, tools, turns, throttle, observer, shell_observer, 
 impl kit::setup::Guest for LoopWait {
     fn configure(table: String) -> Result<Vec<String>, String> {
         let mut warnings = settings::SETTINGS.configure(&table)?;
-        warnings.extend(
-            locks::check_names()
-                .err()
-                .map(|problem| format!("{problem}. Until then nothing queues.")),
-        );
+        warnings.extend(locks::naming_problem());
         Ok(warnings)
     }
 }

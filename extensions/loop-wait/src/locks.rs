@@ -9,25 +9,20 @@ use shell::words::{literal, quote};
 use crate::settings::SETTINGS;
 
 /// Each name is a file's.
-pub fn check_names() -> Result<(), String> {
+pub fn naming_problem() -> Option<String> {
     let is_plain = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    match SETTINGS
-        .locks
-        .keys()
-        .find(|name| name.is_empty() || !name.chars().all(is_plain))
-    {
-        Some(name) => Err(format!(
-            "`locks`: `{name}` is no name for a lock: use letters, digits, - and _"
-        )),
-        None => Ok(()),
-    }
+    let mut names = SETTINGS.locks.keys();
+    let name = names.find(|name| name.is_empty() || !name.chars().all(is_plain))?;
+    Some(format!(
+        "`locks`: `{name}` is no name for a lock: use letters, digits, - and _. Until then nothing queues."
+    ))
 }
 
 /// The command behind a line that waits for its locks, if it takes any. The shell that runs it
 /// holds them, so they are free once it has ended in any way.
 pub fn queued(cx: &Context, command: &str) -> Option<String> {
     let folders = &cx.folders;
-    if SETTINGS.locks.is_empty() || check_names().is_err() {
+    if SETTINGS.locks.is_empty() || naming_problem().is_some() {
         return None;
     }
     let text = shell::flatten(command, Some(folders.work.clone()), &folders.user).ok()?;

@@ -5,7 +5,7 @@ use kit::text::{LINE_CHARS, one_line};
 use serde::Serialize;
 
 /// An ending in loop-pi's terms.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Receipt {
     pub exit_code: Option<i32>,
     pub deadline_hit: bool,
@@ -16,34 +16,15 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn of(exit: &Exit) -> Self {
-        let blank = Self {
-            exit_code: None,
-            deadline_hit: false,
-            signal: None,
-            note: None,
-        };
+        let mut receipt = Self::default();
         match exit {
-            Exit::Code(code) => Self {
-                exit_code: Some(*code),
-                ..blank
-            },
-            Exit::Signal(name) => Self {
-                signal: Some(name.clone()),
-                ..blank
-            },
-            Exit::Deadline => Self {
-                deadline_hit: true,
-                ..blank
-            },
-            Exit::Error(problem) => Self {
-                note: Some(one_line(problem, LINE_CHARS)),
-                ..blank
-            },
-            Exit::Stopped => Self {
-                note: Some("stopped by the user".into()),
-                ..blank
-            },
+            Exit::Code(code) => receipt.exit_code = Some(*code),
+            Exit::Signal(name) => receipt.signal = Some(name.clone()),
+            Exit::Deadline => receipt.deadline_hit = true,
+            Exit::Error(problem) => receipt.note = Some(one_line(problem, LINE_CHARS)),
+            Exit::Stopped => receipt.note = Some("stopped by the user".into()),
         }
+        receipt
     }
 
     pub fn succeeded(&self) -> bool {

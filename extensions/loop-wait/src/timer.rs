@@ -27,11 +27,8 @@ pub fn arm(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> {
         .duration("after_s")?
         .filter(|delay| delay.0 > 0 || (at.is_none() && cron.is_none()));
     let zone_name = || {
-        Ok::<_, String>(
-            arguments
-                .text("timezone")?
-                .unwrap_or_else(machine::time_zone),
-        )
+        let named = arguments.text("timezone");
+        named.map(|name| name.unwrap_or_else(machine::time_zone))
     };
     let (due, repeats) = match (at, after, cron) {
         (Some(at), None, None) => (schedule::time(&at, &schedule::zone(&zone_name()?)?)?, None),

@@ -38,13 +38,7 @@ fn watch_start() -> Tool {
         "wake_on": field("string", "Regex. Also wake when an output line matches"),
         "group": field("string", "One wake when all watchers in this group have ended, or one fails"),
     });
-    tool(
-        WATCH_START,
-        description,
-        properties,
-        &["command"],
-        Some(ShellMode::Watched),
-    )
+    shell_tool(WATCH_START, description, properties, ShellMode::Watched)
 }
 
 fn wake_at() -> Tool {
@@ -55,13 +49,8 @@ fn wake_at() -> Tool {
         "timezone": field("string", "IANA name. Default local"),
         "reason": field("string", "Comes back with the wake"),
     });
-    tool(
-        WAKE_AT,
-        "Be woken at a time. Give one of at, after_s, cron.",
-        properties,
-        &[],
-        None,
-    )
+    let description = "Be woken at a time. Give one of at, after_s, cron.";
+    tool(WAKE_AT, description, properties, &[])
 }
 
 fn watch_process() -> Tool {
@@ -72,41 +61,36 @@ fn watch_process() -> Tool {
     });
     let description =
         "Run a slow shell command and block until it ends. Returns its exit code and last lines.";
-    tool(
+    shell_tool(
         WATCH_PROCESS,
         description,
         properties,
-        &["command"],
-        Some(ShellMode::Supervised),
+        ShellMode::Supervised,
     )
 }
 
 fn by_id(name: &str, description: &str) -> Tool {
-    tool(
-        name,
-        description,
-        json!({ "id": { "type": "string" } }),
-        &["id"],
-        None,
-    )
+    let properties = json!({ "id": { "type": "string" } });
+    tool(name, description, properties, &["id"])
 }
 
 fn field(kind: &str, description: &str) -> Value {
     json!({ "type": kind, "description": description })
 }
 
-fn tool(
-    name: &str,
-    description: &str,
-    properties: Value,
-    required: &[&str],
-    shell: Option<ShellMode>,
-) -> Tool {
+fn shell_tool(name: &str, description: &str, properties: Value, mode: ShellMode) -> Tool {
+    Tool {
+        shell_argument: Some(("command".into(), mode)),
+        ..tool(name, description, properties, &["command"])
+    }
+}
+
+fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> Tool {
     Tool {
         name: name.into(),
         description: description.into(),
         parameters: json!({ "type": "object", "properties": properties, "required": required })
             .to_string(),
-        shell_argument: shell.map(|mode| ("command".into(), mode)),
+        shell_argument: None,
     }
 }

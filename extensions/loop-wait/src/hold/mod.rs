@@ -22,7 +22,7 @@ use crate::LABEL_CHARS;
 use crate::settings::SETTINGS;
 use crate::timer;
 use check::Reading;
-use repeats::{Finding, Repeat, Repeats};
+use repeats::{Finding, Repeats};
 
 const LOOK_LIMIT: Millis = Millis::seconds(10);
 /// The pack spends at most this share of a hold in running checks.
@@ -212,17 +212,12 @@ pub fn shorten(cx: &Context, command: &str) -> Option<String> {
 
 impl Wait {
     fn begin(&mut self, cx: &Context) -> Option<()> {
-        let (label, pace_ms) = Repeats::update(|repeats| match (&self.asked, repeats.due()) {
-            (Some(asked), _) if !repeats.has_worked => Some((asked.label.clone(), asked.pace_ms)),
-            (
-                _,
-                Some(Repeat {
-                    look: Some(look),
-                    pace_ms,
-                    ..
-                }),
-            ) => Some((format!("`{}`", look.label()), *pace_ms)),
-            _ => None,
+        let (label, pace_ms) = Repeats::update(|repeats| match &self.asked {
+            Some(asked) if !repeats.has_worked => Some((asked.label.clone(), asked.pace_ms)),
+            _ => {
+                let due = repeats.due()?;
+                Some((format!("`{}`", due.look.as_ref()?.label()), due.pace_ms))
+            }
         })?;
         if self.mention_wake() {
             Repeats::update(|repeats| repeats.has_worked = true);
@@ -271,7 +266,7 @@ impl Wait {
             let (mut gap_ms, mut spent_ms) = (None, 0);
             for repeat in repeats.watched() {
                 let Some(took_ms) = repeat.look_again(hold.looks == 0) else {
-                    return Err(if repeat.has_news() {
+                    return Err(if repeat.has_news {
                         End::News
                     } else {
                         End::Failure

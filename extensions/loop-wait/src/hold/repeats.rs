@@ -45,7 +45,7 @@ pub struct Repeat {
     /// It has reached `WAITING_AT`, or was on its way there beside one that did.
     is_watched: bool,
     /// The pack has seen news in it that the model has yet to see.
-    has_news: bool,
+    pub has_news: bool,
     /// That news was there at the first look, so it may only be a difference in how the two ran.
     is_disputed: bool,
     doubts: u32,
@@ -234,10 +234,6 @@ impl Repeat {
         }
         self.doubts = 0;
         Some(seen.took_ms)
-    }
-
-    pub fn has_news(&self) -> bool {
-        self.has_news
     }
 }
 
