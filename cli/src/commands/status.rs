@@ -153,12 +153,12 @@ impl Status {
             print_line(&format!("{margin}{}", self.line))?;
         }
         if self.is_open == Some(false) && !self.line.is_empty() {
-            print_line(
-                "  its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`",
-            )?;
+            print_line(&format!(
+                "{margin}its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`"
+            ))?;
         }
         if !self.held_by.is_empty() {
-            print_line("  wakes are held until you send a prompt")?;
+            print_line(&format!("{margin}wakes are held until you send a prompt"))?;
         }
         let mut lanes = Vec::from_iter(all.iter().filter(|it| it.root() == Some(self.id())));
         let further_in = &format!("{margin}  ");

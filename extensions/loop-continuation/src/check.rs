@@ -14,11 +14,7 @@ const TAIL_LINES: usize = 80;
 
 pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     let summary = shortened(summary, 200);
-    // A project's settings go when the shell leaves it, or when its file changes. Its check stays.
-    let usual = SETTINGS.check.command.clone();
-    let usual = usual.filter(|_| cx.folders.work.starts_with(&active.folder));
-    let asked = active.terms.check.clone();
-    let Some(command) = asked.or(usual).or(active.first_check.clone()) else {
+    let Some(command) = active.check_command(cx) else {
         return finish(active, &summary);
     };
     active.enter(Phase::Waiting);

@@ -148,6 +148,14 @@ impl Loop {
         saved::save(KEY, &new);
     }
 
+    /// A project's settings go when the shell leaves it, or when its file changes. Its check stays.
+    pub fn check_command(&self, cx: &Context) -> Option<String> {
+        let usual = SETTINGS.check.command.as_ref();
+        let usual = usual.filter(|_| cx.folders.work.starts_with(&self.folder));
+        let asked = self.terms.check.as_ref();
+        asked.or(usual).or(self.first_check.as_ref()).cloned()
+    }
+
     pub fn has_goal(&self, goal: &str) -> bool {
         self.goal == shortened(goal, GOAL_CHARACTERS)
     }

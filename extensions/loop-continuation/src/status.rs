@@ -46,8 +46,7 @@ pub fn report(cx: &Context, active: &Loop) -> String {
     for gauge in spending.gauges(cx.now) {
         lines.push(format!("Budget: {}", gauge.describe()));
     }
-    let usual_check = SETTINGS.check.command.as_ref();
-    if let Some(command) = active.terms.check.as_ref().or(usual_check) {
+    if let Some(command) = active.check_command(cx) {
         lines.push(format!("Check: {command}"));
     }
     if let Some(closeout) = &active.closeout {
