@@ -3,12 +3,13 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use host_shim::Home;
 use serde_json::Value;
 
 /// Speaks for one process of a harness, and decides nothing.
 pub trait Driver {
-    /// `arguments` are the user's. Without a `session` to resume, it begins a new one.
-    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command>;
+    /// `args` are the user's. Without a `session` to resume, it begins a new one.
+    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command>;
 
     /// The first line. The answers lead to [`Signal::Ready`].
     fn greeting(&self) -> Value;
@@ -51,6 +52,18 @@ pub enum Signal {
     Idle(Option<String>),
     /// The harness will not go on.
     Fatal(String),
+}
+
+impl Signal {
+    pub fn calls(tool: &Value, arguments: &Value) -> Self {
+        Self::Calls(format!("{} {arguments}", text(tool)))
+    }
+
+    /// For a JSON-RPC response that is an error.
+    pub fn rejected(harness: &str, request: &str, response: &Value) -> Self {
+        let problem = text(&response["error"]["message"]);
+        Self::Fatal(format!("{harness} refused {request}: {problem}"))
+    }
 }
 
 /// `skips_pack` gets each argument, with its value if it were a flag that takes one.

@@ -62,7 +62,7 @@ pub trait Harness: Integration {
     }
 
     /// For one process of `loop-pack loop`.
-    fn driver(&self, _home: &Home) -> Result<Box<dyn Driver>> {
+    fn driver(&self) -> Result<Box<dyn Driver>> {
         bail!(
             "loop-pack cannot start {}: start it yourself, with a prompt that begins `loop:`",
             self.title()

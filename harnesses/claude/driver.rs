@@ -12,31 +12,19 @@ use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
 const REFUSAL: &str = "Nobody is there to approve this. Find a way that needs no approval, such as Bash with \
     run_in_background in place of a watcher, or end with PAUSED: and say what you need.";
 
+#[derive(Default)]
 pub struct Stream {
-    home: Home,
     session: String,
     open_calls: HashSet<String>,
 }
 
 impl Stream {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            home: home.clone(),
-            session: new_session_id(),
-            open_calls: HashSet::new(),
-        }
-    }
-
     fn read_block(&mut self, block: &Value, is_models: bool) -> Option<Signal> {
         match block["type"].as_str()? {
             "text" if is_models => Some(Signal::Said(text(&block["text"]))),
             "tool_use" => {
                 self.open_calls.insert(text(&block["id"]));
-                Some(Signal::Calls(format!(
-                    "{} {}",
-                    text(&block["name"]),
-                    block["input"]
-                )))
+                Some(Signal::calls(&block["name"], &block["input"]))
             }
             "tool_result" => self
                 .open_calls
@@ -60,36 +48,25 @@ fn skips_pack(flag: &str, value: &str) -> bool {
 }
 
 impl Driver for Stream {
-    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
-        ensure_guarded(arguments, skips_pack)?;
-        self.session = session.unwrap_or(&self.session).into();
+    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
+        ensure_guarded(args, skips_pack)?;
+        self.session = session.map_or_else(new_session_id, String::from);
         let mut command = Command::new(which::which("claude").context("put claude on PATH")?);
-        command.args([
-            "-p",
-            "--verbose",
-            "--input-format",
-            "stream-json",
-            "--output-format",
-            "stream-json",
-        ]);
-        command.args([
-            "--include-partial-messages",
-            "--permission-prompt-tool",
-            "stdio",
-        ]);
+        let naming = match session {
+            Some(_) => "--resume",
+            None => "--session-id",
+        };
         command
-            .args([
-                if session.is_some() {
-                    "--resume"
-                } else {
-                    "--session-id"
-                },
-                &self.session,
-            ])
-            .args(arguments);
+            .args(["-p", "--verbose"])
+            .args(["--input-format", "stream-json"])
+            .args(["--output-format", "stream-json"])
+            .arg("--include-partial-messages")
+            .args(["--permission-prompt-tool", "stdio"])
+            .args([naming, &self.session])
+            .args(args);
         // With the variable set, even to the usual home, it looks elsewhere for its login.
-        match self.home.root().join(".claude.json").exists() {
-            true => command.env("CLAUDE_CONFIG_DIR", self.home.root()),
+        match home.root().join(".claude.json").exists() {
+            true => command.env("CLAUDE_CONFIG_DIR", home.root()),
             false => command.env_remove("CLAUDE_CONFIG_DIR"),
         };
         Ok(command)
@@ -109,18 +86,12 @@ impl Driver for Stream {
                 vec![Signal::Ready]
             }
             "control_request" => {
-                let (request, denial) = (
-                    &line["request"],
-                    json!({"behavior": "deny", "message": REFUSAL, "action": "decline"}),
-                );
+                let (tool, input) = (&line["request"]["tool_name"], &line["request"]["input"]);
+                let denial = json!({"behavior": "deny", "message": REFUSAL, "action": "decline"});
                 let response = json!({"subtype": "success", "request_id": line["request_id"], "response": denial});
                 vec![
                     Signal::Send(json!({"type": "control_response", "response": response})),
-                    Signal::Refused(format!(
-                        "{} {}",
-                        text(&request["tool_name"]),
-                        request["input"]
-                    )),
+                    Signal::Refused(format!("{} {input}", text(tool))),
                 ]
             }
             "rate_limit_event" => {

@@ -16,7 +16,7 @@ use std::env;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use host_shim::{Home, Identity};
+use host_shim::Identity;
 use report::format::Source;
 
 use crate::driver::Driver;
@@ -65,8 +65,8 @@ impl Harness for Claude {
         Some(&Self)
     }
 
-    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(driver::Stream::new(home)))
+    fn driver(&self) -> Result<Box<dyn Driver>> {
+        Ok(Box::<driver::Stream>::default())
     }
 
     fn transcripts(&self) -> Option<Source> {

@@ -17,6 +17,20 @@ use host_shim::Home;
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
 
+/// Its id is its method, so that the answer names it.
+pub fn request(method: &str, params: Value) -> Value {
+    json!({"id": method, "method": method, "params": params})
+}
+
+/// The parameters of `initialize`.
+pub fn hello() -> Value {
+    json!({
+        "clientInfo": {"name": "loop-pack", "version": env!("CARGO_PKG_VERSION")},
+        // For the queue.
+        "capabilities": {"experimentalApi": true},
+    })
+}
+
 pub struct AppServer {
     child: Child,
     responses: Receiver<Value>,
@@ -40,20 +54,15 @@ impl AppServer {
         });
 
         let mut server = Self { child, responses };
-        let hello = json!({
-            "clientInfo": {"name": "loop-pack", "version": env!("CARGO_PKG_VERSION")},
-            // For the queue.
-            "capabilities": {"experimentalApi": true},
-        });
-        server.request("initialize", &hello)?;
+        server.request("initialize", hello())?;
         server.send(&json!({"method": "initialized"}))?;
         Ok(server)
     }
 
-    pub fn request(&mut self, method: &str, params: &Value) -> Result<Value> {
+    pub fn request(&mut self, method: &str, params: Value) -> Result<Value> {
         let unanswered = || format!("`codex app-server` did not answer {method}");
-        let request = json!({"id": method, "method": method, "params": params});
-        self.send(&request).with_context(unanswered)?;
+        self.send(&request(method, params))
+            .with_context(unanswered)?;
         let response = self.responses.recv_timeout(TIME_LIMIT);
         let mut response = response.with_context(unanswered)?;
         if let Some(problem) = response["error"]["message"].as_str() {

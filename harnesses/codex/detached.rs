@@ -126,5 +126,5 @@ fn queue(home: &Home, parameters: &Parameters, text: &str) -> Result<()> {
         "input": [{"type": "text", "text": text}],
     });
     let mut server = AppServer::start(&still_there([parameters.codex.clone()]), home)?;
-    server.request("thread/queue/add", &message).map(drop)
+    server.request("thread/queue/add", message).map(drop)
 }

@@ -6,32 +6,23 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
 
+use super::TITLE;
+use super::app_server::{hello, request};
 use crate::driver::{Driver, Signal, ensure_guarded, text};
 
+#[derive(Default)]
 pub struct Thread {
-    home: Home,
     id: Option<String>,
     turn: Value,
 }
 
 impl Thread {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            home: home.clone(),
-            id: None,
-            turn: Value::Null,
-        }
-    }
-
     fn answered(&mut self, method: &str, line: &Value) -> Vec<Signal> {
         match method {
             "initialize" | "thread/start" | "thread/resume" | "turn/start"
                 if !line["error"].is_null() =>
             {
-                vec![Signal::Fatal(format!(
-                    "Codex refused {method}: {}",
-                    text(&line["error"]["message"])
-                ))]
+                vec![Signal::rejected(TITLE, method, line)]
             }
             "initialize" => {
                 let opening = match &self.id {
@@ -88,7 +79,7 @@ impl Thread {
                 Signal::Calls(text(&item["command"]))
             }
             "item/started" if item["type"] == "mcpToolCall" => {
-                Signal::Calls(format!("{} {}", text(&item["tool"]), item["arguments"]))
+                Signal::calls(&item["tool"], &item["arguments"])
             }
             "item/commandExecution/outputDelta" => return Vec::new(),
             _ if method.starts_with("item/") => Signal::Output,
@@ -107,23 +98,18 @@ fn skips_pack(flag: &str, value: &str) -> bool {
 }
 
 impl Driver for Thread {
-    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
-        ensure_guarded(arguments, skips_pack)?;
+    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
+        ensure_guarded(args, skips_pack)?;
         self.id = session.map(String::from);
         let mut command = Command::new(which::which("codex").context("put codex on PATH")?);
-        command
-            .arg("app-server")
-            .env("CODEX_HOME", self.home.root());
-        let mut arguments = arguments.iter();
-        while let Some(argument) = arguments.next() {
+        command.arg("app-server").env("CODEX_HOME", home.root());
+        let mut args = args.iter();
+        while let Some(argument) = args.next() {
             // The app-server takes these only as settings.
+            let mut setting = |key| format!("{key}={}", json!(args.next()));
             match argument.as_str() {
-                "-m" | "--model" => command
-                    .arg("-c")
-                    .arg(format!("model={}", json!(arguments.next()))),
-                "-s" | "--sandbox" => command
-                    .arg("-c")
-                    .arg(format!("sandbox_mode={}", json!(arguments.next()))),
+                "-m" | "--model" => command.args(["-c", &setting("model")]),
+                "-s" | "--sandbox" => command.args(["-c", &setting("sandbox_mode")]),
                 _ => command.arg(argument),
             };
         }
@@ -131,10 +117,7 @@ impl Driver for Thread {
     }
 
     fn greeting(&self) -> Value {
-        request(
-            "initialize",
-            json!({"clientInfo": {"name": "loop-pack", "version": env!("CARGO_PKG_VERSION")}, "capabilities": {"experimentalApi": true}}),
-        )
+        request("initialize", hello())
     }
 
     fn session(&self) -> Option<&str> {
@@ -188,8 +171,4 @@ impl Driver for Thread {
     fn ping(&self) -> Value {
         request("thread/loaded/list", json!({}))
     }
-}
-
-fn request(method: &str, params: Value) -> Value {
-    json!({"id": method, "method": method, "params": params})
 }

@@ -106,10 +106,8 @@ fn set_if_active(home: &Home, thread: &str, status: &str) -> Result<bool> {
     let mut server = AppServer::start(&host()?.program, home)?;
     let is_active = read(&mut server, thread)?.is_some_and(|goal| goal.status == "active");
     if is_active {
-        server.request(
-            "thread/goal/set",
-            &json!({"threadId": thread, "status": status, "origin": "automatic"}),
-        )?;
+        let change = json!({"threadId": thread, "status": status, "origin": "automatic"});
+        server.request("thread/goal/set", change)?;
     }
     Ok(is_active)
 }
@@ -131,7 +129,7 @@ pub fn suspended(session: &mut Session) -> Result<()> {
 }
 
 fn read(server: &mut AppServer, thread: &str) -> Result<Option<Goal>> {
-    let result = server.request("thread/goal/get", &json!({"threadId": thread}))?;
+    let result = server.request("thread/goal/get", json!({"threadId": thread}))?;
     Ok(Option::deserialize(&result["goal"])?)
 }
 

@@ -18,8 +18,8 @@ mod wiring;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use host_shim::Identity;
 use host_shim::types::Abilities;
-use host_shim::{Home, Identity};
 use report::format::Source;
 
 use crate::driver::Driver;
@@ -61,8 +61,8 @@ impl Harness for Codex {
         Some(&Self)
     }
 
-    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(driver::Thread::new(home)))
+    fn driver(&self) -> Result<Box<dyn Driver>> {
+        Ok(Box::<driver::Thread>::default())
     }
 
     fn transcripts(&self) -> Option<Source> {

@@ -8,6 +8,7 @@ use clap::Parser;
 use host_shim::Home;
 use serde_json::{Value, json};
 
+use super::{HOME_VARIABLE, TITLE};
 use crate::driver::{Driver, Signal, new_session_id, text};
 
 /// The flags of `opencode run` that mean something here. `acp` has none of them.
@@ -22,20 +23,10 @@ struct Choices {
     auto: bool,
 }
 
+#[derive(Default)]
 pub struct Acp {
-    home: Home,
     session: Option<String>,
     has_begun: bool,
-}
-
-impl Acp {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            home: home.clone(),
-            session: None,
-            has_begun: false,
-        }
-    }
 }
 
 /// Its id is its method, so that the answer names it.
@@ -44,8 +35,8 @@ fn request(method: &str, params: Value) -> Value {
 }
 
 impl Driver for Acp {
-    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
-        let choices = Choices::try_parse_from(arguments).ok().context(
+    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
+        let choices = Choices::try_parse_from(args).ok().context(
             "opencode takes only `--model PROVIDER/MODEL`, `--agent NAME` and `--auto` after `--`",
         )?;
         self.session = session.map(String::from);
@@ -61,7 +52,7 @@ impl Driver for Acp {
         let mut command = Command::new("opencode");
         command
             .args(["acp", "--hostname", "127.0.0.1", "--port", "0"])
-            .env(super::HOME_VARIABLE, self.home.root())
+            .env(HOME_VARIABLE, home.root())
             .env("OPENCODE_CONFIG_CONTENT", Value::from(config).to_string())
             // It listens on a port too, which any user of the machine could otherwise give orders to.
             .env("OPENCODE_SERVER_PASSWORD", new_session_id())
@@ -86,10 +77,7 @@ impl Driver for Acp {
             (Some(step @ ("initialize" | "session/new" | "session/resume")), _)
                 if !line["error"].is_null() =>
             {
-                Signal::Fatal(format!(
-                    "opencode refused {step}: {}",
-                    text(&line["error"]["message"])
-                ))
+                Signal::rejected(TITLE, step, line)
             }
             (Some("initialize"), _) => {
                 let method = if self.session.is_some() {
@@ -110,10 +98,7 @@ impl Driver for Acp {
             }
             // One that began a turn is followed by the plugin's own word.
             (Some("session/prompt"), _) if !self.has_begun && !line["error"].is_null() => {
-                Signal::Fatal(format!(
-                    "opencode refused the prompt: {}",
-                    text(&line["error"]["message"])
-                ))
+                Signal::rejected(TITLE, "the prompt", line)
             }
             (Some("session/prompt"), _) if !self.has_begun => Signal::Fatal(
                 "its turn ended and the pack was not told: run `loop-pack doctor`".into(),

@@ -53,8 +53,8 @@ impl Harness for Opencode {
         })
     }
 
-    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(driver::Acp::new(home)))
+    fn driver(&self) -> Result<Box<dyn Driver>> {
+        Ok(Box::<driver::Acp>::default())
     }
 
     fn transcripts(&self) -> Option<Source> {

@@ -12,29 +12,20 @@ use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
 const DIALOGS: [&str; 4] = ["select", "confirm", "input", "editor"];
 pub const SKIPPING_PACK: [&str; 2] = ["--no-extensions", "-ne"];
 
+#[derive(Default)]
 pub struct Rpc {
-    home: Home,
     session: String,
 }
 
-impl Rpc {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            home: home.clone(),
-            session: new_session_id(),
-        }
-    }
-}
-
 impl Driver for Rpc {
-    fn command(&mut self, session: Option<&str>, arguments: &[String]) -> Result<Command> {
-        ensure_guarded(arguments, |flag, _| SKIPPING_PACK.contains(&flag))?;
-        self.session = session.unwrap_or(&self.session).into();
-        let pi = PiRuntime::of(&host_shim::Manifest::read(&self.home.current())?)?;
-        let mut command = runtime::command(&self.home, &pi.program)?;
+    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
+        ensure_guarded(args, |flag, _| SKIPPING_PACK.contains(&flag))?;
+        self.session = session.map_or_else(new_session_id, String::from);
+        let pi = PiRuntime::of(&host_shim::Manifest::read(&home.current())?)?;
+        let mut command = runtime::command(home, &pi.program)?;
         command
             .args(["--mode", "rpc", "--session-id", &self.session])
-            .args(arguments)
+            .args(args)
             .env_remove("PI_SUBAGENT_CHILD");
         Ok(command)
     }
@@ -54,11 +45,7 @@ impl Driver for Rpc {
             "response" if line["id"] == "greeting" => vec![Signal::Ready],
             "agent_start" => vec![Signal::Began],
             "agent_settled" => vec![Signal::Idle(None)],
-            "tool_execution_start" => vec![Signal::Calls(format!(
-                "{} {}",
-                text(&line["toolName"]),
-                line["args"]
-            ))],
+            "tool_execution_start" => vec![Signal::calls(&line["toolName"], &line["args"])],
             "message_end" if message["role"] == "assistant" => {
                 let parts = message["content"].as_array().into_iter().flatten();
                 vec![Signal::Said(

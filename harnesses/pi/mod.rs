@@ -106,8 +106,8 @@ impl Harness for Pi {
         })
     }
 
-    fn driver(&self, home: &Home) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(driver::Rpc::new(home)))
+    fn driver(&self) -> Result<Box<dyn Driver>> {
+        Ok(Box::<driver::Rpc>::default())
     }
 
     fn transcripts(&self) -> Option<Source> {

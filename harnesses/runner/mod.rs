@@ -205,8 +205,8 @@ impl Runner<'_> {
 
     /// Starts the harness, on a new session if `run` has none. That carries `conversation` on.
     fn launch(&self, run: &mut Run, conversation: Option<&str>) -> Result<Child> {
-        let mut driver = self.harness.driver(self.home)?;
-        let command = driver.command(run.session.as_deref(), &run.arguments)?;
+        let mut driver = self.harness.driver()?;
+        let command = driver.command(self.home, run.session.as_deref(), &run.arguments)?;
         let link = |session: Option<&str>| {
             session
                 .zip(conversation)

@@ -88,7 +88,7 @@ pub fn record(home: &Home) -> Result<()> {
 /// The pack's hooks, as Codex sees them.
 fn list(home: &Home, codex: &Path) -> Result<Vec<Value>> {
     let mut server = AppServer::start(codex, home)?;
-    let mut listing = server.request("hooks/list", &json!({"cwds": [home.root()]}))?;
+    let mut listing = server.request("hooks/list", json!({"cwds": [home.root()]}))?;
     let mut listed: Vec<Value> = serde_json::from_value(listing["data"][0]["hooks"].take())?;
     listed.retain(|hook| hook["source"] == "user" && is_ours(&hook["command"]));
     let expected = hooks(home)?.len();
