@@ -136,15 +136,17 @@ pub fn question(call: &Value) -> Option<Question> {
     })
 }
 
-/// A stop lists all that runs. Claude Code wakes the agent for its subagents and schedules, so to
-/// the pack they are lanes.
-pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
+/// A stop lists all that runs.
+pub fn listed(payload: &Payload) -> impl Iterator<Item = &Value> {
     let lists = ["background_tasks", "session_crons"].map(|list| payload.fields[list].as_array());
-    let schedules = lists[1]
-        .into_iter()
-        .flatten()
-        .map(|schedule| &schedule["prompt"]);
-    let scheduled = Vec::from_iter(schedules.filter_map(Value::as_str));
+    lists.into_iter().flatten().flatten()
+}
+
+/// Claude Code wakes the agent for its subagents and schedules, so to the pack they are lanes.
+pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
+    let schedules = payload.fields["session_crons"].as_array().into_iter();
+    let prompts = schedules.flatten().map(|schedule| &schedule["prompt"]);
+    let scheduled = Vec::from_iter(prompts.filter_map(Value::as_str));
     session.set_note(
         SCHEDULED,
         (!scheduled.is_empty())
@@ -152,7 +154,7 @@ pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
             .as_deref(),
     )?;
     let mut ids = Vec::new();
-    for work in lists.into_iter().flatten().flatten() {
+    for work in listed(payload) {
         let Some(id) = work["id"].as_str() else {
             continue;
         };

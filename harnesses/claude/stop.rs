@@ -10,7 +10,7 @@ use super::parking::Parked;
 use super::{background, is_one_shot, requests, wiring};
 use crate::hooks::answer::Answer;
 use crate::hooks::payload::Payload;
-use crate::hooks::waiter::{self, Lanes, Outcome, Waiter, persist};
+use crate::hooks::waiter::{self, Lanes, Waiter, persist};
 use crate::hooks::{busy, events, jobs};
 use host_shim::Session;
 use host_shim::observer::{Event, StopReason};
@@ -43,10 +43,7 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     }
 
     // The judge is not asked while a task runs, and a schedule needs the turn to end.
-    let mut lists = ["background_tasks", "session_crons"]
-        .into_iter()
-        .filter_map(|list| payload.fields[list].as_array());
-    let has_tasks = lists.any(|list| !list.is_empty());
+    let has_tasks = background::listed(payload).next().is_some();
     if !(can_park && ending == Ending::Completed && !has_tasks && background::has_goal(session)?) {
         drop(parked);
         let nudge = nudge
@@ -61,11 +58,7 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     let text = wait(session, &waiter, None)?;
     session.set_note(PARKED, None)?;
     match (text, parked) {
-        (Some(text), Some(parked)) => Ok(match parked.give(&Answer::block(&text)) {
-            true => Answer::nothing(),
-            false => wake(text),
-        }),
-        (Some(text), None) => Ok(wake(text)),
+        (Some(text), parked) => Ok(continue_turn(text, parked)),
         // Only the end of the turn lets a queued message in.
         (None, Some(parked)) if !waiter.is_on_duty(session)? => {
             let waiter = Waiter::take_over(session)?;
@@ -96,12 +89,15 @@ fn continue_or_leave_to_runner(
     events::hold_request(session, background::follow)?;
     let text = events::with_advice(session, nudge.text)?;
     requests::start(session)?;
-    Ok(
-        match parked.is_some_and(|parked| parked.give(&Answer::block(&text))) {
-            true => Answer::nothing(),
-            false => wake(text),
-        },
-    )
+    Ok(continue_turn(text, parked))
+}
+
+/// Through the parked hook, if that is still there.
+fn continue_turn(text: String, parked: Option<Parked>) -> Answer {
+    match parked.is_some_and(|parked| parked.give(&Answer::block(&text))) {
+        true => Answer::nothing(),
+        false => wake(text),
+    }
 }
 
 /// A queued message cannot reach the model while the turn is kept open, so that ends the wait.
@@ -121,12 +117,11 @@ fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<O
         (false, true) => Lanes::Native,
         (false, false) => Lanes::NativeInLoop,
     };
-    let Outcome::Wake(text) = waiter.wait(session, lanes, (follow_at_rest, is_parked), nudge)?
-    else {
-        return Ok(None);
-    };
-    persist(session, requests::start)?;
-    Ok(Some(text))
+    let text = waiter.wait(session, lanes, (follow_at_rest, is_parked), nudge)?;
+    if text.is_some() {
+        persist(session, requests::start)?;
+    }
+    Ok(text)
 }
 
 /// A one-shot run takes an exit code of 2 with some words, such as "No such file", for a hook that

@@ -64,12 +64,8 @@ pub fn start_after_failure(session: &mut Session, payload: &Payload) -> Result<(
 fn send(session: &Session, parameters: &Parameters) -> Result<()> {
     let pack = session.pack();
     let mut command = Command::new(pack.build_dir.join("bin/loop-pack"));
-    command.args([
-        "hook",
-        IDENTITY.name,
-        "--detached",
-        &serde_json::to_string(parameters)?,
-    ]);
+    command.args(["hook", IDENTITY.name, "--detached"]);
+    command.arg(serde_json::to_string(parameters)?);
     command.arg("--home").arg(pack.home.root());
     Ok(spawn_detached(command.current_dir("/"))?)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use host_shim::{Session, fit};
 
 use super::{jobs, subagents};
-use crate::hooks::waiter::{Lanes, Outcome, Waiter};
+use crate::hooks::waiter::{Lanes, Waiter};
 
 pub const LANES: Lanes = Lanes::Watched(subagents::end_dead);
 
@@ -13,10 +13,8 @@ const LONGEST_WAKE: usize = 10_000;
 
 /// Waits for the text that starts the agent's next request.
 pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
-    let Outcome::Wake(text) = waiter.wait(session, LANES, (jobs::follow, false), nudge)? else {
-        return Ok(None);
-    };
-    with_answers(session, text).map(Some)
+    let text = waiter.wait(session, LANES, (jobs::follow, false), nudge)?;
+    text.map(|text| with_answers(session, text)).transpose()
 }
 
 pub fn if_due(session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {

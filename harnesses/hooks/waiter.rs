@@ -46,16 +46,10 @@ pub enum Lanes {
     Watched(fn(&mut Session) -> Result<()>),
 }
 
-pub enum Outcome {
-    Wake(String),
-    /// Nothing is pending, or wakes are held.
-    NothingToWaitFor,
-    /// A turn began, or a newer waiter took over.
-    Relieved,
-}
-
 enum Step {
-    Finish(Outcome),
+    Wake(String),
+    /// Nothing is pending, wakes are held, a turn began, or a newer waiter took over.
+    Leave,
     SleepUntil(Option<u64>),
 }
 
@@ -77,21 +71,22 @@ impl Waiter {
         Ok(session.note(ON_DUTY)?.as_ref() == Some(&self.token))
     }
 
-    /// `nudge` is text that is ready now, and goes once the components let a request go. The
-    /// transcript is followed while a job runs, or `always`.
+    /// Returns the wake, if one comes. `nudge` is text that is ready now, and goes once the
+    /// components let a request go. The transcript is followed while a job runs, or `always`.
     pub fn wait(
         &self,
         session: &mut Session,
         lanes: Lanes,
         (follow, always): (Follow, bool),
         nudge: Option<&str>,
-    ) -> Result<Outcome> {
+    ) -> Result<Option<String>> {
         let sleeper = Sleeper::begin(session)?;
         let mut failures = 0;
         loop {
             busy::busy_for(Duration::MAX);
             match self.look(session, lanes, follow, nudge) {
-                Ok(Step::Finish(outcome)) => return Ok(outcome),
+                Ok(Step::Wake(text)) => return Ok(Some(text)),
+                Ok(Step::Leave) => return Ok(None),
                 Ok(Step::SleepUntil(until_ms)) => {
                     failures = 0;
                     // A probe has shortened the entry's patience.
@@ -113,7 +108,7 @@ impl Waiter {
         follow: Follow,
     ) -> Result<Option<String>> {
         Ok(match self.look(session, lanes, follow, None)? {
-            Step::Finish(Outcome::Wake(text)) => Some(text),
+            Step::Wake(text) => Some(text),
             _ => None,
         })
     }
@@ -126,7 +121,7 @@ impl Waiter {
         nudge: Option<&str>,
     ) -> Result<Step> {
         if !self.is_on_duty(session)? {
-            return Ok(Step::Finish(Outcome::Relieved));
+            return Ok(Step::Leave);
         }
         follow(session)?;
         session.tick()?;
@@ -136,13 +131,13 @@ impl Waiter {
         // Asked before the news is, because a lane or timer turns into news and never back.
         let keeps_waiting = keeps_waiting(session, lanes)?;
         if nudge.is_none() && !keeps_waiting && !matches!(lanes, Lanes::Watched(_)) {
-            return Ok(Step::Finish(Outcome::NothingToWaitFor));
+            return Ok(Step::Leave);
         }
         if news(session, lanes, nudge)?.is_none() {
             let watching = matches!(lanes, Lanes::Watched(_)) && !lanes::live(session)?.is_empty();
             return Ok(match keeps_waiting {
                 true => Step::SleepUntil(watching.then(|| now_ms() + LANE_CHECK_MS)),
-                false => Step::Finish(Outcome::NothingToWaitFor),
+                false => Step::Leave,
             });
         }
         if let Some(until_ms) = session.before_request()? {
@@ -155,7 +150,7 @@ impl Waiter {
             return Ok(Step::SleepUntil(Some(0)));
         };
         session.set_note(HANDED_OVER, Some(&ids.join("\n")))?;
-        Ok(Step::Finish(Outcome::Wake(text)))
+        Ok(Step::Wake(text))
     }
 }
 
@@ -168,7 +163,11 @@ pub fn persist<T>(
     loop {
         match step(session) {
             Err(error) if store::is_passing(&error) => pause_after(session, &error, &mut failures),
-            Err(error) => return Err(alarm(session, error)),
+            Err(error) => {
+                let effect = "the agent has stopped, and nothing will wake it";
+                alarm(session, effect, &error);
+                return Err(error);
+            }
             outcome => return outcome,
         }
     }
@@ -177,22 +176,15 @@ pub fn persist<T>(
 fn pause_after(session: &mut Session, error: &anyhow::Error, failures: &mut u32) {
     *failures += 1;
     if *failures == QUIET_RETRIES {
-        // With no way to report it, there is still the next try.
-        let _ = session.incident(
-            "loop-pack-store-fault",
-            &format!("a wait goes on, but no wake can arrive: {error:#}"),
-        );
+        alarm(session, "a wait goes on, but no wake can arrive", error);
     }
     busy::busy_for(2 * RETRY_GAP);
     sleep(RETRY_GAP);
 }
 
-fn alarm(session: &mut Session, error: anyhow::Error) -> anyhow::Error {
-    let _ = session.incident(
-        "loop-pack-store-fault",
-        &format!("the agent has stopped, and nothing will wake it: {error:#}"),
-    );
-    error
+/// With no way to report it, there is still the next try, or the caller's own error.
+fn alarm(session: &mut Session, effect: &str, error: &anyhow::Error) {
+    let _ = session.incident("loop-pack-store-fault", &format!("{effect}: {error:#}"));
 }
 
 /// Whether [`Waiter::wait`] has anything to do.
