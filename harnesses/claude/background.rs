@@ -1,11 +1,11 @@
 //! What goes on in Claude Code between hooks: background tasks, queued prompts and `/goal`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{NOTIFICATION, is_one_shot};
 use crate::hooks::payload::{Payload, result_text};
-use crate::hooks::{jobs, lanes, transcript};
+use crate::hooks::{jobs, lanes, notes, transcript};
 use host_shim::Session;
 use host_shim::observer;
 use host_shim::shell_observer::{Event, Job, Question};
@@ -25,11 +25,8 @@ pub fn has_goal(session: &mut Session) -> Result<bool> {
 
 /// A schedule's tick comes as a prompt like a person's.
 pub fn is_scheduled(session: &mut Session, prompt: &str) -> bool {
-    let note = session.note(SCHEDULED).ok().flatten().unwrap_or_default();
-    let scheduled: Vec<String> = serde_json::from_str(&note).unwrap_or_default();
-    scheduled
-        .iter()
-        .any(|scheduled| scheduled.trim() == prompt.trim())
+    let scheduled: Option<Vec<String>> = notes::read(session, SCHEDULED).unwrap_or_default();
+    scheduled.is_some_and(|all| all.iter().any(|one| one.trim() == prompt.trim()))
 }
 
 /// For a hook, whose event names the transcript.
@@ -44,10 +41,7 @@ pub fn forget_queue(session: &mut Session) -> Result<()> {
 }
 
 pub fn queued(session: &mut Session) -> Result<u32> {
-    Ok(session
-        .note(QUEUED)?
-        .and_then(|count| count.parse().ok())
-        .unwrap_or(0))
+    Ok(notes::read(session, QUEUED)?.unwrap_or(0))
 }
 
 /// A subagent follows the root's transcript too, for its tasks alone.
@@ -68,7 +62,7 @@ pub fn follow(session: &mut Session) -> Result<()> {
         }
     }
     if queued != earlier {
-        session.set_note(QUEUED, Some(&queued.to_string()))?;
+        notes::write(session, QUEUED, Some(queued))?;
     }
     if queued > earlier {
         session.observe_shell(Event::MessageQueued)?;
@@ -147,12 +141,8 @@ pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
     let schedules = payload.fields["session_crons"].as_array().into_iter();
     let prompts = schedules.flatten().map(|schedule| &schedule["prompt"]);
     let scheduled = Vec::from_iter(prompts.filter_map(Value::as_str));
-    session.set_note(
-        SCHEDULED,
-        (!scheduled.is_empty())
-            .then(|| json!(scheduled).to_string())
-            .as_deref(),
-    )?;
+    let scheduled = (!scheduled.is_empty()).then_some(scheduled);
+    notes::write(session, SCHEDULED, scheduled)?;
     let mut ids = Vec::new();
     for work in listed(payload) {
         let Some(id) = work["id"].as_str() else {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::hooks::payload::Payload;
-use crate::hooks::{events, transcript};
+use crate::hooks::{events, notes, transcript};
 use host_shim::Session;
 use host_shim::observer::{Event, StopReason};
 
@@ -53,8 +53,7 @@ fn take_tokens(session: &mut Session, payload: &Payload) -> Result<(u64, u64)> {
     if !payload.is_root() {
         return Ok((0, 0));
     }
-    let counted = session.note(COUNTED)?.unwrap_or_default();
-    let mut counted: (String, u64, u64) = serde_json::from_str(&counted).unwrap_or_default();
+    let mut counted: (String, u64, u64) = notes::read(session, COUNTED)?.unwrap_or_default();
     let (mut input, mut output) = (0, 0);
     let rows = transcript::take_new(session, payload.text("transcript_path"))?;
     // A response has a row for each block, each with the usage so far.
@@ -66,7 +65,7 @@ fn take_tokens(session: &mut Session, payload: &Payload) -> Result<(u64, u64)> {
         output += response.2.saturating_sub(counted.2);
         counted = response;
     }
-    session.set_note(COUNTED, Some(&serde_json::to_string(&counted)?))?;
+    notes::write(session, COUNTED, Some(counted))?;
     Ok((input, output))
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::app_server::{AppServer, TIME_LIMIT};
 use super::host;
-use crate::hooks::busy;
+use crate::hooks::{busy, notes};
 use host_shim::observer::Event;
 use host_shim::{Home, Session};
 
@@ -139,8 +139,7 @@ fn known(session: &mut Session) -> Result<Option<Known>> {
 }
 
 fn save(session: &mut Session, known: Option<Known>) -> Result<()> {
-    let note = known.map(|known| json!(known).to_string());
-    session.set_note(NOTE, note.as_deref())
+    notes::write(session, NOTE, known)
 }
 
 fn update(session: &mut Session, change: impl FnOnce(&mut Known)) -> Result<()> {

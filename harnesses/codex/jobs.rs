@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::rollout::{self, Call};
 use super::{ONE_SHOT, host};
-use crate::hooks::{jobs, transcript};
+use crate::hooks::{jobs, notes, transcript};
 use host_shim::Session;
 use host_shim::shell_observer::{Event, Job, JobEnd, Question};
 
@@ -98,9 +98,7 @@ pub fn follow(session: &mut Session) -> Result<()> {
         }
         Ok(())
     })?;
-    let owner = session
-        .note(OWNER)?
-        .and_then(|id| Pid::from_raw(id.parse().ok()?));
+    let owner = notes::read(session, OWNER)?.and_then(Pid::from_raw);
     if owner.is_some_and(|owner| test_kill_process(owner).is_err()) {
         for id in jobs::live(session)? {
             end_without_code(session, id, "Codex exited, and took it along.")?;
@@ -153,10 +151,7 @@ pub fn question(call: &Call) -> Option<Question> {
 
 fn start(session: &mut Session, id: String, command: String, call: &Call) -> Result<()> {
     let codex = host().ok();
-    session.set_note(
-        OWNER,
-        codex.as_ref().map(|codex| codex.id.to_string()).as_deref(),
-    )?;
+    notes::write(session, OWNER, codex.as_ref().map(|codex| codex.id))?;
     let job = Job {
         id,
         command,

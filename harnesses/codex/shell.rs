@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{host, rollout};
 use crate::hooks::payload::Payload;
-use crate::hooks::{self, environment, transcript};
+use crate::hooks::{self, environment, notes, transcript};
 use host_shim::shell::Reach;
 use host_shim::shell_observer::{Event, Run};
 use host_shim::types::{Action, ToolCall};
@@ -33,8 +33,7 @@ struct Turn {
 
 impl Turn {
     fn load(session: &mut Session) -> Result<Self> {
-        let note = session.note(NOTE)?.unwrap_or_default();
-        Ok(serde_json::from_str(&note).unwrap_or_default())
+        Ok(notes::read(session, NOTE)?.unwrap_or_default())
     }
 
     fn shell(&self) -> &str {
@@ -61,7 +60,7 @@ pub fn prepare_reruns(session: &mut Session, payload: &Payload) -> Result<()> {
                 .and_then(|row| Turn::deserialize(&row["payload"]).ok())
                 .unwrap_or_default()
         };
-        session.set_note(NOTE, Some(&json!(turn).to_string()))?;
+        notes::write(session, NOTE, Some(&turn))?;
     }
     let home = session.pack().home.clone();
     let state = json!({

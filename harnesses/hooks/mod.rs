@@ -12,6 +12,7 @@ mod hooked;
 pub(crate) mod jobs;
 pub(crate) mod lanes;
 pub mod mcp;
+pub(crate) mod notes;
 pub(crate) mod payload;
 pub(crate) mod process;
 pub(crate) mod sleeper;

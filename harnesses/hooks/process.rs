@@ -8,6 +8,8 @@ use host_shim::Session;
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+use super::notes;
+
 /// The entry, a shell and a wrapper or two can stand in between.
 const GENERATIONS: usize = 6;
 
@@ -48,18 +50,11 @@ impl Process {
 
     /// Records which process has the conversation, or that none is known.
     pub fn note(session: &mut Session, harness: Option<&Self>) -> Result<()> {
-        session.set_note(
-            NOTE,
-            harness
-                .and_then(|found| serde_json::to_string(found).ok())
-                .as_deref(),
-        )
+        notes::write(session, NOTE, harness)
     }
 
     pub fn noted(session: &mut Session) -> Result<Option<Self>> {
-        Ok(session
-            .note(NOTE)?
-            .and_then(|note| serde_json::from_str(&note).ok()))
+        notes::read(session, NOTE)
     }
 
     pub fn is_alive(&self) -> bool {

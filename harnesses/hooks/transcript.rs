@@ -8,8 +8,8 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::exclusively;
 use super::payload::Payload;
+use super::{exclusively, notes};
 use host_shim::Session;
 
 const OFFSET: &str = "transcript offset";
@@ -22,8 +22,8 @@ const LONGEST_CATCH_UP: u64 = 16 << 20;
 /// What the transcript holds now is history, from before a resume or a fork.
 pub fn skip(session: &mut Session, payload: &Payload) -> Result<()> {
     let length = length(payload.text("transcript_path"));
-    session.set_note(FOLLOWED_OFFSET, Some(&length.to_string()))?;
-    session.set_note(OFFSET, Some(&length.to_string()))
+    notes::write(session, FOLLOWED_OFFSET, Some(length))?;
+    notes::write(session, OFFSET, Some(length))
 }
 
 pub fn follow(session: &mut Session, payload: &Payload) -> Result<()> {
@@ -56,17 +56,13 @@ fn handle_new<T>(
     path: &str,
     handle: impl FnOnce(&mut Session, Vec<Value>) -> Result<T>,
 ) -> Result<T> {
-    let offset = session.note(place)?.and_then(|text| text.parse().ok());
+    let offset = notes::read::<u64>(session, place)?.unwrap_or(0);
     let length = length(path);
-    let from = u64::clamp(
-        offset.unwrap_or(0),
-        length.saturating_sub(LONGEST_CATCH_UP),
-        length,
-    );
+    let from = offset.clamp(length.saturating_sub(LONGEST_CATCH_UP), length);
     let (rows, end) = read_from(path, from).unwrap_or((Vec::new(), from));
     let handled = handle(session, rows)?;
     if length > 0 {
-        session.set_note(place, Some(&end.to_string()))?;
+        notes::write(session, place, Some(end))?;
     }
     Ok(handled)
 }

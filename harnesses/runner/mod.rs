@@ -27,8 +27,8 @@ use self::turns::{Stop, Turns};
 use crate::control;
 use crate::driver::Signal;
 use crate::harness::Harness;
-use crate::hooks::events;
 use crate::hooks::process::Process;
+use crate::hooks::{events, notes};
 
 const NOTE: &str = "run";
 const RESTARTS: usize = 5;
@@ -83,10 +83,7 @@ pub fn rouse(session: &mut Session, harness: &dyn Harness) -> Result<()> {
 }
 
 fn saved_run(session: &mut Session) -> Result<Run> {
-    Ok(session
-        .note(NOTE)?
-        .and_then(|note| serde_json::from_str(&note).ok())
-        .unwrap_or_default())
+    Ok(notes::read(session, NOTE)?.unwrap_or_default())
 }
 
 struct Runner<'a> {
@@ -231,7 +228,7 @@ impl Runner<'_> {
     }
 
     fn settle_in(&self, session: &mut Session, run: &Run) -> Result<()> {
-        session.set_note(NOTE, Some(&json!(run).to_string()))?;
+        notes::write(session, NOTE, Some(run))?;
         // Over `serve`, the harness reports this itself.
         self.harness
             .hooks()
