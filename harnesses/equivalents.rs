@@ -40,8 +40,16 @@ fn spelled(path: &str) -> String {
     format!("{home}'{}'", rest.replace('\'', r"'\''"))
 }
 
+/// For a tool with no case of its own. `without_effect` is a list of names, between spaces.
+pub fn of_other(name: &str, arguments: &Value, without_effect: &str) -> Option<String> {
+    match without_effect.split_whitespace().any(|tool| tool == name) {
+        true => Some(NO_EFFECT.into()),
+        false => of_mcp(name, arguments),
+    }
+}
+
 /// A tool of an MCP server, by the names that the common servers use.
-pub fn of_mcp(name: &str, arguments: &Value) -> Option<String> {
+fn of_mcp(name: &str, arguments: &Value) -> Option<String> {
     const PATHS: &[&str] = &[
         "path",
         "paths",
@@ -78,14 +86,8 @@ pub fn of_mcp(name: &str, arguments: &Value) -> Option<String> {
         ("git_push push_files", "git push"),
     ];
     if let Some((_, command)) = deeds.iter().find(|(tools, _)| is(tools)) {
-        Some(format!(
-            "{command}{}",
-            if arguments["force"] == true && *command == "git push" {
-                " --force"
-            } else {
-                ""
-            }
-        ))
+        let is_forced = arguments["force"] == true && *command == "git push";
+        Some(command.to_string() + if is_forced { " --force" } else { "" })
     } else if is_hosted {
         is("create_or_update_file create_file update_file delete_file").then(|| "git push".into())
     } else if is(

@@ -1,5 +1,6 @@
 //! All that is known of each harness, in a folder of its own and behind [`Harness`].
 
+mod actions;
 mod bridges;
 mod claude;
 mod codex;

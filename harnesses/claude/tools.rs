@@ -70,13 +70,7 @@ pub fn equivalent(name: &str, input: &Value) -> Option<String> {
         "EnterWorktree" | "ExitWorktree" => Some("git worktree".into()),
         // A skill's text can hold commands, which run as it is loaded.
         "Skill" => Some("sh SKILL.md".into()),
-        _ if WITHOUT_EFFECT
-            .split_ascii_whitespace()
-            .any(|tool| tool == name) =>
-        {
-            Some(NO_EFFECT.into())
-        }
-        _ => equivalents::of_mcp(name, input),
+        _ => equivalents::of_other(name, input, WITHOUT_EFFECT),
     }
 }
 

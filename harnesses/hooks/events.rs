@@ -10,6 +10,7 @@ use super::jobs::{self, Follow};
 use super::payload::Payload;
 use super::sleeper::Sleeper;
 use super::{busy, lanes, pack_tool, ticket, transcript, waiter};
+use crate::actions::BARE_SPAWN;
 use crate::is_set;
 use host_shim::gate::Decision;
 use host_shim::observer::{Event, Failure, FinishedCall, Reply, StopReason};
@@ -69,8 +70,7 @@ pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) 
         agents: vec![input[field].as_str().unwrap_or(default).into()],
         models: Vec::from_iter(model.map(Into::into)),
         overrides: given.map(|name| name.to_string()).collect(),
-        unguarded_routes: Vec::new(),
-        unfenced: None,
+        ..BARE_SPAWN
     }
 }
 

@@ -1,8 +1,9 @@
 //! What opencode's own tools do.
 
-use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
+use host_shim::types::{Action, SpawnAction};
 use serde_json::Value;
 
+use crate::actions::{BARE_SPAWN, foreground};
 use crate::equivalents::{self, NO_EFFECT, patched_paths};
 
 /// They change no file, and show none.
@@ -11,21 +12,18 @@ const WITHOUT_EFFECT: &str =
 
 /// Arguments have not been validated yet. A call that lacks one is refused by opencode.
 pub fn classify(name: &str, input: &Value) -> Action {
-    let text = |key: &str| input[key].as_str().map(String::from);
+    let text = |key: &str| input[key].as_str();
+    let list = |key| Vec::from_iter(text(key).map(String::from));
     match name {
-        "bash" => Action::Shell(ShellAction {
-            command: text("command").unwrap_or_default(),
-            mode: ShellMode::Foreground,
-            folder: text("workdir").filter(|folder| !folder.is_empty()),
-        }),
-        "edit" | "write" => Action::Write(Vec::from_iter(text("filePath"))),
-        "apply_patch" => Action::Write(patched_paths(&text("patchText").unwrap_or_default())),
+        "bash" => foreground(
+            text("command").unwrap_or_default(),
+            text("workdir").filter(|folder| !folder.is_empty()),
+        ),
+        "edit" | "write" => Action::Write(list("filePath")),
+        "apply_patch" => Action::Write(patched_paths(text("patchText").unwrap_or_default())),
         "task" => Action::Spawn(SpawnAction {
-            agents: Vec::from_iter(text("subagent_type")),
-            models: Vec::new(),
-            overrides: Vec::new(),
-            unguarded_routes: Vec::new(),
-            unfenced: None,
+            agents: list("subagent_type"),
+            ..BARE_SPAWN
         }),
         _ => Action::Other,
     }
@@ -35,7 +33,6 @@ pub fn equivalent(name: &str, input: &Value) -> Option<String> {
     match name {
         "read" => equivalents::on_paths("cat", input, &["filePath"]).or(Some(NO_EFFECT.into())),
         "grep" => Some(equivalents::search(input)),
-        _ if WITHOUT_EFFECT.split(' ').any(|tool| tool == name) => Some(NO_EFFECT.into()),
-        _ => equivalents::of_mcp(name, input),
+        _ => equivalents::of_other(name, input, WITHOUT_EFFECT),
     }
 }

@@ -4,11 +4,15 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use crate::actions::{BARE_SPAWN, foreground};
 use crate::equivalents::{self, NO_EFFECT};
 use crate::is_set;
-use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
+use host_shim::types::{Action, SpawnAction};
 
 pub const POLLING_TOOL: &str = "bg_wait";
+
+/// They change no file, and show none.
+const WITHOUT_EFFECT: &str = "find ls subagents_enable contact_supervisor subagent_supervisor";
 
 /// `thinking` is ignored by pi-subagents 0.88.1, but a model that passes it means to override.
 const OVERRIDES: [&str; 5] = [
@@ -80,13 +84,7 @@ const NESTED: [&str; 5] = ["options", "tasks", "chain", "parallel", "args"];
 pub fn classify(name: &str, arguments: &Value) -> Action {
     let text = |key: &str| arguments[key].as_str();
     let action = match name {
-        "bash" | "powershell" => text("command").map(|command| {
-            Action::Shell(ShellAction {
-                command: command.into(),
-                mode: ShellMode::Foreground,
-                folder: None,
-            })
-        }),
+        "bash" | "powershell" => text("command").map(|command| foreground(command, None)),
         "write" | "edit" => text("path").map(|path| Action::Write(vec![plain_path(path)])),
         "subagent" | "subagent_launch" => spawn(arguments).map(Action::Spawn),
         POLLING_TOOL => Some(Action::PollingWait),
@@ -111,13 +109,8 @@ pub fn equivalent(name: &str, arguments: &Value) -> Option<String> {
             );
             written.or_else(|| spawn(arguments).is_none().then(|| NO_EFFECT.into()))
         }
-        "find"
-        | "ls"
-        | "subagents_enable"
-        | "contact_supervisor"
-        | "subagent_supervisor"
-        | POLLING_TOOL => Some(NO_EFFECT.into()),
-        _ => equivalents::of_mcp(name, arguments),
+        POLLING_TOOL => Some(NO_EFFECT.into()),
+        _ => equivalents::of_other(name, arguments, WITHOUT_EFFECT),
     }
 }
 
@@ -157,28 +150,16 @@ fn plain_path(path: &str) -> String {
 
 /// `None` for a call that only looks at lanes or stops them.
 fn spawn(arguments: &Value) -> Option<SpawnAction> {
-    let mut spawn = SpawnAction {
-        agents: Vec::new(),
-        models: Vec::new(),
-        overrides: Vec::new(),
-        unguarded_routes: Vec::new(),
-        unfenced: None,
-    };
+    let mut spawn = BARE_SPAWN;
     let action = [&arguments["action"], &arguments["options"]["action"]]
         .into_iter()
         .find_map(Value::as_str);
-    match action.unwrap_or_default().trim() {
-        action if UNGUARDED_ACTIONS.contains(&action) => {
-            spawn.unguarded_routes.push(format!("action {action}"))
-        }
-        action
-            if MANAGES_ONLY
-                .iter()
-                .any(|stem| action.split('.').next() == Some(stem)) =>
-        {
-            return None;
-        }
-        _ => {}
+    let action = action.unwrap_or_default().trim();
+    let (family, _) = action.split_once('.').unwrap_or((action, ""));
+    if UNGUARDED_ACTIONS.contains(&action) {
+        spawn.unguarded_routes.push(format!("action {action}"));
+    } else if MANAGES_ONLY.contains(&family) {
+        return None;
     }
     gather(arguments, &mut spawn);
     Some(spawn)
