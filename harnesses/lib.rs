@@ -26,6 +26,8 @@ pub use flags::InstallFlags;
 pub use harness::{Harness, Launch};
 pub use homes::{homes_with_the_pack, locate_home, on_this_machine};
 
+const REINSTALL: &str = "run `loop-pack install`";
+
 /// The first is the default.
 pub const ALL: [&dyn Harness; 5] = [
     &pi::Pi,

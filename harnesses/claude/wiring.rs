@@ -2,14 +2,15 @@
 
 use std::env;
 
-use crate::hooks::SERVER;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use host_shim::{Home, Identity};
 use serde_json::{Value, json};
 
 use super::{Claude, IDENTITY};
+use crate::REINSTALL;
+use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition, object_at};
-use crate::hooks::wiring::{self, REINSTALL, UserFile, drop_emptied};
+use crate::hooks::wiring::{self, UserFile, drop_emptied};
 use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
 use installer::progress;
 use installer::{Finding, Flags, Integration};
@@ -72,22 +73,11 @@ impl Integration for Claude {
     fn examine(&self, home: &Home, _: &Build) -> Vec<Finding> {
         let settings: Value = settings_file(home).read().unwrap_or_default();
         let unconfined = is_pre_approved(&settings);
-        let wired = || {
-            let (file, state) = (settings_file(home), state_file(home));
-            let [path, state_path] = [&file.path, &state.path].map(|path| path.display());
-            let has_hooks = file.is_settled(add_settings(home, unconfined))?;
-            ensure!(
-                has_hooks,
-                "the pack's hooks in {path} are missing or changed"
-            );
-            let has_server = state.is_settled(add_server(home))?;
-            ensure!(
-                has_server,
-                "the pack's MCP server in {state_path} is missing or changed"
-            );
-            Ok(format!("hooks in {path}, tools in {state_path}"))
-        };
-        let mut findings = vec![Finding::of("wiring", wired(), REINSTALL)];
+        let wired = wiring::check(
+            (settings_file(home), add_settings(home, unconfined)),
+            (state_file(home), add_server(home)),
+        );
+        let mut findings = vec![Finding::of("wiring", wired, REINSTALL)];
         let project = env::current_dir().unwrap_or_default().join(".claude");
         for path in [
             settings_file(home).path,

@@ -6,10 +6,8 @@ mod transcripts;
 mod wiring;
 
 use anyhow::Result;
+use host_shim::Identity;
 use host_shim::serve::Adapter;
-use host_shim::{Home, Identity};
-use installer::builds::{Build, Offer, Rehearsal};
-use installer::{Finding, Flags, Integration};
 use report::format::Source;
 
 use crate::bridges;
@@ -59,39 +57,5 @@ impl Harness for Opencode {
 
     fn transcripts(&self) -> Option<Source> {
         Some(transcripts::SOURCE)
-    }
-}
-
-impl Integration for Opencode {
-    fn identity(&self) -> Identity {
-        IDENTITY
-    }
-
-    fn capabilities(&self) -> &'static str {
-        include_str!("capabilities.txt")
-    }
-
-    fn smoke(&self, rehearsal: &Rehearsal, _: &Offer) -> Result<Vec<String>> {
-        wiring::smoke(rehearsal)
-    }
-
-    fn follow(&self, home: &Home, build: &Build) -> Result<()> {
-        wiring::follow(home, build)
-    }
-
-    fn wire(&self, _: &Home, _: &Flags) -> Result<()> {
-        Ok(())
-    }
-
-    fn unwire(&self, home: &Home) -> Result<()> {
-        installer::files::remove(&home.root().join(wiring::LOADER))
-    }
-
-    fn takes_effect(&self) -> &'static str {
-        "A running opencode keeps its build until it is restarted."
-    }
-
-    fn examine(&self, home: &Home, build: &Build) -> Vec<Finding> {
-        wiring::examine(home, build)
     }
 }

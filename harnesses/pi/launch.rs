@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 
 use super::{driver, preflight, runtime, wiring};
-use crate::Launch;
+use crate::{Launch, REINSTALL};
 use installer::audit::Snapshot;
 use installer::builds::Build;
 use installer::git::Repository;
@@ -37,7 +37,7 @@ const INQUIRING: [&str; 6] = [
 pub fn run(home: &Home, build: &Build, args: Launch) -> Result<ExitCode> {
     let pi = runtime::PiRuntime::of(&build.manifest()?)?;
     // pi would start without the guard, and say nothing.
-    wiring::check_wiring(home, build).context("run `loop-pack install`")?;
+    wiring::check_wiring(home, build).context(REINSTALL)?;
     let mut command = runtime::command(home, &pi.program)?;
 
     let folder = env::current_dir()?;

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{IDENTITY, node};
+use crate::REINSTALL;
 use installer::builds::{Build, Draft, Lock};
-use installer::{Finding, Flags};
-use installer::{child, files, progress};
+use installer::{Finding, Flags, child, files, progress};
 
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 const FETCH_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -142,9 +142,7 @@ pub fn examine(home: &Home, build: &Build) -> Finding {
             )
         })
     };
-    examined().unwrap_or_else(|error| {
-        Finding::problem("pi", format!("{error:#}"), "run `loop-pack install`")
-    })
+    examined().unwrap_or_else(|error| Finding::problem("pi", format!("{error:#}"), REINSTALL))
 }
 
 fn version_of(home: &Home, program: &Path) -> Result<String> {

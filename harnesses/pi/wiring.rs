@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use host_shim::Home;
 
 use super::{node, runtime, settings};
+use crate::REINSTALL;
 use installer::builds::Build;
-use installer::{Finding, Receipt};
-use installer::{files, progress};
+use installer::{Finding, Receipt, files, progress};
 
 /// A real file, because pi skips a dangling link without a word.
 pub const LOADER: &str = "extensions/loop-pack.ts";
@@ -98,7 +98,7 @@ pub fn check_wiring(home: &Home, build: &Build) -> Result<()> {
 pub fn examine(home: &Home, build: &Build) -> Vec<Finding> {
     let wired = check_wiring(home, build)
         .map(|()| format!("pi loads {}", home.root().join(LOADER).display()));
-    let mut findings = vec![Finding::of("wiring", wired, "run `loop-pack install`")];
+    let mut findings = vec![Finding::of("wiring", wired, REINSTALL)];
     let extensions = other_extensions(home).unwrap_or_default();
     findings.extend(extensions.iter().filter(|path| !path.exists()).map(|path| {
         let detail = format!(

@@ -2,16 +2,17 @@
 
 pub mod approval;
 
-use crate::hooks::SERVER;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Arg, ArgAction};
 use host_shim::{Home, Identity};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::{Codex, IDENTITY};
+use crate::REINSTALL;
+use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition};
-use crate::hooks::wiring::{self, REINSTALL, UserFile, drop_emptied};
+use crate::hooks::wiring::{self, UserFile, drop_emptied};
 use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
 use installer::progress;
 use installer::{Finding, Flags, Integration};
@@ -90,23 +91,12 @@ impl Integration for Codex {
             .and_then(|servers| servers.get(SERVER)?.get("args"));
         let unconfined =
             arguments.is_some_and(|arguments| arguments.to_string().contains(UNCONFINED));
-        let wired = || {
-            let (hooks, config) = (hooks_file(home), config_file(home));
-            let [hooks_path, config_path] = [&hooks.path, &config.path].map(|path| path.display());
-            let has_hooks = hooks.is_settled(add_hooks(home))?;
-            ensure!(
-                has_hooks,
-                "the pack's hooks in {hooks_path} are missing or changed"
-            );
-            let has_server = config.is_settled(add_server(home, unconfined))?;
-            ensure!(
-                has_server,
-                "the pack's MCP server in {config_path} is missing or changed"
-            );
-            Ok(format!("hooks in {hooks_path}, tools in {config_path}"))
-        };
+        let wired = wiring::check(
+            (hooks_file(home), add_hooks(home)),
+            (config_file(home), add_server(home, unconfined)),
+        );
         let mut findings = vec![
-            Finding::of("wiring", wired(), REINSTALL),
+            Finding::of("wiring", wired, REINSTALL),
             Finding::of("approval", approval::check(home), approval::REMEDY),
         ];
         if unconfined {

@@ -9,14 +9,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Arg, ArgAction};
 use host_shim::{Home, Identity};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use user_file::Format;
 pub use user_file::{UserFile, drop_emptied};
 
 use installer::builds::Rehearsal;
 use installer::child;
-
-pub const REINSTALL: &str = "run `loop-pack install`";
 
 pub const UNCONFINED: &str = "unconfined-watchers";
 
@@ -32,6 +31,23 @@ pub fn server_command(home: &Home) -> (String, Vec<String>) {
     let program = home.current().join("bin/loop-pack");
     let arguments = ["mcp", "--home", &home.root().to_string_lossy()].map(String::from);
     (program.to_string_lossy().into(), arguments.into())
+}
+
+/// For `doctor`. Each file comes with the change that wires it.
+pub fn check<F: Format>(
+    (hooks, add_hooks): (UserFile, impl Fn(&mut Value, &Value) -> Result<()>),
+    (server, add_server): (UserFile, impl Fn(&mut F, &F) -> Result<()>),
+) -> Result<String> {
+    let [hooks_path, server_path] = [&hooks.path, &server.path].map(|path| path.display());
+    ensure!(
+        hooks.is_settled(add_hooks)?,
+        "the pack's hooks in {hooks_path} are missing or changed"
+    );
+    ensure!(
+        server.is_settled(add_server)?,
+        "the pack's MCP server in {server_path} is missing or changed"
+    );
+    Ok(format!("hooks in {hooks_path}, tools in {server_path}"))
 }
 
 /// Runs the very command that the harness will, and has it deny a call.
@@ -51,12 +67,8 @@ pub fn smoke(rehearsal: &Rehearsal, harness: Identity) -> Result<Vec<String>> {
         &event.to_string(),
     ]);
     let answer = child::run(&mut shell, Duration::from_secs(120))?;
-    let has_guard = rehearsal
-        .build
-        .manifest()?
-        .components
-        .iter()
-        .any(|entry| entry.name == "loop-guard");
+    let components = rehearsal.build.manifest()?.components;
+    let has_guard = components.iter().any(|entry| entry.name == "loop-guard");
     ensure!(
         if has_guard {
             answer.contains("force-push")
