@@ -94,17 +94,12 @@ pub fn pre_tool_use(
                 arguments: None,
             } => allowed,
             Amendments { command, arguments } => {
-                let mut input = payload.fields["tool_input"]
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default();
+                let given = payload.fields["tool_input"].as_object();
+                let mut input = given.cloned().unwrap_or_default();
                 input.extend(command.map(|command| ("command".into(), command.into())));
-                input.extend(
-                    arguments
-                        .iter()
-                        .filter_map(Value::as_object)
-                        .flat_map(Clone::clone),
-                );
+                if let Some(Value::Object(arguments)) = arguments {
+                    input.extend(arguments);
+                }
                 rewritten.with_input(input.into())
             }
         },
@@ -139,11 +134,7 @@ fn anchor(action: &mut Action, cwd: &Path) {
 fn notices_unless_repeated(session: &mut Session) -> Vec<String> {
     let notices = notices(session);
     let text = notices.join("\n");
-    if text.is_empty()
-        || session
-            .note(SHOWN)
-            .is_ok_and(|shown| shown.as_ref() == Some(&text))
-    {
+    if text.is_empty() || session.note(SHOWN).ok().flatten().as_ref() == Some(&text) {
         return Vec::new();
     }
     // Without the store they are shown again.

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::exclusively;
 use super::payload::{Agent, Payload};
+use host_shim::Session;
 use host_shim::observer::Event;
 use host_shim::pending::Kind;
 use host_shim::types::Lane;
-use host_shim::{Conversation, Session};
 
 /// The lanes that have ended and that the root's model has not heard from, one a line.
 const RETURNED: &str = "returned lanes";
@@ -115,10 +115,7 @@ fn in_root(
         agent_id: None,
         ..agent.clone()
     };
-    let Conversation {
-        harness, abilities, ..
-    } = lane;
-    session.switch_to(root.conversation(harness, abilities));
+    session.switch_to(root.conversation(lane.harness, lane.abilities));
     let outcome = change(session, id);
     session.switch_to(lane);
     outcome

@@ -111,15 +111,12 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match self.call(request, context).await {
-            Ok(result) if result.failed => Err(result.text),
-            Ok(result) => Ok(result.text),
-            Err(error) => Err(format!("The call did nothing: {error:#}.")),
+        let (text, failed) = match self.call(request, context).await {
+            Ok(result) => (result.text, result.failed),
+            Err(error) => (format!("The call did nothing: {error:#}."), true),
         };
-        let result = match result {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
-        };
+        let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+        result.is_error = Some(failed);
         Ok(result.into())
     }
 }

@@ -43,10 +43,8 @@ impl Child {
         let mut process = command
             .spawn()
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let (mut stdin, stdout) = (
-            process.stdin.take().expect("piped stdin"),
-            process.stdout.take().expect("piped stdout"),
-        );
+        let mut stdin = process.stdin.take().expect("piped stdin");
+        let stdout = process.stdout.take().expect("piped stdout");
         let (input, to_write) = mpsc::channel::<Value>();
         thread::spawn(move || {
             to_write
@@ -75,9 +73,9 @@ impl Child {
 
     /// If the harness has gone, the next `listen` says so.
     pub fn send(&self, line: Value) {
-        self.input
-            .iter()
-            .for_each(|input| _ = input.send(line.clone()));
+        if let Some(input) = &self.input {
+            let _ = input.send(line);
+        }
     }
 
     /// What its next line means, if one comes in time. Fails if it has exited or hangs.
@@ -103,25 +101,20 @@ impl Child {
             ),
         };
         (self.heard, self.is_pinged) = (Instant::now(), false);
-        let mut signals = self.driver.read(&line);
-        for signal in signals.extract_if(.., |signal| {
-            matches!(signal, Signal::Send(_) | Signal::Fatal(_))
-        }) {
+        let mut signals = Vec::new();
+        for signal in self.driver.read(&line) {
             match signal {
                 Signal::Send(line) => self.send(line),
                 Signal::Fatal(problem) => bail!(problem),
-                _ => {}
+                signal => signals.push(signal),
             }
         }
         Ok(signals)
     }
 
     fn last_complaint(&mut self) -> Result<String> {
-        let start = self
-            .stderr
-            .metadata()?
-            .len()
-            .saturating_sub(KEPT_STDERR_BYTES);
+        let length = self.stderr.metadata()?.len();
+        let start = length.saturating_sub(KEPT_STDERR_BYTES);
         let mut bytes = Vec::new();
         self.stderr.seek(SeekFrom::Start(start))?;
         self.stderr.read_to_end(&mut bytes)?;

@@ -111,10 +111,7 @@ pub fn run(
         .with_context(|| format!("cannot enter {}", folder.display()))?;
     // The harness would run without the pack, and say nothing.
     let findings = harness.examine(home, &Builds::of(home).require_current()?);
-    if let Some(finding) = findings
-        .into_iter()
-        .find(|finding| finding.level == Level::Problem)
-    {
+    if let Some(finding) = findings.into_iter().find(|it| it.level == Level::Problem) {
         anyhow::bail!("{}: {}", finding.detail, finding.remedy.unwrap_or_default());
     }
     let runner = Runner {
@@ -171,11 +168,8 @@ impl Runner<'_> {
             session: None,
         };
         let child = self.launch(&mut run, None)?;
-        let mut session = self.open(
-            run.session
-                .clone()
-                .context("the harness named no session")?,
-        )?;
+        let id = run.session.clone();
+        let mut session = self.open(id.context("the harness named no session")?)?;
         let _claim = Duty::Runner.claim(self.home, &session.conversation().id)?;
         self.settle_in(&mut session, &run)?;
         // A harness that learns of the conversation only from its first prompt cannot say so in time.
@@ -204,12 +198,9 @@ impl Runner<'_> {
     fn launch(&self, run: &mut Run, conversation: Option<&str>) -> Result<Child> {
         let mut driver = self.harness.driver()?;
         let command = driver.command(self.home, run.session.as_deref(), &run.arguments)?;
-        let link = |session: Option<&str>| {
-            session
-                .zip(conversation)
-                .map_or(Ok(()), |(session, conversation)| {
-                    ownership::continue_as(self.home, session, conversation)
-                })
+        let link = |session: Option<&str>| match session.zip(conversation) {
+            Some((new, first)) => ownership::continue_as(self.home, new, first),
+            None => Ok(()),
         };
         link(driver.session())?;
         let mut child = Child::spawn(driver, command)?;
@@ -293,9 +284,7 @@ impl Runner<'_> {
                         Ok(Some(view)) if view.requests == 0 => prompt.clone_from(&first_prompt),
                         _ => {}
                     }
-                    std::thread::sleep(
-                        Duration::from_secs(crashes.len() as u64 - 1).saturating_mul(2),
-                    );
+                    std::thread::sleep(Duration::from_secs(2 * (crashes.len() as u64 - 1)));
                 }
             }
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toml_edit::DocumentMut;
 
 use installer::files;
@@ -178,11 +178,8 @@ pub fn drop_emptied(content: &mut Value, original: &Value, key: &str) {
         return;
     };
     let original = &original[key];
-    let keys = child
-        .as_object()
-        .into_iter()
-        .flat_map(|object| object.keys().cloned());
-    for key in keys.collect::<Vec<_>>() {
+    let keys = child.as_object().into_iter().flat_map(Map::keys);
+    for key in Vec::from_iter(keys.cloned()) {
         if child[&key] == json!([]) {
             drop_emptied(child, original, &key);
         }
