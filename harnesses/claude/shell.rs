@@ -14,6 +14,7 @@ use host_shim::read_as_command;
 use host_shim::shell::Reach;
 use host_shim::shell_observer::{Event, Run};
 use host_shim::{Home, Session};
+use installer::files;
 
 /// The calls of the current batch that a person was asked about. The event gives no call's id.
 const ASKED: &str = "asked about";
@@ -75,13 +76,10 @@ pub fn report_run(session: &mut Session, payload: &Payload) -> Result<()> {
 }
 
 fn run(payload: &Payload) -> Option<Run> {
-    let (input, response) = (
-        &payload.fields["tool_input"],
-        &payload.fields["tool_response"],
-    );
-    let (error, text) = (payload.fields["error"].as_str(), |value: &Value| {
-        value.as_str().map(String::from)
-    });
+    let input = &payload.fields["tool_input"];
+    let response = &payload.fields["tool_response"];
+    let error = payload.fields["error"].as_str();
+    let text = |value: &Value| value.as_str().map(String::from);
     let (command, exit_code, output) = match (payload.text("tool_name"), error) {
         ("Bash", Some(error)) => {
             let (heading, output) = error.split_once('\n').unwrap_or((error, ""));
@@ -156,28 +154,14 @@ fn arguments() -> String {
 }
 
 fn program() -> String {
-    let chosen = ["CLAUDE_CODE_SHELL", "SHELL"]
-        .into_iter()
-        .filter_map(|name| env::var(name).ok());
-    let mut usable = chosen.filter(|shell| {
-        Path::new(shell)
-            .file_name()
-            .is_some_and(|name| name == "bash" || name == "zsh")
-    });
-    usable.next().unwrap_or("bash".into())
+    let is_usable = |shell: &String| matches!(&*files::name(Path::new(shell)), "bash" | "zsh");
+    let mut chosen = ["CLAUDE_CODE_SHELL", "SHELL"].iter().flat_map(env::var);
+    chosen.find(is_usable).unwrap_or("bash".into())
 }
 
 /// What hooks have written to `CLAUDE_ENV_FILE`, and the file that the user named by it.
 fn session_files(home: &Home, session_id: &str) -> Vec<PathBuf> {
-    let written = fs::read_dir(home.root().join("session-env").join(session_id));
-    let mut files = Vec::from_iter(
-        written
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path()),
-    );
-    files.sort();
-    files.splice(..0, env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from));
-    files
+    let written = files::list(&home.root().join("session-env").join(session_id));
+    let named = env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from);
+    [Vec::from_iter(named), written.unwrap_or_default()].concat()
 }

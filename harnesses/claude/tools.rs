@@ -9,6 +9,7 @@ use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 
 /// A batch does not say which of its calls failed, but their results begin like this.
 const FAILURES: [&str; 3] = ["<tool_use_error>", "Exit code ", "PreToolUse:"];
+const REMOTE: &str = "a remote agent runs without this machine's hooks";
 
 /// They change no file of the project's, and show none.
 const WITHOUT_EFFECT: &str = "AskUserQuestion DeferredToolPlaceholder ListAgents CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob LSP \
@@ -33,8 +34,7 @@ pub fn classify(name: &str, input: &Value) -> Result<Action> {
         "Write" | "Edit" | "MultiEdit" => write("file_path"),
         "NotebookEdit" => write("notebook_path"),
         "Agent" | "Task" => Action::Spawn(SpawnAction {
-            unfenced: (input["isolation"] == "remote")
-                .then(|| "a remote agent runs without this machine's hooks".into()),
+            unfenced: (input["isolation"] == "remote").then(|| REMOTE.into()),
             ..spawn(
                 input,
                 ("subagent_type", "general-purpose"),
@@ -51,7 +51,7 @@ pub fn classify(name: &str, input: &Value) -> Result<Action> {
                 .is_some_and(|verb| verb.starts_with("list") || verb.starts_with("get")) =>
         {
             Action::Spawn(SpawnAction {
-                unfenced: Some("a remote agent runs without this machine's hooks".into()),
+                unfenced: Some(REMOTE.into()),
                 ..spawn(input, ("trigger_id", "remote"), &[])
             })
         }

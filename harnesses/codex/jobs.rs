@@ -54,7 +54,7 @@ fn report_cell(session: &mut Session, rows: &[Value], call: &Call) -> Result<()>
         .and_then(|rest| rest.lines().next());
     let Some(number) = running else {
         if call.name == "wait" && !call.failed {
-            let id = format!("{CELL}{}", id_in(&call.arguments["cell_id"]));
+            let id = awaited_cell(call);
             session.set_note(&id, None)?;
             jobs::collect(session, &id)?;
         }
@@ -62,12 +62,8 @@ fn report_cell(session: &mut Session, rows: &[Value], call: &Call) -> Result<()>
     };
     let id = format!("{CELL}{number}");
     if call.name == "exec" {
-        session.set_note(
-            &id,
-            only_runs_commands(call)
-                .then(|| command_of(call))
-                .as_deref(),
-        )?;
+        let command = only_runs_commands(call).then(|| command_of(call));
+        session.set_note(&id, command.as_deref())?;
     }
     let command = session
         .note(&id)?
@@ -118,15 +114,12 @@ fn end_without_code(session: &mut Session, id: String, output: &str) -> Result<(
 
 /// What a call asks about a job, if that is all it does.
 pub fn question(call: &Call) -> Option<Question> {
+    let given_ms = call.arguments["yield_time_ms"].as_f64();
     let (job, patience_ms) = match call.name.as_str() {
-        "wait" => (
-            format!("{CELL}{}", id_in(&call.arguments["cell_id"])),
-            call.arguments["yield_time_ms"].as_f64(),
-        ),
-        "write_stdin" if call.arguments["chars"].as_str().is_none_or(str::is_empty) => (
-            id_in(&call.arguments["session_id"]),
-            call.arguments["yield_time_ms"].as_f64(),
-        ),
+        "wait" => (awaited_cell(call), given_ms),
+        "write_stdin" if call.arguments["chars"].as_str().is_none_or(str::is_empty) => {
+            (id_in(&call.arguments["session_id"]), given_ms)
+        }
         "exec" => {
             let script = call.arguments.as_str()?;
             let only_reads = script.matches("tools.").count()
@@ -183,6 +176,10 @@ fn only_runs_commands(call: &Call) -> bool {
     let runs =
         script.matches("tools.exec_command").count() + script.matches("tools.write_stdin").count();
     runs > 0 && runs == script.matches("tools.").count() && !script.contains("setTimeout")
+}
+
+fn awaited_cell(call: &Call) -> String {
+    format!("{CELL}{}", id_in(&call.arguments["cell_id"]))
 }
 
 /// Models write `7`, `7.0` and `"7"`.

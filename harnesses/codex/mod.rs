@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use host_shim::Identity;
 use host_shim::types::Abilities;
+use installer::files;
 use report::format::Source;
 
 use crate::driver::Driver;
@@ -72,11 +73,8 @@ impl Harness for Codex {
 
 /// The Codex that started this process.
 fn host() -> Result<Process> {
-    let is_codex = |program: &PathBuf| {
-        let name = program.file_name().unwrap_or_default();
-        name.to_string_lossy().starts_with("codex")
-    };
-    let found = Process::ancestors().find(|process| is_codex(&process.program));
+    let is_codex = |process: &Process| files::name(&process.program).starts_with("codex");
+    let found = Process::ancestors().find(is_codex);
     let mut found = found.context("cannot find the Codex that started loop-pack")?;
     let started_as = found
         .arguments

@@ -119,32 +119,20 @@ pub fn turn_end(rollout: &str) -> Option<Value> {
 
 /// The percentage used of each usage limit and the second of its reset, as last reported in these rows.
 pub fn usage(rows: &[Value]) -> Vec<(f64, u64)> {
-    let limits = rows
-        .iter()
-        .map(|row| &row["payload"]["rate_limits"])
-        .rfind(|limits| limits.is_object());
-    let windows = limits
-        .into_iter()
-        .flat_map(|limits| [&limits["primary"], &limits["secondary"]]);
-    windows
-        .filter_map(|window| {
-            Some((
-                window["used_percent"].as_f64()?,
-                window["resets_at"].as_u64()?,
-            ))
-        })
-        .collect()
+    let mut reports = rows.iter().map(|row| &row["payload"]["rate_limits"]);
+    let limits = reports.rfind(|limits| limits.is_object());
+    let read = |window: &&str| {
+        let window = &limits?[window];
+        let percent = window["used_percent"].as_f64();
+        percent.zip(window["resets_at"].as_u64())
+    };
+    ["primary", "secondary"].iter().filter_map(read).collect()
 }
 
 /// Codex's own account of the error that ended the latest turn.
 pub fn failure(rollout: &str) -> String {
-    let latest = tail(rollout)
-        .into_iter()
-        .rev()
-        .take(4)
-        .map(|row| row["payload"].to_string());
-    latest
-        .into_iter()
-        .find(|event| event.contains("codex_error_info"))
-        .unwrap_or_default()
+    let latest = tail(rollout).into_iter().rev().take(4);
+    let mut events = latest.map(|row| row["payload"].to_string());
+    let error = events.find(|event| event.contains("codex_error_info"));
+    error.unwrap_or_default()
 }

@@ -67,10 +67,9 @@ pub fn prepare_reruns(session: &mut Session, payload: &Payload) -> Result<()> {
         "permissionProfile": turn.permission_profile,
         "sandboxCwd": format!("file://{}", turn.cwd.replace('%', "%25").replace('#', "%23").replace('?', "%3F")),
     });
-    if let (Ok(sandbox), false) = (
-        sandbox(&home, Some(&state)),
-        turn.permission_profile.is_null(),
-    ) {
+    if !turn.permission_profile.is_null()
+        && let Ok(sandbox) = sandbox(&home, Some(&state))
+    {
         let snapshot = Vec::from_iter(snapshot(&home, payload.agent.thread()));
         session.set_rerun_shell(
             [sandbox, environment::shell_loading(turn.shell(), &snapshot)].concat(),

@@ -145,14 +145,9 @@ impl Format for Reader {
                 };
                 classifier.prompt(cause, &part.text.text);
             }
-            Entry::Part(Part {
-                kind: "tool",
-                tool,
-                call,
-                state,
-                ..
-            }) => {
-                classifier.call(&call, &tool, state.input.map_or("", RawValue::get));
+            Entry::Part(part) if part.kind == "tool" => {
+                let (call, state) = (part.call, part.state);
+                classifier.call(&call, &part.tool, state.input.map_or("", RawValue::get));
                 if let Some(result) = state.output.as_ref().or(state.error.as_ref()) {
                     classifier.result(&call, &result.text, state.error.is_some());
                 }
@@ -175,24 +170,18 @@ impl Message<'_> {
 
     /// Nothing if it was never answered. A held request is a message already.
     fn usage(&self) -> serde_json::Result<Option<Usage>> {
-        let Some(Counts {
-            input,
-            output,
-            reasoning,
-            cache,
-        }) = &self.tokens
-        else {
+        let Some(tokens) = &self.tokens else {
             return Ok(None);
         };
-        let input_tokens = input.get() + cache.read.get() + cache.write.get();
+        let input_tokens = tokens.input.get() + tokens.cache.read.get() + tokens.cache.write.get();
         let (created, at) = (self.time.created, self.at()?);
         Ok((input_tokens > 0).then(|| Usage {
             // A fork gives its copies new ids.
             key: format!("{created}.{input_tokens}"),
             at,
             input_tokens,
-            cached_input_tokens: cache.read.get(),
-            output_tokens: output.get() + reasoning.get(),
+            cached_input_tokens: tokens.cache.read.get(),
+            output_tokens: tokens.output.get() + tokens.reasoning.get(),
             cost_usd: self.cost.filter(|cost| *cost > 0.0),
         }))
     }

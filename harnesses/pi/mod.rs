@@ -58,25 +58,13 @@ impl Harness for Pi {
 
     fn flags(&self) -> Vec<Arg> {
         let flag = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
+        let pi = "Use this pi in place of the pinned one, and fetch nothing";
+        let subagents = "Load the pi-subagents package in this folder in place of the pinned one";
+        let launcher = "Write a one-word command for `loop-pack run`";
         vec![
-            flag(
-                "pi",
-                "PATH",
-                "Use this pi in place of the pinned one, and fetch nothing",
-            )
-            .value_parser(value_parser!(PathBuf)),
-            flag(
-                "subagents",
-                "DIR",
-                "Load the pi-subagents package in this folder in place of the pinned one",
-            )
-            .value_parser(value_parser!(PathBuf)),
-            flag(
-                "launcher",
-                "NAME",
-                "Write a one-word command for `loop-pack run`",
-            )
-            .value_parser(wiring::launcher_name),
+            flag("pi", "PATH", pi).value_parser(value_parser!(PathBuf)),
+            flag("subagents", "DIR", subagents).value_parser(value_parser!(PathBuf)),
+            flag("launcher", "NAME", launcher).value_parser(wiring::launcher_name),
         ]
     }
 

@@ -1,9 +1,9 @@
 //! Which pi a build runs: the pinned one, fetched from its lockfile, or the user's.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use host_shim::{Home, Manifest};
@@ -36,10 +36,6 @@ impl PiRuntime {
         let record = manifest.records.get(IDENTITY.name);
         Ok(Self::deserialize(record.context("the build names no pi")?)?)
     }
-
-    pub fn is_pinned(&self) -> bool {
-        self.program.is_relative()
-    }
 }
 
 /// Holds a folder for each lockfile, shared by the builds that have it.
@@ -48,7 +44,7 @@ pub fn runtimes(home: &Home) -> PathBuf {
 }
 
 pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<PiRuntime> {
-    let (program, pinned_subagents) = match flags.get_one::<PathBuf>("pi") {
+    let (program, mut subagents) = match flags.get_one::<PathBuf>("pi") {
         Some(program) => {
             let found = which::which(program).ok();
             let found = found
@@ -63,17 +59,14 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<
     if node::runs(&home.pack_dir().join(&program)) {
         node::remember(home)?;
     }
-    let subagents = match flags.get_one::<PathBuf>("subagents") {
-        Some(folder) => {
-            ensure!(
-                folder.join("package.json").is_file(),
-                "--subagents {}: it has no package.json",
-                folder.display()
-            );
-            Some(files::absolute(folder)?)
-        }
-        None => pinned_subagents,
-    };
+    if let Some(folder) = flags.get_one::<PathBuf>("subagents") {
+        ensure!(
+            folder.join("package.json").is_file(),
+            "--subagents {}: it has no package.json",
+            folder.display()
+        );
+        subagents = Some(files::absolute(folder)?);
+    }
 
     let version = version_of(home, &program)?;
     let tested = tested_version(draft.file("runtime/package.json")?)?;
@@ -123,7 +116,7 @@ pub fn examine(home: &Home, build: &Build) -> Finding {
         let pi = PiRuntime::of(&build.manifest()?)?;
         let version = version_of(home, &pi.program)?;
         let tested = tested_version(&build.read("runtime/package.json")?)?;
-        let origin = if pi.is_pinned() {
+        let origin = if pi.program.is_relative() {
             "pinned".into()
         } else {
             pi.program.display().to_string()
@@ -218,16 +211,14 @@ fn check_signatures(npm: &mut Command) -> Result<()> {
                 !report.contains("might have tampered"),
                 "the pinned pi was refused: {report}"
             );
-            let cause: Vec<&str> = report
+            let mut cause: Vec<&str> = report
                 .lines()
                 .filter_map(|line| line.strip_prefix("npm error "))
                 .take(3)
                 .collect();
-            let cause = if cause.is_empty() {
-                report.lines().take(1).collect()
-            } else {
-                cause
-            };
+            if cause.is_empty() {
+                cause.extend(report.lines().next());
+            }
             progress::warn(format!(
                 "npm could not check signatures and provenance, so only the lockfile's integrity hashes were checked: {}",
                 cause.join("; ")
@@ -242,14 +233,7 @@ fn npm(home: &Home, folder: &Path) -> Result<Command> {
     let node_folder = node::find(home)?.with_file_name("");
     let inherited = env::var_os("PATH").unwrap_or_default();
     let mut npm = Command::new(which::which("npm").unwrap_or(node_folder.join("npm")));
-    npm.env(
-        "PATH",
-        env::join_paths(
-            [node_folder]
-                .into_iter()
-                .chain(env::split_paths(&inherited)),
-        )?,
-    );
-    npm.current_dir(folder);
+    let path = iter::once(node_folder).chain(env::split_paths(&inherited));
+    npm.env("PATH", env::join_paths(path)?).current_dir(folder);
     Ok(npm)
 }

@@ -66,14 +66,12 @@ fn sources(settings: &mut Value) -> impl Iterator<Item = &mut String> {
     let fields = settings.as_object_mut().into_iter().flatten();
     let lists = fields.filter(|(key, _)| SOURCE_KEYS.contains(&key.as_str()));
     let entries = lists.filter_map(|(_, list)| list.as_array_mut()).flatten();
-    entries.filter_map(|entry| {
-        match if entry.is_object() {
-            entry.get_mut("source")?
-        } else {
-            entry
-        } {
-            Value::String(source) => Some(source),
-            _ => None,
-        }
+    let named = entries.filter_map(|entry| match entry {
+        Value::Object(fields) => fields.get_mut("source"),
+        plain => Some(plain),
+    });
+    named.filter_map(|source| match source {
+        Value::String(source) => Some(source),
+        _ => None,
     })
 }

@@ -126,7 +126,8 @@ fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -
         }
         return Err(error);
     }
-    let found = read_tools(&report)?;
+    let found = files::read_text(&report)?.context("it did not run the probe: is it pi?")?;
+    let found: Tools = serde_json::from_str(&found)?;
     // The pack registers its tools after start-up, when pi keeps one of two namesakes in silence.
     let is_pack =
         |source: &Path| source.ends_with(wiring::LOADER) || source == wiring::lane_entry(home);
@@ -151,9 +152,4 @@ fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -
         wiring::LOADER
     );
     Ok(())
-}
-
-fn read_tools(report: &Path) -> Result<Tools> {
-    let report = files::read_text(report)?.context("it did not run the probe: is it pi?")?;
-    Ok(serde_json::from_str(&report)?)
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::actions::{BARE_SPAWN, foreground};
 use crate::equivalents::{self, NO_EFFECT};
@@ -165,16 +165,12 @@ fn spawn(arguments: &Value) -> Option<SpawnAction> {
     Some(spawn)
 }
 
-fn gather(value: &Value, spawn: &mut SpawnAction) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| gather(item, spawn)),
-        Value::Object(fields) => gather_fields(fields, spawn),
-        _ => {}
+fn gather(launch: &Value, spawn: &mut SpawnAction) {
+    for item in launch.as_array().into_iter().flatten() {
+        gather(item, spawn);
     }
-}
-
-fn gather_fields(fields: &Map<String, Value>, spawn: &mut SpawnAction) {
-    for (key, value) in fields.iter().filter(|(_, value)| is_set(value)) {
+    let fields = launch.as_object().into_iter().flatten();
+    for (key, value) in fields.filter(|(_, value)| is_set(value)) {
         let key = key.as_str();
         match (key, value.as_str()) {
             ("agent", Some(agent)) => add(&mut spawn.agents, agent),

@@ -110,15 +110,8 @@ impl Format for Reader {
             .ancestors()
             .skip(1)
             .filter(|folder| folder.with_added_extension("jsonl").is_file());
-        Some(
-            beside
-                .last()?
-                .file_name()?
-                .to_str()?
-                .split_once('_')?
-                .1
-                .into(),
-        )
+        let (_, id) = beside.last()?.file_name()?.to_str()?.split_once('_')?;
+        Some(id.into())
     }
 
     fn stated_header(&mut self) -> Option<Header> {
@@ -144,10 +137,9 @@ impl Reader {
             "assistant" => {
                 let usage = message.usage.ok_or_else(|| Error::missing_field("usage"))?;
                 let usage = entry.usage(&usage)?;
-                message
-                    .error_message
-                    .iter()
-                    .for_each(|error| classifier.error(usage.at, &error.text));
+                if let Some(error) = &message.error_message {
+                    classifier.error(usage.at, &error.text);
+                }
                 // Interrupting a tool leaves an aborted reply for a request that was never sent.
                 let aborted = message.stop_reason == Some("aborted") && usage.input_tokens == 0;
                 if !(aborted && after_aborted_tool) {
