@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
 
+use super::project::HOOKS_OFF;
 use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
 
 const REFUSAL: &str = "Nobody is there to approve this. Find a way that needs no approval, such as Bash with \
@@ -41,7 +42,7 @@ fn skips_pack(flag: &str, value: &str) -> bool {
         "--setting-sources" => !value.contains("user"),
         "--settings" => {
             let settings = std::fs::read_to_string(value).unwrap_or(value.into());
-            serde_json::from_str(&settings).is_ok_and(|it: Value| it["disableAllHooks"] == true)
+            serde_json::from_str(&settings).is_ok_and(|it: Value| it[HOOKS_OFF] == true)
         }
         _ => false,
     }

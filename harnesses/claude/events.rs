@@ -101,10 +101,8 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
         payload.text("permission_mode").to_owned(),
     );
     // Claude Code obeys that key at once. Any other change to a project's settings is ordinary work.
-    if payload.fields["tool_input"]
-        .to_string()
-        .contains(project::HOOKS_OFF)
-    {
+    let input = payload.fields["tool_input"].to_string();
+    if input.contains(project::HOOKS_OFF) {
         session.count_as_wiring(&project::settings_files(&project::first()));
     }
     session.set_watcher_reach(move || shell::watcher_reach(&home, &mode));

@@ -6,7 +6,7 @@ use std::{env, fs};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::host;
+use super::{host, project};
 use crate::hooks::payload::Payload;
 use crate::hooks::{SERVER, environment};
 use host_shim::manifest::sha256_hex;
@@ -127,13 +127,8 @@ fn may_be_sandboxed(home: &Home) -> bool {
 
 /// Every source, in no order.
 fn settings(home: &Home) -> impl Iterator<Item = Value> {
-    let project =
-        PathBuf::from(env::var_os("CLAUDE_PROJECT_DIR").unwrap_or_default()).join(".claude");
-    let mut sources = vec![
-        home.root().join("settings.json"),
-        project.join("settings.json"),
-        project.join("settings.local.json"),
-    ];
+    let mut sources = vec![home.root().join("settings.json")];
+    sources.extend(project::settings_files(&project::first()));
     sources.extend(MANAGED_SETTINGS.map(PathBuf::from));
     // `--settings` takes JSON or a file's name.
     let given = host()

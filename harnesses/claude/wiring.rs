@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use host_shim::{Home, Identity};
 use serde_json::{Value, json};
 
-use super::{Claude, IDENTITY};
+use super::{Claude, IDENTITY, project};
 use crate::REINSTALL;
 use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition, object_at};
@@ -78,15 +78,11 @@ impl Integration for Claude {
             (state_file(home), add_server(home)),
         );
         let mut findings = vec![Finding::of("wiring", wired, REINSTALL)];
-        let project = env::current_dir().unwrap_or_default().join(".claude");
-        for path in [
-            settings_file(home).path,
-            project.join("settings.json"),
-            project.join("settings.local.json"),
-        ] {
+        let of_project = project::settings_files(&env::current_dir().unwrap_or_default());
+        for path in [settings_file(home).path].into_iter().chain(of_project) {
             if UserFile::new(home, path.clone())
                 .read()
-                .is_ok_and(|settings: Value| settings["disableAllHooks"] == true)
+                .is_ok_and(|settings: Value| settings[project::HOOKS_OFF] == true)
             {
                 let detail = "disableAllHooks is set, so nothing is guarded and no wake arrives";
                 findings.push(Finding::problem(

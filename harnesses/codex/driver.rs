@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
+use toml_edit::DocumentMut;
 
 use super::TITLE;
 use super::app_server::{hello, request};
@@ -89,17 +90,33 @@ impl Thread {
     }
 }
 
+/// Parts a flag from a value that is joined to it, as in `--model=X`, `-m=X` and `-mX`.
+fn parted(argument: &str) -> Vec<String> {
+    let parts = match argument.strip_prefix('-') {
+        Some(long) if long.starts_with('-') => argument.split_once('='),
+        Some(short) if short.len() > 1 => argument
+            .split_at_checked(2)
+            .map(|(flag, value)| (flag, value.strip_prefix('=').unwrap_or(value))),
+        _ => None,
+    };
+    parts.map_or(vec![argument.into()], |(flag, value)| {
+        vec![flag.into(), value.into()]
+    })
+}
+
 fn skips_pack(flag: &str, value: &str) -> bool {
+    let has_hooks = |setting: DocumentMut| setting.get("features")?.get("hooks")?.as_bool();
     match flag {
         "--disable" => value == "hooks",
-        "-c" | "--config" => value.replace(' ', "") == "features.hooks=false",
+        "-c" | "--config" => value.parse().ok().and_then(has_hooks) == Some(false),
         _ => false,
     }
 }
 
 impl Driver for Thread {
     fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
-        ensure_guarded(args, skips_pack)?;
+        let args = Vec::from_iter(args.iter().flat_map(|argument| parted(argument)));
+        ensure_guarded(&args, skips_pack)?;
         self.id = session.map(String::from);
         let mut command = Command::new(which::which("codex").context("put codex on PATH")?);
         command.arg("app-server").env("CODEX_HOME", home.root());

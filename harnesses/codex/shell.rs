@@ -102,8 +102,7 @@ pub fn prepare_watchers(
 }
 
 pub fn watcher_reach(home: &Home) -> Reach {
-    let config = fs::read_to_string(home.root().join("config.toml")).unwrap_or_default();
-    match config.contains("--unconfined-watchers") {
+    match super::wiring::is_unconfined(home) {
         true => Reach::Same,
         false => Reach::Sandboxed,
     }

@@ -85,12 +85,7 @@ impl Integration for Codex {
     }
 
     fn examine(&self, home: &Home, _: &Build) -> Vec<Finding> {
-        let config = config_file(home).read::<DocumentMut>().unwrap_or_default();
-        let arguments = config
-            .get("mcp_servers")
-            .and_then(|servers| servers.get(SERVER)?.get("args"));
-        let unconfined =
-            arguments.is_some_and(|arguments| arguments.to_string().contains(UNCONFINED));
+        let unconfined = is_unconfined(home);
         let wired = wiring::check(
             (hooks_file(home), add_hooks(home)),
             (config_file(home), add_server(home, unconfined)),
@@ -167,6 +162,14 @@ fn add_server(
         }
         Ok(())
     }
+}
+
+pub fn is_unconfined(home: &Home) -> bool {
+    let config = config_file(home).read::<DocumentMut>().unwrap_or_default();
+    let servers = config.get("mcp_servers");
+    let arguments = servers.and_then(|servers| servers.get(SERVER)?.get("args")?.as_array());
+    let mut arguments = arguments.into_iter().flatten();
+    arguments.any(|argument| argument.as_str() == Some(UNCONFINED))
 }
 
 /// The table at a path of keys, which is added if it is missing.

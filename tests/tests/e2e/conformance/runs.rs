@@ -332,7 +332,12 @@ fn ending_a_loop_leaves_no_process(harness: Harness) {
 fn a_flag_that_turns_the_pack_off_is_refused(harness: Harness) {
     let spellings: &[&str] = match harness {
         Harness::Pi => &["--no-extensions", "--model main -ne"],
-        Harness::Codex => &["--disable hooks", "--config=features.hooks=false"],
+        Harness::Codex => &[
+            "--disable hooks",
+            "--config=features.hooks=false",
+            "-cfeatures.hooks=false",
+            "-c features={hooks=false}",
+        ],
         Harness::Claude => &[
             "--bare",
             "--safe-mode",
@@ -353,6 +358,19 @@ fn a_flag_that_turns_the_pack_off_is_refused(harness: Harness) {
         }
     }
     assert_eq!(model.count(), 0);
+}
+
+#[test]
+fn codex_is_given_its_model_however_the_flag_is_spelled() {
+    let model = Harness::Codex.model(|_| say("DONE: named"));
+    let home = Harness::Codex.home(&model);
+    for (index, spelling) in ["-m other", "-mother", "--model=other"].iter().enumerate() {
+        succeed(
+            home.loop_pack(&["loop", "go", "--"])
+                .args(spelling.split(' ')),
+        );
+        assert_eq!(model.request(index).body["model"], "other", "{spelling}");
+    }
 }
 
 fn a_loop_that_began_in_the_harness_is_steered_from_outside_too(harness: Harness) {
