@@ -6,7 +6,7 @@ use kit::shell::{Reach, watcher_reach};
 use kit::state;
 use rule_sdk::{Action, Runs, Subject};
 use shell::programs::{self, Does};
-use shell::words::sleep_s;
+use shell::words::{listed, sleep_s};
 
 use crate::SETTINGS;
 use crate::decision::{Finding, Mode};
@@ -53,8 +53,10 @@ fn suits_a_watcher(subject: &Subject, reach: Reach) -> bool {
 
 /// `sleep 60; check`
 fn is_a_paced_check(subject: &Subject) -> bool {
-    let (pauses, others): (Vec<_>, Vec<_>) =
-        subject.commands.iter().partition(|c| c.program == "sleep");
+    let (pauses, others): (Vec<_>, Vec<_>) = subject
+        .commands
+        .iter()
+        .partition(|c| listed("sleep gsleep", &c.program));
     let pause_s: f64 = pauses.iter().map(|sleep| sleep_s(&sleep.argv[1..])).sum();
     let waits_otherwise = others.iter().any(|command| never_ends(command));
     pauses

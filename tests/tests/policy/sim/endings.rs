@@ -127,6 +127,15 @@ fn a_failing_check_uses_up_the_chain_with_its_output() {
 }
 
 #[test]
+fn loop_shows_the_check_that_will_run_after_the_settings_lose_it() {
+    let mut sim = Sim::new(CHECK, playing([watch("sleep 600"), say("waiting")]));
+    sim.send("/loop ship it");
+    sim.run_for(MINUTE);
+    sim.home.configure("");
+    assert!(sim.send("/loop").contains("Check: sleep 300; cat proof"));
+}
+
+#[test]
 fn a_check_that_passes_while_the_harness_is_down_ends_the_loop() {
     let mut sim = Sim::new(CHECK, playing([timer(600), say("DONE: proven")]));
     write_now(&sim, "proof", "ok");
