@@ -288,11 +288,11 @@ fn a_watcher_that_looks_for_a_process_does_not_find_itself() {
 fn a_supervisor_whose_home_is_deleted_ends_with_its_command() {
     let home = TestHome::installed();
     let mut agent = Agent::open(&home, "root");
-    let command = format!("echo $PPID >supervisor; {}", TestHome::gate("end"));
+    let command = "echo $PPID >supervisor; while [ -e supervisor ]; do sleep 0.05; done";
     agent.start("watch_start", json!({"command": command}));
     let supervisor = written_pid(&home, "supervisor");
     drop(agent);
     fs::remove_dir_all(home.dir.join("loop-pack")).unwrap();
-    home.open_gate("end");
+    fs::remove_file(home.work.join("supervisor")).unwrap();
     wait_until("the supervisor to end", || is_gone(&home, supervisor));
 }

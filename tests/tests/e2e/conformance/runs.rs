@@ -152,13 +152,11 @@ fn a_harness_that_keeps_dying_pauses_the_loop_and_resume_loses_no_wake() {
     let id = detach(&home, &["build"]);
     await_wait(&home);
     model.stays_at(2);
-    let mut killed = None;
-    for _ in 0..6 {
-        let another = || harness_process(&home).filter(|process| Some(*process) != killed);
-        let process = wait_for("the harness", another);
-        kill_process(process, Signal::KILL).unwrap();
-        killed = Some(process);
-    }
+    wait_until("the pause", || {
+        // It may have gone since it was found.
+        let _ = harness_process(&home).map(|process| kill_process(process, Signal::KILL));
+        summary(&home)["outcome"] == "paused"
+    });
     exits(1, &mut home.loop_pack(&["wait", &id])).mentions(&["paused", "pi failed"]);
     assert_eq!(summary(&home)["restarts"], 5);
     assert_eq!(first_incident(&home)["class"], "loop-harness-failed");
