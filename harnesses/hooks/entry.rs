@@ -1,7 +1,7 @@
 //! The stable entry. Harnesses run a call whose hook crashes, hangs or is missing, so the program
 //! they start is the copy outside `builds/`. It runs the current build's binary as a child, and
 //! denies the call unless the child answers in time. When that binary is the one that it was copied
-//! from, it judges a tool call on a thread instead, since starting a process is a third of the cost.
+//! from, it judges a tool call itself, since starting a process is a third of the cost.
 //!
 //! The two can be of different versions, so what passes between them may only grow. The child gets
 //! the event's length on a line, then the event, and ends when its stdin closes. It prints one
@@ -9,6 +9,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -34,6 +35,7 @@ const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() 
 /// it does nothing.
 pub const PARKED_STOP: &str = "ParkedStop";
 const ENDED: &str = "the current build ended with no answer";
+const REMEDY: &str = "`loop-pack doctor` names the remedy, which is usually `loop-pack rollback`.";
 /// How often a child that was killed in mid-wait is started again.
 const REVIVALS: u32 = 5;
 const LARGEST_EVENT: usize = 64 << 20;
@@ -54,7 +56,7 @@ impl Heading {
 }
 
 /// Answers the event on stdin. `patience` is how long the build may be silent.
-pub fn run(home: &Home, harness: &'static dyn Hooked, patience: Duration, parks: bool) -> ExitCode {
+pub fn run(home: &Home, harness: &dyn Hooked, patience: Duration, parks: bool) -> ExitCode {
     let mut heading = Heading::default();
     let answer = consult(home, harness, patience, parks, &mut heading);
     let answer = answer.unwrap_or_else(|fault| stand_in(home, harness, &heading, &fault));
@@ -63,7 +65,7 @@ pub fn run(home: &Home, harness: &'static dyn Hooked, patience: Duration, parks:
 
 fn consult(
     home: &Home,
-    harness: &'static dyn Hooked,
+    harness: &dyn Hooked,
     patience: Duration,
     parks: bool,
     heading: &mut Heading,
@@ -86,8 +88,7 @@ fn consult(
 
     let program = home.current().join("bin/loop-pack");
     if heading.needs_verdict() && is_copy_of(&program) {
-        let reports = judge_here(home.clone(), harness, event);
-        return await_answer(&reports, patience, Some(LONGEST_VERDICT));
+        return judge_here(home, harness, &event, patience);
     }
     let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
     if longest.is_none() {
@@ -127,22 +128,28 @@ fn is_copy_of(program: &Path) -> bool {
     own.is_some() && own == stamp(program)
 }
 
-/// If this process crashes, the rest of the hook's command line denies the call.
-fn judge_here(home: Home, harness: &'static dyn Hooked, event: Vec<u8>) -> Receiver<Report> {
-    // glibc would map a heap for each thread, and grow it by a system call for every page.
-    // `./x bench hook` is about a tenth slower without this.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: these only set numbers in the allocator, and no other thread runs yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_TOP_PAD, 2 << 20);
-    }
+/// It is the watchdog that gets the new thread: handing the work to one, and the answer back, makes
+/// a hook a twentieth slower. If this process crashes, the rest of the hook's command line denies
+/// the call.
+fn judge_here(
+    home: &Home,
+    harness: &dyn Hooked,
+    event: &[u8],
+    patience: Duration,
+) -> Result<Answer> {
     let (sender, reports) = mpsc::channel();
+    ENTRY_HERE.set(Some(sender));
     thread::spawn(move || {
-        ENTRY_HERE.set(Some(sender));
-        answer(&home, harness, &event);
+        if let Err(fault) = await_answer(&reports, patience, Some(LONGEST_VERDICT)) {
+            let _only_answer = io::stdout().lock();
+            unchecked(&fault).give();
+            std::process::exit(0);
+        }
     });
-    reports
+    let judged = catch_unwind(AssertUnwindSafe(|| respond(home, harness, event)));
+    // From now on the watchdog cannot add an answer of its own.
+    std::mem::forget(io::stdout().lock());
+    judged.unwrap_or_else(|_| Err(anyhow!(ENDED)))
 }
 
 /// A harness that is killed leaves its hooks running, and some would wait for ever.
@@ -199,28 +206,26 @@ fn await_answer(
     }
 }
 
-fn stand_in(
-    home: &Home,
-    harness: &'static dyn Hooked,
-    heading: &Heading,
-    fault: &anyhow::Error,
-) -> Answer {
-    let remedy = "`loop-pack doctor` names the remedy, which is usually `loop-pack rollback`.";
+fn stand_in(home: &Home, harness: &dyn Hooked, heading: &Heading, fault: &anyhow::Error) -> Answer {
     if heading.needs_verdict() {
-        return Answer::deny(&format!(
-            "loop-guard could not check this call, so it did not run: {fault:#}\n\
-             Stop and tell the user. {remedy}"
-        ));
+        return unchecked(fault);
     }
-    let mut notices = vec![format!("loop-pack is not working: {fault:#}. {remedy}")];
+    let mut notices = vec![format!("loop-pack is not working: {fault:#}. {REMEDY}")];
     if heading.hook_event_name == "Stop" {
         notices.extend(harness.stop_unaided(home, &heading.session_id));
     }
     Answer::nothing().with_notices(notices)
 }
 
+fn unchecked(fault: &anyhow::Error) -> Answer {
+    Answer::deny(&format!(
+        "loop-guard could not check this call, so it did not run: {fault:#}\n\
+         Stop and tell the user. {REMEDY}"
+    ))
+}
+
 /// The child's side: answers one event for the entry.
-pub fn serve(home: &Home, harness: &'static dyn Hooked) -> Result<()> {
+pub fn serve(home: &Home, harness: &dyn Hooked) -> Result<()> {
     let mut length = String::new();
     io::stdin().read_line(&mut length)?;
     let mut event = vec![0; length.trim().parse()?];
@@ -230,14 +235,14 @@ pub fn serve(home: &Home, harness: &'static dyn Hooked) -> Result<()> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(0);
     });
-    answer(home, harness, &event);
-    Ok(())
-}
-
-fn answer(home: &Home, harness: &'static dyn Hooked, event: &[u8]) {
-    let respond = |payload| harness.respond(Pack::running(home)?, payload);
-    report(match Payload::parse(event).and_then(respond) {
+    report(match respond(home, harness, &event) {
         Ok(answer) => Report::Answer(answer),
         Err(error) => Report::Fault(format!("{error:#}")),
     });
+    Ok(())
+}
+
+fn respond(home: &Home, harness: &dyn Hooked, event: &[u8]) -> Result<Answer> {
+    let payload = Payload::parse(event)?;
+    harness.respond(Pack::running(home)?.until_exit(), payload)
 }

@@ -21,6 +21,7 @@ pub struct Pack {
     config_home: Home,
     loader: Rc<Loader>,
     config_is_new: bool,
+    lasts_until_exit: bool,
     _in_use: File,
 }
 
@@ -51,6 +52,7 @@ impl Pack {
             config,
             loader,
             config_is_new: true,
+            lasts_until_exit: false,
         })
     }
 
@@ -79,6 +81,13 @@ impl Pack {
     /// Leaves out the components that have no say in a verdict.
     pub fn gates_only(mut self) -> Self {
         self.extensions.retain(|extension| extension.entry.required);
+        self
+    }
+
+    /// For a process that ends with its event. Its exit unmaps the components at once, which is
+    /// quicker than dropping each.
+    pub fn until_exit(mut self) -> Self {
+        self.lasts_until_exit = true;
         self
     }
 
@@ -116,6 +125,14 @@ impl Pack {
             warnings.extend(self.config.project_warning.clone());
         }
         warnings
+    }
+}
+
+impl Drop for Pack {
+    fn drop(&mut self) {
+        if self.lasts_until_exit {
+            std::mem::forget(std::mem::take(&mut self.extensions));
+        }
     }
 }
 
