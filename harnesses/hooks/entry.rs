@@ -142,8 +142,9 @@ fn judge_here(
     thread::spawn(move || {
         if let Err(fault) = await_answer(&reports, patience, Some(LONGEST_VERDICT)) {
             let _only_answer = io::stdout().lock();
-            unchecked(&fault).give();
-            std::process::exit(0);
+            // Printing panics once the harness is gone, and the hung work must end even so.
+            let given = catch_unwind(AssertUnwindSafe(|| unchecked(&fault).give()));
+            std::process::exit(given.is_err().into());
         }
     });
     let judged = catch_unwind(AssertUnwindSafe(|| respond(home, harness, event)));

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Child, Output, Stdio};
 
-use loop_pack_tests::TestHome;
+use loop_pack_tests::{TestHome, wait_for};
 use serde_json::{Value, json};
 
 use super::{Harness, break_binary};
@@ -104,6 +104,13 @@ fn every_fault_of_the_build_is_a_denial() {
     loop_pack_tests::succeed(hook.home.command("mkfifo").arg(&config));
     hook.command = impatient.clone();
     hook.denies_ls("gave no answer in");
+    let mut unheard = hook.start();
+    drop(unheard.stdout.take());
+    feed(&mut unheard, &hook.event("one", "ls"));
+    let status = wait_for("a hook with no reader to end", || {
+        unheard.try_wait().unwrap()
+    });
+    assert_eq!(status.code(), Some(2));
     hook.command = patient;
     fs::remove_file(config).unwrap();
 
