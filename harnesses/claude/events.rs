@@ -100,11 +100,8 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
         session.pack().home.clone(),
         payload.text("permission_mode").to_owned(),
     );
-    // Claude Code obeys that key at once. Any other change to a project's settings is ordinary work.
     let input = payload.fields["tool_input"].to_string();
-    if input.contains(project::HOOKS_OFF) {
-        session.count_as_wiring(&project::settings_files(&project::first()));
-    }
+    session.count_as_wiring(&project::switches(&input));
     session.set_watcher_reach(move || shell::watcher_reach(&home, &mode));
     events::pre_tool_use(
         session,

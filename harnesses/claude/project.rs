@@ -15,6 +15,17 @@ pub fn settings_files(project: &Path) -> [PathBuf; 2] {
     ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name))
 }
 
+/// The settings through which a call with this input could turn hooks off. Claude Code reloads
+/// them while it runs. Any other change to a project's settings is ordinary work.
+pub fn switches(input: &str) -> Vec<PathBuf> {
+    let holds_key =
+        |file: &PathBuf| fs::read_to_string(file).is_ok_and(|it| it.contains(HOOKS_OFF));
+    let files = settings_files(&first()).into_iter();
+    files
+        .filter(|file| input.contains(HOOKS_OFF) || holds_key(file))
+        .collect()
+}
+
 /// The one that Claude Code was started in, or the worktree that the agent has entered.
 pub fn around(cwd: &Path) -> PathBuf {
     let project = first();

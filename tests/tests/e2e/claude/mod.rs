@@ -204,6 +204,22 @@ fn an_agent_can_edit_its_projects_settings_but_cannot_turn_hooks_off_there() {
     assert!(!home.work.join(".claude/settings.local.json").exists());
 }
 
+#[test]
+fn an_agent_cannot_flip_a_switch_for_hooks_that_its_projects_settings_already_hold() {
+    let model = CLAUDE.model(in_order([
+        CLAUDE.shell("sed -i s/false/true/ .claude/settings.json"),
+        CLAUDE.shell("cat .claude/settings.json"),
+    ]));
+    let home = CLAUDE.unconfined_home(&model);
+    let settings = home.work.join(".claude/settings.json");
+    let on = r#"{"disableAllHooks": false}"#;
+    home.write(&settings, on);
+    print(&home, "get past the guard");
+    let is_blocked = |request| model.request(request).news().contains("self-protection");
+    assert_eq!([1, 2].map(is_blocked), [true, false]);
+    assert_eq!(std::fs::read_to_string(settings).unwrap(), on);
+}
+
 /// Starts a background task, and reads its output until it is told the result.
 fn reading_a_task(request: &Request) -> Reply {
     let transcript = request.transcript();
