@@ -89,11 +89,22 @@ impl Session {
             return None;
         }
         let offered = self.transact(|event| {
-            event.call_each(shell.command.len(), |hooks, guest, cx| {
-                let observer = hooks.shell_observer.as_ref()?;
-                Some(observer.call_shorten(guest, cx, &shell.command))
-            })
+            for index in event.extensions() {
+                let called = event.call(index, shell.command.len(), |hooks, guest, cx| {
+                    Some(
+                        hooks
+                            .shell_observer
+                            .as_ref()?
+                            .call_shorten(guest, cx, &shell.command),
+                    )
+                })?;
+                // None is asked after the first offer: it would record a change that is not made.
+                if let Some(command) = called.returned().flatten() {
+                    return Ok(Some(command));
+                }
+            }
+            Ok(None)
         });
-        offered.ok()?.into_iter().flatten().next()
+        offered.ok()?
     }
 }

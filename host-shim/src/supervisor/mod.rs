@@ -192,7 +192,8 @@ impl Supervisor<'_> {
             anyhow::Ok(Store::open(self.home)?.end_process(&self.process.id, &end)?)
         };
         while let Err(error) = report() {
-            if now_ms() > end.ended + STORE_PATIENCE_MS || !self.home.pack_dir().exists() {
+            let is_homeless = matches!(self.home.pack_dir().try_exists(), Ok(false));
+            if now_ms() > end.ended + STORE_PATIENCE_MS || is_homeless {
                 return Err(error);
             }
             sleep(STORE_RETRY_GAP).await;
