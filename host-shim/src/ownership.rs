@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use crate::home::{Home, create_private_dir};
+use crate::home::{Home, create_private_dir, write_private};
 use crate::manifest::sha256_hex;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,8 +45,7 @@ impl Duty {
 
 /// Makes a harness's new session carry on a conversation that began under another id.
 pub fn continue_as(home: &Home, session: &str, conversation: &str) -> io::Result<()> {
-    create_private_dir(&home.owners())?;
-    fs::write(file(home, session, "continues"), conversation)
+    write_private(&file(home, session, "continues"), conversation)
 }
 
 pub fn conversation_of(home: &Home, session: String) -> String {
@@ -59,4 +58,24 @@ pub fn conversation_of(home: &Home, session: String) -> String {
 fn file(home: &Home, id: &str, kind: &str) -> PathBuf {
     home.owners()
         .join(format!("{:.32}.{kind}", sha256_hex(id.as_bytes())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_keeps_its_conversation_while_a_restart_links_it_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::new(folder.path());
+        let link = || continue_as(&home, "second", "first").unwrap();
+        link();
+        std::thread::scope(|scope| {
+            let restarts = scope.spawn(|| (0..500).for_each(|_| link()));
+            while !restarts.is_finished() {
+                assert_eq!(conversation_of(&home, "second".into()), "first");
+            }
+        });
+        assert_eq!(conversation_of(&home, "second".into()), "first");
+    }
 }

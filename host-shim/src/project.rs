@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::home::{Home, create_private_dir};
+use crate::home::{Home, write_private};
 use crate::manifest::sha256_hex;
 
 const FILE_NAME: &str = ".loop-pack.toml";
@@ -84,11 +84,8 @@ impl Project {
     }
 
     pub fn trust(&self, home: &Home) -> Result<()> {
-        create_private_dir(&home.pack_dir().join("trusted"))?;
-        Ok(fs::write(
-            record_of(home, &self.path),
-            sha256_hex(self.text.as_bytes()),
-        )?)
+        let digest = sha256_hex(self.text.as_bytes());
+        Ok(write_private(&record_of(home, &self.path), &digest)?)
     }
 }
 
