@@ -74,14 +74,20 @@ pub fn processes_in(home: &TestHome) -> Vec<String> {
         .collect()
 }
 
-/// Kills the processes in a home's folders that were given this argument. Returns how many.
-pub fn kill_those_given(home: &TestHome, argument: &str) -> usize {
+/// Every process, with its folder and arguments, and no threads.
+pub fn process_table() -> System {
     let mut system = System::new();
     let wanted = ProcessRefreshKind::nothing()
         .with_cwd(UpdateKind::Always)
         .with_cmd(UpdateKind::Always)
         .without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    system
+}
+
+/// Kills the processes in a home's folders that were given this argument. Returns how many.
+pub fn kill_those_given(home: &TestHome, argument: &str) -> usize {
+    let system = process_table();
     let given = system.processes().values().filter(|process| {
         process.cwd().is_some_and(|cwd| cwd.starts_with(&home.user))
             && process.cmd().iter().any(|word| word == argument)

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use loop_pack_tests::model::Stall;
 use loop_pack_tests::{
-    Reply, Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_for, wait_until,
+    Model, Reply, Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_for, wait_until,
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::observe::{deliveries, first_incident, pending, processes_in};
+use super::observe::{deliveries, first_incident, pending, process_table, processes_in};
 use super::{Harness, gated};
 use crate::hooked::stdout_of;
 
@@ -47,6 +46,20 @@ fn await_wait(home: &TestHome) {
     wait_until("the wait", || {
         stdout_of(home, &["status"]).contains("loop waiting")
     });
+}
+
+/// A detached loop that is done once the gate `build` opens, and its id.
+fn loop_awaiting_a_build(harness: Harness) -> (Model, TestHome, String) {
+    let model = harness.model(in_order([
+        harness.watch(&gated("build")),
+        say("waiting"),
+        say("DONE: built"),
+    ]));
+    let home = harness.home(&model);
+    let id = detach(&home, &["build"]);
+    await_wait(&home);
+    model.stays_at(2);
+    (model, home, id)
 }
 
 fn a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero(harness: Harness) {
@@ -109,12 +122,7 @@ fn an_endless_stream_is_cut_off_and_the_loop_finishes(harness: Harness) {
 
 /// The harness is the runner's child.
 fn harness_process(home: &TestHome) -> Option<Pid> {
-    let mut system = System::new();
-    let wanted = ProcessRefreshKind::nothing()
-        .with_cwd(UpdateKind::Always)
-        .with_cmd(UpdateKind::Always)
-        .without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let system = process_table();
     let is_runner = |process: &sysinfo::Process| {
         process.cwd() == Some(&home.work)
             && process.cmd().get(1).is_some_and(|word| word == "drive")
@@ -142,16 +150,7 @@ fn a_harness_that_hangs_in_a_wait_is_restarted_and_woken_once() {
 /// On one harness, since the gaps between restarts add up to twenty seconds.
 #[test]
 fn a_harness_that_keeps_dying_pauses_the_loop_and_resume_loses_no_wake() {
-    let harness = Harness::Pi;
-    let model = harness.model(in_order([
-        harness.watch(&gated("build")),
-        say("waiting"),
-        say("DONE: built"),
-    ]));
-    let home = harness.home(&model);
-    let id = detach(&home, &["build"]);
-    await_wait(&home);
-    model.stays_at(2);
+    let (model, home, id) = loop_awaiting_a_build(Harness::Pi);
     wait_until("the pause", || {
         // It may have gone since it was found.
         let _ = harness_process(&home).map(|process| kill_process(process, Signal::KILL));
@@ -168,15 +167,7 @@ fn a_harness_that_keeps_dying_pauses_the_loop_and_resume_loses_no_wake() {
 }
 
 fn is_restarted_and_woken_once(harness: Harness, fault: Signal) {
-    let model = harness.model(in_order([
-        harness.watch(&gated("build")),
-        say("waiting"),
-        say("DONE: built"),
-    ]));
-    let home = harness.home(&model);
-    let id = detach(&home, &["build"]);
-    await_wait(&home);
-    model.stays_at(2);
+    let (model, home, id) = loop_awaiting_a_build(harness);
     kill_process(wait_for("the harness", || harness_process(&home)), fault).unwrap();
     wait_until("a restart", || summary(&home)["restarts"] == 1);
     home.open_gate("build");
