@@ -58,7 +58,7 @@ pub fn run(home: &Home, build: &Build, args: Launch) -> Result<ExitCode> {
             );
             objections
                 .iter()
-                .for_each(|objection| eprintln!("  - {}", progress::printable(objection)));
+                .for_each(|objection| progress::say(format!("  - {objection}")));
             eprintln!("To start anyway, with no audit baseline, pass --plain.");
             return Ok(ExitCode::FAILURE);
         }

@@ -204,7 +204,7 @@ fn check_signatures(npm: &mut Command) -> Result<()> {
         Ok(report) => report
             .lines()
             .filter(|line| line.contains("verified"))
-            .for_each(|line| eprintln!("{}", progress::printable(line))),
+            .for_each(progress::say),
         Err(error) => {
             let report = format!("{error:#}");
             ensure!(
