@@ -245,5 +245,5 @@ pub fn serve(home: &Home, harness: &dyn Hooked) -> Result<()> {
 
 fn respond(home: &Home, harness: &dyn Hooked, event: &[u8]) -> Result<Answer> {
     let payload = Payload::parse(event)?;
-    harness.respond(Pack::running(home)?.until_exit(), payload)
+    harness.respond(Pack::for_one_event(home)?, payload)
 }

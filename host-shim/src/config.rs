@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use serde::Deserialize;
 
-use crate::Home;
 use crate::project::{Project, record_of};
+use crate::{ComponentEntry, ComponentKind, Home};
 
 const HOST_TABLE: &str = "host";
 /// Read by `loop-pack audit`.
@@ -57,10 +57,8 @@ pub struct Config {
 impl Config {
     /// `folder` is where the agent works.
     pub fn read(home: &Home, folder: Option<&Path>) -> Self {
-        let (path, projects) = (
-            home.config_file(),
-            folder.map(Project::find).unwrap_or_default(),
-        );
+        let path = home.config_file();
+        let projects = folder.map(Project::find).unwrap_or_default();
         let of_project = projects
             .iter()
             .flat_map(|project| [project.clone(), record_of(home, project)]);
@@ -139,21 +137,17 @@ impl Config {
         }
     }
 
-    /// A rule knows nothing of trust.
-    pub fn rule_settings(&self, rule: &str) -> Result<String, String> {
-        serde_json::to_string(&self.table(rule)?).map_err(|error| error.to_string())
-    }
-
-    /// A component's table, as JSON.
-    pub fn settings(&self, component: &str) -> Result<String, String> {
-        let defaults = self.defaults.get(component).and_then(toml::Value::as_table);
-        let mut table = defaults.cloned().unwrap_or_default();
-        merge(&mut table, self.table(component)?, |_| false);
-        table.extend(
-            self.untrusted
-                .get(component)
-                .map(|asked| ("untrusted".into(), asked.clone())),
-        );
+    /// A component's table, as JSON. A rule knows nothing of trust, and has no defaults here.
+    pub fn settings(&self, component: &ComponentEntry) -> Result<String, String> {
+        let (name, is_rule) = (&component.name, component.kind == ComponentKind::Rule);
+        let [defaults, asked] =
+            [&self.defaults, &self.untrusted].map(|all| all.get(name).filter(|_| !is_rule));
+        let mut table = defaults
+            .and_then(toml::Value::as_table)
+            .cloned()
+            .unwrap_or_default();
+        merge(&mut table, self.table(name)?, |_| false);
+        table.extend(asked.map(|asked| ("untrusted".into(), asked.clone())));
         serde_json::to_string(&table).map_err(|error| error.to_string())
     }
 
@@ -164,17 +158,13 @@ impl Config {
     }
 
     /// One warning for each key that neither the shim nor any of these components will read.
-    pub fn unknown_keys(&self, components: &[&str]) -> Vec<String> {
+    pub fn unknown_keys(&self, components: &[ComponentEntry]) -> Vec<String> {
+        let no_reader = "this build has no component of that name, so it is ignored";
         let unread = self.tables.iter().flat_map(|tables| tables.keys());
         let unread = unread
             .filter(|name| ![HOST_TABLE, AUDIT_TABLE].contains(&name.as_str()))
-            .filter(|name| !components.contains(&name.as_str()))
-            .map(|name| {
-                self.about(
-                    name,
-                    "this build has no component of that name, so it is ignored",
-                )
-            });
+            .filter(|name| components.iter().all(|entry| entry.name != **name))
+            .map(|name| self.about(name, no_reader));
         let unknown = self.host().into_iter().flat_map(|host| host.unknown);
         let unknown = unknown
             .map(|(key, _)| self.about(HOST_TABLE, &format!("unknown key `{key}` is ignored")));

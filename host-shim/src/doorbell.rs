@@ -35,29 +35,11 @@ impl Doorbell {
 
     /// Tells every listener of the conversation that it changed.
     pub fn ring(home: &Home, conversation: &str) {
-        let prefix = prefix(conversation);
-        for entry in fs::read_dir(conversations(home))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
-                ring(&entry.path());
-            }
-        }
+        bells_of(home, conversation).for_each(|bell| ring(&bell));
     }
 
     pub fn has_listener(home: &Home, conversation: &str) -> bool {
-        let mut bells = fs::read_dir(conversations(home))
-            .into_iter()
-            .flatten()
-            .flatten();
-        bells.any(|bell| {
-            bell.file_name()
-                .as_bytes()
-                .starts_with(prefix(conversation).as_bytes())
-                && press(&bell.path()).is_ok()
-        })
+        bells_of(home, conversation).any(|bell| press(&bell).is_ok())
     }
 
     pub(crate) fn for_supervisor(
@@ -110,6 +92,14 @@ impl Drop for Doorbell {
 
 fn conversations(home: &Home) -> PathBuf {
     home.bells().join("conversations")
+}
+
+fn bells_of(home: &Home, conversation: &str) -> impl Iterator<Item = PathBuf> {
+    let (listing, prefix) = (fs::read_dir(conversations(home)), prefix(conversation));
+    let bells = listing.into_iter().flatten().flatten();
+    bells
+        .filter(move |bell| bell.file_name().as_bytes().starts_with(prefix.as_bytes()))
+        .map(|bell| bell.path())
 }
 
 /// Harnesses let users choose ids, so an id is not safe as a file name.

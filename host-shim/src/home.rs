@@ -86,11 +86,11 @@ pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
 }
 
 /// Replaces a file in one step, so that another process never reads it empty.
-pub(crate) fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
+pub(crate) fn write_private(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
     let folder = path.parent().expect("a file in the pack's folder");
     create_private_dir(folder)?;
     let draft = tempfile::NamedTempFile::new_in(folder)?;
-    std::fs::write(&draft, text)?;
+    std::fs::write(&draft, content)?;
     draft.persist(path)?;
     Ok(())
 }

@@ -6,20 +6,15 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::config::HostSettings;
 use crate::home::create_private_dir;
 use crate::machine::spawn_detached;
 use crate::store::{JournalEntry, fresh_id};
-use crate::{Conversation, Home};
+use crate::{Conversation, Pack};
 
 const FORMAT: u32 = 1;
 
-pub fn raise(
-    home: &Home,
-    conversation: &Conversation,
-    entry: &JournalEntry,
-    settings: &HostSettings,
-) -> Result<()> {
+pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> Result<()> {
+    let (home, settings) = (&pack.home, pack.config.host().unwrap_or_default());
     let (folder, key, command) = match entry.is_incident {
         true => (home.incidents(), "on_incident", &settings.on_incident),
         false if settings.on_end.is_empty() => return Ok(()),
@@ -42,11 +37,8 @@ pub fn raise(
         }
     }
 
-    let path = folder.join(format!(
-        "{}-{}.json",
-        at.strftime("%Y%m%dT%H%M%S%3fZ"),
-        fresh_id()
-    ));
+    let stamp = at.strftime("%Y%m%dT%H%M%S%3fZ");
+    let path = folder.join(format!("{stamp}-{}.json", fresh_id()));
     let write = || {
         create_private_dir(&folder)?;
         // Whoever watches the folder sees only whole files.
@@ -60,23 +52,14 @@ pub fn raise(
         return written;
     };
     // The summary can hold the model's words, so it never becomes part of a command line.
+    let (file, outcome) = (path.to_string_lossy(), entry.details["outcome"].as_str());
+    let summary = entry.summary.replace('\0', "");
     let mut command = Command::new(program);
     command
-        .args(
-            arguments
-                .iter()
-                .map(|argument| argument.replace("{file}", &path.to_string_lossy())),
-        )
-        .envs(
-            entry.details["outcome"]
-                .as_str()
-                .map(|outcome| ("LOOP_PACK_OUTCOME", outcome)),
-        )
+        .args(arguments.iter().map(|word| word.replace("{file}", &file)))
+        .envs(outcome.map(|outcome| ("LOOP_PACK_OUTCOME", outcome)))
         .env("LOOP_PACK_INCIDENT_FILE", &path)
-        .env(
-            "LOOP_PACK_INCIDENT_SUMMARY",
-            entry.summary.replace('\0', ""),
-        );
+        .env("LOOP_PACK_INCIDENT_SUMMARY", summary);
     spawn_detached(&mut command)
         .with_context(|| format!("cannot run {key}'s `{program}`"))
         .and(written)

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::config::Config;
-use crate::runtime::{Extension, Loader, Rules, explain};
-use crate::{ComponentEntry, ComponentKind, Home, Manifest, manifest};
+use crate::runtime::{Extension, Loader, Rules};
+use crate::{ComponentKind, Home, Manifest, Store, manifest};
 
 pub struct Pack {
     pub home: Home,
@@ -21,6 +22,7 @@ pub struct Pack {
     config_home: Home,
     loader: Rc<Loader>,
     config_is_new: bool,
+    opening: Option<JoinHandle<Result<Store>>>,
     lasts_until_exit: bool,
     _in_use: File,
 }
@@ -28,30 +30,23 @@ pub struct Pack {
 impl Pack {
     /// Reads the manifest. Each component is checked and loaded when it is first needed.
     pub fn load(home: &Home, build_dir: impl AsRef<Path>) -> Result<Self> {
-        let build_dir = build_dir.as_ref();
-        let build_dir = build_dir
-            .canonicalize()
-            .with_context(|| format!("there is no build at {}", build_dir.display()))?;
+        let missing = || format!("there is no build at {}", build_dir.as_ref().display());
+        let build_dir = build_dir.as_ref().canonicalize().with_context(missing)?;
         let manifest = Manifest::read(&build_dir)?;
         let loader = Rc::new(Loader::new(home, build_dir.clone(), &manifest)?);
         let config = Rc::new(Config::read(home, None));
-        let extensions = entries(&manifest, ComponentKind::Extension)
-            .map(|entry| Extension::new(entry, loader.clone()));
         Ok(Self {
             home: home.clone(),
             config_home: home.clone(),
-            extensions: extensions.collect(),
-            rules: Rc::new(Rules::new(
-                entries(&manifest, ComponentKind::Rule),
-                loader.clone(),
-                config.clone(),
-            )),
+            extensions: components(&manifest, ComponentKind::Extension, &loader),
+            rules: Rules::new(components(&manifest, ComponentKind::Rule, &loader), &config),
             _in_use: mark_in_use(&build_dir)?,
             build_dir,
             manifest,
             config,
             loader,
             config_is_new: true,
+            opening: None,
             lasts_until_exit: false,
         })
     }
@@ -65,14 +60,27 @@ impl Pack {
             .context("no build can be loaded; run `loop-pack install`, or `loop-pack rollback` if one was installed")
     }
 
+    /// The same, for a process that ends with its event. The store opens on another thread while
+    /// the components load, and they are left for the exit to unmap, which is quicker.
+    pub fn for_one_event(home: &Home) -> Result<Self> {
+        let store_home = home.clone();
+        let opening = thread::spawn(move || Store::open(&store_home));
+        let mut pack = Self::running(home)?;
+        (pack.opening, pack.lasts_until_exit) = (Some(opening), true);
+        Ok(pack)
+    }
+
+    pub(crate) fn open_store(&mut self) -> Result<Store> {
+        let opened = self.opening.take().and_then(|thread| thread.join().ok());
+        opened.unwrap_or_else(|| Store::open(&self.home))
+    }
+
     /// Precompiles and instantiates every component, with the user's settings. Returns warnings.
     pub fn verify(&mut self) -> Result<Vec<String>> {
         self.config.host().map_err(|problem| anyhow!(problem))?;
         for extension in &mut self.extensions {
             let verified = extension.verify(&self.config);
-            verified.map_err(|error| {
-                anyhow!("component {} {}", extension.entry.name, explain(&error))
-            })?;
+            verified.map_err(|fault| anyhow!("component {fault}"))?;
         }
         self.rules.verify()?;
         Ok(self.take_warnings())
@@ -84,11 +92,11 @@ impl Pack {
         self
     }
 
-    /// For a process that ends with its event. Its exit unmaps the components at once, which is
-    /// quicker than dropping each.
-    pub fn until_exit(mut self) -> Self {
-        self.lasts_until_exit = true;
-        self
+    /// The places of the extensions that the manifest names for a hook, which spares loading the rest.
+    pub(crate) fn granted(&self, hook: &str) -> Vec<usize> {
+        let grants = |index: usize| &self.extensions[index].entry.grants;
+        let is_granted = |index: &usize| grants(*index).iter().any(|grant| grant == hook);
+        (0..self.extensions.len()).filter(is_granted).collect()
     }
 
     /// Why a rule last gave no answer, if one has failed since the previous call.
@@ -102,25 +110,19 @@ impl Pack {
             self.config = Rc::new(Config::read(&self.config_home, Some(folder)));
             self.config_is_new = true;
             self.extensions.iter_mut().for_each(Extension::reset);
-            let rules = entries(&self.manifest, ComponentKind::Rule);
-            self.rules = Rc::new(Rules::new(rules, self.loader.clone(), self.config.clone()));
+            let rules = components(&self.manifest, ComponentKind::Rule, &self.loader);
+            self.rules = Rules::new(rules, &self.config);
         }
     }
 
     /// What has been found wrong with config.toml since the last call.
     pub(crate) fn take_warnings(&mut self) -> Vec<String> {
-        let mut warnings = self.rules.warnings.take();
+        let mut warnings = self.rules.take_warnings();
         for extension in &mut self.extensions {
             warnings.append(&mut extension.warnings);
         }
         if std::mem::take(&mut self.config_is_new) {
-            let names: Vec<_> = self
-                .manifest
-                .components
-                .iter()
-                .map(|entry| entry.name.as_str())
-                .collect();
-            warnings.extend(self.config.unknown_keys(&names));
+            warnings.extend(self.config.unknown_keys(&self.manifest.components));
             warnings.extend(self.config.host().err());
             warnings.extend(self.config.project_warning.clone());
         }
@@ -136,21 +138,16 @@ impl Drop for Pack {
     }
 }
 
-fn entries(manifest: &Manifest, kind: ComponentKind) -> impl Iterator<Item = ComponentEntry> {
-    manifest
-        .components
-        .iter()
-        .filter(move |entry| entry.kind == kind)
-        .cloned()
+fn components(manifest: &Manifest, kind: ComponentKind, loader: &Rc<Loader>) -> Vec<Extension> {
+    let entries = manifest.components.iter().filter(|it| it.kind == kind);
+    Vec::from_iter(entries.map(|entry| Extension::new(entry.clone(), loader.clone())))
 }
 
 pub(crate) fn own_build() -> Option<PathBuf> {
     let executable = std::env::current_exe().ok()?.canonicalize().ok()?;
     let build_dir = executable.parent()?.parent()?;
-    build_dir
-        .join(manifest::FILE_NAME)
-        .exists()
-        .then(|| build_dir.into())
+    let has_manifest = build_dir.join(manifest::FILE_NAME).exists();
+    has_manifest.then(|| build_dir.into())
 }
 
 /// A shared lock on its manifest is how `prune` knows to spare a build.

@@ -31,7 +31,7 @@ pub struct Capabilities {
 impl Capabilities {
     pub fn new(component: String) -> Self {
         Self {
-            limits: super::limits(),
+            limits: super::limits::of_an_instance(),
             component,
             scope: None,
             spent_bytes: 0,
@@ -50,17 +50,9 @@ impl Capabilities {
             self.spent_bytes <= ALLOWANCE_BYTES,
             "it asked too much of the host in one call"
         );
-        let scope = self
-            .scope
-            .as_deref()
-            .ok_or_else(|| format_err!("it used an import in a hook that has no context"))?;
-        Ok((
-            scope,
-            Owner {
-                conversation: &scope.conversation.id,
-                component: &self.component,
-            },
-        ))
+        let no_context = || format_err!("it used an import in a hook that has no context");
+        let scope = self.scope.as_deref().ok_or_else(no_context)?;
+        Ok((scope, scope.owner(&self.component)))
     }
 
     fn direct(&mut self, directive: Directive, bytes: usize) -> Result<()> {
@@ -121,10 +113,8 @@ impl processes::Host for Capabilities {
     fn start(&mut self, request: processes::Process) -> Result<Result<(), String>> {
         let (scope, owner) =
             self.spend(request.command.len() + request.label.len() + request.payload.len())?;
-        if let Some(Err(error)) = request
-            .alert
-            .as_ref()
-            .map(|alert| regex::bytes::Regex::new(&alert.pattern))
+        if let Some(alert) = &request.alert
+            && let Err(error) = regex::bytes::Regex::new(&alert.pattern)
         {
             return Ok(Err(error.to_string()));
         }
@@ -141,10 +131,8 @@ impl processes::Host for Capabilities {
             ending: None,
         };
         if !scope.store.add_process(&process)? {
-            return Ok(Err(format!(
-                "a process named {} is running already",
-                process.request.key
-            )));
+            let key = process.request.key;
+            return Ok(Err(format!("a process named {key} is running already")));
         }
         scope.push(Effect::Launch(process.id));
         Ok(Ok(()))
@@ -247,12 +235,8 @@ impl agent::Host for Capabilities {
 impl journal::Host for Capabilities {
     fn write(&mut self, kind: String, summary: String, details: String) -> Result<()> {
         let (scope, owner) = self.spend(summary.len() + details.len())?;
-        let entry = scope.entry(
-            owner.component,
-            &kind,
-            &summary,
-            serde_json::from_str(&details)?,
-        );
+        let mut entry = scope.entry(owner.component, &kind, &summary);
+        entry.details = serde_json::from_str(&details)?;
         scope.store.record(&entry)?;
         if kind == "loop" && entry.details["outcome"].is_string() {
             scope.push(Effect::Report(entry));
@@ -262,12 +246,9 @@ impl journal::Host for Capabilities {
 
     fn incident(&mut self, kind: String, summary: String, details: String) -> Result<()> {
         let (scope, owner) = self.spend(summary.len() + details.len())?;
-        Ok(scope.raise(scope.entry(
-            owner.component,
-            &kind,
-            &summary,
-            serde_json::from_str(&details)?,
-        ))?)
+        let mut entry = scope.entry(owner.component, &kind, &summary);
+        entry.details = serde_json::from_str(&details)?;
+        Ok(scope.raise(entry)?)
     }
 }
 

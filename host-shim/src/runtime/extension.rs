@@ -1,63 +1,47 @@
-//! One extension: loaded on first use, and instantiated again after any failure.
+//! One extension or rule: loaded on first use, and instantiated again after any failure.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use wasmtime::component::{HasSelf, InstancePre, Linker};
-use wasmtime::format_err;
+use wasmtime::component::InstancePre;
+use wasmtime::{Trap, format_err};
 
 use super::capabilities::Capabilities;
-use super::{LARGE_INPUT_BYTES, Loader, Scope, refuel};
-use crate::ComponentEntry;
+use super::limits::{LARGE_INPUT_BYTES, refuel};
+use super::{Loader, Scope, grants};
 use crate::config::Config;
-use crate::wit::{
-    self, alarms, before_change, before_run, commands, gate, observer, setup, shell_observer,
-    status, throttle, tools, turns,
-};
+use crate::{ComponentEntry, ComponentKind, wit};
 
 pub type Guest = wasmtime::Store<Capabilities>;
 
 macro_rules! hooks {
-    ($($hook:ident),+) => {
-        /// The optional interfaces that an instance exports.
+    ($($hook:ident)+) => {
+        /// The interfaces that an instance exports. All but `setup` are optional.
         pub struct Hooks {
-            $(pub $hook: Option<$hook::Guest>,)+
+            setup: wit::setup::Guest,
+            $(pub $hook: Option<wit::$hook::Guest>,)+
         }
 
-        impl Hooks {
-            fn of(linked: &InstancePre<Capabilities>, instance: &wasmtime::component::Instance, guest: &mut Guest) -> wasmtime::Result<Self> {
-                Ok(Self {
-                    $($hook: match $hook::GuestIndices::new(linked) {
-                        Ok(indices) => Some(indices.load(&mut *guest, instance)?),
-                        Err(error) if exports(linked, stringify!($hook)) => return Err(error),
-                        Err(_) => None,
-                    },)+
-                })
-            }
+        /// An instance that has no settings yet.
+        pub fn start(linked: &InstancePre<Capabilities>, name: &str) -> wasmtime::Result<(Hooks, Guest)> {
+            let mut guest = Guest::new(linked.engine(), Capabilities::new(name.into()));
+            guest.limiter(|capabilities| &mut capabilities.limits);
+            refuel(&mut guest, 0)?;
+            let instance = linked.instantiate(&mut guest)?;
+            let hooks = Hooks {
+                setup: wit::setup::GuestIndices::new(linked)?.load(&mut guest, &instance)?,
+                $($hook: grants::exports(linked.component(), &stringify!($hook).replace('_', "-"))
+                    .then(|| wit::$hook::GuestIndices::new(linked)?.load(&mut guest, &instance))
+                    .transpose()?,)+
+            };
+            Ok((hooks, guest))
         }
     };
 }
 
-hooks!(
-    tools,
-    commands,
-    gate,
-    turns,
-    throttle,
-    observer,
-    alarms,
-    status,
-    shell_observer,
-    before_change,
-    before_run
-);
-
-/// In any version, since one that does not fit must not pass for none.
-fn exports(linked: &InstancePre<Capabilities>, hook: &str) -> bool {
-    let start = format!("loop:pack/{}@", hook.replace('_', "-"));
-    let shape = linked.component().component_type();
-    let mut exported = shape.exports(linked.engine());
-    exported.any(|(name, _)| name.starts_with(&start))
+hooks! {
+    tools commands gate turns throttle observer alarms status
+    shell_observer before_change before_run judge
 }
 
 pub struct Extension {
@@ -82,12 +66,9 @@ impl Extension {
 
     /// A failure is kept, and met by each call.
     pub fn load(&self) {
+        let load = || self.loader.load(&self.entry);
         self.linked
-            .get_or_init(|| link(&self.loader, &self.entry).map_err(|error| format!("{error:#}")));
-    }
-
-    pub fn is_granted(&self, hook: &str) -> bool {
-        self.entry.grants.iter().any(|grant| grant == hook)
+            .get_or_init(|| load().map_err(|error| format!("{error:#}")));
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -100,16 +81,23 @@ impl Extension {
     }
 
     /// Instantiates it with exactly the user's settings.
-    pub fn verify(&mut self, config: &Config) -> wasmtime::Result<()> {
-        self.live = Some(self.instantiate(config, false)?);
+    pub fn verify(&mut self, config: &Config) -> Result<(), String> {
+        let started = self.instantiate(config, false);
+        self.live = Some(started.map_err(|error| self.fault(&error))?);
         Ok(())
+    }
+
+    /// A sentence that names it and the cause.
+    pub fn fault(&self, error: &wasmtime::Error) -> String {
+        format!("{} {}", self.entry.name, explain(error))
     }
 
     /// Makes sure that there is an instance. Settings that it rejects stop a required component;
     /// any other goes on with its defaults.
     pub fn prepare(&mut self, config: &Config) -> wasmtime::Result<()> {
         if self.live.is_none() {
-            self.live = Some(self.instantiate(config, !self.entry.required)?);
+            let is_optional = !self.entry.required && self.entry.kind == ComponentKind::Extension;
+            self.live = Some(self.instantiate(config, is_optional)?);
         }
         Ok(())
     }
@@ -142,37 +130,38 @@ impl Extension {
     ) -> wasmtime::Result<(Hooks, Guest)> {
         self.load();
         let linked = self.linked.get().expect("it was just loaded").as_ref();
-        let linked = linked.map_err(|problem| format_err!("{problem}"))?;
         let name = &self.entry.name;
-        let mut guest = Guest::new(&self.loader.engine, Capabilities::new(name.clone()));
-        guest.limiter(|capabilities| &mut capabilities.limits);
-        refuel(&mut guest, 0)?;
-        let instance = linked.instantiate(&mut guest)?;
-        let hooks = Hooks::of(linked, &instance, &mut guest)?;
-        let setup = setup::GuestIndices::new(linked)?.load(&mut guest, &instance)?;
-        let mut configure = |settings| super::configure(&setup, &mut guest, config, name, settings);
-        let warnings = match configure(config.settings(name))? {
-            Err(rejection) if may_use_defaults => {
-                configure(Ok("{}".into()))??;
-                vec![format!(
-                    "{rejection}\n{name} uses its defaults until that is fixed."
-                )]
-            }
-            configured => configured?,
+        let (hooks, mut guest) = start(linked.map_err(|problem| format_err!("{problem}"))?, name)?;
+        let about = |message: String| config.about(name, &message);
+        let mut configure = |json| hooks.setup.call_configure(&mut guest, &json);
+        let configured = match config.settings(&self.entry) {
+            Ok(json) => configure(json)?.map_err(about),
+            Err(unreadable) => Err(unreadable),
         };
-        self.warnings.extend(warnings);
+        match configured {
+            Ok(warnings) => self.warnings.extend(warnings.into_iter().map(about)),
+            Err(rejection) if may_use_defaults => {
+                configure("{}".into())?.map_err(|problem| BadSettings(about(problem)))?;
+                let warning = format!("{rejection}\n{name} uses its defaults until that is fixed.");
+                self.warnings.push(warning);
+            }
+            Err(rejection) => return Err(BadSettings(rejection).into()),
+        }
         Ok((hooks, guest))
     }
 }
 
-fn link(loader: &Loader, entry: &ComponentEntry) -> anyhow::Result<InstancePre<Capabilities>> {
-    let component = loader.load(entry)?;
-    let mut linker = Linker::new(&loader.engine);
-    wit::Shim::add_to_linker::<_, HasSelf<_>>(&mut linker, |capabilities| capabilities)?;
-    let linked = linker.instantiate_pre(&component)?;
-    anyhow::ensure!(
-        entry.required || !exports(&linked, "gate"),
-        "it is a gate, so the manifest must mark it required"
-    );
-    Ok(linked)
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadSettings(String);
+
+/// Says why a call failed, in words that follow a component's name.
+pub fn explain(error: &wasmtime::Error) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => "ran past its CPU limit".into(),
+        Some(Trap::UnreachableCodeReached) => "trapped (it panicked)".into(),
+        Some(trap) => format!("trapped ({trap})"),
+        None if error.is::<BadSettings>() => format!("cannot use its settings: {error}"),
+        None => format!("failed: {error:#}"),
+    }
 }

@@ -30,6 +30,13 @@ pub fn check(component: &Component, grants: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// In any version, since a hook that does not fit must not pass for none.
+pub fn exports(component: &Component, hook: &str) -> bool {
+    let (shape, start) = (component.component_type(), format!("loop:pack/{hook}@"));
+    let mut exported = shape.exports(component.engine());
+    exported.any(|(name, _)| name.starts_with(&start))
+}
+
 /// What a component asks of a build.
 pub struct Needs {
     pub grants: Vec<String>,
@@ -42,18 +49,12 @@ impl Needs {
     pub fn of(home: &Home, wasm: &[u8]) -> Result<Self> {
         let component = super::compile(home, wasm)?;
         let (engine, shape) = (component.engine(), component.component_type());
-        let exports = |hook| {
-            shape
-                .exports(engine)
-                .any(|(name, _)| pack_interface(name).is_ok_and(|found| found == Some(hook)))
-        };
+        let exports = |hook| exports(&component, hook);
         ensure!(!exports("judge"), "it is a rule: use `loop-pack rule`");
         let mut grants = Vec::new();
-        for (name, _) in shape
-            .imports(engine)
-            .filter(|(_, import)| !is_only_types(engine, &import.ty))
-        {
-            grants.extend(pack_interface(name)?.map(String::from));
+        for (name, import) in shape.imports(engine) {
+            let interface = pack_interface(name)?.filter(|_| !is_only_types(engine, &import.ty));
+            grants.extend(interface.map(String::from));
         }
         let hooks = [BEFORE_CHANGE, BEFORE_RUN].into_iter();
         grants.extend(hooks.filter(|hook| exports(hook)).map(String::from));

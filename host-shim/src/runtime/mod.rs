@@ -3,17 +3,19 @@
 mod capabilities;
 mod extension;
 mod grants;
+mod limits;
 mod precompiled;
 mod rule;
 mod scope;
+mod seal;
 mod shell;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, getrlimit};
-use wasmtime::component::Component;
-use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder, Trap};
+use wasmtime::Engine;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 
 pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
@@ -22,22 +24,13 @@ pub use rule::{Rules, rule_name};
 pub use scope::{Effect, Probed, Scope, Shells, Suspended};
 pub use shell::end_of;
 
-use crate::config::Config;
+use self::capabilities::Capabilities;
 use crate::manifest::sha256_hex;
-use crate::wit::setup;
-use crate::{ComponentEntry, Home};
-
-const MEMORY_BYTES: usize = 256 << 20;
-/// Fuel is about one unit an instruction, so this is about a second. Unlike a deadline, it does
-/// not run out sooner on a busy machine.
-const FUEL_PER_CALL: u64 = 2_000_000_000;
-const FUEL_PER_INPUT_BYTE: u64 = 1_000;
-/// A component's memory never shrinks, so an instance is not kept after more input than this.
-const LARGE_INPUT_BYTES: usize = 256 << 10;
+use crate::{ComponentEntry, ComponentKind, Home};
 
 /// Loads the components of one build.
 pub struct Loader {
-    engine: Engine,
+    linker: Linker<Capabilities>,
     cache: PathBuf,
     build_dir: PathBuf,
     digests: std::collections::BTreeMap<String, String>,
@@ -45,41 +38,48 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(home: &Home, build_dir: PathBuf, manifest: &crate::Manifest) -> Result<Self> {
+        let mut linker = Linker::new(&engine()?);
+        crate::wit::Shim::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         Ok(Self {
-            engine: engine()?,
+            linker,
             cache: home.cache(),
             build_dir,
             digests: manifest.files.clone(),
         })
     }
 
-    fn load(&self, entry: &ComponentEntry) -> Result<Component> {
+    fn load(&self, entry: &ComponentEntry) -> Result<InstancePre<Capabilities>> {
         let path = self.build_dir.join(&entry.file);
-        let unreadable = || format!("cannot read {}", path.display());
         let digest = self.digests.get(&entry.file).map_or("", String::as_str);
-        // SHA-256 is too slow for every hook. Damage changes the checksum, so it misses the cache,
-        // and only what has the manifest's digest is ever compiled.
-        let checksum = precompiled::checksum(&path).with_context(unreadable)?;
         let wasm = || {
-            let wasm = std::fs::read(&path).with_context(unreadable)?;
+            let shown = path.display();
+            let wasm = std::fs::read(&path).with_context(|| format!("cannot read {shown}"))?;
+            let is_whole = sha256_hex(&wasm) == digest;
             ensure!(
-                sha256_hex(&wasm) == digest,
-                "{} does not match its digest in the manifest",
-                path.display()
+                is_whole,
+                "{shown} does not match its digest in the manifest"
             );
             Ok(wasm)
         };
-        let name = format!("{digest}-{checksum:08x}");
-        let component = precompiled::load(&self.engine, &self.cache, &name, wasm)?;
-        grants::check(&component, &entry.grants)?;
-        Ok(component)
+        seal::check_once(&path, digest, || wasm().map(drop))?;
+        let component = precompiled::load(self.linker.engine(), &self.cache, digest, wasm)?;
+        // Whatever a manifest says, a rule is granted nothing.
+        let is_rule = entry.kind == ComponentKind::Rule;
+        grants::check(&component, if is_rule { &[] } else { &entry.grants })?;
+        ensure!(
+            entry.required || !grants::exports(&component, "gate"),
+            "it is a gate, so the manifest must mark it required"
+        );
+        let has_judge = grants::exports(&component, "judge");
+        ensure!(has_judge || !is_rule, "it does not export `judge`");
+        Ok(self.linker.instantiate_pre(&component)?)
     }
 }
 
 /// For a component that is in no build yet. A build that has it will find it compiled.
 fn compile(home: &Home, wasm: &[u8]) -> Result<Component> {
-    let name = format!("{}-{:08x}", sha256_hex(wasm), crc32fast::hash(wasm));
-    precompiled::load(&engine()?, &home.cache(), &name, || Ok(wasm.into()))
+    let digest = sha256_hex(wasm);
+    precompiled::load(&engine()?, &home.cache(), &digest, || Ok(wasm.into()))
 }
 
 fn engine() -> Result<Engine> {
@@ -98,58 +98,3 @@ fn engine() -> Result<Engine> {
     }
     Ok(Engine::new(&config)?)
 }
-
-fn limits() -> StoreLimits {
-    StoreLimitsBuilder::new()
-        .memory_size(MEMORY_BYTES)
-        .memories(1)
-        .tables(8)
-        .table_elements(100_000)
-        .instances(64)
-        .trap_on_grow_failure(true)
-        .build()
-}
-
-fn refuel<T>(store: &mut wasmtime::Store<T>, input_bytes: usize) -> wasmtime::Result<()> {
-    store.set_fuel(FUEL_PER_CALL + FUEL_PER_INPUT_BYTE * input_bytes as u64)
-}
-
-/// Says why a call failed, in words that follow a component's name.
-pub fn explain(error: &wasmtime::Error) -> String {
-    match error.downcast_ref::<Trap>() {
-        Some(Trap::OutOfFuel) => "ran past its CPU limit".into(),
-        Some(Trap::UnreachableCodeReached) => "trapped (it panicked)".into(),
-        Some(trap) => format!("trapped ({trap})"),
-        None if error.is::<BadSettings>() => format!("cannot use its settings: {error}"),
-        None => format!("failed: {error:#}"),
-    }
-}
-
-/// Hands a new instance its settings. Returns its warnings; the inner error is a rejection.
-fn configure<T>(
-    setup: &setup::Guest,
-    store: &mut wasmtime::Store<T>,
-    config: &Config,
-    name: &str,
-    settings: Result<String, String>,
-) -> wasmtime::Result<wasmtime::Result<Vec<String>>> {
-    let about = |message: String| config.about(name, &message);
-    let configured = match settings {
-        Ok(settings) => setup.call_configure(store, &settings)?.map_err(about),
-        Err(unreadable) => Err(unreadable),
-    };
-    Ok(configured
-        .map(|warnings| warnings.into_iter().map(about).collect())
-        .map_err(|problem| BadSettings(problem).into()))
-}
-
-#[derive(Debug)]
-pub struct BadSettings(String);
-
-impl std::fmt::Display for BadSettings {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for BadSettings {}

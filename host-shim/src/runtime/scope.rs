@@ -1,13 +1,12 @@
 //! What the components that handle one event share.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::rc::Rc;
 
-use super::Rules;
 use crate::probes::{Output, Probe};
 use crate::shell::Reach;
-use crate::store::{self, JournalEntry};
+use crate::store::{self, JournalEntry, Owner};
+use crate::wit::subjects::Subject;
 use crate::{Conversation, Directive, Store, observer};
 
 const PROBES_PER_EVENT: usize = 64;
@@ -16,11 +15,17 @@ pub struct Scope {
     pub store: Rc<Store>,
     pub conversation: Rc<Conversation>,
     pub shells: Rc<Shells>,
-    pub rules: Rc<Rules>,
+    pub rules: Rc<dyn Judges>,
     pub now_ms: u64,
     /// The probes that earlier tries at this event asked for.
     pub probed: Vec<Probed>,
     pub effects: RefCell<Vec<Effect>>,
+}
+
+/// The user's rules, as a gate reaches them.
+pub trait Judges {
+    fn names(&self) -> Vec<String>;
+    fn judge(&self, name: &str, subject: &Subject) -> Result<Option<String>, String>;
 }
 
 /// How an adapter has the pack's own commands run.
@@ -52,18 +57,15 @@ pub enum Effect {
 }
 
 /// Unwinds a component that needs a probe's output.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it ran a probe where none can run: {:?}", .0.argv)]
 pub struct Suspended(pub Probe);
 
-impl fmt::Display for Suspended {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it ran a probe where none can run: {:?}", self.0.argv)
-    }
-}
-
-impl std::error::Error for Suspended {}
-
 impl Scope {
+    pub fn owner<'a>(&'a self, component: &'a str) -> Owner<'a> {
+        self.conversation.owner(component)
+    }
+
     pub fn push(&self, effect: Effect) {
         self.effects.borrow_mut().push(effect);
     }
@@ -78,29 +80,12 @@ impl Scope {
         found.ok_or_else(|| Suspended(probe).into())
     }
 
-    pub fn entry(
-        &self,
-        component: &str,
-        kind: &str,
-        summary: &str,
-        details: serde_json::Value,
-    ) -> JournalEntry {
-        JournalEntry {
-            at_ms: self.now_ms,
-            conversation: self.conversation.id.clone(),
-            component: component.into(),
-            kind: kind.into(),
-            summary: summary.into(),
-            details,
-            is_incident: false,
-        }
+    pub fn entry(&self, component: &str, kind: &str, summary: &str) -> JournalEntry {
+        JournalEntry::new(self.now_ms, &self.conversation.id, component, kind, summary)
     }
 
-    pub fn raise(&self, entry: JournalEntry) -> store::Result<()> {
-        let entry = JournalEntry {
-            is_incident: true,
-            ..entry
-        };
+    pub fn raise(&self, mut entry: JournalEntry) -> store::Result<()> {
+        entry.is_incident = true;
         self.store.record(&entry)?;
         self.push(Effect::Report(entry));
         Ok(())

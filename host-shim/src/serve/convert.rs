@@ -5,29 +5,20 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{input, output};
-use crate::read_as_command;
-use crate::{Delivery, commands, gate, observer, shell_observer, tools, turns, types};
-
-impl From<input::Role> for types::Role {
-    fn from(role: input::Role) -> Self {
-        match role {
-            input::Role::Root => Self::Root,
-            input::Role::Lane => Self::Lane,
-        }
-    }
-}
+use crate::{
+    Delivery, Directive, commands, gate, observer, read_as_command, shell_observer, tools, types,
+};
 
 pub fn abilities(listed: &[input::Ability]) -> types::Abilities {
+    let flag = |ability: &input::Ability| match ability {
+        input::Ability::Ask => types::Abilities::ASK,
+        input::Ability::Abort => types::Abilities::ABORT,
+        input::Ability::Delay => types::Abilities::DELAY,
+        input::Ability::Rerun => types::Abilities::empty(),
+    };
     listed
         .iter()
-        .fold(types::Abilities::empty(), |all, ability| {
-            all | match ability {
-                input::Ability::Ask => types::Abilities::ASK,
-                input::Ability::Abort => types::Abilities::ABORT,
-                input::Ability::Delay => types::Abilities::DELAY,
-                input::Ability::Rerun => types::Abilities::empty(),
-            }
-        })
+        .fold(types::Abilities::empty(), |all, one| all | flag(one))
 }
 
 impl From<input::Action> for types::Action {
@@ -37,18 +28,14 @@ impl From<input::Action> for types::Action {
                 command,
                 folder,
                 background,
-            } => {
-                let mode = if background {
-                    types::ShellMode::HarnessBackground
-                } else {
-                    types::ShellMode::Foreground
-                };
-                Self::Shell(types::ShellAction {
-                    command,
-                    mode,
-                    folder,
-                })
-            }
+            } => Self::Shell(types::ShellAction {
+                command,
+                folder,
+                mode: match background {
+                    true => types::ShellMode::HarnessBackground,
+                    false => types::ShellMode::Foreground,
+                },
+            }),
             input::Action::Write { paths } => Self::Write(paths),
             input::Action::Spawn {
                 agents,
@@ -67,71 +54,6 @@ impl From<input::Action> for types::Action {
     }
 }
 
-impl From<input::Answer> for gate::Answer {
-    fn from(answer: input::Answer) -> Self {
-        match answer {
-            input::Answer::Refused => Self::Refused,
-            input::Answer::Once => Self::Once,
-            input::Answer::Conversation => Self::Conversation,
-        }
-    }
-}
-
-impl From<input::Ending> for types::Ending {
-    fn from(ending: input::Ending) -> Self {
-        match ending {
-            input::Ending::Completed => Self::Completed,
-            input::Ending::Failed => Self::Failed,
-            input::Ending::Interrupted => Self::Interrupted,
-            input::Ending::Aborted => Self::Aborted,
-        }
-    }
-}
-
-impl From<input::Stop> for turns::Stop {
-    fn from(
-        input::Stop {
-            ending,
-            text,
-            continued,
-        }: input::Stop,
-    ) -> Self {
-        Self {
-            ending: ending.into(),
-            text,
-            continued,
-        }
-    }
-}
-
-impl From<input::StopReason> for observer::StopReason {
-    fn from(reason: input::StopReason) -> Self {
-        match reason {
-            input::StopReason::Finished => Self::Finished,
-            input::StopReason::ToolUse => Self::ToolUse,
-            input::StopReason::Length => Self::Length,
-            input::StopReason::Error => Self::Error,
-            input::StopReason::Aborted => Self::Aborted,
-        }
-    }
-}
-
-impl From<input::Failure> for observer::Failure {
-    fn from(
-        input::Failure {
-            message,
-            http_status,
-            retry_after,
-        }: input::Failure,
-    ) -> Self {
-        Self {
-            message,
-            http_status,
-            retry_after,
-        }
-    }
-}
-
 pub fn event(
     event: input::Event,
     classify: impl FnOnce(input::Call) -> types::ToolCall,
@@ -140,7 +62,7 @@ pub fn event(
     use observer::Event;
     match event {
         Wire::Compacted => Event::Compacted,
-        Wire::Settled { ending } => Event::Settled(ending.into()),
+        Wire::Settled { ending } => Event::Settled(ending),
         Wire::GoalChanged { goal } => Event::GoalChanged(goal),
         Wire::RequestStarted => Event::RequestStarted,
         Wire::RequestProgressed { at } => Event::RequestProgressed(at),
@@ -151,11 +73,15 @@ pub fn event(
             output_tokens,
             failure,
         } => Event::RequestEnded(observer::Reply {
-            stop_reason: stop_reason.into(),
+            stop_reason,
             empty,
             input_tokens,
             output_tokens,
-            failure: failure.map(Into::into),
+            failure: failure.map(|failure| observer::Failure {
+                message: failure.message,
+                http_status: failure.http_status,
+                retry_after: failure.retry_after,
+            }),
         }),
         Wire::ToolEnded {
             call, text, failed, ..
@@ -185,13 +111,11 @@ pub fn run(call: &types::ToolCall, ran: input::Ran, cwd: &Path) -> Option<shell_
         (types::Action::Shell(shell), _) => (shell.command.clone(), shell.folder.as_deref()),
         (_, file) => (read_as_command(&file?, &json(&call.arguments))?, None),
     };
+    let folder = folder.map_or(cwd.into(), |folder| cwd.join(folder));
     Some(shell_observer::Run {
         call_id: call.id.clone(),
         command,
-        folder: folder
-            .map_or(cwd.into(), |folder| cwd.join(folder))
-            .to_string_lossy()
-            .into(),
+        folder: folder.to_string_lossy().into(),
         exit_code: ran.exit_code,
         output: Some(ran.output),
     })
@@ -227,15 +151,11 @@ impl From<gate::Decision> for output::Verdict {
                 arguments: None,
             },
             gate::Decision::Deny(gate::Objection { rule, reason }) => Self::Deny { rule, reason },
-            gate::Decision::Ask(gate::Question {
-                objection,
-                prompt,
-                timeout_ms,
-            }) => Self::Ask {
-                rule: objection.rule,
-                reason: objection.reason,
-                prompt,
-                timeout_ms,
+            gate::Decision::Ask(question) => Self::Ask {
+                rule: question.objection.rule,
+                reason: question.objection.reason,
+                prompt: question.prompt,
+                timeout_ms: question.timeout_ms,
             },
         }
     }
@@ -243,53 +163,47 @@ impl From<gate::Decision> for output::Verdict {
 
 impl From<Option<types::ToolResult>> for output::MaybeResult {
     fn from(result: Option<types::ToolResult>) -> Self {
-        let convert = |types::ToolResult {
-                           text,
-                           details,
-                           failed,
-                       }| output::ToolResult {
-            text,
-            details: json(&details),
-            failed,
-        };
-        Self {
-            result: result.map(convert),
-        }
+        let result = result.map(|result| output::ToolResult {
+            text: result.text,
+            details: json(&result.details),
+            failed: result.failed,
+        });
+        Self { result }
     }
 }
 
-impl From<types::Message> for output::Message {
-    fn from(
-        types::Message {
-            kind,
-            text,
-            details,
-        }: types::Message,
-    ) -> Self {
-        Self {
-            kind,
-            text,
-            details: json(&details),
-        }
+fn message(message: types::Message) -> output::Message {
+    output::Message {
+        kind: message.kind,
+        text: message.text,
+        details: json(&message.details),
     }
 }
 
 impl From<Option<types::Message>> for output::MaybeMessage {
-    fn from(message: Option<types::Message>) -> Self {
-        Self {
-            message: message.map(Into::into),
-        }
+    fn from(given: Option<types::Message>) -> Self {
+        let message = given.map(message);
+        Self { message }
     }
 }
 
 impl From<Option<Delivery>> for output::MaybeWake {
     fn from(delivery: Option<Delivery>) -> Self {
-        let convert = |Delivery { ids, message }| output::Wake {
-            ids,
-            message: message.into(),
-        };
-        Self {
-            wake: delivery.map(convert),
+        let wake = delivery.map(|delivery| output::Wake {
+            ids: delivery.ids,
+            message: message(delivery.message),
+        });
+        Self { wake }
+    }
+}
+
+impl From<Directive> for output::Notice {
+    fn from(directive: Directive) -> Self {
+        let is_warning = matches!(directive, Directive::Notify(_));
+        match directive {
+            Directive::Abort => Self::Abort,
+            Directive::ReportProgress(every_ms) => Self::ReportProgress { every_ms },
+            Directive::Notify(text) | Directive::Inform(text) => Self::Notify { text, is_warning },
         }
     }
 }

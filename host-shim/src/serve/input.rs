@@ -1,10 +1,13 @@
-//! What a harness sends. The doc comments become the descriptions in the JSON Schema.
+//! What a harness sends. The doc comments become the descriptions in the JSON Schema. A `remote`
+//! type is read straight into the WIT's, and is spelled out here so that the protocol has its own version.
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::{gate, observer, turns, types};
 
 /// One line from the harness.
 #[derive(Deserialize, JsonSchema)]
@@ -33,7 +36,8 @@ pub enum Request {
     /// The person's answer to an `ask` verdict.
     Answer {
         call: Call,
-        answer: Answer,
+        #[serde(with = "Answer")]
+        answer: gate::Answer,
     },
     /// Runs one of the pack's tools. With no result, the call is open: send `await_tool`.
     RunTool {
@@ -50,7 +54,7 @@ pub enum Request {
     /// Parks for as long as the next model request is held back.
     BeforeRequest,
     /// The agent is about to go idle. A message continues the turn.
-    BeforeSettle(Stop),
+    BeforeSettle(#[serde(with = "Stop")] turns::Stop),
     /// Everything that is due, as one message. It stays due until it is acknowledged.
     NextWake {
         /// Park until a wake is due or none can come.
@@ -81,7 +85,8 @@ pub struct Open {
     pub harness: String,
     /// The same when the conversation is resumed, and different for a new or forked one.
     pub conversation: String,
-    pub role: Role,
+    #[serde(with = "Role")]
+    pub role: types::Role,
     /// An absolute path.
     pub cwd: PathBuf,
     #[serde(default)]
@@ -98,8 +103,8 @@ pub struct Open {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
+#[serde(remote = "types::Role", rename_all = "snake_case")]
+enum Role {
     Root,
     Lane,
 }
@@ -159,17 +164,19 @@ pub enum Action {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
+#[serde(remote = "gate::Answer", rename_all = "snake_case")]
+enum Answer {
     Refused,
     Once,
     Conversation,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(remote = "turns::Stop")]
 #[schemars(inline)]
-pub struct Stop {
-    pub ending: Ending,
+struct Stop {
+    #[serde(with = "Ending")]
+    pub ending: types::Ending,
     /// The text of the model's last message.
     pub text: String,
     /// Something else has already decided to continue the turn.
@@ -179,8 +186,8 @@ pub struct Stop {
 
 /// A person interrupts a turn. The pack aborts one, with an `abort` notice.
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
+#[serde(remote = "types::Ending", rename_all = "snake_case")]
+enum Ending {
     Completed,
     Failed,
     Interrupted,
@@ -194,7 +201,8 @@ pub enum Event {
     Compacted,
     /// The agent is idle.
     Settled {
-        ending: Ending,
+        #[serde(with = "Ending")]
+        ending: types::Ending,
     },
     /// The harness's own goal was set, or ended.
     GoalChanged {
@@ -206,7 +214,8 @@ pub enum Event {
         at: u64,
     },
     RequestEnded {
-        stop_reason: StopReason,
+        #[serde(with = "StopReason")]
+        stop_reason: observer::StopReason,
         /// The reply has no tool call and no text but white space.
         empty: bool,
         /// Cached tokens included.
@@ -243,8 +252,8 @@ pub struct Ran {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum StopReason {
+#[serde(remote = "observer::StopReason", rename_all = "snake_case")]
+enum StopReason {
     Finished,
     ToolUse,
     Length,

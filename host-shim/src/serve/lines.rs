@@ -13,29 +13,22 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub fn read(reader: &mut impl BufRead) -> Option<Result<Input, Output>> {
     loop {
         let mut line = Vec::new();
-        if reader
-            .take(LIMIT_BYTES as u64 + 1)
-            .read_until(b'\n', &mut line)
-            .ok()?
-            == 0
-        {
+        let mut bounded = reader.take(LIMIT_BYTES as u64 + 1);
+        if bounded.read_until(b'\n', &mut line).ok()? == 0 {
             return None;
         }
         if line.len() > LIMIT_BYTES && !line.ends_with(b"\n") {
             reader.skip_until(b'\n').ok()?;
-            return Some(Err(refuse(
-                &line,
-                format!("it is longer than {LIMIT_MIB} MiB. Send less at a time"),
-            )));
+            let problem = format!("it is longer than {LIMIT_MIB} MiB. Send less at a time");
+            return Some(Err(refuse(&line, problem)));
         }
         let text = line
             .strip_prefix(BYTE_ORDER_MARK)
             .unwrap_or(&line)
             .trim_ascii();
         if !text.is_empty() {
-            return Some(
-                serde_json::from_slice(text).map_err(|error| refuse(text, diagnose(text, &error))),
-            );
+            let input = serde_json::from_slice(text);
+            return Some(input.map_err(|error| refuse(text, diagnose(text, &error))));
         }
     }
 }

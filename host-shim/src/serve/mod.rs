@@ -69,28 +69,20 @@ pub fn serve(home: &Home, adapters: &[&'static Adapter]) -> Result<()> {
 
 fn await_open(home: &Home, adapters: &[&'static Adapter]) -> Result<Option<Server>> {
     while let Some(line) = lines::read(&mut std::io::stdin().lock()) {
-        match line {
-            Ok(Input {
-                id,
-                request: Request::Open(open),
-            }) => {
-                let adapter = adapters
-                    .iter()
-                    .find(|known| known.identity.name == open.harness);
-                let opening =
-                    Pack::running(home).and_then(|pack| Server::open(pack, open, adapter.copied()));
-                let (server, opened) = opening
-                    .inspect_err(|error| Output::answer(id, Err(anyhow!("{error:#}"))).send())?;
-                Output::answer(id, Ok(json!(opened))).send();
-                return Ok(Some(server));
-            }
-            Ok(Input { id, .. }) => Output::answer(
-                id,
-                Err(anyhow!("no conversation is open; send `open` first")),
-            )
-            .send(),
-            Err(refusal) => refusal.send(),
-        }
+        let Ok(Input { id, request }) = line.map_err(Output::send) else {
+            continue;
+        };
+        let Request::Open(open) = request else {
+            let refusal = anyhow!("no conversation is open; send `open` first");
+            Output::answer(id, Err(refusal)).send();
+            continue;
+        };
+        let adapter = adapters.iter().find(|it| it.identity.name == open.harness);
+        let (server, opened) = Pack::running(home)
+            .and_then(|pack| Server::open(pack, open, adapter.copied()))
+            .inspect_err(|error| Output::answer(id, Err(anyhow!("{error:#}"))).send())?;
+        Output::answer(id, Ok(json!(opened))).send();
+        return Ok(Some(server));
     }
     Ok(None)
 }

@@ -1,16 +1,15 @@
 //! A second fence against pushes from lanes, for those that the guard cannot see, such as one in a
 //! script. It is git configuration in the environment, so no file of the user's changes.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tempfile::NamedTempFile;
 
+use crate::home::write_private;
 use crate::manifest::sha256_hex;
 use crate::probes::Probe;
 use crate::types::Role;
-use crate::{ComponentKind, Home, Session, create_private_dir};
+use crate::{Home, Session};
 
 /// Git looks for a remote helper of this name, and prints the name when there is none.
 const DEAD_END: &str = "url.loop-guard-lanes-do-not-push::";
@@ -19,17 +18,12 @@ const NETWORK_PREFIXES: [&str; 5] = ["https://", "http://", "ssh://", "git://", 
 /// Has the session's supervised commands run under `shell`, and in a lane behind the fence.
 /// Returns the `NAME=value` words that put the harness's own commands behind it.
 pub fn raise(session: &mut Session, mut shell: Vec<String>) -> Result<Vec<String>> {
-    let host = session.pack().config.host();
-    let has_gate = session
-        .pack()
-        .manifest
-        .components
-        .iter()
-        .any(|entry| entry.required && entry.kind == ComponentKind::Extension);
-    let is_off = !has_gate || host.is_ok_and(|host| !host.lane_push_fence);
+    let pack = session.pack();
+    let has_gate = pack.extensions.iter().any(|it| it.entry.required);
+    let is_off = !has_gate || pack.config.host().is_ok_and(|host| !host.lane_push_fence);
     let mut words = Vec::new();
     if session.conversation().role == Role::Lane && !is_off {
-        words = assignments(&session.pack().home, &session.conversation().cwd)?;
+        words = assignments(&pack.home, &session.conversation().cwd)?;
         if shell.is_empty() {
             shell = vec!["bash".into(), "-c".into()];
         }
@@ -46,12 +40,7 @@ fn assignments(home: &Home, folder: &Path) -> Result<Vec<String>> {
     let first: usize = inherited.and_then(|count| count.parse().ok()).unwrap_or(0);
     let urls = git(
         folder,
-        &[
-            "config",
-            "--null",
-            "--get-regexp",
-            r"^remote\..*\.(url|pushurl)$",
-        ],
+        r"config --null --get-regexp ^remote\..*\.(url|pushurl)$",
     );
     let (settings, stubborn) = settings(&urls);
     let mut words = vec![format!("GIT_CONFIG_COUNT={}", first + settings.len())];
@@ -74,54 +63,28 @@ fn assignments(home: &Home, folder: &Path) -> Result<Vec<String>> {
 fn system_config(home: &Home, folder: &Path, remotes: &[&str]) -> Result<PathBuf> {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
     let store = |text: String| {
-        let fences = home.pack_dir().join("fences");
-        create_private_dir(&fences)?;
-        let (mut draft, path) = (
-            NamedTempFile::new_in(&fences)?,
-            fences.join(&sha256_hex(text.as_bytes())[..16]),
-        );
-        draft.write_all(text.as_bytes())?;
-        draft.persist(&path)?;
-        anyhow::Ok(path)
+        let name = format!("fences/{:.16}", sha256_hex(text.as_bytes()));
+        let path = home.pack_dir().join(name);
+        anyhow::Ok(write_private(&path, text).map(|()| path)?)
     };
     let dead_end = DEAD_END.trim_start_matches("url.");
-    let fence = store(
-        remotes
-            .iter()
-            .map(|name| format!("[remote {}]\npushurl = {dead_end}\n", quoted(name)))
-            .collect(),
-    )?;
-    let origins = git(
-        folder,
-        &[
-            "config",
-            "--null",
-            "--show-scope",
-            "--show-origin",
-            "--list",
-        ],
-    );
+    let section = |name: &&str| format!("[remote {}]\npushurl = {dead_end}\n", quoted(name));
+    let fence = quoted(&store(remotes.iter().map(section).collect())?.to_string_lossy());
+    let origins = git(folder, "config --null --show-scope --show-origin --list");
     let real = origins
         .strip_prefix("system\0file:")
         .and_then(|rest| rest.split('\0').next());
     let mut text = real.map_or(String::new(), |real| {
         format!("[include]\npath = {}\n", quoted(real))
     });
-    let repository = git(
-        folder,
-        &["rev-parse", "--path-format=absolute", "--git-common-dir"],
-    );
+    let repository = git(folder, "rev-parse --path-format=absolute --git-common-dir");
     let literal: String = repository
         .trim_end()
         .chars()
         .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
         .collect();
     for pattern in [format!("gitdir:{literal}"), format!("gitdir:{literal}/")] {
-        text += &format!(
-            "[includeIf {}]\npath = {}\n",
-            quoted(&pattern),
-            quoted(&fence.to_string_lossy())
-        );
+        text += &format!("[includeIf {}]\npath = {fence}\n", quoted(&pattern));
     }
     store(text)
 }
@@ -163,13 +126,10 @@ fn settings(remote_urls: &str) -> (Vec<(String, &str)>, Vec<&str>) {
 }
 
 /// Empty outside a repository, and without git.
-fn git(folder: &Path, arguments: &[&str]) -> String {
+fn git(folder: &Path, arguments: &str) -> String {
+    let words = ["git"].into_iter().chain(arguments.split(' '));
     let probe = Probe {
-        argv: ["git"]
-            .iter()
-            .chain(arguments)
-            .map(|word| word.to_string())
-            .collect(),
+        argv: words.map(String::from).collect(),
         folder: folder.to_string_lossy().into(),
         environment: Vec::new(),
         stdin: String::new(),

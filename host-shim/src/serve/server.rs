@@ -56,7 +56,7 @@ impl Server {
         let conversation = Conversation {
             id: open.conversation,
             harness: adapter.map_or(Identity::OTHER, |adapter| adapter.identity),
-            role: open.role.into(),
+            role: open.role,
             cwd: open.cwd,
             abilities: convert::abilities(&open.abilities),
         };
@@ -75,10 +75,8 @@ impl Server {
         };
         let variables = fence.iter().filter_map(|word| word.split_once('='));
         session.on_probe(|limit| {
-            Notice::Busy {
-                ms: limit.as_millis() as u64,
-            }
-            .send()
+            let ms = limit.as_millis() as u64;
+            Notice::Busy { ms }.send()
         });
 
         let toolset = session.toolset();
@@ -121,12 +119,8 @@ impl Server {
         } else if !takeover {
             self.session.observe(Event::Opened)?;
         }
-        Ok(self
-            .session
-            .pending(Kind::Lane)?
-            .into_iter()
-            .map(|lane| lane.key)
-            .collect())
+        let lanes = self.session.pending(Kind::Lane)?;
+        Ok(lanes.into_iter().map(|lane| lane.key).collect())
     }
 
     /// A claim that cannot be made at all must not cost a wake.
@@ -176,7 +170,7 @@ impl Server {
             }
             Request::Answer { call, answer } => {
                 let call = classify(session, self.adapter, call);
-                done(session.answered(&call, answer.into())?)
+                done(session.answered(&call, answer)?)
             }
             Request::RunTool { call } => {
                 let call = classify(session, self.adapter, call);
@@ -186,7 +180,7 @@ impl Server {
                 json!(run_command(session, &name, &arguments)?)
             }
             Request::BeforeSettle(stop) => {
-                json!(MaybeMessage::from(session.before_settle(&stop.into())?))
+                json!(MaybeMessage::from(session.before_settle(&stop)?))
             }
             Request::Acknowledge { ids } => {
                 self.hinted = false;
@@ -231,10 +225,7 @@ impl Server {
 
     /// The request may have been answered while the cancellation was on its way.
     fn cancel(&mut self, id: u64) -> Result<()> {
-        for (_, request) in self
-            .parked
-            .extract_if(.., |(parked_id, _)| *parked_id == id)
-        {
+        for (_, request) in self.parked.extract_if(.., |(parked, _)| *parked == id) {
             Output::answer(id, Ok(json!(Done {}))).send();
             request.abandon(&mut self.session)?;
         }
@@ -243,11 +234,7 @@ impl Server {
 
     /// Does what has fallen due, and tells the harness what that and the latest requests changed.
     pub fn catch_up(&mut self) {
-        let ticked = if self.delivers() {
-            self.session.tick()
-        } else {
-            Ok(())
-        };
+        let ticked = self.delivers().then(|| self.session.tick()).transpose();
         self.parked.retain_mut(|(id, request)| {
             let outcome = request.poll(&mut self.session).transpose();
             outcome
@@ -257,10 +244,8 @@ impl Server {
         self.send_directives();
         if let Err(error) = ticked.and(self.announce()) {
             if self.trouble.is_none() {
-                let _ = self.session.incident(
-                    "loop-pack-store-fault",
-                    &format!("wakes may be late: {error:#}"),
-                );
+                let summary = format!("wakes may be late: {error:#}");
+                let _ = self.session.incident("loop-pack-store-fault", &summary);
             }
             self.report(error.context("wakes may be late"));
         }
@@ -287,10 +272,9 @@ impl Server {
     /// When to catch up if nothing else happens first, on the wall clock.
     pub fn next_due(&mut self) -> Option<u64> {
         let holds = self.parked.iter().filter_map(|(_, request)| request.due());
-        let due = if self.is_second {
-            Some(crate::now_ms() + 1_000)
-        } else {
-            self.session.next_due()
+        let due = match self.is_second {
+            true => Some(crate::now_ms() + 1_000),
+            false => self.session.next_due(),
         };
         holds.chain(due).min()
     }
@@ -298,29 +282,13 @@ impl Server {
     pub fn report(&mut self, error: anyhow::Error) {
         let text = format!("loop-pack: {error:#}");
         if self.trouble.replace(text.clone()).as_ref() != Some(&text) {
-            Notice::Notify {
-                text,
-                is_warning: true,
-            }
-            .send();
+            Notice::from(Directive::Notify(text)).send();
         }
     }
 
     fn send_directives(&mut self) {
         for directive in self.session.take_directives() {
-            let notice = match directive {
-                Directive::Abort => Notice::Abort,
-                Directive::ReportProgress(every_ms) => Notice::ReportProgress { every_ms },
-                Directive::Notify(text) => Notice::Notify {
-                    text,
-                    is_warning: true,
-                },
-                Directive::Inform(text) => Notice::Notify {
-                    text,
-                    is_warning: false,
-                },
-            };
-            notice.send();
+            Notice::from(directive).send();
         }
     }
 }

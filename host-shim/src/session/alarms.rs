@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::transaction::{Called, Discard, Event};
-use super::{SHIM, Session};
-use crate::alarms::{self, Exit, ProcessEnd, ProcessInfo};
+use super::Session;
+use super::transaction::{Called, Discard, Event, hook};
+use crate::alarms::{Exit, ProcessEnd, ProcessInfo};
 use crate::observer;
 use crate::pending::Kind;
-use crate::runtime::{Effect, Guest, end_of};
-use crate::store::{ProcessRecord, fresh_id};
-use crate::types::{Context, Message, Timer};
+use crate::runtime::{Effect, Guest, Hooks, end_of};
+use crate::store::fresh_id;
+use crate::types::Context;
 
 /// A supervisor that is killed cannot say so, and is missed for at most this long.
 const SWEEP_GAP_MS: u64 = 60_000;
@@ -80,11 +80,8 @@ impl Session {
     }
 
     fn handle_due(&mut self, now_ms: u64) -> Result<()> {
-        if self
-            .schedule
-            .swept_ms
-            .is_none_or(|swept_ms| swept_ms.abs_diff(now_ms) >= SWEEP_GAP_MS)
-        {
+        let swept_ms = self.schedule.swept_ms;
+        if swept_ms.is_none_or(|swept_ms| swept_ms.abs_diff(now_ms) >= SWEEP_GAP_MS) {
             self.sweep(now_ms)?;
         }
         let (store, conversation) = (self.store()?, self.conversation.clone());
@@ -93,9 +90,8 @@ impl Session {
             if let Some(process) = store.next_process_report(&conversation.id)? {
                 self.traced("process", process.request, process.ending);
                 self.transact(report_process)?;
-            } else if let Some(timer) = store
-                .next_timer(&conversation.id)?
-                .filter(|(_, timer)| timer.due <= now_ms)
+            } else if let Some(timer) = store.next_timer(&conversation.id)?
+                && timer.1.due <= now_ms
             {
                 self.traced("timer", timer, ());
                 self.transact(fire_timer)?;
@@ -107,9 +103,10 @@ impl Session {
     }
 
     pub fn report_ended_processes(&mut self) -> Result<()> {
+        let conversation = self.conversation.clone();
         while self
             .store()?
-            .next_process_report(&self.conversation.id)?
+            .next_process_report(&conversation.id)?
             .is_some()
         {
             self.transact(report_process)?;
@@ -121,14 +118,11 @@ impl Session {
     fn sweep(&mut self, now_ms: u64) -> Result<()> {
         let machine = self.machine.clone();
         let mut launched_ms = self.schedule.launched_ms.clone();
-        if self
-            .store()?
-            .has_pending(&self.conversation.id, Kind::Process)?
-            && !self.is_scratch
-        {
+        let store = self.store()?;
+        if store.has_pending(&self.conversation.id, Kind::Process)? && !self.is_scratch {
             // Under the lock, a supervisor cannot report and exit between the two looks at it.
             self.transact(|event| {
-                for process in event.store().unfinished_processes(&event.scope.conversation.id)? {
+                for process in event.store().unfinished_processes(event.conversation())? {
                     let problem = match (process.claimed, launched_ms.get(&process.id)) {
                         (true, _) if machine.is_supervised(&process.id) => continue,
                         (true, _) => "its supervisor was killed or the machine restarted, so its result is unknown",
@@ -155,92 +149,62 @@ impl Session {
     /// Stops a timer or process at a person's request. Returns whether there was one by that key.
     pub fn stop(&mut self, key: &str) -> Result<bool> {
         self.transact(|event| {
-            let (scope, conversation) = (&event.scope, &event.scope.conversation.id);
-            let processes = scope.store.unfinished_processes(conversation)?;
-            if let Some(process) = processes
-                .into_iter()
-                .find(|process| process.request.key == key)
-            {
-                let log =
-                    std::fs::read(event.pack.home.process_log(&process.id)).unwrap_or_default();
-                let tail = end_of(&String::from_utf8_lossy(&log));
-                scope.store.end_process(
-                    &process.id,
-                    &ProcessEnd {
-                        tail,
-                        ..ProcessEnd::without_output(Exit::Stopped, scope.now_ms)
-                    },
-                )?;
+            let (store, scope) = (event.store(), &event.scope);
+            let processes = store.unfinished_processes(event.conversation())?;
+            if let Some(process) = processes.into_iter().find(|it| it.request.key == key) {
+                let log = std::fs::read(event.pack.home.process_log(&process.id));
+                let mut end = ProcessEnd::without_output(Exit::Stopped, scope.now_ms);
+                end.tail = end_of(&String::from_utf8_lossy(&log.unwrap_or_default()));
+                store.end_process(&process.id, &end)?;
                 scope.push(Effect::Dismiss(process.id));
                 return Ok(true);
             }
-            let timers = scope.store.pending(conversation, Kind::Timer, u32::MAX)?;
+            let timers = store.pending(event.conversation(), Kind::Timer, u32::MAX)?;
             let Some(timer) = timers.iter().find(|timer| timer.key == key) else {
                 return Ok(false);
             };
-            scope
-                .store
-                .cancel_timer(event.owner(&timer.component), key)?;
-            let advice = notice(format!("The user cancelled timer {key} ({}).", timer.label));
+            store.cancel_timer(scope.owner(&timer.component), key)?;
             announce_if_all_stopped(event)?;
-            Ok(scope
-                .store
-                .enqueue(event.owner(SHIM), None, &advice, scope.now_ms)?)
+            let advice = format!("The user cancelled timer {key} ({}).", timer.label);
+            Ok(event.tell(None, advice)?)
         })
     }
 
     /// Stops every awaited timer, process and undelivered wake, at a person's request.
     pub fn stop_all(&mut self) -> Result<()> {
         self.transact(|event| {
-            let advice = notice("The user cancelled every timer and watcher.".into());
-            event
-                .store()
-                .enqueue(event.owner(SHIM), None, &advice, event.scope.now_ms)?;
+            event.tell(None, "The user cancelled every timer and watcher.")?;
             Ok(event.scope.clear_pending()?)
         })
     }
 }
 
-fn notice(text: String) -> Message {
-    Message {
-        kind: "loop-pack".into(),
-        text,
-        details: "{}".into(),
-    }
-}
-
 fn fire_timer(event: &mut Event) -> Result<(), Discard> {
     // Another process may have taken it since it was seen.
-    let next = event.store().next_timer(&event.scope.conversation.id)?;
+    let next = event.store().next_timer(event.conversation())?;
     let Some((component, timer)) = next.filter(|(_, timer)| timer.due <= event.scope.now_ms) else {
         return Ok(());
     };
-    let Timer {
-        key,
-        label,
-        awaited,
-        ..
-    } = &timer;
-    event.store().cancel_timer(event.owner(&component), key)?;
-    let fallback = awaited.then(|| format!("Timer {key} ({label}) is due."));
-    hand_over(event, &component, fallback, |alarms, guest, cx| {
-        alarms.call_timer_fired(guest, cx, &timer)
-    })
+    let (key, label) = (&timer.key, &timer.label);
+    event
+        .store()
+        .cancel_timer(event.scope.owner(&component), key)?;
+    let fallback = timer
+        .awaited
+        .then(|| format!("Timer {key} ({label}) is due."));
+    hand_over(
+        event,
+        &component,
+        fallback,
+        hook!(alarms.call_timer_fired(&timer)),
+    )
 }
 
 fn report_process(event: &mut Event) -> Result<(), Discard> {
-    let Some(process) = event
-        .store()
-        .next_process_report(&event.scope.conversation.id)?
-    else {
+    let Some(process) = event.store().next_process_report(event.conversation())? else {
         return Ok(());
     };
-    let ProcessRecord {
-        id,
-        component,
-        request,
-        ..
-    } = process;
+    let (id, component, request) = (process.id, process.component, process.request);
     let info = ProcessInfo {
         key: request.key,
         command: request.command,
@@ -249,41 +213,38 @@ fn report_process(event: &mut Event) -> Result<(), Discard> {
         started: process.since_ms,
         log_path: event.pack.home.process_log(&id).to_string_lossy().into(),
     };
-    let fallback = |what: String| {
-        Some(format!(
-            "Process {} ({}) {what}. Its log is {}.",
-            info.key, info.label, info.log_path
-        ))
-    };
+    let (key, label, log) = (&info.key, &info.label, &info.log_path);
+    let fallback = |what: &str| Some(format!("Process {key} ({label}) {what}. Its log is {log}."));
     if let Some(output) = &process.matched {
         event.store().set_matched_output(&id, None)?;
-        hand_over(
+        let fallback = fallback("printed a line you asked about");
+        return hand_over(
             event,
             &component,
-            fallback("printed a line you asked about".into()),
-            |alarms, guest, cx| alarms.call_output_matched(guest, cx, &info, output),
-        )
-    } else {
-        let end = process.ending.expect("a report is a match or an ending");
-        event
-            .store()
-            .remove_process(event.owner(&component), &info.key)?;
-        hand_over(
-            event,
-            &component,
-            fallback(format!("ended: {:?}", end.exit)),
-            |alarms, guest, cx| alarms.call_process_ended(guest, cx, &info, &end),
-        )?;
-        match end.exit {
-            Exit::Stopped => announce_if_all_stopped(event),
-            _ => Ok(()),
-        }
+            fallback,
+            hook!(alarms.call_output_matched(&info, output)),
+        );
+    }
+    let end = process.ending.expect("a report is a match or an ending");
+    event
+        .store()
+        .remove_process(event.scope.owner(&component), key)?;
+    let fallback = fallback(&format!("ended: {:?}", end.exit));
+    hand_over(
+        event,
+        &component,
+        fallback,
+        hook!(alarms.call_process_ended(&info, &end)),
+    )?;
+    match end.exit {
+        Exit::Stopped => announce_if_all_stopped(event),
+        _ => Ok(()),
     }
 }
 
 /// A person who stops the last thing that was pending has stopped everything.
 fn announce_if_all_stopped(event: &Event) -> Result<(), Discard> {
-    if !event.store().is_waiting(&event.scope.conversation.id)? {
+    if !event.store().is_waiting(event.conversation())? {
         event.scope.push(Effect::Announce(observer::Event::Cleared));
     }
     Ok(())
@@ -295,17 +256,11 @@ fn hand_over(
     event: &mut Event,
     component: &str,
     fallback: Option<String>,
-    hook: impl FnOnce(&alarms::Guest, &mut Guest, &Context) -> wasmtime::Result<()>,
+    hook: impl FnOnce(&Hooks, &mut Guest, &Context) -> Option<wasmtime::Result<()>>,
 ) -> Result<(), Discard> {
-    let index = event
-        .pack
-        .extensions
-        .iter()
-        .position(|extension| extension.entry.name == component);
-    let called = match index {
-        Some(index) => event.call(index, 0, |hooks, guest, cx| {
-            Some(hook(hooks.alarms.as_ref()?, guest, cx))
-        })?,
+    let mut extensions = event.pack.extensions.iter();
+    let called = match extensions.position(|extension| extension.entry.name == component) {
+        Some(index) => event.call(index, 0, hook)?,
         None => Called::NotExported,
     };
     let cause = match called {
@@ -314,15 +269,8 @@ fn hand_over(
         Called::Faulted(fault) => fault,
     };
     if let Some(fallback) = fallback {
-        let wake = notice(format!(
-            "{fallback} loop-pack can say no more, because {cause}."
-        ));
-        event.store().enqueue(
-            event.owner(SHIM),
-            Some(&fresh_id()),
-            &wake,
-            event.scope.now_ms,
-        )?;
+        let wake = format!("{fallback} loop-pack can say no more, because {cause}.");
+        event.tell(Some(&fresh_id()), wake)?;
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::Session;
+use super::transaction::hook;
 use crate::gate::Decision;
 use crate::runtime::BEFORE_RUN;
-use crate::types::{Action, ShellAction, ShellMode, ToolCall};
+use crate::types::{Action, ShellMode, ToolCall};
 use crate::wit::before_run::Amendment;
 
 #[derive(Default, PartialEq)]
@@ -22,22 +23,17 @@ impl Session {
         if let Some(command) = self.shortened(call) {
             self.replace_command(&mut amended, command, &mut all);
         }
-        for index in 0..self.pack.extensions.len() {
+        for index in self.pack.granted(BEFORE_RUN) {
             // Most calls must not pay for loading the other components.
-            let (extension, config) = (&self.pack.extensions[index], &self.pack.config);
-            let has_settings = || {
-                config
-                    .settings(&extension.entry.name)
-                    .is_ok_and(|table| table != "{}")
-            };
-            if call.from_pack || !extension.is_granted(BEFORE_RUN) || !has_settings() {
+            let extension = &self.pack.extensions[index];
+            let settings = self.pack.config.settings(&extension.entry);
+            if call.from_pack || !settings.is_ok_and(|table| table != "{}") {
                 continue;
             }
             extension.load();
             let offered = self.transact(|event| {
-                let called = event.call(index, call.arguments.len(), |hooks, guest, cx| {
-                    Some(hooks.before_run.as_ref()?.call_amend(guest, cx, &amended))
-                })?;
+                let bytes = call.arguments.len();
+                let called = event.call(index, bytes, hook!(before_run.call_amend(&amended)))?;
                 Ok(called.returned().flatten())
             });
             match offered {
@@ -65,17 +61,11 @@ impl Session {
     }
 
     fn replace_command(&mut self, call: &mut ToolCall, command: String, all: &mut Amendments) {
-        let Action::Shell(shell) = &call.action else {
+        let mut changed = call.clone();
+        let Action::Shell(shell) = &mut changed.action else {
             return;
         };
-        let action = Action::Shell(ShellAction {
-            command: command.clone(),
-            ..shell.clone()
-        });
-        let changed = ToolCall {
-            action,
-            ..call.clone()
-        };
+        shell.command.clone_from(&command);
         if self.judge(&changed).decision == Decision::Allow {
             (*call, all.command) = (changed, Some(command));
         }
@@ -88,22 +78,12 @@ impl Session {
         if shell.mode != ShellMode::Foreground || !shell.command.contains("sleep") {
             return None;
         }
+        let command = &shell.command;
         let offered = self.transact(|event| {
-            for index in event.extensions() {
-                let called = event.call(index, shell.command.len(), |hooks, guest, cx| {
-                    Some(
-                        hooks
-                            .shell_observer
-                            .as_ref()?
-                            .call_shorten(guest, cx, &shell.command),
-                    )
-                })?;
-                // None is asked after the first offer: it would record a change that is not made.
-                if let Some(command) = called.returned().flatten() {
-                    return Ok(Some(command));
-                }
-            }
-            Ok(None)
+            let mut offers =
+                event.answers(command.len(), hook!(shell_observer.call_shorten(command)));
+            // None is asked after the first offer: it would record a change that is not made.
+            offers.find_map(Result::transpose).transpose()
         });
         offered.ok()?
     }

@@ -47,12 +47,9 @@ impl Session {
             for id in ids {
                 if let Some((component, text)) = scope.store.dequeue(&scope.conversation.id, id)? {
                     let first_line = text.lines().next().unwrap_or_default();
-                    scope.store.record(&scope.entry(
-                        &component,
-                        "wake",
-                        first_line,
-                        json!({ "id": id }),
-                    ))?;
+                    let mut entry = scope.entry(&component, "wake", first_line);
+                    entry.details["id"] = json!(id);
+                    scope.store.record(&entry)?;
                 }
             }
             Ok(())
@@ -64,12 +61,8 @@ impl Session {
     pub fn take_advice(&mut self) -> Result<Option<Message>> {
         let (store, conversation) = (self.store()?, &self.conversation.id);
         let mut taken = Vec::new();
-        for advice in store
-            .queued(conversation)?
-            .into_iter()
-            .filter(|item| !item.is_wake)
-        {
-            if store.dequeue(conversation, &advice.id)?.is_some() {
+        for advice in store.queued(conversation)? {
+            if !advice.is_wake && store.dequeue(conversation, &advice.id)?.is_some() {
                 taken.push(advice.message);
             }
         }
@@ -79,8 +72,8 @@ impl Session {
     /// For a person's message from outside, which nothing may hold back.
     pub fn release_wakes(&mut self) -> Result<()> {
         self.transact(|event| {
-            for holder in event.store().holders(&event.scope.conversation.id)? {
-                event.store().set_hold(event.owner(&holder), false)?;
+            for holder in event.store().holders(event.conversation())? {
+                event.store().set_hold(event.scope.owner(&holder), false)?;
             }
             Ok(())
         })
@@ -112,14 +105,9 @@ fn merge(mut messages: Vec<Message>) -> Option<Message> {
     if messages.len() <= 1 {
         return messages.pop();
     }
-    let texts: Vec<_> = messages
-        .iter()
-        .map(|message| message.text.as_str())
-        .collect();
-    let parts: Vec<_> = messages
-        .iter()
-        .map(|message| json!({ "kind": message.kind, "details": serde_json::from_str::<Value>(&message.details).ok() }))
-        .collect();
+    let texts = Vec::from_iter(messages.iter().map(|message| message.text.as_str()));
+    let part = |Message { kind, details, .. }: &Message| json!({"kind": kind, "details": details.parse::<Value>().ok()});
+    let parts = Vec::from_iter(messages.iter().map(part));
     Some(Message {
         kind: messages[0].kind.clone(),
         text: texts.join(SEPARATOR),

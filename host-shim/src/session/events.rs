@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Session;
-use super::transaction;
+use super::transaction::{self, hook};
 use crate::Store;
 use crate::observer::Event;
 use crate::runtime::Effect;
@@ -18,15 +18,10 @@ impl Session {
     /// A person sent a prompt. Returns why it is refused, if it is.
     pub fn input(&mut self, text: &str) -> Result<Option<String>> {
         let admit = |event: &mut transaction::Event| {
-            for index in event.extensions() {
-                let called = event.call(index, text.len(), |hooks, guest, cx| {
-                    Some(hooks.turns.as_ref()?.call_input(guest, cx, text))
-                })?;
-                if let Some(Err(refusal)) = called.returned() {
-                    return Ok(Some(refusal));
-                }
-            }
-            Ok(None)
+            let mut answers = event.answers(text.len(), hook!(turns.call_input(text)));
+            answers
+                .find_map(|answer| answer.map(Result::err).transpose())
+                .transpose()
         };
         let outcome = self.transact(admit).or_else(|error| {
             // A prompt that would leave the agent unattended must not pass for chat.
@@ -48,9 +43,11 @@ impl Session {
             let mut stop = stop.clone();
             let mut first = None;
             for index in event.extensions() {
-                let called = event.call(index, stop.text.len(), |hooks, guest, cx| {
-                    Some(hooks.turns.as_ref()?.call_before_settle(guest, cx, &stop))
-                })?;
+                let called = event.call(
+                    index,
+                    stop.text.len(),
+                    hook!(turns.call_before_settle(&stop)),
+                )?;
                 first = first.or(called.returned().flatten());
                 stop.continued |= first.is_some();
             }
@@ -63,10 +60,12 @@ impl Session {
     pub fn before_request(&mut self) -> Result<Option<u64>> {
         let store = self.store()?;
         let outcome = self.transact_quietly(&store, |event| {
-            let untils = event.call_each(0, |hooks, guest, cx| {
-                Some(hooks.throttle.as_ref()?.call_before_request(guest, cx))
-            })?;
-            let latest = untils.into_iter().flatten().max();
+            let untils = event.answers(0, hook!(throttle.call_before_request()));
+            let latest = untils
+                .collect::<Result<Vec<_>, _>>()?
+                .into_iter()
+                .flatten()
+                .max();
             Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
         });
         self.traced("before-request", (), outcome)
@@ -79,7 +78,7 @@ impl Session {
         }
         self.traced("observe", &happened, ());
         self.transact(|event| {
-            let (store, conversation) = (event.store(), &event.scope.conversation.id);
+            let (store, conversation) = (event.store(), event.conversation());
             match &happened {
                 Event::LaneStarted(lane) => {
                     store.add_lane(conversation, lane, event.scope.now_ms)?
@@ -105,10 +104,9 @@ impl Session {
     pub fn status_line(&mut self) -> Result<String> {
         let store = self.store()?;
         self.transact_quietly(&store, |event| {
-            let parts = event.call_each(0, |hooks, guest, cx| {
-                Some(hooks.status.as_ref()?.call_describe(guest, cx))
-            })?;
-            Ok(Vec::from_iter(parts.into_iter().flatten()).join(" · "))
+            let parts = event.answers(0, hook!(status.call_describe()));
+            let parts: Result<Vec<_>, _> = parts.filter_map(Result::transpose).collect();
+            Ok(parts?.join(" · "))
         })
     }
 }

@@ -1,12 +1,11 @@
 //! Verdicts on tool calls. Everything here fails closed.
 
 use std::rc::Rc;
-use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 
 use super::Session;
-use super::transaction::{Called, Discard, Event};
+use super::transaction::{Called, Discard, Event, hook};
 use crate::Store;
 use crate::gate::{Answer, Decision, Objection, Verdict};
 use crate::runtime::BEFORE_CHANGE;
@@ -24,28 +23,21 @@ impl Session {
     /// The same for a call that will run unless it is denied, which components may prepare for.
     pub fn admit(&mut self, call: &ToolCall) -> Verdict {
         let (verdict, store) = self.judge_in_some_store(call);
-        let extensions = self.pack.extensions.iter().enumerate();
-        let preparing = Vec::from_iter(
-            extensions
-                .filter(|(_, it)| it.is_granted(BEFORE_CHANGE))
-                .map(|(index, _)| index),
-        );
-        if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())
+        if let Some(store) = store.filter(|_| !self.is_vouched_for)
             && !matches!(verdict.decision, Decision::Deny(_))
         {
-            preparing
-                .iter()
-                .for_each(|&index| self.pack.extensions[index].load());
-            let prepared = self.transact_quietly(&store, |event| {
-                for &index in &preparing {
-                    event.call(index, call.arguments.len(), |hooks, guest, cx| {
-                        Some(hooks.before_change.as_ref()?.call_prepare(guest, cx, call))
-                    })?;
+            for index in self.pack.granted(BEFORE_CHANGE) {
+                self.pack.extensions[index].load();
+                let prepared = self.transact_quietly(&store, |event| {
+                    event.call(
+                        index,
+                        call.arguments.len(),
+                        hook!(before_change.call_prepare(call)),
+                    )
+                });
+                if let Err(error) = prepared {
+                    self.warn_once(format!("a call went ahead unprepared: {error:#}"));
                 }
-                Ok(())
-            });
-            if let Err(error) = prepared {
-                self.warn_once(format!("a call went ahead unprepared: {error:#}"));
             }
         }
         verdict
@@ -55,10 +47,8 @@ impl Session {
         self.prepare_to_judge();
         self.is_vouched_for = false;
         let judge = |session: &mut Self, store: Rc<Store>| {
-            Ok((
-                session.transact_quietly(&store, |event| ask_gates(event, call))?,
-                Some(store),
-            ))
+            let verdict = session.transact_quietly(&store, |event| ask_gates(event, call))?;
+            Ok((verdict, Some(store)))
         };
         let stored = self.store().and_then(|store| judge(self, store));
         let judged = stored.or_else(|error| {
@@ -80,31 +70,23 @@ impl Session {
         Ok(Rc::new(store))
     }
 
-    /// Loading is the slow part, so it does not hold the lock that every conversation needs, and
-    /// the store opens meanwhile. A failure of either is met again later, and reported there.
+    /// Loading is the slow part, so it does not hold the lock that every conversation needs. A
+    /// failure is met again later, and reported there.
     fn prepare_to_judge(&mut self) {
-        let needs_store = self.store.is_none() && !self.is_scratch;
-        let opening = needs_store.then(|| {
-            let home = self.pack.home.clone();
-            thread::spawn(move || Store::open(&home))
-        });
         let extensions = self.pack.extensions.iter_mut();
         for gate in extensions.filter(|extension| extension.entry.required) {
             let _ = gate.prepare(&self.pack.config);
         }
         self.pack.rules.load_all();
-        if let Some(Ok(Ok(store))) = opening.map(JoinHandle::join) {
-            self.store = Some(Rc::new(store));
-        }
     }
 
     /// Passes on the person's answer to an `ask` verdict.
     pub fn answered(&mut self, call: &ToolCall, answer: Answer) -> Result<()> {
         self.transact(|event| {
-            event.call_each(call.arguments.len(), |hooks, guest, cx| {
-                Some(hooks.gate.as_ref()?.call_answered(guest, cx, call, answer))
-            })?;
-            Ok(())
+            let bytes = call.arguments.len();
+            event
+                .answers(bytes, hook!(gate.call_answered(call, answer)))
+                .collect()
         })
     }
 }
@@ -119,9 +101,7 @@ fn ask_gates(event: &mut Event, call: &ToolCall) -> Result<Verdict, Discard> {
         if !event.pack.extensions[index].entry.required {
             continue;
         }
-        match event.call(index, call.arguments.len(), |hooks, guest, cx| {
-            Some(hooks.gate.as_ref()?.call_judge(guest, cx, call))
-        })? {
+        match event.call(index, call.arguments.len(), hook!(gate.call_judge(call)))? {
             Called::Faulted(fault) => return Ok(unavailable(&fault)),
             Called::NotExported => {}
             Called::Returned(verdict) => match (&strictest.decision, &verdict.decision) {

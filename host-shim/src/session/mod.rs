@@ -32,8 +32,8 @@ pub use fitting::fit;
 use crate::machine::ThisMachine;
 use crate::ownership::{Duty, conversation_of};
 use crate::runtime::Shells;
-use crate::store::{JournalEntry, JournalFilter, Owner};
-use crate::types::{Folders, Message};
+use crate::store::{JournalEntry, JournalFilter};
+use crate::types::Folders;
 use crate::{Conversation, Directive, Machine, Pack, Store, incident};
 
 /// The shim's own name where a component's is expected. No component can have it.
@@ -165,7 +165,7 @@ impl Session {
 
     /// A value that the adapter keeps with the conversation.
     pub fn note(&mut self, key: &str) -> Result<Option<String>> {
-        Ok(self.store()?.state(self.shim(), key)?)
+        Ok(self.store()?.state(self.conversation.owner(SHIM), key)?)
     }
 
     /// Rings the conversation's doorbell if the value changed. `None` removes it.
@@ -173,24 +173,23 @@ impl Session {
         self.transact(|event| {
             Ok(event
                 .store()
-                .set_state(event.owner(SHIM), key, value)
-                .map(drop)?)
-        })
+                .set_state(event.scope.owner(SHIM), key, value)?)
+        })?;
+        Ok(())
     }
 
     /// Reports a fault of the adapter's that no person is there to see.
     pub fn incident(&mut self, kind: &str, summary: &str) -> Result<()> {
-        let entry = self.entry(kind, summary, true);
+        let mut entry = self.entry(kind, summary);
+        entry.is_incident = true;
         // The store may be the fault.
         let _ = self.store().map(|store| store.record(&entry));
-        let settings = self.pack.config.host().unwrap_or_default();
-        incident::raise(&self.pack.home, &self.conversation, &entry, &settings)
+        incident::raise(&self.pack, &self.conversation, &entry)
     }
 
     /// Writes a line of the adapter's in the journal.
     pub fn record(&mut self, kind: &str, summary: &str) -> Result<()> {
-        let entry = self.entry(kind, summary, false);
-        Ok(self.store()?.record(&entry).map(drop)?)
+        Ok(self.store()?.record(&self.entry(kind, summary)).map(drop)?)
     }
 
     /// The entries of this conversation and its lanes, with their positions.
@@ -203,64 +202,45 @@ impl Session {
         })?)
     }
 
-    fn entry(&self, kind: &str, summary: &str, is_incident: bool) -> JournalEntry {
-        JournalEntry {
-            at_ms: self.machine.now_ms(),
-            conversation: self.conversation.id.clone(),
-            component: SHIM.into(),
-            kind: kind.into(),
-            summary: summary.into(),
-            details: serde_json::json!({}),
-            is_incident,
-        }
-    }
-
-    fn shim(&self) -> Owner<'_> {
-        Owner {
-            conversation: &self.conversation.id,
-            component: SHIM,
-        }
+    fn entry(&self, kind: &str, summary: &str) -> JournalEntry {
+        let (now_ms, conversation) = (self.machine.now_ms(), &self.conversation.id);
+        JournalEntry::new(now_ms, conversation, SHIM, kind, summary)
     }
 
     fn store(&mut self) -> Result<Rc<Store>> {
         if let Some(gone) = self.store.take_if(|store| store.is_gone(&self.pack.home)) {
-            let restored = gone
-                .restore(&self.pack.home)
-                .inspect_err(|_| self.store = Some(gone.clone()))?;
-            let outcome = if restored {
-                "and has been restored from what was open"
-            } else {
-                "so what it held is lost: timers, watchers and any loop"
-            };
-            self.warn_once(format!(
-                "{} was deleted or replaced, {outcome}",
-                self.pack.home.state_db().display()
-            ));
-            if !restored {
-                let _ = self.incident(
-                    "loop-pack-store-fault",
-                    "the store was replaced while an agent ran, so its waits and its loop are lost",
-                );
-                let lost = Message { kind: "loop-pack".into(), text: "loop-pack's store was lost, and your timers and watchers with it. Check on what you were waiting for.".into(), details: "{}".into() };
-                self.transact(|event| {
-                    Ok(event.store().enqueue(
-                        event.owner(SHIM),
-                        Some("lost"),
-                        &lost,
-                        event.scope.now_ms,
-                    )?)
-                })?;
-            }
+            self.recover(gone)?;
         }
-        if self.store.is_none() {
-            let store = if self.is_scratch {
-                Store::in_memory()?
-            } else {
-                Store::open(&self.pack.home)?
-            };
-            self.store = Some(Rc::new(store));
+        let store = match self.store.take() {
+            Some(store) => store,
+            None if self.is_scratch => Store::in_memory()?.into(),
+            None => self.pack.open_store()?.into(),
+        };
+        Ok(self.store.insert(store).clone())
+    }
+
+    /// The store's file has been deleted or replaced under this handle.
+    fn recover(&mut self, gone: Rc<Store>) -> Result<()> {
+        let restored = gone.restore(&self.pack.home);
+        let is_restored = restored.inspect_err(|_| self.store = Some(gone))?;
+        let outcome = match is_restored {
+            true => "and has been restored from what was open",
+            false => "so what it held is lost: timers, watchers and any loop",
+        };
+        let path = self.pack.home.state_db();
+        self.warn_once(format!(
+            "{} was deleted or replaced, {outcome}",
+            path.display()
+        ));
+        if !is_restored {
+            let summary =
+                "the store was replaced while an agent ran, so its waits and its loop are lost";
+            let _ = self.incident("loop-pack-store-fault", summary);
+            let wake = "loop-pack's store was lost, and your timers and watchers with it. \
+                        Check on what you were waiting for.";
+            self.transact(|event| Ok(event.tell(Some("lost"), wake)?))?;
         }
-        Ok(self.store.clone().expect("it was just opened"))
+        Ok(())
     }
 
     fn warn_once(&mut self, warning: String) {

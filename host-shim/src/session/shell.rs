@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Session;
+use super::transaction::hook;
 use crate::runtime::{Shells, end_of};
 use crate::shell::Reach;
 use crate::shell_observer::Event;
@@ -39,11 +40,9 @@ impl Session {
             *output = end_of(output);
         }
         let outcome = self.transact(|event| {
-            event.call_each(0, |hooks, guest, cx| {
-                let observer = hooks.shell_observer.as_ref()?;
-                Some(observer.call_observe(guest, cx, &happened))
-            })?;
-            Ok(())
+            event
+                .answers(0, hook!(shell_observer.call_observe(&happened)))
+                .collect()
         });
         self.traced("shell", &happened, outcome)
     }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Session;
-use super::transaction::Called;
+use super::transaction::{Called, hook};
 use crate::commands::{Command, Response};
-use crate::runtime::{Guest, Hooks, explain};
+use crate::runtime::{Guest, Hooks};
 use crate::tools::{Tool, Toolset};
 use crate::types::{Action, ShellAction, ToolCall, ToolResult};
 
@@ -32,15 +32,10 @@ fn failure(text: String) -> ToolResult {
 impl Session {
     pub fn toolset(&mut self) -> Toolset {
         let offered = self.offered_tools();
-        let instructions: Vec<_> = offered
-            .iter()
-            .map(|(_, set)| set.instructions.as_str())
-            .collect();
+        let sets = || offered.iter().map(|(_, set)| set);
+        let instructions = Vec::from_iter(sets().map(|set| set.instructions.as_str()));
         Toolset {
-            tools: offered
-                .iter()
-                .flat_map(|(_, set)| set.tools.clone())
-                .collect(),
+            tools: sets().flat_map(|set| set.tools.clone()).collect(),
             instructions: instructions.join("\n").trim().into(),
         }
     }
@@ -90,11 +85,8 @@ impl Session {
                 names.join(", ")
             )));
         };
-        let called = self.transact(|event| {
-            event.call(index, call.arguments.len(), |hooks, guest, cx| {
-                Some(hooks.tools.as_ref()?.call_run(guest, cx, call))
-            })
-        });
+        let bytes = call.arguments.len();
+        let called = self.transact(|event| event.call(index, bytes, hook!(tools.call_run(call))));
         let cause = match called {
             Ok(Called::Returned(result)) => return self.traced("tool", call, result),
             Ok(Called::NotExported) => unreachable!("it offered the tool"),
@@ -116,12 +108,12 @@ impl Session {
 
     pub fn abandon(&mut self, call_id: &str) -> Result<()> {
         self.transact(|event| {
-            event.call_each(0, |hooks, guest, cx| {
-                Some(hooks.tools.as_ref()?.call_abandon(guest, cx, call_id))
-            })?;
+            event
+                .answers(0, hook!(tools.call_abandon(call_id)))
+                .collect::<Result<(), _>>()?;
             event
                 .store()
-                .take_tool_result(&event.scope.conversation.id, call_id)?;
+                .take_tool_result(event.conversation(), call_id)?;
             Ok(())
         })
     }
@@ -141,14 +133,11 @@ impl Session {
         let (index, _) =
             offering.ok_or_else(|| format!("loop-pack has no command named /{name}."))?;
         let called = self.transact(|event| {
-            event.call(index, arguments.len(), |hooks, guest, cx| {
-                Some(
-                    hooks
-                        .commands
-                        .as_ref()?
-                        .call_run(guest, cx, name, arguments),
-                )
-            })
+            event.call(
+                index,
+                arguments.len(),
+                hook!(commands.call_run(name, arguments)),
+            )
         });
         match called.map_err(|error| format!("{error:#}"))? {
             Called::Returned(response) => response,
@@ -158,14 +147,11 @@ impl Session {
     }
 
     fn offered_tools(&mut self) -> Rc<Offered> {
-        if self.offered_tools.is_none() {
-            let role = self.conversation.role;
-            self.offered_tools =
-                Some(Rc::new(self.gather(|hooks, guest| {
-                    Some(hooks.tools.as_ref()?.call_offer(guest, role))
-                })));
-        }
-        self.offered_tools.clone().expect("they were just gathered")
+        let role = self.conversation.role;
+        let offered = self.offered_tools.take().unwrap_or_else(|| {
+            Rc::new(self.gather(|hooks, guest| Some(hooks.tools.as_ref()?.call_offer(guest, role))))
+        });
+        self.offered_tools.insert(offered).clone()
     }
 
     fn offered_commands(&mut self) -> Vec<(usize, Vec<Command>)> {
@@ -183,7 +169,7 @@ impl Session {
             match extension.call(&self.pack.config, None, 0, &hook) {
                 Ok(answer) => answers.extend(answer.map(|answer| (index, answer))),
                 Err(error) => {
-                    let fault = format!("{} {}", extension.entry.name, explain(&error));
+                    let fault = extension.fault(&error);
                     self.warn_once(fault);
                 }
             }

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
-use serde_json::json;
 
 use super::{SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
-use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended, explain};
-use crate::store::{self, Owner};
-use crate::types::{Context, Role};
+use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended};
+use crate::store::{self};
+use crate::types::{Context, Message, Role};
 use crate::{Directive, Pack, Store, incident, observer, probe};
 
 /// Observers can cause more announcements, so there has to be an end.
@@ -19,18 +18,22 @@ const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;
 /// A component that fails on every event is reported this often.
 const FAULT_INCIDENT_GAP_MS: u64 = 3_600_000;
 
+/// A call to one function of a hook, for [`Event::call`]. It gets the context first.
+macro_rules! hook {
+    ($hook:ident.$function:ident($($argument:expr),*)) => {
+        |hooks, guest, cx| Some(hooks.$hook.as_ref()?.$function(guest, cx, $($argument),*))
+    };
+}
+pub(super) use hook;
+
 /// Why a whole event is discarded.
+#[derive(Debug, thiserror::Error)]
+#[error("the event was discarded")]
 pub enum Discard {
-    Store(store::Error),
+    Store(#[from] store::Error),
     NeedsProbe(Probe),
     /// Loading can be slow, so it does not hold the lock that every conversation needs.
     NeedsLoading,
-}
-
-impl From<store::Error> for Discard {
-    fn from(error: store::Error) -> Self {
-        Self::Store(error)
-    }
 }
 
 /// How a call to one component went.
@@ -61,11 +64,19 @@ impl Event<'_> {
         &self.scope.store
     }
 
-    pub fn owner<'s>(&'s self, component: &'s str) -> Owner<'s> {
-        Owner {
-            conversation: &self.scope.conversation.id,
-            component,
-        }
+    pub fn conversation(&self) -> &str {
+        &self.scope.conversation.id
+    }
+
+    /// Queues the shim's own words for the agent: with a key as a wake, and without as advice.
+    pub fn tell(&self, key: Option<&str>, text: impl Into<String>) -> store::Result<bool> {
+        let message = Message {
+            kind: "loop-pack".into(),
+            text: text.into(),
+            details: "{}".into(),
+        };
+        let (shim, now_ms) = (self.scope.owner(SHIM), self.scope.now_ms);
+        self.store().enqueue(shim, key, &message, now_ms)
     }
 
     pub fn extensions(&self) -> std::ops::Range<usize> {
@@ -84,14 +95,8 @@ impl Event<'_> {
             return Err(Discard::NeedsLoading);
         }
         let effects_before = scope.effects.borrow().len();
-        let call = || {
-            extension.call(
-                &self.pack.config,
-                Some(scope),
-                input_bytes,
-                |hooks, guest| hook(hooks, guest, context),
-            )
-        };
+        let hook = |hooks: &Hooks, guest: &mut Guest| hook(hooks, guest, context);
+        let call = || extension.call(&self.pack.config, Some(scope), input_bytes, hook);
         let error = match scope.store.attempt(call)? {
             Ok(value) => return Ok(value.map_or(Called::NotExported, Called::Returned)),
             Err(error) => error,
@@ -105,43 +110,36 @@ impl Event<'_> {
             Ok(error) => return Err(error.into()),
             Err(error) => error,
         };
-        let name = self.pack.extensions[index].entry.name.clone();
-        let fault = format!("{name} {}", explain(&error));
-        self.report_fault(&name, &fault)?;
+        let extension = &self.pack.extensions[index];
+        let fault = extension.fault(&error);
+        self.report_fault(&extension.entry.name, &fault)?;
         Ok(Called::Faulted(fault))
     }
 
-    /// The answers of those that export the hook and do not fail, in the manifest's order.
-    pub fn call_each<T>(
+    /// The answers of those that export the hook and do not fail, in the manifest's order. Each is
+    /// called only when its answer is taken.
+    pub fn answers<T>(
         &mut self,
         input_bytes: usize,
         hook: impl Fn(&Hooks, &mut Guest, &Context) -> Option<wasmtime::Result<T>>,
-    ) -> Result<Vec<T>, Discard> {
-        let mut answers = Vec::new();
-        for index in self.extensions() {
-            answers.extend(self.call(index, input_bytes, &hook)?.returned());
-        }
-        Ok(answers)
+    ) -> impl Iterator<Item = Result<T, Discard>> {
+        self.extensions()
+            .map(move |index| self.call(index, input_bytes, &hook).map(Called::returned))
+            .filter_map(Result::transpose)
     }
 
-    pub fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
-        let (key, now_ms) = (format!("fault of {component}"), self.scope.now_ms);
-        let last_ms = self
-            .store()
-            .state(self.owner(SHIM), &key)?
-            .and_then(|text| text.parse().ok());
+    fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
+        let Scope { store, now_ms, .. } = &*self.scope;
+        let (shim, key) = (self.scope.owner(SHIM), format!("fault of {component}"));
+        let last_ms = store.state(shim, &key)?.and_then(|text| text.parse().ok());
         if last_ms.is_none_or(|last_ms| now_ms.abs_diff(last_ms) >= FAULT_INCIDENT_GAP_MS) {
-            self.store()
-                .set_state(self.owner(SHIM), &key, Some(&now_ms.to_string()))?;
-            self.scope.raise(self.scope.entry(
-                component,
-                "loop-pack-component-fault",
-                fault,
-                json!({}),
-            ))?;
-            self.scope.push(Effect::Direct(Directive::Notify(format!(
-                "loop-pack: {fault}"
-            ))));
+            store.set_state(shim, &key, Some(&now_ms.to_string()))?;
+            let entry = self
+                .scope
+                .entry(component, "loop-pack-component-fault", fault);
+            self.scope.raise(entry)?;
+            let notice = Directive::Notify(format!("loop-pack: {fault}"));
+            self.scope.push(Effect::Direct(notice));
         }
         Ok(())
     }
@@ -151,19 +149,18 @@ impl Event<'_> {
             observer::Event::ToolEnded(finished) => finished.call.arguments.len(),
             _ => 0,
         };
-        self.call_each(input_bytes, |hooks, guest, cx| {
-            Some(hooks.observer.as_ref()?.call_observe(guest, cx, happened))
-        })?;
-        Ok(())
+        let observe = self.answers(input_bytes, hook!(observer.call_observe(happened)));
+        observe.collect()
     }
 
     fn announce_effects(&mut self) -> Result<(), Discard> {
         for _ in 0..ANNOUNCEMENTS_PER_EVENT {
+            let is_announcement = |effect: &mut Effect| matches!(effect, Effect::Announce(_));
             let next = self
                 .scope
                 .effects
                 .borrow_mut()
-                .extract_if(.., |effect| matches!(effect, Effect::Announce(_)))
+                .extract_if(.., is_announcement)
                 .next();
             let Some(Effect::Announce(happened)) = next else {
                 break;
@@ -231,17 +228,14 @@ impl Session {
             });
             match outcome {
                 Ok(value) => {
-                    scope
-                        .effects
-                        .take()
-                        .into_iter()
-                        .for_each(|effect| self.apply(store, effect));
+                    for effect in scope.effects.take() {
+                        self.apply(store, effect);
+                    }
                     return Ok(value);
                 }
                 Err(Discard::Store(error)) => {
-                    return Err(error).with_context(|| {
-                        format!("cannot write to {}", self.pack.home.state_db().display())
-                    });
+                    let path = self.pack.home.state_db();
+                    return Err(error).context(format!("cannot write to {}", path.display()));
                 }
                 Err(Discard::NeedsLoading) => self.pack.extensions.iter().for_each(Extension::load),
                 Err(Discard::NeedsProbe(asked)) => {
@@ -266,10 +260,7 @@ impl Session {
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),
             Effect::Report(entry) => {
-                let settings = self.pack.config.host().unwrap_or_default();
-                if let Err(error) =
-                    incident::raise(&self.pack.home, &self.conversation, &entry, &settings)
-                {
+                if let Err(error) = incident::raise(&self.pack, &self.conversation, &entry) {
                     self.warn_once(format!("an incident was not reported in full: {error:#}"));
                 }
             }
@@ -279,11 +270,9 @@ impl Session {
     fn launch(&mut self, store: &Store, id: String) {
         if let Err(error) = self.machine.launch(&id) {
             let exit = Exit::Error(format!("its supervisor could not start: {error}"));
+            let end = ProcessEnd::without_output(exit, self.machine.now_ms());
             // If this write fails too, the next sweep finds the process unclaimed.
-            let _ = store.end_process(
-                &id,
-                &ProcessEnd::without_output(exit, self.machine.now_ms()),
-            );
+            let _ = store.end_process(&id, &end);
         }
         self.schedule.launched(id, self.machine.now_ms());
     }

@@ -21,7 +21,7 @@ pub(super) fn clear_remains(home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn lock(home: &Home) -> Result<File> {
+pub(super) fn lock(home: &Home) -> Result<File> {
     let folder = File::open(home.pack_dir())?;
     folder.lock()?;
     Ok(folder)
@@ -71,16 +71,11 @@ impl Store {
     /// Sets a damaged store aside, and makes a new one of the rows that can still be read. Returns
     /// where the old one is, and how many rows that was.
     pub fn salvage(home: &Home) -> Result<(PathBuf, usize)> {
-        let aside = home.pack_dir().join(format!(
-            "damaged-{}.db",
-            jiff::Timestamp::now().as_millisecond()
-        ));
-        fs::rename(home.state_db(), &aside)?;
+        let (path, now_ms) = (home.state_db(), jiff::Timestamp::now().as_millisecond());
+        let aside = home.pack_dir().join(format!("damaged-{now_ms}.db"));
+        fs::rename(&path, &aside)?;
         for kind in COMPANIONS {
-            let _ = fs::rename(
-                home.state_db().with_extension(kind),
-                aside.with_extension(kind),
-            );
+            let _ = fs::rename(path.with_extension(kind), aside.with_extension(kind));
         }
         fs::set_permissions(&aside, fs::Permissions::from_mode(0o600))?;
         let (old, new) = (Connection::open(&aside)?, Self::open(home)?);

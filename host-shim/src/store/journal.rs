@@ -16,6 +16,20 @@ pub struct JournalEntry {
     pub is_incident: bool,
 }
 
+impl JournalEntry {
+    pub fn new(at_ms: u64, conversation: &str, component: &str, kind: &str, summary: &str) -> Self {
+        Self {
+            at_ms,
+            conversation: conversation.into(),
+            component: component.into(),
+            kind: kind.into(),
+            summary: summary.into(),
+            details: serde_json::json!({}),
+            is_incident: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct JournalFilter<'a> {
     /// Only entries after the one at this position.

@@ -24,7 +24,7 @@ pub use pending::PendingRecord;
 pub use processes::ProcessRecord;
 pub use rusqlite::{Error, Result};
 
-use crate::Home;
+use crate::{Conversation, Home};
 
 /// `user_version` counts those applied. Running agents keep the build they started with, so a
 /// migration only adds: tables, indexes, and columns that have a default.
@@ -53,6 +53,15 @@ pub(crate) struct Owner<'a> {
     pub component: &'a str,
 }
 
+impl Conversation {
+    pub(crate) fn owner<'a>(&'a self, component: &'a str) -> Owner<'a> {
+        Owner {
+            conversation: &self.id,
+            component,
+        }
+    }
+}
+
 impl Store {
     pub fn open(home: &Home) -> anyhow::Result<Self> {
         let path = home.state_db();
@@ -71,28 +80,19 @@ impl Store {
             store.inode = Some(path.metadata()?.ino());
             // A hook is a process per event, and must not pay for a checkpoint each time. But a
             // process that is alone reads the whole log, and only its closing can empty it.
-            let log = path.with_extension("db-wal").metadata();
+            let (connection, log) = (&store.connection, path.with_extension("db-wal").metadata());
             let is_short = log.map_or(0, |log| log.len()) < SHORT_LOG_BYTES;
-            store
-                .connection
-                .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
             if store.version()? < MIGRATIONS.len() {
                 // SQLite does not wait for its own lock when it changes the journal mode.
-                let one_at_a_time = File::open(home.pack_dir())?;
-                one_at_a_time.lock()?;
-                store
-                    .connection
-                    .pragma_update(None, "journal_mode", "WAL")?;
+                let _one_at_a_time = health::lock(home)?;
+                connection.pragma_update(None, "journal_mode", "WAL")?;
                 store.migrate()?;
             }
             anyhow::Ok(store)
         };
-        open().with_context(|| {
-            format!(
-                "cannot open {}; `loop-pack doctor` can say more",
-                path.display()
-            )
-        })
+        let shown = path.display();
+        open().with_context(|| format!("cannot open {shown}; `loop-pack doctor` can say more"))
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -115,10 +115,7 @@ impl Store {
     }
 
     fn version(&self) -> Result<usize> {
-        self.connection
-            .pragma_query_value(None, "user_version", |row| {
-                Ok(row.get::<_, u32>(0)? as usize)
-            })
+        Ok(self.value::<u32>("PRAGMA user_version", [])?.unwrap_or(0) as usize)
     }
 
     fn migrate(&self) -> Result<()> {
@@ -188,7 +185,7 @@ impl Store {
         &self,
         sql: &str,
         params: impl Params,
-        read: fn(&Row) -> Result<T>,
+        read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.connection
             .prepare_cached(sql)?

@@ -49,8 +49,7 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<PendingRecord>> {
         let sql = format!("{} ORDER BY due_ms LIMIT ?2", kind.query());
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        let records = statement.query_map(params![conversation, limit], |row| {
+        self.rows(&sql, params![conversation, limit], |row| {
             Ok(PendingRecord {
                 kind,
                 component: row.get(0)?,
@@ -60,8 +59,7 @@ impl Store {
                 due_ms: row.get::<_, Option<Ms>>(4)?.map(|due| due.0),
                 has_ended: row.get(5)?,
             })
-        })?;
-        records.collect()
+        })
     }
 
     pub(crate) fn count_pending(&self, conversation: &str, kind: Kind) -> Result<u32> {

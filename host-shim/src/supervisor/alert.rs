@@ -11,6 +11,11 @@ const KEPT_LINES: usize = 10;
 /// How long a line may go without its line break, as a prompt does, before it is judged as it is.
 const UNFINISHED_LINE_MS: u64 = 500;
 
+const NO_MATCHES: MatchedOutput = MatchedOutput {
+    lines: Vec::new(),
+    count: 0,
+};
+
 pub struct Alert {
     pattern: Regex,
     colours: Regex,
@@ -38,10 +43,7 @@ impl Alert {
             settings: settings.clone(),
             line: Vec::new(),
             unfinished: Unfinished::NoMatch,
-            matched: MatchedOutput {
-                lines: Vec::new(),
-                count: 0,
-            },
+            matched: NO_MATCHES,
             gap_ms: settings.gap_ms,
             next_report_ms: 0,
         })
@@ -94,10 +96,7 @@ impl Alert {
             return;
         }
         if send(&self.matched) {
-            self.matched = MatchedOutput {
-                lines: Vec::new(),
-                count: 0,
-            };
+            self.matched = NO_MATCHES;
         }
         let has_gone_quiet = now_ms > self.next_report_ms.saturating_add(self.gap_ms);
         if has_gone_quiet {

@@ -43,28 +43,18 @@ pub struct Job {
 
 impl Job {
     pub fn start(process: &ProcessRecord) -> Result<Self> {
-        let usual = [
-            if which::which("bash").is_ok() {
-                "bash"
-            } else {
-                "sh"
-            }
-            .to_owned(),
-            "-c".into(),
-        ];
-        let shell = if process.shell.is_empty() {
-            &usual[..]
-        } else {
-            &process.shell
+        let usual = which::which("bash").map_or("sh", |_| "bash");
+        let (shell, options) = match process.shell.split_first() {
+            Some((shell, options)) => (shell.as_str(), options),
+            None => (usual, &["-c".into()][..]),
         };
         let (reader, writer) = std::io::pipe()?;
-        let mut command = Command::new(&shell[0]);
+        let mut command = Command::new(shell);
         command
-            .args(&shell[1..])
+            .args(options)
             .arg(command_line::unlisted(&process.request.command))
             .env(MARK_VARIABLE, &process.id)
-            .current_dir(&process.folder);
-        command
+            .current_dir(&process.folder)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer);
@@ -72,7 +62,7 @@ impl Job {
         unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
         let child = command
             .spawn()
-            .with_context(|| format!("cannot start `{}` in {}", shell[0], process.folder))?;
+            .with_context(|| format!("cannot start `{shell}` in {}", process.folder))?;
         Ok(Self {
             leader: child
                 .id()

@@ -216,6 +216,26 @@ fn damaged_precompiled_code_is_compiled_again() {
 }
 
 #[test]
+fn a_guard_that_has_run_is_checked_again_when_its_file_changes() {
+    for is_swapped in [false, true] {
+        let home = TestHome::installed();
+        assert_eq!(denial(&mut Agent::open(&home, "root"), "ls"), None);
+        let build = Home::new(&home.dir).current();
+        let guard = build.join("loop-guard.wasm");
+        if is_swapped {
+            // A rename keeps the time of a file that has passed a check of its own.
+            std::fs::rename(build.join("loop-wait.wasm"), guard).unwrap();
+        } else {
+            let mut wasm = std::fs::read(&guard).unwrap();
+            wasm[100_000] ^= 1;
+            std::fs::write(guard, wasm).unwrap();
+        }
+        let reason = denial(&mut Agent::open(&home, "root"), "ls").unwrap();
+        assert!(reason.contains("does not match its digest"), "{reason}");
+    }
+}
+
+#[test]
 fn a_broken_config_blocks_calls_with_its_cause_until_it_is_fixed() {
     let home = TestHome::installed();
     let mut agent = Agent::open(&home, "root");
