@@ -16,8 +16,7 @@ use installer::progress::printable;
 pub fn store(home: &Home) -> Result<Store> {
     ensure!(
         home.pack_dir().is_dir(),
-        "loop-pack is not installed in {}; pass --home DIR, or run `loop-pack install`",
-        home.root().display()
+        "loop-pack is not installed in {home}; pass --home DIR, or run `loop-pack install`"
     );
     Store::open(home)
 }
@@ -33,10 +32,7 @@ pub fn pending(store: &Store, conversation: &str) -> Result<Vec<PendingRecord>> 
         all.extend(store.pending(conversation, kind, u32::MAX)?);
     }
     let is_group = |item: &PendingRecord| item.kind == Kind::Lane && item.label == "(group)";
-    if all
-        .iter()
-        .any(|item| item.kind == Kind::Lane && !is_group(item))
-    {
+    if all.iter().any(|it| it.kind == Kind::Lane && !is_group(it)) {
         all.retain(|item| !is_group(item));
     }
     Ok(all)

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use host_shim::{ComponentKind, Home};
 use installer::builds::{Added, Builds, Draft, noun};
 use installer::deploy;
-use installer::progress::{printable, say};
+use installer::progress::{listed, printable, say};
 use installer::projects::report::{Outcome, Report};
 use installer::projects::{self, Sample, Trial};
 use serde_json::Value;
@@ -86,27 +86,23 @@ pub fn switch(
     let (before, harness) = (Builds::of(home).require_current()?, harnesses::of(home)?);
     let build = deploy::change_added(home, harness, change)?;
     if build == before {
-        eprintln!("Build {} already {result}.", build.id);
+        eprintln!("Build {build} already {result}.");
     } else {
-        eprintln!("Build {} is now current, and {result}.", build.id);
+        eprintln!("Build {build} is now current, and {result}.");
         eprintln!(
             "{} `loop-pack rollback` undoes this.",
             harness.takes_effect()
         );
     }
-    println!("{}", build.id);
+    println!("{build}");
     Ok(())
 }
 
 /// `hint` follows the complaint about a name that the user has not added.
 pub fn remove(home: &Home, kind: ComponentKind, name: &str, hint: &str) -> Result<()> {
     let noun = noun(kind);
-    let names = Vec::from_iter(all(home, kind)?.into_iter().map(|added| added.entry.name));
-    let names = if names.is_empty() {
-        "none".into()
-    } else {
-        names.join(", ")
-    };
+    let all = all(home, kind)?;
+    let names = listed(all.iter().map(|added| added.entry.name.as_str()));
     switch(home, &format!("does not have the {noun} {name}"), |draft| {
         ensure!(
             draft.remove(kind, name),

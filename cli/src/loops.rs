@@ -106,14 +106,12 @@ pub fn pack_with_controls(home: &Home) -> Result<Pack> {
     let manifest = Manifest::read(&home.current()).context("run `loop-pack install`")?;
     ensure!(
         !installer::Choice::left_out_of(&manifest).contains(&"loop-continuation".into()),
-        "{} was installed with no loops: run `loop-pack install --with loop-continuation` for it",
-        home.root().display()
+        "{home} was installed with no loops: run `loop-pack install --with loop-continuation` for it"
     );
     let version = manifest.version;
     ensure!(
         !version.starts_with("0.1."),
-        "{} has loop-pack {version}, which cannot do this: run `loop-pack install` for it",
-        home.root().display()
+        "{home} has loop-pack {version}, which cannot do this: run `loop-pack install` for it"
     );
     Pack::load(home, home.current())
 }

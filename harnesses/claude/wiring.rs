@@ -85,21 +85,15 @@ impl Integration for Claude {
                 .is_ok_and(|settings: Value| settings[project::HOOKS_OFF] == true)
             {
                 let detail = "disableAllHooks is set, so nothing is guarded and no wake arrives";
-                findings.push(Finding::problem(
-                    "wiring",
-                    detail,
-                    format!("remove it from {}", path.display()),
-                ));
+                let remedy = format!("remove it from {}", path.display());
+                findings.push(Finding::problem("wiring", detail, remedy));
             }
         }
         let cap = &settings["env"][CAP];
         if ![Value::Null, json!("0"), json!(0)].contains(cap) {
             let detail = format!("{CAP} is {cap}, so only that many wakes in a row arrive");
-            findings.push(Finding::warning(
-                "wiring",
-                detail,
-                "set it to \"0\" in settings.json",
-            ));
+            let remedy = "set it to \"0\" in settings.json";
+            findings.push(Finding::warning("wiring", detail, remedy));
         }
         if unconfined {
             let detail = "watchers run with no approval, and rules for Bash do not apply to them";

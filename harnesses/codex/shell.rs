@@ -162,7 +162,7 @@ fn sandbox(home: &Home, state: Option<&Value>) -> Result<Vec<String>> {
     let codex = host()?.program;
     let arguments = [
         "env",
-        &format!("CODEX_HOME={}", home.root().display()),
+        &format!("CODEX_HOME={home}"),
         &codex.to_string_lossy(),
         "sandbox",
         "--sandbox-state-json",

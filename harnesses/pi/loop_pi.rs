@@ -12,55 +12,22 @@ use installer::progress;
 /// Writes a setting's value in loop-pack's terms, or refuses one that loop-pi would have ignored.
 type Convert = fn(&Value) -> Option<toml_edit::Value>;
 
-/// A later row wins, so a legacy alias comes before its successor.
-const COUNTERPARTS: [(&str, &str, Convert); 10] = [
-    (
-        "requestCeiling.inactivityMs",
-        "request-ceiling.no_progress",
-        duration,
-    ),
-    (
-        "requestCeiling.wallClockMs",
-        "request-ceiling.total",
-        duration,
-    ),
-    (
-        "requestCeiling.absoluteMs",
-        "request-ceiling.total",
-        duration,
-    ),
-    (
-        "requestCeiling.maxFollowUps",
-        "request-ceiling.follow_ups",
-        count,
-    ),
-    (
-        "rootRecovery.enabled",
-        "loop-continuation.recovery.when",
-        recovery,
-    ),
-    (
-        "rootRecovery.baseDelayMs",
-        "loop-continuation.recovery.first_delay",
-        duration,
-    ),
-    (
-        "rootRecovery.maxDelayMs",
-        "loop-continuation.recovery.max_delay",
-        duration,
-    ),
-    (
-        "rootRecovery.maxResumes",
-        "loop-continuation.recovery.max_resumes",
-        count,
-    ),
-    (
-        "rootRecovery.windowMs",
-        "loop-continuation.recovery.window",
-        duration,
-    ),
-    ("onIncident", "host.on_incident", words),
+/// loop-pi's key, the table that it goes in, and its name there. A later row wins, so a legacy alias
+/// comes before its successor.
+const COUNTERPARTS: [(&str, &str, &str, Convert); 10] = [
+    ("requestCeiling.inactivityMs", CEILING, "no_progress", time),
+    ("requestCeiling.wallClockMs", CEILING, "total", time),
+    ("requestCeiling.absoluteMs", CEILING, "total", time),
+    ("requestCeiling.maxFollowUps", CEILING, "follow_ups", count),
+    ("rootRecovery.enabled", RECOVERY, "when", recovery),
+    ("rootRecovery.baseDelayMs", RECOVERY, "first_delay", time),
+    ("rootRecovery.maxDelayMs", RECOVERY, "max_delay", time),
+    ("rootRecovery.maxResumes", RECOVERY, "max_resumes", count),
+    ("rootRecovery.windowMs", RECOVERY, "window", time),
+    ("onIncident", "host", "on_incident", words),
 ];
+const CEILING: &str = "request-ceiling";
+const RECOVERY: &str = "loop-continuation.recovery";
 
 /// Returns the template with them in it, and tells the person what became of each.
 pub fn carry_over(home: &Home, template: &str) -> Result<String> {
@@ -70,13 +37,13 @@ pub fn carry_over(home: &Home, template: &str) -> Result<String> {
     };
     let mut left = leaves("", loop_pi);
     let mut carried = BTreeMap::new();
-    for (old, new, convert) in COUNTERPARTS {
+    for (old, table, new, convert) in COUNTERPARTS {
         let Some(position) = left.iter().position(|(key, _)| key == old) else {
             continue;
         };
         if let Some(value) = convert(left[position].1) {
-            eprintln!("Carried over loopPi.{old} as {new}.");
-            carried.insert(new, value);
+            eprintln!("Carried over loopPi.{old} as {table}.{new}.");
+            carried.insert((table, new), value);
             left.remove(position);
         }
     }
@@ -85,13 +52,12 @@ pub fn carry_over(home: &Home, template: &str) -> Result<String> {
             "loopPi.{key} was not carried over: it has no counterpart, or its value cannot be used"
         ));
     }
-    let set = |config: String, (dotted, value)| with_setting(&config, dotted, &value);
+    let set = |config: String, (place, value)| with_setting(&config, place, &value);
     Ok(carried.into_iter().rev().fold(template.into(), set))
 }
 
 /// Under the template's own heading, because TOML allows a table only one.
-fn with_setting(config: &str, dotted: &str, value: &toml_edit::Value) -> String {
-    let (table, key) = dotted.rsplit_once('.').expect("a table and a key");
+fn with_setting(config: &str, (table, key): (&str, &str), value: &toml_edit::Value) -> String {
     let heading = format!("[{table}]\n");
     config.replace(&format!("# {heading}"), &heading).replace(
         &heading,
@@ -110,7 +76,7 @@ fn leaves<'a>(prefix: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
     }
 }
 
-fn duration(ms: &Value) -> Option<toml_edit::Value> {
+fn time(ms: &Value) -> Option<toml_edit::Value> {
     let ms = ms
         .as_f64()
         .filter(|ms| (1.0..=f64::from(i32::MAX)).contains(ms))?;

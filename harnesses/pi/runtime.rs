@@ -128,11 +128,8 @@ pub fn examine(home: &Home, build: &Build) -> Finding {
                 "{version} ({origin}); {} at install, and the pack was tested with {tested}",
                 pi.version
             );
-            Finding::warning(
-                "pi",
-                detail,
-                "run `loop-pack install` without --pi to use the tested one",
-            )
+            let remedy = "run `loop-pack install` without --pi to use the tested one";
+            Finding::warning("pi", detail, remedy)
         })
     };
     examined().unwrap_or_else(|error| Finding::problem("pi", format!("{error:#}"), REINSTALL))
@@ -168,20 +165,12 @@ fn fetch(home: &Home, lock: &Lock, draft: &Draft) -> Result<PathBuf> {
     let folder = runtimes(home).join(&files::digest(lockfile)[..12]);
     if !folder.join("node_modules/.bin/pi").exists() {
         let staged = lock.scratch().join("runtime");
-        files::create(
-            &staged.join("package.json"),
-            draft.file("runtime/package.json")?,
-            files::DATA,
-        )?;
-        files::create(&staged.join("package-lock.json"), lockfile, files::DATA)?;
+        for file in ["package.json", "package-lock.json"] {
+            let content = draft.file(&format!("runtime/{file}"))?;
+            files::create(&staged.join(file), content, files::DATA)?;
+        }
         let mut install = npm(home, &staged)?;
-        install.args([
-            "ci",
-            "--ignore-scripts",
-            "--no-audit",
-            "--no-fund",
-            "--prefer-offline",
-        ]);
+        install.args("ci --ignore-scripts --no-audit --no-fund --prefer-offline".split(' '));
         progress::step("Fetching the pinned pi and pi-subagents", || {
             child::run(&mut install, FETCH_LIMIT)
         })

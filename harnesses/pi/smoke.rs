@@ -99,23 +99,14 @@ fn mirror_extensions(real: &Home, home: &Home) -> Result<()> {
     for path in paths.iter().filter(|path| path.exists()) {
         symlink(path, home.root().join(path.strip_prefix(real.root())?))?;
     }
-    Ok(fs::write(
-        home.root().join("settings.json"),
-        settings::for_rehearsal(real)?.to_string(),
-    )?)
+    let settings = settings::for_rehearsal(real)?.to_string();
+    Ok(fs::write(home.root().join("settings.json"), settings)?)
 }
 
 fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -> Result<()> {
     let report = home.root().join(format!("{name}-tools.json"));
-    pi.args([
-        "--offline",
-        "--no-session",
-        "--no-approve",
-        "--extension",
-        "./probe.js",
-        "--print",
-        "/loop-pack-probe",
-    ]);
+    pi.args(["--offline", "--no-session", "--no-approve"]);
+    pi.args(["--extension", "./probe.js", "--print", "/loop-pack-probe"]);
     pi.current_dir(home.root())
         .env("PI_CODING_AGENT_DIR", home.root())
         .env("LOOP_PACK_PROBE", &report);
@@ -140,11 +131,8 @@ fn expect_tools(home: &Home, name: &str, mut pi: Command, expected: &[String]) -
             source.display()
         );
     }
-    let missing: Vec<&str> = expected
-        .iter()
-        .filter(|tool| !found.active.contains(tool))
-        .map(String::as_str)
-        .collect();
+    let mut missing = expected.to_vec();
+    missing.retain(|tool| !found.active.contains(tool));
     ensure!(
         missing.is_empty(),
         "it started without {}; see whether settings.json, or an index or ignore file in extensions/, leaves out {}",

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::Deserialize;
 
 use crate::project::{Project, record_of};
-use crate::{ComponentEntry, ComponentKind, Home};
+use crate::{ComponentEntry, ComponentKind, Home, Manifest};
 
 const HOST_TABLE: &str = "host";
 /// Read by `loop-pack audit`.
@@ -158,12 +158,12 @@ impl Config {
     }
 
     /// One warning for each key that neither the shim nor any of these components will read.
-    pub fn unknown_keys(&self, components: &[ComponentEntry]) -> Vec<String> {
+    pub fn unknown_keys(&self, manifest: &Manifest) -> Vec<String> {
         let no_reader = "this build has no component of that name, so it is ignored";
         let unread = self.tables.iter().flat_map(|tables| tables.keys());
         let unread = unread
             .filter(|name| ![HOST_TABLE, AUDIT_TABLE].contains(&name.as_str()))
-            .filter(|name| components.iter().all(|entry| entry.name != **name))
+            .filter(|name| manifest.component(name).is_none())
             .map(|name| self.about(name, no_reader));
         let unknown = self.host().into_iter().flat_map(|host| host.unknown);
         let unknown = unknown

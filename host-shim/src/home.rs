@@ -1,5 +1,6 @@
 //! Where things live in a harness's configuration folder.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -73,6 +74,12 @@ impl Home {
     /// The doorbells of running processes.
     pub fn bells(&self) -> PathBuf {
         self.pack_dir().join("bells")
+    }
+}
+
+impl fmt::Display for Home {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.root.display().fmt(f)
     }
 }
 

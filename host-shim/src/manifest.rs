@@ -79,6 +79,10 @@ impl Manifest {
         Ok(manifest)
     }
 
+    pub fn component(&self, name: &str) -> Option<&ComponentEntry> {
+        self.components.iter().find(|entry| entry.name == name)
+    }
+
     /// The same manifest always gives the same bytes, and a build's id is their digest.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok((serde_json::to_string_pretty(self)? + "\n").into_bytes())

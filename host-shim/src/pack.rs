@@ -122,7 +122,7 @@ impl Pack {
             warnings.append(&mut extension.warnings);
         }
         if std::mem::take(&mut self.config_is_new) {
-            warnings.extend(self.config.unknown_keys(&self.manifest.components));
+            warnings.extend(self.config.unknown_keys(&self.manifest));
             warnings.extend(self.config.host().err());
             warnings.extend(self.config.project_warning.clone());
         }

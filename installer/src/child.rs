@@ -29,11 +29,8 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<String> {
         if started.elapsed() > limit {
             child.kill()?;
             child.wait()?;
-            bail!(
-                "{program} did not finish in {} s\n{}",
-                limit.as_secs(),
-                text(stderr)?.trim()
-            );
+            let (seconds, said) = (limit.as_secs(), text(stderr)?);
+            bail!("{program} did not finish in {seconds} s\n{}", said.trim());
         }
         sleep((started.elapsed() / 20).clamp(Duration::from_millis(1), Duration::from_millis(20)));
     };

@@ -44,19 +44,16 @@ impl Choice {
                 !self.without.contains(name),
                 "{name} is named by both --with and --without: keep one"
             );
-            let mut components = draft.manifest.components.iter();
             ensure!(
-                components.any(|entry| entry.name == *name),
+                draft.manifest.component(name).is_some(),
                 "that build has no {name}: install from a release"
             );
             without.remove(name);
         }
         draft.retain(|entry| Draft::is_users(entry) || !without.contains(&entry.name));
         if !without.is_empty() {
-            draft
-                .manifest
-                .records
-                .insert(RECORD.into(), serde_json::to_value(without)?);
+            let names = serde_json::to_value(without)?;
+            draft.manifest.records.insert(RECORD.into(), names);
         }
         Ok(())
     }

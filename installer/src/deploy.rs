@@ -51,10 +51,7 @@ pub fn switch_to(
     undoable: bool,
 ) -> Result<()> {
     let builds = Builds::of(home);
-    if let Some(replaced) = builds
-        .last_current()
-        .filter(|replaced| undoable && replaced != build)
-    {
+    if let Some(replaced) = builds.last_current().filter(|it| undoable && it != build) {
         builds.record_replacement(build, &replaced)?;
     }
     if !home.current().is_symlink() {
@@ -77,8 +74,7 @@ pub fn switch_to(
         harness.follow(home, build)
     };
     follow().with_context(|| {
-        let id = &build.id;
-        format!("build {id} is now current, but the files around it are not up to date; when the cause is gone, run `loop-pack rollback {id}`")
+        format!("build {build} is now current, but the files around it are not up to date; when the cause is gone, run `loop-pack rollback {build}`")
     })
 }
 

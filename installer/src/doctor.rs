@@ -10,58 +10,44 @@ use crate::{Choice, Finding, Integration, files};
 pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding>> {
     const ROLL_BACK: &str = "run `loop-pack rollback`";
     let builds = Builds::of(home);
+    let only = |detail, remedy| Ok(vec![Finding::problem("build", detail, remedy)]);
     if builds.all()?.is_empty() {
-        let detail = format!("the pack is not installed in {}", home.root().display());
-        return Ok(vec![Finding::problem(
-            "build",
-            detail,
-            "run `loop-pack install`",
-        )]);
+        let detail = format!("the pack is not installed in {home}");
+        return only(detail, "run `loop-pack install`");
     }
     let Some(build) = builds.current() else {
-        let detail = format!(
-            "{} is missing or a dangling link, so tool calls are blocked",
-            home.current().display()
-        );
-        return Ok(vec![Finding::problem("build", detail, ROLL_BACK)]);
+        let link = home.current().display().to_string();
+        let detail = format!("{link} is missing or a dangling link, so tool calls are blocked");
+        return only(detail, ROLL_BACK);
     };
     let draft = match build.verify() {
         Ok(draft) => draft,
-        Err(error) => return Ok(vec![Finding::of("build", Err(error), ROLL_BACK)]),
+        Err(error) => return only(format!("{error:#}"), ROLL_BACK),
     };
 
     let manifest = &draft.manifest;
     let (version, wit, count) = (&manifest.version, &manifest.wit, manifest.files.len());
-    let detail = format!(
-        "{} (loop-pack {version}, WIT {wit}); all {count} files match their digests",
-        build.id
-    );
+    let detail =
+        format!("{build} (loop-pack {version}, WIT {wit}); all {count} files match their digests");
     let mut findings = vec![Finding::ok("build", detail)];
-    let left_out = Choice::left_out_of(manifest);
+    let left_out = Choice::left_out_of(manifest).join(" and ");
     if !left_out.is_empty() {
-        findings.push(Finding::ok(
-            "build",
-            format!("leaves out {}", left_out.join(" and ")),
-        ));
+        findings.push(Finding::ok("build", format!("leaves out {left_out}")));
     }
-    findings.push(Finding::of(
-        "command",
+    let (command, remedy) = (
         stable_command(home, &draft),
-        &format!("run `loop-pack rollback {}`", build.id),
-    ));
+        format!("run `loop-pack rollback {build}`"),
+    );
+    findings.push(Finding::of("command", command, &remedy));
     findings.extend(store(home));
     findings.extend(integration.examine(home, &build));
     findings.push(capabilities(integration));
     // A full disk stops the rehearsal, and must not hide what was found of the store.
-    findings.extend(
-        rehearse(home, &build, &draft, integration).unwrap_or_else(|error| {
-            vec![Finding::of(
-                "components",
-                Err(error),
-                "make room in the temporary folder, or set TMPDIR",
-            )]
-        }),
-    );
+    let remedy = "make room in the temporary folder, or set TMPDIR";
+    match rehearse(home, &build, &draft, integration) {
+        Ok(found) => findings.extend(found),
+        Err(error) => findings.push(Finding::of("components", Err(error), remedy)),
+    }
     findings.extend(grants(home));
     Ok(findings)
 }
@@ -77,42 +63,29 @@ fn capabilities(integration: &dyn Integration) -> Finding {
 
 fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
     let path = home.bin().join("loop-pack");
-    ensure!(
-        files::holds(&path, draft.file(BINARY)?, files::PROGRAM),
-        "{} is not the current build's",
-        path.display()
-    );
+    let is_current = files::holds(&path, draft.file(BINARY)?, files::PROGRAM);
+    ensure!(is_current, "{} is not the current build's", path.display());
     Ok(path.display().to_string())
 }
 
 /// There is none until an agent has run.
 fn store(home: &Home) -> Option<Finding> {
     let file = home.state_db();
+    let shown = file.display();
     if !file.exists() && home.bells().exists() {
-        let detail = format!(
-            "{} has been deleted, with its loops and waits",
-            file.display()
-        );
+        let detail = format!("{shown} has been deleted, with its loops and waits");
         let remedy = "an agent that still runs puts it back; otherwise start its loop again";
         return Some(Finding::warning("store", detail, remedy));
     }
     let read = || {
         let store = Store::open(home)?;
-        store
-            .examine()
-            .with_context(|| format!("cannot use {}", file.display()))?;
-        Ok(format!(
-            "{}: {} conversations",
-            file.display(),
-            store.conversations()?.len()
-        ))
+        store.examine().context(format!("cannot use {shown}"))?;
+        let count = store.conversations()?.len();
+        anyhow::Ok(format!("{shown}: {count} conversations"))
     };
     let outcome = file.exists().then(read)?;
-    let says = |words| {
-        outcome
-            .as_ref()
-            .is_err_and(|error| format!("{error:#}").contains(words))
-    };
+    let fault = outcome.as_ref().err().map(|error| format!("{error:#}"));
+    let says = |words| fault.as_ref().is_some_and(|fault| fault.contains(words));
     let remedy = if says("locked") {
         "another program holds its write lock, such as an open `sqlite3` or a suspended agent: end or continue that program"
     } else if says("full") || says("I/O") || says("No space") {
@@ -151,23 +124,15 @@ fn rehearse(
     let offer = match rehearsal.exercise() {
         Ok(offer) => offer,
         Err(error) => {
-            return Ok(vec![Finding::of(
-                "components",
-                Err(error),
-                &format!("{correct_config}, or roll back from {}", build.id),
-            )]);
+            let remedy = format!("{correct_config}, or roll back from {build}");
+            return Ok(vec![Finding::of("components", Err(error), &remedy)]);
         }
     };
-    let mut findings = vec![Finding::ok(
-        "components",
-        format!("they accept the config; live: {}", offer.shown.join(", ")),
-    )];
-    findings.extend(
-        offer
-            .warnings
-            .iter()
-            .map(|warning| Finding::warning("config", warning, &correct_config)),
-    );
+    let detail = format!("they accept the config; live: {}", offer.shown.join(", "));
+    let mut findings = vec![Finding::ok("components", detail)];
+    for warning in &offer.warnings {
+        findings.push(Finding::warning("config", warning, &correct_config));
+    }
 
     if !integration.has_smoke() {
         return Ok(findings);
@@ -177,11 +142,9 @@ fn rehearse(
     match integration.smoke(&rehearsal, &offer) {
         Ok(warnings) => {
             findings.push(Finding::ok("load", format!("{harness} can load the build")));
-            findings.extend(
-                warnings
-                    .into_iter()
-                    .map(|warning| Finding::warning("load", warning, remedy)),
-            );
+            for warning in warnings {
+                findings.push(Finding::warning("load", warning, remedy));
+            }
         }
         Err(error) => findings.push(Finding::of("load", Err(error), remedy)),
     }

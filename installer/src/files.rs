@@ -1,13 +1,15 @@
 //! Changes to files that happen whole or not at all. Only one process may change a path at a time.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, getpid, kill_process};
+use serde::de::DeserializeOwned;
 
 pub use host_shim::manifest::sha256_hex as digest;
 
@@ -25,6 +27,22 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     let text = if_present(fs::read_to_string(path));
     let text = text.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+/// A JSON file that has a `format`, or nothing if it is missing. `damaged` follows its path in an error.
+pub fn read_record<T: DeserializeOwned>(
+    path: &Path,
+    format: u32,
+    damaged: &str,
+) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else {
+        return Ok(None);
+    };
+    let shown = path.display();
+    let record = serde_json::from_str(&text).with_context(|| format!("{shown} {damaged}"))?;
+    let is_known = text.parse::<serde_json::Value>()?["format"] == format;
+    ensure!(is_known, "{shown} was written by a newer loop-pack");
+    Ok(Some(record))
 }
 
 /// The entries of a folder, in order. A missing folder has none.
@@ -148,10 +166,8 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 /// Renames within a scratch folder, which nobody sees, are not counted.
 fn crash_point(from: &Path, to: &Path) {
     static RENAMES: AtomicU32 = AtomicU32::new(1);
-    if [from, to].iter().all(|path| {
-        path.iter()
-            .any(|part| part.to_string_lossy().starts_with(SCRATCH))
-    }) {
+    let is_scratch = |part: &OsStr| part.to_string_lossy().starts_with(SCRATCH);
+    if from.iter().any(is_scratch) && to.iter().any(is_scratch) {
         return;
     }
     let count = RENAMES.fetch_add(1, Ordering::Relaxed);

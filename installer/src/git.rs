@@ -58,6 +58,11 @@ pub fn command(folder: &Path, args: &[&str]) -> Command {
     git
 }
 
+/// A command as it would be typed, and then the words that vary.
+pub fn words<'a>(fixed: &'a str, varying: &[&'a str]) -> Vec<&'a str> {
+    fixed.split(' ').chain(varying.iter().copied()).collect()
+}
+
 fn git(folder: &Path, args: &[&str]) -> Result<String> {
     child::run(&mut command(folder, args), LIMIT)
 }

@@ -10,6 +10,7 @@ use host_shim::Home;
 use crate::builds::{BINARY, Draft};
 use crate::{child, files};
 
+const VERSION_LIMIT: Duration = Duration::from_secs(30);
 const HANDED_OVER: &str = "LOOP_PACK_HANDED_OVER";
 
 /// Runs this command with the draft's binary. Nothing if that is older, is this one, or cannot run.
@@ -28,10 +29,7 @@ pub fn hand_over(home: &Home, draft: &Draft, is_for_all: bool) -> Result<Option<
     let program = folder.path().join("loop-pack");
     files::create(&program, binary, files::PROGRAM)?;
     // The smoke load says what is wrong with one that does not answer.
-    let version = child::run(
-        Command::new(&program).arg("--version"),
-        Duration::from_secs(30),
-    );
+    let version = child::run(Command::new(&program).arg("--version"), VERSION_LIMIT);
     if !version.is_ok_and(|version| version.starts_with("loop-pack ")) {
         return Ok(None);
     }

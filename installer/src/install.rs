@@ -21,8 +21,7 @@ pub fn install(
     choice: &Choice,
     flags: &Flags,
 ) -> Result<Build> {
-    fs::create_dir_all(home.root())
-        .with_context(|| format!("cannot create {}", home.root().display()))?;
+    fs::create_dir_all(home.root()).with_context(|| format!("cannot create {home}"))?;
     let lock = Lock::take(home)?;
     let builds = Builds::of(home);
     draft.manifest.harness = integration.identity().name.into();
@@ -31,8 +30,7 @@ pub fn install(
     if let Some(installed) = builds.harness()? {
         ensure!(
             installed == draft.manifest.harness,
-            "{} is set up for {installed}: pass another --home, or run `loop-pack uninstall` first",
-            home.root().display()
+            "{home} is set up for {installed}: pass another --home, or run `loop-pack uninstall` first"
         );
     }
     let last = builds.last_current();
@@ -42,12 +40,8 @@ pub fn install(
     if let Some(last) = &last {
         carry_over(&mut draft, &builds, last)?;
     }
-    if !draft
-        .manifest
-        .components
-        .iter()
-        .any(|entry| entry.grants.iter().any(|grant| grant == "rules"))
-    {
+    let mut grants = draft.manifest.components.iter().flat_map(|it| &it.grants);
+    if !grants.any(|grant| grant == "rules") {
         for rule in Added::of_kind(ComponentKind::Rule, &draft.manifest) {
             progress::warn(format!(
                 "your {rule} is kept, and blocks nothing while the guard is left out"
@@ -57,15 +51,13 @@ pub fn install(
     let build = deploy::stage(home, &lock, integration, &draft)?;
 
     let current = builds.current();
-    if let Some(pinned) = current
-        .as_ref()
-        .filter(|&current| *current != build && builds.is_pinned(current))
+    if let Some(pinned) = current.as_ref().filter(|it| builds.is_pinned(it))
+        && *pinned != build
     {
         integration.wire(home, flags)?;
         builds.set_mark(STAGED, Some(&build))?;
-        let (pinned, new) = (&pinned.id, &build.id);
         eprintln!(
-            "Staged build {new}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {new}`."
+            "Staged build {build}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {build}`."
         );
     } else {
         // Asked again, since staging may have put back the build that a dangling link names.
@@ -93,8 +85,8 @@ fn carry_over(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
                 None => added.copy(last, draft)?,
                 Some(digest) if *digest == added.digest => {}
                 Some(_) => progress::warn(format!(
-                    "the new build has its own {}, in place of your {added}, which stays in build {}",
-                    added.entry.name, last.id
+                    "the new build has its own {}, in place of your {added}, which stays in build {last}",
+                    added.entry.name
                 )),
             }
         }
@@ -106,8 +98,7 @@ fn carry_over(draft: &mut Draft, builds: &Builds, last: &Build) -> Result<()> {
             None => format!("delete {}", last.dir.display()),
         };
         format!(
-            "cannot carry your rules and extensions over from build {}; {remedy}, install, and add them again",
-            last.id
+            "cannot carry your rules and extensions over from build {last}; {remedy}, install, and add them again"
         )
     })
 }
@@ -135,36 +126,23 @@ fn announce(
     build: &Build,
     replaced: Option<&Build>,
 ) -> Result<()> {
-    let (id, root) = (
-        &build.id,
-        progress::printable(&home.root().to_string_lossy()),
-    );
-    match replaced {
-        None => eprintln!("Installed build {id} in {root}."),
-        Some(same) if same == build => eprintln!("Build {id} is already current in {root}."),
-        Some(old) => eprintln!(
-            "Installed build {id} in {root}. `loop-pack rollback` returns to {}.",
-            old.id
-        ),
-    }
+    progress::say(match replaced {
+        None => format!("Installed build {build} in {home}."),
+        Some(same) if same == build => format!("Build {build} is already current in {home}."),
+        Some(old) => {
+            format!("Installed build {build} in {home}. `loop-pack rollback` returns to {old}.")
+        }
+    });
     if replaced.is_none() {
-        let wiring = integration
-            .identity()
-            .wiring
-            .iter()
-            .filter(|file| home.root().join(file).exists());
-        let changed = Vec::from_iter(["loop-pack/"].iter().chain(wiring).copied());
-        eprintln!(
-            "Changed there: {}. `loop-pack uninstall` takes it all back.",
-            changed.join(", ")
-        );
+        let wiring = integration.identity().wiring.iter();
+        let wiring = wiring.filter(|file| home.root().join(file).exists());
+        let changed = progress::listed(["loop-pack/"].iter().chain(wiring).copied());
+        eprintln!("Changed there: {changed}. `loop-pack uninstall` takes it all back.");
     }
     let left_out = Choice::left_out_of(&build.manifest()?);
     if !left_out.is_empty() {
-        eprintln!(
-            "It leaves out {}, as upgrades will. `install --with NAME` puts one back.",
-            left_out.join(" and ")
-        );
+        let names = left_out.join(" and ");
+        eprintln!("It leaves out {names}, as upgrades will. `install --with NAME` puts one back.");
     }
     match replaced {
         None if left_out.iter().any(|name| name == "loop-undo") => {}
@@ -175,12 +153,9 @@ fn announce(
     }
     let path = env::var_os("PATH").unwrap_or_default();
     if !env::split_paths(&path).any(|folder| folder == home.bin()) {
-        let bin = home.bin();
+        let bin = shlex::try_quote(&home.bin().to_string_lossy())?.into_owned();
         eprintln!("To put loop-pack on PATH, add this to your shell's profile:");
-        eprintln!(
-            "  export PATH={}:\"$PATH\"",
-            shlex::try_quote(&bin.to_string_lossy())?
-        );
+        eprintln!("  export PATH={bin}:\"$PATH\"");
     }
     Ok(())
 }

@@ -28,6 +28,16 @@ pub fn warn(text: impl AsRef<str>) {
     eprintln!("warning: {}", printable(text.as_ref()));
 }
 
+/// For the end of a sentence, such as "the builds are:".
+pub fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names = Vec::from_iter(names).join(", ");
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names
+    }
+}
+
 /// Text from a file or another program, with nothing left that a terminal would act on.
 pub fn printable(text: &str) -> String {
     text.replace(

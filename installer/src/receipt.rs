@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use host_shim::Home;
 use serde::{Deserialize, Serialize};
 
@@ -28,20 +28,9 @@ struct Entries {
 
 impl<'a> Receipt<'a> {
     pub fn of(home: &'a Home) -> Result<Self> {
-        let file = Self::file(home);
-        let entries = match files::read_text(&file)? {
-            Some(text) => serde_json::from_str(&text)
-                .with_context(|| format!("{} is damaged: delete it", file.display()))?,
-            None => Entries {
-                format: FORMAT,
-                ..Entries::default()
-            },
-        };
-        ensure!(
-            entries.format == FORMAT,
-            "{} was written by a newer loop-pack",
-            file.display()
-        );
+        let read = files::read_record(&Self::file(home), FORMAT, "is damaged: delete it")?;
+        let mut entries: Entries = read.unwrap_or_default();
+        entries.format = FORMAT;
         Ok(Self { home, entries })
     }
 
@@ -51,11 +40,8 @@ impl<'a> Receipt<'a> {
         offered
             .retain(|(file, _)| root.join(file).symlink_metadata().is_err() || self.is_ours(file));
         for (file, content) in &offered {
-            self.entries
-                .files
-                .entry(file.clone())
-                .or_default()
-                .insert(files::digest(content));
+            let digests = self.entries.files.entry(file.clone()).or_default();
+            digests.insert(files::digest(content));
             self.note_folders_of(file);
         }
         self.save()?;

@@ -66,28 +66,20 @@ fn carry(
             continue;
         }
         let mut tried = draft.clone();
-        match added
-            .copy(left, &mut tried)
-            .and_then(|()| deploy::stage(home, lock, harness, &tried))
-        {
+        let copied = added.copy(left, &mut tried);
+        match copied.and_then(|()| deploy::stage(home, lock, harness, &tried)) {
             Ok(build) => {
                 (draft, carrying) = (tried, Some(build));
                 carried.push(added.to_string());
             }
             Err(error) => progress::warn(format!(
-                "build {} cannot run your {added}: {}",
-                target.id,
+                "build {target} cannot run your {added}: {}",
                 error.root_cause()
             )),
         }
     }
-    let build = carrying?;
-    eprintln!(
-        "Build {} is build {} with your {}.",
-        build.id,
-        target.id,
-        progress::printable(&carried.join(", "))
-    );
+    let (build, carried) = (carrying?, progress::printable(&carried.join(", ")));
+    eprintln!("Build {build} is build {target} with your {carried}.");
     Some(build)
 }
 
@@ -100,14 +92,13 @@ fn release_of(manifest: &Manifest) -> impl PartialEq + use<> {
 }
 
 fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
-    let (id, manifest) = (&left.id, build.manifest()?);
-    let before = left.manifest().ok();
+    let (before, manifest) = (left.manifest().ok(), build.manifest()?);
     let loses_by_version = before
         .as_ref()
         .is_some_and(|before| release_of(before) != release_of(&manifest));
     let all = Added::all_of(left).inspect_err(|error| {
         progress::warn(format!(
-            "what you added to build {id} may be left behind: {error:#}"
+            "what you added to build {left} may be left behind: {error:#}"
         ))
     });
     for added in all.unwrap_or_default() {
@@ -117,8 +108,7 @@ fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
             None => "does not have",
         };
         progress::warn(format!(
-            "build {} {loss} your {added}; `loop-pack rollback {id}` returns to it",
-            build.id
+            "build {build} {loss} your {added}; `loop-pack rollback {left}` returns to it"
         ));
         if loses_by_version {
             builds.set_mark(LEFT_BEHIND, Some(left))?;
@@ -131,8 +121,7 @@ fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
                 [] => String::new(),
                 grants => format!(", which may use: {}", grants.join(" ")),
             };
-            let id = &build.id;
-            progress::warn(format!("build {id} brings back your {added}{grants}"));
+            progress::warn(format!("build {build} brings back your {added}{grants}"));
         }
     }
     Ok(())
@@ -155,13 +144,12 @@ fn way_back(builds: &Builds, own: fn() -> Result<Draft>) -> Result<Build> {
 
     if last.verify().is_ok() {
         let others: Vec<_> = all.iter().filter(|&build| *build != last).collect();
-        let id = &last.id;
         ensure!(
             !others.is_empty(),
-            "build {id} is the only one, and it is sound: there is nothing to roll back"
+            "build {last} is the only one, and it is sound: there is nothing to roll back"
         );
         bail!(
-            "no sound build came before {id}; `loop-pack rollback BUILD` switches to any of {}",
+            "no sound build came before {last}; `loop-pack rollback BUILD` switches to any of {}",
             builds::ids(others)
         );
     }
@@ -170,9 +158,6 @@ fn way_back(builds: &Builds, own: fn() -> Result<Draft>) -> Result<Build> {
     if let Err(error) = last.verify() {
         bail!("{error:#}; there is no sound build to roll back to, so run `loop-pack install`");
     }
-    eprintln!(
-        "Repaired build {} from this program's copy of its files.",
-        last.id
-    );
+    eprintln!("Repaired build {last} from this program's copy of its files.");
     Ok(last)
 }

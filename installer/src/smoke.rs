@@ -22,11 +22,7 @@ pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
     host_shim::discard_damaged_code(&home.cache());
     let mut pack = Pack::running(home)?;
     let warnings = pack.verify()?;
-    let has_guard = pack
-        .manifest
-        .components
-        .iter()
-        .any(|entry| entry.name == "loop-guard");
+    let has_guard = pack.manifest.component("loop-guard").is_some();
     let mut root = open(pack, harness, Role::Root);
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, harness, Role::Lane));
@@ -68,36 +64,24 @@ pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
 }
 
 fn open(pack: Pack, harness: Identity, role: Role) -> Session {
-    let cwd = pack.home.root().into();
-    Session::scratch(
-        pack,
-        Conversation {
-            id: "smoke".into(),
-            harness,
-            role,
-            cwd,
-            abilities: Abilities::empty(),
-        },
-    )
+    let conversation = Conversation {
+        id: "smoke".into(),
+        harness,
+        role,
+        cwd: pack.home.root().into(),
+        abilities: Abilities::empty(),
+    };
+    Session::scratch(pack, conversation)
 }
 
 fn tool_names(session: &mut Session) -> Vec<String> {
-    session
-        .toolset()
-        .tools
-        .into_iter()
-        .map(|tool| tool.name)
-        .collect()
+    Vec::from_iter(session.toolset().tools.into_iter().map(|tool| tool.name))
 }
 
 fn await_timer(session: &mut Session) -> Result<()> {
     let due = jiff::Timestamp::now() + Duration::from_millis(50);
-    let call = session.classify(
-        "smoke",
-        TIMER_TOOL,
-        &json!({"at": due, "reason": "smoke"}),
-        Action::Other,
-    );
+    let arguments = json!({"at": due, "reason": "smoke"});
+    let call = session.classify("smoke", TIMER_TOOL, &arguments, Action::Other);
     let result = session
         .run_tool(&call)
         .with_context(|| format!("{TIMER_TOOL} gave no result"))?;

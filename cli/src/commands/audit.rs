@@ -46,14 +46,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             print_line(&describe(change))?;
         }
     }
-    let uncovered = changes
-        .iter()
-        .filter(|change| change.cover.is_none())
-        .count();
+    let (since, count) = (baseline.taken, changes.len());
+    let uncovered = changes.iter().filter(|it| it.cover.is_none()).count();
     eprintln!(
-        "Changes since {:.0}: {}. Covered by no logged push or grant: {uncovered}.",
-        baseline.taken,
-        changes.len()
+        "Changes since {since:.0}: {count}. Covered by no logged push or grant: {uncovered}."
     );
     Ok(exit_code(uncovered == 0))
 }
@@ -66,22 +62,10 @@ fn describe(change: &Change) -> String {
         Some(Cover::Forge) => "forge",
         Some(Cover::Fetch) => "fetched",
     };
-    let ids: Vec<_> = [&change.old, &change.new]
-        .into_iter()
-        .flatten()
-        .map(|id| format!("{id:.10}"))
-        .collect();
-    let Change {
-        place,
-        name,
-        kind,
-        summary,
-        ..
-    } = change;
-    let line = format!(
-        "{cover:<9}  {place} {name}  {kind} {}  {}",
-        ids.join(" -> "),
-        summary.as_deref().unwrap_or_default()
-    );
+    let ids = change.old.iter().chain(&change.new);
+    let ids = Vec::from_iter(ids.map(|id| format!("{id:.10}"))).join(" -> ");
+    let (place, name, kind) = (&change.place, &change.name, change.kind);
+    let summary = change.summary.as_deref().unwrap_or_default();
+    let line = format!("{cover:<9}  {place} {name}  {kind} {ids}  {summary}");
     line.trim_end().into()
 }

@@ -16,12 +16,8 @@ pub struct Args {
 
 pub fn run(home: &Home, _: Args) -> Result<ExitCode> {
     let builds = Builds::of(home);
-    let listing: Result<Value> = builds
-        .all()?
-        .iter()
-        .map(|build| describe(&builds, build))
-        .collect();
-    print_pretty_json(&listing?)?;
+    let listing = builds.all()?.into_iter().map(|it| describe(&builds, &it));
+    print_pretty_json(&listing.collect::<Result<Value>>()?)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -49,10 +45,7 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
         "rules": added(ComponentKind::Rule),
         "extensions": added(ComponentKind::Extension),
     });
-    for key in harnesses::ALL
-        .iter()
-        .filter_map(|harness| harness.record_key())
-    {
+    for key in harnesses::ALL.iter().filter_map(|it| it.record_key()) {
         listing[key] = json!(manifest.and_then(|manifest| manifest.records.get(key)));
     }
     Ok(listing)

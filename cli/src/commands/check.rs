@@ -43,8 +43,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let trial;
     let mut judge = if Builds::of(home).all()?.is_empty() {
         progress::warn(format!(
-            "the pack is not installed in {}, so this program's own guard answers",
-            home.root().display()
+            "the pack is not installed in {home}, so this program's own guard answers"
         ));
         trial = Trial::prepare(home, harness)?;
         let config = files::read_text(&home.config_file())?;

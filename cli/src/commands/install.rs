@@ -81,14 +81,9 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
     for (harness, home) in &targets {
         let is_new = Builds::of(home).last_current().is_none();
         share_compiled(first_home, home);
-        match installer::install::install(
-            home,
-            *harness,
-            draft.clone(),
-            &args.choice,
-            &args.flags.given,
-        ) {
-            Ok(build) => println!("{}", build.id),
+        let flags = &args.flags.given;
+        match installer::install::install(home, *harness, draft.clone(), &args.choice, flags) {
+            Ok(build) => println!("{build}"),
             Err(error) if is_for_all => {
                 progress::say(format!("error: {}: {error:#}", harness.title()));
                 failed.push(harness.title());

@@ -65,34 +65,22 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 }
 
 fn print(entry: &JournalEntry, as_json: bool) -> Result<()> {
-    let JournalEntry {
-        at_ms,
-        conversation,
-        component,
-        kind,
-        summary,
-        details,
-        is_incident,
-    } = entry;
     if as_json {
         return print_json(&json!({
-            "at": iso(*at_ms),
-            "conversation": conversation,
-            "component": component,
-            "kind": kind,
-            "summary": summary,
-            "details": details,
-            "incident": is_incident,
+            "at": iso(entry.at_ms),
+            "conversation": entry.conversation,
+            "component": entry.component,
+            "kind": entry.kind,
+            "summary": entry.summary,
+            "details": entry.details,
+            "incident": entry.is_incident,
         }));
     }
-    let kind = if *is_incident {
-        &format!("incident {kind}:")
-    } else {
-        kind
+    let kind = match entry.is_incident {
+        true => &format!("incident {}:", entry.kind),
+        false => &entry.kind,
     };
+    let (at, id, summary) = (local_time(entry.at_ms), &entry.conversation, &entry.summary);
     // Time-ordered UUIDs share their first eight digits for a minute, so that is too few.
-    print_line(&format!(
-        "{}  {conversation:<13.13}  {kind:<8}  {summary}",
-        local_time(*at_ms)
-    ))
+    print_line(&format!("{at}  {id:<13.13}  {kind:<8}  {summary}"))
 }

@@ -19,10 +19,7 @@ pub fn run(home: &Home, args: Args, pinned: bool) -> Result<ExitCode> {
         None => builds.require_current()?,
     };
     builds.set_pinned(&build, pinned)?;
-    eprintln!(
-        "Build {} is {}.",
-        build.id,
-        if pinned { "pinned" } else { "not pinned" }
-    );
+    let state = if pinned { "pinned" } else { "not pinned" };
+    eprintln!("Build {build} is {state}.");
     Ok(ExitCode::SUCCESS)
 }

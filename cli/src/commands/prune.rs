@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use host_shim::{Home, Manifest};
+use host_shim::Home;
 
 use installer::builds::{Build, Builds, Lock};
 use installer::files;
@@ -28,16 +28,13 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let mut count = 0;
     for build in builds.all()?.iter().filter(|build| !spared(build)) {
         let Some(_claim) = build.claim()? else {
-            eprintln!(
-                "Kept build {}, which an agent or a watcher is running on.",
-                build.id
-            );
+            eprintln!("Kept build {build}, which an agent or a watcher is running on.");
             continue;
         };
         if !args.dry_run {
             builds.delete(build, &lock)?;
         }
-        println!("{}", build.id);
+        println!("{build}");
         count += 1;
     }
     if args.dry_run {
@@ -52,15 +49,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 /// Precompiled code and what a harness fetched are shared, so they go when the last build that needs them has.
 fn remove_unneeded(home: &Home, lock: &Lock) -> Result<()> {
     let builds = Builds::of(home).all()?;
-    let manifests: Vec<Manifest> = builds
-        .iter()
-        .filter_map(|build| build.manifest().ok())
-        .collect();
+    let manifests = Vec::from_iter(builds.iter().flat_map(Build::manifest));
     for compiled in files::list(&home.cache())? {
         let name = files::name(&compiled);
-        let mut digests = manifests
-            .iter()
-            .flat_map(|manifest| manifest.files.values());
+        let mut digests = manifests.iter().flat_map(|it| it.files.values());
         // A dotfile is a compile in progress.
         if !name.starts_with('.') && !digests.any(|digest| name.starts_with(digest)) {
             files::remove(&compiled)?;

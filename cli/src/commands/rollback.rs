@@ -11,18 +11,9 @@ pub struct Args {
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
-    let harness = harnesses::of(home)?;
-    let build = roll_back(
-        home,
-        harness,
-        args.build.as_deref(),
-        harnesses::embedded_build,
-    )?;
-    eprintln!(
-        "Build {} is now current. {}",
-        build.id,
-        harness.takes_effect()
-    );
-    println!("{}", build.id);
+    let (harness, named) = (harnesses::of(home)?, args.build.as_deref());
+    let build = roll_back(home, harness, named, harnesses::embedded_build)?;
+    eprintln!("Build {build} is now current. {}", harness.takes_effect());
+    println!("{build}");
     Ok(ExitCode::SUCCESS)
 }

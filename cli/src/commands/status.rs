@@ -132,17 +132,11 @@ impl Status {
     }
 
     fn print(&self, all: &[Self]) -> Result<()> {
-        let ConversationRecord {
-            conversation,
-            harness,
-            seen_ms,
-        } = &self.record;
-        let folder = conversation.cwd.display();
+        let (id, harness, role) = (self.id(), &self.record.harness, self.role());
+        let folder = self.record.conversation.cwd.display();
+        let active = local_time(self.last_request_ms.unwrap_or(self.record.seen_ms));
         print_line(&format!(
-            "{}  {harness} {} in {folder}, last active {}",
-            conversation.id,
-            self.role(),
-            local_time(self.last_request_ms.unwrap_or(*seen_ms))
+            "{id}  {harness} {role} in {folder}, last active {active}"
         ))?;
         self.print_waits(all, "  ")
     }
@@ -184,11 +178,8 @@ impl Status {
             }
         }
         lanes.iter().try_for_each(|lane| {
-            print_line(&format!(
-                "{margin}{:<8}{}",
-                "lane",
-                &lane.id()[self.id().len() + 1..]
-            ))?;
+            let key = &lane.id()[self.id().len() + 1..];
+            print_line(&format!("{margin}{:<8}{key}", "lane"))?;
             lane.print_waits(all, further_in)
         })
     }

@@ -16,8 +16,8 @@ pub fn run(homes: &[Home]) -> Result<ExitCode> {
     for home in homes {
         Builds::of(home).require_current()?;
         project.trust(home)?;
-        let (file, root) = (path.display(), home.root().display());
-        say(format!("{file} is trusted in {root}, until it changes."));
+        let file = path.display();
+        say(format!("{file} is trusted in {home}, until it changes."));
     }
     Ok(ExitCode::SUCCESS)
 }

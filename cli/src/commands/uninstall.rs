@@ -21,7 +21,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let claims = all.iter().map(|build| {
         build
             .claim()?
-            .with_context(|| format!("an agent is running on build {}, or a watcher is: quit it, or see `loop-pack status`", build.id))
+            .with_context(|| format!("an agent is running on build {build}, or a watcher is: quit it, or see `loop-pack status`"))
     });
     let _claims: Vec<_> = claims.collect::<Result<_>>()?;
 
@@ -42,10 +42,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     }
     drop(lock);
 
-    eprintln!(
-        "The pack is no longer installed in {}.",
-        home.root().display()
-    );
+    eprintln!("The pack is no longer installed in {home}.");
     for added in manifest.iter().flat_map(Added::all_in) {
         let noun = noun(added.entry.kind);
         eprintln!(

@@ -96,11 +96,8 @@ impl Integration for Codex {
         ];
         if unconfined {
             let remedy = format!("if you did not mean it, install without {UNCONFINED}");
-            findings.push(Finding::warning(
-                "rights",
-                "watchers run outside Codex's sandbox",
-                remedy,
-            ));
+            let detail = "watchers run outside Codex's sandbox";
+            findings.push(Finding::warning("rights", detail, remedy));
         }
         findings
     }

@@ -61,20 +61,15 @@ pub fn smoke(rehearsal: &Rehearsal, harness: Identity) -> Result<Vec<String>> {
     });
     let hook = definitions::guard_command(&rehearsal.home, harness)?;
     let mut shell = Command::new("sh");
-    shell.args([
-        "-c",
-        &format!("printf %s \"$0\" | {hook}"),
-        &event.to_string(),
-    ]);
+    let script = format!("printf %s \"$0\" | {hook}");
+    shell.args(["-c", &script, &event.to_string()]);
     let answer = child::run(&mut shell, Duration::from_secs(120))?;
-    let components = rehearsal.build.manifest()?.components;
-    let has_guard = components.iter().any(|entry| entry.name == "loop-guard");
+    let is_right = match rehearsal.build.manifest()?.component("loop-guard") {
+        Some(_) => answer.contains("force-push"),
+        None => !answer.contains("could not check this call"),
+    };
     ensure!(
-        if has_guard {
-            answer.contains("force-push")
-        } else {
-            !answer.contains("is unavailable")
-        },
+        is_right,
         rehearsal.in_real_terms(&format!("the hook did not deny a force push: {answer}"))
     );
     Ok(Vec::new())

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::pushes::Push;
 use super::snapshot::{Refs, Remote};
 use super::{Grants, Snapshot};
-use crate::git::Repository;
+use crate::git::{Repository, words};
 
 /// Refs that the forge moves by itself.
 const FORGE_REFS: [&str; 3] = ["refs/pull/", "refs/merge-requests/", "refs/pipelines/"];
@@ -74,18 +74,13 @@ pub fn compare(
         changes.push(change);
     }
     if let (Some(earlier), Some(releases)) = (&before.releases, &now.releases) {
-        changes.extend(
-            differences("(github)", earlier, releases).map(|change| Change {
-                old: None,
-                new: None,
-                ..change
-            }),
-        );
+        for mut change in differences("(github)", earlier, releases) {
+            (change.old, change.new) = (None, None);
+            changes.push(change);
+        }
     }
-    for change in &mut changes {
-        change.cover = change
-            .cover
-            .or(grants.cover_ref(&change.name).then_some(Cover::Grant));
+    for change in changes.iter_mut().filter(|it| grants.cover_ref(&it.name)) {
+        change.cover.get_or_insert(Cover::Grant);
     }
     Ok(changes)
 }
@@ -133,20 +128,12 @@ struct MovedRef<'a> {
 impl MovedRef<'_> {
     /// A branch's move becomes its commits, after its creation or rewriting if it had one.
     fn explain(&self, mut change: Change) -> Result<Vec<Change>> {
-        if FORGE_REFS
-            .iter()
-            .any(|prefix| change.name.starts_with(prefix))
-        {
-            return Ok(vec![Change {
-                cover: Some(Cover::Forge),
-                ..change
-            }]);
+        if FORGE_REFS.iter().any(|refs| change.name.starts_with(refs)) {
+            change.cover = Some(Cover::Forge);
+            return Ok(vec![change]);
         }
-        let Some(new) = change
-            .new
-            .clone()
-            .filter(|_| change.name.starts_with("refs/heads/"))
-        else {
+        let is_branch = change.name.starts_with("refs/heads/");
+        let Some(new) = change.new.clone().filter(|_| is_branch) else {
             change.cover = self.pushed(|push| push.after() == change.new.as_deref());
             return Ok(vec![change]);
         };
@@ -160,11 +147,7 @@ impl MovedRef<'_> {
                 let Some(dropped) = latest.filter(|latest| !self.is_ancestor(latest, &new)) else {
                     return Ok(changes);
                 };
-                change = Change {
-                    kind: "rewritten",
-                    old: Some(dropped.into()),
-                    ..change
-                };
+                (change.kind, change.old) = ("rewritten", Some(dropped.into()));
             }
             Some(old) => {
                 let drops_old = |push: &Push| {
@@ -191,9 +174,8 @@ impl MovedRef<'_> {
         for push in &self.pushes {
             // Commits that arrived before a logged push are in its base, so it does not cover them.
             let base = push.before();
-            if let Some(tip) = push
-                .after()
-                .filter(|_| base.is_none_or(|base| self.has(base)))
+            if let Some(tip) = push.after()
+                && base.is_none_or(|base| self.has(base))
             {
                 pushed.extend(self.log("%H", tip, &[&known, base.as_slice()].concat())?);
             }
@@ -201,22 +183,12 @@ impl MovedRef<'_> {
         let describe = |line: &String| {
             let (id, summary) = line.split_once(' ').context("git log gave no author")?;
             let author = summary.split(' ').next().unwrap_or_default();
-            let files = || {
-                self.repository.lines(&[
-                    "show",
-                    "--format=",
-                    "--name-only",
-                    "--no-renames",
-                    "--diff-merges=first-parent",
-                    id,
-                ])
-            };
+            let show = "show --format= --name-only --no-renames --diff-merges=first-parent";
+            let files = || self.repository.lines(&words(show, &[id]));
+            let is_granted = || self.grants.cover_commit(&change.name, author, files);
             let cover = match pushed.contains(id) {
                 true => Some(Cover::Push),
-                false => self
-                    .grants
-                    .cover_commit(&change.name, author, files)?
-                    .then_some(Cover::Grant),
+                false => is_granted()?.then_some(Cover::Grant),
             };
             Ok(Change {
                 new: Some(id.into()),
@@ -230,39 +202,22 @@ impl MovedRef<'_> {
 
     fn log(&self, format: &str, tip: &str, excluded: &[&str]) -> Result<Vec<String>> {
         let format = format!("--format={format}");
-        let args = [
-            "log",
-            "--ignore-missing",
-            "--no-show-signature",
-            "--reverse",
-            &format,
-            tip,
-            "--not",
-        ];
-        self.repository.lines(&[&args, excluded].concat())
+        let log = "log --ignore-missing --no-show-signature --reverse";
+        let range = [&[&format, tip, "--not"], excluded].concat();
+        self.repository.lines(&words(log, &range))
     }
 
     /// Brings in objects only: no ref of the user's moves.
     fn fetch(&self, change: &Change, tip: &str) -> Result<()> {
         if !self.has(tip) {
-            let flags = [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--",
-            ];
-            let fetched = self
-                .repository
-                .git(&[&flags[..], &[&self.earlier.url, &change.name]].concat());
-            fetched
-                .with_context(|| format!("cannot fetch {} from {}", change.name, change.place))?;
+            let fetch = "fetch --quiet --no-tags --no-write-fetch-head --no-recurse-submodules --";
+            let (name, place) = (&change.name, &change.place);
+            self.repository
+                .git(&words(fetch, &[&self.earlier.url, name]))
+                .with_context(|| format!("cannot fetch {name} from {place}"))?;
             anyhow::ensure!(
                 self.has(tip),
-                "{} moved on {} during the audit: run it again",
-                change.name,
-                change.place
+                "{name} moved on {place} during the audit: run it again"
             );
         }
         Ok(())

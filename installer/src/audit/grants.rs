@@ -67,12 +67,9 @@ impl Grants {
         author: &str,
         files: impl Fn() -> Result<Vec<String>>,
     ) -> Result<bool> {
-        for grant in self.on(name).filter(|grant| {
-            grant
-                .authors
-                .as_ref()
-                .is_none_or(|authors| matches(authors, author))
-        }) {
+        let is_author = |authors: &[Pattern]| matches(authors, author);
+        let is_theirs = |grant: &&Grant| grant.authors.as_deref().is_none_or(is_author);
+        for grant in self.on(name).filter(is_theirs) {
             let Some(paths) = &grant.paths else {
                 return Ok(true);
             };

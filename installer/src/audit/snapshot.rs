@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use host_shim::Home;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -63,37 +63,19 @@ impl Snapshot {
     }
 
     pub fn baseline(home: &Home, repository: &Repository) -> Result<Option<Self>> {
-        let file = baseline_file(home, repository);
-        let Some(text) = files::read_text(&file)? else {
-            return Ok(None);
-        };
-        let unusable = || {
-            format!(
-                "{} cannot be used: run `loop-pack audit --begin`",
-                file.display()
-            )
-        };
-        let baseline: Self = serde_json::from_str(&text).with_context(unusable)?;
-        ensure!(
-            baseline.format == FORMAT,
-            "{} was written by a newer loop-pack",
-            file.display()
-        );
-        Ok(Some(baseline))
+        let damaged = "cannot be used: run `loop-pack audit --begin`";
+        files::read_record(&baseline_file(home, repository), FORMAT, damaged)
     }
 
     /// Reads everything that the baseline read, even a remote since removed, and any new remote.
     pub fn retake(&self, repository: &Repository) -> Result<Self> {
-        let mut urls: Vec<_> = self
+        let known = self
             .remotes
             .iter()
-            .map(|remote| (remote.name.clone(), remote.url.clone()))
-            .collect();
-        let added = push_urls(repository)?
-            .into_iter()
-            .filter(|(_, url)| self.remote_at(url).is_none());
-        urls.extend(added);
-        let mut now = Self::take(repository, urls)?;
+            .map(|it| (it.name.clone(), it.url.clone()));
+        let mut added = push_urls(repository)?;
+        added.retain(|(_, url)| self.remote_at(url).is_none());
+        let mut now = Self::take(repository, known.chain(added).collect())?;
         if self.releases.is_some() {
             now.releases = Some(releases(repository).context("cannot read the releases")?);
         }
@@ -112,11 +94,8 @@ impl Snapshot {
             Ok(Remote { name, url, refs })
         };
         let remotes = urls.into_iter().map(read).collect::<Result<_>>()?;
-        let tags = repository.git(&[
-            "for-each-ref",
-            "--format=%(objectname)%09%(refname)",
-            "refs/tags",
-        ])?;
+        let format = "--format=%(objectname)%09%(refname)";
+        let tags = repository.git(&["for-each-ref", format, "refs/tags"])?;
         Ok(Self {
             format: FORMAT,
             taken,
@@ -142,11 +121,9 @@ fn push_urls(repository: &Repository) -> Result<Vec<(String, String)>> {
         let urls = repository.lines(&["remote", "get-url", "--push", "--all", "--", &name])?;
         let reachable =
             |url: &String| url.contains(['/', ':', '.']) || repository.top.join(url).exists();
-        found.extend(
-            urls.into_iter()
-                .filter(reachable)
-                .map(|url| (name.clone(), url)),
-        );
+        for url in urls.into_iter().filter(reachable) {
+            found.push((name.clone(), url));
+        }
     }
     Ok(found)
 }
@@ -158,24 +135,13 @@ fn parse_refs(listing: &str) -> Refs {
 
 fn releases(repository: &Repository) -> Result<Refs> {
     let mut gh = Command::new("gh");
-    gh.args([
-        "release",
-        "list",
-        "--limit",
-        "10000",
-        "--json",
-        "tagName,name,isDraft,isPrerelease,publishedAt",
-    ]);
-    let listing: Vec<Value> =
-        serde_json::from_str(&child::run(gh.current_dir(&repository.top), GH_LIMIT)?)?;
-    let key = |release: &Value| {
-        format!(
-            "releases/{}",
-            release["tagName"].as_str().unwrap_or_default()
-        )
+    gh.args(["release", "list", "--limit", "10000"]);
+    gh.args(["--json", "tagName,name,isDraft,isPrerelease,publishedAt"]);
+    let listing = child::run(gh.current_dir(&repository.top), GH_LIMIT)?;
+    let named = |release: &Value| {
+        let tag = release["tagName"].as_str().unwrap_or_default();
+        (format!("releases/{tag}"), release.to_string())
     };
-    Ok(listing
-        .iter()
-        .map(|release| (key(release), release.to_string()))
-        .collect())
+    let listing: Vec<Value> = serde_json::from_str(&listing)?;
+    Ok(listing.iter().map(named).collect())
 }

@@ -15,16 +15,12 @@ pub struct Added {
 
 impl Added {
     pub fn all_in(manifest: &Manifest) -> Vec<Self> {
-        let entries = manifest
-            .components
-            .iter()
-            .filter(|entry| Draft::is_users(entry));
-        entries
-            .map(|entry| Self {
-                entry: entry.clone(),
-                digest: manifest.files[&entry.file].clone(),
-            })
-            .collect()
+        let added = |entry: &ComponentEntry| Self {
+            entry: entry.clone(),
+            digest: manifest.files[&entry.file].clone(),
+        };
+        let entries = manifest.components.iter();
+        Vec::from_iter(entries.filter(|it| Draft::is_users(it)).map(added))
     }
 
     pub fn of_kind(kind: ComponentKind, manifest: &Manifest) -> Vec<Self> {
@@ -35,31 +31,24 @@ impl Added {
 
     /// A build whose manifest is lost has none, unless their files show otherwise.
     pub fn all_of(build: &Build) -> Result<Vec<Self>> {
-        let has_any = ["rules", "extensions"]
-            .iter()
-            .any(|folder| build.dir.join(folder).exists());
+        let has = |folder| build.dir.join(folder).exists();
         match build.manifest() {
-            Err(_) if !has_any => Ok(Vec::new()),
+            Err(_) if !has("rules") && !has("extensions") => Ok(Vec::new()),
             manifest => Ok(Self::all_in(&manifest?)),
         }
     }
 
     /// The digest of its namesake there, if it has one.
     pub fn digest_in<'a>(&self, manifest: &'a Manifest) -> Option<&'a String> {
-        let namesake = manifest
-            .components
-            .iter()
-            .find(|other| other.name == self.entry.name)?;
+        let namesake = manifest.component(&self.entry.name)?;
         manifest.files.get(&namesake.file)
     }
 
     pub fn copy(&self, from: &Build, to: &mut Draft) -> Result<()> {
-        let component = from.read(&self.entry.file)?;
-        ensure!(
-            files::digest(&component) == self.digest,
-            "{} is damaged",
-            self.entry.file
-        );
+        let file = &self.entry.file;
+        let component = from.read(file)?;
+        let is_whole = files::digest(&component) == self.digest;
+        ensure!(is_whole, "{file} is damaged");
         to.set(self.entry.clone(), component)
     }
 }

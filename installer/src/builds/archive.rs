@@ -27,20 +27,15 @@ pub fn pack(draft: &Draft, folder: &Path) -> Result<PathBuf> {
         listed.push((file.into(), content.into()));
         Ok(())
     })?;
-    let content = gzipped(
-        &top,
-        listed
-            .iter()
-            .map(|(file, content)| (&**file, mode_of(file), &**content)),
-    )?;
+    let entries = listed
+        .iter()
+        .map(|(file, it)| (&**file, mode_of(file), &**it));
+    let content = gzipped(&top, entries)?;
     let tarball = folder.join(format!("{top}.tar.gz"));
     let checksum = checksum_line(&content, &files::name(&tarball));
     files::write(&tarball, &content, files::DATA)?;
-    files::write(
-        &tarball.with_added_extension("sha256"),
-        checksum.as_bytes(),
-        files::DATA,
-    )?;
+    let checksum_file = tarball.with_added_extension("sha256");
+    files::write(&checksum_file, checksum.as_bytes(), files::DATA)?;
     Ok(tarball)
 }
 
@@ -65,13 +60,11 @@ pub fn unpack(tarball: &Path) -> Result<Draft> {
     let content = files::read(tarball)?;
     let checksum_file = tarball.with_added_extension("sha256");
     if let Some(checksum) = files::read_text(&checksum_file)? {
-        ensure!(
-            checksum
-                .to_lowercase()
-                .starts_with(&files::digest(&content)),
-            "it does not match {}: download both again",
-            checksum_file.display()
-        );
+        let matches = checksum
+            .to_lowercase()
+            .starts_with(&files::digest(&content));
+        let shown = checksum_file.display();
+        ensure!(matches, "it does not match {shown}: download both again");
     }
 
     let mut entries = read_entries(&content).context("it is not a release tarball")?;
@@ -100,12 +93,9 @@ fn read_entries(tarball: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
         if kind.is_dir() {
             continue;
         }
-        ensure!(
-            is_plain_path(&path),
-            "{} points outside the build",
-            path.display()
-        );
-        ensure!(kind.is_file(), "{} is not a regular file", path.display());
+        let shown = path.display();
+        ensure!(is_plain_path(&path), "{shown} points outside the build");
+        ensure!(kind.is_file(), "{shown} is not a regular file");
         size = size.saturating_add(entry.size());
         ensure!(
             size < MAX_UNPACKED_BYTES,

@@ -1,5 +1,6 @@
 //! One build on disk.
 
+use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 
@@ -41,11 +42,8 @@ impl Build {
     }
 
     pub fn installed(&self) -> Option<Timestamp> {
-        let modified = fs::metadata(self.dir.join(MANIFEST))
-            .ok()?
-            .modified()
-            .ok()?;
-        modified.try_into().ok()
+        let manifest = fs::metadata(self.dir.join(MANIFEST)).ok()?;
+        manifest.modified().ok()?.try_into().ok()
     }
 
     /// Keeps agents from starting on this build while the claim lives. Nothing if one runs on it.
@@ -59,10 +57,14 @@ impl Build {
                 _manifest: Some(manifest),
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => {
-                Err(error).context(format!("cannot lock build {}", self.id))
-            }
+            Err(error) => Err(error).context(format!("cannot lock build {self}")),
         }
+    }
+}
+
+impl fmt::Display for Build {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.id.fmt(f)
     }
 }
 

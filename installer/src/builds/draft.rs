@@ -57,10 +57,8 @@ impl Draft {
                 grants: grants.iter().map(|&grant| grant.into()).collect(),
                 required,
             };
-            draft.put(
-                &entry.file,
-                component.with_context(|| format!("{name} is not a component"))?,
-            );
+            let component = component.with_context(|| format!("{name} is not a component"))?;
+            draft.put(&entry.file, component);
             draft.manifest.components.push(entry);
         }
         Ok(draft)
@@ -146,29 +144,17 @@ impl Draft {
     pub fn set(&mut self, entry: ComponentEntry, component: Vec<u8>) -> Result<()> {
         self.remove(entry.kind, &entry.name);
         // They would share a table in config.toml, and their state.
-        let is_taken = self
-            .manifest
-            .components
-            .iter()
-            .any(|other| other.name == entry.name);
-        ensure!(
-            !is_taken,
-            "the build has another component named {}",
-            entry.name
-        );
+        let name = &entry.name;
+        let is_free = self.manifest.component(name).is_none();
+        ensure!(is_free, "the build has another component named {name}");
         self.put(&entry.file, component);
         // In a fixed order, so that the same components make the same build.
         let place = |entry: &ComponentEntry| {
-            (
-                Self::is_users(entry),
-                entry.kind == ComponentKind::Rule,
-                entry.name.clone(),
-            )
+            let is_rule = entry.kind == ComponentKind::Rule;
+            (Self::is_users(entry), is_rule, entry.name.clone())
         };
         let components = &mut self.manifest.components;
-        let next = components
-            .iter()
-            .position(|other| place(other) > place(&entry));
+        let next = components.iter().position(|it| place(it) > place(&entry));
         components.insert(next.unwrap_or(components.len()), entry);
         Ok(())
     }
@@ -181,11 +167,8 @@ impl Draft {
     }
 
     pub fn retain(&mut self, keeps: impl Fn(&ComponentEntry) -> bool) {
-        for entry in self
-            .manifest
-            .components
-            .extract_if(.., |entry| !keeps(entry))
-        {
+        let components = &mut self.manifest.components;
+        for entry in components.extract_if(.., |entry| !keeps(entry)) {
             self.manifest.files.remove(&entry.file);
             self.contents.remove(&entry.file);
         }
@@ -267,7 +250,7 @@ impl Build {
             ensure!(mode & 0o100 != 0, "{BINARY} is not executable");
             Ok(draft)
         };
-        verified().with_context(|| format!("build {} is damaged", self.id))
+        verified().with_context(|| format!("build {self} is damaged"))
     }
 }
 

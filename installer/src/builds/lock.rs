@@ -20,7 +20,7 @@ pub struct Lock {
 impl Lock {
     /// Waits for its turn, then clears away whatever an interrupted command left.
     pub fn take(home: &Home) -> Result<Self> {
-        let context = || format!("cannot open the home {}", home.root().display());
+        let context = || format!("cannot open the home {home}");
         // The home itself, since `uninstall` may delete any file of ours while others wait on it.
         let folder = File::open(home.root()).with_context(context)?;
         if folder.try_lock().is_err() {

@@ -26,7 +26,7 @@ pub use lock::Lock;
 pub use npm::Package;
 pub use rehearsal::{Offer, Rehearsal};
 
-use crate::files;
+use crate::{files, progress};
 
 /// The mark of a build with components of the user's that a rollback could not carry.
 pub(crate) const LEFT_BEHIND: &str = "left-behind";
@@ -45,10 +45,9 @@ impl<'a> Builds<'a> {
 
     /// Oldest first.
     pub fn all(&self) -> Result<Vec<Build>> {
-        let folders = files::list(&self.home.builds())?
-            .into_iter()
-            .filter(|path| path.is_dir());
-        let mut builds: Vec<Build> = folders.map(Build::at).collect();
+        let mut builds =
+            Vec::from_iter(files::list(&self.home.builds())?.into_iter().map(Build::at));
+        builds.retain(|build| build.dir.is_dir());
         builds.sort_by_key(Build::installed);
         Ok(builds)
     }
@@ -58,7 +57,7 @@ impl<'a> Builds<'a> {
     }
 
     pub fn require_current(&self) -> Result<Build> {
-        let home = self.home.root().display();
+        let home = self.home;
         match self.current() {
             Some(build) => Ok(build),
             None if self.all()?.is_empty() => {
@@ -84,7 +83,7 @@ impl<'a> Builds<'a> {
 
     /// The build that this one replaced.
     pub fn previous(&self, build: &Build) -> Option<Build> {
-        self.linked_by(&self.mark(&format!("{}.previous", build.id)))
+        self.linked_by(&self.mark(&format!("{build}.previous")))
     }
 
     /// This build and those before it, latest first.
@@ -104,15 +103,15 @@ impl<'a> Builds<'a> {
     }
 
     pub(crate) fn set_previous(&self, build: &Build, previous: Option<&Build>) -> Result<()> {
-        self.set_mark(&format!("{}.previous", build.id), previous)
+        self.set_mark(&format!("{build}.previous"), previous)
     }
 
     pub fn is_pinned(&self, build: &Build) -> bool {
-        self.mark(&format!("{}.pinned", build.id)).is_symlink()
+        self.mark(&format!("{build}.pinned")).is_symlink()
     }
 
     pub fn set_pinned(&self, build: &Build, pinned: bool) -> Result<()> {
-        self.set_mark(&format!("{}.pinned", build.id), pinned.then_some(build))
+        self.set_mark(&format!("{build}.pinned"), pinned.then_some(build))
     }
 
     /// The harness that the home is set up for, even if every build is broken or gone.
@@ -130,20 +129,12 @@ impl<'a> Builds<'a> {
     /// The build with this id, or the only one whose id starts with it.
     pub fn find(&self, prefix: &str) -> Result<Build> {
         let all = self.all()?;
-        let matching: Vec<&Build> = all
-            .iter()
-            .filter(|build| build.id.starts_with(prefix))
-            .collect();
+        let matching = Vec::from_iter(all.iter().filter(|build| build.id.starts_with(prefix)));
+        let (some, every) = (ids(matching.clone()), ids(&all));
         match matching[..] {
             [build] if !prefix.is_empty() => Ok(build.clone()),
-            [_, _, ..] => bail!(
-                "`{prefix}` could be any of {}: give more of the id",
-                ids(matching)
-            ),
-            _ => bail!(
-                "no build starts with `{prefix}`; the builds are: {}",
-                ids(&all)
-            ),
+            [_, _, ..] => bail!("`{prefix}` could be any of {some}: give more of the id"),
+            _ => bail!("no build starts with `{prefix}`; the builds are: {every}"),
         }
     }
 
@@ -170,19 +161,12 @@ impl<'a> Builds<'a> {
     }
 
     fn linked_by(&self, link: &Path) -> Option<Build> {
-        let dir = self
-            .home
-            .builds()
-            .join(fs::read_link(link).ok()?.file_name()?);
+        let target = fs::read_link(link).ok()?;
+        let dir = self.home.builds().join(target.file_name()?);
         (link.is_dir() && dir.is_dir()).then(|| Build::at(dir))
     }
 }
 
 pub fn ids<'a>(builds: impl IntoIterator<Item = &'a Build>) -> String {
-    let ids: Vec<&str> = builds.into_iter().map(|build| build.id.as_str()).collect();
-    if ids.is_empty() {
-        "none".into()
-    } else {
-        ids.join(", ")
-    }
+    progress::listed(builds.into_iter().map(|build| build.id.as_str()))
 }

@@ -10,6 +10,9 @@ use super::archive::{LICENSE, gzipped};
 use super::{BINARY, Draft};
 use crate::files::{self, DATA, PROGRAM};
 
+const COMMAND: &[u8] = include_bytes!("../../assets/npm-command.js");
+const FINDER: &[u8] = include_bytes!("../../assets/npm-binary.js");
+const README: &[u8] = include_bytes!("../../assets/npm-readme.md");
 const PLATFORMS: [&str; 4] = ["darwin-arm64", "darwin-x64", "linux-arm64", "linux-x64"];
 
 /// What harnesses add to the small package, so that they can install it as one of their own.
@@ -36,20 +39,16 @@ impl Package {
                 ("package.json", DATA, text.as_bytes()),
                 ("LICENSE", DATA, LICENSE),
             ];
-            let name = format!(
-                "{}-{version}.tgz",
-                manifest["name"].as_str().unwrap_or_default()
-            );
+            let name = manifest["name"].as_str().unwrap_or_default();
+            let content = gzipped("package", usual.into_iter().chain(listed))?;
             files::write(
-                &folder.join(name),
-                &gzipped("package", usual.into_iter().chain(listed))?,
+                &folder.join(format!("{name}-{version}.tgz")),
+                &content,
                 DATA,
             )
         };
-        let (os, cpu) = (
-            OS.replace("macos", "darwin"),
-            ARCH.replace("x86_64", "x64").replace("aarch64", "arm64"),
-        );
+        let os = OS.replace("macos", "darwin");
+        let cpu = ARCH.replace("x86_64", "x64").replace("aarch64", "arm64");
         let manifest = json!({
             "name": format!("loop-pack-{os}-{cpu}"),
             "description": format!("The loop-pack binary for {os} on {cpu}"),
@@ -70,28 +69,12 @@ impl Package {
         self.fields
             .into_iter()
             .for_each(|(key, value)| manifest[key] = value);
-        let mut listed: Vec<(&str, u32, &[u8])> = vec![
-            (
-                "command.js",
-                PROGRAM,
-                include_bytes!("../../assets/npm-command.js"),
-            ),
-            (
-                "binary.js",
-                DATA,
-                include_bytes!("../../assets/npm-binary.js"),
-            ),
-            (
-                "README.md",
-                DATA,
-                include_bytes!("../../assets/npm-readme.md"),
-            ),
+        let mut listed = vec![
+            ("command.js", PROGRAM, COMMAND),
+            ("binary.js", DATA, FINDER),
+            ("README.md", DATA, README),
         ];
-        listed.extend(
-            self.files
-                .into_iter()
-                .map(|(file, content)| (file, DATA, content)),
-        );
+        listed.extend(self.files.iter().map(|&(file, it)| (file, DATA, it)));
         write(manifest, listed)
     }
 }

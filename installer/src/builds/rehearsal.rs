@@ -61,11 +61,8 @@ impl<'a> Rehearsal<'a> {
         let output = child::run(&mut smoke, SMOKE_LIMIT).map_err(|error| {
             // If it got as far as its own message, its exit status adds nothing.
             let report = format!("{error:#}");
-            self.in_real_terms(
-                &report
-                    .split_once("\nerror: ")
-                    .map_or(&*report, |(_, message)| message),
-            )
+            let own = report.split_once("\nerror: ").map(|(_, message)| message);
+            self.in_real_terms(&own.unwrap_or(&report))
         })?;
         let mut offer: Offer =
             serde_json::from_str(&output).context("bin/loop-pack gave no smoke report")?;
@@ -77,7 +74,7 @@ impl<'a> Rehearsal<'a> {
 
     /// A message about this home, with the paths that the user knows.
     pub fn in_real_terms(&self, message: &impl std::fmt::Display) -> anyhow::Error {
-        let [here, real] = [&self.home, self.real].map(|home| home.root().display().to_string());
+        let [here, real] = [&self.home, self.real].map(|home| home.to_string());
         anyhow::Error::msg(format!("{message:#}").replace(&here, &real))
     }
 }

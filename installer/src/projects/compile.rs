@@ -108,25 +108,16 @@ fn has_target(project: &Path, search_path: &OsStr) -> bool {
 
 /// Has the last build of a project in Python and its native code, which take a minute to make.
 pub fn kept_builds(project: &Path) -> Option<PathBuf> {
-    let place = project
-        .canonicalize()
-        .ok()
-        .filter(|_| project.join("app.py").exists())?;
-    Some(
-        users_cache()?
-            .join("python")
-            .join(&files::digest(place.as_os_str().as_encoded_bytes())[..16]),
-    )
+    let place = project.canonicalize().ok()?;
+    let key = files::digest(place.as_os_str().as_encoded_bytes());
+    let kept = users_cache()?.join("python").join(&key[..16]);
+    project.join("app.py").exists().then_some(kept)
 }
 
 fn users_cache() -> Option<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
-    Some(
-        cache
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".cache")))?
-            .join("loop-pack"),
-    )
+    let named = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
+    let usual = || Some(env::home_dir()?.join(".cache"));
+    Some(named.map(PathBuf::from).or_else(usual)?.join("loop-pack"))
 }
 
 fn compile_python(project: &Path) -> Result<Vec<u8>> {
@@ -136,22 +127,12 @@ fn compile_python(project: &Path) -> Result<Vec<u8>> {
             || !entry.file_name().as_encoded_bytes().starts_with(b".")
                 && entry.file_name() != "__pycache__"
     };
-    for entry in walkdir::WalkDir::new(project)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_own)
-    {
+    let tree = walkdir::WalkDir::new(project).follow_links(true);
+    for entry in tree.sort_by_file_name().into_iter().filter_entry(is_own) {
         let path = entry?.into_path();
         if path.is_file() && path.extension().is_none_or(|kind| kind != "jsonl") {
-            sources.extend(
-                format!(
-                    "{} {}",
-                    path.strip_prefix(project)?.display(),
-                    files::digest(&files::read(&path)?)
-                )
-                .bytes(),
-            );
+            let file = path.strip_prefix(project)?.display();
+            sources.extend(format!("{file} {}", files::digest(&files::read(&path)?)).bytes());
         }
     }
     let kept = kept_builds(project).context("cannot find your home folder: set HOME")?;
@@ -166,14 +147,8 @@ fn compile_python(project: &Path) -> Result<Vec<u8>> {
     let mut tool = Command::new("componentize-py");
     tool.args(["--quiet", "--world", "rule", "--wit-path"]);
     tool.arg(wit)
-        .args([
-            "componentize",
-            "rule_shell",
-            "--stub-wasi",
-            "--python-path",
-            ".",
-            "--python-path",
-        ])
+        .args(["componentize", "rule_shell", "--stub-wasi"]);
+    tool.args(["--python-path", ".", "--python-path"])
         .arg(shell);
     tool.arg("--output").arg(&output).current_dir(project);
     let remedy = "run `pip install 'componentize-py==0.25.*'`";

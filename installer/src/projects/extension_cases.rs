@@ -66,12 +66,8 @@ pub fn run(trial: &Trial, name: &str, file: Option<&Path>) -> Result<Report> {
 
 fn play(trial: &Trial, config: &str, line: usize, case: &Case) -> Result<()> {
     let load = || trial.pack(config);
-    let mut player = Player::begin(
-        &load,
-        format!("case-{line}"),
-        case.role.into(),
-        case.probes.clone(),
-    )?;
+    let (id, role) = (format!("case-{line}"), case.role.into());
+    let mut player = Player::begin(&load, id, role, case.probes.clone())?;
     anyhow::ensure!(
         case.steps.iter().any(|step| step.expect.is_some()),
         "no step has an `expect`, so it checks nothing"

@@ -44,13 +44,12 @@ impl Lines {
         while let Some(case) = self.read()? {
             by_line.insert(self.number, case.map_err(Error::msg)?);
         }
+        let (name, example) = (self.name, self.example);
         ensure!(
             !by_line.is_empty(),
-            "{} has no cases: add lines like {}",
-            self.name,
-            self.example
+            "{name} has no cases: add lines like {example}"
         );
-        Ok((self.name, by_line))
+        Ok((name, by_line))
     }
 
     /// The next line that is not blank, or what is wrong with it. `None` when the input has ended.

@@ -83,10 +83,9 @@ impl Cases {
             let role = case.role.unwrap_or_default();
             let (mut given, mut lifted) = (judge.judge(&case.command, role), Vec::new());
             // A new built-in rule must not fail the cases of a rule that was written before it.
-            while let Some(other) = given
-                .rule
-                .clone()
-                .filter(|rule| rule != name && !lifted.contains(rule))
+            while let Some(other) = given.rule.clone()
+                && other != name
+                && !lifted.contains(&other)
                 && case.verdict == Expected::Allow
                 && !given.is_unavailable()
             {
@@ -155,27 +154,23 @@ impl report::Outcome for Outcome {
 impl Report {
     /// Cases can pass without showing that the rule does anything.
     pub fn doubts(&self) -> Vec<String> {
-        let denials = self.cases.iter().filter_map(|case| {
-            let denier = case
-                .given
-                .rule
-                .as_ref()
-                .filter(|_| case.expected == Expected::Deny);
-            Some((case.line, denier.or(case.lifted.as_ref())?))
-        });
-        let mut doubts: Vec<_> = denials
-            .filter(|(_, denier)| **denier != self.name)
-            .map(|(line, denier)| {
-                format!(
-                    "{}:{line}: `{denier}` denies this command, with or without the rule",
-                    self.file
-                )
-            })
-            .collect();
+        let (mut doubts, file) = (Vec::new(), &self.file);
+        for case in &self.cases {
+            let (line, expects_denial) = (case.line, case.expected == Expected::Deny);
+            let denier = case.given.rule.as_ref().filter(|_| expects_denial);
+            if let Some(denier) = denier
+                .or(case.lifted.as_ref())
+                .filter(|it| **it != self.name)
+            {
+                doubts.push(format!(
+                    "{file}:{line}: `{denier}` denies this command, with or without the rule"
+                ));
+            }
+        }
         if self.cases.is_empty() {
             doubts.push("no cases were run: name a file of them with --cases FILE".into());
         } else if self.cases.iter().all(|it| it.expected == Expected::Allow) {
-            doubts.push(format!("{} has no command to deny", self.file));
+            doubts.push(format!("{file} has no command to deny"));
         }
         doubts
     }
