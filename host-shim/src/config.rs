@@ -139,13 +139,13 @@ impl Config {
 
     /// A component's table, as JSON. A rule knows nothing of trust, and has no defaults here.
     pub fn settings(&self, component: &ComponentEntry) -> Result<String, String> {
-        let (name, is_rule) = (&component.name, component.kind == ComponentKind::Rule);
-        let [defaults, asked] =
-            [&self.defaults, &self.untrusted].map(|all| all.get(name).filter(|_| !is_rule));
-        let mut table = defaults
-            .and_then(toml::Value::as_table)
-            .cloned()
-            .unwrap_or_default();
+        let name = &component.name;
+        let (defaults, asked) = match component.kind {
+            ComponentKind::Extension => (self.defaults.get(name), self.untrusted.get(name)),
+            ComponentKind::Rule => (None, None),
+        };
+        let defaults = defaults.and_then(toml::Value::as_table);
+        let mut table = defaults.cloned().unwrap_or_default();
         merge(&mut table, self.table(name)?, |_| false);
         table.extend(asked.map(|asked| ("untrusted".into(), asked.clone())));
         serde_json::to_string(&table).map_err(|error| error.to_string())

@@ -63,10 +63,11 @@ impl Pack {
     /// The same, for a process that ends with its event. The store opens on another thread while
     /// the components load, and they are left for the exit to unmap, which is quicker.
     pub fn for_one_event(home: &Home) -> Result<Self> {
-        let store_home = home.clone();
-        let opening = thread::spawn(move || Store::open(&store_home));
+        // The process may exit without a use for the store, and must not leave half of a new one.
+        let existing = home.state_db().exists().then(|| home.clone());
+        let opening = existing.map(|home| thread::spawn(move || Store::open(&home)));
         let mut pack = Self::running(home)?;
-        (pack.opening, pack.lasts_until_exit) = (Some(opening), true);
+        (pack.opening, pack.lasts_until_exit) = (opening, true);
         Ok(pack)
     }
 

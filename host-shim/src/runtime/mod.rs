@@ -51,23 +51,28 @@ impl Loader {
     fn load(&self, entry: &ComponentEntry) -> Result<InstancePre<Capabilities>> {
         let path = self.build_dir.join(&entry.file);
         let digest = self.digests.get(&entry.file).map_or("", String::as_str);
+        let unreadable = || format!("cannot read {}", path.display());
+        let damaged = || {
+            format!(
+                "{} does not match its digest in the manifest",
+                path.display()
+            )
+        };
+        let is_whole = |wasm: &[u8]| sha256_hex(wasm) == digest;
+        let is_sound = seal::check_once(&path, digest, is_whole).with_context(unreadable)?;
+        ensure!(is_sound, damaged());
+        // Whatever its seal says, only what has the manifest's digest is ever compiled.
         let wasm = || {
-            let shown = path.display();
-            let wasm = std::fs::read(&path).with_context(|| format!("cannot read {shown}"))?;
-            let is_whole = sha256_hex(&wasm) == digest;
-            ensure!(
-                is_whole,
-                "{shown} does not match its digest in the manifest"
-            );
+            let wasm = std::fs::read(&path).with_context(unreadable)?;
+            ensure!(is_whole(&wasm), damaged());
             Ok(wasm)
         };
-        seal::check_once(&path, digest, || wasm().map(drop))?;
         let component = precompiled::load(self.linker.engine(), &self.cache, digest, wasm)?;
         // Whatever a manifest says, a rule is granted nothing.
         let is_rule = entry.kind == ComponentKind::Rule;
         grants::check(&component, if is_rule { &[] } else { &entry.grants })?;
         ensure!(
-            entry.required || !grants::exports(&component, "gate"),
+            entry.required || is_rule || !grants::exports(&component, "gate"),
             "it is a gate, so the manifest must mark it required"
         );
         let has_judge = grants::exports(&component, "judge");

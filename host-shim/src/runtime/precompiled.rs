@@ -4,7 +4,7 @@ use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -24,19 +24,20 @@ pub fn load(
     let engine_key =
         BuildHasherDefault::<DefaultHasher>::new().hash_one(engine.precompile_compatibility_hash());
     let path = cache.join(format!("{digest}-{engine_key:016x}.cwasm"));
-    let verify = || seal::check_once(&path, digest, || check(&path));
-    // SAFETY: the code below made this file from `serialize`, in a folder private to this user, and
-    // its seal or its checksum shows that it is unchanged. It is only ever replaced whole, by a
-    // rename. wasmtime refuses another engine's code.
-    let map = |()| Ok(unsafe { Component::deserialize_file(engine, &path) }?);
-    if let Ok(component) = verify().and_then(map) {
+    let is_sound = || seal::check_once(&path, digest, is_whole).unwrap_or(false);
+    // SAFETY: `write` made this file from `serialize`, in a folder private to this user, and its seal
+    // or its checksum shows that it is unchanged. It is only ever replaced whole, by a rename. wasmtime
+    // refuses another engine's code.
+    if is_sound()
+        && let Ok(component) = unsafe { Component::deserialize_file(engine, &path) }
+    {
         return Ok(component);
     }
     let component = Component::new(engine, wasm()?)
         .map_err(anyhow::Error::from)
         .context("it is not a valid component")?;
     // A cache that cannot be written costs time, and must not cost a verdict.
-    let _ = write(&component, &path).and_then(|()| verify());
+    let _ = write(&component, &path).map(|()| is_sound());
     Ok(component)
 }
 
@@ -44,15 +45,15 @@ pub fn load(
 pub fn discard_damaged_code(cache: &Path) {
     for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
         let path = entry.path();
-        if path.extension().is_some_and(|it| it == "cwasm") && check(&path).is_err() {
+        let is_code = path.extension().is_some_and(|it| it == "cwasm");
+        if is_code && !fs::read(&path).is_ok_and(|code| is_whole(&code)) {
             let _ = fs::remove_file(path);
         }
     }
 }
 
-fn check(path: &Path) -> Result<()> {
-    ensure!(crc32fast::hash(&fs::read(path)?) == CRC_RESIDUE);
-    Ok(())
+fn is_whole(code: &[u8]) -> bool {
+    crc32fast::hash(code) == CRC_RESIDUE
 }
 
 /// The file is wasmtime's artifact followed by its CRC-32.

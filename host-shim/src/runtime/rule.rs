@@ -21,7 +21,10 @@ pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
     let name = || {
         let linked = Linker::new(component.engine()).instantiate_pre(&component)?;
         let (hooks, guest) = start(&linked, "")?;
-        hooks.judge.context("it has no `judge`")?.call_name(guest)
+        hooks
+            .judge
+            .context("it does not export `loop:pack/judge`")?
+            .call_name(guest)
     };
     name().map_err(|error| {
         let cause = explain(&error);

@@ -90,10 +90,10 @@ impl Session {
             if let Some(process) = store.next_process_report(&conversation.id)? {
                 self.traced("process", process.request, process.ending);
                 self.transact(report_process)?;
-            } else if let Some(timer) = store.next_timer(&conversation.id)?
-                && timer.1.due <= now_ms
+            } else if let Some((component, timer)) = store.next_timer(&conversation.id)?
+                && timer.due <= now_ms
             {
-                self.traced("timer", timer, ());
+                self.traced("timer", (component, timer), ());
                 self.transact(fire_timer)?;
             } else {
                 break;

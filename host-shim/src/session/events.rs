@@ -18,10 +18,12 @@ impl Session {
     /// A person sent a prompt. Returns why it is refused, if it is.
     pub fn input(&mut self, text: &str) -> Result<Option<String>> {
         let admit = |event: &mut transaction::Event| {
-            let mut answers = event.answers(text.len(), hook!(turns.call_input(text)));
-            answers
-                .find_map(|answer| answer.map(Result::err).transpose())
-                .transpose()
+            for answer in event.answers(text.len(), hook!(turns.call_input(text))) {
+                if let Err(refusal) = answer? {
+                    return Ok(Some(refusal));
+                }
+            }
+            Ok(None)
         };
         let outcome = self.transact(admit).or_else(|error| {
             // A prompt that would leave the agent unattended must not pass for chat.

@@ -23,21 +23,22 @@ impl Session {
     /// The same for a call that will run unless it is denied, which components may prepare for.
     pub fn admit(&mut self, call: &ToolCall) -> Verdict {
         let (verdict, store) = self.judge_in_some_store(call);
-        if let Some(store) = store.filter(|_| !self.is_vouched_for)
+        let preparing = self.pack.granted(BEFORE_CHANGE);
+        if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())
             && !matches!(verdict.decision, Decision::Deny(_))
         {
-            for index in self.pack.granted(BEFORE_CHANGE) {
+            for &index in &preparing {
                 self.pack.extensions[index].load();
-                let prepared = self.transact_quietly(&store, |event| {
-                    event.call(
-                        index,
-                        call.arguments.len(),
-                        hook!(before_change.call_prepare(call)),
-                    )
-                });
-                if let Err(error) = prepared {
-                    self.warn_once(format!("a call went ahead unprepared: {error:#}"));
+            }
+            let prepared = self.transact_quietly(&store, |event| {
+                let bytes = call.arguments.len();
+                for &index in &preparing {
+                    event.call(index, bytes, hook!(before_change.call_prepare(call)))?;
                 }
+                Ok(())
+            });
+            if let Err(error) = prepared {
+                self.warn_once(format!("a call went ahead unprepared: {error:#}"));
             }
         }
         verdict

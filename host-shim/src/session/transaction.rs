@@ -9,9 +9,8 @@ use super::{SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
 use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended};
-use crate::store::{self};
 use crate::types::{Context, Message, Role};
-use crate::{Directive, Pack, Store, incident, observer, probe};
+use crate::{Directive, Pack, Store, incident, observer, probe, store};
 
 /// Observers can cause more announcements, so there has to be an end.
 const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;
@@ -27,13 +26,17 @@ macro_rules! hook {
 pub(super) use hook;
 
 /// Why a whole event is discarded.
-#[derive(Debug, thiserror::Error)]
-#[error("the event was discarded")]
 pub enum Discard {
-    Store(#[from] store::Error),
+    Store(store::Error),
     NeedsProbe(Probe),
     /// Loading can be slow, so it does not hold the lock that every conversation needs.
     NeedsLoading,
+}
+
+impl From<store::Error> for Discard {
+    fn from(error: store::Error) -> Self {
+        Self::Store(error)
+    }
 }
 
 /// How a call to one component went.

@@ -90,6 +90,18 @@ fn a_deleted_store_is_put_back_and_its_wait_ends_with_the_result() {
 }
 
 #[test]
+fn a_hook_that_needs_no_store_puts_no_empty_one_in_the_place_of_a_deleted_one() {
+    let home = TestHome::empty();
+    home.install_for(&["claude"]);
+    let event = home.user.join("event.json");
+    home.write(&event, r#"{"hook_event_name": "Stop", "session_id": "a"}"#);
+    let mut hook = home.loop_pack(&["hook", "claude", "--parked"]);
+    let answer = succeed(hook.stdin(fs::File::open(event).unwrap()));
+    assert!(!answer.contains("not working"), "{answer}");
+    assert!(!home.dir.join("loop-pack/state.db").exists());
+}
+
+#[test]
 fn doctor_names_a_store_that_cannot_grow_and_one_that_is_gone() {
     let home = TestHome::installed();
     Client::open(&home, json!([])).arm(3600);
