@@ -15,15 +15,20 @@ type Convert = fn(&Value) -> Option<toml_edit::Value>;
 /// loop-pi's key, the table that it goes in, and its name there. A later row wins, so a legacy alias
 /// comes before its successor.
 const COUNTERPARTS: [(&str, &str, &str, Convert); 10] = [
-    ("requestCeiling.inactivityMs", CEILING, "no_progress", time),
-    ("requestCeiling.wallClockMs", CEILING, "total", time),
-    ("requestCeiling.absoluteMs", CEILING, "total", time),
+    (
+        "requestCeiling.inactivityMs",
+        CEILING,
+        "no_progress",
+        millis,
+    ),
+    ("requestCeiling.wallClockMs", CEILING, "total", millis),
+    ("requestCeiling.absoluteMs", CEILING, "total", millis),
     ("requestCeiling.maxFollowUps", CEILING, "follow_ups", count),
     ("rootRecovery.enabled", RECOVERY, "when", recovery),
-    ("rootRecovery.baseDelayMs", RECOVERY, "first_delay", time),
-    ("rootRecovery.maxDelayMs", RECOVERY, "max_delay", time),
+    ("rootRecovery.baseDelayMs", RECOVERY, "first_delay", millis),
+    ("rootRecovery.maxDelayMs", RECOVERY, "max_delay", millis),
     ("rootRecovery.maxResumes", RECOVERY, "max_resumes", count),
-    ("rootRecovery.windowMs", RECOVERY, "window", time),
+    ("rootRecovery.windowMs", RECOVERY, "window", millis),
     ("onIncident", "host", "on_incident", words),
 ];
 const CEILING: &str = "request-ceiling";
@@ -76,7 +81,7 @@ fn leaves<'a>(prefix: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
     }
 }
 
-fn time(ms: &Value) -> Option<toml_edit::Value> {
+fn millis(ms: &Value) -> Option<toml_edit::Value> {
     let ms = ms
         .as_f64()
         .filter(|ms| (1.0..=f64::from(i32::MAX)).contains(ms))?;

@@ -34,10 +34,8 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
     if !left_out.is_empty() {
         findings.push(Finding::ok("build", format!("leaves out {left_out}")));
     }
-    let (command, remedy) = (
-        stable_command(home, &draft),
-        format!("run `loop-pack rollback {build}`"),
-    );
+    let remedy = format!("run `loop-pack rollback {build}`");
+    let command = stable_command(home, &draft);
     findings.push(Finding::of("command", command, &remedy));
     findings.extend(store(home));
     findings.extend(integration.examine(home, &build));

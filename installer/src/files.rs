@@ -39,9 +39,13 @@ pub fn read_record<T: DeserializeOwned>(
         return Ok(None);
     };
     let shown = path.display();
-    let record = serde_json::from_str(&text).with_context(|| format!("{shown} {damaged}"))?;
-    let is_known = text.parse::<serde_json::Value>()?["format"] == format;
-    ensure!(is_known, "{shown} was written by a newer loop-pack");
+    let damaged = || format!("{shown} {damaged}");
+    let fields: serde_json::Value = text.parse().with_context(damaged)?;
+    let record = T::deserialize(&fields).with_context(damaged)?;
+    ensure!(
+        fields["format"] == format,
+        "{shown} was written by a newer loop-pack"
+    );
     Ok(Some(record))
 }
 

@@ -64,13 +64,13 @@ pub fn smoke(rehearsal: &Rehearsal, harness: Identity) -> Result<Vec<String>> {
     let script = format!("printf %s \"$0\" | {hook}");
     shell.args(["-c", &script, &event.to_string()]);
     let answer = child::run(&mut shell, Duration::from_secs(120))?;
-    let is_right = match rehearsal.build.manifest()?.component("loop-guard") {
-        Some(_) => answer.contains("force-push"),
-        None => !answer.contains("could not check this call"),
+    let (is_right, fault) = match rehearsal.build.manifest()?.component("loop-guard") {
+        Some(_) => (answer.contains("force-push"), "did not deny a force push"),
+        None => (!answer.contains("could not check"), "cannot run the build"),
     };
     ensure!(
         is_right,
-        rehearsal.in_real_terms(&format!("the hook did not deny a force push: {answer}"))
+        rehearsal.in_real_terms(&format!("the hook {fault}: {answer}"))
     );
     Ok(Vec::new())
 }

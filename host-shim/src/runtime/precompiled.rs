@@ -36,7 +36,7 @@ pub fn load(
     let component = Component::new(engine, wasm()?)
         .map_err(anyhow::Error::from)
         .context("it is not a valid component")?;
-    // A cache that cannot be written costs time, and must not cost a verdict.
+    // Checking it now seals it. A cache that cannot be written costs time, and must not cost a verdict.
     let _ = write(&component, &path).map(|()| is_sound());
     Ok(component)
 }

@@ -23,7 +23,7 @@ pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
         let (hooks, guest) = start(&linked, "")?;
         hooks
             .judge
-            .context("it does not export `loop:pack/judge`")?
+            .context("it does not export `judge`")?
             .call_name(guest)
     };
     name().map_err(|error| {

@@ -29,7 +29,7 @@ pub fn pack(draft: &Draft, folder: &Path) -> Result<PathBuf> {
     })?;
     let entries = listed
         .iter()
-        .map(|(file, it)| (&**file, mode_of(file), &**it));
+        .map(|(file, content)| (&**file, mode_of(file), &**content));
     let content = gzipped(&top, entries)?;
     let tarball = folder.join(format!("{top}.tar.gz"));
     let checksum = checksum_line(&content, &files::name(&tarball));

@@ -57,7 +57,9 @@ impl Build {
                 _manifest: Some(manifest),
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(error) => Err(error).context(format!("cannot lock build {self}")),
+            Err(TryLockError::Error(error)) => {
+                Err(error).context(format!("cannot lock build {self}"))
+            }
         }
     }
 }

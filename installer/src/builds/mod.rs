@@ -130,11 +130,16 @@ impl<'a> Builds<'a> {
     pub fn find(&self, prefix: &str) -> Result<Build> {
         let all = self.all()?;
         let matching = Vec::from_iter(all.iter().filter(|build| build.id.starts_with(prefix)));
-        let (some, every) = (ids(matching.clone()), ids(&all));
         match matching[..] {
             [build] if !prefix.is_empty() => Ok(build.clone()),
-            [_, _, ..] => bail!("`{prefix}` could be any of {some}: give more of the id"),
-            _ => bail!("no build starts with `{prefix}`; the builds are: {every}"),
+            [_, _, ..] => bail!(
+                "`{prefix}` could be any of {}: give more of the id",
+                ids(matching)
+            ),
+            _ => bail!(
+                "no build starts with `{prefix}`; the builds are: {}",
+                ids(&all)
+            ),
         }
     }
 

@@ -74,7 +74,9 @@ impl Package {
             ("binary.js", DATA, FINDER),
             ("README.md", DATA, README),
         ];
-        listed.extend(self.files.iter().map(|&(file, it)| (file, DATA, it)));
+        for (file, content) in self.files {
+            listed.push((file, DATA, content));
+        }
         write(manifest, listed)
     }
 }

@@ -90,7 +90,7 @@ fn a_deleted_store_is_put_back_and_its_wait_ends_with_the_result() {
 }
 
 #[test]
-fn a_hook_that_needs_no_store_puts_no_empty_one_in_the_place_of_a_deleted_one() {
+fn a_hook_that_needs_no_store_creates_none() {
     let home = TestHome::empty();
     home.install_for(&["claude"]);
     let event = home.user.join("event.json");
