@@ -82,7 +82,14 @@ pub fn growth() {
 }
 
 pub fn through_bridge() {
+    verdicts_from_node("never", "Guard verdict through the pi bridge");
+    verdicts_from_node("always", "The same with restore points, in an empty folder");
+}
+
+/// Most of the commands may change files, so where points are made the median call has one.
+fn verdicts_from_node(points: &str, figure: &str) {
     let home = TestHome::installed();
+    home.configure(&format!("[loop-undo]\nwhen = '{points}'"));
     let list = home.user.join("commands.json");
     home.write(&list, json!(commands()).to_string());
     let mut node = home.command("node");
@@ -98,8 +105,8 @@ pub fn through_bridge() {
         )
     });
     row(
-        "Guard verdict through the pi bridge",
-        &format!("{verdict:.0?}"),
+        figure,
+        &format!("{verdict:.1?}"),
         &format!("a bare pipe round trip: {pipe:.0?}"),
     );
 }
