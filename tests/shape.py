@@ -1,6 +1,7 @@
-"""Keeps the tree in shape: no circle among modules, and no harness named outside `harnesses/`."""
+"""Keeps the tree in shape: no circle among modules, no harness named outside `harnesses/`, and a quick `./x check`."""
 
 import re
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -114,6 +115,9 @@ def problems() -> Iterator[str]:
                 is_help = crate == "cli" and line.lstrip().startswith("///")
                 if HARNESS.search(line) and not is_help:
                     yield f"{file.relative_to(ROOT)}:{number}: names a harness: {line.strip()}"
+    tree = ["cargo", "tree", "--locked", "--prefix=none", "--package=policy-tests"]
+    if "\ninstaller " in subprocess.check_output(tree, cwd=ROOT, text=True):
+        yield "tests/policy depends on installer, which `./x check` would then build after every change"
 
 
 if __name__ == "__main__":
