@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 /// Reads exactly `hook HARNESS --home /FOLDER`. That runs before every tool call, and building the
-/// parser would add a fifteenth to its time.
+/// parser would add about a fiftieth to its time.
 pub fn as_wired() -> Option<(PathBuf, Args)> {
     let [_, verb, name, option, home] = Vec::from_iter(std::env::args_os()).try_into().ok()?;
     let args = Args {
