@@ -24,7 +24,7 @@ struct Cli {
     command: Command,
 }
 
-// Deferred, so that no command builds every other command's arguments.
+// Deferred, so that a hook does not build every other command's arguments.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -101,11 +101,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let wired = commands::hook::as_wired().map(|(home, args)| Cli {
-        home: Some(home),
-        command: Command::Hook(args),
-    });
-    dispatch(wired.unwrap_or_else(Cli::parse)).unwrap_or_else(|error| {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
         eprintln!(
             "error: {}",
             installer::progress::printable(&format!("{error:#}"))

@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -7,14 +6,12 @@ use harnesses::Harness;
 use harnesses::hooks::entry;
 use host_shim::Home;
 
-const TIMEOUT_S: u32 = 30;
-
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(value_parser = harnesses::parser(|harness| harness.hooks().is_some()))]
     pub harness: &'static dyn Harness,
     /// Deny a tool call when the build is silent for this long
-    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT_S)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     timeout: u32,
     #[arg(long, hide = true)]
     behind_entry: bool,
@@ -22,21 +19,6 @@ pub struct Args {
     parked: bool,
     #[arg(long, hide = true)]
     detached: Option<String>,
-}
-
-/// Reads exactly `hook HARNESS --home /FOLDER`. That runs before every tool call, and building the
-/// parser would add about a fiftieth to its time.
-pub fn as_wired() -> Option<(PathBuf, Args)> {
-    let [_, verb, name, option, home] = Vec::from_iter(std::env::args_os()).try_into().ok()?;
-    let args = Args {
-        harness: harnesses::named(name.to_str()?).filter(|it| it.hooks().is_some())?,
-        timeout: TIMEOUT_S,
-        behind_entry: false,
-        parked: false,
-        detached: None,
-    };
-    let home = PathBuf::from(home);
-    (verb == "hook" && option == "--home" && home.is_absolute()).then_some((home, args))
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
