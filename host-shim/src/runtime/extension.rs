@@ -54,7 +54,12 @@ pub struct Extension {
 }
 
 impl Extension {
-    pub fn new(entry: ComponentEntry, loader: Rc<Loader>) -> Self {
+    pub fn new(mut entry: ComponentEntry, loader: Rc<Loader>) -> Self {
+        // Whatever a manifest says, a rule is granted nothing and cannot be done without.
+        if entry.kind == ComponentKind::Rule {
+            entry.grants.clear();
+            entry.required = true;
+        }
         Self {
             entry,
             loader,
@@ -96,8 +101,7 @@ impl Extension {
     /// any other goes on with its defaults.
     pub fn prepare(&mut self, config: &Config) -> wasmtime::Result<()> {
         if self.live.is_none() {
-            let is_optional = !self.entry.required && self.entry.kind == ComponentKind::Extension;
-            self.live = Some(self.instantiate(config, is_optional)?);
+            self.live = Some(self.instantiate(config, !self.entry.required)?);
         }
         Ok(())
     }

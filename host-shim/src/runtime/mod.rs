@@ -68,15 +68,15 @@ impl Loader {
             Ok(wasm)
         };
         let component = precompiled::load(self.linker.engine(), &self.cache, digest, wasm)?;
-        // Whatever a manifest says, a rule is granted nothing.
-        let is_rule = entry.kind == ComponentKind::Rule;
-        grants::check(&component, if is_rule { &[] } else { &entry.grants })?;
+        grants::check(&component, &entry.grants)?;
         ensure!(
-            entry.required || is_rule || !grants::exports(&component, "gate"),
+            entry.required || !grants::exports(&component, "gate"),
             "it is a gate, so the manifest must mark it required"
         );
-        let has_judge = grants::exports(&component, "judge");
-        ensure!(has_judge || !is_rule, "it does not export `judge`");
+        ensure!(
+            entry.kind != ComponentKind::Rule || grants::exports(&component, "judge"),
+            "it does not export `judge`"
+        );
         Ok(self.linker.instantiate_pre(&component)?)
     }
 }

@@ -26,8 +26,8 @@ impl Session {
         for index in self.pack.granted(BEFORE_RUN) {
             // Most calls must not pay for loading the other components.
             let extension = &self.pack.extensions[index];
-            let settings = self.pack.config.settings(&extension.entry);
-            if call.from_pack || !settings.is_ok_and(|table| table != "{}") {
+            let settings = || self.pack.config.settings(&extension.entry);
+            if call.from_pack || !settings().is_ok_and(|table| table != "{}") {
                 continue;
             }
             extension.load();
