@@ -1,5 +1,7 @@
-"""Keeps the tree in shape: no circle among modules, no harness named outside `harnesses/`, and a quick `./x check`."""
+"""Keeps the tree in shape: no circle among modules, no harness named outside `harnesses/`, a quick `./x check`,
+and lockfiles that install on every platform."""
 
+import json
 import re
 import subprocess
 import sys
@@ -99,7 +101,17 @@ class Crate:
                 yield f"in {'::'.join(('crate', *parent))}: {' -> '.join(reversed(error.args[1]))}"
 
 
+def incomplete_pins() -> Iterator[str]:
+    """npm writes such an entry for a package that it could not fetch, and crashes on it wherever it can."""
+    listing = ["git", "ls-files", "*package-lock.json"]
+    for file in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+        for name, entry in json.loads((ROOT / file).read_text())["packages"].items():
+            if name and not {"version", "integrity"} <= entry.keys():
+                yield f"{file}: {name} lacks a version or a digest: delete the file and run `npm install`"
+
+
 def problems() -> Iterator[str]:
+    yield from incomplete_pins()
     for pattern in (
         "*/lib.rs",
         "*/src/lib.rs",
