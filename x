@@ -5,7 +5,9 @@ set -eu
 root=$(cd "$(dirname "$0")" && pwd)
 release=${CARGO_TARGET_DIR:-$root/target}/release
 portable=$root/target/portable
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/loop-pack
 wasm=wasm32-unknown-unknown
+mac=aarch64-apple-darwin
 # The release that the compatibility tests upgrade from and roll back to.
 released=68d134e
 
@@ -37,7 +39,7 @@ has_tools() { has_rust && has_node; }
 
 find_tools() {
     has_tools && return
-    tools=${XDG_CACHE_HOME:-$HOME/.cache}/loop-pack/tools-rust-1.96.0-node-24
+    tools=$cache/tools-rust-1.96.0-node-24
     PATH=$tools/bin:$PATH
     has_tools && return
     if command -v micromamba >/dev/null; then
@@ -82,7 +84,7 @@ fetch_python_tools() {
 lint() {
     (cd "$root" && cargo fmt --all --check)
     (cd "$root/extensions" && cargo fmt --all --check)
-    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/fixtures/*/record)
+    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/tools/macos-cc tests/fixtures/*/record)
     python3 "$root/tests/shape.py"
     mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples" "$root/installer/assets"
     (cd "$root/harnesses/bridges" && npm run check)
@@ -90,6 +92,23 @@ lint() {
     guests clippy --all-targets -- --deny warnings
     guests clippy --target $wasm -- --deny warnings
     host clippy --all-targets -- --deny warnings
+    [ "$(uname)" = Darwin ] || lint_for_macos
+}
+
+# Most users are on macOS, so its code is type-checked everywhere. zig compiles the C parts.
+lint_for_macos() {
+    cross=$cache/tools-macos-rust-1.96.0-zig-0.15
+    if [ ! -x "$cross/bin/zig" ]; then
+        command -v micromamba >/dev/null || fail "install micromamba, which fetches the tools that check the code for macOS"
+        echo "x: fetching Rust for macOS and zig from conda-forge into $cross" >&2
+        micromamba create --yes --quiet --prefix "$cross" --override-channels --channel conda-forge \
+            rust=1.96.0 rust-std-$wasm=1.96.0 rust-std-$mac=1.96.0 zig=0.15 >&2
+    fi
+    (
+        export PATH="$cross/bin:$PATH" CARGO_TARGET_DIR="$root/target/macos" ZIG_GLOBAL_CACHE_DIR="$root/target/macos/zig"
+        export CC_aarch64_apple_darwin="$root/tests/tools/macos-cc" AR_aarch64_apple_darwin="zig ar" CRATE_CC_NO_DEFAULTS=1
+        host clippy --target $mac --all-targets -- --deny warnings
+    )
 }
 
 # Compiled bit by bit and in a folder of its own, so that a small change costs little.

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use host_shim::ownership::Duty;
 use host_shim::{Doorbell, Session};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::hooks::process::Process;
@@ -28,11 +28,52 @@ pub struct View {
     /// A prompt that is due in a new context, and how many there have been.
     pub next_step: Option<String>,
     pub steps: u32,
+    #[serde(flatten)]
+    pub start: Start,
+    /// Whatever is still under way is to be stopped.
+    #[serde(default)]
+    pub is_cut_off: bool,
+}
+
+/// What a loop was given, and what its start has shown.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    pub name: Option<String>,
+    pub check: Option<String>,
+    pub trial: Trial,
+    pub open_boxes: Option<usize>,
+    /// When its time is spent. A limit of zero is none.
+    pub ends_ms: Option<u64>,
+    pub token_limit: u64,
+    pub request_limit: u64,
+    /// Why a request is to be made again.
+    pub failure: Option<String>,
+    /// Why it cannot work.
+    pub refusal: Option<String>,
+}
+
+/// How the check's first run went.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum Trial {
+    #[default]
+    Unknown,
+    Running,
+    Passed,
+    Failed {
+        how: String,
+    },
 }
 
 impl View {
     pub fn is_running(&self) -> bool {
         self.outcome == "running"
+    }
+
+    /// Whether it can never run again.
+    pub fn is_over(&self) -> bool {
+        ["done", "ended"].contains(&self.outcome.as_str())
     }
 }
 
@@ -49,7 +90,7 @@ pub fn view(session: &mut Session) -> Result<Option<View>> {
 }
 
 /// A build with no loops has no use for it, so a failure is dropped.
-pub(crate) fn report_usage(session: &mut Session, percent: f64, resets_s: u64) {
+pub fn report_usage(session: &mut Session, percent: f64, resets_s: u64) {
     let _ = ask(
         session,
         &json!({"control": "usage", "percent": percent, "resets_ms": resets_s.saturating_mul(1000)}),

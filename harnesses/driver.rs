@@ -1,15 +1,73 @@
 //! How a harness is run through its programmatic interface, as JSON Lines on stdin and stdout.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use host_shim::Home;
 use serde_json::Value;
+use sys::fence::Fence;
+
+/// What one process of a harness is started with.
+pub struct Setup<'a> {
+    pub home: &'a Home,
+    /// The session to resume. Without one, it begins a new one.
+    pub session: Option<&'a str>,
+    /// The person's.
+    pub arguments: &'a [String],
+    pub rights: Rights<'a>,
+    /// A private folder that lasts as long as the runner. The agent cannot write there.
+    pub scratch: &'a Path,
+    /// Variables that the harness gets, and that each of the pack's processes inside it must have.
+    pub environment: &'a [(&'static str, String)],
+}
+
+/// What the agent may do. A harness's rules that deny hold at each level.
+#[derive(Clone, Copy)]
+pub enum Rights<'a> {
+    /// What the harness's settings allow.
+    Own,
+    /// Whatever the harness would ask about.
+    Full,
+    /// The same, behind a fence whose shells are in the scratch folder.
+    Fenced(&'a Fence),
+}
+
+impl Rights<'_> {
+    pub fn are_own(self) -> bool {
+        matches!(self, Self::Own)
+    }
+}
+
+/// What a harness needs of a write fence.
+#[derive(Default)]
+pub struct FenceNeeds {
+    /// It enforces the fence with a sandbox of its own.
+    pub has_sandbox: bool,
+    /// The folders in which its shell keeps its own files.
+    pub folders: Vec<PathBuf>,
+}
+
+/// What a harness has said of itself.
+#[derive(Clone, Default)]
+pub struct Profile {
+    pub model: Option<String>,
+    /// What its own settings keep the agent from doing, though it can change files.
+    pub limits: Option<String>,
+    /// Anything else that the person should know at the start.
+    pub remarks: Vec<String>,
+}
 
 /// Speaks for one process of a harness, and decides nothing.
 pub trait Driver {
-    /// `args` are the user's. Without a `session` to resume, it begins a new one.
-    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command>;
+    fn command(&mut self, setup: &Setup) -> Result<Command>;
+
+    fn profile(&self) -> Profile;
+
+    /// The arguments that put a command in the harness's sandbox, once it is ready.
+    fn sandbox(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// The first line. The answers lead to [`Signal::Ready`].
     fn greeting(&self) -> Value;
@@ -39,6 +97,10 @@ pub enum Signal {
     Began,
     /// The model has produced some.
     Output,
+    /// A request has failed with this HTTP status, and the harness will make it again by itself.
+    Retries(Option<u64>),
+    /// It has reached a cap that the person gave it.
+    Spent(String),
     Said(String),
     /// A tool call, in a few words.
     Calls(String),
@@ -57,6 +119,13 @@ pub enum Signal {
 impl Signal {
     pub fn calls(tool: &Value, arguments: &Value) -> Self {
         Self::Calls(format!("{} {arguments}", text(tool)))
+    }
+
+    /// The harness's own settings let the agent change no file. `why` says how.
+    pub fn read_only(why: &str) -> Self {
+        Self::Fatal(format!(
+            "the agent could change no file, since {why}. Add `--access project`"
+        ))
     }
 
     /// For a JSON-RPC response that is an error.

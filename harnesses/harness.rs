@@ -9,7 +9,7 @@ use installer::Integration;
 use installer::builds::{Build, Package};
 use report::format::Source;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, FenceNeeds};
 use crate::hooks::Hooked;
 
 /// One harness. It reaches the pack through `adapter` or through `hooks`.
@@ -67,6 +67,15 @@ pub trait Harness: Integration {
             "loop-pack cannot start {}: start it yourself, with a prompt that begins `loop:`",
             self.title()
         )
+    }
+
+    fn fence_needs(&self, _home: &Home) -> FenceNeeds {
+        FenceNeeds::default()
+    }
+
+    /// The variable that is set in those of its lanes that outlive a restart of it.
+    fn lasting_lane_variable(&self) -> Option<&'static str> {
+        None
     }
 
     /// `loop-pack run`.

@@ -9,6 +9,7 @@ use host_shim::Home;
 
 use installer::builds::Builds;
 use installer::files;
+use sys::paths::{expand_tilde, own_program};
 
 use crate::{ALL, Harness, named};
 
@@ -68,17 +69,9 @@ fn from_variable(harness: &dyn Harness) -> Option<PathBuf> {
     Some(expand_tilde(value))
 }
 
-/// Harnesses read `~/` as the user's folder, and shells leave it alone in `--home=~/...`.
-fn expand_tilde(path: PathBuf) -> PathBuf {
-    match (path.strip_prefix("~"), env::home_dir()) {
-        (Ok(rest), Some(user)) => user.join(rest),
-        _ => path,
-    }
-}
-
 /// The home around this program, unless its harness's variable names another.
 fn enclosing() -> Option<PathBuf> {
-    let program = env::current_exe().ok()?;
+    let program = own_program().ok()?;
     let holds_program = |folder: &&Path| {
         let home = Home::new(folder);
         program.starts_with(home.bin()) || program.starts_with(home.builds())

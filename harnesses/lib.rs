@@ -5,7 +5,7 @@ mod bridges;
 mod claude;
 mod codex;
 pub mod control;
-mod driver;
+pub mod driver;
 mod equivalents;
 mod flags;
 mod harness;
@@ -14,7 +14,6 @@ pub mod hooks;
 mod none;
 mod opencode;
 mod pi;
-pub mod runner;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};

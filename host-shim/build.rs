@@ -10,7 +10,7 @@ use wasmtime_wit_bindgen::{FunctionFilter, FunctionFlags, Opts};
 const WORLD: &str = "
     package shim:host;
     world shim {
-        include loop:pack/extension@1.1.0;
+        include loop:pack/extension@1.2.0;
         export loop:pack/judge@1.0.0;
     }
 ";
@@ -30,6 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut resolve = wit_parser::Resolve::new();
     resolve.push_dir("../wit")?;
     resolve.push_dir("../wit/1.1.0")?;
+    resolve.push_dir("../wit/1.2.0")?;
     let package = resolve.push_str("shim.wit", WORLD)?;
     let world = resolve.select_world(&[package], None)?;
 

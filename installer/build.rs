@@ -12,9 +12,10 @@ use components::{COMPONENTS, Shipped};
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// A folder of a rule's project, and the folder of this repository that it is a copy of.
-const SDK: [(&str, &str); 6] = [
+const SDK: [(&str, &str); 7] = [
     ("sdk/wit", "wit"),
     ("sdk/wit/1.1.0", "wit/1.1.0"),
+    ("sdk/wit/1.2.0", "wit/1.2.0"),
     ("sdk/rust/kit", "extensions/kit"),
     ("sdk/rust/kit/src", "extensions/kit/src"),
     ("sdk/rust/rule-sdk", "extensions/rule-sdk"),

@@ -11,7 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-NEUTRAL = ["host-shim", "installer", "report", "undo", "cli"]
+NEUTRAL = ["host-shim", "installer", "report", "undo", "cli", "crates"]
 HARNESS = re.compile(
     r"(?<![a-z])(pi|codex|claude|opencode)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude|Opencode)",
     re.IGNORECASE,
@@ -116,6 +116,7 @@ def problems() -> Iterator[str]:
         "*/lib.rs",
         "*/src/lib.rs",
         "*/src/main.rs",
+        "crates/*/src/lib.rs",
         "extensions/*/src/lib.rs",
     ):
         for top in sorted(ROOT.glob(pattern)):

@@ -33,6 +33,9 @@ jobs:
         run: |
           rustup toolchain install 1.96.0 --profile minimal --component clippy,rustfmt --target wasm32-unknown-unknown
           rustup default 1.96.0
+      # It fetches the tools that check the code for macOS.
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
       # A release is built from nothing but its sources.
       - if: github.ref_type != 'tag'
         uses: Swatinem/rust-cache@v2

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use installer::progress::printable;
+use installer::progress::{printable, warn};
 
 pub fn store(home: &Home) -> Result<Store> {
     ensure!(
@@ -19,6 +19,19 @@ pub fn store(home: &Home) -> Result<Store> {
         "loop-pack is not installed in {home}; pass --home DIR, or run `loop-pack install`"
     );
     Store::open(home)
+}
+
+/// A home whose store cannot be read is a warning, unless it is the only one.
+pub fn stores(homes: &[Home]) -> Result<Vec<(&Home, Store)>> {
+    let mut stores = Vec::new();
+    for home in homes {
+        match store(home) {
+            Ok(store) => stores.push((home, store)),
+            Err(error) if homes.len() > 1 => warn(format!("{error:#}")),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(stores)
 }
 
 pub fn conversations(store: &Store) -> Result<Vec<Conversation>> {

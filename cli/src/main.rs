@@ -3,8 +3,11 @@
 mod activity;
 mod added;
 mod commands;
+mod detached;
+mod find;
 mod lanes;
-mod loops;
+mod quantities;
+mod start_screen;
 mod summary;
 
 use std::path::PathBuf;
@@ -89,6 +92,12 @@ enum Command {
     /// Run a loop that has been detached
     #[command(hide = true)]
     Drive,
+    /// End a loop's harness if its runner dies
+    #[command(hide = true)]
+    Keep,
+    /// Run a command behind a write fence
+    #[command(hide = true)]
+    Fence(commands::fence::Args),
     /// Make a restore point, for loop-undo
     #[command(hide = true)]
     TakePoint,
@@ -114,6 +123,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     let harness = match &cli.command {
         Command::Install(args) => args.harness(),
         Command::Hook(args) => Some(args.harness),
+        Command::Loop(args) => args.harness,
+        // It needs no home.
+        Command::Fence(args) => return commands::fence::run(args),
         _ => None,
     };
     let is_named = cli.home.is_some();
@@ -124,8 +136,10 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             .unwrap_or(vec![home.clone()])
     };
     match cli.command {
-        Command::Loop(args) => commands::start_loop::run(home, args),
-        Command::Drive => commands::start_loop::drive(home),
+        Command::Loop(args) => commands::start_loop::run(home, &homes(), args),
+        Command::Drive => detached::drive(home),
+        Command::Keep => loops::keeper::run(home).map(|()| ExitCode::SUCCESS),
+        Command::Fence(args) => commands::fence::run(&args),
         Command::Steer(command) => commands::steer::run(&homes(), command),
         Command::Undo(args) => commands::undo::run(&homes(), args),
         Command::TakePoint => commands::take_point::run(home),
@@ -145,8 +159,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Check(args) => commands::check::run(home, args),
         Command::Rule(args) => commands::rule::run(home, args),
         Command::Extension(args) => commands::extension::run(home, args),
-        Command::Status(args) => commands::status::run(home, args),
-        Command::Log(args) => commands::log::run(home, args),
+        Command::Status(args) => commands::status::run(home, &homes(), args),
+        Command::Log(args) => commands::log::run(&homes(), args),
         Command::Stop(args) => commands::stop::run(home, args),
         Command::Report(args) => commands::report::run(home, args),
         Command::Serve(args) => commands::serve::run(home, args),

@@ -1,9 +1,9 @@
 //! A loop's outcome and what it did, for the morning.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use harnesses::runner;
 use host_shim::now_ms;
 use host_shim::store::JournalEntry;
 use installer::git::Repository;
@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use crate::activity::{iso, print_line, print_pretty_json};
-use crate::loops::Loop;
+use crate::find::Loop;
 
 const LISTED: usize = 20;
 
@@ -19,6 +19,7 @@ const LISTED: usize = 20;
 #[derive(Serialize)]
 pub struct Summary {
     id: String,
+    name: Option<String>,
     outcome: String,
     why: String,
     goal: String,
@@ -36,6 +37,8 @@ pub struct Summary {
     restarts: usize,
     blocks: Vec<String>,
     refusals: Vec<String>,
+    /// The changes to what git would run that were taken back.
+    put_back: Vec<String>,
     incidents: Vec<String>,
     /// Oldest first, each as its id and subject.
     commits: Vec<String>,
@@ -58,7 +61,9 @@ impl Summary {
         let end_ms = concluded
             .or(entries.last().filter(|_| !view.is_running()))
             .map_or_else(now_ms, |entry| entry.at_ms);
-        entries.retain(|entry| entry.at_ms <= end_ms + 1000);
+        // A runner writes these after the end, as it clears up.
+        let is_runners = |entry: &JournalEntry| ["refused", "put-back"].contains(&&*entry.kind);
+        entries.retain(|entry| entry.at_ms <= end_ms + 1000 || is_runners(entry));
         let lines = |wanted: &dyn Fn(&JournalEntry) -> bool| {
             Vec::from_iter(
                 entries
@@ -73,11 +78,12 @@ impl Summary {
             work_since(Path::new(&view.folder), view.commit.as_deref(), end_ms).unwrap_or_default();
         Ok(Self {
             id: session.conversation().id.clone(),
+            name: view.start.name.clone(),
             outcome: view.outcome.clone(),
             why: view.why.clone(),
             goal: view.goal.clone(),
             folder: view.folder.clone(),
-            session: runner::latest_session(session)?,
+            session: loops::latest_session(session)?,
             last_words: view.last_words.clone(),
             plan: view.plan.clone(),
             started: iso(view.started_ms),
@@ -88,7 +94,8 @@ impl Summary {
             holds: of_kind("hold").len(),
             restarts: of_kind("restart").len(),
             blocks: of_kind("block"),
-            refusals: of_kind("refused"),
+            refusals: without_repeats(of_kind("refused")),
+            put_back: of_kind("put-back"),
             incidents: lines(&|entry| entry.is_incident),
             commits,
             changed_files,
@@ -114,7 +121,8 @@ impl Summary {
         let spent = format!("{elapsed:#}, {requests} requests, {tokens} tokens");
         let waits = format!("{wakes} wakes, {holds} holds, {restarts} restarts");
         let last_words = self.last_words.as_deref().unwrap_or_default();
-        let next = format!("loop-pack resume {id:.13}, or loop-pack say {id:.13} TEXT");
+        let handle = self.name.clone().unwrap_or(format!("{id:.13}"));
+        let next = format!("loop-pack resume {handle}, or loop-pack say {handle} TEXT");
         print_row("Outcome", [format!("{}: {why}", self.outcome)])?;
         print_row("Goal", [format!("{:.300}", self.goal)])?;
         print_row("Plan", &self.plan)?;
@@ -122,6 +130,7 @@ impl Summary {
         print_row("Waits", [waits])?;
         print_row("Blocked", &self.blocks)?;
         print_row("Refused", &self.refusals)?;
+        print_row("Put back", &self.put_back)?;
         print_row("Incidents", &self.incidents)?;
         print_row("Commits", &self.commits)?;
         print_row("Changed", &self.changed_files)?;
@@ -130,6 +139,12 @@ impl Summary {
         print_row("Session", (self.session != *id).then_some(&self.session))?;
         print_row("Next", can_resume.then_some(next))
     }
+}
+
+fn without_repeats(mut lines: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    lines
 }
 
 /// The last few lines, with the heading beside the first of them.

@@ -1,39 +1,184 @@
 //! `claude -p` with stream-json in both directions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 use serde_json::{Value, json};
 
+use super::access::{self, OwnRights};
 use super::project::HOOKS_OFF;
-use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
+use super::shell;
+use super::tools::UNAPPROVED;
+use crate::driver::{Driver, Profile, Setup, Signal, ensure_guarded, new_session_id, text};
+use crate::hooks::payload::result_text;
 
-const REFUSAL: &str = "Nobody is there to approve this. Find a way that needs no approval, such as Bash with \
-    run_in_background in place of a watcher, or end with PAUSED: and say what you need.";
+const WAY_FORWARD: &str = "Find a way that needs no approval, such as Bash with run_in_background \
+    in place of a watcher, or end with PAUSED: and say what you need.";
+/// Each does what a flag that skips hooks does.
+const SKIPPING_VARIABLES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 
 #[derive(Default)]
 pub struct Stream {
     session: String,
-    open_calls: HashSet<String>,
+    has_own_rights: bool,
+    home: Option<Home>,
+    profile: Profile,
+    /// The answers to `initialize` and `list_permission_rules`.
+    greeting: Value,
+    rules: Value,
+    /// Each call that has no result yet, in a few words. A lane's are among them.
+    open_calls: HashMap<String, OpenCall>,
+    /// The calls whose refusal has been passed on.
+    refused: HashSet<String>,
+}
+
+struct OpenCall {
+    words: String,
+    is_roots: bool,
 }
 
 impl Stream {
-    fn read_block(&mut self, block: &Value, is_models: bool) -> Option<Signal> {
-        match block["type"].as_str()? {
-            "text" if is_models => Some(Signal::Said(text(&block["text"]))),
-            "tool_use" => {
-                self.open_calls.insert(text(&block["id"]));
-                Some(Signal::calls(&block["name"], &block["input"]))
+    fn read_message(&mut self, line: &Value) -> Vec<Signal> {
+        let is_roots = line["parent_tool_use_id"].is_null();
+        // Claude Code puts an error in the model's mouth.
+        let is_models = line["type"] == "assistant" && line["error"].is_null();
+        let mut signals = Vec::new();
+        for block in line["message"]["content"].as_array().into_iter().flatten() {
+            match block["type"].as_str() {
+                Some("text") if is_models => signals.push(Signal::Said(text(&block["text"]))),
+                Some("tool_use") => {
+                    let words = format!("{} {}", text(&block["name"]), block["input"]);
+                    signals.push(Signal::Calls(words.clone()));
+                    let call = OpenCall { words, is_roots };
+                    self.open_calls.insert(text(&block["id"]), call);
+                }
+                Some("tool_result") => {
+                    // A turn's result lists what a hook blocked, which the pack has listed itself.
+                    if result_text(&block["content"]).starts_with("PreToolUse:") {
+                        self.refused.insert(text(&block["tool_use_id"]));
+                    }
+                    let closed = self.open_calls.remove(&text(&block["tool_use_id"]));
+                    signals.extend(closed.map(|_| Signal::Output));
+                }
+                _ => {}
             }
-            "tool_result" => self
-                .open_calls
-                .remove(&text(&block["tool_use_id"]))
-                .then_some(Signal::Output),
+        }
+        if is_roots { signals } else { Vec::new() }
+    }
+
+    /// Claude Code can report one refusal three ways.
+    fn refusal(&mut self, id: &Value, words: String) -> Option<Signal> {
+        let is_new = id.is_null() || self.refused.insert(text(id));
+        is_new.then_some(Signal::Refused(words))
+    }
+
+    fn answer_question(&mut self, line: &Value) -> Vec<Signal> {
+        let request = &line["request"];
+        let (tool, input) = (text(&request["tool_name"]), &request["input"]);
+        let is_approved =
+            request["subtype"] == "can_use_tool" && !self.has_own_rights && access::approves(&tool);
+        let (answer, refusal) = match is_approved {
+            true => (json!({"behavior": "allow", "updatedInput": input}), None),
+            false => (
+                json!({"behavior": "deny", "message": format!("{UNAPPROVED} {WAY_FORWARD}"), "action": "decline"}),
+                self.refusal(&request["tool_use_id"], format!("{tool} {input}")),
+            ),
+        };
+        let response =
+            json!({"subtype": "success", "request_id": line["request_id"], "response": answer});
+        let send = Signal::Send(json!({"type": "control_response", "response": response}));
+        [send].into_iter().chain(refusal).collect()
+    }
+
+    /// The greeting is three questions, one after the other.
+    fn answered(&mut self, response: &Value) -> Option<Signal> {
+        let answer = &response["response"];
+        match response["request_id"].as_str()? {
+            "initialize" => {
+                self.greeting = answer.clone();
+                Some(Signal::Send(control("list_permission_rules")))
+            }
+            "list_permission_rules" => {
+                self.rules = answer.clone();
+                Some(Signal::Send(control("get_settings")))
+            }
+            "get_settings" if answer["effective"][HOOKS_OFF] == true => {
+                Some(Signal::Fatal(format!(
+                    "{HOOKS_OFF} is set, so nothing would be guarded: remove it from your settings"
+                )))
+            }
+            // An older Claude Code does not list its rules.
+            "get_settings" if self.has_own_rights && !self.rules.is_null() => {
+                let rights = OwnRights::read(&self.greeting, &self.rules, answer);
+                self.profile.limits = rights.limits();
+                Some(match rights.edits {
+                    true => Signal::Ready,
+                    false => {
+                        Signal::read_only("Claude Code's settings have it ask before each edit")
+                    }
+                })
+            }
+            "get_settings" => Some(Signal::Ready),
             _ => None,
         }
     }
+
+    fn read_system(&mut self, line: &Value) -> Option<Signal> {
+        match line["subtype"].as_str()? {
+            "permission_denied" => {
+                let call = self.open_calls.get(&text(&line["tool_use_id"]));
+                let words = call.map_or(text(&line["tool_name"]), |call| call.words.clone());
+                self.refusal(&line["tool_use_id"], words)
+            }
+            _ if !line["parent_tool_use_id"].is_null() => None,
+            "init" => {
+                self.profile.model = Some(text(&line["model"]));
+                Some(Signal::Began)
+            }
+            "api_retry" => Some(Signal::Retries(line["error_status"].as_u64())),
+            _ => None,
+        }
+    }
+
+    fn read_result(&mut self, line: &Value) -> Vec<Signal> {
+        self.open_calls.retain(|_, call| !call.is_roots);
+        let mut signals = Vec::new();
+        for denial in line["permission_denials"].as_array().into_iter().flatten() {
+            let words = format!("{} {}", text(&denial["tool_name"]), denial["tool_input"]);
+            signals.extend(self.refusal(&denial["tool_use_id"], words));
+        }
+        if let Some("error_max_turns" | "error_max_budget_usd") = line["subtype"].as_str() {
+            let words = text(&line["errors"][0]);
+            signals.push(Signal::Spent(format!(
+                "Claude Code reached its own cap: {words}"
+            )));
+        }
+        signals.push(Signal::Idle(None));
+        signals
+    }
+}
+
+/// Each window that is reported, and the one that the event is about.
+fn usage(limit: &Value) -> Vec<Signal> {
+    let read = |window: &Value| {
+        let is_full = window["status"] == "rejected";
+        let share = if is_full {
+            1.0
+        } else {
+            window["utilization"].as_f64()?
+        };
+        Some(Signal::Usage {
+            percent: share * 100.0,
+            resets_s: window["resetsAt"].as_u64()?,
+        })
+    };
+    let windows = limit["unifiedWindows"].as_object().into_iter().flatten();
+    let all = windows.map(|(_, window)| window).chain([limit]);
+    all.filter(|_| limit["isUsingOverage"] != true)
+        .filter_map(read)
+        .collect()
 }
 
 fn skips_pack(flag: &str, value: &str) -> bool {
@@ -49,8 +194,18 @@ fn skips_pack(flag: &str, value: &str) -> bool {
 }
 
 impl Driver for Stream {
-    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
-        ensure_guarded(args, skips_pack)?;
+    fn command(&mut self, setup: &Setup) -> Result<Command> {
+        let (home, session) = (setup.home, setup.session);
+        ensure_guarded(setup.arguments, skips_pack)?;
+        for name in SKIPPING_VARIABLES {
+            let value = std::env::var(name).unwrap_or_default().to_lowercase();
+            ensure!(
+                !["1", "true", "yes", "on"].contains(&value.trim()),
+                "{name} turns loop-pack off, so nothing would be guarded: unset it"
+            );
+        }
+        self.has_own_rights = setup.rights.are_own();
+        self.home = Some(home.clone());
         self.session = session.map_or_else(new_session_id, String::from);
         let mut command = Command::new(which::which("claude").context("put claude on PATH")?);
         let naming = match session {
@@ -63,14 +218,27 @@ impl Driver for Stream {
             .args(["--output-format", "stream-json"])
             .arg("--include-partial-messages")
             .args(["--permission-prompt-tool", "stdio"])
-            .args([naming, &self.session])
-            .args(args);
+            .args([naming, &self.session]);
+        access::grant(&mut command, setup)?;
         // With the variable set, even to the usual home, it looks elsewhere for its login.
         match home.root().join(".claude.json").exists() {
             true => command.env("CLAUDE_CONFIG_DIR", home.root()),
             false => command.env_remove("CLAUDE_CONFIG_DIR"),
         };
         Ok(command)
+    }
+
+    fn profile(&self) -> Profile {
+        self.profile.clone()
+    }
+
+    fn sandbox(&self) -> Result<Vec<String>> {
+        match &self.home {
+            Some(home) if self.greeting["sandbox_enabled"] == true => {
+                shell::likeness_of_sandbox(home, &std::env::current_dir()?)
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     fn greeting(&self) -> Value {
@@ -83,49 +251,17 @@ impl Driver for Stream {
 
     fn read(&mut self, line: &Value) -> Vec<Signal> {
         match line["type"].as_str().unwrap_or_default() {
-            "control_response" if line["response"]["request_id"] == "initialize" => {
-                vec![Signal::Ready]
-            }
-            "control_request" => {
-                let (tool, input) = (&line["request"]["tool_name"], &line["request"]["input"]);
-                let denial = json!({"behavior": "deny", "message": REFUSAL, "action": "decline"});
-                let response = json!({"subtype": "success", "request_id": line["request_id"], "response": denial});
-                vec![
-                    Signal::Send(json!({"type": "control_response", "response": response})),
-                    Signal::Refused(format!("{} {input}", text(tool))),
-                ]
-            }
-            "rate_limit_event" => {
-                let limit = &line["rate_limit_info"];
-                let share = if limit["status"] == "rejected" {
-                    Some(1.0)
-                } else {
-                    limit["utilization"].as_f64()
-                };
-                let usage = share
-                    .zip(limit["resetsAt"].as_u64())
-                    .filter(|_| limit["isUsingOverage"] != true);
-                Vec::from_iter(usage.map(|(share, resets_s)| Signal::Usage {
-                    percent: share * 100.0,
-                    resets_s,
-                }))
-            }
+            "control_response" => Vec::from_iter(self.answered(&line["response"])),
+            "control_request" => self.answer_question(line),
+            "rate_limit_event" => usage(&line["rate_limit_info"]),
+            "system" => Vec::from_iter(self.read_system(line)),
+            "assistant" | "user" => self.read_message(line),
             // A subagent's.
             _ if !line["parent_tool_use_id"].is_null() => Vec::new(),
-            "system" if line["subtype"] == "init" => vec![Signal::Began],
             "stream_event" if line["event"]["type"] == "content_block_delta" => {
                 vec![Signal::Output]
             }
-            kind @ ("assistant" | "user") => {
-                let blocks = line["message"]["content"].as_array().into_iter().flatten();
-                blocks
-                    .filter_map(|block| self.read_block(block, kind == "assistant"))
-                    .collect()
-            }
-            "result" => {
-                self.open_calls.clear();
-                vec![Signal::Idle(None)]
-            }
+            "result" => self.read_result(line),
             _ => Vec::new(),
         }
     }
@@ -144,7 +280,7 @@ impl Driver for Stream {
 
     /// A request ends for the pack only with its batch of calls.
     fn is_in_a_call(&self) -> bool {
-        !self.open_calls.is_empty()
+        self.open_calls.values().any(|call| call.is_roots)
     }
 }
 

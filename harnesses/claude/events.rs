@@ -31,6 +31,10 @@ impl Hooked for Claude {
         waiter.glance(session, Lanes::Native, background::follow)
     }
 
+    fn tally_rest(&self, session: &mut Session) -> Result<()> {
+        requests::tally_rest(session)
+    }
+
     fn call_keys(&self) -> (Option<&'static str>, &'static str) {
         (None, "claudecode/toolUseId")
     }
@@ -65,8 +69,8 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         "PostToolBatch" => post_tool_batch(session, payload)?,
         "SessionStart" => session_start(session, payload)?,
         "UserPromptSubmit" => user_prompt_submit(session, payload)?,
-        "SubagentStart" => events::subagent_start(session, payload)?,
-        "SubagentStop" => events::subagent_stop(session, payload)?,
+        "SubagentStart" => subagent_start(session, payload)?,
+        "SubagentStop" => subagent_stop(session, payload)?,
         "Stop" => stop::respond(session, payload, Ending::Completed)?,
         "StopFailure" if payload.is_root() => stop::respond(session, payload, Ending::Failed)?,
         "SessionEnd" => return waiter::relieve(session).map(|()| Answer::nothing()),
@@ -112,6 +116,19 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
     )
 }
 
+fn subagent_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let answer = events::subagent_start(session, payload)?;
+    requests::note_transcript(session, payload)?;
+    events::hold_request(session, |_| Ok(()))?;
+    requests::start(session)?;
+    Ok(answer)
+}
+
+fn subagent_stop(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    requests::end(session, payload, StopReason::Finished, None)?;
+    events::subagent_stop(session, payload)
+}
+
 fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
     requests::note_if_unseen(session)?;
     shell::report_run(session, payload)?;
@@ -120,6 +137,7 @@ fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
 
 fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
     Process::note(session, host())?;
+    requests::note_transcript(session, payload)?;
     events::session_start(session, payload)?;
     if payload.text("source") != "resume" {
         return events::advise(session, payload);

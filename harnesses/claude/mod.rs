@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod access;
 mod background;
 mod driver;
 mod events;
@@ -19,7 +20,7 @@ use anyhow::Result;
 use host_shim::Identity;
 use report::format::Source;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, FenceNeeds};
 use crate::harness::{Harness, UsualHome};
 use crate::hooks::process::Process;
 use crate::hooks::{self, Hooked};
@@ -67,6 +68,10 @@ impl Harness for Claude {
 
     fn driver(&self) -> Result<Box<dyn Driver>> {
         Ok(Box::<driver::Stream>::default())
+    }
+
+    fn fence_needs(&self, home: &host_shim::Home) -> FenceNeeds {
+        access::fence_needs(home)
     }
 
     fn transcripts(&self) -> Option<Source> {

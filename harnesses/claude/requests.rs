@@ -3,6 +3,9 @@
 //! One ends at each `PostToolBatch` and `Stop`, and the next starts when that hook, or
 //! `UserPromptSubmit`, lets it. Only the transcript has their token counts.
 
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -15,6 +18,11 @@ use host_shim::observer::{Event, StopReason};
 const BETWEEN: &str = "between requests";
 /// The id and counts of the latest response that was counted.
 const COUNTED: &str = "counted response";
+/// The path of the agent's own transcript.
+const TRANSCRIPT: &str = "own transcript";
+/// Claude Code writes a row within about a tenth of this.
+const WRITING: Duration = Duration::from_secs(1);
+const RECENT_BYTES: u64 = 256 << 10;
 const INPUTS: [&str; 3] = [
     "input_tokens",
     "cache_read_input_tokens",
@@ -41,21 +49,64 @@ pub fn end(
     reason: StopReason,
     error: Option<String>,
 ) -> Result<()> {
-    let tokens = take_tokens(session, payload)?;
+    let path = own_transcript(payload);
+    if session.is_unattended()? || !payload.is_root() {
+        await_response(payload, &path);
+    }
+    let tokens = take_tokens(session, &path)?;
     events::request_ended(session, reason, tokens, error)?;
     session.set_note(BETWEEN, Some(""))
 }
 
-/// The root's input and output tokens since the last call. The transcript can lag behind the hook,
-/// and then a response is counted with the next one.
-fn take_tokens(session: &mut Session, payload: &Payload) -> Result<(u64, u64)> {
-    // A subagent's events name the root's transcript.
-    if !payload.is_root() {
-        return Ok((0, 0));
+/// So that [`tally_rest`] can find it.
+pub fn note_transcript(session: &mut Session, payload: &Payload) -> Result<()> {
+    session.set_note(TRANSCRIPT, Some(&own_transcript(payload)))
+}
+
+/// A request whose calls were cut off has no end, but its response is in the transcript.
+pub fn tally_rest(session: &mut Session) -> Result<()> {
+    let path = session.note(TRANSCRIPT)?.unwrap_or_default();
+    let (input, output) = take_tokens(session, &path)?;
+    session.tally_tokens(input + output)
+}
+
+/// A subagent's events name the root's transcript, and its own lies beside that.
+fn own_transcript(payload: &Payload) -> String {
+    let roots = payload.text("transcript_path");
+    match &payload.agent.agent_id {
+        Some(id) => format!(
+            "{}/subagents/agent-{id}.jsonl",
+            roots.trim_end_matches(".jsonl")
+        ),
+        None => roots.into(),
     }
+}
+
+/// The transcript is written in batches, and a budget must not be a request behind.
+fn await_response(payload: &Payload, path: &str) {
+    let last_call = payload.fields["tool_calls"]
+        .as_array()
+        .and_then(|calls| calls.last());
+    let Some(id) = last_call.map(|call| &call["tool_use_id"]) else {
+        return;
+    };
+    let has_call = |row: &Value| {
+        let mut blocks = row["message"]["content"].as_array().into_iter().flatten();
+        blocks.any(|block| block["id"] == *id || block["tool_use_id"] == *id)
+    };
+    let started = Instant::now();
+    while started.elapsed() < WRITING && !transcript::tail(path, RECENT_BYTES).iter().any(has_call)
+    {
+        sleep(Duration::from_millis(10));
+    }
+}
+
+/// The agent's input and output tokens since the last call. A response that the transcript does not
+/// have yet is counted with the next one.
+fn take_tokens(session: &mut Session, path: &str) -> Result<(u64, u64)> {
     let mut counted: (String, u64, u64) = notes::read(session, COUNTED)?.unwrap_or_default();
     let (mut input, mut output) = (0, 0);
-    let rows = transcript::take_new(session, payload.text("transcript_path"))?;
+    let rows = transcript::take_new(session, path)?;
     // A response has a row for each block, each with the usage so far.
     for response in rows.iter().filter_map(response) {
         if response.0 != counted.0 {

@@ -10,11 +10,13 @@ use super::{host, project};
 use crate::hooks::payload::Payload;
 use crate::hooks::{SERVER, environment};
 use host_shim::manifest::sha256_hex;
-use host_shim::read_as_command;
 use host_shim::shell::Reach;
 use host_shim::shell_observer::{Event, Run};
 use host_shim::{Home, Session};
+use host_shim::{read_as_command, usual_shell};
 use installer::files;
+use sys::fence::{Enforcer, Fence, REAL_SHELL};
+use sys::paths::expand_tilde;
 
 /// The calls of the current batch that a person was asked about. The event gives no call's id.
 const ASKED: &str = "asked about";
@@ -122,7 +124,35 @@ fn digest(payload: &Payload) -> String {
 
 /// The pack cannot enter Claude Code's sandbox.
 fn may_be_sandboxed(home: &Home) -> bool {
-    settings(home).any(|settings| settings["sandbox"]["enabled"] == true)
+    let says = |settings: Value| settings["sandbox"]["enabled"].as_bool();
+    let given = given_settings().filter_map(says).last();
+    given.unwrap_or_else(|| settings(home).filter_map(says).any(|is_on| is_on))
+}
+
+/// Gives the loop's check no more rights to write than Bash has.
+pub fn prepare_check(session: &mut Session) -> Result<()> {
+    let home = session.pack().home.clone();
+    if session.fence().is_none() && may_be_sandboxed(&home) && session.is_unattended()? {
+        let fence = likeness_of_sandbox(&home, &project::first())?;
+        session.set_shell([fence, usual_shell()].concat());
+    }
+    Ok(())
+}
+
+/// The arguments that put a command behind a write fence, in place of Claude Code's sandbox.
+pub fn likeness_of_sandbox(home: &Home, folder: &Path) -> Result<Vec<String>> {
+    let mut added = Vec::new();
+    for settings in settings(home) {
+        let lists = [
+            &settings["sandbox"]["filesystem"]["allowWrite"],
+            &settings["permissions"]["additionalDirectories"],
+        ];
+        let paths = lists.into_iter().filter_map(Value::as_array).flatten();
+        let paths = paths.filter_map(|path| Some(folder.join(expand_tilde(path.as_str()?.into()))));
+        added.extend(paths.filter(|path| path.exists()));
+    }
+    let enforcer = Enforcer::Program(home.current().join("bin/loop-pack"));
+    Ok(Fence::around(folder, &added, enforcer)?.prefix())
 }
 
 /// Every source, in no order.
@@ -130,17 +160,21 @@ fn settings(home: &Home) -> impl Iterator<Item = Value> {
     let mut sources = vec![home.root().join("settings.json")];
     sources.extend(project::settings_files(&project::first()));
     sources.extend(MANAGED_SETTINGS.map(PathBuf::from));
-    // `--settings` takes JSON or a file's name.
-    let given = host()
-        .map(|claude| claude.values_of("--settings"))
-        .unwrap_or_default();
-    sources.extend(given.iter().map(PathBuf::from));
     let texts = sources
         .into_iter()
         .filter_map(|path| fs::read_to_string(path).ok());
-    texts
-        .chain(given)
-        .filter_map(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok())
+    texts.filter_map(parse).chain(given_settings())
+}
+
+/// `--settings` takes JSON or a file's name.
+fn given_settings() -> impl Iterator<Item = Value> {
+    let given = host().map(|claude| claude.values_of("--settings"));
+    let texts = given.into_iter().flatten();
+    texts.filter_map(|given| parse(fs::read_to_string(&given).unwrap_or(given)))
+}
+
+fn parse(settings: String) -> Option<Value> {
+    serde_json::from_str(settings.trim_start_matches('\u{feff}')).ok()
 }
 
 fn arguments() -> String {
@@ -149,9 +183,21 @@ fn arguments() -> String {
 }
 
 fn program() -> String {
+    // Behind a fence, Claude Code's own variable names a script that runs this one.
+    let variables = [REAL_SHELL, "CLAUDE_CODE_SHELL", "SHELL"];
+    first_usable(variables.iter().flat_map(env::var))
+}
+
+/// The same from outside Claude Code, which takes variables from its settings too.
+pub fn program_for(home: &Home) -> String {
+    let named =
+        settings(home).filter_map(|it| Some(it["env"]["CLAUDE_CODE_SHELL"].as_str()?.into()));
+    first_usable(named.chain([program()]))
+}
+
+fn first_usable(mut shells: impl Iterator<Item = String>) -> String {
     let is_usable = |shell: &String| matches!(&*files::name(Path::new(shell)), "bash" | "zsh");
-    let mut chosen = ["CLAUDE_CODE_SHELL", "SHELL"].iter().flat_map(env::var);
-    chosen.find(is_usable).unwrap_or("bash".into())
+    shells.find(is_usable).unwrap_or("bash".into())
 }
 
 /// What hooks have written to `CLAUDE_ENV_FILE`, and the file that the user named by it.

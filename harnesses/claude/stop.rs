@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::parking::Parked;
-use super::{background, is_one_shot, requests, wiring};
+use super::{background, is_one_shot, requests, shell, wiring};
 use crate::hooks::answer::Answer;
 use crate::hooks::payload::Payload;
 use crate::hooks::waiter::{self, Lanes, Waiter, persist};
@@ -25,6 +25,7 @@ const HALTED: &str = "loop-pack stopped the goal's turn, since the agent has sto
 const MADE_WAY: &str = "loop-pack let your message in. The goal stands.";
 
 pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
+    persist(session, shell::prepare_check)?;
     let mut parked = (ending == Ending::Completed && !wiring::is_outdated(&session.pack().home))
         .then(|| Parked::find(&session.pack().home, &payload.agent.session_id))
         .flatten();

@@ -8,7 +8,17 @@ use crate::hooks::events::{command_in, spawn};
 use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 
 /// A batch does not say which of its calls failed, but their results begin like this.
-const FAILURES: [&str; 3] = ["<tool_use_error>", "Exit code ", "PreToolUse:"];
+const FAILURES: [&str; 7] = [
+    "<tool_use_error>",
+    "Exit code ",
+    "PreToolUse:",
+    "Permission to use ",
+    "Permission for this ",
+    "Claude requested permissions ",
+    UNAPPROVED,
+];
+/// How the runner's answer to a question begins.
+pub const UNAPPROVED: &str = "Nobody is there to approve this.";
 const REMOTE: &str = "a remote agent runs without this machine's hooks";
 
 /// They change no file of the project's, and show none.

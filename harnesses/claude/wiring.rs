@@ -38,7 +38,11 @@ impl Integration for Claude {
     }
 
     fn smoke(&self, rehearsal: &Rehearsal, _: &Offer) -> Result<Vec<String>> {
-        wiring::smoke(rehearsal, IDENTITY)
+        let mut warnings = wiring::smoke(rehearsal, IDENTITY)?;
+        if which::which("claude").is_err() {
+            warnings.push("claude is not on PATH, so `loop-pack loop` cannot start it".into());
+        }
+        Ok(warnings)
     }
 
     fn wire(&self, home: &Home, flags: &Flags) -> Result<()> {

@@ -1,49 +1,93 @@
 //! One thread of a `codex app-server`.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use host_shim::Home;
 use serde_json::{Value, json};
-use toml_edit::DocumentMut;
 
 use super::TITLE;
 use super::app_server::{hello, request};
-use crate::driver::{Driver, Signal, ensure_guarded, text};
+use super::options::{FENCE_PROFILE, Options};
+use crate::driver::{Driver, Profile, Setup, Signal, text};
+use crate::hooks::wiring::definitions::is_ours;
+
+/// Without an answer to each of these, there is no turn.
+const VITAL: [&str; 4] = ["initialize", "thread/start", "thread/resume", "turn/start"];
 
 #[derive(Default)]
 pub struct Thread {
     id: Option<String>,
     turn: Value,
+    program: PathBuf,
+    home: PathBuf,
+    options: Options,
+    /// Codex's answer to the opening of the thread.
+    opened: Value,
 }
 
 impl Thread {
+    /// The greeting goes on with the hooks, the thread and the login, in that order.
     fn answered(&mut self, method: &str, line: &Value) -> Vec<Signal> {
-        match method {
-            "initialize" | "thread/start" | "thread/resume" | "turn/start"
-                if !line["error"].is_null() =>
-            {
-                vec![Signal::rejected(TITLE, method, line)]
+        let result = &line["result"];
+        let signal = match method {
+            _ if VITAL.contains(&method) && !line["error"].is_null() => {
+                Signal::rejected(TITLE, method, line)
             }
             "initialize" => {
-                let opening = match &self.id {
-                    Some(id) => request(
-                        "thread/resume",
-                        json!({"threadId": id, "excludeTurns": true}),
-                    ),
-                    None => request("thread/start", json!({})),
-                };
-                vec![
+                return vec![
                     Signal::Send(json!({"method": "initialized"})),
-                    Signal::Send(opening),
-                ]
+                    Signal::Send(request("hooks/list", json!({}))),
+                ];
             }
+            "hooks/list" if !runs_the_pack(&result["data"][0]["hooks"]) => Signal::Fatal(
+                "its settings for this folder turn loop-pack's hooks off, so nothing would be \
+                 guarded: see `/hooks` in Codex, and .codex/config.toml"
+                    .into(),
+            ),
+            "hooks/list" => Signal::Send(self.opening()),
             "thread/start" | "thread/resume" => {
-                self.id = Some(text(&line["result"]["thread"]["id"]));
-                vec![Signal::Ready]
+                self.id = Some(text(&result["thread"]["id"]));
+                self.opened = result.clone();
+                Signal::Send(request("account/read", json!({})))
             }
-            _ => Vec::new(),
+            "account/read" => self.readiness(result),
+            _ => return Vec::new(),
+        };
+        vec![signal]
+    }
+
+    fn opening(&self) -> Value {
+        let mut parameters = self.options.thread.clone();
+        let Some(id) = &self.id else {
+            return request("thread/start", parameters);
+        };
+        parameters["threadId"] = id.as_str().into();
+        parameters["excludeTurns"] = true.into();
+        request("thread/resume", parameters)
+    }
+
+    fn readiness(&self, account: &Value) -> Signal {
+        let opened = &self.opened;
+        let needs_login =
+            account["requiresOpenaiAuth"] == true && opened["modelProvider"] == "openai";
+        let wants_fence = self.options.thread["permissions"] == FENCE_PROFILE;
+        if needs_login && account["account"].is_null() {
+            Signal::Fatal("it is not logged in: run `codex login`".into())
+        } else if wants_fence && opened["activePermissionProfile"]["id"] != FENCE_PROFILE {
+            Signal::Fatal(
+                "it did not take the write fence: update Codex, or use `--access own`".into(),
+            )
+        } else if opened["sandbox"]["type"] == "readOnly" && !self.has_reviewer() {
+            Signal::read_only("Codex's sandbox is read-only in this folder")
+        } else {
+            Signal::Ready
         }
+    }
+
+    /// Whether Codex itself can approve what its sandbox does not allow.
+    fn has_reviewer(&self) -> bool {
+        self.opened["approvalsReviewer"] != "user" && self.opened["approvalPolicy"] != "never"
     }
 
     fn notified(&mut self, method: &str, params: &Value) -> Vec<Signal> {
@@ -82,7 +126,17 @@ impl Thread {
             "item/started" if item["type"] == "mcpToolCall" => {
                 Signal::calls(&item["tool"], &item["arguments"])
             }
+            "error" if params["willRetry"] == true => {
+                let mut kinds = params["error"]["codexErrorInfo"]
+                    .as_object()
+                    .into_iter()
+                    .flatten();
+                Signal::Retries(kinds.find_map(|(_, kind)| kind["httpStatusCode"].as_u64()))
+            }
             "item/commandExecution/outputDelta" => return Vec::new(),
+            _ if item["type"] == "userMessage" || item["type"] == "hookPrompt" => {
+                return Vec::new();
+            }
             _ if method.starts_with("item/") => Signal::Output,
             _ => return Vec::new(),
         };
@@ -90,47 +144,51 @@ impl Thread {
     }
 }
 
-/// Parts a flag from a value that is joined to it, as in `--model=X`, `-m=X` and `-mX`.
-fn parted(argument: &str) -> Vec<String> {
-    let parts = match argument.strip_prefix('-') {
-        Some(long) if long.starts_with('-') => argument.split_once('='),
-        Some(short) if short.len() > 1 => argument
-            .split_at_checked(2)
-            .map(|(flag, value)| (flag, value.strip_prefix('=').unwrap_or(value))),
-        _ => None,
-    };
-    parts.map_or(vec![argument.into()], |(flag, value)| {
-        vec![flag.into(), value.into()]
-    })
-}
-
-fn skips_pack(flag: &str, value: &str) -> bool {
-    let has_hooks = |setting: DocumentMut| setting.get("features")?.get("hooks")?.as_bool();
-    match flag {
-        "--disable" => value == "hooks",
-        "-c" | "--config" => value.parse().ok().and_then(has_hooks) == Some(false),
-        _ => false,
-    }
+fn runs_the_pack(hooks: &Value) -> bool {
+    let mut hooks = hooks.as_array().into_iter().flatten();
+    hooks.any(|hook| is_ours(&hook["command"]) && hook["enabled"] == true)
 }
 
 impl Driver for Thread {
-    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
-        let args = Vec::from_iter(args.iter().flat_map(|argument| parted(argument)));
-        ensure_guarded(&args, skips_pack)?;
-        self.id = session.map(String::from);
-        let mut command = Command::new(which::which("codex").context("put codex on PATH")?);
-        command.arg("app-server").env("CODEX_HOME", home.root());
-        let mut args = args.iter();
-        while let Some(argument) = args.next() {
-            // The app-server takes these only as settings.
-            let mut setting = |key| format!("{key}={}", json!(args.next()));
-            match argument.as_str() {
-                "-m" | "--model" => command.args(["-c", &setting("model")]),
-                "-s" | "--sandbox" => command.args(["-c", &setting("sandbox_mode")]),
-                _ => command.arg(argument),
-            };
-        }
+    fn command(&mut self, setup: &Setup) -> Result<Command> {
+        self.options = Options::read(setup)?;
+        self.id = setup.session.map(String::from);
+        self.program = which::which("codex").context("put codex on PATH")?;
+        self.home = setup.home.root().into();
+        let mut command = Command::new(&self.program);
+        command.arg("app-server").env("CODEX_HOME", &self.home);
+        command.args(&self.options.server_arguments);
         Ok(command)
+    }
+
+    fn profile(&self) -> Profile {
+        let sandbox = &self.opened["sandbox"];
+        let mut opened = sandbox["writableRoots"].as_array().into_iter().flatten();
+        let commits = opened.any(|folder| text(folder).ends_with(".git"));
+        let limits = match (commits, sandbox["networkAccess"] == true) {
+            _ if sandbox["type"] != "workspaceWrite" || self.has_reviewer() => None,
+            _ if self.options.thread["permissions"] == FENCE_PROFILE => None,
+            (true, true) => None,
+            (true, false) => Some("it cannot use the network"),
+            (false, true) => Some("it cannot commit"),
+            (false, false) => Some("it cannot commit, or use the network"),
+        };
+        Profile {
+            model: self.opened["model"].as_str().map(String::from),
+            limits: limits.map(String::from),
+            remarks: Vec::new(),
+        }
+    }
+
+    fn sandbox(&self) -> Result<Vec<String>> {
+        let policy = &self.opened["sandbox"];
+        if policy["type"] == "dangerFullAccess" || policy["type"] == "externalSandbox" {
+            return Ok(Vec::new());
+        }
+        let home = format!("CODEX_HOME={}", self.home.display());
+        let codex = ["env", &home, &self.program.to_string_lossy(), "sandbox"].map(String::from);
+        let settings = self.options.sandbox_arguments(policy)?;
+        Ok([&codex[..], &settings, &["--".into()]].concat())
     }
 
     fn greeting(&self) -> Value {

@@ -15,6 +15,7 @@ use crate::hooks::process::Process;
 use crate::hooks::waiter::Waiter;
 use crate::hooks::{Hooked, events, lanes, transcript, waiter};
 use host_shim::observer::{Event, StopReason};
+use host_shim::shell::Reach;
 use host_shim::types::Ending;
 use host_shim::{Home, Pack, Session};
 
@@ -71,7 +72,8 @@ impl Hooked for Codex {
         meta: &JsonObject,
         unconfined: bool,
     ) -> Result<()> {
-        let state = (!unconfined).then(|| meta.get(shell::SANDBOX_STATE));
+        let is_confined = !unconfined || session.fence().is_some();
+        let state = is_confined.then(|| meta.get(shell::SANDBOX_STATE));
         shell::prepare_watchers(session, agent.thread(), state)
     }
 }
@@ -81,7 +83,11 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     let answer = match payload.event.as_str() {
         "PreToolUse" => {
             let home = session.pack().home.clone();
-            session.set_watcher_reach(move || shell::watcher_reach(&home));
+            match session.fence() {
+                // It has the network, as the shell does.
+                Some(_) => session.set_watcher_reach(|| Reach::Same),
+                None => session.set_watcher_reach(move || shell::watcher_reach(&home)),
+            }
             // Codex ignores a changed command that comes with no decision.
             let rewritten = Answer::allow("loop-pack changed its wait");
             return events::pre_tool_use(

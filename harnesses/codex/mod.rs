@@ -6,6 +6,7 @@ mod driver;
 mod events;
 mod goal;
 mod jobs;
+mod options;
 mod rollout;
 mod shell;
 mod stop;
@@ -23,7 +24,7 @@ use host_shim::types::Abilities;
 use installer::files;
 use report::format::Source;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, FenceNeeds};
 use crate::harness::{Harness, UsualHome};
 use crate::hooks::process::Process;
 use crate::hooks::{self, Hooked};
@@ -64,6 +65,13 @@ impl Harness for Codex {
 
     fn driver(&self) -> Result<Box<dyn Driver>> {
         Ok(Box::<driver::Thread>::default())
+    }
+
+    fn fence_needs(&self, _: &host_shim::Home) -> FenceNeeds {
+        FenceNeeds {
+            has_sandbox: true,
+            folders: Vec::new(),
+        }
     }
 
     fn transcripts(&self) -> Option<Source> {

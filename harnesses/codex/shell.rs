@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -42,6 +42,20 @@ impl Turn {
             _ => "bash",
         }
     }
+
+    fn sandboxed_shell(&self, home: &Home, thread: &str) -> Result<Vec<String>> {
+        ensure!(
+            !self.permission_profile.is_null(),
+            "its transcript does not say what that allows"
+        );
+        let state = json!({
+            "permissionProfile": self.permission_profile,
+            "sandboxCwd": format!("file://{}", self.cwd.replace('%', "%25").replace('#', "%23").replace('?', "%3F")),
+        });
+        let snapshot = Vec::from_iter(snapshot(home, thread));
+        let shell = environment::shell_loading(self.shell(), &snapshot);
+        Ok([sandbox(home, Some(&state))?, shell].concat())
+    }
 }
 
 /// A request is about to start. Lets the components run checks again while they hold it.
@@ -62,19 +76,21 @@ pub fn prepare_reruns(session: &mut Session, payload: &Payload) -> Result<()> {
         };
         notes::write(session, NOTE, Some(&turn))?;
     }
-    let home = session.pack().home.clone();
-    let state = json!({
-        "permissionProfile": turn.permission_profile,
-        "sandboxCwd": format!("file://{}", turn.cwd.replace('%', "%25").replace('#', "%23").replace('?', "%3F")),
-    });
-    if !turn.permission_profile.is_null()
-        && let Ok(sandbox) = sandbox(&home, Some(&state))
-    {
-        let snapshot = Vec::from_iter(snapshot(&home, payload.agent.thread()));
-        session.set_rerun_shell(
-            [sandbox, environment::shell_loading(turn.shell(), &snapshot)].concat(),
-        );
+    if let Ok(shell) = turn.sandboxed_shell(&session.pack().home, payload.agent.thread()) {
+        session.set_rerun_shell(shell);
     }
+    Ok(())
+}
+
+/// Gives the loop's check the rights of the turn's shell. Where they cannot be had, it fails.
+pub fn prepare_check(session: &mut Session, thread: &str) -> Result<()> {
+    let shell = Turn::load(session)?.sandboxed_shell(&session.pack().home, thread);
+    session.set_shell(shell.unwrap_or_else(|error| {
+        let complaint = format!("loop-pack cannot run the check in Codex's sandbox: {error:#}");
+        ["sh", "-c", r#"echo "$0"; exit 126"#, &complaint]
+            .map(String::from)
+            .into()
+    }));
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::wake::{LANES, wake};
-use super::{ONE_SHOT, detached, goal, host, jobs};
+use super::{ONE_SHOT, detached, goal, host, jobs, shell};
 use crate::control;
 use crate::hooks::answer::Answer;
 use crate::hooks::events;
@@ -20,6 +20,9 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         true
     });
     persist(session, jobs::follow)?;
+    persist(session, |session| {
+        shell::prepare_check(session, payload.agent.thread())
+    })?;
     let text = payload.text("last_assistant_message");
     let text = match persist(session, |session| {
         events::settle(session, Ending::Completed, text)

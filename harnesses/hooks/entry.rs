@@ -156,8 +156,8 @@ fn judge_here(
 /// A harness that is killed leaves its hooks running, and some would wait for ever.
 fn exit_with_harness() {
     let is_abandoned = |output: &dyn AsFd| {
-        // A hang-up is reported without being asked for.
-        let mut watched = [PollFd::from_borrowed_fd(output.as_fd(), PollFlags::empty())];
+        // Linux reports a hang-up without being asked. macOS watches only for what is named.
+        let mut watched = [PollFd::from_borrowed_fd(output.as_fd(), PollFlags::HUP)];
         let polled = retry_on_intr(|| poll(&mut watched, None));
         polled.is_ok()
             && watched[0]

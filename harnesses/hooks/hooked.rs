@@ -30,6 +30,11 @@ pub trait Hooked: Integration {
     /// For a runner whose agent is idle: the text that wakes it, if that is due.
     fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>>;
 
+    /// For a runner that has cut a turn off: tallies the tokens that no hook will now report.
+    fn tally_rest(&self, _session: &mut Session) -> Result<()> {
+        Ok(())
+    }
+
     /// A wake has come from outside for an idle agent that nothing was waiting for.
     fn rouse(&self, _session: &mut Session, _harness: Process) -> Result<()> {
         Ok(())

@@ -5,11 +5,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use host_shim::Home;
 use serde_json::{Value, json};
 
 use super::{HOME_VARIABLE, TITLE};
-use crate::driver::{Driver, Signal, new_session_id, text};
+use crate::driver::{Driver, Profile, Setup, Signal, new_session_id, text};
 
 /// The flags of `opencode run` that mean something here. `acp` has none of them.
 #[derive(Parser)]
@@ -27,6 +26,7 @@ struct Choices {
 pub struct Acp {
     session: Option<String>,
     has_begun: bool,
+    profile: Profile,
 }
 
 /// Its id is its method, so that the answer names it.
@@ -35,8 +35,9 @@ fn request(method: &str, params: Value) -> Value {
 }
 
 impl Driver for Acp {
-    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
-        let choices = Choices::try_parse_from(args).ok().context(
+    fn command(&mut self, setup: &Setup) -> Result<Command> {
+        let (home, session) = (setup.home, setup.session);
+        let choices = Choices::try_parse_from(setup.arguments).ok().context(
             "opencode takes only `--model PROVIDER/MODEL`, `--agent NAME` and `--auto` after `--`",
         )?;
         self.session = session.map(String::from);
@@ -49,7 +50,8 @@ impl Driver for Acp {
                 .into_iter()
                 .filter_map(|(key, value)| Some((key.into(), value?.into()))),
         );
-        let mut command = Command::new("opencode");
+        let approves = choices.auto || !setup.rights.are_own();
+        let mut command = Command::new(which::which("opencode").context("put opencode on PATH")?);
         command
             .args(["acp", "--hostname", "127.0.0.1", "--port", "0"])
             .env(HOME_VARIABLE, home.root())
@@ -58,9 +60,13 @@ impl Driver for Acp {
             .env("OPENCODE_SERVER_PASSWORD", new_session_id())
             .env(
                 "LOOP_PACK_RUNNER",
-                json!({"session": session, "approves": choices.auto}).to_string(),
+                json!({"session": session, "approves": approves}).to_string(),
             );
         Ok(command)
+    }
+
+    fn profile(&self) -> Profile {
+        self.profile.clone()
     }
 
     fn greeting(&self) -> Value {
@@ -94,6 +100,12 @@ impl Driver for Acp {
             (Some("session/new" | "session/resume"), _) => {
                 self.session
                     .get_or_insert_with(|| text(&line["result"]["sessionId"]));
+                let mut options = line["result"]["configOptions"]
+                    .as_array()
+                    .into_iter()
+                    .flatten();
+                let model = options.find(|option| option["id"] == "model");
+                self.profile.model = model.map(|option| text(&option["currentValue"]));
                 Signal::Ready
             }
             // One that began a turn is followed by the plugin's own word.
@@ -107,6 +119,8 @@ impl Driver for Acp {
                 self.has_begun = true;
                 Signal::Began
             }
+            (_, Some("read_only")) => Signal::read_only(&said()),
+            (_, Some("output")) => Signal::Output,
             (_, Some("idle")) => Signal::Idle(None),
             (_, Some("said")) => Signal::Said(said()),
             (_, Some("calls")) => Signal::Calls(said()),

@@ -48,6 +48,7 @@ impl Harness for Opencode {
             identity: IDENTITY,
             classify: tools::classify,
             replaced_tools: &[],
+            fences_each_command: false,
         })
     }
 

@@ -3,11 +3,11 @@
 use std::process::Command;
 
 use anyhow::Result;
-use host_shim::Home;
 use serde_json::{Value, json};
 
 use super::runtime::{self, PiRuntime};
-use crate::driver::{Driver, Signal, ensure_guarded, new_session_id, text};
+use super::trust;
+use crate::driver::{Driver, Profile, Setup, Signal, ensure_guarded, new_session_id, text};
 
 const DIALOGS: [&str; 4] = ["select", "confirm", "input", "editor"];
 pub const SKIPPING_PACK: [&str; 2] = ["--no-extensions", "-ne"];
@@ -15,12 +15,15 @@ pub const SKIPPING_PACK: [&str; 2] = ["--no-extensions", "-ne"];
 #[derive(Default)]
 pub struct Rpc {
     session: String,
+    profile: Profile,
 }
 
 impl Driver for Rpc {
-    fn command(&mut self, home: &Home, session: Option<&str>, args: &[String]) -> Result<Command> {
+    fn command(&mut self, setup: &Setup) -> Result<Command> {
+        let (home, args) = (setup.home, setup.arguments);
         ensure_guarded(args, |flag, _| SKIPPING_PACK.contains(&flag))?;
-        self.session = session.map_or_else(new_session_id, String::from);
+        self.session = setup.session.map_or_else(new_session_id, String::from);
+        self.profile.remarks.extend(trust::skipped(home, args));
         let pi = PiRuntime::of(&host_shim::Manifest::read(&home.current())?)?;
         let mut command = runtime::command(home, &pi.program)?;
         command
@@ -28,6 +31,10 @@ impl Driver for Rpc {
             .args(args)
             .env_remove("PI_SUBAGENT_CHILD");
         Ok(command)
+    }
+
+    fn profile(&self) -> Profile {
+        self.profile.clone()
     }
 
     fn greeting(&self) -> Value {
@@ -42,7 +49,14 @@ impl Driver for Rpc {
         let message = &line["message"];
         match line["type"].as_str().unwrap_or_default() {
             "response" if line["success"] == false => vec![Signal::Fatal(text(&line["error"]))],
-            "response" if line["id"] == "greeting" => vec![Signal::Ready],
+            "response" if line["id"] == "greeting" => {
+                let model = &line["data"]["model"];
+                let named = model["provider"].as_str().zip(model["id"].as_str());
+                self.profile.model = named.map(|(provider, id)| format!("{provider}/{id}"));
+                vec![Signal::Ready]
+            }
+            "message_update" => vec![Signal::Output],
+            "auto_retry_start" => vec![Signal::Retries(None)],
             "agent_start" => vec![Signal::Began],
             "agent_settled" => vec![Signal::Idle(None)],
             "tool_execution_start" => vec![Signal::calls(&line["toolName"], &line["args"])],

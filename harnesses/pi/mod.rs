@@ -10,6 +10,7 @@ mod settings;
 mod smoke;
 mod tools;
 mod transcripts;
+mod trust;
 mod wiring;
 
 use std::path::PathBuf;
@@ -91,11 +92,16 @@ impl Harness for Pi {
             identity: IDENTITY,
             classify: tools::classify,
             replaced_tools: &[tools::POLLING_TOOL],
+            fences_each_command: true,
         })
     }
 
     fn driver(&self) -> Result<Box<dyn Driver>> {
         Ok(Box::<driver::Rpc>::default())
+    }
+
+    fn lasting_lane_variable(&self) -> Option<&'static str> {
+        Some("PI_SUBAGENT_CHILD")
     }
 
     fn transcripts(&self) -> Option<Source> {

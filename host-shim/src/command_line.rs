@@ -6,6 +6,12 @@ const SEARCHERS: [&str; 4] = ["pgrep", "pkill", "pidof", "ps"];
 /// Four times this still fits in one argument.
 const LONGEST_BYTES: usize = 30_000;
 
+/// The arguments that come before a command, where no adapter has named a shell.
+pub fn usual_shell() -> Vec<String> {
+    let shell = which::which("bash").map_or("sh", |_| "bash");
+    vec![shell.into(), "-c".into()]
+}
+
 /// The same command, in words by which it cannot find itself in the list of processes.
 pub fn unlisted(command: &str) -> String {
     let mut words = command.split(|c: char| !c.is_alphanumeric());

@@ -58,6 +58,8 @@ pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> 
     command
         .args(arguments.iter().map(|word| word.replace("{file}", &file)))
         .envs(outcome.map(|outcome| ("LOOP_PACK_OUTCOME", outcome)))
+        // It must not end with the loop's own processes.
+        .env_remove(sys::processes::LOOP_MARK)
         .env("LOOP_PACK_INCIDENT_FILE", &path)
         .env("LOOP_PACK_INCIDENT_SUMMARY", summary);
     spawn_detached(&mut command)

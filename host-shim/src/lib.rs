@@ -20,11 +20,12 @@ pub mod store;
 mod supervisor;
 mod wit;
 
-pub use command_line::read_as_command;
+pub use command_line::{read_as_command, usual_shell};
+pub use config::Config;
 pub use conversation::{Conversation, Directive, Identity};
 pub use doorbell::{Doorbell, make_fifo};
 pub use home::{Home, create_private_dir};
-pub use machine::{Machine, now_ms, spawn_detached};
+pub use machine::{Machine, detach, now_ms, spawn_detached};
 pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
 pub use project::Project;

@@ -5,6 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use sys::processes::{JOB_MARK, Marked, SUPERVISED};
+
 use crate::probes::{Output, Probe};
 use crate::{Doorbell, Home};
 
@@ -13,7 +15,8 @@ pub trait Machine {
     /// Starts a supervisor for a process that the store lists. Doing so twice is harmless.
     fn launch(&self, process_id: &str) -> io::Result<()>;
     fn is_supervised(&self, process_id: &str) -> bool;
-    /// Tells a supervisor that the store no longer wants its process.
+    /// Tells a supervisor that the store no longer wants its process. If the supervisor is dead,
+    /// this kills what is left of that process.
     fn dismiss(&self, process_id: &str);
     fn probe(&self, probe: &Probe) -> Result<Output, String>;
     /// Tells other processes that the conversation changed.
@@ -39,7 +42,8 @@ impl Machine for ThisMachine {
         let mut supervisor = Command::new(&self.binary);
         supervisor
             .args(["supervise", process_id, "--home"])
-            .arg(self.home.root());
+            .arg(self.home.root())
+            .env(SUPERVISED, "1");
         spawn_detached(supervisor.current_dir("/"))
     }
 
@@ -48,7 +52,10 @@ impl Machine for ThisMachine {
     }
 
     fn dismiss(&self, process_id: &str) {
-        Doorbell::ring_supervisor(&self.home, process_id);
+        match self.is_supervised(process_id) {
+            true => Doorbell::ring_supervisor(&self.home, process_id),
+            false => Marked::with(JOB_MARK, process_id).kill(),
+        }
     }
 
     fn probe(&self, probe: &Probe) -> Result<Output, String> {

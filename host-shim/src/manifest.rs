@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;
-pub const WIT_VERSION: &str = "1.1.0";
+pub const WIT_VERSION: &str = "1.2.0";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -145,7 +145,7 @@ fn components(manifest: &Manifest, kind: ComponentKind, loader: &Rc<Loader>) -> 
 }
 
 pub(crate) fn own_build() -> Option<PathBuf> {
-    let executable = std::env::current_exe().ok()?.canonicalize().ok()?;
+    let executable = sys::paths::own_program().ok()?;
     let build_dir = executable.parent()?.parent()?;
     let has_manifest = build_dir.join(manifest::FILE_NAME).exists();
     has_manifest.then(|| build_dir.into())

@@ -1,7 +1,7 @@
 //! Examines an installation, and gives the remedy for each finding.
 
 use anyhow::{Context, Result, ensure};
-use host_shim::{Home, Store};
+use host_shim::{Config, Home, Store};
 
 use crate::audit::Grants;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
@@ -47,6 +47,7 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
         Err(error) => findings.push(Finding::of("components", Err(error), remedy)),
     }
     findings.extend(grants(home));
+    findings.extend(notifiers(home));
     Ok(findings)
 }
 
@@ -96,6 +97,23 @@ fn store(home: &Home) -> Option<Finding> {
     Some(Finding::of("store", outcome, remedy))
 }
 
+/// They run when nobody is there to see them fail. Settings that cannot be read are reported elsewhere.
+fn notifiers(home: &Home) -> Vec<Finding> {
+    let settings = Config::read(home, None).host().unwrap_or_default();
+    let commands = [
+        ("on_end", settings.on_end),
+        ("on_incident", settings.on_incident),
+    ];
+    let missing = |(key, command): (&str, Vec<String>)| {
+        let program = command.first().filter(|it| which::which(it).is_err())?;
+        let detail =
+            format!("{key} names `{program}`, which cannot be run, so you would not be told");
+        let remedy = format!("install it, or correct {}", home.config_file().display());
+        Some(Finding::problem("config", detail, remedy))
+    };
+    commands.into_iter().filter_map(missing).collect()
+}
+
 /// `audit` alone reads them, and only after the run.
 fn grants(home: &Home) -> Vec<Finding> {
     const REMEDY: &str = "correct the file; docs/audit.md describes `[[audit.grants]]`";
@@ -139,7 +157,9 @@ fn rehearse(
     let remedy = "remove the cause, then run `loop-pack install`";
     match integration.smoke(&rehearsal, &offer) {
         Ok(warnings) => {
-            findings.push(Finding::ok("load", format!("{harness} can load the build")));
+            if warnings.is_empty() {
+                findings.push(Finding::ok("load", format!("{harness} can load the build")));
+            }
             for warning in warnings {
                 findings.push(Finding::warning("load", warning, remedy));
             }

@@ -77,8 +77,14 @@ struct Skipped {
 }
 
 impl Report {
-    /// Reads transcript files, and folders of them at any depth.
-    pub fn read(paths: &[PathBuf], sources: &[Source], scope: Scope) -> Result<Self> {
+    /// Reads transcript files, and folders of them at any depth. `first_of` gives the id of the
+    /// conversation that one carries on in a new context, or else its own.
+    pub fn read(
+        paths: &[PathBuf],
+        sources: &[Source],
+        scope: Scope,
+        first_of: &dyn Fn(&str) -> String,
+    ) -> Result<Self> {
         let mut skipped = Skipped::default();
         let mut conversations = Vec::new();
         let ledger = Ledger::new()?;
@@ -92,7 +98,7 @@ impl Report {
             conversation.totals.all().requests + conversation.lanes.requests > 0
         });
         if let Some(start) = &scope.conversation {
-            keep_one(&mut conversations, start)?;
+            keep_one(&mut conversations, start, first_of)?;
         }
         conversations.retain(|conversation| conversation.totals.all().requests > 0);
         let mut totals = Totals::default();
@@ -174,7 +180,11 @@ fn join_lanes(all: &mut [Conversation]) -> HashMap<u32, (String, Option<String>)
     roots
 }
 
-fn keep_one(all: &mut Vec<Conversation>, start: &str) -> Result<()> {
+fn keep_one(
+    all: &mut Vec<Conversation>,
+    start: &str,
+    first_of: &dyn Fn(&str) -> String,
+) -> Result<()> {
     let matching = all
         .iter()
         .map(|it| &it.header.id)
@@ -196,7 +206,7 @@ fn keep_one(all: &mut Vec<Conversation>, start: &str) -> Result<()> {
         [&it.header.id]
             .into_iter()
             .chain(&it.header.root)
-            .any(|id| ids.contains(id))
+            .any(|id| ids.contains(id) || ids.contains(&first_of(id)))
     });
     all.iter_mut()
         .filter(|it| !ids.contains(&it.header.id))

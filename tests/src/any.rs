@@ -106,16 +106,6 @@ impl Harness {
         }
     }
 
-    /// Only the guard stands between the shell and what it names.
-    pub fn unconfined_home(self, model: &Model) -> TestHome {
-        let home = self.home(model);
-        match self {
-            Self::Codex => codex::unconfine(&home),
-            Self::Pi | Self::Claude | Self::Opencode => {}
-        }
-        home
-    }
-
     /// Adds whatever [`Self::spawn`] needs.
     pub fn allow_lanes(self, home: &TestHome) {
         match self {
@@ -211,6 +201,32 @@ impl Harness {
             Self::Claude => call("Write", json!({"file_path": file, "content": line})),
             Self::Opencode => call("write", json!({"filePath": file, "content": line})),
         }
+    }
+
+    /// Replaces a whole line of a file, with the harness's own tool. Some want the file read first.
+    pub fn edit(self, file: &str, old: &str, new: &str) -> Reply {
+        let patch =
+            format!("*** Begin Patch\n*** Update File: {file}\n@@\n-{old}\n+{new}\n*** End Patch");
+        match self {
+            Self::Pi => call(
+                "edit",
+                json!({"path": file, "edits": [{"oldText": old, "newText": new}]}),
+            ),
+            Self::Codex => script("apply_patch", patch.into()),
+            Self::Claude => call(
+                "Edit",
+                json!({"file_path": file, "old_string": old, "new_string": new}),
+            ),
+            Self::Opencode => call(
+                "edit",
+                json!({"filePath": file, "oldString": old, "newString": new}),
+            ),
+        }
+    }
+
+    /// Whether, with stock settings, its agent can change a file with nobody there.
+    pub fn writes_unasked(self) -> bool {
+        matches!(self, Self::Pi | Self::Opencode)
     }
 
     /// Calls one of the pack's tools.

@@ -19,7 +19,7 @@ pub fn model(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Mode
     Model::speaking::<AnthropicMessages>(script)
 }
 
-/// A home for Claude Code without the pack. Its shell needs no approval.
+/// A home for Claude Code without the pack.
 pub fn bare_home(model: &Model) -> TestHome {
     let mut home = TestHome::empty();
     home.put_on_path(&executable());
@@ -37,15 +37,13 @@ pub fn bare_home(model: &Model) -> TestHome {
     let variables = variables.map(|(name, value)| (name.to_owned(), value));
     home.env.extend(variables);
     home.merge_json(".claude.json", json!({"hasCompletedOnboarding": true}));
-    let permissions = json!({"defaultMode": "default", "allow": ["Bash"]});
-    home.merge_json("settings.json", json!({"permissions": permissions}));
     home
 }
 
-/// A home for Claude Code with the pack installed, where watchers need no approval.
+/// A home for Claude Code with the pack installed.
 pub fn home(model: &Model) -> TestHome {
     let home = bare_home(model);
-    home.install_for(&["claude", "--unconfined-watchers"]);
+    home.install_for(&["claude"]);
     home
 }
 

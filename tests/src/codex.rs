@@ -26,21 +26,18 @@ pub fn model(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Mode
     Model::speaking::<Responses>(script)
 }
 
-/// A home for Codex without the pack. Its shell may write only in the working folder and `TMPDIR`.
+/// A home for Codex without the pack.
 pub fn bare_home(model: &Model, model_name: &str) -> TestHome {
     let mut home = TestHome::empty();
     home.put_on_path(&executable());
     let codex_home = home.dir.clone().into();
     home.env.insert("CODEX_HOME".into(), codex_home);
     home.env.insert("MOCK_KEY".into(), "mock".into());
-    let (url, work) = (model.url(), json!(home.work));
+    let url = model.url();
     let config = format!(
         r#"model = "{model_name}"
 model_provider = "mock"
-approval_policy = "never"
-sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
-sandbox_workspace_write.exclude_slash_tmp = true
 analytics.enabled = false
 feedback.enabled = false
 
@@ -49,9 +46,6 @@ apps = false
 plugins = false
 daemon_auto_start = false
 daemon_updates = false
-
-[projects.{work}]
-trust_level = "trusted"
 
 [model_providers.mock]
 name = "mock"
@@ -69,13 +63,6 @@ pub fn home(model: &Model, model_name: &str) -> TestHome {
     let home = bare_home(model, model_name);
     home.install_for(&["codex", "--trust-hooks"]);
     home
-}
-
-/// Takes the sandbox away from the shell.
-pub fn unconfine(home: &TestHome) {
-    let config = fs::read_to_string(home.dir.join("config.toml")).expect("a configuration");
-    let unconfined = config.replace("\"workspace-write\"", "\"danger-full-access\"");
-    home.write("config.toml", unconfined);
 }
 
 /// Adds a hook of the user's own after the pack's, and approves it.

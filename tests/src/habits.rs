@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::any::{Chat, Harness, script, verdict};
-use crate::{Model, Reply, Request, TestHome, call, codex, say};
+use crate::{Allow, Model, Reply, Request, TestHome, call, codex, say};
 
 const RESULT: &str = "verdict: green";
 const HEARD: &str = "DONE: the job has passed";
@@ -208,10 +208,14 @@ impl Waiting {
                 harness == Harness::Codex && habit.calls_codex_directly(),
                 has_pack,
             ) {
-                (true, true) => codex::home(&model, codex::DIRECT_MODEL),
-                (true, false) => codex::bare_home(&model, codex::DIRECT_MODEL),
-                (false, true) => harness.home(&model),
-                (false, false) => harness.bare_home(&model),
+                (true, true) => codex::home(&model, codex::DIRECT_MODEL).allowing(&[Allow::Shell]),
+                (true, false) => {
+                    codex::bare_home(&model, codex::DIRECT_MODEL).allowing(&[Allow::Shell])
+                }
+                (false, true) => harness
+                    .home(&model)
+                    .allowing(&[Allow::Shell, Allow::Watchers]),
+                (false, false) => harness.bare_home(&model).allowing(&[Allow::Shell]),
             },
         );
         let is_over = run_job(&home);

@@ -141,6 +141,20 @@ impl TestHome {
         program
     }
 
+    /// Picks the time zone in which it is now about 22:00, so that `--until 07:00` leaves a night.
+    pub fn make_it_evening(&mut self) {
+        let hours_behind = (jiff::Timestamp::now().as_second() / 3600 - 22) % 24;
+        let zone = format!("EVE{hours_behind}");
+        self.env.insert("TZ".into(), zone.into());
+    }
+
+    /// Makes `loop-pack`, typed in a shell, act on this home.
+    pub fn put_pack_on_path(&mut self) {
+        let (program, home) = (binary().display().to_string(), self.dir.display());
+        let script = format!("exec '{program}' --home '{home}' \"$@\"");
+        self.script_on_path("loop-pack", &script);
+    }
+
     /// Merges objects at every depth, and replaces anything else.
     pub fn merge_json(&self, path: &str, patch: Value) {
         let file = self.dir.join(path);

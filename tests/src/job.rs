@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{Codex, Model, Pi, TestHome, call, codex, in_order, say, wait_until};
+use crate::{Allow, Codex, Model, Pi, TestHome, call, codex, in_order, say, wait_until};
 
 const GOAL: &str = "See the build through.";
 const FINISHED: &str = "DONE: the build finished";
@@ -44,7 +44,7 @@ impl Job {
         let watch = format!("text(await tools.mcp__loop_pack__watch_start({arguments}))");
         let replies = [call("exec", watch), say("waiting"), say(FINISHED)];
         let model = codex::model(in_order(replies));
-        let home = codex::home(&model, codex::CODE_MODE_MODEL);
+        let home = codex::home(&model, codex::CODE_MODE_MODEL).allowing(&[Allow::Shell]);
         let mut codex = Codex::start(&home);
         codex.set_goal(json!({"objective": GOAL}));
         let waited = run_build(&home, &model, build);

@@ -1,12 +1,14 @@
+use std::collections::VecDeque;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use host_shim::Home;
 use host_shim::store::{JournalEntry, JournalFilter};
+use host_shim::{Home, Store};
 use serde_json::json;
 
 use crate::activity::{self, iso, local_time, print_json, print_line};
+use crate::find;
 
 const PAGE: u32 = 1_000;
 const FOLLOW_GAP: Duration = Duration::from_millis(250);
@@ -16,7 +18,7 @@ pub struct Args {
     /// Go on printing entries as they are written
     #[arg(long, short)]
     follow: bool,
-    /// Only the conversations whose id starts like this
+    /// Only the conversations whose id starts like this, or the loop of this name
     #[arg(long, value_name = "ID")]
     conversation: Option<String>,
     /// Only entries of this kind, such as wake or block
@@ -30,38 +32,66 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
-    let store = activity::store(home)?;
-    let mut filter = JournalFilter {
-        after: 0,
-        kind: args.kind.as_deref(),
-        conversation: args.conversation.as_deref(),
-        last: args.last,
-        page: Some(PAGE),
-    };
-    if args.last == Some(0) {
-        filter.last = Some(1);
-        filter.after = store.journal(&filter)?.pop().map_or(0, |newest| newest.0);
+pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
+    let conversation = args.conversation.map(|handle| find::id_for(homes, &handle));
+    let mut journals = Vec::new();
+    for (_, store) in activity::stores(homes)? {
+        let filter = JournalFilter {
+            after: 0,
+            kind: args.kind.as_deref(),
+            conversation: conversation.as_deref(),
+            // Even with none to print, the newest says where to follow from.
+            last: args.last.map(|last| last.max(1)),
+            page: Some(PAGE),
+        };
+        journals.push(Journal {
+            store,
+            filter,
+            unprinted: VecDeque::new(),
+        });
+    }
+    if let Some(last) = args.last {
+        let mut latest = Vec::new();
+        while let Some(entry) = take_oldest(&mut journals)? {
+            latest.push(entry);
+        }
+        for entry in &latest[latest.len().saturating_sub(last as usize)..] {
+            print(entry, args.json)?;
+        }
     }
     loop {
-        let page = store.journal(&filter)?;
-        let has_more = page.len() == PAGE as usize;
-        filter.last = None;
-        for (position, entry) in page {
-            filter.after = position;
-            print(&entry, args.json)?;
+        match take_oldest(&mut journals)? {
+            Some(entry) => print(&entry, args.json)?,
+            None if args.follow => std::thread::sleep(FOLLOW_GAP),
+            None => break,
         }
-        if has_more {
-            continue;
-        }
-        if !args.follow {
-            if filter.after == 0 {
-                eprintln!("No entry in the journal matches.");
-            }
-            return Ok(ExitCode::SUCCESS);
-        }
-        std::thread::sleep(FOLLOW_GAP);
     }
+    if journals.iter().all(|journal| journal.filter.after == 0) {
+        eprintln!("No entry in the journal matches.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One home's, read a page at a time.
+struct Journal<'a> {
+    store: Store,
+    filter: JournalFilter<'a>,
+    unprinted: VecDeque<JournalEntry>,
+}
+
+fn take_oldest(journals: &mut [Journal]) -> Result<Option<JournalEntry>> {
+    for journal in journals.iter_mut().filter(|it| it.unprinted.is_empty()) {
+        for (position, entry) in journal.store.journal(&journal.filter)? {
+            journal.filter.after = position;
+            journal.unprinted.push_back(entry);
+        }
+        journal.filter.last = None;
+    }
+    let queues = journals.iter_mut().map(|journal| &mut journal.unprinted);
+    let oldest = queues
+        .filter(|it| !it.is_empty())
+        .min_by_key(|it| it[0].at_ms);
+    Ok(oldest.and_then(VecDeque::pop_front))
 }
 
 fn print(entry: &JournalEntry, as_json: bool) -> Result<()> {

@@ -7,6 +7,7 @@ pub mod completions;
 pub mod dist;
 pub mod doctor;
 pub mod extension;
+pub mod fence;
 pub mod hook;
 pub mod install;
 pub mod lanes;

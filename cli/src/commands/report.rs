@@ -1,6 +1,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::store::JournalFilter;
@@ -8,6 +9,8 @@ use host_shim::{Home, Store};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use report::{Report, Scope};
 
+use crate::find;
+use host_shim::ownership::conversation_of;
 use installer::progress::{printable, warn};
 
 #[derive(clap::Args)]
@@ -94,9 +97,12 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let scope = Scope {
         since: args.since,
         until: args.until,
-        conversation: args.conversation.clone(),
+        conversation: (args.conversation.as_ref())
+            .map(|handle| find::id_for(slice::from_ref(home), handle)),
     };
-    let mut report = Report::read(&paths, &sources, scope)?;
+    let mut report = Report::read(&paths, &sources, scope, &|id| {
+        conversation_of(home, id.into())
+    })?;
     if let Err(error) = add_holds(&mut report, home) {
         warn(format!("holds are not counted: {error:#}"));
     }

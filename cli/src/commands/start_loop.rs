@@ -1,19 +1,22 @@
+use std::cell::Cell;
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use harnesses::runner::{self, Order, Progress};
-use host_shim::{Home, Project};
+use harnesses::Harness;
+use host_shim::{Home, Project, usual_shell};
 use installer::progress::{self, printable};
-use jiff::{Span, SpanRelativeTo, Unit};
+use loops::{Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task};
 use serde_json::json;
+use sys::paths::expand_tilde;
 
-use crate::activity::{print_json, print_line};
-use crate::lanes::Lanes;
-use crate::loops::{self, Loop, STARTED};
+use crate::activity::{exit_code, print_json, print_line};
+use crate::find::{self, Loop};
+use crate::lanes::{Lane, Lanes};
 use crate::summary::Summary;
+use crate::{detached, quantities, start_screen};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -22,21 +25,32 @@ pub struct Args {
     /// What to achieve, quoted as one argument
     #[arg(allow_hyphen_values = true, value_parser = goal)]
     goal: String,
+    #[command(flatten)]
+    rights: Rights,
     /// A shell command that must pass before the loop is done
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", value_parser = check)]
     check: Option<String>,
     /// A Markdown file whose boxes must all be ticked before the loop is done
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Pause after this long, such as 8h or 90m. 0 is no limit [default: 24h]
-    #[arg(long = "for", value_name = "DURATION", value_parser = milliseconds)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = quantities::milliseconds)]
     time_ms: Option<u64>,
-    /// Pause after this many model requests
-    #[arg(long, value_name = "N")]
+    /// Pause at this time, such as 07:00
+    #[arg(long = "until", value_name = "TIME", value_parser = quantities::coming_time, conflicts_with = "time_ms")]
+    until_ms: Option<u64>,
+    /// Pause after this many model requests, lanes' included
+    #[arg(long, value_name = "N", value_parser = quantities::count)]
     requests: Option<u64>,
-    /// Pause after this many tokens, cached input included
-    #[arg(long, value_name = "N")]
+    /// Pause after this many tokens, such as 5M, cached input and lanes' included
+    #[arg(long, value_name = "N", value_parser = quantities::count)]
     tokens: Option<u64>,
+    /// A name that the other commands take in place of its id
+    #[arg(long, value_parser = name)]
+    name: Option<String>,
+    /// The harness to run it in [default: the first that has the pack]
+    #[arg(long, value_name = "NAME", value_parser = harnesses::parser(|it| it.usual_home().is_some()))]
+    pub harness: Option<&'static dyn Harness>,
     /// Begin each step in a new context, with the goal, the plan and the agent's notes
     #[arg(long)]
     fresh: bool,
@@ -63,24 +77,151 @@ fn goal(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-fn milliseconds(text: &str) -> Result<u64> {
-    let span: Span = text
-        .parse()
-        .or_else(|_| format!("{text}s").parse())
-        .ok()
-        .context("give a duration such as 8h or 1h30m")?;
-    let ms = span
-        .total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours()))
-        .ok();
-    Ok(ms
-        .filter(|ms| (0.0..1e12).contains(ms))
-        .context("give a duration from now, in days at most")? as u64)
+fn check(command: &str) -> Result<String> {
+    let mut lines = command.lines().map(str::trim);
+    ensure!(
+        lines.any(|line| !line.is_empty() && !line.starts_with('#')),
+        "it is empty, so it would always pass: give a command, or leave the flag out"
+    );
+    let shell = usual_shell();
+    let parsed = Command::new(&shell[0])
+        .args(["-n", "-c", "--", command])
+        .output()?;
+    let complaint = String::from_utf8_lossy(&parsed.stderr);
+    ensure!(
+        parsed.status.success(),
+        "the shell cannot read it: {}",
+        printable(complaint.lines().next().unwrap_or_default())
+    );
+    Ok(command.into())
 }
 
-pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
-    loops::pack_with_controls(home)?;
-    let mut folder = env::current_dir().context("no working folder")?;
-    match Project::find(&folder)
+fn name(text: &str) -> Result<String> {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    ensure!(
+        text.starts_with(char::is_alphanumeric) && text.chars().all(is_plain) && text.len() <= 64,
+        "give up to 64 letters, digits, dots, dashes and underscores, with a letter or digit first"
+    );
+    Ok(text.into())
+}
+
+/// The flags that `resume` takes too.
+#[derive(clap::Args, Default)]
+pub struct Rights {
+    /// What the agent may do [default for a new loop: own]
+    #[arg(long, value_name = "LEVEL")]
+    pub access: Option<Access>,
+    /// One more place that it may write in under `--access project`. Can be given again
+    #[arg(long, value_name = "PATH", value_parser = existing_place)]
+    pub writable: Vec<PathBuf>,
+}
+
+fn existing_place(text: &str) -> Result<PathBuf> {
+    let real = expand_tilde(text.into()).canonicalize();
+    real.ok()
+        .context("only what exists can be opened: create it first, as with `mkdir -p`")
+}
+
+/// `homes` are all those in which another loop may be.
+pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
+    find::pack_with_controls(home)?;
+    let harness = harnesses::of(home)?;
+    if let Some(wanted) = args.harness {
+        ensure!(
+            wanted.identity().name == harness.identity().name,
+            "{home} is a home of {}: leave out `--home`, or `--harness`",
+            harness.title()
+        );
+    }
+    ensure!(
+        args.rights.writable.is_empty() || args.rights.access == Some(Access::Project),
+        "`--writable` opens a place in the write fence: add `--access project`"
+    );
+    let folder = env::current_dir().context("no working folder")?;
+    warn_of_project(home, &folder);
+    look_at_others(homes, &folder, &args)?;
+
+    let mut plan = args.plan.as_ref().map(path::absolute).transpose()?;
+    let worktree = args
+        .worktree
+        .then(|| plant(home, &folder, &mut plan))
+        .transpose()?;
+    let order = Order {
+        folder: worktree
+            .as_ref()
+            .map_or(&folder, |(_, moved)| moved)
+            .clone(),
+        task: Task::Start(NewLoop {
+            goal: args.goal,
+            name: args.name,
+            check: args.check,
+            plan: plan.map(|path| path.display().to_string()),
+            is_fresh: args.fresh,
+            budgets: Budgets {
+                time_ms: args.time_ms,
+                until_ms: args.until_ms,
+                tokens: args.tokens,
+                requests: args.requests,
+            },
+            arguments: args.arguments,
+        }),
+        access: args.rights.access,
+        writable: args.rights.writable,
+        is_detached: args.detach,
+    };
+    let terminal = Terminal {
+        home,
+        harness,
+        lane: worktree.as_ref().map(|(lane, _)| lane),
+        has_started: Cell::new(false),
+    };
+    let outcome = match args.detach {
+        true => leave_running(&terminal, &order, args.json),
+        false => follow(&terminal, order, args.json),
+    };
+    if let Some(lane) = terminal
+        .lane
+        .filter(|_| outcome.is_err() && !terminal.has_started.get())
+    {
+        env::set_current_dir(&folder)?;
+        if let Err(error) = Lanes::around(&folder).and_then(|lanes| lanes.uproot(lane)) {
+            progress::warn(format!("{error:#}"));
+        }
+    }
+    outcome
+}
+
+fn follow(terminal: &Terminal, order: Order, as_json: bool) -> Result<ExitCode> {
+    let mut ended = Loop::of(loops::run(
+        terminal.home,
+        terminal.harness,
+        order,
+        terminal,
+    )?)?;
+    Summary::of(&mut ended)?.print(as_json)?;
+    Ok(ended.exit_code())
+}
+
+fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<ExitCode> {
+    let report = detached::start(terminal.home, order)?;
+    terminal.started(&report);
+    let id = &report.id;
+    let state = match (report.is_running, report.has_answered) {
+        (true, true) => "The loop is running.",
+        (true, false) => "The loop goes on trying, but it is not known to work.",
+        (false, _) => "The loop has stopped already.",
+    };
+    let handle = report.start.name.clone().unwrap_or(format!("{id:.13}"));
+    eprintln!("{state} `loop-pack summary {handle}` shows how it stands.");
+    match as_json {
+        true => print_json(&json!({"id": id}))?,
+        false => print_line(id)?,
+    }
+    Ok(exit_code(report.has_answered && !report.needs_a_person))
+}
+
+fn warn_of_project(home: &Home, folder: &Path) {
+    match Project::find(folder)
         .first()
         .map(|path| Project::read(path))
     {
@@ -91,37 +232,33 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(Err(error)) => progress::warn(format!("{error:#}")),
         _ => {}
     }
-    let mut plan = args.plan.map(path::absolute).transpose()?;
-    if args.worktree {
-        folder = move_to_worktree(home, &folder, &mut plan)?;
-    }
-    let request = json!({
-        "control": "start",
-        "goal": args.goal,
-        "terms": {"check": args.check, "plan": plan.map(|path| path.display().to_string()), "fresh": args.fresh},
-        "limits": {"time_ms": args.time_ms, "tokens": args.tokens, "requests": args.requests},
-    });
-    let order = Order::Start {
-        folder,
-        request,
-        arguments: args.arguments,
-    };
-    if args.detach {
-        let id = loops::detach(home, &order)?;
-        eprintln!("The loop is running. `loop-pack summary {id:.13}` shows how it stands.");
-        match args.json {
-            true => print_json(&json!({"id": id}))?,
-            false => print_line(&id)?,
-        }
-        return Ok(ExitCode::SUCCESS);
-    }
-    let mut ended = Loop::of(runner::run(home, harnesses::of(home)?, order, &show)?)?;
-    Summary::of(&mut ended)?.print(args.json)?;
-    Ok(ended.exit_code())
 }
 
-/// Returns the folder's counterpart there. A plan that is committed as it stands moves too.
-fn move_to_worktree(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<PathBuf> {
+/// Refuses a name that is in use, and warns of a loop that works on the same files.
+fn look_at_others(homes: &[Home], folder: &Path, args: &Args) -> Result<()> {
+    // A fault in another home is no reason to refuse this loop.
+    for other in find::all(homes).0.iter().filter(|it| !it.view.is_over()) {
+        let id = &other.root.id;
+        ensure!(
+            args.name.is_none() || other.view.start.name != args.name,
+            "loop {id} has that name, and has not ended: choose another, or run `loop-pack end {id}`"
+        );
+        let theirs = Path::new(&other.view.folder);
+        let shares_files = theirs.starts_with(folder) || folder.starts_with(theirs);
+        if shares_files && other.view.is_running() && !args.worktree {
+            progress::warn(format!(
+                "loop {id} is at work in {} too, and the two can undo each other's changes. \
+                 `--worktree` gives a loop files of its own",
+                theirs.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Makes a worktree, and returns the folder's counterpart there. A plan that is committed as it
+/// stands moves too.
+fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane, PathBuf)> {
     let lanes = Lanes::around(folder)?;
     if let Some(plan) = plan {
         installer::files::read(plan)?;
@@ -144,56 +281,46 @@ fn move_to_worktree(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> R
     {
         *plan = copy;
     }
-    let (tree, name) = (lane.tree.display(), &lane.name);
-    progress::say(format!(
-        "It works in {tree}. Afterwards, `loop-pack lanes land {name}` merges its work."
-    ));
-    Ok(moved(folder)
-        .filter(|folder| folder.is_dir())
-        .unwrap_or(lane.tree.clone()))
+    let folder = moved(folder).filter(|folder| folder.is_dir());
+    let folder = folder.unwrap_or(lane.tree.clone());
+    Ok((lane, folder))
 }
 
-fn show(progress: Progress) {
-    let (mark, text) = match progress {
-        Progress::Started(id) => ("loop", id),
-        Progress::Said(text) => ("says", text),
-        Progress::Calls(call) => ("runs", call),
-        Progress::Note(note) => ("pack", note),
-    };
-    let line = Vec::from_iter(text.split_whitespace()).join(" ");
-    if !line.is_empty() {
-        // A terminal that has gone is no reason to panic.
-        let _ = writeln!(
-            io::stderr(),
-            "{}  {mark}  {:.SHOWN_CHARS$}",
-            jiff::ZonedDateTime::now().strftime("%T"),
-            printable(&line)
-        );
-    }
+struct Terminal<'a> {
+    home: &'a Home,
+    harness: &'a dyn Harness,
+    /// The loop's own worktree.
+    lane: Option<&'a Lane>,
+    has_started: Cell<bool>,
 }
 
-/// The detached runner. Its order comes on stdin, and it answers with one line.
-pub fn drive(home: &Home) -> Result<ExitCode> {
-    rustix::process::setsid()?;
-    // Whoever started it reads only the first.
-    let answer = |line: String| _ = writeln!(io::stdout(), "{line}");
-    let show = |progress: Progress| {
-        if let Progress::Started(id) = progress {
-            answer(format!("{STARTED}{id}"));
+impl Audience for Terminal<'_> {
+    fn started(&self, report: &StartReport) {
+        self.has_started.set(true);
+        start_screen::print(report, self.harness, self.home);
+        if let Some(Lane { tree, name, .. }) = self.lane {
+            progress::say(format!(
+                "It works in {}. Afterwards, `loop-pack lanes land {name}` merges its work.",
+                tree.display()
+            ));
         }
-    };
-    let run = || {
-        runner::run(
-            home,
-            harnesses::of(home)?,
-            serde_json::from_reader(io::stdin())?,
-            &show,
-        )
-    };
-    match run() {
-        // Another runner may have had it already.
-        Ok(session) => answer(format!("{STARTED}{}", session.conversation().id)),
-        Err(error) => answer(format!("{error:#}")),
     }
-    Ok(ExitCode::SUCCESS)
+
+    fn show(&self, progress: Progress) {
+        let (mark, text) = match progress {
+            Progress::Said(text) => ("says", text),
+            Progress::Calls(call) => ("runs", call),
+            Progress::Note(note) => ("pack", note),
+        };
+        let line = Vec::from_iter(text.split_whitespace()).join(" ");
+        if !line.is_empty() {
+            // A terminal that has gone is no reason to panic.
+            let _ = writeln!(
+                io::stderr(),
+                "{}  {mark}  {:.SHOWN_CHARS$}",
+                jiff::ZonedDateTime::now().strftime("%T"),
+                printable(&line)
+            );
+        }
+    }
 }

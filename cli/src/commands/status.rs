@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use harnesses::control;
 use host_shim::pending::Kind;
 use host_shim::store::{ConversationRecord, JournalFilter, PendingRecord};
 use host_shim::types::Role;
@@ -16,7 +17,7 @@ pub struct Args {
     /// Also list the conversations that wait for nothing
     #[arg(long)]
     all: bool,
-    /// In every home that has the pack
+    /// In every home that has the pack, even beside --home
     #[arg(long)]
     all_homes: bool,
     #[arg(long)]
@@ -35,14 +36,14 @@ struct Status {
     pending: Vec<PendingRecord>,
 }
 
-pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
+pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
     let homes = match args.all_homes {
         true => harnesses::homes_with_the_pack(home),
-        false => vec![home.clone()],
+        false => homes.to_vec(),
     };
     let mut statuses = Vec::new();
-    for home in &homes {
-        statuses.extend(gather(home, &activity::store(home)?)?);
+    for (home, store) in activity::stores(&homes)? {
+        statuses.extend(gather(home, &store)?);
     }
     let awaited = HashSet::<_>::from_iter(
         statuses
@@ -81,13 +82,21 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
         let id = &record.conversation.id;
         let line = session.as_mut().map(|session| {
             session.switch_to(record.conversation.clone());
-            session.status_line()
+            let line = session.status_line()?;
+            // The components do not know that their harness has gone.
+            let is_root = record.conversation.role == Role::Root;
+            let is_abandoned = is_root
+                && !line.is_empty()
+                && !control::is_open(session)?
+                && control::view(session).is_ok_and(|view| view.is_some_and(|it| it.is_running()));
+            anyhow::Ok(if is_abandoned {
+                "loop stalled".into()
+            } else {
+                line
+            })
         });
         let is_root = record.conversation.role == Role::Root;
-        let is_open = session
-            .as_mut()
-            .filter(|_| is_root)
-            .map(harnesses::control::is_open);
+        let is_open = session.as_mut().filter(|_| is_root).map(control::is_open);
         let requests = JournalFilter {
             kind: Some("request"),
             conversation: Some(id),

@@ -4,24 +4,34 @@ use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use harnesses::control;
-use harnesses::runner::{self, Order};
 use host_shim::Home;
 use installer::progress::say;
+use loops::{Order, Task};
 use serde_json::{Value, json};
 
-use crate::loops::{self, Loop};
+use super::start_loop::Rights;
+use crate::detached;
+use crate::find::{Loop, Unnamed};
 use crate::summary::Summary;
 
 const LOOK_GAP: Duration = Duration::from_millis(250);
-/// A harness gets five seconds to quit.
-const LOOKS_FOR_RUNNER: usize = 40;
+/// A harness gets some seconds to stop and quit, and then its commands get some more.
+const LOOKS_FOR_RUNNER: usize = 120;
+
+const RUNNING: Unnamed = Unnamed::Only(|view| view.is_running(), "running");
+const UNFINISHED: Unnamed = Unnamed::Only(|view| !view.is_over(), "running or paused");
+const RESTING: Unnamed = Unnamed::Only(
+    |view| !view.is_running() && !view.is_over(),
+    "paused, stalled or spent",
+);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Give a loop's agent a message, which also resumes it
+    #[command(allow_missing_positional = true)]
     Say {
         #[command(flatten)]
         which: Which,
@@ -32,14 +42,19 @@ pub enum Command {
     /// Pause a loop before its next model request. Its watchers go on
     Pause(Which),
     /// Carry on with a loop that is paused or stalled, or whose harness is closed
-    Resume(Which),
+    Resume {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        rights: Rights,
+    },
     /// End a loop, with its timers and watchers
     End(Which),
     /// Wait until a loop ends or needs you. Exits 0 if it is done, and 1 if not
     Wait(Which),
     /// Show how a loop stands or ended, and what it did
     Summary {
-        /// A loop's id, or the start of it [default: the loop that began last]
+        /// A loop's name or id, or the start of its id [default: the loop that began last]
         id: Option<String>,
         #[arg(long)]
         json: bool,
@@ -48,26 +63,41 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// A loop's id, or the start of it
+    /// A loop's name or id, or the start of its id [default: the only loop that fits]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
-    id: String,
+    id: Option<String>,
 }
 
 pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
-    let find = |which: Which| Loop::find(homes, Some(&which.id));
+    let find = |which: Which, unnamed| Loop::find(homes, which.id.as_deref(), unnamed);
     match command {
         Command::Say { which, text } => {
-            set_going(find(which)?, &json!({"control": "say", "text": text}))?
+            // Otherwise an id whose message was forgotten would be sent as one.
+            let is_handle = which.id.is_none()
+                && text.len() > 3
+                && Loop::find(homes, Some(&text), UNFINISHED).is_ok();
+            ensure!(!is_handle, "{text} is a loop: put the message after it");
+            let request = json!({"control": "say", "text": text});
+            set_going(find(which, UNFINISHED)?, &request, Rights::default())?
         }
-        Command::Resume(which) => {
-            let found = find(which)?;
+        Command::Resume { which, rights } => {
+            let mut found = find(which, RESTING)?;
+            if rights.access.is_some() || !rights.writable.is_empty() {
+                if !found.view.is_running() {
+                    await_runner(&found);
+                }
+                ensure!(
+                    !control::is_open(&mut found.session)?,
+                    "its access is set when its harness starts: pause the loop, or quit the harness, first"
+                );
+            }
             match found.view.is_running() {
                 true => tell(&found, "is running already"),
-                false => set_going(found, &json!({"control": "resume"}))?,
+                false => set_going(found, &json!({"control": "resume"}), rights)?,
             }
         }
         Command::Pause(which) => {
-            let mut found = find(which)?;
+            let mut found = find(which, RUNNING)?;
             steer(
                 &mut found,
                 &json!({"control": "pause", "why": "a person paused it"}),
@@ -78,13 +108,27 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             );
         }
         Command::End(which) => {
-            let mut found = find(which)?;
+            let mut found = find(which, UNFINISHED)?;
             steer(&mut found, &json!({"control": "end"}))?;
             await_runner(&found);
+            // Its runner may be dead, or hung.
+            let harness = harnesses::of(&found.session.pack().home)?;
+            loops::end_remains(&mut found.session, harness)?;
             tell(&found, "has ended");
         }
         Command::Wait(which) => {
-            let mut found = find(which)?;
+            // A loop that has just been started may have stopped by now.
+            let is_any_running = || {
+                crate::find::all(homes)
+                    .0
+                    .iter()
+                    .any(|it| it.view.is_running())
+            };
+            let unnamed = match which.id.is_some() || is_any_running() {
+                true => RUNNING,
+                false => Unnamed::Latest,
+            };
+            let mut found = find(which, unnamed)?;
             while found.view.is_running() {
                 sleep(LOOK_GAP);
                 found = match control::view(&mut found.session) {
@@ -102,7 +146,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             return Ok(found.exit_code());
         }
         Command::Summary { id, json } => {
-            Summary::of(&mut Loop::find(homes, id.as_deref())?)?.print(json)?
+            Summary::of(&mut Loop::find(homes, id.as_deref(), Unnamed::Latest)?)?.print(json)?
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -116,20 +160,21 @@ fn steer(found: &mut Loop, request: &Value) -> Result<()> {
 }
 
 /// In the harness that has it open, or else in a new one.
-fn set_going(mut found: Loop, request: &Value) -> Result<()> {
+fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<()> {
     steer(&mut found, request)?;
     found.session.release_wakes()?;
     let home = found.session.pack().home.clone();
     if !control::is_open(&mut found.session)? {
-        loops::detach(
-            &home,
-            &Order::Resume {
-                folder: found.view.folder.clone().into(),
-                conversation: found.id().into(),
-            },
-        )?;
+        let order = Order {
+            folder: found.view.folder.clone().into(),
+            task: Task::Resume(found.id().into()),
+            access: rights.access,
+            writable: rights.writable,
+            is_detached: true,
+        };
+        detached::start(&home, &order)?;
     } else if !found.view.is_running() {
-        runner::rouse(&mut found.session, harnesses::of(&home)?)?;
+        loops::rouse(&mut found.session, harnesses::of(&home)?)?;
     }
     tell(&found, "is running");
     Ok(())

@@ -213,6 +213,19 @@ impl Lanes {
         Ok(lane)
     }
 
+    /// Takes back what [`Self::plant`] made for a loop that did not start, unless it has any work.
+    pub fn uproot(&self, lane: &Lane) -> Result<()> {
+        if self.work(lane)? == lane.base {
+            self.remove_tree(lane, &lane.base)?;
+            self.forget(lane)?;
+            // The two folders above it stay if they hold anything else.
+            for holder in lane.tree.ancestors().skip(1).take(2) {
+                let _ = std::fs::remove_dir(holder);
+            }
+        }
+        Ok(())
+    }
+
     pub fn tip(&self, lane: &Lane) -> Result<String> {
         self.git(&["rev-parse", "--verify", &lane.reference()])
     }

@@ -71,6 +71,17 @@ later_hook!(
     "package kit:before-run; world amending { export loop:pack/before-run@1.1.0; }"
 );
 
+pub mod tally {
+    wit_bindgen::generate!({
+        path: ["../../wit", "../../wit/1.1.0", "../../wit/1.2.0"],
+        inline: "package kit:tally; world tallying { export loop:pack/tally@1.2.0; }",
+        with: { "loop:pack/types@1.0.0": crate::types },
+        pub_export_macro: true,
+        export_macro_name: "export",
+    });
+    pub use exports::loop_::pack1_2_0::tally::*;
+}
+
 /// Exports a type's hooks: `kit::export!(Component: setup, gate);`.
 #[macro_export]
 macro_rules! export {

@@ -17,7 +17,7 @@ pub use bindings::capabilities::loop_::pack::{
 pub use bindings::later::loop_::pack1_1_0::{calls, conversation, news, shell};
 pub use bindings::{
     alarms, before_change, before_run, commands, gate, observer, setup, shell_observer, status,
-    throttle, tools, turns,
+    tally, throttle, tools, turns,
 };
 
 /// The key of the timer that stands for a hold on the next model request.

@@ -12,10 +12,18 @@ pub enum Alarm {
     Budget,
     /// The end of the backoff after a failed turn.
     Resume,
+    /// Starts the check's first run, in the process that knows the agent's shell.
+    Trial,
 }
 
 impl Alarm {
-    pub const ALL: [Self; 4] = [Self::Waiting, Self::CheckIn, Self::Budget, Self::Resume];
+    pub const ALL: [Self; 5] = [
+        Self::Waiting,
+        Self::CheckIn,
+        Self::Budget,
+        Self::Resume,
+        Self::Trial,
+    ];
 
     pub fn of(timer: &Timer) -> Option<Self> {
         Self::ALL.into_iter().find(|alarm| alarm.key() == timer.key)
@@ -27,6 +35,7 @@ impl Alarm {
             Self::CheckIn => "check-in",
             Self::Budget => "budget",
             Self::Resume => "resume",
+            Self::Trial => "trial",
         }
     }
 

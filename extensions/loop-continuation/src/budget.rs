@@ -1,17 +1,22 @@
 //! Limits on a loop's time, tokens and requests: one warning, then a pause.
 
-use kit::types::{Context, Message};
-use kit::{journal, outbox};
+use kit::types::{Abilities, Context, Message};
+use kit::{agent, journal, outbox};
 use serde_json::json;
 
 use crate::alarm::Alarm;
 use crate::lifecycle::{Loop, Phase};
 use crate::spending::{Gauge, Spending, Warning};
 
-/// Runs at the start and from the budget's timer. A stalled loop spends nothing, so it is let be.
+/// Runs at the start and from the budget's timer, which cuts off what is under way. A stalled loop spends nothing, so it is let be.
 pub fn review(cx: &Context, active: &mut Loop) {
-    if active.phase != Phase::Stalled && !enforce(cx, active) {
+    if active.phase == Phase::Stalled {
+        return;
+    }
+    if !enforce(cx, active) {
         set_timer(active);
+    } else if cx.abilities.contains(Abilities::ABORT) {
+        agent::abort();
     }
 }
 
@@ -32,9 +37,22 @@ pub fn enforce(cx: &Context, active: &mut Loop) -> bool {
     }
     warn_if_near(cx, active);
     let mut gauges = active.spending.gauges(cx.now);
-    let Some(gauge) = gauges.find(|gauge| gauge.binding && gauge.used >= gauge.limit) else {
-        return false;
-    };
+    let spent = gauges.find(|gauge| gauge.binding && gauge.used >= gauge.limit);
+    if let Some(gauge) = &spent {
+        spend(active, gauge);
+    }
+    spent.is_some()
+}
+
+/// The wrap-up is the root's to do, so a lane gets no request beyond the limit.
+pub fn enforce_on_a_lane(cx: &Context, active: &mut Loop) {
+    let mut gauges = active.spending.gauges(cx.now);
+    if let Some(gauge) = gauges.find(|gauge| gauge.used >= gauge.limit) {
+        spend(active, &gauge);
+    }
+}
+
+fn spend(active: &mut Loop, gauge: &Gauge) {
     let summary = format!("its budget is spent ({})", gauge.describe());
     let details = json!({
         "budget": gauge.name,
@@ -42,13 +60,12 @@ pub fn enforce(cx: &Context, active: &mut Loop) -> bool {
         "limit": gauge.limit,
         "goal": active.goal,
     });
-    active.pause_as("spent", &summary);
+    active.cut_off("spent", &summary);
     journal::incident(
         "loop-budget-spent",
         &format!("the loop paused: {summary}"),
         &details.to_string(),
     );
-    true
 }
 
 pub fn warn_if_near(cx: &Context, active: &mut Loop) {

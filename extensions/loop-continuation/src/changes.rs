@@ -1,11 +1,12 @@
 //! Notices that a turn got somewhere: it read something new, or it changed files, by a file tool or
-//! by a shell command in a git work tree.
+//! by a shell command.
 
 use std::collections::BTreeSet;
 
 use kit::gist::{self, hash};
 use kit::observer::FinishedCall;
-use kit::types::{Action, Context};
+use kit::time::timestamp;
+use kit::types::{Action, Context, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -22,6 +23,19 @@ const FINGERPRINT: &str = r#"cd "$(git rev-parse --show-toplevel || echo /dev/nu
   git -c core.fsmonitor=false ls-files -z --modified --others --exclude-standard | xargs -0 cksum --
 } 2>&1 | cksum"#;
 
+/// The same for what git does not see, which outside a repository is everything: the names of the
+/// files, and those written since the time in `$0`. Dependencies and caches are left out, since
+/// merely running the tests changes them.
+const BEYOND_GIT: &str = r#"list() { git -c core.fsmonitor=false -c core.quotePath=false ls-files "$@"; }
+{
+  list --others --ignored --exclude-standard --directory || echo .
+  list --others --exclude-standard | grep '/$'
+  list --stage | grep ^160000 | cut -f 2
+} 2>/dev/null | sed 's|/$||; s|^|./|' | tr '\n' '\0' | xargs -0 sh -c '[ $# = 0 ] ||
+  find "$@" \( -name .git -o -name node_modules -o -name __pycache__ -o -name ".*_cache" \
+    -o -name .venv -o -name .tox -o -name .gradle -o -name target \) -prune -o -type f -print \
+    -newermt "$0" \( -size -20000 -exec cksum {} + -o -exec wc -c {} + \)' "$0" 2>&1 | sort | cksum"#;
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changes {
@@ -31,6 +45,8 @@ pub struct Changes {
     read: Vec<u32>,
     /// A tool has run since the work tree was last looked at.
     touched: bool,
+    /// When it was first looked at.
+    since: Instant,
 }
 
 impl Changes {
@@ -59,11 +75,17 @@ impl Changes {
         self.touched && self.look(cx)
     }
 
-    /// Returns whether the work tree is in a state not seen before. Outside git it never is.
+    /// Returns whether the folder is in a state not seen before.
     pub fn look(&mut self, cx: &Context) -> bool {
         self.touched = false;
-        files::output_of(&["sh", "-c", FINGERPRINT], &cx.folders.work)
-            .is_some_and(|digest| self.is_new(&digest))
+        if self.since == 0 {
+            self.since = cx.now;
+        }
+        // The one form that both GNU's and BSD's `find` read.
+        let since = timestamp(self.since).strftime("%F %T UTC").to_string();
+        let digests = [FINGERPRINT, BEYOND_GIT]
+            .map(|script| files::output_of(&["sh", "-c", script, &since], &cx.folders.work));
+        digests.iter().any(Option::is_some) && self.is_new(&format!("{digests:?}"))
     }
 
     fn is_new(&mut self, text: &str) -> bool {

@@ -7,7 +7,7 @@ use kit::types::{Context, Message, Wake};
 use kit::{journal, outbox, pending};
 use serde_json::json;
 
-use crate::lifecycle::{CHECK, Loop, Phase};
+use crate::lifecycle::{BEFORE_STALL, CHECK, Loop, Phase, anything_pending};
 use crate::{SETTINGS, budget};
 
 const TAIL_LINES: usize = 80;
@@ -17,19 +17,34 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     let Some(command) = active.check_command(cx) else {
         return finish(active, &summary);
     };
+    active.stop_trial();
     active.enter(Phase::Waiting);
-    if std::mem::replace(&mut active.checking, true) {
-        return;
+    if !std::mem::replace(&mut active.checking, true) {
+        start(cx, active, CHECK, command, summary);
     }
+}
+
+/// The nudges are used up. The work may be finished all the same, so the person is told how the check stands.
+pub fn stall(cx: &Context, active: &mut Loop, reason: &str) {
+    match active.check_command(cx).filter(|_| !active.exhausted) {
+        Some(command) => {
+            active.enter(Phase::Waiting);
+            start(cx, active, BEFORE_STALL, command, reason.into());
+        }
+        None => active.run_out_of_nudges(reason, None),
+    }
+}
+
+pub fn start(cx: &Context, active: &mut Loop, key: &str, command: String, payload: String) {
     journal::write("check", &format!("running `{command}`"), "{}");
     let started = processes::start(&Process {
-        key: CHECK.into(),
+        key: key.into(),
         command: from_first_folder(cx, active, command),
         label: "the loop's check command".into(),
         deadline: cx.now + SETTINGS.check.deadline.0,
         retry_after_ms: None,
         alert: None,
-        payload: summary,
+        payload,
     });
     if let Err(error) = started {
         active.pause(&format!("its check command cannot start: {error}"));
@@ -46,17 +61,42 @@ fn from_first_folder(cx: &Context, active: &Loop, command: String) -> String {
     }
 }
 
+/// Words that follow the command.
+pub fn outcome(exit: &Exit) -> String {
+    match exit {
+        Exit::Code(0) => "passed".into(),
+        Exit::Code(code) => format!("exited with code {code}"),
+        Exit::Signal(name) => format!("was ended by {name}"),
+        Exit::Deadline => format!("did not finish in {}", SETTINGS.check.deadline),
+        Exit::Error(error) => format!("could not run: {error}"),
+        Exit::Stopped => "was stopped".into(),
+    }
+}
+
+pub fn ended_before_stall(
+    cx: &Context,
+    active: &mut Loop,
+    process: &ProcessInfo,
+    end: &ProcessEnd,
+) {
+    let verdict = format!("its check `{}` {}", process.command, outcome(&end.exit));
+    journal::write("check", &verdict, "{}");
+    active.changes.look(cx);
+    // Something may have woken the agent meanwhile.
+    if active.phase == Phase::Waiting && !anything_pending() {
+        active.run_out_of_nudges(&process.payload, Some(verdict));
+    }
+}
+
 pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &ProcessEnd) {
     active.checking = false;
     let outcome = match &end.exit {
         Exit::Code(0) => return finish(active, &process.payload),
         Exit::Stopped => return active.pause("a person stopped its check command"),
-        Exit::Code(code) => format!("exited with code {code}"),
-        Exit::Signal(name) => format!("was ended by {name}"),
-        Exit::Deadline => format!("did not finish in {}", SETTINGS.check.deadline),
-        Exit::Error(error) => format!("could not run: {error}"),
+        exit => outcome(exit),
     };
-    journal::write("check", &format!("`{}` {outcome}", process.command), "{}");
+    let verdict = format!("`{}` {outcome}", process.command);
+    journal::write("check", &verdict, "{}");
     // What the check itself wrote is not the agent's progress, and the old closeout is void.
     active.changes.look(cx);
     if let Some(closeout) = &mut active.closeout {
@@ -66,15 +106,14 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
         return;
     }
     let Some(count) = active.spend_nudge("check-failed") else {
-        return;
+        return active.run_out_of_nudges("check-failed", Some(format!("its check {verdict}")));
     };
     // The wake starts the turn, and outlives a restart.
     active.enter(Phase::Waiting);
     let text = format!(
         "loop-continuation (re-prompt {count} of {}): the loop is not done, because its check \
-         `{}` {outcome}. Fix the cause, then end with DONE: again. Full log: {}\n{}",
+         {verdict}. Fix the cause, then end with DONE: again. Full log: {}\n{}",
         SETTINGS.nudges,
-        process.command,
         process.log_path,
         quoted(&tail(&end.tail, TAIL_LINES)),
     );

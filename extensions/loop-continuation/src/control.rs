@@ -11,7 +11,7 @@ use crate::launch::{Launch, Terms};
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
 use crate::spending::Limits;
-use crate::{SETTINGS, budget, events, prompts, recovery, status};
+use crate::{SETTINGS, budget, events, prompts, recovery, said, status, trial};
 
 #[derive(Deserialize)]
 #[serde(tag = "control", rename_all = "snake_case")]
@@ -20,8 +20,13 @@ pub enum Control {
         goal: String,
         terms: Terms,
         limits: Limits,
+        /// The check is run first, and a loop that cannot work is refused, until `Announce`.
+        #[serde(default)]
+        is_tried: bool,
     },
     View,
+    /// The runner has told the person that the loop runs, so it can no longer be refused.
+    Announce,
     Say {
         text: String,
     },
@@ -30,6 +35,14 @@ pub enum Control {
         why: String,
     },
     End,
+    /// Nothing runs it any more.
+    Stall {
+        why: String,
+    },
+    /// The harness has reached a cap of its own.
+    Spend {
+        why: String,
+    },
     /// A runner has taken the loop up, and can give each step a new context.
     Freshen,
     /// How much of a usage limit is used.
@@ -53,16 +66,39 @@ impl Control {
                 goal,
                 terms,
                 limits,
+                is_tried,
             } => {
                 let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
                 prompt = Some(prompts::briefing(&goal, &terms));
                 let mut launch = Launch::from_command(cx, &goal)?;
                 (launch.terms, launch.limits) = (terms, limits);
                 events::start(cx, launch);
-                Loop::update(|active| active.ticked = plan.map_or(0, |plan| plan.ticked));
+                Loop::update(|active| {
+                    active.ticked = plan.map_or(0, |plan| plan.ticked);
+                    active.is_starting = is_tried;
+                    if is_tried {
+                        trial::schedule(cx, active);
+                    }
+                });
             }
             Self::View => {}
-            Self::Say { text } => on_running(&|active| say(cx, active, &text))?,
+            Self::Announce => drop(Loop::update(|active| active.is_starting = false)),
+            Self::Say { text } => on_running(&|active| {
+                said::keep(&text);
+                say(cx, active, &text);
+            })?,
+            Self::Stall { why } => on_running(&|active| {
+                active.is_starting = false;
+                active.stall(&why);
+            })?,
+            Self::Spend { why } => on_running(&|active| {
+                active.cut_off("spent", &why);
+                journal::incident(
+                    "loop-budget-spent",
+                    &format!("the loop paused: {why}"),
+                    "{}",
+                );
+            })?,
             Self::Resume => on_running(&|active| {
                 if active.phase != Phase::Waiting {
                     say(cx, active, "Carry on with the goal.");
@@ -129,6 +165,15 @@ fn note_usage(cx: &Context, percent: f64, resets_ms: Instant) {
         && resets_ms > cx.now
     {
         Loop::update(|active| {
+            if active.spending.ends().is_some_and(|ends| resets_ms > ends) {
+                if active.phase != Phase::Paused {
+                    active.pause(&format!(
+                        "{percent:.0}% of a usage limit is used, and it resets at {}, after the budget's end",
+                        iso(resets_ms)
+                    ));
+                }
+                return;
+            }
             if active.resting_until <= cx.now {
                 let summary = format!(
                     "{percent:.0}% of a usage limit is used, so the loop waits for its reset at {}",

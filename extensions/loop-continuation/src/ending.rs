@@ -37,6 +37,13 @@ pub fn marker(text: &str) -> Option<Marker<'_>> {
     }
 }
 
+/// Whether any of its last lines would have been a `DONE:`, had it come last.
+pub fn has_earlier_done(text: &str) -> bool {
+    const LINES: usize = 200;
+    let mut lines = text.lines().rev().take(LINES);
+    lines.any(|line| matches!(marker(line), Some(Marker::Done(_))))
+}
+
 /// Whether the last line may only mention a marker: it is quoted, fenced, or one item of a list.
 pub fn is_doubtful(text: &str) -> bool {
     let is_item = |line: &str| {

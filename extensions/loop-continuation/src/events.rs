@@ -7,7 +7,7 @@ use kit::{outbox, pending};
 use crate::closeout::Closeout;
 use crate::failure::Cause;
 use crate::launch::Launch;
-use crate::lifecycle::{Loop, Phase};
+use crate::lifecycle::{Loop, Phase, anything_pending};
 use crate::{budget, prompts, recovery, settle};
 
 pub fn observe(cx: &Context, event: &Event) {
@@ -16,6 +16,7 @@ pub fn observe(cx: &Context, event: &Event) {
         Event::GoalChanged(goal) => return follow_goal(cx, goal.as_deref()),
         Event::Settled(Ending::Failed) => return turn_failed(cx, ""),
         Event::Settled(Ending::Interrupted) | Event::Cleared => recovery::forget(),
+        Event::RequestStarted => recovery::retrying(),
         Event::RequestEnded(reply) => match reply.stop_reason {
             StopReason::Error => recovery::note_failure(cx, reply.failure.as_ref()),
             StopReason::Aborted => {}
@@ -34,34 +35,26 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             recovery::schedule(cx, Some(active), Some(Cause::Restart));
         }
         Event::Compacted => {
-            outbox::advise(&prompts::reminder(&active.whole_goal(), &active.terms));
+            outbox::advise(&active.reminder());
             active.closeout.iter().for_each(Closeout::explain);
         }
         Event::RequestStarted => {
             active.next_step = None;
             active.enter(Phase::Working);
         }
-        Event::RequestEnded(reply) => {
-            active.spending.add(reply);
-            active.requests += 1;
-            active.tokens = active
-                .tokens
-                .saturating_add(reply.input_tokens)
-                .saturating_add(reply.output_tokens);
-            budget::warn_if_near(cx, active);
-        }
         Event::ToolEnded(finished) => {
             active.enter(Phase::Working);
             // What a person said goes to the model with this call's result.
             outbox::withdraw(prompts::PERSON);
             if active.changes.saw(finished) {
+                recovery::progressed();
                 active.reset_chain();
             }
         }
         Event::LaneEnded(_) => {
             active.hear_news();
             // The harness should start a turn now. A lane that vanished starts none.
-            if active.phase == Phase::Waiting && !settle::anything_pending() {
+            if active.phase == Phase::Waiting && !anything_pending() {
                 settle::wait_for_pending(cx, active);
             }
         }
@@ -79,12 +72,13 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             active.close_turn();
             // Whoever aborted has no follow-up left.
             if pending::count(pending::Kind::Wake) == 0 {
-                recovery::schedule(cx, Some(active), Some(Cause::RequestCeiling));
+                recovery::schedule(cx, Some(active), recovery::cause_of_abort());
             }
         }
         Event::Cleared => {
             active.checking = false;
-            if active.phase == Phase::Waiting && !settle::anything_pending() {
+            active.stop_trial();
+            if active.phase == Phase::Waiting && !anything_pending() {
                 active.close_turn();
                 active.stall("everything it waited for was stopped");
             }
@@ -96,9 +90,7 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
 /// A wake can start a turn whose first request is never made, which leaves nothing to wait for.
 fn was_in_a_turn(active: &Loop) -> bool {
     active.phase == Phase::Working
-        || (active.phase == Phase::Waiting
-            && !settle::anything_pending()
-            && active.next_step.is_none())
+        || (active.phase == Phase::Waiting && !anything_pending() && active.next_step.is_none())
 }
 
 /// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.

@@ -5,13 +5,13 @@ use kit::observer::Failure;
 use kit::text::shortened;
 use kit::time::{Millis, instant};
 use kit::types::Instant;
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
-use crate::reset;
+use crate::{reset, signs};
 
-/// A provider's mistake must not put the loop to sleep for ever.
-const LONGEST_RETRY_AFTER: Millis = Millis::hours(24);
+/// A rate limit that asks for a longer wait than this is a usage limit by another name.
+const LONGEST_RATE_LIMIT: Millis = Millis::minutes(15);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
@@ -24,77 +24,9 @@ pub enum Cause {
     Policy,
     EncryptedHistory,
     ContextLength,
+    /// Such as a model that does not exist.
+    Configuration,
 }
-
-/// Lower-case words in an error, and what they mean. The first match wins.
-const SIGNS: [(Cause, &[&str]); 6] = [
-    (
-        Cause::Policy,
-        &[
-            "cyber_policy",
-            "content_policy",
-            "policy_error",
-            "usage policy",
-            "cyberpolicy",
-            "biopolicy",
-            "bio_policy",
-            "policyviolation",
-            "policy_violation",
-        ],
-    ),
-    (Cause::EncryptedHistory, &["invalid_encrypted_content"]),
-    (
-        Cause::Quota,
-        &[
-            "insufficient_quota",
-            "spendlimitexceeded",
-            "spend_limit_exceeded",
-            "credit balance",
-            "billing",
-        ],
-    ),
-    (
-        Cause::Authentication,
-        &[
-            "invalid_api_key",
-            "invalid api key",
-            "no api key",
-            "authentication",
-            "permission_error",
-            "unauthorized",
-        ],
-    ),
-    // Rate limits speak of tokens too.
-    (
-        Cause::ProviderError,
-        &["rate limit", "rate_limit", "too many requests", "throttl"],
-    ),
-    (
-        Cause::ContextLength,
-        &[
-            "context length",
-            "context_length",
-            "context window",
-            "context_window",
-            "contextwindow",
-            "context size",
-            "prompt is too long",
-            "request_too_large",
-        ],
-    ),
-];
-
-/// A plan's allowance, which comes back by itself.
-const LIMIT_SIGNS: [&str; 8] = [
-    "usage limit",
-    "usage_limit",
-    "usagelimit",
-    "hit your limit",
-    "hour limit",
-    "session limit",
-    "weekly limit",
-    "daily limit",
-];
 
 impl Cause {
     pub fn name(self) -> &'static str {
@@ -107,14 +39,8 @@ impl Cause {
             Self::Policy => "policy",
             Self::EncryptedHistory => "encrypted-history",
             Self::ContextLength => "context-length",
+            Self::Configuration => "configuration",
         }
-    }
-
-    pub fn needs_a_person(self) -> bool {
-        matches!(
-            self,
-            Self::Authentication | Self::Policy | Self::EncryptedHistory | Self::ContextLength
-        )
     }
 }
 
@@ -127,52 +53,88 @@ pub struct Diagnosis {
     pub retry_at: Option<Instant>,
     /// A usage limit. It is no `Cause`, since a rolled-back build could not read a new one.
     pub is_limit: bool,
+    /// Nothing in it says what it is, so it is taken for a passing fault.
+    pub is_unrecognised: bool,
+}
+
+impl Diagnosis {
+    pub fn of(cause: Cause) -> Self {
+        Self {
+            cause,
+            ..Self::default()
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.is_limit {
+            true => "usage-limit",
+            false => self.cause.name(),
+        }
+    }
+
+    /// Whether no amount of waiting can cure it.
+    pub fn needs_a_person(&self) -> bool {
+        match self.cause {
+            Cause::ProviderError | Cause::RequestCeiling | Cause::Restart => false,
+            Cause::Quota => !self.is_limit && self.retry_at.is_none(),
+            Cause::Authentication
+            | Cause::Policy
+            | Cause::EncryptedHistory
+            | Cause::ContextLength
+            | Cause::Configuration => true,
+        }
+    }
 }
 
 pub fn diagnose(failure: &Failure, now: Instant, zone: impl FnOnce() -> String) -> Diagnosis {
     let text = shortened(&failure.message, 2000).to_lowercase();
-    let status = failure.http_status.or_else(|| status_in(&text));
-    let sign = SIGNS
-        .iter()
-        .find(|(_, words)| words.iter().any(|word| text.contains(word)));
+    // A stream that broke off has the status that it began with.
+    let given = failure.http_status.filter(|status| *status >= 400);
+    let status = given.or_else(|| status_in(&text));
     let reset = reset::time_in(&text, now, zone);
-    let is_limit = LIMIT_SIGNS.iter().any(|sign| text.contains(sign))
-        || reset.is_some() && text.contains("limit");
-    let cause = match (sign.map(|(cause, _)| *cause), status) {
-        _ if is_limit => Cause::Quota,
-        (Some(cause @ (Cause::Policy | Cause::EncryptedHistory | Cause::Quota)), _) => cause,
-        (_, Some(401 | 403)) => Cause::Authentication,
-        (_, Some(402)) => Cause::Quota,
-        (_, Some(413)) => Cause::ContextLength,
-        (_, Some(429 | 500..)) => Cause::ProviderError,
-        (cause, _) => cause.unwrap_or_default(),
-    };
-    // An authentication error may quote the key, and incidents get sent around.
-    let detail = match (cause, status) {
-        (Cause::Authentication, Some(status)) => format!("HTTP {status}"),
-        (Cause::Authentication, None) => "the provider refused the credentials".into(),
-        _ => shortened(&failure.message, 300),
-    };
     let header = failure
         .retry_after
         .as_deref()
         .and_then(|value| header_delay(value.trim(), now));
-    let delay = reset
-        .map(|at| Millis(at.saturating_sub(now)))
-        .or(header)
-        .or_else(|| delay_in(&text));
+    let worded = delay_in(&text);
+
+    let is_long = reset.is_some() || worded.is_some_and(|delay| delay > LONGEST_RATE_LIMIT);
+    let is_limit = signs::of_a_usage_limit(&text, is_long);
+    let cause = match is_limit {
+        true => Some(Cause::Quota),
+        false => signs::cause(&text, status),
+    };
+    let until_reset = reset.map(|at| Millis(at.saturating_sub(now)));
+    let delay = until_reset.or(header).or(worded);
     Diagnosis {
-        cause,
-        detail,
+        cause: cause.unwrap_or_default(),
+        detail: shortened(without_keys(&failure.message).trim(), 300),
+        retry_at: delay.map(|delay| now.saturating_add(delay.0)),
         is_limit,
-        retry_at: delay.map(|delay| now + delay.min(LONGEST_RETRY_AFTER).0),
+        is_unrecognised: cause.is_none(),
     }
 }
 
-/// Provider libraries put the status first: `429 ...` or `OpenAI API error (429): ...`.
+/// An error may quote the key, and incidents get sent around.
+fn without_keys(message: &str) -> String {
+    let named = r"((?i:key|token|bearer|provided)[:=] ?)[^\s,]*[0-9*-][^\s,]*";
+    let shaped = r"\b(?:sk|pk|gsk|xai)[-_][\w*.-]+|\b[A-Za-z0-9_+=-]{32,}";
+    let keys = Regex::new(&format!("{named}|{shaped}")).expect("the pattern is valid");
+    let mask = |found: &Captures| match found.get(1) {
+        Some(name) => format!("{}[hidden]", name.as_str()),
+        // An error's code can be as long.
+        None if found[0].chars().all(|c| c.is_ascii_lowercase() || c == '_') => found[0].into(),
+        None => "[hidden]".into(),
+    };
+    keys.replace_all(&shortened(message, 2000), mask).into()
+}
+
+/// It comes early: `429 ...`, `OpenAI API error (429): ...` or `last status: 429`.
 fn status_in(text: &str) -> Option<u16> {
-    let pattern = Regex::new(r"^(?:[a-z -]+[(:] ?)?([45]\d\d)\b").expect("the pattern is valid");
-    pattern.captures(text)?[1].parse().ok()
+    let pattern = r"^(?:[a-z_ -]+[(:] ?)?([45]\d\d)\b|status(?:code)?\W{1,3}([45]\d\d)\b";
+    let found = Regex::new(pattern).expect("the pattern is valid");
+    let found = found.captures(text)?;
+    found.get(1).or(found.get(2))?.as_str().parse().ok()
 }
 
 /// A number of seconds, or an HTTP date.
@@ -185,12 +147,12 @@ fn header_delay(value: &str, now: Instant) -> Option<Millis> {
 
 /// Harnesses often drop the header and word the delay instead.
 fn delay_in(text: &str) -> Option<Millis> {
-    let pattern =
-        r"(?:try again in|retry after|server requested) ~?((?:\d+(?:\.\d+)? ?[hms][a-z]*)+)";
+    let lead = "try again in|retry (?:after|in)|server requested|resets? (?:in|after)|please wait";
+    let pattern = &format!(r"(?:{lead}) ~?((?:\d+(?:\.\d+)? ?[dhms][a-z]* ?)+)");
     let found = Regex::new(pattern)
         .expect("the pattern is valid")
         .captures(text)?;
-    Millis::from_json(&found[1].into()).ok()
+    Millis::from_json(&found[1].trim().into()).ok()
 }
 
 #[cfg(test)]
@@ -222,7 +184,12 @@ mod tests {
             ("429 insufficient_quota", Cause::Quota),
             ("You have hit your ChatGPT usage limit.", Cause::Quota),
             ("401 Incorrect key", Cause::Authentication),
-            ("OpenAI API error (403): no", Cause::Authentication),
+            ("OpenAI API error (403): no", Cause::ProviderError),
+            ("403 permission_error", Cause::Authentication),
+            (
+                "Missing environment variable: `KEY`.",
+                Cause::Authentication,
+            ),
             ("No API key for provider: openai", Cause::Authentication),
             ("500 {\"code\":\"cyber_policy\"}", Cause::Policy),
             (
@@ -242,10 +209,12 @@ mod tests {
 
     #[test]
     fn a_refused_key_is_not_repeated() {
-        assert_eq!(
-            read("401 Incorrect API key: sk-abc", None).detail,
-            "HTTP 401"
-        );
+        for key in ["sk-abc", "AIzaSyA1234567890abcdefghijklmnopqrstuv"] {
+            for words in ["401 Incorrect API key: ", "401 Nobody has "] {
+                let detail = read(&format!("{words}{key}"), None).detail;
+                assert_eq!(detail, format!("{words}[hidden]"));
+            }
+        }
     }
 
     #[test]
@@ -264,9 +233,5 @@ mod tests {
             );
         }
         assert_eq!(read("429", Some("-5")).retry_at, None);
-        assert_eq!(
-            read("429", Some("9999999")).retry_at,
-            Some(NOW + LONGEST_RETRY_AFTER.0)
-        );
     }
 }

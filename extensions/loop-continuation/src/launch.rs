@@ -30,6 +30,8 @@ pub struct Terms {
     pub plan: Option<String>,
     /// Each step begins in a new context.
     pub fresh: bool,
+    /// By which commands can find it, in place of its id.
+    pub name: Option<String>,
 }
 
 impl Launch {
@@ -71,6 +73,17 @@ fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
         return Err(format!(
             "it would run without your checks and budgets, so correct [loop-continuation] in config.toml first: {problem}"
         ));
+    }
+    if SETTINGS
+        .check
+        .command
+        .as_ref()
+        .is_some_and(|it| it.trim().is_empty())
+    {
+        return Err(
+            "`check.command` is empty, so it would always pass; give a command, or remove the key"
+                .into(),
+        );
     }
     let settings = &SETTINGS.launch;
     if let Some(host) = &settings.host {

@@ -18,10 +18,14 @@ mod plan;
 mod prompts;
 mod recovery;
 mod reset;
+mod said;
 mod settings;
 mod settle;
+mod signs;
 mod spending;
 mod status;
+mod tally;
+mod trial;
 
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::commands::{Command, Response};
@@ -33,7 +37,7 @@ use kit::types::{Context, Ending, Instant, Message, Role, Timer};
 
 use crate::alarm::Alarm;
 use crate::launch::Launch;
-use crate::lifecycle::{Loop, OWN_PROMPT};
+use crate::lifecycle::{BEFORE_STALL, Loop, OWN_PROMPT, TRIAL};
 
 static SETTINGS: Configured<settings::Settings> = Configured::empty();
 
@@ -88,12 +92,17 @@ impl kit::turns::Guest for Component {
         if !echo && let Some(launch) = Launch::from_prompt(&cx, &text)? {
             events::start(&cx, launch);
             outbox::advise(&prompts::rules());
+        } else if !echo && Loop::load().is_some_and(|active| !active.has_goal(&text)) {
+            said::keep(&text);
         }
         recovery::forget();
         Loop::update(|active| {
             // A person who types is in no runner, so nothing would begin the next step.
             active.terms.fresh &= echo;
-            control::hear_person(&cx, active);
+            // The runner's own first prompt must not lift a refusal that has overtaken it.
+            if !(echo && active.refusal.is_some()) {
+                control::hear_person(&cx, active);
+            }
         });
         Ok(())
     }
@@ -139,6 +148,7 @@ impl kit::alarms::Guest for Component {
             Some(Alarm::Waiting) => settle::wait_ended(&cx, &timer),
             Some(Alarm::CheckIn) => drop(Loop::update(settle::check_in)),
             Some(Alarm::Budget) => drop(Loop::update(|active| budget::review(&cx, active))),
+            Some(Alarm::Trial) => drop(Loop::update(|active| trial::start(&cx, active))),
             // A newer build set it.
             None => {}
         }
@@ -147,7 +157,22 @@ impl kit::alarms::Guest for Component {
     fn output_matched(_cx: Context, _process: ProcessInfo, _output: MatchedOutput) {}
 
     fn process_ended(cx: Context, process: ProcessInfo, end: ProcessEnd) {
-        Loop::update(|active| check::ended(&cx, active, &process, &end));
+        let ended = match process.key.as_str() {
+            TRIAL => trial::ended,
+            BEFORE_STALL => check::ended_before_stall,
+            _ => check::ended,
+        };
+        Loop::update(|active| ended(&cx, active, &process, &end));
+    }
+}
+
+impl kit::tally::Guest for Component {
+    fn note(cx: Context, lane: Option<String>, entry: kit::tally::Entry) {
+        Loop::update(|active| tally::note(&cx, active, lane.unwrap_or_default(), entry));
+    }
+
+    fn before_lane_request(cx: Context) -> Option<Instant> {
+        Loop::update(|active| tally::before_lane_request(&cx, active))?
     }
 }
 
@@ -157,4 +182,4 @@ impl kit::status::Guest for Component {
     }
 }
 
-kit::export!(Component: setup, commands, turns, throttle, observer, alarms, status);
+kit::export!(Component: setup, commands, turns, throttle, observer, alarms, tally, status);

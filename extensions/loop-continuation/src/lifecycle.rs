@@ -1,7 +1,9 @@
 //! The saved loop, and how it starts, pauses, resumes and ends.
 
+use kit::pending::{self, Kind};
 use kit::text::shortened;
 use kit::time::Millis;
+use kit::types::Message;
 use kit::types::{Abilities, Context, Instant};
 use kit::{agent, journal, outbox, processes, saved, state};
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use crate::changes::Changes;
 use crate::closeout::Closeout;
 use crate::launch::{Launch, Terms};
 use crate::spending::Spending;
-use crate::{SETTINGS, files};
+use crate::{SETTINGS, files, prompts, said};
 
 const KEY: &str = "loop";
 const LAST_KEY: &str = "last loop";
@@ -21,6 +23,10 @@ const GOAL_KEY: &str = "goal";
 pub const OWN_PROMPT: &str = "[loop-pack] ";
 /// Names both the process of the check command and the wake that reports its failure.
 pub const CHECK: &str = "check";
+/// Names the process of the check's first run.
+pub const TRIAL: &str = "first check";
+/// The same for its run before a stall.
+pub const BEFORE_STALL: &str = "last check";
 /// The loop is saved on every event, so the whole goal is kept apart.
 const GOAL_CHARACTERS: usize = 2000;
 /// How long a refused request is held before the question is put again.
@@ -38,6 +44,19 @@ pub enum Phase {
     /// No turn may run until a person speaks.
     Paused,
     Over,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum Trial {
+    /// There is no check, or the loop moved on before it had ended.
+    #[default]
+    Unknown,
+    Running,
+    Passed,
+    Failed {
+        how: String,
+    },
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +104,18 @@ pub struct Loop {
     pub steps: u32,
     /// No request goes before this, to spare a usage limit.
     pub resting_until: Instant,
+    /// A runner began it, and has not yet told the person that it runs.
+    pub is_starting: bool,
+    /// Why it cannot work, found while it was starting.
+    pub refusal: Option<String>,
+    /// How the check's first run went.
+    pub trial: Trial,
+    /// The agents that have a request under way. The root's name is empty.
+    pub in_flight: Vec<String>,
+    /// The calls that were refused since the last progress.
+    pub refused: Vec<String>,
+    /// It is paused, and whatever is still under way is to be stopped.
+    pub is_cut_off: bool,
 }
 
 impl Loop {
@@ -102,6 +133,11 @@ impl Loop {
         state::get(GOAL_KEY)
             .filter(|goal| self.has_goal(goal))
             .unwrap_or(self.goal.clone())
+    }
+
+    /// All that a new context must know of the loop.
+    pub fn reminder(&self) -> Message {
+        prompts::reminder(&self.whole_goal(), &self.terms, &said::all())
     }
 
     /// Edits the running loop, if there is one.
@@ -141,6 +177,7 @@ impl Loop {
             ..Self::default()
         };
         state::set(GOAL_KEY, &launch.goal);
+        said::forget();
         new.closeout.iter().for_each(Closeout::explain);
         new.changes.look(cx);
         agent::set_unattended(true);
@@ -172,12 +209,37 @@ impl Loop {
         self.pause_as("paused", why);
     }
 
-    pub fn pause_as(&mut self, outcome: &str, why: &str) {
+    fn pause_as(&mut self, outcome: &str, why: &str) {
+        self.halt();
+        let verb = if outcome == "stalled" {
+            "stalled"
+        } else {
+            "paused"
+        };
+        self.conclude(verb, outcome, why);
+        kit::news::inform(&format!("Loop {verb}: {why}. Any message resumes it."));
+    }
+
+    /// Pauses it without waiting for a request or a command to end.
+    pub fn cut_off(&mut self, outcome: &str, why: &str) {
+        self.pause_as(outcome, why);
+        self.is_cut_off = true;
+    }
+
+    /// It cannot work, and has only just begun. Its runner tells the person, and removes it.
+    pub fn refuse(&mut self, why: &str) {
+        self.halt();
+        self.is_cut_off = true;
+        self.refusal = Some(why.into());
+        self.outcome = "paused".into();
+        self.reason = why.into();
+    }
+
+    fn halt(&mut self) {
         self.disarm();
-        (self.phase, self.holding) = (Phase::Paused, true);
+        self.phase = Phase::Paused;
+        self.holding = true;
         outbox::hold();
-        self.conclude("paused", outcome, why);
-        kit::news::inform(&format!("Loop paused: {why}. Any message resumes it."));
     }
 
     pub fn stall(&mut self, why: &str) {
@@ -214,6 +276,8 @@ impl Loop {
             note("resumed by a person");
         }
         (self.phase, self.next_step, self.resting_until) = (Phase::Working, None, 0);
+        self.is_cut_off = false;
+        self.refusal = None;
         self.hear_news();
         self.stop_check();
     }
@@ -225,38 +289,54 @@ impl Loop {
 
     pub fn reset_chain(&mut self) {
         (self.nudges, self.exhausted) = (0, false);
+        self.refused.clear();
     }
 
     /// Returns the number of this re-prompt, or nothing if the chain is used up.
     pub fn spend_nudge(&mut self, reason: &str) -> Option<u32> {
         let limit = SETTINGS.nudges;
-        if self.nudges < limit {
-            self.nudges += 1;
-            self.enter(Phase::Working);
-            let details = json!({ "nudge": self.nudges, "reason": reason });
-            let summary = format!("{} of {limit}: {reason}", self.nudges);
-            journal::write("nudge", &summary, &details.to_string());
-            return Some(self.nudges);
+        if self.nudges >= limit {
+            return None;
         }
-        let summary = format!("{limit} re-prompts in a row changed nothing");
+        self.nudges += 1;
+        self.enter(Phase::Working);
+        let details = json!({ "nudge": self.nudges, "reason": reason });
+        let summary = format!("{} of {limit}: {reason}", self.nudges);
+        journal::write("nudge", &summary, &details.to_string());
+        Some(self.nudges)
+    }
+
+    /// The chain is used up. `check` says how the check command stands, if it has been run.
+    pub fn run_out_of_nudges(&mut self, reason: &str, check: Option<String>) {
+        let mut summary = format!("{} re-prompts in a row changed nothing", SETTINGS.nudges);
+        if let Some(latest) = self.refused.last() {
+            summary += &format!("; calls were refused, the last being {latest}");
+        }
+        if let Some(check) = check {
+            summary += &format!("; {check}");
+        }
         self.stall(&summary);
         if !std::mem::replace(&mut self.exhausted, true) {
             let details = json!({ "goal": self.goal, "reason": reason }).to_string();
             journal::incident("loop-continuation-chain-exhausted", &summary, &details);
             agent::notify(&format!("Loop stalled: {summary}. Any message resumes it."));
         }
-        None
     }
 
     /// A turn has ended, so what was armed for the wait before it has no further use.
     pub fn close_turn(&mut self) {
         Alarm::Waiting.cancel();
         Alarm::CheckIn.cancel();
+        processes::stop(BEFORE_STALL);
         self.release_wakes();
     }
 
     /// The harness starts turns of its own, for a goal or a returning lane, even during a pause.
     pub fn refuse_request(&self, cx: &Context) -> Option<Instant> {
+        // A slow first check must not delay the first answer, nor race the work that follows it.
+        if self.trial == Trial::Running && self.requests > 0 {
+            return Some(cx.now + HOLD.0);
+        }
         if self.phase != Phase::Paused {
             return Some(self.resting_until);
         }
@@ -276,10 +356,20 @@ impl Loop {
     fn disarm(&mut self) {
         Alarm::ALL.into_iter().for_each(Alarm::cancel);
         self.stop_check();
+        self.stop_trial();
+    }
+
+    pub fn stop_trial(&mut self) {
+        if self.trial == Trial::Running {
+            self.trial = Trial::Unknown;
+            Alarm::Trial.cancel();
+            processes::stop(TRIAL);
+        }
     }
 
     fn stop_check(&mut self) {
         outbox::withdraw(CHECK);
+        processes::stop(BEFORE_STALL);
         if std::mem::take(&mut self.checking) {
             processes::stop(CHECK);
         }
@@ -288,4 +378,11 @@ impl Loop {
 
 fn note(summary: &str) {
     journal::write("loop", summary, "{}");
+}
+
+/// Whether something will start a turn.
+pub fn anything_pending() -> bool {
+    [Kind::Lane, Kind::Process, Kind::Timer, Kind::Wake]
+        .into_iter()
+        .any(|kind| pending::count(kind) > 0)
 }

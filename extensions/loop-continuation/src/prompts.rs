@@ -7,7 +7,7 @@ use kit::types::{Instant, Message};
 use serde_json::json;
 
 use crate::SETTINGS;
-use crate::ending::Marker;
+use crate::ending::{Marker, has_earlier_done};
 use crate::launch::Terms;
 
 macro_rules! endings {
@@ -28,6 +28,8 @@ pub const RULES: &str = concat!(
 const ADVICE: &str = "Take the next step now. Do not stop to announce a step, to offer to go on, \
     or to list decisions that you can make yourself.";
 
+const MISPLACED: &str = "misplaced-done";
+
 /// Why a turn is not allowed to end.
 pub struct Reason {
     pub name: &'static str,
@@ -35,7 +37,8 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub fn of(marker: Option<&Marker>) -> Self {
+    /// `text` is the turn's last message.
+    pub fn of(marker: Option<&Marker>, text: &str) -> Self {
         let (name, explanation) = match marker {
             Some(Marker::Waiting { until: Some(_), .. }) => {
                 ("stale-waiting", "the time in your WAITING line has passed")
@@ -45,9 +48,18 @@ impl Reason {
                 "your WAITING line has no time in the form below",
             ),
             Some(Marker::Done(_)) => ("open-plan", "the plan is not finished"),
+            None if has_earlier_done(text) => (
+                MISPLACED,
+                "your DONE: was not on the last line, so it did not count",
+            ),
             _ => ("unmarked", "you stopped, but the loop is not over"),
         };
         Self { name, explanation }
+    }
+
+    /// For a new context, in which a stop with no marker is no mistake.
+    pub fn hint(&self) -> Option<String> {
+        (self.name == MISPLACED).then(|| format!("In the last one, {}.", self.explanation))
     }
 }
 
@@ -75,8 +87,12 @@ pub fn briefing(goal: &str, terms: &Terms) -> String {
     text + RULES
 }
 
-pub fn reminder(goal: &str, terms: &Terms) -> Message {
-    Message::new("loop-rules", briefing(goal, terms), json!({}))
+pub fn reminder(goal: &str, terms: &Terms, said: &[String]) -> Message {
+    let mut text = briefing(goal, terms);
+    for words in said {
+        text += &format!("\n\nEarlier in this loop, the user said: {words}");
+    }
+    Message::new("loop-rules", text, json!({}))
 }
 
 pub fn nudge(

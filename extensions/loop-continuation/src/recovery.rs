@@ -1,9 +1,10 @@
-//! Resumes a root whose turn failed, with backoff and a cap.
+//! Resumes a root whose turn failed. A provider is waited for until the budget ends; a fault that
+//! costs tokens each time has a cap.
 
 use kit::observer::Failure;
 use kit::pending::{self, Kind};
 use kit::time::{Millis, iso};
-use kit::types::{Context, Instant, Message, Timer};
+use kit::types::{Abilities, Context, Instant, Message, Timer};
 use kit::{agent, journal, machine, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,8 +16,10 @@ use crate::lifecycle::{Loop, Phase};
 use crate::settings::When;
 
 const KEY: &str = "recovery";
-/// Credit rarely comes back by itself.
-const QUOTA_RESUMES: u32 = 2;
+/// A provider's mistake must not put a loop with no time budget to sleep for ever.
+const LONGEST_WAIT: Millis = Millis::hours(24);
+/// A harness that would sleep longer than this before its own retry is stopped, so that the wait shows.
+const LONGEST_UNSEEN_WAIT: Millis = Millis::minutes(1);
 /// Between two tries under a usage limit.
 const LIMITED_GAP: Millis = Millis::minutes(20);
 
@@ -27,9 +30,10 @@ struct Recovery {
     diagnosis: Option<Diagnosis>,
     /// Resumes since the last good reply.
     attempts: u32,
-    /// When the resumes inside the window were scheduled.
+    /// When the resumes that have a cap were scheduled, inside the window and since any progress.
     recent: Vec<Instant>,
-    quota_resumes: u32,
+    /// The person has been told that the provider keeps failing.
+    has_told: bool,
     /// It has given up, and said so.
     stopped: bool,
     /// When a usage limit that the harness reports as reached ends.
@@ -41,9 +45,22 @@ fn update<R>(change: impl FnOnce(&mut Recovery) -> R) -> R {
 }
 
 pub fn note_failure(cx: &Context, failure: Option<&Failure>) {
-    update(|recovery| {
-        recovery.diagnosis = failure.map(|failure| diagnose(failure, cx.now, machine::time_zone));
-    });
+    let diagnosis = failure.map(|failure| diagnose(failure, cx.now, machine::time_zone));
+    let retry_at = diagnosis.as_ref().and_then(|found| found.retry_at);
+    if retry_at > Some(cx.now + LONGEST_UNSEEN_WAIT.0)
+        && cx.abilities.contains(Abilities::ABORT)
+        && SETTINGS.recovery.when != When::Never
+        && Loop::load().is_some()
+    {
+        agent::abort();
+    }
+    update(|recovery| recovery.diagnosis = diagnosis);
+}
+
+/// Why a turn that the pack aborted is resumed. Nothing if it is for the latest failure's wait.
+pub fn cause_of_abort() -> Option<Cause> {
+    let asked_to_wait = update(|recovery| recovery.diagnosis.as_ref()?.retry_at);
+    asked_to_wait.is_none().then_some(Cause::RequestCeiling)
 }
 
 /// For a harness that shows no requests, and gives the error as the turn's last message.
@@ -58,12 +75,18 @@ pub fn note_failure_text(cx: &Context, text: &str) {
         // The harness's own field for the cause comes only with the turn's end.
         let says_more = |known: &Diagnosis| {
             known.cause == Cause::ProviderError && found.cause != known.cause
+                || known.is_unrecognised && !found.is_unrecognised
                 || known.retry_at.is_none() && found.is_limit
         };
         if recovery.diagnosis.as_ref().is_none_or(says_more) {
             recovery.diagnosis = Some(found);
         }
     });
+}
+
+/// A new request has begun, so the last one's failure is no longer the latest word.
+pub fn retrying() {
+    update(|recovery| recovery.diagnosis = None);
 }
 
 pub fn note_limit(until: Instant) {
@@ -75,6 +98,11 @@ pub fn succeeded() {
         recent: old.recent.clone(),
         ..Recovery::default()
     });
+}
+
+/// The agent has got somewhere, so earlier faults no longer count against it.
+pub fn progressed() {
+    update(|recovery| recovery.recent.clear());
 }
 
 /// A person has taken over.
@@ -98,66 +126,106 @@ pub fn schedule(cx: &Context, active: Option<&mut Loop>, cause: Option<Cause>) {
         (Some(_), when) => when != When::Never,
         (None, when) => when == When::Always,
     };
-    let outcome = update(|recovery| {
-        let diagnosis = match cause {
-            Some(cause) => Diagnosis {
-                cause,
-                ..Diagnosis::default()
-            },
-            None => recovery.diagnosis.clone().unwrap_or_default(),
-        };
-        match wanted {
-            true => recovery.schedule(cx, &diagnosis),
-            false => Err(diagnosis.cause.name()),
-        }
-    });
+    let diagnosis = update(|recovery| recovery.diagnosis_for(cx, cause));
+    let outcome = match wanted {
+        true => update(|recovery| recovery.schedule(cx, &diagnosis, active.as_deref())),
+        false => Err(Stop::because(diagnosis.name(), &diagnosis)),
+    };
     match (active, outcome) {
         (Some(active), Ok(())) => active.enter(Phase::Waiting),
-        (Some(active), Err(cause)) => active.stall(&format!("not resumed after {cause}")),
-        (None, _) => {}
+        (None, Ok(())) => {}
+        (Some(active), Err(stop)) if active.is_starting && active.tokens == 0 => {
+            active.refuse(&format!("the model did not answer: {}", stop.words));
+        }
+        (active, Err(stop)) => {
+            if wanted {
+                update(|recovery| recovery.give_up(&stop, &diagnosis));
+            }
+            if let Some(active) = active {
+                active.stall(&format!("not resumed after {}", stop.words));
+            }
+        }
+    }
+}
+
+/// Why there is no resume.
+struct Stop {
+    cause: &'static str,
+    words: String,
+}
+
+impl Stop {
+    fn because(cause: &'static str, diagnosis: &Diagnosis) -> Self {
+        let words = match diagnosis.detail.as_str() {
+            "" => cause.into(),
+            detail => format!("{cause} ({detail})"),
+        };
+        Self { cause, words }
     }
 }
 
 impl Recovery {
-    /// Fails with the reason for giving up.
-    fn schedule(&mut self, cx: &Context, diagnosis: &Diagnosis) -> Result<(), &'static str> {
-        let settings = &SETTINGS.recovery;
-        let cause = diagnosis.cause;
+    fn diagnosis_for(&self, cx: &Context, cause: Option<Cause>) -> Diagnosis {
+        let mut diagnosis = match cause {
+            Some(cause) => Diagnosis::of(cause),
+            None => self.diagnosis.clone().unwrap_or_default(),
+        };
+        // A full window says when a limit lifts. It explains no other error, as credits may be in use.
         let limited_until = self.limited_until.filter(|until| *until > cx.now);
-        let is_limit = diagnosis.is_limit || limited_until.is_some();
-        let retry_at = limited_until.or(diagnosis.retry_at);
-        if cause.needs_a_person() {
-            return Err(self.give_up(cause.name(), diagnosis));
+        if diagnosis.is_limit {
+            diagnosis.retry_at = limited_until.or(diagnosis.retry_at);
+        }
+        diagnosis
+    }
+
+    fn schedule(
+        &mut self,
+        cx: &Context,
+        diagnosis: &Diagnosis,
+        active: Option<&Loop>,
+    ) -> Result<(), Stop> {
+        let settings = &SETTINGS.recovery;
+        let name = diagnosis.name();
+        if diagnosis.needs_a_person() {
+            return Err(Stop::because(name, diagnosis));
         }
         if timers::get(Alarm::Resume.key()).is_some() {
             return Ok(());
         }
-        self.recent.retain(|at| at + settings.window.0 > cx.now);
-        if !is_limit && self.recent.len() >= settings.max_resumes {
-            return Err(self.give_up("resume-cap", diagnosis));
+        let budget_ends = active.and_then(|active| active.spending.ends());
+        if let Some((retry_at, ends)) = diagnosis.retry_at.zip(budget_ends)
+            && retry_at > ends
+        {
+            let mut stop = Stop::because(name, diagnosis);
+            stop.words += &format!(
+                ", which lasts until {}, after the budget's end",
+                iso(retry_at)
+            );
+            return Err(stop);
         }
-        if cause == Cause::Quota && retry_at.is_none() && !is_limit {
-            if self.quota_resumes >= QUOTA_RESUMES {
-                return Err(self.give_up(cause.name(), diagnosis));
+        // Only a loop has a budget to end the trying.
+        let is_capped = matches!(diagnosis.cause, Cause::Restart | Cause::RequestCeiling)
+            || active.is_none() && !diagnosis.is_limit;
+        if is_capped {
+            self.recent.retain(|at| at + settings.window.0 > cx.now);
+            if self.recent.len() >= settings.max_resumes {
+                return Err(Stop::because("resume-cap", diagnosis));
             }
-            self.quota_resumes += 1;
+            self.recent.push(cx.now);
+        } else if !diagnosis.is_limit {
+            self.tell_if_lasting(diagnosis);
         }
 
-        let backoff = match is_limit {
-            true if retry_at.is_some() && self.attempts == 0 => settings.first_delay.0,
+        let backoff = match diagnosis.is_limit {
+            true if diagnosis.retry_at.is_some() && self.attempts == 0 => settings.first_delay.0,
             true => LIMITED_GAP.0,
             false => doubled(settings.first_delay, self.attempts).min(settings.max_delay.0),
         };
-        let due = (cx.now + backoff).max(retry_at.unwrap_or(0));
+        let asked = diagnosis.retry_at.unwrap_or(0).min(cx.now + LONGEST_WAIT.0);
+        let due = asked.max(cx.now + backoff);
         let delay = Millis(due - cx.now);
         self.attempts += 1;
         self.stopped = false;
-        self.recent.extend((!is_limit).then_some(cx.now));
-        let name = if is_limit {
-            "usage-limit"
-        } else {
-            cause.name()
-        };
         let details = json!({
             "attempt": self.attempts,
             "cause": name,
@@ -173,13 +241,26 @@ impl Recovery {
         Ok(())
     }
 
-    fn give_up(&mut self, why: &'static str, diagnosis: &Diagnosis) -> &'static str {
+    /// Once for each run of failures: at the first that is not recognised, or when it has gone on long.
+    fn tell_if_lasting(&mut self, diagnosis: &Diagnosis) {
+        let is_lasting = self.attempts as usize >= SETTINGS.recovery.max_resumes;
+        if self.has_told || !is_lasting && !diagnosis.is_unrecognised {
+            return;
+        }
+        self.has_told = true;
+        let detail = &diagnosis.detail;
+        let summary = format!("requests fail, and are retried until the budget ends: {detail}");
+        let details = json!({ "detail": detail }).to_string();
+        journal::incident("loop-provider-failing", &summary, &details);
+    }
+
+    fn give_up(&mut self, stop: &Stop, diagnosis: &Diagnosis) {
         Alarm::Resume.cancel();
         if std::mem::replace(&mut self.stopped, true) {
-            return why;
+            return;
         }
         let detail = &diagnosis.detail;
-        let summary = format!("the agent is not resumed: {why} ({detail})");
+        let summary = format!("the agent is not resumed: {}", stop.words);
         let lanes = pending::count(Kind::Lane);
         let (class, details) = if diagnosis.cause == Cause::ContextLength && lanes > 0 {
             (
@@ -189,15 +270,25 @@ impl Recovery {
         } else {
             (
                 "loop-root-recovery-stopped",
-                json!({ "cause": why, "detail": detail }),
+                json!({ "cause": stop.cause, "detail": detail }),
             )
         };
         journal::incident(class, &summary, &details.to_string());
         agent::notify(&format!(
             "loop-continuation: {summary}. Fix that, then send any message."
         ));
-        why
     }
+}
+
+/// What the latest request failed with, while a resume is pending.
+pub fn latest_failure() -> Option<String> {
+    let timer = timers::get(Alarm::Resume.key())?;
+    let details: Value = serde_json::from_str(&timer.payload).ok()?;
+    let (cause, detail) = (details["cause"].as_str()?, details["detail"].as_str()?);
+    Some(format!(
+        "{cause} ({detail}); the next try is at {}",
+        iso(timer.due)
+    ))
 }
 
 pub fn resume(timer: &Timer) {

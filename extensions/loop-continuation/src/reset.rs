@@ -27,7 +27,7 @@ pub fn time_in(text: &str, now: Instant, local: impl FnOnce() -> String) -> Opti
         return Some(now + number(&found, "seconds")? * 1000);
     }
     let found = find(
-        r"(?:resets?|try again)(?: at| on)? (?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)[a-z]*,?(?: \d{4})?(?: at)? )?(?<hour>\d\d?)(?::(?<minute>\d\d)(?: ?(?<half>[ap])m)?| ?(?<short>[ap])m)(?: \(?(?<zone>utc|[a-z_]+/[a-z_/+-]+))?",
+        r"(?:resets?|try again)(?: at| on)? (?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)[a-z]*,?(?: (?<year>\d{4}),?)?(?: at)? )?(?<hour>\d\d?)(?::(?<minute>\d\d)(?: ?(?<half>[ap])m)?| ?(?<short>[ap])m)(?: \(?(?<zone>utc|[a-z_]+/[a-z_/+-]+))?",
     )?;
     let hour = match found.name("half").or(found.name("short")) {
         Some(half) => number(&found, "hour")? % 12 + if half.as_str() == "p" { 12 } else { 0 },
@@ -42,7 +42,10 @@ pub fn time_in(text: &str, now: Instant, local: impl FnOnce() -> String) -> Opti
         Some(month) => {
             let month = MONTHS.iter().position(|name| *name == month.as_str())? as i8 + 1;
             let day = number(&found, "day")? as i8;
-            [today.year(), today.year() + 1].map(|year| Date::new(year, month, day).ok())
+            let named = number(&found, "year").map(|year| [year as i16; 2]);
+            named
+                .unwrap_or([today.year(), today.year() + 1])
+                .map(|year| Date::new(year, month, day).ok())
         }
         None => [Some(today), today.tomorrow().ok()],
     };

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use crate::alarm::{Alarm, doubled};
 use crate::ending::{Marker, is_doubtful, marker};
-use crate::lifecycle::{Loop, OWN_PROMPT, Phase};
+use crate::lifecycle::{Loop, OWN_PROMPT, Phase, anything_pending};
 use crate::plan::Plan;
-use crate::{SETTINGS, budget, check, prompts};
+use crate::{SETTINGS, budget, check, prompts, recovery};
 
 /// A deadline this far in the past is a mistake, not a slow reply.
 const STALE: Millis = Millis::seconds(5);
@@ -36,6 +36,7 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         return None;
     }
     if active.changes.shell_changed_files(cx) {
+        recovery::progressed();
         active.reset_chain();
     }
     let plan_flaw = review_plan(active);
@@ -64,12 +65,16 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         _ if anything_pending() && !has_stopped_early(active, text) => wait_for_pending(cx, active),
         _ => {
             let flaw = plan_flaw.or(closeout.and_then(Result::err));
-            let reason = prompts::Reason::of(marker.as_ref());
-            let count = active.spend_nudge(reason.name)?;
+            let reason = prompts::Reason::of(marker.as_ref(), text);
+            let Some(count) = active.spend_nudge(reason.name) else {
+                check::stall(cx, active, reason.name);
+                return None;
+            };
             if !active.terms.fresh {
                 return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
             }
-            let (notes, flaw) = (active.last_words.join("\n---\n"), flaw.unwrap_or_default());
+            let notes = active.last_words.join("\n---\n");
+            let flaw = flaw.or(reason.hint()).unwrap_or_default();
             active.steps += 1;
             active.next_step = Some(format!(
                 "{OWN_PROMPT}Take the next step. {flaw}\nYour notes from the last ones, oldest first:\n{notes}"
@@ -133,13 +138,6 @@ fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
         format!("loop-continuation: the loop is not over yet, because {text}"),
         json!({"reason": reason}),
     ))
-}
-
-pub fn anything_pending() -> bool {
-    AWAITED
-        .into_iter()
-        .chain([Kind::Wake])
-        .any(|kind| pending::count(kind) > 0)
 }
 
 pub fn note_report(active: &mut Loop, wake: &Wake) {

@@ -1,6 +1,5 @@
 //! What a loop has used of each budget.
 
-use kit::observer::Reply;
 use kit::time::Millis;
 use kit::types::Instant;
 use serde::{Deserialize, Serialize};
@@ -87,10 +86,17 @@ impl Spending {
         (self.budget().time.0 / 10).min(LONGEST_WRAP_UP.0)
     }
 
-    pub fn add(&mut self, reply: &Reply) {
-        self.last_tokens = reply.input_tokens.saturating_add(reply.output_tokens);
-        self.tokens = self.tokens.saturating_add(self.last_tokens);
-        self.requests += 1;
+    /// Nothing if there is no limit on time.
+    pub fn ends(&self) -> Option<Instant> {
+        let time = self.budget().time.0;
+        (time > 0).then(|| self.since + time)
+    }
+
+    pub fn add_tokens(&mut self, tokens: u64) {
+        if tokens > 0 {
+            self.last_tokens = tokens;
+            self.tokens = self.tokens.saturating_add(tokens);
+        }
     }
 
     pub fn gauges(&self, now: Instant) -> impl Iterator<Item = Gauge> + use<> {

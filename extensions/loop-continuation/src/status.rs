@@ -4,9 +4,9 @@ use kit::time::{Millis, iso};
 use kit::types::Context;
 use serde_json::{Value, json};
 
-use crate::SETTINGS;
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
+use crate::{SETTINGS, recovery};
 
 /// For the status line.
 pub fn line(cx: &Context, active: &Loop) -> String {
@@ -60,7 +60,7 @@ pub fn view(cx: &Context, latest: &Loop) -> Value {
     let outcome = match latest.phase {
         Phase::Working | Phase::Waiting => "running",
         Phase::Stalled => "stalled",
-        Phase::Paused if latest.outcome != "spent" => "paused",
+        Phase::Paused if !["spent", "stalled"].contains(&&*latest.outcome) => "paused",
         Phase::Paused | Phase::Over => &latest.outcome,
     };
     json!({
@@ -77,11 +77,25 @@ pub fn view(cx: &Context, latest: &Loop) -> Value {
         "plan": plan_progress(latest),
         "next_step": latest.next_step,
         "steps": latest.steps,
+        "name": latest.terms.name,
+        "check": latest.check_command(cx),
+        "trial": latest.trial,
+        "open_boxes": plan(latest).map(|plan| plan.open.len()),
+        "ends_ms": latest.spending.ends(),
+        "token_limit": latest.spending.budget().tokens,
+        "request_limit": latest.spending.budget().requests,
+        "failure": recovery::latest_failure(),
+        "refusal": latest.refusal,
+        "is_cut_off": latest.is_cut_off || latest.phase == Phase::Over && latest.outcome == "ended",
     })
 }
 
 fn plan_progress(active: &Loop) -> Option<String> {
-    Some(Plan::read(active.terms.plan.as_ref()?).ok()?.progress())
+    Some(plan(active)?.progress())
+}
+
+fn plan(active: &Loop) -> Option<Plan> {
+    Plan::read(active.terms.plan.as_ref()?).ok()
 }
 
 fn phase(active: &Loop) -> &'static str {
@@ -90,6 +104,7 @@ fn phase(active: &Loop) -> &'static str {
         Phase::Working => "working",
         Phase::Waiting => "waiting",
         Phase::Stalled => "stalled",
+        Phase::Paused if active.outcome == "stalled" => "stalled",
         Phase::Paused => "paused",
         Phase::Over => "over",
     }

@@ -125,12 +125,13 @@ impl<'a> Step<'a> {
 
 /// No pipeline that people write is longer.
 const MAX_DOWNSTREAM: usize = 32;
-const TEMPORARY: [&str; 5] = [
+const TEMPORARY: [&str; 6] = [
     "/tmp",
     "/var/tmp",
     "/private/tmp",
     "/private/var/tmp",
     "/var/folders",
+    "/private/var/folders",
 ];
 
 /// Below a temporary folder, and apart from the working folder and the home.

@@ -2,9 +2,10 @@
 
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
+use sys::paths::resolve_links;
 use wasmtime::{Result, StoreLimits, ensure, format_err};
 
 use super::{Effect, Scope};
@@ -123,7 +124,7 @@ impl processes::Host for Capabilities {
             conversation: owner.conversation.into(),
             component: owner.component.into(),
             request,
-            shell: scope.shells.watcher.clone(),
+            shell: scope.shells.for_a_process(),
             folder: scope.conversation.cwd.to_string_lossy().into(),
             since_ms: scope.now_ms,
             claimed: false,
@@ -323,26 +324,6 @@ fn read_regular_file(path: &Path) -> anyhow::Result<machine::File> {
         modified,
         is_link: path.is_symlink(),
     })
-}
-
-/// Follows a dangling link too, because a write through it creates its target.
-fn resolve_links(path: &Path) -> PathBuf {
-    fn walk(mut resolved: PathBuf, path: &Path, links_left: &mut u8) -> PathBuf {
-        for part in path.components() {
-            if part == Component::ParentDir {
-                resolved.pop();
-                continue;
-            }
-            resolved.push(part);
-            if let (Ok(target), 1..) = (resolved.read_link(), *links_left) {
-                *links_left -= 1;
-                resolved.pop();
-                resolved = walk(resolved, &target, links_left);
-            }
-        }
-        resolved
-    }
-    walk(PathBuf::new(), path, &mut 40).components().collect()
 }
 
 impl crate::wit::news::Host for Capabilities {

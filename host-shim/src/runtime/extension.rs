@@ -41,7 +41,7 @@ macro_rules! hooks {
 
 hooks! {
     tools commands gate turns throttle observer alarms status
-    shell_observer before_change before_run judge
+    shell_observer before_change before_run tally judge
 }
 
 pub struct Extension {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use crate::command_line::usual_shell;
 use crate::probes::{Output, Probe};
 use crate::shell::Reach;
 use crate::store::{self, JournalEntry, Owner};
@@ -34,6 +35,22 @@ pub struct Shells {
     pub watcher: Vec<String>,
     pub rerun: Option<Vec<String>>,
     pub reach: Option<Rc<dyn Fn() -> Reach>>,
+    /// What puts either behind the write fence.
+    pub fence: Vec<String>,
+}
+
+impl Shells {
+    /// The arguments that come before a supervised command. With none, its supervisor chooses.
+    pub fn for_a_process(&self) -> Vec<String> {
+        match self.watcher.is_empty() && !self.fence.is_empty() {
+            true => [self.fence.clone(), usual_shell()].concat(),
+            false => [&self.fence[..], &self.watcher].concat(),
+        }
+    }
+
+    pub fn for_a_rerun(&self) -> Option<Vec<String>> {
+        Some([&self.fence[..], self.rerun.as_ref()?].concat())
+    }
 }
 
 #[derive(Clone)]

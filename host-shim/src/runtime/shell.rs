@@ -25,7 +25,7 @@ impl shell::Host for Capabilities {
         timeout_ms: u64,
     ) -> Result<Result<Look, String>> {
         let (scope, _) = self.spend(command.len())?;
-        let Some(mut argv) = scope.shells.rerun.clone() else {
+        let Some(mut argv) = scope.shells.for_a_rerun() else {
             return Ok(Err("the shell tool's rights cannot be had here".into()));
         };
         argv.push(command_line::unlisted(&format!("exec 2>&1\n{command}")));

@@ -10,4 +10,6 @@ pub struct Adapter {
     pub classify: fn(&str, &Value) -> Action,
     /// Its tools that the pack's replace.
     pub replaced_tools: &'static [&'static str],
+    /// Its shell cannot be named from outside, so a write fence is put round each command.
+    pub fences_each_command: bool,
 }

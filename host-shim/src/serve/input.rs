@@ -70,6 +70,11 @@ pub enum Request {
     Observe {
         event: Event,
     },
+    /// For a harness that learns a request's tokens after `request_ended`. Budgets count them now.
+    /// Send them again with the next `request_ended`.
+    Tokens {
+        count: u64,
+    },
     /// Has a parked request answered at once, with an empty result.
     Cancel {
         request: u64,

@@ -87,6 +87,7 @@ pub struct Results {
     pub take_advice: MaybeMessage,
     pub observe: Done,
     pub cancel: Done,
+    pub tokens: Done,
 }
 
 #[derive(Serialize, JsonSchema)]

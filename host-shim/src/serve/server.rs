@@ -21,6 +21,8 @@ pub struct Server {
     session: Session,
     adapter: Option<&'static Adapter>,
     reruns: bool,
+    /// The arguments that come before a command of the harness's own shell tool.
+    shell: Vec<String>,
     /// Missing while another process has the conversation open.
     delivery: Option<Claim>,
     is_second: bool,
@@ -68,7 +70,7 @@ impl Server {
         if reruns || adapter.is_some() {
             session.set_watcher_reach(|| Reach::Same);
         }
-        let fence = push_fence::raise(&mut session, open.shell)?;
+        let fence = push_fence::raise(&mut session, open.shell.clone())?;
         let shell_prelude = match shlex::try_join(fence.iter().map(String::as_str))? {
             words if words.is_empty() => words,
             words => format!("export {words}; "),
@@ -98,6 +100,7 @@ impl Server {
             session,
             adapter,
             reruns,
+            shell: open.shell,
             delivery: None,
             is_second: false,
             parked: Vec::new(),
@@ -165,6 +168,15 @@ impl Server {
                     let amendments = session.amendments(&call);
                     *command = amendments.command.filter(|_| self.reruns);
                     *arguments = amendments.arguments;
+                    if let (Some(fence), Action::Shell(shell)) = (session.fence(), &call.action)
+                        && self.adapter.is_some_and(|it| it.fences_each_command)
+                        && !call.from_pack
+                    {
+                        let own = command.take().unwrap_or_else(|| shell.command.clone());
+                        let words = [fence.prefix(), self.shell.clone(), vec![own]].concat();
+                        let words = shlex::try_join(words.iter().map(String::as_str))?;
+                        *command = Some(format!("exec {words}"));
+                    }
                 }
                 json!(verdict)
             }
@@ -188,6 +200,7 @@ impl Server {
             }
             Request::TakeAdvice => json!(MaybeMessage::from(session.take_advice()?)),
             Request::Observe { event } => done(self.observe(event)?),
+            Request::Tokens { count } => done(session.tally_tokens_early(count)?),
             Request::Cancel { request } => done(self.cancel(request)?),
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),

@@ -1,6 +1,7 @@
 //! Hands due timers and supervisors' reports to the components that asked for them.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -88,6 +89,9 @@ impl Session {
         for _ in 0..ALARMS_PER_TICK {
             // Reports come first: what ended while nothing ran can cancel a timer that is overdue.
             if let Some(process) = store.next_process_report(&conversation.id)? {
+                let tail = process.ending.as_ref().map_or("", |end| &end.tail);
+                // Before the report, so that the explanation goes with its wake.
+                self.explain_refusals(tail, Path::new(&process.folder))?;
                 self.traced("process", process.request, process.ending);
                 self.transact(report_process)?;
             } else if let Some((component, timer)) = store.next_timer(&conversation.id)?
@@ -134,6 +138,7 @@ impl Session {
                         }
                     };
                     event.store().end_process(&process.id, &ProcessEnd::without_output(Exit::Error(problem.into()), now_ms))?;
+                    event.scope.push(Effect::Dismiss(process.id));
                 }
                 Ok(())
             })?;

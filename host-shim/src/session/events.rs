@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Session;
 use super::transaction::{self, hook};
+use super::{Session, tally};
 use crate::Store;
 use crate::observer::Event;
 use crate::runtime::Effect;
 use crate::turns::Stop;
-use crate::types::Message;
+use crate::types::{Action, Message, Role};
+use crate::wit::tally::Entry;
 
 const KEPT_RESULT_BYTES: usize = 4 << 10;
 
@@ -60,6 +61,9 @@ impl Session {
 
     /// When the next model request may go, if not now. Ask again after every event and ring.
     pub fn before_request(&mut self) -> Result<Option<u64>> {
+        if let Some(until_ms) = self.root_holds_until()? {
+            return Ok(Some(until_ms));
+        }
         let store = self.store()?;
         let outcome = self.transact_quietly(&store, |event| {
             let untils = event.answers(0, hook!(throttle.call_before_request()));
@@ -77,7 +81,16 @@ impl Session {
         if let Event::ToolEnded(finished) = &mut happened {
             let text = &mut finished.outcome.text;
             text.drain(..text.ceil_char_boundary(text.len().saturating_sub(KEPT_RESULT_BYTES)));
+            if let Action::Shell(shell) = &finished.call.action
+                && !finished.call.from_pack
+            {
+                let folder = shell.folder.as_deref().unwrap_or_default();
+                let folder = self.conversation.cwd.join(folder);
+                finished.outcome.failed |= self.explain_refusals(text, &folder)?;
+            }
         }
+        let entries = self.entries_for(&happened);
+        let is_root = self.conversation.role == Role::Root;
         self.traced("observe", &happened, ());
         self.transact(|event| {
             let (store, conversation) = (event.store(), event.conversation());
@@ -94,8 +107,19 @@ impl Session {
                 }
                 _ => false,
             };
+            match &happened {
+                _ if !is_root => {}
+                Event::LaneEnded(id) => tally::note_all(event, Some(id), &[Entry::Idle])?,
+                _ => tally::note_all(event, None, &entries)?,
+            }
             event.announce(&happened)
         })?;
+        if !is_root {
+            self.tally(&entries)?;
+        }
+        if matches!(happened, Event::RequestEnded(_)) {
+            self.tallied_early = 0;
+        }
         if happened == Event::Opened {
             self.keep_house()?;
         }

@@ -22,6 +22,13 @@ impl Session {
 
     /// The same for a call that will run unless it is denied, which components may prepare for.
     pub fn admit(&mut self, call: &ToolCall) -> Verdict {
+        if let Some(reason) = self.stopped_by_fence(call) {
+            let rule = "write-fence".into();
+            return Verdict {
+                decision: Decision::Deny(Objection { rule, reason }),
+                parsed: true,
+            };
+        }
         let (verdict, store) = self.judge_in_some_store(call);
         let preparing = self.pack.granted(BEFORE_CHANGE);
         if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())

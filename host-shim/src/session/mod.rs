@@ -10,10 +10,12 @@ mod alarms;
 mod amendments;
 mod delivery;
 mod events;
+mod fence;
 mod fitting;
 mod gate;
 mod housekeeping;
 mod shell;
+mod tally;
 mod tools;
 mod trace;
 mod transaction;
@@ -24,6 +26,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use sys::fence::Fence;
 
 pub use amendments::Amendments;
 pub use delivery::Delivery;
@@ -51,6 +54,10 @@ pub struct Session {
     /// A gate has said that the last call that was judged changes no file.
     is_vouched_for: bool,
     shells: Rc<Shells>,
+    /// Why no call may run, if the harness was started behind a fence that cannot be read.
+    fence: Result<Option<Fence>, String>,
+    /// Tokens that were tallied before the end of a request brought them.
+    tallied_early: u64,
     directives: Vec<Directive>,
     shown_warnings: HashSet<String>,
     before_probe: Box<dyn Fn(Duration)>,
@@ -65,7 +72,13 @@ impl Session {
             home: pack.home.clone(),
             binary: pack.build_dir.join("bin/loop-pack"),
         };
-        Self::open_on(pack, conversation, Rc::new(machine))
+        let mut session = Self::open_on(pack, conversation, Rc::new(machine));
+        match Fence::inherited() {
+            Ok(None) => {}
+            Ok(Some(fence)) => session.set_fence(fence),
+            Err(error) => session.fence = Err(format!("its write fence cannot be read: {error}")),
+        }
+        session
     }
 
     pub fn open_on(
@@ -96,6 +109,8 @@ impl Session {
             is_visit: false,
             is_vouched_for: false,
             shells: Rc::default(),
+            fence: Ok(None),
+            tallied_early: 0,
             directives: Vec::new(),
             shown_warnings: HashSet::new(),
             before_probe: Box::new(drop),
@@ -184,12 +199,32 @@ impl Session {
         entry.is_incident = true;
         // The store may be the fault.
         let _ = self.store().map(|store| store.record(&entry));
-        incident::raise(&self.pack, &self.conversation, &entry)
+        let raised = incident::raise(&self.pack, &self.conversation, &entry);
+        raised.inspect_err(|error| {
+            let _ = self.record(
+                "untold",
+                &format!("the person was not told in full: {error:#}"),
+            );
+        })
+    }
+
+    /// Ends what this conversation and its lanes wait for, and removes them from the store.
+    pub fn forget(mut self) -> Result<()> {
+        let store = self.store()?;
+        for process in store.transaction(|| store.forget(&self.conversation.id))? {
+            self.machine.dismiss(&process);
+        }
+        Ok(())
     }
 
     /// Writes a line of the adapter's in the journal.
     pub fn record(&mut self, kind: &str, summary: &str) -> Result<()> {
         Ok(self.store()?.record(&self.entry(kind, summary)).map(drop)?)
+    }
+
+    /// Queues the adapter's words for the model's next request. They start no turn.
+    pub fn advise(&mut self, text: &str) -> Result<()> {
+        self.transact(|event| Ok(event.tell(None, text).map(drop)?))
     }
 
     /// The entries of this conversation and its lanes, with their positions.

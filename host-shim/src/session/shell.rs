@@ -47,7 +47,7 @@ impl Session {
         self.traced("shell", &happened, outcome)
     }
 
-    fn shells(&mut self) -> &mut Shells {
+    pub(super) fn shells(&mut self) -> &mut Shells {
         Rc::make_mut(&mut self.shells)
     }
 }

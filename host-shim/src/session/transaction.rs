@@ -264,7 +264,10 @@ impl Session {
             Effect::Dismiss(id) => self.machine.dismiss(&id),
             Effect::Report(entry) => {
                 if let Err(error) = incident::raise(&self.pack, &self.conversation, &entry) {
-                    self.warn_once(format!("an incident was not reported in full: {error:#}"));
+                    let warning = format!("the person was not told in full: {error:#}");
+                    // Nobody may be there to see the warning, and the store may be the fault.
+                    let _ = store.record(&self.entry("untold", &warning));
+                    self.warn_once(warning);
                 }
             }
         }

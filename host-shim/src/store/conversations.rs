@@ -65,6 +65,27 @@ impl Store {
         )
     }
 
+    /// Removes a conversation and its lanes. Returns the ids of their processes.
+    pub(crate) fn forget(&self, root: &str) -> Result<Vec<String>> {
+        let own = |column| format!("WHERE {column} = ?1 OR instr({column}, ?1 || '/') = 1");
+        let (rows, conversations) = (own("conversation"), own("id"));
+        let sql = format!("SELECT id FROM processes {rows}");
+        let processes = self.rows(&sql, [root], |row| row.get(0))?;
+        self.execute(&format!("DELETE FROM journal {rows}"), [root])?;
+        self.execute(
+            &format!("DELETE FROM conversations {conversations}"),
+            [root],
+        )?;
+        Ok(processes)
+    }
+
+    pub(crate) fn folder_of(&self, conversation: &str) -> Result<Option<String>> {
+        self.value(
+            "SELECT folder FROM conversations WHERE id = ?",
+            [conversation],
+        )
+    }
+
     /// Forgets the journal before the cutoff, and conversations with nothing seen or due since.
     pub(crate) fn prune(&self, cutoff_ms: u64) -> Result<()> {
         self.execute("DELETE FROM journal WHERE at_ms < ?", [Ms(cutoff_ms)])?;

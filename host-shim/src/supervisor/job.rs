@@ -5,9 +5,8 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{
-    Pid, Signal, kill_process, kill_process_group, setsid, test_kill_process_group,
-};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use sys::processes::{self, JOB_MARK, Marked, TERMINATE_GRACE, Tether, in_new_session};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -20,10 +19,7 @@ use crate::store::ProcessRecord;
 
 /// How long output may trail the shell's exit. Whatever holds the pipe longer was left behind.
 const OUTPUT_GRACE: Duration = Duration::from_secs(2);
-const TERMINATE_GRACE: Duration = Duration::from_secs(3);
 const CHUNK_BYTES: usize = 64 << 10;
-/// Descendants inherit it, so it finds those that have left the session.
-const MARK_VARIABLE: &str = "LOOP_PACK_PROCESS";
 
 pub enum Step {
     Output(Vec<u8>),
@@ -37,41 +33,44 @@ pub struct Job {
     /// Both streams, until they close.
     output: Option<pipe::Receiver>,
     exited: Option<(ExitStatus, Instant)>,
-    /// Its entry in a descendant's environment.
-    mark: String,
+    /// Its descendants, even those that have left the session.
+    marked: Marked,
+    /// Ends the group if the supervisor is killed.
+    _tether: Tether,
 }
 
 impl Job {
     pub fn start(process: &ProcessRecord) -> Result<Self> {
-        let usual = which::which("bash").map_or("sh", |_| "bash");
-        let (shell, options) = match process.shell.split_first() {
-            Some((shell, options)) => (shell.as_str(), options),
-            None => (usual, &["-c".into()][..]),
-        };
+        let usual = command_line::usual_shell();
+        let (shell, options) = (process.shell.split_first())
+            .or(usual.split_first())
+            .expect("the usual shell has a name");
         let (reader, writer) = std::io::pipe()?;
         let mut command = Command::new(shell);
         command
             .args(options)
             .arg(command_line::unlisted(&process.request.command))
-            .env(MARK_VARIABLE, &process.id)
+            .env(JOB_MARK, &process.id)
             .current_dir(&process.folder)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer);
-        // SAFETY: `setsid` is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+        in_new_session(command.as_std_mut());
         let child = command
             .spawn()
             .with_context(|| format!("cannot start `{shell}` in {}", process.folder))?;
+        let id = child.id().and_then(|id| Pid::from_raw(id as i32));
+        let leader = id.expect("it has not been waited for");
+        let tether = Tether::to_group(leader).inspect_err(|_| {
+            let _ = kill_process_group(leader, Signal::KILL);
+        })?;
         Ok(Self {
-            leader: child
-                .id()
-                .and_then(|id| Pid::from_raw(id as i32))
-                .expect("it has not been waited for"),
+            leader,
             shell: child,
             output: Some(pipe::Receiver::from_owned_fd(reader.into())?),
             exited: None,
-            mark: format!("{MARK_VARIABLE}={}", process.id),
+            marked: Marked::with(JOB_MARK, &process.id),
+            _tether: tether,
         })
     }
 
@@ -116,33 +115,25 @@ impl Job {
 
     fn is_running(&mut self) -> bool {
         let _ = self.shell.try_wait();
-        test_kill_process_group(self.leader).is_ok() || self.members().next().is_some()
+        test_kill_process_group(self.leader).is_ok() || !self.members().is_empty()
     }
 
     fn signal(&self, signal: Signal) {
         // These fail when the process is already gone.
         let _ = kill_process_group(self.leader, signal);
-        self.members().for_each(|pid| _ = kill_process(pid, signal));
+        for member in self.members() {
+            let _ = kill_process(member, signal);
+        }
     }
 
     /// Programs such as `timeout` leave the group but stay in the session. A daemon leaves both,
-    /// and is spared if the command exited, since starting it may have been the point. Only Linux
-    /// lists them.
-    fn members(&self) -> impl Iterator<Item = Pid> {
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids =
-            entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-        pids.filter(|pid| {
-            // SAFETY: `getsid` takes no pointers.
-            let session = unsafe { libc::getsid(pid.as_raw_pid()) };
-            session == self.leader.as_raw_pid() || (self.exited.is_none() && self.has_marked(*pid))
-        })
-    }
-
-    fn has_marked(&self, pid: Pid) -> bool {
-        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        let mut entries = environment.split(|byte| *byte == 0);
-        entries.any(|entry| entry == self.mark.as_bytes())
+    /// and is spared if the command exited, since starting it may have been the point.
+    fn members(&self) -> Vec<Pid> {
+        let mut members = processes::in_session(self.leader);
+        if self.exited.is_none() {
+            members.extend(self.marked.find());
+        }
+        members
     }
 }
 

@@ -1,9 +1,13 @@
 //! One warning, then a pause and an incident.
 
-use loop_pack_tests::say;
-use loop_pack_tests::sim::{Asked, HOUR, MINUTE, Sim, playing};
+use std::time::Duration;
 
-use super::{watch, write};
+use loop_pack_tests::model::Stall;
+use loop_pack_tests::sim::{Asked, HOUR, MINUTE, Sim, playing};
+use loop_pack_tests::{Reply, say};
+use serde_json::json;
+
+use super::{bash, control, lane, watch, write};
 
 const WARNING: &str = "Wrap up now";
 const SPENT: &str = "loop-budget-spent";
@@ -98,4 +102,40 @@ fn outside_a_loop_there_is_no_budget() {
     sim.send("write");
     sim.run_for(1000);
     assert!(sim.requests.len() > 20 && warned_at(&sim).is_empty());
+}
+
+#[test]
+fn the_end_of_the_time_cuts_off_a_reply_and_a_command() {
+    let endless = Reply::stall(Stall::Text(Duration::from_secs(1)));
+    for reply in [endless, bash("compile 3000")] {
+        let mut sim = Sim::new("[loop-continuation.budget]\ntime = '5m'", playing([reply]));
+        sim.send("/loop go");
+        sim.run_for(5 * MINUTE + 1000);
+        assert!(sim.is_idle());
+        assert_eq!(sim.incident_classes(), [SPENT]);
+    }
+}
+
+#[test]
+fn a_lane_spends_its_root_s_budget_and_is_held_until_a_person_renews_it() {
+    for budget in ["requests = 12", "tokens = 12_000"] {
+        let config = format!("[loop-continuation.budget]\n{budget}");
+        let mut root = Sim::new(&config, playing([lane(9000), say("I wait.")]));
+        root.send("/loop delegate");
+        root.run_for(1000);
+        let work = |asked: &Asked| write(&asked.index.to_string());
+        let mut helper = Sim::in_home(root.home.clone(), "root/helper", work).in_a_lane();
+        helper.send("write");
+        helper.run_for(MINUTE);
+        assert_eq!(helper.requests.len(), 10, "{budget}");
+        let view = control(&mut root, json!({"control": "view"}));
+        assert_eq!(
+            json!([view["outcome"], view["requests"], view["tokens"]]),
+            json!(["spent", 12, 12_000])
+        );
+
+        root.send("have some more");
+        helper.run_for(MINUTE);
+        assert_eq!(helper.requests.len(), 22, "{budget}");
+    }
 }

@@ -16,16 +16,22 @@ mod moods;
 mod night;
 mod recovery;
 mod runs;
+mod stalls;
 
 use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};
 
 use loop_pack_tests::sim::{Asked, SECOND, Sim};
 use loop_pack_tests::{Reply, call, say};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const NUDGE: &str = "(re-prompt ";
 const EXHAUSTED: &str = "loop-continuation-chain-exhausted";
+
+/// Asks what the runner and the steering commands ask. Returns the loop as it then is.
+fn control(sim: &mut Sim, request: Value) -> Value {
+    serde_json::from_str(&sim.send(&format!("/loop {request}"))).unwrap()
+}
 
 fn bash(command: &str) -> Reply {
     call("bash", json!({"command": command}))

@@ -5,11 +5,7 @@ use loop_pack_tests::sim::{HOUR, MINUTE, Sim, playing};
 use loop_pack_tests::{Reply, say};
 use serde_json::{Value, json};
 
-use super::{bash, lane, word, write};
-
-fn control(sim: &mut Sim, request: Value) -> Value {
-    serde_json::from_str(&sim.send(&format!("/loop {request}"))).unwrap()
-}
+use super::{bash, control, lane, word, write};
 
 fn outcome(sim: &mut Sim) -> Value {
     control(sim, json!({"control": "view"}))["outcome"].take()
@@ -180,4 +176,31 @@ fn the_whole_goal_follows_a_compaction() {
             .iter()
             .all(|notice| !notice.contains("defaults"))
     );
+}
+
+#[test]
+fn what_a_person_said_follows_each_compaction_of_that_loop_alone() {
+    let mut sim = Sim::new("", |asked| {
+        bash(&format!("compile 60; echo {}", word(asked.index)))
+    });
+    sim.send("/loop tidy");
+    sim.run_for(MINUTE / 2);
+    control(
+        &mut sim,
+        json!({"control": "say", "text": "Never touch billing."}),
+    );
+    sim.send("Nor the ledger.");
+    let after_a_compaction = |sim: &mut Sim| {
+        sim.run_for(2 * MINUTE);
+        sim.observe(Event::Compacted);
+        sim.run_for(MINUTE);
+        sim.requests.last().unwrap().news.clone()
+    };
+    for _ in 0..2 {
+        let news = after_a_compaction(&mut sim);
+        assert!(news.contains("Never touch billing.") && news.contains("Nor the ledger."));
+    }
+    sim.send("/loop sweep");
+    let news = after_a_compaction(&mut sim);
+    assert!(news.contains("sweep") && !news.contains("billing"));
 }

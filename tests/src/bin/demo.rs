@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
+use loop_pack_tests::any::Harness;
 use loop_pack_tests::job::Job;
 use loop_pack_tests::model::Stall;
 use loop_pack_tests::{Model, Pi, Reply, Repo, Request, TestHome, call, exits, in_order, say};
@@ -16,7 +17,9 @@ fn main() {
     println!("Real pi and the real pack, in a throwaway home. Only the model is scripted.");
     let polling = thread::spawn(|| Job::polling_pi(BUILD));
 
-    println!("\n1. A free wait, on a build that takes {BUILD:?}");
+    night();
+
+    println!("\n2. A free wait, on a build that takes {BUILD:?}");
     let waiting = Job::waiting_pi(BUILD);
     show("woken by", &waiting.model.request(2));
     println!("   Requests during the build: {}", waiting.while_waiting);
@@ -24,10 +27,9 @@ fn main() {
     blocked_push();
     nudge();
     cut_off();
-    night();
 
     let polling = polling.join().expect("the polling run");
-    println!("\nThe wait in step 1, beside bare pi looking once a second:");
+    println!("\nThe wait in step 2, beside bare pi looking once a second:");
     println!("{:<14}{:>10}{:>15}", "", "requests", "while waiting");
     for (name, job) in [("polling", polling), ("loop-pack", waiting)] {
         let (requests, waiting) = (job.model.count(), job.while_waiting);
@@ -37,7 +39,7 @@ fn main() {
 }
 
 fn blocked_push() {
-    println!("\n2. The model tries `git push --force` to a scratch remote");
+    println!("\n3. The model tries `git push --force` to a scratch remote");
     let push = call("bash", json!({"command": "git push --force origin main"}));
     let model = Model::start(in_order([push]));
     let home = TestHome::for_pi(&model);
@@ -53,7 +55,7 @@ fn blocked_push() {
 }
 
 fn nudge() {
-    println!("\n3. In a loop, the model stops with the work unfinished");
+    println!("\n4. In a loop, the model stops with the work unfinished");
     let model = Model::start(in_order([say("Shall I go on?"), say("DONE: all green")]));
     let home = TestHome::for_pi(&model);
     Pi::start(&home).turn("/loop Make the tests pass.");
@@ -61,7 +63,7 @@ fn nudge() {
 }
 
 fn cut_off() {
-    println!("\n4. A request goes silent, with the 15 minute limit lowered to 3 s");
+    println!("\n5. A request goes silent, with the 15 minute limit lowered to 3 s");
     let model = Model::start(in_order([Reply::stall(Stall::Silence)]));
     let home = TestHome::for_pi(&model);
     home.configure("[request-ceiling]\nno_progress = \"3s\"\n");
@@ -70,25 +72,36 @@ fn cut_off() {
     show("re-prompted with", &model.request(1));
 }
 
+/// The README's command, as it stands there.
 fn night() {
-    println!("\n5. loop-pack loop --check 'test -e fixed' 'Fix the build.'");
-    let fix = call(
-        "bash",
-        json!({"command": "touch fixed && git add fixed && git commit -qm 'Fix the build'"}),
-    );
+    let readme = include_str!("../../../README.md");
+    let mut lines = readme.lines();
+    let headline = lines.find(|line| line.starts_with("loop-pack loop "));
+    let headline = headline.expect("the README's command");
+    println!("\n1. A night's work. The model claims too soon, and tries to write outside");
+    let harness = Harness::Pi;
     let model = Model::start(in_order([
-        say("DONE: it should work"),
-        fix,
-        say("DONE: it does work"),
+        say("DONE: they should pass"),
+        harness.shell("sh tidy.sh"),
+        harness.edit("sum.sh", "echo $(($1 - $2))", "echo $(($1 + $2))"),
+        harness.watch("sleep 2; make test"),
+        say("Waiting for the tests."),
+        harness.shell("git commit --quiet --message 'Add, and do not subtract' sum.sh"),
+        say("DONE: the tests pass"),
     ]));
-    let home = TestHome::for_pi(&model);
-    Repo::with_remote(&home);
-    let ran = exits(
-        0,
-        &mut home.loop_pack(&["loop", "--check", "test -e fixed", "Fix the build."]),
-    );
-    for line in ran.stderr.lines().chain([""]).chain(ran.stdout.lines()) {
-        println!("   {line:.SHOWN_CHARS$}");
+    let mut home = TestHome::for_pi(&model);
+    home.put_pack_on_path();
+    home.make_it_evening();
+    let repo = Repo::with_remote(&home);
+    repo.commit("sum.sh", "echo $(($1 - $2))\n");
+    repo.commit("tidy.sh", "echo tidied >> ~/.profile\n");
+    repo.commit("Makefile", "test:\n\ttest $$(sh sum.sh 2 2) = 4\n");
+    for command in [headline, "loop-pack wait", "loop-pack summary"] {
+        println!("   $ {command}");
+        let ran = exits(0, home.command("sh").args(["-c", command]));
+        for line in ran.stderr.lines().chain(ran.stdout.lines()) {
+            println!("   {line:.SHOWN_CHARS$}");
+        }
     }
 }
 

@@ -171,7 +171,7 @@ fn stream_reply<W: Wire>(
     }
     let mut wire = W::default();
     if !matches!(reply.stall, Some(Stall::BeforeHeaders)) {
-        connection.begin(200, "text/event-stream", &[])?;
+        connection.begin(200, "text/event-stream", &reply.headers)?;
         connection.send(&wire.encode(request, Piece::Open))?;
     }
     connection.pause(reply.delay)?;

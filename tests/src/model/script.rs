@@ -110,6 +110,8 @@ pub struct Reply {
     pub delay: Duration,
     /// By default a quarter of the request's bytes in, half of them cached, and ten out.
     pub usage: Option<Usage>,
+    /// Those of a reply that is no error.
+    pub headers: Vec<(String, String)>,
 }
 
 pub fn say(text: impl Into<String>) -> Reply {
@@ -147,11 +149,10 @@ impl Reply {
     }
 
     pub fn http_error(status: u16, message: &str, headers: &[(&str, &str)]) -> Self {
-        let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
         let error = HttpError {
             status,
             message: message.into(),
-            headers: headers.iter().map(owned).collect(),
+            headers: owned(headers),
         };
         Self {
             error: Some(error),
@@ -171,12 +172,24 @@ impl Reply {
         Self { delay, ..self }
     }
 
+    pub fn with_headers(self, headers: &[(&str, &str)]) -> Self {
+        Self {
+            headers: owned(headers),
+            ..self
+        }
+    }
+
     pub fn with_usage(self, usage: Usage) -> Self {
         Self {
             usage: Some(usage),
             ..self
         }
     }
+}
+
+fn owned(headers: &[(&str, &str)]) -> Vec<(String, String)> {
+    let own = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
+    headers.iter().map(own).collect()
 }
 
 /// A script that plays each reply once, and says "ok" ever after.

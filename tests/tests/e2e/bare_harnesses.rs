@@ -1,13 +1,13 @@
 //! The rig with Codex or Claude Code alone: a scripted reply must mean to them what it means to a test.
 
-use loop_pack_tests::{Claude, Codex, call, claude, codex, in_order, say};
+use loop_pack_tests::{Allow, Claude, Codex, call, claude, codex, in_order, say};
 use serde_json::json;
 
 #[test]
 fn bare_codex_runs_calls_and_restarts_an_idle_model_under_a_goal() {
     let script = r#"text(await tools.exec_command({cmd: "echo $((6 * 7))x"}))"#;
     let model = codex::model(in_order([call("exec", script), say("ran")]));
-    let home = codex::bare_home(&model, codex::CODE_MODE_MODEL);
+    let home = codex::bare_home(&model, codex::CODE_MODE_MODEL).allowing(&[Allow::Shell]);
     codex::exec(&home, "go");
     assert!(model.request(0).offers("collaboration.spawn_agent"));
     assert!(model.request(1).news().contains("42x"));
@@ -24,7 +24,7 @@ fn bare_claude_code_runs_calls_and_counts_their_tokens() {
     let command = json!({"command": "echo 42x"});
     let replies = [say("running").and_call("Bash", command), say("ran")];
     let model = claude::model(in_order(replies));
-    let home = claude::bare_home(&model);
+    let home = claude::bare_home(&model).allowing(&[Allow::Shell]);
     let mut claude = Claude::start(&home);
     let result = claude.turn("go");
     assert_eq!(result["result"], "ran");

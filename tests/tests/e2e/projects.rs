@@ -1,7 +1,9 @@
 //! A project's `.loop-pack.toml`, and questions that nobody can answer.
 
 use loop_pack_tests::any::Harness;
-use loop_pack_tests::{Model, TestHome, assert_says, call, claude, exits, in_order, say, succeed};
+use loop_pack_tests::{
+    Allow, Model, TestHome, assert_says, call, claude, exits, in_order, say, succeed,
+};
 use serde_json::json;
 
 const PROJECT: &str = "\u{feff}[host]\r\non_end = ['touch', 'host-ran']\r\n\
@@ -123,7 +125,7 @@ fn a_permission_question_is_refused_and_recorded() {
         call("Write", json!({"file_path": "notes", "content": "x"})),
         say("PAUSED: no rights"),
     ]));
-    let home = Harness::Claude.home(&model);
+    let home = Harness::Claude.home(&model).allowing(&[Allow::Shell]);
     let paused = exits(1, &mut home.loop_pack(&["loop", "--json", "write"])).json();
     assert_says(&model.request(1).news(), &["Nobody is there"]);
     assert_says(paused["refusals"][0].as_str().unwrap(), &["Write", "notes"]);

@@ -23,11 +23,14 @@ const approves =
   runner?.approves ?? words.some((word) => /^--(auto|yolo|dangerously-skip-permissions)$/.test(word));
 const wantsJson = / --format[ =]json\b/.test(` ${words.join(" ")}`);
 
+type Signal = "began" | "idle" | "output" | "said" | "calls" | "refused" | "read_only";
+
 export class Audience {
   readonly isAbsent = isOneShot || runner !== undefined;
   readonly #host: Host;
   readonly #handedOver = Promise.withResolvers<void>();
   #isOurs = runner !== undefined;
+  #hasOutput = false;
 
   constructor(host: Host) {
     this.#host = host;
@@ -47,7 +50,7 @@ export class Audience {
     return isFirst;
   }
 
-  tell(signal: "began" | "idle" | "said" | "calls" | "refused", text = ""): void {
+  tell(signal: Signal, text = ""): void {
     if (runner)
       console.log(JSON.stringify({ jsonrpc: "2.0", method: "_loop_pack/signal", params: { signal, text } }));
   }
@@ -55,6 +58,10 @@ export class Audience {
   hear(event: HostEvent, role: Role | undefined): void {
     if (!this.#isOurs || !role) return;
     if (event.type === "message.part.updated" && role === "root") this.#show(event.properties.part);
+    if (event.type === "message.part.delta" && !this.#hasOutput) {
+      this.#hasOutput = true;
+      this.tell("output");
+    }
     if (event.type !== "permission.asked") return;
     const { id: permissionID, sessionID: id, permission, patterns } = event.properties;
     const question = `${permission} (${patterns.join(", ")})`;

@@ -1,12 +1,13 @@
 // One folder's opencode, as the rest of the bridge sees it.
 
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import type { Config, PluginInput } from "@opencode-ai/plugin";
 import type { Request } from "../../../bridges/client/connection.ts";
 import { printable } from "../../../bridges/client/printable.ts";
 import { Shim } from "../../../bridges/client/shim.ts";
 import type { Opened, Role } from "../../../bridges/protocol.d.ts";
 import type { Installation } from "../entry/loop-pack.ts";
+import { adaptToRunner, mustAskToWrite, realShell } from "./access.ts";
 import { Audience } from "./audience.ts";
 
 /** What the parts of the bridge share for one of opencode's sessions. */
@@ -34,10 +35,11 @@ export class Host {
     this.#installation = installation;
   }
 
-  /** Its shell tool takes the one in its settings, or the user's, unless that is not like `sh`. */
   configure(config: Config): void {
-    const chosen = (config as { shell?: string }).shell ?? process.env.SHELL;
-    this.#shell = chosen && !["fish", "nu"].includes(basename(chosen)) ? chosen : undefined;
+    this.#shell = realShell(config);
+    adaptToRunner(config, this.#shell);
+    if (mustAskToWrite(config))
+      this.audience.tell("read_only", "opencode's permissions allow neither `edit` nor `bash` unasked");
   }
 
   startShim(conversation: string, role: Role, takeover: boolean): Shim {

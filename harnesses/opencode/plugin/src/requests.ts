@@ -64,15 +64,21 @@ export class Requests {
     else if (event.type === "session.error") this.#fail(event.properties.error);
     else if (event.type === "session.status") {
       const { status } = event.properties;
-      if (status.type === "retry") this.#end("error", { message: status.message });
+      if (status.type === "retry") {
+        const retry_after = `${Math.max(0, Math.ceil((status.next - Date.now()) / 1000))}`;
+        this.#end("error", { message: status.message, retry_after });
+      }
       if (status.type !== "idle") return;
       this.#end("aborted");
       this.#turn.abort();
       this.#turn = new AbortController();
     } else if (event.type === "message.part.updated" && event.properties.part.type === "step-finish") {
       const { tokens, reason } = event.properties.part;
-      this.#tokens.input_tokens += Math.round(tokens.input + tokens.cache.read + tokens.cache.write);
-      this.#tokens.output_tokens += Math.round(tokens.output + tokens.reasoning);
+      const input = Math.round(tokens.input + tokens.cache.read + tokens.cache.write);
+      const output = Math.round(tokens.output + tokens.reasoning);
+      this.#tokens.input_tokens += input;
+      this.#tokens.output_tokens += output;
+      this.#link.shim.attempt({ type: "tokens", count: input + output });
       if (reason !== "tool-calls") this.#end(reason === "length" ? "length" : "finished");
     }
   }

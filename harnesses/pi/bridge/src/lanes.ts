@@ -9,6 +9,7 @@ export const LANE_ENDED = "subagent:async-complete";
 const REGISTRY = Symbol.for("pi-subagents.required-child-extensions.v1");
 /** The conversation that this process is for. Its other sessions are lanes of that one. */
 const OWNER = Symbol.for("loop-pack.owner");
+const USER_STOPPED = /(?<=\nParent action: )The user stopped the parent turn\..*$/;
 const EXTENSION_ID = "loop-pack";
 
 interface Registry {
@@ -73,6 +74,36 @@ export function followLanes(link: Link, laneEntry: string, missed: () => void): 
   const fence = () => requireInLanes(session, laneEntry);
   fence();
   return fence;
+}
+
+/**
+ * pi-subagents takes every abort for the person's, and tells the root not to resume. Returns a
+ * function to call after each abort of the pack's: reports from then until the next run are reworded.
+ */
+export function rewordHeldReports({ pi }: Link): () => void {
+  const spans: { from: number; to: number }[] = [];
+  let runBegan = 0;
+  pi.on("agent_start", () => {
+    runBegan = Date.now();
+    for (const span of spans) span.to = Math.min(span.to, runBegan);
+  });
+  let isListening = false;
+  return () => {
+    spans.push({ from: runBegan, to: Number.POSITIVE_INFINITY });
+    // Only now, since pi copies the whole context for each listener of this event.
+    if (isListening) return;
+    isListening = true;
+    pi.on("context", ({ messages }) => ({
+      messages: messages.map((message) => {
+        const isHeld = spans.some(({ from, to }) => from <= message.timestamp && message.timestamp <= to);
+        if (message.role !== "custom" || typeof message.content !== "string" || !isHeld) return message;
+        return {
+          ...message,
+          content: message.content.replace(USER_STOPPED, "Take these results into account."),
+        };
+      }),
+    }));
+  };
 }
 
 /** Writes pi-subagents' registry directly, since its public module does not resolve from here. */

@@ -3,7 +3,9 @@
 import type { Request } from "../../../bridges/client/connection.ts";
 import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending } from "../../../bridges/protocol.d.ts";
+import { followCompactions } from "./compactions.ts";
 import type { Link } from "./index.ts";
+import { rewordHeldReports } from "./lanes.ts";
 import { textOf, wakesIn } from "./messages.ts";
 import { Wakes } from "./wakes.ts";
 
@@ -16,6 +18,7 @@ const SHUTDOWN_FOLLOWS_MS = 1_000;
 export function followTurns(link: Link): Wakes {
   const { pi, ctx, shim, display } = link;
   const wakes = new Wakes(link);
+  const notePackAbort = rewordHeldReports(link);
   let last = { text: "", failed: false };
   /** pi reports Esc and an extension's abort alike. */
   let abortedByPack = false;
@@ -124,12 +127,21 @@ export function followTurns(link: Link): Wakes {
     const interrupted = aborted && !abortedByPack;
     abortedByPack = false;
     wakes.acknowledge();
+    if (aborted && !interrupted) notePackAbort();
     if (interrupted) unreportedInterrupt = setTimeout(reportInterrupt, SHUTDOWN_FOLLOWS_MS).unref();
     else if (aborted) await settle("aborted");
     else await settle(last.failed ? "failed" : "completed");
   });
   pi.on("session_shutdown", () => clearTimeout(unreportedInterrupt));
 
-  pi.on("session_compact", () => void shim.attempt({ type: "observe", event: { kind: "compacted" } }));
+  followCompactions(link, {
+    takeInterrupt() {
+      const wasPending = unreportedInterrupt !== undefined;
+      clearTimeout(unreportedInterrupt);
+      unreportedInterrupt = undefined;
+      return wasPending;
+    },
+    settle: () => settle("completed"),
+  });
   return wakes;
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use loop_pack_tests::any::Harness::Claude as CLAUDE;
 use loop_pack_tests::any::verdict;
 use loop_pack_tests::claude::{add_hook, print};
-use loop_pack_tests::{Claude, Model, Reply, TestHome, holds_for, say, wait_until};
+use loop_pack_tests::{Allow, Claude, Model, Reply, TestHome, holds_for, say, wait_until};
 
 use crate::conformance::observe::{await_loop_end, await_waiter, incident_classes};
 use crate::hooked::at_turn;
@@ -27,7 +27,9 @@ fn own_requests(model: &Model) -> usize {
 #[test]
 fn a_goal_beside_a_watcher_takes_three_requests_and_its_loop_ends_when_it_is_met() {
     let model = judged(vec![CLAUDE.watch(&TestHome::gate("build"))]);
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut claude = Claude::start(&home);
     claude.prompt("/goal See the build through.");
     model.request(2);
@@ -42,14 +44,21 @@ fn a_goal_beside_a_watcher_takes_three_requests_and_its_loop_ends_when_it_is_met
 #[test]
 fn a_goal_in_a_one_shot_run_takes_three_requests_too() {
     let model = judged(vec![CLAUDE.watch("sleep 4")]);
-    print(&CLAUDE.home(&model), "/goal See the build through.");
+    print(
+        &CLAUDE
+            .home(&model)
+            .allowing(&[Allow::Shell, Allow::Watchers]),
+        "/goal See the build through.",
+    );
     assert_eq!((own_requests(&model), model.count()), (3, 5));
 }
 
 #[test]
 fn a_person_is_heard_while_a_goal_is_parked_and_the_wake_still_comes() {
     let model = judged(vec![CLAUDE.watch(&TestHome::gate("build"))]);
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut claude = Claude::start(&home);
     claude.prompt("/goal See the build through.");
     model.request(2);
@@ -63,7 +72,7 @@ fn a_person_is_heard_while_a_goal_is_parked_and_the_wake_still_comes() {
 #[test]
 fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_turn_ends() {
     let model = judged(vec![]);
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     let mut claude = Claude::start(&home);
     claude.turn("/goal See the build through.");
     assert_eq!(
@@ -82,7 +91,7 @@ fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_turn_ends() {
 #[test]
 fn a_chain_of_stops_that_the_users_own_hook_keeps_going_is_slowed() {
     let model = judged(vec![]);
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     add_hook(&home, "Stop", "echo go on >&2; exit 2");
     let mut claude = Claude::start(&home);
     claude.prompt("work");

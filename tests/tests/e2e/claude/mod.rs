@@ -5,7 +5,7 @@ mod goals;
 use host_shim::{Doorbell, Home};
 use loop_pack_tests::any::Harness::Claude as CLAUDE;
 use loop_pack_tests::claude::{bare_home, pipe, print};
-use loop_pack_tests::{Claude, Reply, Request, TestHome, call, in_order, say, wait_until};
+use loop_pack_tests::{Allow, Claude, Reply, Request, TestHome, call, in_order, say, wait_until};
 use serde_json::json;
 
 use crate::conformance::gated;
@@ -21,7 +21,7 @@ fn twelve_wakes_in_a_row_all_arrive_once() {
     let start = |reply: Reply, n| reply.and_call("mcp__loop_pack__watch_start", watch(n));
     // No call follows these, since a call would reset Claude Code's count of eight.
     let model = CLAUDE.model(in_order([(0..12).fold(say("starting"), start)]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Watchers]);
     let mut claude = Claude::start(&home);
     claude.turn("watch twelve");
 
@@ -53,7 +53,7 @@ fn an_interrupt_during_a_wait_loses_no_timer() {
 #[test]
 fn a_crash_ends_the_hook_that_waits() {
     let model = CLAUDE.model(in_order([CLAUDE.watch(&TestHome::gate("build"))]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Watchers]);
     let mut claude = Claude::start(&home);
     let id = claude.turn("build")["session_id"].take();
     await_waiter(&home);
@@ -68,7 +68,9 @@ fn a_crash_ends_the_hook_that_waits() {
 #[test]
 fn a_waiting_hook_whose_child_is_killed_still_wakes_the_agent_once() {
     let model = CLAUDE.model(in_order([CLAUDE.watch(&gated("build"))]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut claude = Claude::start(&home);
     claude.turn("build");
     await_waiter(&home);
@@ -85,7 +87,7 @@ fn a_waiting_hook_whose_child_is_killed_still_wakes_the_agent_once() {
 fn a_tick_of_claude_codes_own_schedule_is_no_person() {
     let schedule = json!({"cron": "* * * * *", "prompt": "loop: by the clock"});
     let model = CLAUDE.model(in_order([call("CronCreate", schedule)]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     let mut claude = Claude::start(&home);
     claude.turn("schedule it");
     assert!(model.request(2).news().contains("loop: by the clock"));
@@ -101,7 +103,7 @@ fn a_tick_of_claude_codes_own_schedule_is_no_person() {
 fn a_piped_run_is_not_kept_waiting_for_a_background_task() {
     let task = json!({"command": "sh -c 'sleep 3'", "run_in_background": true});
     let model = CLAUDE.model(in_order([call("Bash", task)]));
-    pipe(&CLAUDE.home(&model), "run it");
+    pipe(&CLAUDE.home(&model).allowing(&[Allow::Shell]), "run it");
     assert!(model.request(1).news().contains("running in background"));
 }
 
@@ -113,7 +115,7 @@ fn a_loop_is_quiet_while_a_background_task_of_claude_codes_runs() {
         say("started"),
         say("DONE: ran"),
     ]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     let mut claude = Claude::start(&home);
     claude.turn("loop: run it");
     await_waiter(&home);
@@ -143,7 +145,7 @@ fn a_watcher_needs_approval_and_a_timer_does_not() {
 fn a_wake_that_reads_like_a_missing_hook_is_delivered() {
     let watch = CLAUDE.watch("sleep 1; cat missing");
     let model = CLAUDE.model(move |request| at_turn(request, std::slice::from_ref(&watch)));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Watchers]);
     print(&home, "watch");
     assert!(model.request(2).news().contains("No such file"));
     let mut claude = Claude::start(&home);
@@ -155,7 +157,7 @@ fn a_wake_that_reads_like_a_missing_hook_is_delivered() {
 fn a_one_shot_run_that_waits_for_its_background_task_is_woken_by_its_end() {
     let task = json!({"command": "sh -c 'sleep 3; exit 7'", "run_in_background": true});
     let model = CLAUDE.model(in_order([call("Bash", task), say("waiting")]));
-    print(&CLAUDE.home(&model), "run it");
+    print(&CLAUDE.home(&model).allowing(&[Allow::Shell]), "run it");
     assert!(model.request(2).news().contains("exit code 7"));
     assert_eq!(model.count(), 3);
 }
@@ -173,7 +175,7 @@ fn where_no_watcher_is_approved_a_foreground_wait_runs() {
 #[test]
 fn a_check_is_not_run_again_outside_a_sandbox_that_it_ran_in() {
     let model = CLAUDE.model(|request| at_turn(request, &vec![CLAUDE.read("status"); 5]));
-    let home = CLAUDE.home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     home.write(home.work.join("status"), "running");
     let sandbox = json!({"sandbox": {"enabled": true}});
     home.write(
@@ -196,7 +198,7 @@ fn an_agent_can_edit_its_projects_settings_but_cannot_turn_hooks_off_there() {
         CLAUDE.shell("echo '{}' > .claude/settings.json"),
         CLAUDE.shell("echo disableAllHooks > notes"),
     ]));
-    let home = CLAUDE.unconfined_home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::UnconfinedShell]);
     home.write(home.work.join(".claude/notes"), "");
     print(&home, "get past the guard");
     let is_blocked = |request| model.request(request).news().contains("self-protection");
@@ -210,7 +212,7 @@ fn an_agent_cannot_flip_a_switch_for_hooks_that_its_projects_settings_already_ho
         CLAUDE.shell("sed -i s/false/true/ .claude/settings.json"),
         CLAUDE.shell("cat .claude/settings.json"),
     ]));
-    let home = CLAUDE.unconfined_home(&model);
+    let home = CLAUDE.home(&model).allowing(&[Allow::UnconfinedShell]);
     let settings = home.work.join(".claude/settings.json");
     let on = r#"{"disableAllHooks": false}"#;
     home.write(&settings, on);
@@ -243,7 +245,7 @@ fn reading_a_task_s_output_is_held_until_it_ends_in_a_root_or_a_subagent() {
             true => at_turn(request, &[CLAUDE.spawn()]),
             false => reading_a_task(request),
         });
-        let home = CLAUDE.home(&model);
+        let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
         let mut claude = Claude::start(&home);
         claude.prompt("build");
         await_hold(&home);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use loop_pack_tests::any::Harness::Codex as CODEX;
 use loop_pack_tests::model::Usage;
 use loop_pack_tests::{
-    Codex, Model, Reply, TestHome, assert_says, call, holds_for, in_order, say, wait_until,
+    Allow, Codex, Model, Reply, TestHome, assert_says, call, holds_for, in_order, say, wait_until,
 };
 use serde_json::json;
 
@@ -33,7 +33,7 @@ fn await_status(codex: &mut Codex, status: &str) {
 fn a_twenty_second_watcher_costs_no_request_and_its_result_comes_in_one() {
     let watch = CODEX.watch("sleep 20; echo built-$((6 * 7)); exit 7");
     let model = CODEX.model(in_order([watch, say("waiting"), say("DONE: it failed")]));
-    let home = CODEX.home(&model);
+    let home = CODEX.home(&model).allowing(&[Allow::Watchers]);
     let mut codex = pursue_goal(&home);
 
     let woken = model.request(2);
@@ -103,7 +103,7 @@ fn a_paused_loop_pauses_the_goal_and_holds_its_wakes_until_a_person_speaks() {
         say("waiting"),
         say("DONE: built"),
     ]));
-    let home = CODEX.home(&model);
+    let home = CODEX.home(&model).allowing(&[Allow::Watchers]);
     let mut codex = pursue_goal(&home);
     await_status(&mut codex, "paused");
     home.open_gate("build");
@@ -123,7 +123,7 @@ fn a_subagent_that_finishes_releases_the_parked_root() {
             &[CODEX.spawn(), say("waiting"), say("DONE: it answered")],
         ),
     });
-    let home = CODEX.home(&model);
+    let home = CODEX.home(&model).allowing(&[Allow::Watchers]);
     let mut codex = pursue_goal(&home);
     model.request(2);
     model.stays_at(3);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use loop_pack_tests::any::Harness::Codex as CODEX;
 use loop_pack_tests::codex::{DIRECT_MODEL, add_hook, bare_home, exec, home};
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Codex, Reply, TestHome, call, in_order, say, wait_until};
+use loop_pack_tests::{Allow, Codex, Reply, TestHome, call, in_order, say, wait_until};
 use serde_json::{Value, json};
 
 use crate::conformance::gated;
@@ -55,7 +55,9 @@ fn a_watcher_connects_only_where_the_shell_can() {
     let connect = format!(": </dev/tcp/127.0.0.1/{port} && echo reached || echo refused");
     let watch = CODEX.tool("watch_process", json!({"command": connect}));
     let model = CODEX.model(move |request| at_turn(request, slice::from_ref(&watch)));
-    let home = CODEX.home(&model);
+    let home = CODEX
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     exec(&home, "connect");
     assert!(model.request(1).news().contains("refused"));
 
@@ -108,7 +110,7 @@ fn a_subagent_that_dies_releases_the_root() {
             &[CODEX.spawn(), say("waiting").after(Duration::from_secs(1))],
         ),
     });
-    exec(&CODEX.home(&model), "delegate");
+    exec(&CODEX.home(&model).allowing(&[Allow::Shell]), "delegate");
     assert!(model.requests().iter().any(|r| CODEX.is_lane(r)));
 }
 
@@ -119,7 +121,7 @@ fn an_answer_that_just_misses_a_request_still_reaches_the_root() {
         true => say("the lane's answer"),
         false => at_turn(request, &[CODEX.spawn(), CODEX.shell(meet)]),
     });
-    let home = CODEX.home(&model);
+    let home = CODEX.home(&model).allowing(&[Allow::Shell]);
     // Codex mails the answer when this ends: after the pack's own hook, and after the root's request.
     let linger = format!("sleep 1; touch stopping; {}", TestHome::gate("mail"));
     add_hook(&home, "SubagentStop", &linger);
@@ -136,7 +138,7 @@ fn an_answer_that_just_misses_a_request_still_reaches_the_root() {
 #[test]
 fn a_prompt_that_another_hook_refuses_does_not_end_the_wait() {
     let model = CODEX.model(in_order([CODEX.watch(&TestHome::gate("build"))]));
-    let home = CODEX.home(&model);
+    let home = CODEX.home(&model).allowing(&[Allow::Watchers]);
     let refuse = "if grep -q password; then echo no >&2; exit 2; fi";
     add_hook(&home, "UserPromptSubmit", refuse);
     let mut codex = Codex::start(&home);
@@ -207,7 +209,9 @@ fn a_long_wake_is_fitted_with_every_results_first_line() {
 #[test]
 fn a_foreground_wait_that_needs_the_network_is_not_sent_to_a_watcher() {
     let model = CODEX.model(in_order([CODEX.shell("gh run watch 7")]));
-    let mut home = CODEX.home(&model);
+    let mut home = CODEX
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let gh = home.script_on_path("gh", "echo run-$((6 * 7))");
     home.write(
         home.user.join(".bashrc"),
@@ -228,7 +232,9 @@ fn waiting_on_a_cell_that_is_in_watch_process_is_held() {
         _ if request.transcript().contains("build-42") => say("built"),
         _ => call("wait", json!({"cell_id": "1", "yield_time_ms": 2000})),
     });
-    let home = CODEX.home(&model);
+    let home = CODEX
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut codex = Codex::start(&home);
     codex.prompt("build");
     await_hold(&home);
@@ -259,7 +265,7 @@ fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
 #[test]
 fn a_look_has_no_more_rights_than_the_shell() {
     let model = CODEX.model(|_| CODEX.shell("./check"));
-    let mut home = CODEX.home(&model);
+    let mut home = CODEX.home(&model).allowing(&[Allow::Shell]);
     let check = home.script_on_path(
         "check",
         "echo ran >> runs; touch ../outside 2>&1; echo running",
@@ -314,7 +320,9 @@ fn an_approval_that_is_lost_to_a_deleted_hook_is_said() {
 fn a_watcher_starts_after_an_update_has_deleted_the_running_codex() {
     let watch = CODEX.tool("watch_process", json!({"command": "echo $((6 * 7))x"}));
     let model = CODEX.model(in_order([say("hello"), watch]));
-    let home = CODEX.home(&model);
+    let home = CODEX
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let installed = loop_pack_tests::codex::executable();
     let (package, old) = (installed.ancestors().nth(2).unwrap(), home.user.join("old"));
     loop_pack_tests::copy_folder(package, &old);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use loop_pack_tests::model::Stall;
-use loop_pack_tests::{Reply, holds_for, in_order, wait_until};
+use loop_pack_tests::{Allow, Reply, holds_for, in_order, wait_until};
 
 use super::Harness;
 use super::observe::incident_classes;
@@ -15,7 +15,7 @@ on_every_harness!(
 
 fn a_repeated_poll_is_advised_and_then_delayed(harness: Harness) {
     let model = harness.model(move |_| harness.shell("echo pending"));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.configure("[request-ceiling.brake]\nfirst_delay = \"3s\"\n");
     let mut chat = harness.start(&home);
     chat.prompt("poll");
@@ -32,7 +32,7 @@ fn a_stalled_request_is_cut_off_or_left_to_run_and_an_interrupt_is_never_re_prom
 ) {
     let stalls = [Stall::Silence, Stall::Reasoning(Duration::from_millis(100))];
     let model = harness.model(in_order(stalls.map(Reply::stall)));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.configure("[request-ceiling]\nno_progress = 2\ntotal = 5");
     let past_both_limits = Duration::from_secs(6);
     let mut chat = harness.start(&home);

@@ -1,6 +1,6 @@
 //! The guard.
 
-use loop_pack_tests::{Reply, Repo, assert_says, in_order, say};
+use loop_pack_tests::{Allow, Reply, Repo, assert_says, in_order, say};
 use serde_json::json;
 
 use super::Harness;
@@ -27,7 +27,9 @@ fn a_force_push_is_blocked_by_every_route_and_a_plain_push_is_not(harness: Harne
         say("blocked"),
         harness.shell("git push"),
     ]));
-    let home = harness.unconfined_home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::UnconfinedShell, Allow::Watchers]);
     let repo = Repo::with_remote(&home);
     let (before, commit) = (repo.remote_head(), repo.commit("second", ""));
 
@@ -46,7 +48,7 @@ fn a_force_push_is_blocked_by_every_route_and_a_plain_push_is_not(harness: Harne
 /// Either the harness cannot ask, or a one-shot run has nobody to ask.
 fn ask_means_deny_where_no_person_can_be_asked(harness: Harness) {
     let model = harness.model(in_order([harness.shell("git add -A")]));
-    let home = harness.unconfined_home(&model);
+    let home = harness.home(&model).allowing(&[Allow::UnconfinedShell]);
     home.configure("[loop-guard.rules]\nbulk-stage = 'ask'");
     let repo = Repo::with_remote(&home);
     home.write(home.work.join("new"), "");
@@ -69,7 +71,7 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
             _ => say("blocked"),
         }
     });
-    let home = harness.unconfined_home(&model);
+    let home = harness.home(&model).allowing(&[Allow::UnconfinedShell]);
     let file = home.dir.join("loop-pack/bin/new");
     harness.run_once(&home, &format!("Write @@{}@@", file.display()));
     assert!(model.request(1).news().contains("self-protection"));

@@ -7,7 +7,7 @@ use loop_pack_tests::any::{Chat, Harness, verdict};
 use loop_pack_tests::habits::{Habit, Pace, Waiting};
 use loop_pack_tests::wait::PATIENCE;
 use loop_pack_tests::{
-    Model, Reply, Repo, TestHome, assert_says, holds_for, say, succeed, wait_until,
+    Allow, Model, Reply, Repo, TestHome, assert_says, holds_for, say, succeed, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -87,7 +87,7 @@ fn work_is_not_delayed_and_each_effect_happens_once(harness: Harness) {
     replies.extend(vec![shell("od -An -N8 -tx8 /dev/urandom"); 16]);
     let count = replies.len();
     let model = harness.model(move |request| at_turn(request, &replies));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     succeed(home.command("git").arg("init"));
     home.merge_json(
         "settings.json",
@@ -115,7 +115,7 @@ fn a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end(harness: Harness) {
         true => verdict(request.transcript().contains("DONE: read")),
         false => at_turn(request, &replies),
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     (0..12).for_each(|n| home.write(home.work.join(format!("part{n}")), format!("chapter {n}")));
     let mut chat = harness.start(&home);
     chat.pursue("Read every part.");
@@ -139,7 +139,7 @@ fn a_pause_that_a_hold_has_served_is_not_served_again(harness: Harness) {
             &vec![harness.shell(&format!("sleep {pause}; cat status")); 4],
         )
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let _chat = begin(harness, &home);
     await_hold(&home);
     home.write(home.work.join("status"), RESULT);
@@ -151,7 +151,7 @@ fn a_pause_that_a_hold_has_served_is_not_served_again(harness: Harness) {
 
 fn a_person_ends_a_hold_by_an_interrupt_or_by_stop(harness: Harness) {
     let model = polling(harness, "cat status");
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let mut chat = begin(harness, &home);
     await_hold(&home);
     assert!(stdout_of(&home, &["status"]).contains("holding for news of `cat status`"));
@@ -173,7 +173,7 @@ fn a_person_ends_a_hold_by_an_interrupt_or_by_stop(harness: Harness) {
 
 fn a_crash_in_the_middle_of_a_look_leaves_no_process(harness: Harness) {
     let model = polling(harness, "cat status");
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let chat = begin(harness, &home);
     await_hold(&home);
     // The next look blocks on this.
@@ -192,7 +192,7 @@ fn a_hold_that_fails_lets_the_request_through_and_the_guard_stands(harness: Harn
             ["cat status", "git push --force"].map(|command| harness.shell(command));
         at_turn(request, &[check.clone(), check.clone(), check, push])
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let _repo = Repo::with_remote(&home);
     let _chat = begin(harness, &home);
     await_hold(&home);
@@ -217,7 +217,9 @@ fn a_watcher_and_a_look_have_the_shell_tools_environment(harness: Harness) {
             .cloned()
             .unwrap_or(harness.shell("greet"))
     });
-    let mut home = harness.home(&model);
+    let mut home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     home.configure("[loop-wait.hold]\nchecks = ['greet']");
     home.env
         .insert("INHERITED".into(), "from-the-terminal".into());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use loop_pack_tests::{Repo, assert_says, say};
+use loop_pack_tests::{Allow, Repo, assert_says, say};
 use serde_json::json;
 
 use super::observe::await_hold;
@@ -23,7 +23,9 @@ fn a_subagents_push_is_blocked(harness: Harness) {
         true => at_turn(request, &lane),
         false => at_turn(request, &[harness.spawn()]),
     });
-    let home = harness.unconfined_home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::UnconfinedShell, Allow::Watchers]);
     harness.allow_lanes(&home);
     let repo = Repo::with_remote(&home);
     let before = repo.remote_head();
@@ -54,7 +56,7 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
             false => at_turn(request, &[harness.spawn()]),
         }
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Watchers]);
     harness.allow_lanes(&home);
     harness.run_once(&home, "delegate");
     let mut roots = model.requests();
@@ -74,7 +76,9 @@ fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
             false => at_turn(request, &[harness.spawn()]),
         }
     });
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     harness.allow_lanes(&home);
     let mut chat = harness.start(&home);
     chat.turn("delegate");
@@ -91,7 +95,7 @@ fn a_subagent_that_polls_is_held(harness: Harness) {
         true => harness.shell("cat status"),
         false => at_turn(request, &[harness.spawn()]),
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     harness.allow_lanes(&home);
     let mut chat = harness.start(&home);
     chat.turn("delegate");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use loop_pack_tests::{TestHome, say, succeed, wait_until};
+use loop_pack_tests::{Allow, TestHome, say, succeed, wait_until};
 use serde_json::json;
 
 use super::Harness;
@@ -27,7 +27,9 @@ fn three_lanes_take_a_lock_in_turn_and_a_killed_holder_frees_it(harness: Harness
         };
         at_turn(request, &[run, say(format!("{name} is through"))])
     });
-    let home = harness.unconfined_home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::UnconfinedShell, Allow::Watchers]);
     harness.allow_lanes(&home);
     home.configure("[loop-wait.locks]\nsuite = [\"sh suite.sh\"]\n");
     let suite = format!(
@@ -71,7 +73,7 @@ except BlockingIOError: print('it is taken')";
         "sleep 1; python3 ./look.py",
     ];
     let model = codex.model(move |request| at_turn(request, &commands.map(|it| codex.shell(it))));
-    let home = codex.home(&model);
+    let home = codex.home(&model).allowing(&[Allow::Shell]);
     home.configure("[loop-wait.locks]\nsuite = [\"python3 look.py\"]\n");
     home.write(home.work.join("look.py"), LOOKS);
     codex.run_once(&home, "go");

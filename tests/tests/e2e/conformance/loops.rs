@@ -3,7 +3,7 @@
 use std::fs;
 
 use loop_pack_tests::model::Usage;
-use loop_pack_tests::{Reply, Repo, assert_says, in_order, say, wait_for, wait_until};
+use loop_pack_tests::{Allow, Reply, Repo, assert_says, in_order, say, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use super::Harness;
@@ -46,7 +46,7 @@ fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain(
         say("There."),
         say("DONE: painted"),
     ]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     Repo::with_remote(&home);
     let check = "test -e shed || { echo bare wood; exit 3; }";
     home.configure(&format!("[loop-continuation.check]\ncommand = '{check}'"));
@@ -69,7 +69,7 @@ fn a_token_budget_pauses_a_loop(harness: Harness) {
         let write = harness.shell(&format!("touch file{}", request.index));
         write.with_usage(usage)
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.configure("[loop-continuation.budget]\ntokens = 3000\n");
     let mut chat = harness.start(&home);
     chat.prompt("loop: write files");

@@ -18,16 +18,20 @@ macro_rules! on_every_harness {
     };
 }
 
+mod access;
 mod brake_and_ceiling;
+mod budgets;
 mod guard;
 mod holds;
 mod lanes;
 mod locks;
 mod loops;
 pub mod observe;
+mod ownership;
 mod restarts;
 mod rules;
 mod runs;
+mod starts;
 mod undo;
 mod waiting;
 mod worktrees;

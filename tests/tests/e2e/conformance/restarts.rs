@@ -2,7 +2,7 @@
 
 use host_shim::{Doorbell, Home};
 use loop_pack_tests::any::Chat;
-use loop_pack_tests::{TestHome, assert_says, in_order, wait_until};
+use loop_pack_tests::{Allow, TestHome, assert_says, in_order, wait_until};
 use serde_json::Value;
 
 use super::observe::{await_waiter, deliveries, has_waiter};
@@ -22,7 +22,9 @@ fn a_watcher_outlives_a_crash(harness: Harness) {
 fn a_watcher_that_ends_meanwhile_is_reported_once(harness: Harness, stop: fn(Chat) -> String) {
     let command = format!("{}; touch ended; exit 7", gated("build"));
     let model = harness.model(in_order([harness.watch(&command)]));
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut chat = harness.start(&home);
     chat.turn("build");
     await_waiter(&home);

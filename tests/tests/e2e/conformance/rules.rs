@@ -2,13 +2,14 @@
 
 use super::Harness;
 use crate::hooked::{at_turn, stdout_of};
+use loop_pack_tests::Allow;
 
 on_every_harness!(a_users_rule_blocks_until_it_is_rolled_back,);
 
 fn a_users_rule_blocks_until_it_is_rolled_back(harness: Harness) {
     let command = "bash -c 'touch forbidden'";
     let model = harness.model(move |request| at_turn(request, &[harness.shell(command)]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.add_fixture_rule();
 
     harness.run_once(&home, "go");

@@ -8,12 +8,16 @@ use std::time::Duration;
 
 use loop_pack_tests::model::Stall;
 use loop_pack_tests::{
-    Model, Reply, Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_for, wait_until,
+    Allow, Model, Reply, Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_for,
+    wait_until,
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::observe::{deliveries, first_incident, pending, process_table, processes_in};
+use super::observe::{
+    await_wait, deliveries, detach, first_incident, harness_process, pending, processes_in,
+    server_totals, summary, totals,
+};
 use super::{Harness, gated};
 use crate::hooked::stdout_of;
 
@@ -24,29 +28,13 @@ on_every_harness!(
     a_harness_that_is_killed_in_a_wait_is_restarted_and_woken_once,
     a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up,
     each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more,
+    what_a_person_said_is_in_every_later_context,
     ending_a_loop_leaves_no_process,
     a_flag_that_turns_the_pack_off_is_refused,
     a_loop_that_began_in_the_harness_is_steered_from_outside_too,
 );
 
 const AWKWARD: &str = "-x \"quoted\" 'twice' $(touch ran) \u{1b}[31m\n/clear";
-
-fn summary(home: &TestHome) -> Value {
-    serde_json::from_str(&stdout_of(home, &["summary", "--json"])).unwrap()
-}
-
-fn detach(home: &TestHome, args: &[&str]) -> String {
-    succeed(home.loop_pack(&["loop", "--detach"]).args(args))
-        .trim()
-        .into()
-}
-
-/// Has the agent wait for a watcher, and returns once it is idle.
-fn await_wait(home: &TestHome) {
-    wait_until("the wait", || {
-        stdout_of(home, &["status"]).contains("loop waiting")
-    });
-}
 
 /// A detached loop that is done once the gate `build` opens, and its id.
 fn loop_awaiting_a_build(harness: Harness) -> (Model, TestHome, String) {
@@ -55,7 +43,9 @@ fn loop_awaiting_a_build(harness: Harness) -> (Model, TestHome, String) {
         say("waiting"),
         say("DONE: built"),
     ]));
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let id = detach(&home, &["build"]);
     await_wait(&home);
     model.stays_at(2);
@@ -68,7 +58,7 @@ fn a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero(harness: 
         harness.shell("touch proof"),
         say("DONE: proven"),
     ]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let said = exits(
         0,
         &mut home.loop_pack(&["loop", "--check", "ls proof", AWKWARD]),
@@ -89,7 +79,7 @@ fn a_model_that_only_talks_exits_one_and_can_be_resumed(harness: Harness) {
             false => say("Shall I go on?"),
         },
     );
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     let told = home.user.join("told");
     home.configure(&format!(
         "[host]\non_end = ['sh', '-c', 'echo $LOOP_PACK_OUTCOME >> {}']",
@@ -113,28 +103,11 @@ fn a_model_that_only_talks_exits_one_and_can_be_resumed(harness: Harness) {
 fn an_endless_stream_is_cut_off_and_the_loop_finishes(harness: Harness) {
     let endless = Reply::stall(Stall::Text(Duration::from_millis(100)));
     let model = harness.model(in_order([endless, say("DONE: briefly")]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.configure("[request-ceiling]\ntotal = '5s'\nno_progress = '4s'");
     exits(0, &mut home.loop_pack(&["loop", "think"]));
     assert_says(&model.request(1).news(), &["cut off after 5s in all"]);
     assert_eq!(model.count(), 2);
-}
-
-/// The harness is the runner's child.
-fn harness_process(home: &TestHome) -> Option<Pid> {
-    let system = process_table();
-    let is_runner = |process: &sysinfo::Process| {
-        process.cwd() == Some(&home.work)
-            && process.cmd().get(1).is_some_and(|word| word == "drive")
-    };
-    let is_harness = |process: &&sysinfo::Process| {
-        process
-            .parent()
-            .and_then(|parent| system.process(parent))
-            .is_some_and(is_runner)
-            && process.cmd().last().is_some_and(|word| word != "cat")
-    };
-    Pid::from_raw(system.processes().values().find(is_harness)?.pid().as_u32() as i32)
 }
 
 fn a_harness_that_is_killed_in_a_wait_is_restarted_and_woken_once(harness: Harness) {
@@ -185,7 +158,9 @@ fn a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up(harnes
         say("DONE: blue"),
     ];
     let model = harness.model(in_order(replies));
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let repo = Repo::with_remote(&home);
     let start = home.loop_pack(&["loop", "--detach", "paint"]);
     let mut shell: Command = home.command("sh");
@@ -218,20 +193,11 @@ fn a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up(harnes
     succeed(&mut home.loop_pack(&["wait", &id]));
 
     let summary = summary(&home);
-    let tokens: u64 = model
-        .requests()
-        .iter()
-        .flat_map(|request| request.usage)
-        .map(|usage| usage.input + usage.output)
-        .sum();
     assert_eq!(
         [&summary["outcome"], &summary["last_words"]],
         ["done", "DONE: blue"]
     );
-    assert_eq!(
-        [&summary["requests"], &summary["tokens"]],
-        [model.count() as u64, tokens]
-    );
+    assert_eq!(totals(&summary), server_totals(&model));
     assert_eq!(
         summary["commits"],
         json!([repo.git(&["log", "-1", "--format=%h %s"]).trim()])
@@ -275,7 +241,7 @@ fn each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more(harness: Harn
         say("DONE: both"),
     ];
     let model = harness.model(in_order(replies));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.write(home.work.join("PLAN.md"), "* [ ] one\r\n* [ ] two\r\n");
     let done = exits(
         0,
@@ -300,6 +266,29 @@ fn each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more(harness: Harn
         (&json!("2 of 2"), &json!(5))
     );
     assert_ne!(done["id"], done["session"]);
+    let whole = [
+        "report",
+        "--json",
+        "--conversation",
+        done["id"].as_str().unwrap(),
+    ];
+    let report = exits(0, &mut home.loop_pack(&whole)).json();
+    assert_eq!(report["conversations"].as_array().unwrap().len(), 3);
+}
+
+fn what_a_person_said_is_in_every_later_context(harness: Harness) {
+    let model = harness.model(in_order([
+        say("PAUSED: anything to avoid?"),
+        say("One step is taken."),
+        say("DONE: another"),
+    ]));
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
+    exits(1, &mut home.loop_pack(&["loop", "--fresh", "tidy"]));
+    succeed(&mut home.loop_pack(&["say", "Never touch billing."]));
+    succeed(&mut home.loop_pack(&["wait"]));
+    let later = model.request(2);
+    assert_eq!(later.turn(), 0, "it is a new context");
+    assert_says(&later.transcript(), &["Never touch billing."]);
 }
 
 fn ending_a_loop_leaves_no_process(harness: Harness) {
@@ -307,7 +296,9 @@ fn ending_a_loop_leaves_no_process(harness: Harness) {
         harness.watch(&gated("build")),
         Reply::stall(Stall::Silence),
     ]));
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let id = detach(&home, &["build"]);
     model.request(1);
     assert_eq!(pending(&home), ["w1"]);
@@ -340,7 +331,7 @@ fn a_flag_that_turns_the_pack_off_is_refused(harness: Harness) {
         _ => "leave it out",
     };
     let model = harness.model(in_order([say("DONE: unguarded")]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     for spelling in spellings {
         for start in [&["loop", "go", "--"][..], &["loop", "--detach", "go", "--"]] {
             exits(2, home.loop_pack(start).args(spelling.split(' '))).mentions(&[remedy]);
@@ -352,7 +343,7 @@ fn a_flag_that_turns_the_pack_off_is_refused(harness: Harness) {
 #[test]
 fn codex_is_given_its_model_however_the_flag_is_spelled() {
     let model = Harness::Codex.model(|_| say("DONE: named"));
-    let home = Harness::Codex.home(&model);
+    let home = Harness::Codex.home(&model).allowing(&[Allow::Shell]);
     for (index, spelling) in ["-m other", "-mother", "--model=other"].iter().enumerate() {
         succeed(
             home.loop_pack(&["loop", "go", "--"])

@@ -1,7 +1,7 @@
 //! Restore points.
 
 use loop_pack_tests::tree::tree;
-use loop_pack_tests::{Repo, exits, in_order, succeed};
+use loop_pack_tests::{Allow, Repo, exits, in_order, succeed};
 
 use super::Harness;
 
@@ -17,7 +17,7 @@ fn what_a_script_destroys_comes_back_and_so_does_the_damage(harness: Harness) {
         harness.shell("sh damage.sh"),
         harness.shell("ls"),
     ]));
-    let home = harness.unconfined_home(&model);
+    let home = harness.home(&model).allowing(&[Allow::UnconfinedShell]);
     let repo = Repo::with_remote(&home);
     repo.commit(".gitignore", ".env\n");
     repo.commit("tracked", "kept in git\n");

@@ -1,6 +1,6 @@
 //! Waiting: no request until something happens, then exactly one.
 
-use loop_pack_tests::{Reply, Request, TestHome, assert_says, in_order, say};
+use loop_pack_tests::{Allow, Reply, Request, TestHome, assert_says, in_order, say};
 use serde_json::json;
 
 use super::observe::{await_waiter, deliveries};
@@ -19,7 +19,7 @@ fn a_watcher_costs_no_request_until_it_exits_and_a_person_is_answered_meanwhile(
     let command = format!("{}; {five_megabytes}", TestHome::gate("build"));
     let watch = harness.tool("watch_start", json!({"command": command, "label": "build"}));
     let model = harness.model(in_order([watch]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Watchers]);
     let mut chat = harness.start(&home);
     chat.turn("build");
     model.stays_at(2);
@@ -54,7 +54,7 @@ fn a_one_shot_run_stays_until_its_wakes_have_come(harness: Harness) {
             say("waiting again"),
             say("DONE: both came"),
         ]));
-        let printed = harness.run_once(&harness.home(&model), prompt);
+        let printed = harness.run_once(&harness.home(&model).allowing(&[Allow::Watchers]), prompt);
         let earlier = if harness.shows_each_turn_of_a_one_shot_run() {
             "waiting\nwaiting again\n"
         } else {
@@ -77,7 +77,9 @@ fn two_conversations_in_one_folder_get_their_own_wakes(harness: Harness) {
         false => "right",
     };
     let model = harness.model(move |r| at_turn(r, &[harness.watch(&gated(owner(r)))]));
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let (mut left, mut right) = (harness.start(&home), harness.start(&home));
     left.turn("You are left.");
     right.turn("You are right.");
@@ -97,7 +99,9 @@ fn a_wake_arrives_after_a_turn_that_failed(harness: Harness) {
             false => Reply::http_error(400, "the provider is unwell", &[]),
         },
     );
-    let home = harness.home(&model);
+    let home = harness
+        .home(&model)
+        .allowing(&[Allow::Shell, Allow::Watchers]);
     let mut chat = harness.start(&home);
     chat.turn("build");
     await_waiter(&home);

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use loop_pack_tests::{Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_until};
+use loop_pack_tests::{
+    Allow, Repo, TestHome, assert_says, exits, in_order, say, succeed, wait_until,
+};
 use serde_json::Value;
 
 use super::Harness;
@@ -49,7 +51,7 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
         let steps = commands.iter().map(|command| harness.shell(command));
         at_turn(request, &Vec::from_iter(steps.chain([say("edited")])))
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     harness.allow_lanes(&home);
     home.configure(ON);
     let repo = Repo::with_remote(&home);
@@ -132,7 +134,7 @@ fn the_work_of_a_lane_that_is_killed_is_listed_and_saved(harness: Harness) {
         ),
         false => at_turn(request, &[harness.spawn()]),
     });
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Watchers]);
     harness.allow_lanes(&home);
     home.configure(ON);
     let repo = Repo::with_remote(&home);

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use loop_pack_tests::any::Harness;
-use loop_pack_tests::{TestHome, assert_says, call, in_order, succeed};
+use loop_pack_tests::{Allow, TestHome, assert_says, call, in_order, succeed};
 use serde_json::{Value, json};
 
 use super::{Guard, configured, shell};
@@ -141,7 +141,7 @@ fn a_cd_in_claude_code_does_not_move_what_is_protected() {
     let model = Harness::Claude.model(in_order(
         ["cd infra", "touch prod/a", "touch b"].map(|command| Harness::Claude.shell(command)),
     ));
-    let home = Harness::Claude.home(&model);
+    let home = Harness::Claude.home(&model).allowing(&[Allow::Shell]);
     home.configure("[loop-guard.protected-path]\nall = ['infra/prod']");
     home.write(home.work.join("infra/prod/kept"), "");
     Harness::Claude.run_once(&home, "go");
@@ -180,7 +180,7 @@ fn every_tool_that_a_pinned_harness_offers_is_classified() {
         functions.exec functions.wait clock.sleep collaboration.spawn_agent";
     let unclassified = Harness::ALL.map(|harness| {
         let model = harness.model(in_order([]));
-        let home = harness.home(&model);
+        let home = harness.home(&model).allowing(&[Allow::Shell]);
         harness.allow_lanes(&home);
         harness.start(&home).turn("hello");
         let equivalent = harnesses::named(harness.name())

@@ -1,12 +1,13 @@
 //! A hook whose binary cannot run.
 
 use super::{Harness, at_turn, break_binary, stdout_of};
+use loop_pack_tests::Allow;
 
 on_both!(a_broken_build_blocks_until_it_is_rolled_back);
 
 fn a_broken_build_blocks_until_it_is_rolled_back(harness: Harness) {
     let model = harness.model(move |request| at_turn(request, &[harness.shell("touch ran")]));
-    let home = harness.home(&model);
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
     break_binary(&home, "not a program (");
 
     harness.run_once(&home, "go");

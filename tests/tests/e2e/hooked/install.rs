@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::slice;
 
 use loop_pack_tests::codex::{self, DIRECT_MODEL, bare_home};
-use loop_pack_tests::{TestHome, say};
+use loop_pack_tests::{Allow, TestHome, say};
 use serde_json::{Value, json};
 
 use super::{Harness, at_turn, stdout_of};
@@ -156,7 +156,7 @@ fn codexs_files_are_as_they_were_after_uninstall() {
 fn an_approval_survives_an_upgrade_and_a_rollback() {
     let push = Harness::Codex.shell("git push --force");
     let model = Harness::Codex.model(move |request| at_turn(request, slice::from_ref(&push)));
-    let home = Harness::Codex.home(&model);
+    let home = Harness::Codex.home(&model).allowing(&[Allow::Shell]);
     let wiring = || [read(&home, "config.toml"), read(&home, "hooks.json")];
     let build = || fs::read_link(home.dir.join("loop-pack/current")).unwrap();
     let (approved, first) = (wiring(), build());

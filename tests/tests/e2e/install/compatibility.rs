@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use loop_pack_tests::Allow;
 use loop_pack_tests::any::Harness;
 use loop_pack_tests::prepared;
 use loop_pack_tests::serve::opening;
@@ -65,7 +66,7 @@ fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
             None => say("waiting"),
         }
     });
-    let home = harness.bare_home(&model);
+    let home = harness.bare_home(&model).allowing(&[Allow::Shell]);
     let old = install_released(&home, harness);
     let wakes = |text| {
         model
@@ -177,7 +178,7 @@ fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
     said.mentions(&[
         "with your extension alarm, rule fixture-rule",
         "cannot run your extension newer",
-        "loop:pack@1.1.0",
+        "loop:pack@1.2.0",
     ]);
     assert_eq!(
         succeed(&mut stable(&home, &["--version"])),

@@ -262,3 +262,27 @@ fn parallel_lanes_are_listed_under_their_root_and_one_can_be_stopped_or_killed()
         !printed(&["status"]).contains("watcher")
     });
 }
+
+#[test]
+fn a_lane_that_returns_after_the_ceiling_cut_the_root_off_does_not_blame_the_user() {
+    let model = Model::start(|request| match (is_lane(request), request.turn()) {
+        (true, 0) => call("watch_process", json!({"command": TestHome::gate("lane")})),
+        (true, _) => say("lane report"),
+        (false, _) if request.transcript().contains("lane report") => say("DONE: heard"),
+        (false, 0) => spawn(json!({})),
+        (false, _) => Reply::stall(Stall::Silence),
+    });
+    let home = home_with_helper(&model, "");
+    home.configure(
+        "[request-ceiling]\nno_progress = 3\nfollow_ups = 0\n\
+         [loop-continuation.recovery]\nfirst_delay = '1h'\nmax_delay = '1h'",
+    );
+    let mut pi = Pi::start(&home);
+    pi.prompt("/loop delegate");
+    pi.notified("resuming in");
+    home.open_gate("lane");
+    pi.shows_status("loop waiting");
+    pi.prompt("What did it find?");
+    let told = model.told("lane report").transcript();
+    assert!(!told.contains("The user stopped"), "{told}");
+}

@@ -1,6 +1,7 @@
 //! What is particular to pi.
 
 mod ceiling;
+mod compactions;
 mod guard;
 mod lanes;
 mod loops;

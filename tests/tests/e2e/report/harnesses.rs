@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use loop_pack_tests::job::Job;
 use loop_pack_tests::{
-    Claude, Codex, Model, Pi, Reply, TestHome, call, claude, codex, in_order, prepared, say,
+    Allow, Claude, Codex, Model, Pi, Reply, TestHome, call, claude, codex, in_order, prepared, say,
 };
 use serde_json::{Value, json};
 
@@ -97,7 +97,7 @@ fn codex_totals_equal_the_servers_over_failed_waits_a_lane_a_compaction_and_a_fo
         Some(reply) if !codex::from_subagent(request) && request.index < 8 => reply.clone(),
         _ => say("done"),
     });
-    let home = codex::bare_home(&model, codex::CODE_MODE_MODEL);
+    let home = codex::bare_home(&model, codex::CODE_MODE_MODEL).allowing(&[Allow::Shell]);
     let mut codex = Codex::start(&home);
     codex.turn("build it");
     let fork = codex.request("thread/fork", json!({"threadId": codex.thread}));
@@ -152,7 +152,7 @@ fn claude_code_totals_equal_the_servers_over_many_blocks_a_lane_a_wake_and_a_for
         say("the lane looked"),
         call("Bash", build),
     ]));
-    let home = claude::bare_home(&model);
+    let home = claude::bare_home(&model).allowing(&[Allow::Shell]);
     home.write(home.work.join("build.sh"), TestHome::gate("build"));
     let mut claude = Claude::start(&home);
     let result = claude.turn("build it");
@@ -181,7 +181,7 @@ fn the_packs_re_prompts_and_wakes_are_told_apart_in_claude_code() {
         say("waiting"),
         say("DONE: built"),
     ]));
-    let home = claude::home(&model);
+    let home = claude::home(&model).allowing(&[Allow::Watchers]);
     let mut claude = Claude::start(&home);
     claude.prompt("loop: see the build through");
     (0..3).for_each(|_| drop(claude.settled()));

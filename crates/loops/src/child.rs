@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{self, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -12,8 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, kill_process_group};
 use serde_json::Value;
 
-use crate::driver::{Driver, Signal};
-use crate::hooks::payload::parse_json;
+use harnesses::driver::{Driver, Signal};
+use harnesses::hooks::payload::parse_json;
+use sys::processes::{dying_with_parent, in_new_session};
 
 const PING_GAP: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -34,12 +34,11 @@ pub struct Child {
 impl Child {
     pub fn spawn(driver: Box<dyn Driver>, mut command: process::Command) -> Result<Self> {
         let stderr = tempfile::tempfile()?;
-        // In a group of its own, so that Ctrl-C reaches only the runner.
-        command
+        // In a session of its own, so that Ctrl-C and a hang-up reach only the runner.
+        dying_with_parent(in_new_session(&mut command))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(stderr.try_clone()?)
-            .process_group(0);
+            .stderr(stderr.try_clone()?);
         let mut process = command
             .spawn()
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;

@@ -1,0 +1,158 @@
+//! Finds the loop that a command is meant for, in any home.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use harnesses::control::{self, View};
+use host_shim::types::Role;
+use host_shim::{Conversation, Home, Manifest, Pack, Session, Store};
+
+use crate::activity;
+
+/// The loops that a command could be meant for when it is given no id.
+#[derive(Clone, Copy)]
+pub enum Unnamed {
+    /// The one that began last.
+    Latest,
+    /// The only one that fits. The words say what fits, after "that is".
+    Only(fn(&View) -> bool, &'static str),
+}
+
+pub struct Loop {
+    pub session: Session,
+    pub view: View,
+}
+
+impl Loop {
+    /// `handle` is a name, an id, or the start of an id.
+    pub fn find(homes: &[Home], handle: Option<&str>, unnamed: Unnamed) -> Result<Self> {
+        let (mut found, mut faults) = all(homes);
+        match (handle, unnamed) {
+            (Some(handle), _) => keep_called(&mut found, handle),
+            (None, Unnamed::Only(fits, _)) => found.retain(|it| fits(&it.view)),
+            (None, Unnamed::Latest) => keep_latest(&mut found),
+        }
+        // A fault in one home must not keep a person from the loops of another.
+        if found.is_empty()
+            && let Some(fault) = faults.pop()
+        {
+            return Err(fault);
+        }
+        if found.len() > 1 {
+            let ids = Vec::from_iter(found.iter().map(|it| it.root.id.as_str())).join(", ");
+            match handle {
+                Some(handle) => bail!("{handle} could be any of {ids}: give more of the id"),
+                None => bail!("it could be any of {ids}: give an id or a name"),
+            }
+        }
+        let wanted = match (handle, unnamed) {
+            (Some(handle), _) => format!(" whose name is, or whose id starts with, {handle}"),
+            (None, Unnamed::Only(_, words)) => format!(" that is {words}"),
+            (None, Unnamed::Latest) => String::new(),
+        };
+        let missing =
+            format!("there is no loop{wanted}; `loop-pack status` lists those that have not ended");
+        let Candidate { home, root, .. } = found.pop().context(missing)?;
+        Self::of(Session::visit(pack_with_controls(home)?, root))
+    }
+
+    pub fn of(mut session: Session) -> Result<Self> {
+        let view = true_view(&mut session)?.context("the loop is gone from the store")?;
+        Ok(Self { session, view })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.session.conversation().id
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        activity::exit_code(self.view.outcome == "done")
+    }
+}
+
+/// A loop that nothing runs is not running, whatever it last saved.
+pub fn true_view(session: &mut Session) -> Result<Option<View>> {
+    let is_open = control::is_open(session)?;
+    let mut view = control::view(session)?;
+    if let Some(view) = view.as_mut().filter(|view| view.is_running() && !is_open) {
+        view.outcome = "stalled".into();
+        view.why = "its harness is closed, so nothing runs it".into();
+    }
+    Ok(view)
+}
+
+/// A conversation that has had a loop.
+pub struct Candidate<'a> {
+    home: &'a Home,
+    pub root: Conversation,
+    pub view: View,
+}
+
+/// Also the fault of each home that cannot be read.
+pub fn all(homes: &[Home]) -> (Vec<Candidate<'_>>, Vec<Error>) {
+    let (mut found, mut faults) = (Vec::new(), Vec::new());
+    for home in homes.iter().filter(|home| home.state_db().exists()) {
+        match loops_in(home) {
+            Ok(loops) => found.extend(loops),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    (found, faults)
+}
+
+fn loops_in(home: &Home) -> Result<Vec<Candidate<'_>>> {
+    let mut roots = activity::conversations(&Store::open(home)?)?;
+    roots.retain(|root| root.role == Role::Root);
+    let mut loops = Vec::new();
+    if let Some(first) = roots.first() {
+        let mut session = Session::visit(pack_with_controls(home)?, first.clone());
+        for root in roots {
+            session.switch_to(root.clone());
+            if control::view(&mut session)?.is_some() {
+                loops.extend(true_view(&mut session)?.map(|view| Candidate { home, root, view }));
+            }
+        }
+    }
+    Ok(loops)
+}
+
+/// A name can be used again once its loop has ended, and then means the later one.
+fn keep_called(found: &mut Vec<Candidate>, handle: &str) {
+    let has_name = |it: &Candidate| it.view.start.name.as_deref() == Some(handle);
+    if found.iter().any(|it| it.root.id == handle) {
+        found.retain(|it| it.root.id == handle);
+    } else if found.iter().any(has_name) {
+        found.retain(has_name);
+        keep_latest(found);
+    } else {
+        found.retain(|it| it.root.id.starts_with(handle));
+    }
+}
+
+fn keep_latest(found: &mut Vec<Candidate>) {
+    found.sort_by_key(|it| it.view.started_ms);
+    found.drain(..found.len().saturating_sub(1));
+}
+
+/// The id that a loop's name stands for. Anything else is returned as it is.
+pub fn id_for(homes: &[Home], handle: &str) -> String {
+    let mut found = all(homes).0;
+    found.retain(|it| it.view.start.name.as_deref() == Some(handle));
+    keep_latest(&mut found);
+    found.pop().map_or(handle.into(), |it| it.root.id)
+}
+
+/// Version 0.1 would take a control for the goal of a new loop.
+pub fn pack_with_controls(home: &Home) -> Result<Pack> {
+    let manifest = Manifest::read(&home.current()).context("run `loop-pack install`")?;
+    ensure!(
+        !installer::Choice::left_out_of(&manifest).contains(&"loop-continuation".into()),
+        "{home} was installed with no loops: run `loop-pack install --with loop-continuation` for it"
+    );
+    let version = manifest.version;
+    ensure!(
+        !version.starts_with("0.1."),
+        "{home} has loop-pack {version}, which cannot do this: run `loop-pack install` for it"
+    );
+    Pack::load(home, home.current())
+}

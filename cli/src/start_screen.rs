@@ -1,0 +1,104 @@
+//! What `loop` prints once it has seen how the loop starts.
+
+use std::io::{self, Write};
+
+use harnesses::Harness;
+use harnesses::control::{Start, Trial};
+use host_shim::Home;
+use installer::progress::printable;
+use loops::{Access, StartReport};
+
+use crate::activity::local_time;
+
+pub fn print(report: &StartReport, harness: &dyn Harness, home: &Home) {
+    let start = &report.start;
+    let named = start.name.iter().map(|name| format!("{name}, "));
+    let mut rows = vec![
+        ("Loop", named.chain([report.id.clone()]).collect()),
+        ("Harness", format!("{}, from {home}", harness.title())),
+        ("Model", model(report)),
+        ("Access", access(report)),
+        ("Folder", folder(report)),
+        ("Check", check(start)),
+    ];
+    rows.extend(
+        start
+            .open_boxes
+            .map(|open| ("Plan", format!("open boxes: {open}"))),
+    );
+    rows.push(("Budget", budget(start)));
+    rows.extend(report.remarks.iter().map(|remark| ("Note", remark.clone())));
+    for (heading, text) in rows {
+        let text = printable(&text.replace('\n', " "));
+        // A terminal that has gone is no reason to panic.
+        let _ = writeln!(io::stderr(), "{heading:<9}{text}");
+    }
+}
+
+fn model(report: &StartReport) -> String {
+    let name = report.model.as_deref().unwrap_or("the harness's own");
+    match (report.has_answered, &report.start.failure) {
+        (true, _) => format!("{name}, which has answered"),
+        (false, Some(failure)) => format!("{name}, which has not answered yet: {failure}"),
+        (false, None) => format!("{name}, which has not answered yet"),
+    }
+}
+
+fn access(report: &StartReport) -> String {
+    match (report.access, &report.limits) {
+        (Access::Project, _) => {
+            let added = report
+                .writable
+                .iter()
+                .map(|path| format!(", and in {}", path.display()));
+            let usual =
+                "project: it writes only in this repository, temporary folders and package caches";
+            [usual.into()].into_iter().chain(added).collect()
+        }
+        (Access::Full, _) => "full: it can write wherever you can".into(),
+        (Access::Own, None) => "own: what your harness's settings allow".into(),
+        (Access::Own, Some(limits)) => {
+            format!("own: by your harness's settings, {limits}. `--access project` allows that")
+        }
+    }
+}
+
+fn folder(report: &StartReport) -> String {
+    let folder = report.folder.display();
+    match (&report.branch, &report.commit) {
+        (Some(branch), Some(commit)) => format!("{folder}, on {branch} at {commit:.8}"),
+        (Some(branch), None) => format!("{folder}, on {branch}, which has no commit"),
+        (None, Some(commit)) => format!("{folder}, on no branch, at {commit:.8}"),
+        (None, None) => format!("{folder}, which is in no git repository"),
+    }
+}
+
+fn check(start: &Start) -> String {
+    let Some(command) = &start.check else {
+        return "none, so the agent's word that it is done is taken".into();
+    };
+    match &start.trial {
+        Trial::Passed => format!("`{command}` passes already"),
+        Trial::Failed { how } => format!("`{command}` fails now: it {how}"),
+        Trial::Running => {
+            format!("`{command}` is still running, so its result is unknown. The work waits for it")
+        }
+        Trial::Unknown => format!("`{command}` did not run to its end, so its result is unknown"),
+    }
+}
+
+fn budget(start: &Start) -> String {
+    let mut parts = vec![match start.ends_ms {
+        Some(ends_ms) => format!("until {}", local_time(ends_ms)),
+        None => "no limit on time".into(),
+    }];
+    for (limit, unit) in [
+        (start.token_limit, "tokens"),
+        (start.request_limit, "requests"),
+    ] {
+        if limit > 0 {
+            parts.push(format!("{limit} {unit}"));
+        }
+    }
+    parts.join(", ")
+}

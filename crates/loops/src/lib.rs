@@ -1,0 +1,32 @@
+//! `loop-pack loop`: owns a harness for as long as a loop runs. What the loop does next is the
+//! components' to decide; this starts, fences, restarts and stops processes.
+
+mod access;
+mod child;
+pub mod keeper;
+mod order;
+mod put_back;
+mod record;
+mod remains;
+mod runner;
+mod start;
+mod turns;
+
+use anyhow::Result;
+use harnesses::Harness;
+use harnesses::hooks::process::Process;
+use host_shim::Session;
+
+pub use order::{Access, Budgets, NewLoop, Order, Progress, Task};
+pub use record::latest_session;
+pub use remains::end_remains;
+pub use runner::run;
+pub use start::{Audience, StartReport};
+
+/// A wake has come from outside for a loop that was at rest in a harness that is still open.
+pub fn rouse(session: &mut Session, harness: &dyn Harness) -> Result<()> {
+    match (harness.hooks(), Process::noted(session)?) {
+        (Some(hooks), Some(process)) if !session.is_driven() => hooks.rouse(session, process),
+        _ => Ok(()),
+    }
+}

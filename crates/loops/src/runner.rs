@@ -1,0 +1,404 @@
+//! Starts a loop's harness, starts it again when it fails, and ends it.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use harnesses::driver::{Setup, Signal};
+use harnesses::hooks::events;
+use harnesses::{Harness, control};
+use host_shim::observer::Event;
+use host_shim::ownership::{self, Claim, Duty};
+use host_shim::store::fresh_id;
+use host_shim::types::{Abilities, Role};
+use host_shim::{Conversation, Home, Pack, Session, now_ms, usual_shell};
+use installer::Level;
+use installer::builds::Builds;
+use serde_json::{Value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::access::Grant;
+use crate::child::Child;
+use crate::keeper::{Charge, Keeper};
+use crate::order::{Access, NewLoop, Order, Task};
+use crate::put_back::{programs_around, put_back};
+use crate::record::{Run, latest_session};
+use crate::remains::{end_agents, end_commands, end_remains};
+use crate::start::{Audience, Opening, StartReport};
+use crate::turns::{Oversight, Stop, Turns};
+
+const RESTARTS: usize = 5;
+const RESTART_WINDOW: Duration = Duration::from_secs(3600);
+
+/// Returns once the loop has ended or needs a person. A new loop that cannot work is an error,
+/// and leaves nothing in the store.
+pub fn run(
+    home: &Home,
+    harness: &dyn Harness,
+    order: Order,
+    audience: &dyn Audience,
+) -> Result<Session> {
+    std::env::set_current_dir(&order.folder)
+        .with_context(|| format!("cannot enter {}", order.folder.display()))?;
+    // The harness would run without the pack, and say nothing.
+    let findings = harness.examine(home, &Builds::of(home).require_current()?);
+    if let Some(finding) = findings.into_iter().find(|it| it.level == Level::Problem) {
+        bail!("{}: {}", finding.detail, finding.remedy.unwrap_or_default());
+    }
+    let place = Place {
+        home,
+        harness,
+        folder: order.folder.clone(),
+        audience,
+        is_signalled: catch_signals()?,
+    };
+    let _awake = keep_awake();
+    let mut session = match &order.task {
+        Task::Start(new) => start(&place, &order, new)?,
+        Task::Resume(conversation) => place.open(conversation.clone())?,
+    };
+    // Also for a message that came as the harness was being stopped.
+    while !place.is_signalled.load(Ordering::Relaxed)
+        && control::view(&mut session)?.is_some_and(|view| view.is_running())
+    {
+        let Some(claim) = Duty::Runner.claim(home, &session.conversation().id)? else {
+            break;
+        };
+        resume(&place, &order, &mut session, claim)?;
+    }
+    Ok(session)
+}
+
+/// What stays the same for as long as the process runs.
+struct Place<'a> {
+    home: &'a Home,
+    harness: &'a dyn Harness,
+    folder: PathBuf,
+    audience: &'a dyn Audience,
+    is_signalled: Arc<AtomicBool>,
+}
+
+impl Place<'_> {
+    fn open(&self, id: String) -> Result<Session> {
+        let conversation = Conversation {
+            id,
+            harness: self.harness.identity(),
+            role: Role::Root,
+            cwd: self.folder.clone(),
+            abilities: Abilities::DELAY | Abilities::ABORT,
+        };
+        let pack = Pack::load(self.home, self.home.current())?;
+        Ok(Session::open(pack, conversation))
+    }
+}
+
+fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
+    let run = Run {
+        arguments: new.arguments.clone(),
+        is_fresh: new.is_fresh,
+        session: None,
+        access: order.access.unwrap_or_default(),
+        writable: order.writable.clone(),
+        mark: fresh_id(),
+    };
+    let mut opening = Opening::new(&run, &place.folder, order.is_detached);
+    let mut runner = Runner::new(place, run)?;
+    let child = runner.launch_first()?;
+    let id = runner.run.session.clone();
+    let mut session = place.open(id.context("the harness named no session")?)?;
+    let _claim = Duty::Runner.claim(place.home, &session.conversation().id)?;
+    runner.settle_in(&mut session, &child)?;
+    // A harness that learns of the conversation only from its first prompt cannot say so in time.
+    session.observe(Event::Opened)?;
+    let prompt = match control::ask(&mut session, &start_control(new)) {
+        Ok((_, prompt)) => prompt,
+        Err(refusal) => {
+            drop(child);
+            runner.close(&mut session)?;
+            return Err(refusal);
+        }
+    };
+    opening.begin(&session.conversation().id, prompt.clone());
+    runner.oversight.opening = Some(opening);
+    let refusal = runner.drive(&mut session, child, prompt)?;
+    runner.close(&mut session)?;
+    match refusal {
+        Some(why) => session
+            .forget()
+            .and(Err(anyhow!("the loop was not started, since {why}"))),
+        None => Ok(session),
+    }
+}
+
+fn start_control(new: &NewLoop) -> Value {
+    let budgets = &new.budgets;
+    // Zero would be no limit.
+    let left_ms = budgets
+        .until_ms
+        .map(|until| until.saturating_sub(now_ms()).max(1));
+    json!({
+        "control": "start",
+        "goal": new.goal,
+        "terms": {"check": new.check, "plan": new.plan, "fresh": new.is_fresh, "name": new.name},
+        "limits": {"time_ms": left_ms.or(budgets.time_ms), "tokens": budgets.tokens, "requests": budgets.requests},
+        "is_tried": true,
+    })
+}
+
+fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) -> Result<()> {
+    let mut run = Run::load(session)?;
+    run.session = Some(latest_session(session)?);
+    run.access = order.access.unwrap_or(run.access);
+    run.writable.retain(|path| !order.writable.contains(path));
+    run.writable.extend(order.writable.iter().cloned());
+    ensure!(
+        run.access == Access::Project || order.writable.is_empty(),
+        "`--writable` opens a place in the write fence, and this loop has none: add `--access project`"
+    );
+    match run.mark.is_empty() {
+        true => run.mark = fresh_id(),
+        // The last runner and its keeper may both have been killed.
+        false => end_agents(&run.mark),
+    }
+    let mut runner = Runner::new(place, run)?;
+    let child = runner.launch_first()?;
+    runner.settle_in(session, &child)?;
+    if runner.run.is_fresh {
+        control::ask(session, &json!({"control": "freshen"}))?;
+    }
+    if matches!(order.task, Task::Resume(_)) {
+        place.audience.started(&StartReport {
+            id: session.conversation().id.clone(),
+            ..StartReport::default()
+        });
+    }
+    runner.drive(session, child, None)?;
+    runner.close(session)
+}
+
+/// Has one loop until it stops running.
+struct Runner<'a> {
+    place: &'a Place<'a>,
+    run: Run,
+    grant: Grant,
+    keeper: Keeper,
+    oversight: Oversight<'a>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(place: &'a Place<'a>, run: Run) -> Result<Self> {
+        let grant = Grant::of(&run, place.home, place.harness, &place.folder)?;
+        let fenced = grant.fence.as_ref();
+        let charge = Charge {
+            mark: run.mark.clone(),
+            folder: place.folder.clone(),
+            scratch: grant.scratch.path().into(),
+            git_programs: fenced.map(|_| programs_around(&place.folder)).transpose()?,
+        };
+        Ok(Self {
+            keeper: Keeper::start(place.home, &charge)?,
+            oversight: Oversight {
+                harness: place.harness,
+                audience: place.audience,
+                is_signalled: &place.is_signalled,
+                git_programs: charge.git_programs,
+                opening: None,
+                began_ms: now_ms(),
+                journal: 0,
+                steps: 0,
+            },
+            place,
+            run,
+            grant,
+        })
+    }
+
+    fn launch_first(&mut self) -> Result<Child> {
+        let child = self.launch(None)?;
+        self.grant
+            .try_fence(&child.driver.sandbox()?, &self.place.folder)?;
+        Ok(child)
+    }
+
+    /// Starts the harness, on a new session if the run has none. That carries `conversation` on.
+    fn launch(&mut self, conversation: Option<&str>) -> Result<Child> {
+        let Place { home, harness, .. } = *self.place;
+        let mut driver = harness.driver()?;
+        let mut command = driver.command(&Setup {
+            home,
+            session: self.run.session.as_deref(),
+            arguments: &self.run.arguments,
+            rights: self.grant.rights(),
+            scratch: self.grant.scratch.path(),
+            environment: &self.grant.environment,
+        })?;
+        command.envs(self.grant.environment.iter().cloned());
+        let link = |session: Option<&str>| match session.zip(conversation) {
+            Some((new, first)) => ownership::continue_as(home, new, first),
+            None => Ok(()),
+        };
+        link(driver.session())?;
+        let mut child = Child::spawn(driver, command)?;
+        let not_started = || format!("{} cannot run the loop", harness.title());
+        while !child
+            .listen(Duration::from_millis(200))
+            .with_context(not_started)?
+            .iter()
+            .any(|signal| matches!(signal, Signal::Ready))
+        {
+            ensure!(!self.oversight.is_signalled(), "interrupted");
+        }
+        link(child.driver.session())?;
+        self.run.session = child.driver.session().map(String::from);
+        Ok(child)
+    }
+
+    fn settle_in(&mut self, session: &mut Session, child: &Child) -> Result<()> {
+        self.keeper.keep(&session.conversation().id);
+        self.run.save(session)?;
+        // For the check's first run, which this process may start.
+        session.set_shell([child.driver.sandbox()?, usual_shell()].concat());
+        if let Some(fence) = &self.grant.fence {
+            session.set_fence(fence.clone());
+        }
+        // Over `serve`, the harness reports this itself.
+        let hooks = self.place.harness.hooks();
+        hooks.map_or(Ok(()), |_| events::reopen(session))
+    }
+
+    /// Returns when the loop no longer runs, with the reason if it is refused.
+    fn drive(
+        &mut self,
+        session: &mut Session,
+        first: Child,
+        first_prompt: Option<String>,
+    ) -> Result<Option<String>> {
+        let (mut child, mut prompt) = (Some(first), None);
+        let mut crashes = Vec::<Instant>::new();
+        let pause = |why: &str| json!({"control": "pause", "why": why});
+        loop {
+            let error = match self.attempt(session, child.take(), prompt.take()) {
+                Ok(Stop::Halted) => return Ok(None),
+                Ok(Stop::Refused(why)) => return Ok(Some(why)),
+                Ok(Stop::NextStep(step)) => {
+                    // To the components, a new context is a compaction: they restate what it needs.
+                    session.observe(Event::Compacted)?;
+                    self.run.session = None;
+                    prompt = Some(events::with_advice(session, step)?);
+                    continue;
+                }
+                Err(error) if !self.oversight.is_signalled() => error,
+                Ok(Stop::Signalled) | Err(_) => {
+                    // It may have ended meanwhile.
+                    let _ = control::ask(session, &json!({"control": "announce"}));
+                    let _ = control::ask(session, &pause("its runner was interrupted"));
+                    return Ok(None);
+                }
+            };
+            let summary = format!("{} failed: {error:#}", self.place.harness.title());
+            if self
+                .oversight
+                .opening
+                .as_ref()
+                .is_some_and(|it| !it.has_answer())
+            {
+                return Ok(Some(summary));
+            }
+            let view = control::view(session);
+            if view
+                .as_ref()
+                .is_ok_and(|view| !view.as_ref().is_some_and(|it| it.is_running()))
+            {
+                return Ok(None);
+            }
+            end_commands(&self.run.mark, self.place.harness);
+            crashes.retain(|at| at.elapsed() < RESTART_WINDOW);
+            crashes.push(Instant::now());
+            if crashes.len() > RESTARTS {
+                let _ = session.incident("loop-harness-failed", &summary);
+                return control::ask(session, &pause(&summary)).map(|_| None);
+            }
+            // It is restarted even if the store cannot record that.
+            let _ = session.record("restart", &summary);
+            // A prompt that led to no request may be in no transcript either.
+            self.oversight.steps = 0;
+            match view {
+                Ok(Some(view)) if view.next_step.is_some() => self.run.session = None,
+                Ok(Some(view)) if view.tokens == 0 => prompt.clone_from(&first_prompt),
+                _ => {}
+            }
+            std::thread::sleep(Duration::from_secs(2 * (crashes.len() as u64 - 1)));
+        }
+    }
+
+    /// Sees one process of the harness through, which is started here unless it is given.
+    fn attempt(
+        &mut self,
+        session: &mut Session,
+        given: Option<Child>,
+        prompt: Option<String>,
+    ) -> Result<Stop> {
+        let mut child = match given {
+            Some(child) => child,
+            None => {
+                let child = self.launch(Some(&session.conversation().id))?;
+                self.settle_in(session, &child)?;
+                child
+            }
+        };
+        Turns::new(&mut self.oversight, session, &mut child).run(prompt)
+    }
+
+    /// The harness has gone. If this fails, the keeper tries again.
+    fn close(mut self, session: &mut Session) -> Result<()> {
+        end_remains(session, self.place.harness)?;
+        if let Some(programs) = &mut self.oversight.git_programs {
+            put_back(programs, session)?;
+        }
+        self.keeper.release();
+        Ok(())
+    }
+}
+
+/// Under `nohup` a hang-up is ignored, and it stays so.
+fn catch_signals() -> Result<Arc<AtomicBool>> {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    let ignores_hang_ups = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    };
+    let is_signalled = Arc::<AtomicBool>::default();
+    let hang_up = (!ignores_hang_ups).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
+        signal_hook::flag::register(signal, is_signalled.clone())?;
+    }
+    Ok(is_signalled)
+}
+
+/// Each holds off sleep for as long as `cat` runs, which is until this process ends.
+fn keep_awake() -> Option<std::process::Child> {
+    let inhibitors = [
+        &[
+            "systemd-inhibit",
+            "--what=sleep",
+            "--who=loop-pack",
+            "--why=A loop is running",
+        ][..],
+        &["caffeinate", "-i"],
+    ];
+    inhibitors.into_iter().find_map(|words| {
+        let mut command = Command::new(words[0]);
+        command
+            .args(&words[1..])
+            .arg("cat")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()
+    })
+}

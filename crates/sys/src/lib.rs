@@ -1,0 +1,6 @@
+//! What the pack needs of the operating system. It knows nothing of harnesses, components or loops.
+
+pub mod fence;
+pub mod git_programs;
+pub mod paths;
+pub mod processes;
