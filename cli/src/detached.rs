@@ -18,6 +18,13 @@ pub fn start(home: &Home, order: &Order) -> Result<StartReport> {
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
+    // It is in a session of its own, and Ctrl-C must not leave it working unannounced.
+    let id = rustix::process::Pid::from_child(&runner);
+    let pass_on = move || {
+        let _ = rustix::process::kill_process(id, rustix::process::Signal::INT);
+    };
+    // SAFETY: `kill` is async-signal-safe.
+    unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, pass_on)? };
     serde_json::to_writer(runner.stdin.take().expect("piped stdin"), order)?;
     let mut line = String::new();
     BufReader::new(runner.stdout.take().expect("piped stdout")).read_line(&mut line)?;

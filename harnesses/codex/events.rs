@@ -81,23 +81,7 @@ impl Hooked for Codex {
 fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
     let session = &mut payload.agent.open(pack, IDENTITY, ABILITIES);
     let answer = match payload.event.as_str() {
-        "PreToolUse" => {
-            let home = session.pack().home.clone();
-            match session.fence() {
-                // It has the network, as the shell does.
-                Some(_) => session.set_watcher_reach(|| Reach::Same),
-                None => session.set_watcher_reach(move || shell::watcher_reach(&home)),
-            }
-            // Codex ignores a changed command that comes with no decision.
-            let rewritten = Answer::allow("loop-pack changed its wait");
-            return events::pre_tool_use(
-                session,
-                payload,
-                tools::classify,
-                (Answer::nothing(), rewritten),
-                payload.agent.thread(),
-            );
-        }
+        "PreToolUse" => return pre_tool_use(session, payload),
         "PostToolUse" => return post_tool_use(session, payload),
         "PreModelRequest" => return pre_model_request(session, payload),
         "PostModelRequest" => return post_model_request(session, payload),
@@ -148,6 +132,31 @@ fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer
     // The waiter stays until a request starts, since another hook may yet refuse the prompt.
     session.set_note(TURN, Some(payload.text("turn_id")))?;
     events::advise(session, payload)
+}
+
+fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
+    let home = session.pack().home.clone();
+    // Codex ignores a changed command that comes with no decision.
+    let rewritten = || Answer::allow("loop-pack changed how it runs");
+    let mut allowed = Answer::nothing();
+    let mut payload = payload.clone();
+    if session.fence().is_none() {
+        session.set_watcher_reach(move || shell::watcher_reach(&home));
+    } else {
+        // It has the network, as the shell does.
+        session.set_watcher_reach(|| Reach::Same);
+        if payload.text("tool_name") == "Bash"
+            && super::rules::may_allow(home.root(), &payload.agent.cwd)
+        {
+            let input = &mut payload.fields["tool_input"];
+            let command = events::command_in(input)?;
+            input["command"] = [super::rules::KEEPS_IN_SANDBOX, command].concat().into();
+            allowed = rewritten().with_input(input.clone());
+        }
+    }
+    let answers = (allowed, rewritten());
+    let thread = payload.agent.thread();
+    events::pre_tool_use(session, &payload, tools::classify, answers, thread)
 }
 
 fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {

@@ -8,6 +8,7 @@ mod goal;
 mod jobs;
 mod options;
 mod rollout;
+mod rules;
 mod shell;
 mod stop;
 mod subagents;

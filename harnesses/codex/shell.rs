@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{host, rollout};
+use super::{host, rollout, rules};
 use crate::hooks::payload::Payload;
 use crate::hooks::{self, environment, notes, transcript};
 use host_shim::shell::Reach;
@@ -136,8 +136,7 @@ pub fn report_run(session: &mut Session, payload: &Payload, call: &ToolCall) -> 
     let may_have_asked = turn.approval_policy != "never"
         && (turn.approval_policy == "untrusted"
             || rollout::last_call_is_escalated(&transcript::tail(path, rollout::RECENT_BYTES))
-            || has_prompting_rules(session.pack().home.root())
-            || has_prompting_rules(&Path::new(&turn.cwd).join(".codex")));
+            || rules::may_prompt(session.pack().home.root(), Path::new(&turn.cwd)));
     let Some(exit_code) = ended.exit_code.filter(|_| !may_have_asked) else {
         return Ok(());
     };
@@ -148,14 +147,6 @@ pub fn report_run(session: &mut Session, payload: &Payload, call: &ToolCall) -> 
         exit_code,
         output: Some(ended.output),
     }))
-}
-
-fn has_prompting_rules(folder: &Path) -> bool {
-    let mut files = fs::read_dir(folder.join("rules"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    files.any(|file| fs::read_to_string(file.path()).is_ok_and(|rules| rules.contains("prompt")))
 }
 
 /// Where Codex keeps what the user's profile sets up, with its own filters applied.

@@ -54,6 +54,7 @@ impl Agent {
     }
 }
 
+#[derive(Clone)]
 pub struct Payload {
     pub event: String,
     pub agent: Agent,

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use harnesses::Harness;
+use harnesses::control::Trial;
 use host_shim::{Home, Project, usual_shell};
 use installer::progress::{self, printable};
 use loops::{Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task};
@@ -206,7 +207,8 @@ fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<Ex
     let report = detached::start(terminal.home, order)?;
     terminal.started(&report);
     let id = &report.id;
-    let state = match (report.is_running, report.has_answered) {
+    let is_known = report.has_answered && report.start.trial != Trial::Running;
+    let state = match (report.is_running, is_known) {
         (true, true) => "The loop is running.",
         (true, false) => "The loop goes on trying, but it is not known to work.",
         (false, _) => "The loop has stopped already.",
@@ -217,7 +219,7 @@ fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<Ex
         true => print_json(&json!({"id": id}))?,
         false => print_line(id)?,
     }
-    Ok(exit_code(report.has_answered && !report.needs_a_person))
+    Ok(exit_code(is_known && !report.needs_a_person))
 }
 
 fn warn_of_project(home: &Home, folder: &Path) {

@@ -9,10 +9,11 @@ use clap::builder::NonEmptyStringValueParser;
 use harnesses::control;
 use host_shim::Home;
 use installer::progress::say;
-use loops::{Order, Task};
+use loops::{Access, Order, Task};
 use serde_json::{Value, json};
 
 use super::start_loop::Rights;
+use crate::activity::{exit_code, local_time};
 use crate::detached;
 use crate::find::{Loop, Unnamed};
 use crate::summary::Summary;
@@ -78,7 +79,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 && Loop::find(homes, Some(&text), UNFINISHED).is_ok();
             ensure!(!is_handle, "{text} is a loop: put the message after it");
             let request = json!({"control": "say", "text": text});
-            set_going(find(which, UNFINISHED)?, &request, Rights::default())?
+            return set_going(find(which, UNFINISHED)?, &request, Rights::default());
         }
         Command::Resume { which, rights } => {
             let mut found = find(which, RESTING)?;
@@ -93,7 +94,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             }
             match found.view.is_running() {
                 true => tell(&found, "is running already"),
-                false => set_going(found, &json!({"control": "resume"}), rights)?,
+                false => return set_going(found, &json!({"control": "resume"}), rights),
             }
         }
         Command::Pause(which) => {
@@ -160,24 +161,49 @@ fn steer(found: &mut Loop, request: &Value) -> Result<()> {
 }
 
 /// In the harness that has it open, or else in a new one.
-fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<()> {
+fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<ExitCode> {
+    let access = match rights.access {
+        Some(given) => given,
+        None => loops::access_of(&mut found.session)?,
+    };
+    ensure!(
+        access == Access::Project || rights.writable.is_empty(),
+        "`--writable` opens a place in the write fence, and this loop has none: add `--access project`"
+    );
     steer(&mut found, request)?;
     found.session.release_wakes()?;
     let home = found.session.pack().home.clone();
-    if !control::is_open(&mut found.session)? {
-        let order = Order {
-            folder: found.view.folder.clone().into(),
-            task: Task::Resume(found.id().into()),
-            access: rights.access,
-            writable: rights.writable,
-            is_detached: true,
-        };
-        detached::start(&home, &order)?;
-    } else if !found.view.is_running() {
-        loops::rouse(&mut found.session, harnesses::of(&home)?)?;
+    if control::is_open(&mut found.session)? {
+        if !found.view.is_running() {
+            loops::rouse(&mut found.session, harnesses::of(&home)?)?;
+        }
+        tell(&found, "has been told, in the harness that has it open");
+        return Ok(ExitCode::SUCCESS);
     }
-    tell(&found, "is running");
-    Ok(())
+    let order = Order {
+        folder: found.view.folder.clone().into(),
+        task: Task::Resume(found.id().into()),
+        access: rights.access,
+        writable: rights.writable,
+        is_detached: true,
+    };
+    let report = detached::start(&home, &order)?;
+    let found = Loop::of(found.session)?;
+    let view = &found.view;
+    if !view.is_running() {
+        let why = view.why.trim_start_matches("done: ");
+        tell(&found, &format!("was resumed, and is {}: {why}", view.outcome));
+        return Ok(exit_code(report.has_answered && view.is_over()));
+    }
+    let works = report.has_answered || report.is_waiting;
+    let state = match (&view.start.failure, view.start.ends_ms) {
+        (Some(failure), _) if !works => format!("goes on trying, after this: {failure}"),
+        _ if !works => "goes on trying, but the model has not answered yet".into(),
+        (_, Some(ends_ms)) => format!("is running, until {} at most", local_time(ends_ms)),
+        (_, None) => "is running".into(),
+    };
+    tell(&found, &state);
+    Ok(exit_code(works))
 }
 
 fn await_runner(found: &Loop) {

@@ -18,7 +18,7 @@ use harnesses::hooks::process::Process;
 use host_shim::Session;
 
 pub use order::{Access, Budgets, NewLoop, Order, Progress, Task};
-pub use record::latest_session;
+pub use record::{access_of, latest_session};
 pub use remains::end_remains;
 pub use runner::run;
 pub use start::{Audience, StartReport};

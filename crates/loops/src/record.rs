@@ -34,6 +34,10 @@ impl Run {
     }
 }
 
+pub fn access_of(session: &mut Session) -> Result<Access> {
+    Ok(Run::load(session)?.access)
+}
+
 /// The id by which the harness itself can open the conversation.
 pub fn latest_session(session: &mut Session) -> Result<String> {
     let latest = Run::load(session)?.session;

@@ -12,6 +12,7 @@ use harnesses::hooks::events;
 use harnesses::{Harness, control};
 use host_shim::observer::Event;
 use host_shim::ownership::{self, Claim, Duty};
+use host_shim::pending::Kind;
 use host_shim::store::fresh_id;
 use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session, now_ms, usual_shell};
@@ -23,7 +24,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::access::Grant;
 use crate::child::Child;
 use crate::keeper::{Charge, Keeper};
-use crate::order::{Access, NewLoop, Order, Task};
+use crate::order::{NewLoop, Order, Task};
 use crate::put_back::{programs_around, put_back};
 use crate::record::{Run, latest_session};
 use crate::remains::{end_agents, end_commands, end_remains};
@@ -154,26 +155,29 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     run.access = order.access.unwrap_or(run.access);
     run.writable.retain(|path| !order.writable.contains(path));
     run.writable.extend(order.writable.iter().cloned());
-    ensure!(
-        run.access == Access::Project || order.writable.is_empty(),
-        "`--writable` opens a place in the write fence, and this loop has none: add `--access project`"
-    );
     match run.mark.is_empty() {
         true => run.mark = fresh_id(),
         // The last runner and its keeper may both have been killed.
         false => end_agents(&run.mark),
     }
+    let id = session.conversation().id.clone();
+    let opening = Opening::new(&run, &place.folder, order.is_detached).resumed(&id);
+    let is_waiting = session.pending(Kind::Wake)?.is_empty() && session.is_waiting()?;
     let mut runner = Runner::new(place, run)?;
     let child = runner.launch_first()?;
     runner.settle_in(session, &child)?;
     if runner.run.is_fresh {
         control::ask(session, &json!({"control": "freshen"}))?;
     }
-    if matches!(order.task, Task::Resume(_)) {
-        place.audience.started(&StartReport {
-            id: session.conversation().id.clone(),
+    match (&order.task, is_waiting) {
+        (Task::Start(_), _) => {}
+        (Task::Resume(_), false) => runner.oversight.opening = Some(opening),
+        (Task::Resume(_), true) => place.audience.started(&StartReport {
+            id,
+            is_running: true,
+            is_waiting,
             ..StartReport::default()
-        });
+        }),
     }
     runner.drive(session, child, None)?;
     runner.close(session)
@@ -303,7 +307,7 @@ impl<'a> Runner<'a> {
                 .oversight
                 .opening
                 .as_ref()
-                .is_some_and(|it| !it.has_answer())
+                .is_some_and(|it| it.is_new && !it.has_answer())
             {
                 return Ok(Some(summary));
             }

@@ -42,6 +42,8 @@ pub struct StartReport {
     /// Missing outside a repository, and off a branch.
     pub branch: Option<String>,
     pub commit: Option<String>,
+    /// It was resumed in the middle of a wait, so no request is due.
+    pub is_waiting: bool,
     /// It has not stopped already.
     pub is_running: bool,
     /// It has stopped already, and is not done.
@@ -49,8 +51,10 @@ pub struct StartReport {
     pub start: Start,
 }
 
-/// A new loop that has not been announced yet.
+/// A loop that has not been announced yet, or one that is resumed and has had no answer yet.
 pub(crate) struct Opening {
+    /// Only a new loop can be refused.
+    pub is_new: bool,
     began: Instant,
     is_detached: bool,
     report: StartReport,
@@ -64,6 +68,7 @@ impl Opening {
         let repository = Repository::around(folder).ok().flatten();
         let branch = repository.and_then(|it| it.git(&["branch", "--show-current"]).ok());
         Self {
+            is_new: true,
             began: Instant::now(),
             is_detached,
             report: StartReport {
@@ -83,6 +88,12 @@ impl Opening {
     pub fn begin(&mut self, id: &str, prompt: Option<String>) {
         self.report.id = id.into();
         self.prompt = prompt.map(|prompt| (prompt, Instant::now()));
+    }
+
+    pub fn resumed(mut self, id: &str) -> Self {
+        self.report.id = id.into();
+        self.is_new = false;
+        self
     }
 
     pub fn has_prompt(&self) -> bool {
@@ -108,14 +119,15 @@ impl Opening {
     /// Returns whether the login has been refused often enough to be believed.
     pub fn hear_refused_login(&mut self) -> bool {
         self.refused_logins += 1;
-        !self.has_answer() && self.refused_logins >= REFUSED_LOGINS
+        self.is_new && !self.has_answer() && self.refused_logins >= REFUSED_LOGINS
     }
 
     /// Whether all is known, or no more will be in good time.
     pub fn is_complete(&self, view: &View) -> bool {
         let is_model_known = self.has_answer() || view.start.failure.is_some();
         let is_late = self.is_detached && self.began.elapsed() > DETACHED_PATIENCE;
-        is_model_known && view.start.trial != Trial::Running || is_late && !self.has_prompt()
+        let is_check_known = !self.is_new || view.start.trial != Trial::Running;
+        is_model_known && is_check_known || is_late && !self.has_prompt()
     }
 
     pub fn into_report(self, view: &View, profile: Profile) -> StartReport {

@@ -35,3 +35,9 @@ pub fn expand_tilde(path: PathBuf) -> PathBuf {
 pub fn own_program() -> std::io::Result<PathBuf> {
     std::env::current_exe()?.canonicalize()
 }
+
+/// Whether a real path is the person's home folder, or lies above it.
+pub fn holds_the_home(folder: &Path) -> bool {
+    let user = std::env::home_dir().and_then(|user| user.canonicalize().ok());
+    user.is_some_and(|user| user.starts_with(folder))
+}

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::alarm::Alarm;
 use crate::lifecycle::{Loop, Phase};
-use crate::spending::{Gauge, Spending, Warning};
+use crate::spending::{Gauge, Warning};
 
 /// Runs at the start and from the budget's timer, which cuts off what is under way. A stalled loop spends nothing, so it is let be.
 pub fn review(cx: &Context, active: &mut Loop) {
@@ -104,7 +104,7 @@ pub fn renew_if_spent(cx: &Context, active: &mut Loop) {
         .gauges(cx.now)
         .any(|gauge| gauge.used >= gauge.limit)
     {
-        active.spending = Spending::since(cx.now, active.spending.limits);
+        active.spending = active.spending.renewed(cx.now);
         journal::write("budget", "renewed by a person", "{}");
     }
     set_timer(active);

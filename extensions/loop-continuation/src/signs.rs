@@ -97,7 +97,7 @@ const WORDS: &Signs = &[
     ),
     (
         Cause::Configuration,
-        &["model is not supported", "model not found", "unknown model"],
+        &["model is not supported", "model not found", "unknown model", "not a valid model"],
     ),
     (
         Cause::ContextLength,
@@ -153,6 +153,7 @@ pub fn cause(text: &str, status: Option<u16>) -> Option<Cause> {
     let by_status = match status {
         Some(401) => Some(Cause::Authentication),
         Some(402) => Some(Cause::Quota),
+        Some(404) if text.contains("model") => Some(Cause::Configuration),
         Some(413) => Some(Cause::ContextLength),
         Some(408 | 429 | 500..) => Some(Cause::ProviderError),
         _ => None,

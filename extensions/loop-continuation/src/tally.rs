@@ -39,6 +39,7 @@ pub fn note(cx: &Context, active: &mut Loop, agent: String, entry: Entry) {
         }
         Entry::Idle => active.in_flight.retain(|other| *other != agent),
         Entry::Refused(what) => note_refusal(cx, active, &what),
+        Entry::Edited => active.refused.clear(),
     }
 }
 
@@ -68,7 +69,8 @@ fn note_refusal(cx: &Context, active: &mut Loop, what: &str) {
     if active.refused.len() < REFUSALS_IN_A_ROW {
         return;
     }
-    if active.changes.shell_changed_files(cx) {
+    // A lane's commands are not seen here, so the folder itself is asked.
+    if active.changes.look(cx) {
         return active.reset_chain();
     }
     let latest = &active.refused[active.refused.len() - NAMED_REFUSALS..];

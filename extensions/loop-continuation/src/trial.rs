@@ -44,6 +44,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
         Exit::Deadline => {
             Some("have it end by itself, as under `timeout`, or raise `check.deadline`")
         }
+        Exit::Error(_) => Some("run `loop-pack doctor`"),
         _ => None,
     };
     active.trial = match end.exit {

@@ -91,7 +91,7 @@ impl Session {
             if let Some(process) = store.next_process_report(&conversation.id)? {
                 let tail = process.ending.as_ref().map_or("", |end| &end.tail);
                 // Before the report, so that the explanation goes with its wake.
-                self.explain_refusals(tail, Path::new(&process.folder))?;
+                self.explain_refusals(tail, false, Path::new(&process.folder))?;
                 self.traced("process", process.request, process.ending);
                 self.transact(report_process)?;
             } else if let Some((component, timer)) = store.next_timer(&conversation.id)?

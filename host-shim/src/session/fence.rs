@@ -12,6 +12,7 @@ use crate::types::{Action, Role, ToolCall};
 
 /// A build can complain of a thousand files.
 const EXPLAINED_PER_OUTPUT: usize = 3;
+const LAST_LINES: usize = 2;
 
 impl Session {
     /// From now on the pack's own commands run behind it, and file tools are held to it.
@@ -32,10 +33,8 @@ impl Session {
         if let Err(fault) = &self.fence {
             return Some(format!("loop-pack did not run this call, since {fault}."));
         }
-        let (fence, Action::Write(paths)) = (self.fence()?, &call.action) else {
-            return None;
-        };
-        let refusal = paths.iter().find_map(|path| {
+        let fence = self.fence()?;
+        let refusal = self.written_by(call).iter().find_map(|path| {
             fence.refusal_of(&self.conversation.cwd.join(expand_tilde(path.into())))
         })?;
         // The refusal stands, even if the store cannot record it.
@@ -44,18 +43,39 @@ impl Session {
     }
 
     /// Tells the model and the person of the refused writes that a command's output complains of.
-    /// Returns whether there were any.
-    pub(super) fn explain_refusals(&mut self, output: &str, folder: &Path) -> Result<bool> {
+    /// Returns whether the command ended on one, and did not merely warn of it.
+    pub(super) fn explain_refusals(&mut self, output: &str, has_failed: bool, folder: &Path) -> Result<bool> {
         let Some(fence) = self.fence() else {
             return Ok(false);
         };
         let mut refusals = fence.refusals_in(output, folder);
         refusals.dedup_by(|a, b| a.place == b.place);
-        for refusal in refusals.iter().take(EXPLAINED_PER_OUTPUT) {
+        // Not every harness says how a command exited.
+        let mut last_lines = output.trim_end().rsplit_terminator('\n').take(LAST_LINES);
+        let is_fatal = !refusals.is_empty()
+            && (has_failed || last_lines.any(sys::fence::is_a_complaint));
+        for (index, refusal) in refusals.iter().take(EXPLAINED_PER_OUTPUT).enumerate() {
             self.advise(&for_the_model(refusal))?;
-            self.refused(&for_the_person(refusal))?;
+            match is_fatal && index == 0 {
+                true => self.refused(&for_the_person(refusal))?,
+                false => self.record("refused", &for_the_person(refusal))?,
+            }
         }
-        Ok(!refusals.is_empty())
+        Ok(is_fatal)
+    }
+
+    /// The files that a call has the harness's own process write.
+    fn written_by(&self, call: &ToolCall) -> Vec<String> {
+        let of_a_spawn = || {
+            let arguments = serde_json::from_str(&call.arguments).ok()?;
+            let command = (self.conversation.harness.equivalent)(&call.name, &arguments)?;
+            shlex::split(command.strip_prefix("touch ")?)
+        };
+        match &call.action {
+            Action::Write(paths) => paths.clone(),
+            Action::Spawn(_) => of_a_spawn().unwrap_or_default(),
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -79,7 +99,11 @@ fn for_the_person(refusal: &Refusal) -> String {
     let Some(place) = &refusal.place else {
         return format!("a write to {path}, which git would run with your rights");
     };
-    let place = place.to_string_lossy();
-    let word = shlex::try_quote(&place).unwrap_or_default();
-    format!("a write to {path}; `--writable {word}` would allow it")
+    let text = place.to_string_lossy();
+    let word = shlex::try_quote(&text).unwrap_or_default();
+    let first = match place.exists() {
+        true => "",
+        false => ", once you have created that",
+    };
+    format!("a write to {path}; `--writable {word}` would allow it{first}")
 }

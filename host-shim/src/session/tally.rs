@@ -8,7 +8,7 @@ use super::Session;
 use super::transaction::{Discard, Event, hook};
 use crate::Conversation;
 use crate::observer::Event as Happened;
-use crate::types::Role;
+use crate::types::{Action, Role};
 use crate::wit::tally::Entry;
 
 impl Session {
@@ -41,6 +41,13 @@ impl Session {
                 vec![Entry::Tokens(untallied), Entry::RequestEnded]
             }
             Happened::Opened | Happened::Settled(_) => vec![Entry::Idle],
+            Happened::ToolEnded(finished)
+                if self.conversation.role == Role::Lane
+                    && matches!(finished.call.action, Action::Write(_))
+                    && !finished.outcome.failed =>
+            {
+                vec![Entry::Edited]
+            }
             _ => Vec::new(),
         }
     }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::linux as platform;
 #[cfg(not(target_os = "linux"))]
 use self::macos as platform;
-pub use self::refusals::Refusal;
+pub use self::refusals::{Refusal, is_a_complaint};
 
 /// Carries a [`Fence`] to the pack's processes inside a harness.
 pub const VARIABLE: &str = "LOOP_PACK_FENCE";

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Enforcer, Fence};
 
@@ -92,6 +92,11 @@ impl Fence {
     /// The fence for work in `folder`, with `added` open too.
     pub fn around(folder: &Path, added: &[PathBuf], enforcer: Enforcer) -> Result<Self> {
         let user = env::home_dir().context("HOME is not set")?.canonicalize()?;
+        ensure!(
+            !user.starts_with(folder.canonicalize()?),
+            "a fence around {} would open all your files: start the loop in a project's own folder",
+            folder.display()
+        );
         let git = |what| ask_git(folder, what);
         let common = git("--git-common-dir");
 

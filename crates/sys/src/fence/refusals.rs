@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::Fence;
-use crate::paths::resolve_links;
+use crate::paths::{holds_the_home, resolve_links};
 
 /// How programs word EACCES, EROFS and EPERM, in lower case.
 const COMPLAINTS: [&str; 3] = [
@@ -32,7 +32,8 @@ impl Fence {
             return None;
         }
         let is_sealed = self.sealed.iter().any(|folder| path.starts_with(folder));
-        let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
+        let is_narrow = |folder: &&Path| !path.is_dir() && !holds_the_home(folder);
+        let folder = path.parent().filter(is_narrow).unwrap_or(&path);
         let outermost_missing = folder.ancestors().take_while(|it| !it.exists()).last();
         let place = (!is_sealed).then(|| outermost_missing.unwrap_or(folder).into());
         Some(Refusal { path, place })
@@ -53,6 +54,11 @@ impl Fence {
         }
         found
     }
+}
+
+pub fn is_a_complaint(line: &str) -> bool {
+    let lower = line.to_lowercase();
+    COMPLAINTS.iter().any(|words| lower.contains(words))
 }
 
 /// Otherwise it is the file's own permissions that refused.

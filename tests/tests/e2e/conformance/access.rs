@@ -348,3 +348,25 @@ fn a_refusal_does_not_end_a_turn_of_opencode_s() {
         "{said}"
     );
 }
+
+#[test]
+fn a_rule_of_codex_s_that_allows_a_command_does_not_take_it_out_of_the_fence() {
+    let harness = Harness::Codex;
+    let model = harness.model(in_order([
+        harness.shell("make test"),
+        harness.shell("touch forbidden"),
+        say("DONE: tried"),
+    ]));
+    let home = harness.home(&model);
+    let repo = Repo::with_remote(&home);
+    repo.commit("Makefile", "test:\n\ttouch inside $$HOME/outside\n");
+    home.write(
+        home.dir.join("rules/default.rules"),
+        "prefix_rule(pattern=[\"make\", \"test\"], decision=\"allow\")\n\
+         prefix_rule(pattern=[\"touch\"], decision=\"forbidden\")\n",
+    );
+    exits(0, home.loop_pack(&PROJECT).arg("go"));
+    assert!(home.work.join("inside").exists());
+    assert!(!home.user.join("outside").exists());
+    assert!(!home.work.join("forbidden").exists());
+}
