@@ -64,6 +64,8 @@ fn configured(model: &Model) -> TestHome {
         "models": {"main": limit, "other": limit},
     });
     let settings = json!({
+        // opencode writes this into a file that lacks it.
+        "$schema": "https://opencode.ai/config.json",
         "model": "mock/main",
         "enabled_providers": ["mock"],
         "provider": {"mock": provider},

@@ -34,8 +34,10 @@ pub enum Command {
     /// Give a loop's agent a message, which also resumes it
     #[command(allow_missing_positional = true)]
     Say {
-        #[command(flatten)]
-        which: Which,
+        /// A loop's name or id, or the start of its id [default: the only loop that fits]
+        // The parser takes the first word for this one until it has seen that there is no second.
+        #[arg(allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+        id: Option<String>,
         /// Quoted as one argument
         #[arg(allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
         text: String,
@@ -72,7 +74,8 @@ pub struct Which {
 pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
     let find = |which: Which, unnamed| Loop::find(homes, which.id.as_deref(), unnamed);
     match command {
-        Command::Say { which, text } => {
+        Command::Say { id, text } => {
+            let which = Which { id };
             // Otherwise an id whose message was forgotten would be sent as one.
             let is_handle = which.id.is_none()
                 && text.len() > 3
@@ -192,7 +195,10 @@ fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<ExitCod
     let view = &found.view;
     if !view.is_running() {
         let why = view.why.trim_start_matches("done: ");
-        tell(&found, &format!("was resumed, and is {}: {why}", view.outcome));
+        tell(
+            &found,
+            &format!("was resumed, and is {}: {why}", view.outcome),
+        );
         return Ok(exit_code(report.has_answered && view.is_over()));
     }
     let works = report.has_answered || report.is_waiting;

@@ -97,7 +97,12 @@ const WORDS: &Signs = &[
     ),
     (
         Cause::Configuration,
-        &["model is not supported", "model not found", "unknown model", "not a valid model"],
+        &[
+            "model is not supported",
+            "model not found",
+            "unknown model",
+            "not a valid model",
+        ],
     ),
     (
         Cause::ContextLength,

@@ -74,7 +74,9 @@ impl Spending {
 
     /// The loop's end stays where it is, unless that is upon it.
     pub fn renewed(&self, now: Instant) -> Self {
-        let has_time = self.ends().is_some_and(|ends| now + self.wrap_up_ms() < ends);
+        let has_time = self
+            .ends()
+            .is_some_and(|ends| now + self.wrap_up_ms() < ends);
         Self::since(if has_time { self.since } else { now }, self.limits)
     }
 

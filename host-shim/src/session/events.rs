@@ -86,7 +86,8 @@ impl Session {
             {
                 let folder = shell.folder.as_deref().unwrap_or_default();
                 let folder = self.conversation.cwd.join(folder);
-                finished.outcome.failed |= self.explain_refusals(text, finished.outcome.failed, &folder)?;
+                finished.outcome.failed |=
+                    self.explain_refusals(text, finished.outcome.failed, &folder)?;
             }
         }
         let entries = self.entries_for(&happened);

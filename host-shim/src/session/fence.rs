@@ -44,7 +44,12 @@ impl Session {
 
     /// Tells the model and the person of the refused writes that a command's output complains of.
     /// Returns whether the command ended on one, and did not merely warn of it.
-    pub(super) fn explain_refusals(&mut self, output: &str, has_failed: bool, folder: &Path) -> Result<bool> {
+    pub(super) fn explain_refusals(
+        &mut self,
+        output: &str,
+        has_failed: bool,
+        folder: &Path,
+    ) -> Result<bool> {
         let Some(fence) = self.fence() else {
             return Ok(false);
         };
@@ -52,8 +57,8 @@ impl Session {
         refusals.dedup_by(|a, b| a.place == b.place);
         // Not every harness says how a command exited.
         let mut last_lines = output.trim_end().rsplit_terminator('\n').take(LAST_LINES);
-        let is_fatal = !refusals.is_empty()
-            && (has_failed || last_lines.any(sys::fence::is_a_complaint));
+        let is_fatal =
+            !refusals.is_empty() && (has_failed || last_lines.any(sys::fence::is_a_complaint));
         for (index, refusal) in refusals.iter().take(EXPLAINED_PER_OUTPUT).enumerate() {
             self.advise(&for_the_model(refusal))?;
             match is_fatal && index == 0 {

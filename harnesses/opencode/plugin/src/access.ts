@@ -1,6 +1,6 @@
 // What `loop-pack loop` changes in opencode's settings, for that process alone.
 
-import { basename, join } from "node:path";
+import { basename, join as joinPath } from "node:path";
 import type { Config } from "@opencode-ai/plugin";
 import { runner } from "./audience.ts";
 
@@ -30,7 +30,7 @@ export function adaptToRunner(config: Config, shell = "bash"): void {
   const fenced = process.env.LOOP_PACK_FENCED_SHELLS;
   if (!fenced) return;
   process.env.LOOP_PACK_SHELL = shell;
-  settings.shell = join(fenced, basename(shell) === "zsh" ? "zsh" : "bash");
+  settings.shell = joinPath(fenced, basename(shell) === "zsh" ? "zsh" : "bash");
 }
 
 /** Whether each tool that can change a file would ask first, with nobody there to say yes. */

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Link } from "./index.ts";
 
 /** pi has no event for being idle again after a compaction. */
-const IDLE_CHECK_MS = 100;
+const IDLE_AGAIN_GAP_MS = 100;
 
 interface Turns {
   /** Returns whether a run has just been aborted, which then no longer counts as an interrupt. */
@@ -46,7 +46,7 @@ export function followCompactions({ pi, ctx, shim, display }: Link, turns: Turns
 
   /** As after any other stop. Rejects if the session ends meanwhile. */
   async function carryOn(): Promise<void> {
-    do await sleep(IDLE_CHECK_MS, undefined, { signal: shim.closed });
+    do await sleep(IDLE_AGAIN_GAP_MS, undefined, { signal: shim.closed });
     while (!ctx.isIdle());
     const stop = await shim.attempt({ type: "before_settle", ending: "completed", text: "" });
     if (!stop?.message) return turns.settle();

@@ -35,7 +35,13 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
         let spent = exits(1, home.loop_pack(&FULL).args([flag, limit, "delegate"])).json();
         assert_eq!(spent["outcome"], "spent", "{flag}");
         wait_until("every process to end", || processes_in(&home).is_empty());
-        assert_eq!(totals(&spent), server_totals(&model), "{flag}");
+        let ([requests, tokens], served) = (totals(&spent), server_totals(&model));
+        assert_eq!(tokens, served[1], "{flag}");
+        // The cut can fall between the start of the root's request and its sending.
+        assert!(
+            (served[0]..=served[0] + 1).contains(&requests),
+            "{flag}: {requests} of {served:?}"
+        );
         let by_lane = model
             .requests()
             .iter()
@@ -67,7 +73,12 @@ fn the_end_of_the_time_cuts_off_a_reply_and_a_command(harness: Harness) {
             (&spent["outcome"], count_given(&home, "9001")),
             (&"spent".into(), 0)
         );
-        assert_eq!(totals(&spent), server_totals(&model));
+        let mut served = server_totals(&model);
+        // It gives a request's tokens only when that request's calls have ended.
+        if let Harness::Opencode = harness {
+            served[1] = 0;
+        }
+        assert_eq!(totals(&spent), served);
     }
 }
 
