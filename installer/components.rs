@@ -14,7 +14,8 @@ pub const COMPONENTS: [Shipped; 6] = [
     Shipped {
         name: "loop-guard",
         grants: &[
-            "agent", "calls", "journal", "machine", "pending", "probes", "rules", "shell", "state",
+            "agent", "calls", "journal", "losses", "machine", "pending", "probes", "projects",
+            "rules", "shell", "state",
         ],
         required: true,
     },
@@ -59,7 +60,16 @@ pub const COMPONENTS: [Shipped; 6] = [
     },
     Shipped {
         name: "loop-undo",
-        grants: &["agent", "before-change", "journal", "probes", "state"],
+        grants: &[
+            "agent",
+            "before-change",
+            "conversation",
+            "journal",
+            "losses",
+            "pending",
+            "probes",
+            "state",
+        ],
         required: false,
     },
     Shipped {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow};
@@ -75,4 +76,12 @@ impl Audience for Starter {
     }
 
     fn show(&self, _: Progress) {}
+
+    fn resuming(&self, folder: &Path) {
+        crate::lanes::loops::take_up(folder);
+    }
+
+    fn stopped(&self, folder: &Path, outcome: &str) {
+        crate::lanes::loops::put_down(folder, outcome);
+    }
 }

@@ -5,6 +5,7 @@ mod added;
 mod commands;
 mod detached;
 mod find;
+mod judging;
 mod lanes;
 mod quantities;
 mod start_screen;
@@ -51,7 +52,7 @@ enum Command {
     Pin(commands::pin::Args),
     /// Undo `pin`
     Unpin(commands::pin::Args),
-    /// Delete the builds that are not current, previous, pinned or in use
+    /// Delete the builds that are not current, previous, pinned or in use, and expired restore points
     Prune(commands::prune::Args),
     /// Remove the pack from the home
     Uninstall(commands::uninstall::Args),

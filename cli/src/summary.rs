@@ -9,6 +9,7 @@ use host_shim::store::JournalEntry;
 use installer::git::Repository;
 use jiff::SignedDuration;
 use serde::Serialize;
+use sys::secrets::masked;
 
 use crate::activity::{iso, print_line, print_pretty_json};
 use crate::find::Loop;
@@ -80,11 +81,11 @@ impl Summary {
             id: session.conversation().id.clone(),
             name: view.start.name.clone(),
             outcome: view.outcome.clone(),
-            why: view.why.clone(),
-            goal: view.goal.clone(),
+            why: masked(&view.why).into(),
+            goal: masked(&view.goal).into(),
             folder: view.folder.clone(),
             session: loops::latest_session(session)?,
-            last_words: view.last_words.clone(),
+            last_words: view.last_words.as_deref().map(|words| masked(words).into()),
             plan: view.plan.clone(),
             started: iso(view.started_ms),
             elapsed_ms: end_ms.saturating_sub(view.started_ms),

@@ -17,6 +17,7 @@ use crate::hooks::waiter::{self, Lanes, Waiter};
 use crate::hooks::{Hooked, events, pack_tool};
 use host_shim::observer::StopReason;
 use host_shim::tools::Tool;
+use host_shim::types::ToolCall;
 use host_shim::types::{Abilities, Action, Ending};
 use host_shim::{Pack, Session};
 
@@ -43,6 +44,7 @@ impl Hooked for Claude {
         &self,
         session: &mut Session,
         agent: &Agent,
+        _: &ToolCall,
         _: &JsonObject,
         _: bool,
     ) -> Result<()> {

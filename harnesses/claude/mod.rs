@@ -59,7 +59,7 @@ impl Harness for Claude {
     }
 
     fn flags(&self) -> Vec<clap::Arg> {
-        vec![hooks::wiring::unconfined_flag()]
+        hooks::wiring::watcher_flags().into()
     }
 
     fn hooks(&self) -> Option<&'static dyn Hooked> {

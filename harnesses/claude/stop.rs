@@ -11,7 +11,7 @@ use super::{background, is_one_shot, requests, shell, wiring};
 use crate::hooks::answer::Answer;
 use crate::hooks::payload::Payload;
 use crate::hooks::waiter::{self, Lanes, Waiter, persist};
-use crate::hooks::{busy, events, jobs};
+use crate::hooks::{busy, events, jobs, notes};
 use host_shim::Session;
 use host_shim::observer::{Event, StopReason};
 use host_shim::types::{Ending, Message};
@@ -22,6 +22,11 @@ const PARKED: &str = "parked";
 const JUDGING: Duration = Duration::from_secs(60);
 const HALTED: &str = "loop-pack stopped the goal's turn, since the agent has stopped and nothing \
                       will wake it. Any message continues.";
+/// How many stops in a row other hooks have blocked, and Claude Code's own cap on that.
+const BLOCKED_STOPS: &str = "blocked stops";
+const USUAL_CAP: u32 = 8;
+const CAPPED: &str = "A Stop hook has kept the turn going 8 times in a row with no tool call, so loop-pack \
+                      ended it, as Claude Code would. Any message continues.";
 const MADE_WAY: &str = "loop-pack let your message in. The goal stands.";
 
 pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
@@ -39,6 +44,15 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     let was_unasked = persist(session, requests::note_if_unseen)?;
     let nudge = persist(session, |session| settle(session, payload, ending))?;
     let can_park = is_one_shot || parked.is_some();
+    if can_park && has_reached_the_cap(session, was_unasked)? && nudge.is_none() {
+        return match parked {
+            Some(parked) => {
+                parked.give(&Answer::halt(CAPPED));
+                wake_later(session, &waiter)
+            }
+            None => Ok(Answer::halt(CAPPED)),
+        };
+    }
     if was_unasked && can_park && !session.is_held()? {
         events::hold_request(session, background::follow)?;
     }
@@ -83,14 +97,34 @@ fn continue_or_leave_to_runner(
     ending: Ending,
     parked: Option<Parked>,
 ) -> Result<Answer> {
-    persist(session, requests::note_if_unseen)?;
+    let was_unasked = persist(session, requests::note_if_unseen)?;
+    let is_capped = has_reached_the_cap(session, was_unasked)?;
     let Some(nudge) = persist(session, |session| settle(session, payload, ending))? else {
+        if is_capped && !parked.is_some_and(|parked| parked.give(&Answer::halt(CAPPED))) {
+            return Ok(Answer::halt(CAPPED));
+        }
         return Ok(Answer::nothing());
     };
     events::hold_request(session, background::follow)?;
     let text = events::with_advice(session, nudge.text)?;
     requests::start(session)?;
     Ok(continue_turn(text, parked))
+}
+
+/// The pack's wakes need Claude Code's cap lifted, so the person's own hooks are held to it here.
+/// `was_unasked` says that neither the pack, a prompt nor a tool's result began the last request.
+fn has_reached_the_cap(session: &mut Session, was_unasked: bool) -> Result<bool> {
+    let is_lifted = std::env::var(wiring::CAP).is_ok_and(|cap| cap == "0");
+    let count = match was_unasked && is_lifted && !background::has_goal(session)? {
+        true => notes::read(session, BLOCKED_STOPS)?.unwrap_or(0) + 1,
+        false => 0,
+    };
+    notes::write(
+        session,
+        BLOCKED_STOPS,
+        Some(count).filter(|count| (1..USUAL_CAP).contains(count)),
+    )?;
+    Ok(count >= USUAL_CAP)
 }
 
 /// Through the parked hook, if that is still there.

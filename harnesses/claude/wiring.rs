@@ -12,11 +12,10 @@ use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition, object_at};
 use crate::hooks::wiring::{self, UserFile, drop_emptied};
 use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
-use installer::progress;
 use installer::{Finding, Flags, Integration};
 
 /// Unless it is 0, the ninth wake in a row is held until a person speaks.
-const CAP: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
+pub const CAP: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
 
 /// The tools whose repeats a hold can absorb.
 const CHECKING_TOOLS: &str = "Bash|Read";
@@ -32,7 +31,7 @@ impl Integration for Claude {
 
     fn prepare(&self, home: &Home, _: &Lock, _: &mut Draft, flags: &Flags) -> Result<()> {
         // Whatever would stop `wire` is met before anything is switched.
-        let unconfined = flags.get_flag(wiring::UNCONFINED);
+        let unconfined = wiring::wants_unconfined(flags, false);
         settings_file(home).is_settled(add_settings(home, unconfined))?;
         state_file(home).is_settled(add_server(home)).map(drop)
     }
@@ -46,14 +45,9 @@ impl Integration for Claude {
     }
 
     fn wire(&self, home: &Home, flags: &Flags) -> Result<()> {
-        let (settings, unconfined) = (settings_file(home), flags.get_flag(wiring::UNCONFINED));
-        let was_unconfined = is_pre_approved(&settings.read()?);
+        let settings = settings_file(home);
+        let unconfined = wiring::wants_unconfined(flags, is_pre_approved(&settings.read()?));
         settings.edit(add_settings(home, unconfined))?;
-        if was_unconfined && !is_pre_approved(&settings.read()?) {
-            progress::warn(
-                "watchers need your approval again; to undo that, install with --unconfined-watchers",
-            );
-        }
         state_file(home).edit(add_server(home))
     }
 
@@ -101,7 +95,7 @@ impl Integration for Claude {
         }
         if unconfined {
             let detail = "watchers run with no approval, and rules for Bash do not apply to them";
-            let remedy = "if you did not mean it, install without --unconfined-watchers";
+            let remedy = "if you did not mean it, install with --confined-watchers";
             findings.push(Finding::warning("rights", detail, remedy));
         } else if settings["sandbox"]["enabled"] == true {
             let detail = "watchers run outside Claude Code's sandbox";

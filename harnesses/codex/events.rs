@@ -17,6 +17,7 @@ use crate::hooks::{Hooked, events, lanes, transcript, waiter};
 use host_shim::observer::{Event, StopReason};
 use host_shim::shell::Reach;
 use host_shim::types::Ending;
+use host_shim::types::{Action, ToolCall};
 use host_shim::{Home, Pack, Session};
 
 /// The latest turn that the root has begun.
@@ -69,12 +70,14 @@ impl Hooked for Codex {
         &self,
         session: &mut Session,
         agent: &Agent,
+        call: &ToolCall,
         meta: &JsonObject,
         unconfined: bool,
     ) -> Result<()> {
         let is_confined = !unconfined || session.fence().is_some();
         let state = is_confined.then(|| meta.get(shell::SANDBOX_STATE));
-        shell::prepare_watchers(session, agent.thread(), state)
+        let has_command = matches!(call.action, Action::Shell(_));
+        shell::prepare_watchers(session, agent.thread(), state, has_command)
     }
 }
 

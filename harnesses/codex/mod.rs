@@ -57,7 +57,10 @@ impl Harness for Codex {
     }
 
     fn flags(&self) -> Vec<clap::Arg> {
-        vec![wiring::trust_flag(), hooks::wiring::unconfined_flag()]
+        [wiring::trust_flag()]
+            .into_iter()
+            .chain(hooks::wiring::watcher_flags())
+            .collect()
     }
 
     fn hooks(&self) -> Option<&'static dyn Hooked> {

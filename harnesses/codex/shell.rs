@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{host, rollout, rules};
 use crate::hooks::payload::Payload;
-use crate::hooks::{self, environment, notes, transcript};
+use crate::hooks::{environment, notes, transcript};
 use host_shim::shell::Reach;
 use host_shim::shell_observer::{Event, Run};
 use host_shim::types::{Action, ToolCall};
@@ -99,6 +99,7 @@ pub fn prepare_watchers(
     session: &mut Session,
     thread: &str,
     sandbox_state: Option<Option<&Value>>,
+    has_command: bool,
 ) -> Result<()> {
     let home = session.pack().home.clone();
     let sandbox = sandbox_state
@@ -106,10 +107,12 @@ pub fn prepare_watchers(
         .transpose()?;
     let mut files = Vec::new();
     // Codex deletes its own when it exits, and a watcher outlives it.
-    if let Some(snapshot) = snapshot(&home, thread) {
-        let copy = hooks::folder(&home)?.join(snapshot.file_name().unwrap_or_default());
-        let unfinished = copy.with_extension(host_shim::store::fresh_id());
-        fs::copy(&snapshot, &unfinished).and_then(|_| fs::rename(&unfinished, &copy))?;
+    if let Some(snapshot) = snapshot(&home, thread).filter(|_| has_command) {
+        host_shim::create_private_dir(&home.environments())?;
+        let copy = home
+            .environments()
+            .join(host_shim::store::fresh_id() + ".sh");
+        fs::write(&copy, fs::read(snapshot)?)?;
         files.push(copy);
     }
     let shell = environment::shell_loading(Turn::load(session)?.shell(), &files);

@@ -1,4 +1,5 @@
 use anyhow::{Result, bail};
+use host_shim::types::ToolCall;
 use host_shim::{Home, Pack, Session};
 use installer::Integration;
 use rmcp::model::JsonObject;
@@ -54,6 +55,7 @@ pub trait Hooked: Integration {
         &self,
         session: &mut Session,
         agent: &Agent,
+        call: &ToolCall,
         meta: &JsonObject,
         unconfined: bool,
     ) -> Result<()>;

@@ -163,9 +163,13 @@ impl Server {
             let arguments = Value::Object(request.arguments.unwrap_or_default());
             let call = session.classify(&call_id, &request.name, &arguments, Action::Other);
             // Whatever the arguments are, since a component may find a command where the shim does not.
-            server
-                .harness
-                .prepare_watchers(&mut session, &agent, &fields, server.unconfined)?;
+            server.harness.prepare_watchers(
+                &mut session,
+                &agent,
+                &call,
+                &fields,
+                server.unconfined,
+            )?;
             match session.run_tool(&call) {
                 Some(result) => Ok(result),
                 None => await_result(&mut session, &call_id, || still_waiting.strong_count() > 0),

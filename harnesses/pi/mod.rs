@@ -59,8 +59,8 @@ impl Harness for Pi {
 
     fn flags(&self) -> Vec<Arg> {
         let flag = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
-        let pi = "Use this pi in place of the pinned one, and fetch nothing";
-        let subagents = "Load the pi-subagents package in this folder in place of the pinned one";
+        let pi = "Use this pi in place of the pinned one, and fetch nothing. Upgrades remember, until `--pi pinned`";
+        let subagents = "Load the pi-subagents package in this folder in place of the pinned one. Upgrades remember, until `--subagents pinned`";
         let launcher = "Write a one-word command for `loop-pack run`";
         vec![
             flag("pi", "PATH", pi).value_parser(value_parser!(PathBuf)),

@@ -12,10 +12,12 @@ use serde_json::Value;
 
 use super::{IDENTITY, node};
 use crate::REINSTALL;
-use installer::builds::{Build, Draft, Lock};
+use installer::builds::{Build, Builds, Draft, Lock};
 use installer::{Finding, Flags, child, files, progress};
 
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
+/// In place of a path, it takes back an earlier choice.
+const PINNED: &str = "pinned";
 const FETCH_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// npm asks Sigstore as well as the registry, and behind a firewall that can hang.
 const SIGNATURES_LIMIT: Duration = Duration::from_secs(45);
@@ -44,11 +46,19 @@ pub fn runtimes(home: &Home) -> PathBuf {
 }
 
 pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<PiRuntime> {
-    let (program, mut subagents) = match flags.get_one::<PathBuf>("pi") {
+    let last = Builds::of(home)
+        .last_current()
+        .and_then(|build| build.manifest().ok());
+    let last = last.and_then(|manifest| PiRuntime::of(&manifest).ok());
+    let (last_pi, last_subagents) = last.map(|it| (it.program, it.subagents)).unzip();
+    let (program, mut subagents) = match chosen(flags, "pi", last_pi) {
         Some(program) => {
-            let found = which::which(program).ok();
-            let found = found
-                .with_context(|| format!("--pi {}: there is no such program", program.display()))?;
+            let found = which::which(&program).ok().with_context(|| {
+                format!(
+                    "--pi {}: there is no such program. `--pi {PINNED}` fetches one",
+                    program.display()
+                )
+            })?;
             (files::absolute(&found)?, None)
         }
         None => {
@@ -59,10 +69,10 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<
     if node::runs(&home.pack_dir().join(&program)) {
         node::remember(home)?;
     }
-    if let Some(folder) = flags.get_one::<PathBuf>("subagents") {
+    if let Some(folder) = &chosen(flags, "subagents", last_subagents.flatten()) {
         ensure!(
             folder.join("package.json").is_file(),
-            "--subagents {}: it has no package.json",
+            "--subagents {}: it has no package.json. `--subagents {PINNED}` goes back to the usual one",
             folder.display()
         );
         subagents = Some(files::absolute(folder)?);
@@ -72,7 +82,7 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<
     let tested = tested_version(draft.file("runtime/package.json")?)?;
     if version != tested {
         progress::warn(format!(
-            "this is pi {version}, and the pack was tested with {tested}; leave out --pi to use that"
+            "this is pi {version}, and the pack was tested with {tested}; `--pi {PINNED}` uses that"
         ));
     }
     Ok(PiRuntime {
@@ -80,6 +90,14 @@ pub fn choose(home: &Home, lock: &Lock, draft: &Draft, flags: &Flags) -> Result<
         program,
         subagents,
     })
+}
+
+/// What the flag names, or else what the last install was given. The pack's own has a relative path.
+fn chosen(flags: &Flags, flag: &str, last: Option<PathBuf>) -> Option<PathBuf> {
+    match flags.get_one::<PathBuf>(flag) {
+        Some(given) => Some(given.clone()).filter(|given| given != Path::new(PINNED)),
+        None => last.filter(|path| path.is_absolute()),
+    }
 }
 
 pub fn prune(home: &Home, lock: &Lock, kept: &[Manifest]) -> Result<()> {

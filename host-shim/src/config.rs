@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::project::{Project, record_of};
+use crate::project::{Held, Project, ProjectFile, Standing};
 use crate::{ComponentEntry, ComponentKind, Home, Manifest};
 
 const HOST_TABLE: &str = "host";
 /// Read by `loop-pack audit`.
 const AUDIT_TABLE: &str = "audit";
+/// A component with this grant is given each project's table under this key, to add up by itself.
+/// It does not run while one cannot be read.
+pub const PROJECTS: &str = "projects";
 
 #[derive(Debug, Deserialize)]
 #[serde(default)]
@@ -43,29 +47,22 @@ impl Default for HostSettings {
 
 pub struct Config {
     path: PathBuf,
-    projects: Vec<PathBuf>,
+    found: Vec<ProjectFile>,
+    /// The id of the root conversation that it was read for.
+    root: String,
     /// Each file that it comes from, as it was then.
     stamps: Vec<(PathBuf, Option<(SystemTime, u64)>)>,
     tables: Result<toml::Table, String>,
-    defaults: toml::Table,
-    /// An untrusted project's tables. Each component takes only what is safe from its own.
-    untrusted: toml::Table,
-    trusted_project: Option<PathBuf>,
-    pub project_warning: Option<String>,
+    /// The farthest first, and before them those that the conversation is only still under.
+    projects: Vec<(Project, Standing)>,
+    unreadable_project: Option<String>,
 }
 
 impl Config {
-    /// `folder` is where the agent works.
-    pub fn read(home: &Home, folder: Option<&Path>) -> Self {
+    /// With no project's file.
+    pub fn read(home: &Home) -> Self {
         let path = home.config_file();
-        let projects = folder.map(Project::find).unwrap_or_default();
-        let of_project = projects
-            .iter()
-            .flat_map(|project| [project.clone(), record_of(home, project)]);
-        let stamps = of_project
-            .chain([path.clone()])
-            .map(|file| (file.clone(), stamp(&file)))
-            .collect();
+        let stamps = vec![(path.clone(), stamp(&path))];
         let tables = match std::fs::read_to_string(&path) {
             Ok(text) => text
                 .parse()
@@ -73,82 +70,197 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(toml::Table::new()),
             Err(error) => Err(format!("cannot be read as UTF-8 text: {error}")),
         };
-        let tables = tables.map_err(|problem| format!("{} {}", path.display(), problem.trim_end()));
-        let mut config = Self {
+        Self {
+            tables: tables.map_err(|problem| format!("{} {}", path.display(), problem.trim_end())),
             path,
-            projects: projects.clone(),
+            found: Vec::new(),
+            root: String::new(),
             stamps,
-            tables,
-            defaults: std::fs::read_to_string(home.defaults_file())
-                .ok()
-                .and_then(|text| text.parse().ok())
-                .unwrap_or_default(),
-            untrusted: toml::Table::new(),
-            trusted_project: None,
-            project_warning: None,
-        };
+            projects: Vec::new(),
+            unreadable_project: None,
+        }
+    }
+
+    /// For a conversation whose agent works in `folder`.
+    pub(crate) fn read_for(home: &Home, folder: &Path, conversation: &str) -> Self {
+        let mut config = Self::read(home);
+        config.found = Project::find(folder);
+        config.root = root_of(conversation).into();
+        let mut present = Vec::new();
         // All of them, or an untrusted file in a subfolder would lift the rules of the one above.
-        for project in projects.iter().rev() {
-            match Project::read(project) {
-                Ok(project) => config.lay_over(home, project),
-                Err(error) => config.project_warning = Some(format!("{error:#}")),
+        for file in config.found.clone().iter().rev() {
+            config.stamps.push((file.path.clone(), stamp(&file.path)));
+            match Project::read(file) {
+                Ok(project) => present.push(config.weigh(home, project)),
+                Err(error) => config.unreadable_project = Some(format!("{error:#}")),
+            }
+        }
+        for held in Held::by(home, conversation).read() {
+            let is_replaced = present
+                .iter()
+                .chain(&config.projects)
+                .any(|(project, _)| project.text == held.text)
+                || present.iter().any(|(project, standing)| {
+                    project.file == held.file && *standing == Standing::Trusted
+                });
+            if !is_replaced {
+                let weighed = config.weigh(home, held);
+                config.projects.push(weighed);
+            }
+        }
+        config.projects.extend(present);
+        // What was trusted still applies, so a later version is only one that is not trusted yet.
+        let is_trusted = |(_, standing): &&(Project, Standing)| *standing == Standing::Trusted;
+        let trusted: Vec<_> = config
+            .projects
+            .iter()
+            .filter(is_trusted)
+            .map(|(it, _)| it.file.clone())
+            .collect();
+        for (project, standing) in &mut config.projects {
+            if *standing == Standing::Changed && trusted.contains(&project.file) {
+                *standing = Standing::Untrusted;
             }
         }
         config
     }
 
-    fn lay_over(&mut self, home: &Home, mut project: Project) {
-        let shown = project.path.display().to_string();
-        if project.table.remove(HOST_TABLE).is_some() {
-            self.project_warning = Some(format!(
-                "[{HOST_TABLE}] in {shown} is ignored: it applies only in config.toml"
-            ));
+    fn weigh(&mut self, home: &Home, project: Project) -> (Project, Standing) {
+        for file in project.grounds(home) {
+            let stamp = stamp(&file);
+            self.stamps.push((file, stamp));
         }
-        if !project.is_trusted(home) {
-            merge(&mut self.untrusted, project.table, |_| true);
-            self.project_warning = Some(format!(
-                "{shown} is not trusted as it stands, so only its block rules, protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
-            ));
-        } else if let Ok(tables) = &mut self.tables {
-            merge(tables, project.table, |list| {
-                list.iter().all(toml::Value::is_table)
-            });
-            self.trusted_project = Some(project.path);
+        let standing = project.standing(home);
+        (project, standing)
+    }
+
+    pub(crate) fn is_stale(&self, home: &Home, folder: &Path, conversation: &str) -> bool {
+        let is_for_another = self.root != root_of(conversation)
+            && (!self.projects.is_empty() || Held::by(home, conversation).exists());
+        is_for_another
+            || Project::find(folder) != self.found
+            || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
+    }
+
+    /// Keeps the conversation under these projects' files, whatever becomes of them.
+    pub(crate) fn hold(&self, home: &Home, conversation: &str) -> anyhow::Result<()> {
+        let projects: Vec<Project> = self.projects.iter().map(|(it, _)| it.clone()).collect();
+        match projects.is_empty() {
+            true => Ok(()),
+            false => Held::by(home, conversation).write(&projects),
         }
     }
 
-    pub fn is_stale(&self, folder: &Path) -> bool {
-        Project::find(folder) != self.projects
-            || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
+    /// Why some of what a project's file says would not apply, though the user expects it to.
+    pub fn project_fault(&self) -> Option<String> {
+        let changed = self
+            .projects
+            .iter()
+            .find(|(_, it)| *it == Standing::Changed);
+        let of_change = |(project, _): &(Project, Standing)| {
+            format!(
+                "{} or one of its scripts has changed since you trusted it. Read it, then run `loop-pack trust` there",
+                project.file.path.display()
+            )
+        };
+        self.unreadable_project.clone().or(changed.map(of_change))
+    }
+
+    pub fn project_warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.project_fault());
+        for (project, standing) in &self.projects {
+            let shown = project.file.path.display();
+            if project.table.contains_key(HOST_TABLE) {
+                warnings.push(format!(
+                    "[{HOST_TABLE}] in {shown} is ignored: it applies only in config.toml"
+                ));
+            }
+            if *standing == Standing::Untrusted {
+                warnings.push(format!(
+                    "{shown} is not trusted as it stands, so only its block rules, protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
+                ));
+            }
+        }
+        warnings
     }
 
     /// Places a message about one table.
     pub fn about(&self, table: &str, message: &str) -> String {
-        let files = self.trusted_project.iter().chain([&self.path]);
+        let projects = self.projects.iter().map(|(project, _)| project);
+        let with_table = projects.filter(|it| table != HOST_TABLE && it.table.contains_key(table));
+        let files = with_table
+            .map(|project| &project.file.path)
+            .chain([&self.path]);
         let files = Vec::from_iter(files.map(|file| file.display().to_string()));
         format!("{}, [{table}]: {message}", files.join(" or "))
     }
 
+    /// From config.toml alone.
     fn table(&self, name: &str) -> Result<toml::Table, String> {
-        match self.tables.as_ref()?.get(name) {
+        self.table_in(self.tables.as_ref()?, name)
+    }
+
+    fn table_in(&self, tables: &toml::Table, name: &str) -> Result<toml::Table, String> {
+        match tables.get(name) {
             None => Ok(toml::Table::new()),
             Some(toml::Value::Table(table)) => Ok(table.clone()),
             Some(_) => Err(self.about(name, "must be a table, with its keys under that heading")),
         }
     }
 
-    /// A component's table, as JSON. A rule knows nothing of trust, and has no defaults here.
+    /// A component's table, as JSON.
     pub fn settings(&self, component: &ComponentEntry) -> Result<String, String> {
         let name = &component.name;
-        let (defaults, asked) = match component.kind {
-            ComponentKind::Extension => (self.defaults.get(name), self.untrusted.get(name)),
-            ComponentKind::Rule => (None, None),
-        };
-        let defaults = defaults.and_then(toml::Value::as_table);
-        let mut table = defaults.cloned().unwrap_or_default();
-        merge(&mut table, self.table(name)?, |_| false);
-        table.extend(asked.map(|asked| ("untrusted".into(), asked.clone())));
+        let mut table = self.table(name)?;
+        if component.grants.iter().any(|grant| grant == PROJECTS) {
+            let mut settings = json!(table);
+            settings[PROJECTS] = self.projects_for(name)?;
+            return Ok(settings.to_string());
+        }
+        // Each component takes only what is safe from this. A rule knows nothing of trust.
+        let mut untrusted = toml::Table::new();
+        for (project, standing) in &self.projects {
+            match (standing, project.table.get(name)) {
+                (Standing::Trusted, _) => {
+                    merge(&mut table, self.table_in(&project.table, name)?, |list| {
+                        list.iter().all(toml::Value::is_table)
+                    })
+                }
+                (_, Some(toml::Value::Table(asked))) => {
+                    merge(&mut untrusted, asked.clone(), |_| true)
+                }
+                _ => {}
+            }
+        }
+        untrusted.remove("fault");
+        untrusted.extend(
+            self.project_fault()
+                .map(|fault| ("fault".into(), fault.into())),
+        );
+        if component.kind == ComponentKind::Extension && !untrusted.is_empty() {
+            table.insert("untrusted".into(), untrusted.into());
+        }
         serde_json::to_string(&table).map_err(|error| error.to_string())
+    }
+
+    fn projects_for(&self, name: &str) -> Result<Value, String> {
+        if let Some(fault) = &self.unreadable_project {
+            return Err(fault.clone());
+        }
+        refuse_near_miss(&self.path, self.tables.as_ref()?, name)?;
+        let described = |(project, standing): &(Project, Standing)| {
+            refuse_near_miss(&project.file.path, &project.table, name)?;
+            let own = project.home_folder();
+            let scripts = project.scripts().into_iter().map(|script| own.join(script));
+            Ok(json!({
+                "file": project.file.path.to_string_lossy(),
+                "folder": project.file.folder.to_string_lossy(),
+                "standing": standing,
+                "scripts": Value::from_iter(scripts.map(|it| it.to_string_lossy().into_owned())),
+                "table": self.table_in(&project.table, name)?,
+            }))
+        };
+        self.projects.iter().map(described).collect()
     }
 
     pub fn host(&self) -> Result<HostSettings, String> {
@@ -160,7 +272,15 @@ impl Config {
     /// One warning for each key that neither the shim nor any of these components will read.
     pub fn unknown_keys(&self, manifest: &Manifest) -> Vec<String> {
         let no_reader = "this build has no component of that name, so it is ignored";
-        let unread = self.tables.iter().flat_map(|tables| tables.keys());
+        let trusted = self
+            .projects
+            .iter()
+            .filter(|(_, it)| *it == Standing::Trusted);
+        let all = self
+            .tables
+            .iter()
+            .chain(trusted.map(|(project, _)| &project.table));
+        let unread = all.flat_map(|tables| tables.keys());
         let unread = unread
             .filter(|name| ![HOST_TABLE, AUDIT_TABLE].contains(&name.as_str()))
             .filter(|name| manifest.component(name).is_none())
@@ -169,6 +289,22 @@ impl Config {
         let unknown = unknown
             .map(|(key, _)| self.about(HOST_TABLE, &format!("unknown key `{key}` is ignored")));
         unread.chain(unknown).collect()
+    }
+}
+
+fn root_of(conversation: &str) -> &str {
+    conversation
+        .split_once('/')
+        .map_or(conversation, |(root, _)| root)
+}
+
+/// A table whose name is misspelt would be ignored, and its rules with it.
+fn refuse_near_miss(file: &Path, tables: &toml::Table, name: &str) -> Result<(), String> {
+    let is_near =
+        |key: &&String| *key != name && strsim::damerau_levenshtein(&key.to_lowercase(), name) <= 1;
+    match tables.keys().find(is_near) {
+        Some(key) => Err(format!("{} has [{key}]: write [{name}]", file.display())),
+        None => Ok(()),
     }
 }
 

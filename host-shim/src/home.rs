@@ -29,11 +29,6 @@ impl Home {
         self.pack_dir().join("config.toml")
     }
 
-    /// Settings that lie under config.toml: the defaults of the release that the home began with.
-    pub fn defaults_file(&self) -> PathBuf {
-        self.pack_dir().join("defaults.toml")
-    }
-
     pub fn bin(&self) -> PathBuf {
         self.pack_dir().join("bin")
     }
@@ -65,6 +60,16 @@ impl Home {
     /// Precompiled components, each named `<SHA-256 of the component>-<engine>.cwasm`.
     pub fn cache(&self) -> PathBuf {
         self.pack_dir().join("cache")
+    }
+
+    /// The projects' files that each conversation has been under.
+    pub(crate) fn held_projects(&self) -> PathBuf {
+        self.pack_dir().join("projects")
+    }
+
+    /// Files of variables, each for one watcher. A supervisor deletes the one that its shell loads.
+    pub fn environments(&self) -> PathBuf {
+        self.pack_dir().join("environments")
     }
 
     pub(crate) fn owners(&self) -> PathBuf {

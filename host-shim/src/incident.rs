@@ -14,6 +14,7 @@ use crate::{Conversation, Pack};
 const FORMAT: u32 = 1;
 
 pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> Result<()> {
+    let entry = &entry.without_secrets();
     let (home, settings) = (&pack.home, pack.config.host().unwrap_or_default());
     let (folder, key, command) = match entry.is_incident {
         true => (home.incidents(), "on_incident", &settings.on_incident),

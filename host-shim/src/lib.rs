@@ -21,14 +21,14 @@ mod supervisor;
 mod wit;
 
 pub use command_line::{read_as_command, usual_shell};
-pub use config::Config;
+pub use config::{Config, PROJECTS};
 pub use conversation::{Conversation, Directive, Identity};
 pub use doorbell::{Doorbell, make_fifo};
 pub use home::{Home, create_private_dir};
 pub use machine::{Machine, detach, now_ms, spawn_detached};
 pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
-pub use project::Project;
+pub use project::{Project, Standing};
 pub use runtime::{Needs, discard_damaged_code, rule_name};
 pub use session::{Amendments, Delivery, Session, fit};
 pub use store::Store;

@@ -22,6 +22,7 @@ pub struct Pack {
     config_home: Home,
     loader: Rc<Loader>,
     config_is_new: bool,
+    held_for: Option<String>,
     opening: Option<JoinHandle<Result<Store>>>,
     lasts_until_exit: bool,
     _in_use: File,
@@ -34,7 +35,7 @@ impl Pack {
         let build_dir = build_dir.as_ref().canonicalize().with_context(missing)?;
         let manifest = Manifest::read(&build_dir)?;
         let loader = Rc::new(Loader::new(home, build_dir.clone(), &manifest)?);
-        let config = Rc::new(Config::read(home, None));
+        let config = Rc::new(Config::read(home));
         Ok(Self {
             home: home.clone(),
             config_home: home.clone(),
@@ -46,6 +47,7 @@ impl Pack {
             config,
             loader,
             config_is_new: true,
+            held_for: None,
             opening: None,
             lasts_until_exit: false,
         })
@@ -106,14 +108,30 @@ impl Pack {
     }
 
     /// An edit to config.toml applies from the next event.
-    pub(crate) fn follow_config(&mut self, folder: &Path) {
-        if self.config.is_stale(folder) {
-            self.config = Rc::new(Config::read(&self.config_home, Some(folder)));
+    pub fn follow_config(&mut self, folder: &Path, conversation: &str) {
+        if self
+            .config
+            .is_stale(&self.config_home, folder, conversation)
+        {
+            self.config = Rc::new(Config::read_for(&self.config_home, folder, conversation));
+            self.held_for = None;
             self.config_is_new = true;
             self.extensions.iter_mut().for_each(Extension::reset);
             let rules = components(&self.manifest, ComponentKind::Rule, &self.loader);
             self.rules = Rules::new(rules, &self.config);
         }
+    }
+
+    /// Keeps a live conversation under the projects' files that it is under now.
+    pub(crate) fn hold_projects(&mut self, conversation: &str) -> Result<()> {
+        if self.held_for.replace(conversation.into()).as_deref() == Some(conversation) {
+            return Ok(());
+        }
+        self.config.hold(&self.config_home, conversation)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     /// What has been found wrong with config.toml since the last call.
@@ -125,7 +143,7 @@ impl Pack {
         if std::mem::take(&mut self.config_is_new) {
             warnings.extend(self.config.unknown_keys(&self.manifest));
             warnings.extend(self.config.host().err());
-            warnings.extend(self.config.project_warning.clone());
+            warnings.extend(self.config.project_warnings());
         }
         warnings
     }

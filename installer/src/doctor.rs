@@ -1,7 +1,7 @@
 //! Examines an installation, and gives the remedy for each finding.
 
-use anyhow::{Context, Result, ensure};
-use host_shim::{Config, Home, Store};
+use anyhow::{Context, Result, bail, ensure};
+use host_shim::{Config, Home, Pack, Project, Store};
 
 use crate::audit::Grants;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
@@ -46,6 +46,7 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
         Ok(found) => findings.extend(found),
         Err(error) => findings.push(Finding::of("components", Err(error), remedy)),
     }
+    findings.extend(project(home));
     findings.extend(grants(home));
     findings.extend(notifiers(home));
     Ok(findings)
@@ -97,9 +98,34 @@ fn store(home: &Home) -> Option<Finding> {
     Some(Finding::of("store", outcome, remedy))
 }
 
+/// The files of the project that `doctor` is run in, as an agent there would meet them.
+fn project(home: &Home) -> Vec<Finding> {
+    const REMEDY: &str = "correct the file, and run `loop-pack trust`";
+    let folder = std::env::current_dir().unwrap_or_default();
+    if Project::find(&folder).is_empty() {
+        return Vec::new();
+    }
+    let examine = || {
+        let mut pack = Pack::load(home, home.current())?;
+        pack.follow_config(&folder, "");
+        if let Some(fault) = pack.config().project_fault() {
+            bail!(fault);
+        }
+        pack.verify()
+    };
+    match examine() {
+        Ok(warnings) if warnings.is_empty() => vec![Finding::ok("project", "its settings apply")],
+        Ok(warnings) => warnings
+            .into_iter()
+            .map(|it| Finding::warning("project", it, REMEDY))
+            .collect(),
+        Err(error) => vec![Finding::of("project", Err(error), REMEDY)],
+    }
+}
+
 /// They run when nobody is there to see them fail. Settings that cannot be read are reported elsewhere.
 fn notifiers(home: &Home) -> Vec<Finding> {
-    let settings = Config::read(home, None).host().unwrap_or_default();
+    let settings = Config::read(home).host().unwrap_or_default();
     let commands = [
         ("on_end", settings.on_end),
         ("on_incident", settings.on_incident),

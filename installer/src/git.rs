@@ -16,6 +16,7 @@ pub struct Repository {
     pub top: PathBuf,
     /// The git folder that all of the repository's working trees share.
     pub common_dir: PathBuf,
+    filters_off: Vec<String>,
 }
 
 impl Repository {
@@ -28,17 +29,24 @@ impl Repository {
             return Ok(None);
         }
         let locate = |what| {
-            let path = git(folder, &["rev-parse", "--path-format=absolute", what])?;
+            let mut git = sys::git::without_hooks(folder);
+            let path = child::run(
+                git.args(["rev-parse", "--path-format=absolute", what]),
+                LIMIT,
+            )?;
             anyhow::Ok(Path::new(path.trim_end_matches('\n')).canonicalize()?)
         };
         Ok(Some(Self {
             top: locate("--show-toplevel")?,
             common_dir: locate("--git-common-dir")?,
+            filters_off: sys::git::own_filters_off(folder),
         }))
     }
 
+    /// It runs no program that the repository names, so it is not for writing files.
     pub fn git(&self, args: &[&str]) -> Result<String> {
-        git(&self.top, args)
+        let mut git = sys::git::reading(&self.top, &self.filters_off);
+        child::run(unprompted(&mut git).args(args), LIMIT)
     }
 
     pub fn lines(&self, args: &[&str]) -> Result<Vec<String>> {
@@ -51,18 +59,19 @@ impl Repository {
     }
 }
 
+/// With the repository's filters, which writing files or adding them needs, and with no hooks.
 pub fn command(folder: &Path, args: &[&str]) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0");
-    git.args(["-c", "core.quotePath=false"]).args(args);
+    let mut git = sys::git::without_hooks(folder);
+    unprompted(&mut git).args(args);
     git
+}
+
+fn unprompted(git: &mut Command) -> &mut Command {
+    git.env("GIT_TERMINAL_PROMPT", "0")
+        .args(["-c", "core.quotePath=false"])
 }
 
 /// A command as it would be typed, and then the words that vary.
 pub fn words<'a>(fixed: &'a str, varying: &[&'a str]) -> Vec<&'a str> {
     fixed.split(' ').chain(varying.iter().copied()).collect()
-}
-
-fn git(folder: &Path, args: &[&str]) -> Result<String> {
-    child::run(&mut command(folder, args), LIMIT)
 }

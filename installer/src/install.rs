@@ -9,9 +9,6 @@ use crate::builds::{Added, Build, Builds, Draft, LEFT_BEHIND, Lock, STAGED, noun
 use crate::{Choice, Flags, Integration, deploy, files, progress};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
-/// An upgrade does not begin copying files in conversations that a person attends.
-const DEFAULTS: &str =
-    "# What a new home begins with. config.toml overrides it.\n[loop-undo]\nwhen = \"always\"\n";
 
 /// Returns the new build, which is the current one unless a pin holds another.
 pub fn install(
@@ -60,10 +57,6 @@ pub fn install(
             "Staged build {build}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {build}`."
         );
     } else {
-        // Asked again, since staging may have put back the build that a dangling link names.
-        if builds.last_current().is_none() {
-            files::write(&home.defaults_file(), DEFAULTS.as_bytes(), files::DATA)?;
-        }
         if home.config_file().symlink_metadata().is_err() {
             let config = integration.first_config(home, CONFIG)?;
             files::write(&home.config_file(), config.as_bytes(), files::DATA)?;
@@ -147,7 +140,7 @@ fn announce(
     match replaced {
         None if left_out.iter().any(|name| name == "loop-undo") => {}
         None => eprintln!(
-            "A restore point is made before each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
+            "A restore point is made around each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
         ),
         Some(old) => build.news_since(old).iter().for_each(progress::say),
     }

@@ -50,6 +50,11 @@ pub trait Integration: Sync {
     /// `install`, last: makes the harness load the pack through `home.bin()`.
     fn wire(&self, home: &Home, flags: &Flags) -> Result<()>;
 
+    /// After `install`: what the person must still do before the harness loads the pack.
+    fn left_to_do(&self, _home: &Home) -> Option<String> {
+        None
+    }
+
     /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
     fn unwire(&self, home: &Home) -> Result<()>;
 

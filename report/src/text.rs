@@ -14,7 +14,7 @@ pub fn printable(text: &str) -> String {
 /// The start of a prompt, on one line.
 pub fn title(prompt: &str) -> String {
     let line = prompt.split_whitespace().collect::<Vec<_>>().join(" ");
-    printable(&shorten(&line, TITLE_CHARS))
+    printable(&shorten(&sys::secrets::masked(&line), TITLE_CHARS))
 }
 
 pub fn shorten(text: &str, max_chars: usize) -> String {

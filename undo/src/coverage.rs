@@ -5,28 +5,41 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{GIT, bytes};
 
 pub const MOST_FILES: usize = 500_000;
-pub const IGNORED_FILE_BYTES: u64 = 8 << 20;
-pub const IGNORED_FOLDER_FILES: usize = 2_000;
-pub const IGNORED_FOLDER_BYTES: u64 = 128 << 20;
+pub const IGNORED_FOLDER_FILES: usize = 10_000;
+pub const IGNORED_FOLDER_BYTES: u64 = 256 << 20;
 
-const ALWAYS_REGENERATED: &str = "node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache \
-    .next .nuxt .svelte-kit .turbo .parcel-cache .gradle .dart_tool .pnpm-store .stack-work .zig-cache DerivedData";
+/// Their tools notice when they are stale, so a difference in one is no difference.
+const CACHES: &str = "__pycache__ .mypy_cache .pytest_cache .ruff_cache";
+const ALWAYS_REGENERATED: &str = "node_modules site-packages .venv .tox .nox .next .nuxt .svelte-kit .turbo \
+    .parcel-cache .gradle .dart_tool .pnpm-store .stack-work .zig-cache DerivedData";
 /// Some projects keep source under these names, so they count only when git ignores them.
 const OFTEN_REGENERATED: &str =
-    "build _build dist out target bin obj vendor deps venv coverage .cache .terraform Pods";
+    "build _build dist target obj vendor deps venv coverage .cache .terraform Pods";
 const MARKS_OF_A_CACHE: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
     pub keep_days: u32,
     pub file_mb: u32,
-    /// For all of a folder's points.
+    /// For all the points of a home.
     pub total_mb: u32,
+}
+
+/// For a folder whose own cannot be read.
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            keep_days: 7,
+            file_mb: 64,
+            total_mb: 2048,
+        }
+    }
 }
 
 impl Limits {
@@ -43,7 +56,7 @@ impl Limits {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum LeftOut {
     Regenerated,
     TooLarge,
@@ -51,6 +64,8 @@ pub enum LeftOut {
     TooLargeHistory,
     LargeFileStore,
     NoRoom,
+    NoDisk,
+    BeingWritten,
     Unreadable,
     NotAFile,
     Mounted,
@@ -58,6 +73,32 @@ pub enum LeftOut {
 }
 
 impl LeftOut {
+    const ALL: [Self; 12] = [
+        Self::Regenerated,
+        Self::TooLarge,
+        Self::TooLargeIgnored,
+        Self::TooLargeHistory,
+        Self::LargeFileStore,
+        Self::NoRoom,
+        Self::NoDisk,
+        Self::BeingWritten,
+        Self::Unreadable,
+        Self::NotAFile,
+        Self::Mounted,
+        Self::AgentsOwn,
+    ];
+
+    /// Whether it may be work that exists nowhere else.
+    pub(crate) fn is_valuable(self) -> bool {
+        !matches!(self, Self::Regenerated | Self::NotAFile | Self::AgentsOwn)
+    }
+
+    /// It is part of a `.git`, which git changes whenever it likes.
+    pub(crate) fn is_history(self) -> bool {
+        matches!(self, Self::TooLargeHistory | Self::LargeFileStore)
+    }
+
+    /// The database has these words, so they are part of its format.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Regenerated => "dependencies or build output",
@@ -66,6 +107,8 @@ impl LeftOut {
             Self::TooLargeHistory => "no room in the quarter of max_total_mb that is for histories",
             Self::LargeFileStore => "Git LFS objects",
             Self::NoRoom => "no room within max_total_mb",
+            Self::NoDisk => "no room on the disk",
+            Self::BeingWritten => "a database that was being written",
             Self::Unreadable => "not readable",
             Self::NotAFile => "a socket, pipe or device",
             Self::Mounted => "on another file system",
@@ -74,11 +117,24 @@ impl LeftOut {
     }
 }
 
+impl ToSql for LeftOut {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        self.reason().to_sql(place)
+    }
+}
+
+impl FromSql for LeftOut {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        let words = value.as_str()?;
+        let found = Self::ALL.into_iter().find(|it| it.reason() == words);
+        found.ok_or(FromSqlError::InvalidType)
+    }
+}
+
 /// Whether a folder is too much of the machine to be anybody's project.
 pub fn is_too_wide(folder: &Path) -> bool {
-    let user = std::env::home_dir().and_then(|user| user.canonicalize().ok());
     let holds_homes = |parent: &Path| ["/home", "/Users"].map(Path::new).contains(&parent);
-    user.is_some_and(|user| user.starts_with(folder))
+    sys::paths::holds_the_home(folder)
         || folder.parent().is_none_or(holds_homes)
         || [
             "/home",
@@ -92,9 +148,28 @@ pub fn is_too_wide(folder: &Path) -> bool {
         .contains(&folder)
 }
 
+fn is_listed(list: &str, name: &OsStr) -> bool {
+    list.split_ascii_whitespace().any(|known| name == known)
+}
+
 pub fn is_regenerated(name: &OsStr, is_ignored: bool) -> bool {
-    let is_in = |list: &str| list.split_ascii_whitespace().any(|known| name == known);
-    is_in(ALWAYS_REGENERATED) || is_ignored && is_in(OFTEN_REGENERATED)
+    is_listed(CACHES, name)
+        || is_listed(ALWAYS_REGENERATED, name)
+        || is_ignored && is_listed(OFTEN_REGENERATED, name)
+}
+
+pub fn is_a_cache(path: &Path) -> bool {
+    path.iter().any(|name| is_listed(CACHES, name))
+}
+
+/// Whether a folder in which git tracks nothing holds only dependencies or build output.
+pub fn is_generated(folder: &Path, is_ignored: bool) -> bool {
+    let is_marked = || {
+        MARKS_OF_A_CACHE
+            .iter()
+            .any(|mark| folder.join(mark).exists())
+    };
+    is_regenerated(folder.file_name().unwrap_or_default(), is_ignored) || is_marked()
 }
 
 pub fn marks_a_cache(name: &OsStr) -> bool {

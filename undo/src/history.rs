@@ -1,22 +1,65 @@
 //! How the points differ from one another, and from the present.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rusqlite::Connection;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use serde::Deserialize;
 
-use crate::contents;
-use crate::entry::{Entry, GIT, path};
+use crate::coverage::LeftOut;
+use crate::entry::{Entry, GIT, are_same, path};
 
 pub struct Point {
     pub id: i64,
     pub at_ms: u64,
-    /// The call that followed it.
+    /// Who made the changes that followed it.
+    pub author: Author,
+    /// The call that followed it, if one did.
     pub call: String,
     /// That call began before it was finished.
     pub is_incomplete: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Author {
+    /// A call was under way.
+    #[default]
+    Agent,
+    /// Only a command in the background was, so it may as well have been the person.
+    Background,
+    /// No agent was at work.
+    Person,
+    Undo,
+}
+
+impl Author {
+    /// The database has these words, so they are part of its format.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Background => "background",
+            Self::Person => "person",
+            Self::Undo => "undo",
+        }
+    }
+}
+
+impl ToSql for Author {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        self.word().to_sql(place)
+    }
+}
+
+impl FromSql for Author {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        let word = value.as_str()?;
+        let mut all = [Self::Agent, Self::Background, Self::Person, Self::Undo].into_iter();
+        all.find(|it| it.word() == word)
+            .ok_or(FromSqlError::InvalidType)
+    }
 }
 
 #[derive(Clone)]
@@ -40,16 +83,9 @@ impl Change {
 }
 
 struct Version {
-    path: PathBuf,
     since: i64,
     until: Option<i64>,
     entry: Entry,
-}
-
-impl Version {
-    fn is_in(&self, point: i64) -> bool {
-        self.since <= point && self.until.is_none_or(|until| point < until)
-    }
 }
 
 pub struct History {
@@ -57,156 +93,105 @@ pub struct History {
     pub points: Vec<Point>,
     /// Stands for the folder as it is now, where the id of a point would.
     pub present: i64,
-    root: PathBuf,
-    /// Those that are not in every point, and those that are left out.
-    versions: Vec<Version>,
+    pub root: PathBuf,
+    /// Those that are not in every point, and those that are left out. Each path's oldest is first.
+    versions: BTreeMap<PathBuf, Vec<Version>>,
 }
 
 impl History {
     pub(crate) fn read(db: &Connection, root: &Path, present: i64) -> Result<Self> {
-        let mut query =
-            db.prepare("SELECT id, at_ms, call, is_incomplete FROM points ORDER BY id DESC")?;
+        let mut query = db.prepare("SELECT * FROM points ORDER BY id DESC")?;
         let points = query.query_map([], |row| {
             Ok(Point {
-                id: row.get(0)?,
-                at_ms: row.get::<_, i64>(1)? as u64,
-                call: row.get(2)?,
-                is_incomplete: row.get(3)?,
+                id: row.get("id")?,
+                at_ms: row.get::<_, i64>("at_ms")? as u64,
+                author: row.get("author")?,
+                call: row.get("call")?,
+                is_incomplete: row.get("is_incomplete")?,
             })
         })?;
         let mut query = db.prepare(
-            "SELECT * FROM entries WHERE since > (SELECT min(id) FROM points) OR until IS NOT NULL OR left_out IS NOT NULL",
+            "SELECT * FROM entries
+             WHERE since > (SELECT min(id) FROM points) OR until IS NOT NULL OR left_out IS NOT NULL
+             ORDER BY folder, name, since",
         )?;
-        let versions = query.query_map([], |row| {
-            Ok(Version {
-                path: path(row.get_ref("folder")?.as_blob()?)
-                    .join(path(row.get_ref("name")?.as_blob()?)),
+        let mut rows = query.query([])?;
+        let mut versions = BTreeMap::<_, Vec<_>>::new();
+        while let Some(row) = rows.next()? {
+            let folder = path(row.get_ref("folder")?.as_blob()?);
+            let file = folder.join(path(row.get_ref("name")?.as_blob()?));
+            versions.entry(file).or_default().push(Version {
                 since: row.get("since")?,
                 until: row.get("until")?,
                 entry: Entry::from_row(row)?,
-            })
-        })?;
+            });
+        }
         Ok(Self {
             points: points.collect::<Result<_, _>>()?,
-            versions: versions.collect::<Result<_, _>>()?,
+            versions,
             present,
             root: root.into(),
         })
     }
 
-    pub fn left_out(&self, point: i64) -> BTreeMap<&Path, &str> {
-        let held = self.versions.iter().filter(|version| version.is_in(point));
-        held.filter_map(|version| Some((&*version.path, version.entry.left_out.as_deref()?)))
+    pub fn point(&self, id: i64) -> Option<&Point> {
+        let found = self.points.binary_search_by(|point| id.cmp(&point.id));
+        found.ok().map(|index| &self.points[index])
+    }
+
+    pub fn left_out(&self, point: i64) -> BTreeMap<&Path, LeftOut> {
+        let all = self.versions.iter();
+        all.filter_map(|(path, versions)| Some((&**path, at(versions, point)?.left_out?)))
             .collect()
+    }
+
+    /// Only for a path that has changed, or is left out.
+    pub(crate) fn entry(&self, path: &Path, point: i64) -> Option<&Entry> {
+        at(self.versions.get(path)?, point)
     }
 
     /// In the order of their paths, so a folder comes before what is in it.
     pub fn changes(&self, from: i64, to: i64) -> Vec<Change> {
-        let mut changes = BTreeMap::new();
-        for version in self
-            .versions
-            .iter()
-            .filter(|version| version.is_in(from) != version.is_in(to))
-        {
-            let blank = || Change {
-                path: version.path.clone(),
-                before: None,
-                after: None,
-            };
-            let change = changes.entry(&version.path).or_insert_with(blank);
-            let side = if version.is_in(from) {
-                &mut change.before
-            } else {
-                &mut change.after
-            };
-            *side = Some(version.entry.clone());
-        }
-        changes
-            .into_values()
-            .filter(|change| change.before != change.after)
-            .collect()
-    }
-
-    /// Whether the call after a point changed a file, or deleted what the point left out.
-    pub fn was_changed_after(&self, point: i64) -> bool {
-        let is_lost = |change: &Change| change.after.is_none() && change.repository().is_none();
-        !self.way_back(point, &[]).is_empty() || self.changes(point, point + 1).iter().any(is_lost)
-    }
-
-    /// What would bring `paths`, or everything, back to a point. What that point left out is left
-    /// alone. So is every `.git` that exists, and every worktree that no path names.
-    pub fn way_back(&self, point: i64, paths: &[PathBuf]) -> Vec<Change> {
-        let (unknown, unheld) = (self.left_out(point), self.left_out(self.present));
-        let mut changes = self.changes(self.present, point);
-        let is_gone = |path: &Path| {
-            let found = self.root.join(path).symlink_metadata();
-            found.is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
-        };
-        let folders = changes
-            .iter()
-            .flat_map(|change| change.path.ancestors().skip(1));
-        let worktrees: BTreeSet<PathBuf> = BTreeSet::from_iter(folders)
-            .into_iter()
-            .filter(|folder| {
-                folder.parent().is_some() && !paths.iter().any(|wanted| wanted.starts_with(folder))
+        let change = |(path, versions): (&PathBuf, &Vec<Version>)| {
+            let (before, after) = (at(versions, from), at(versions, to));
+            (!are_same(before, after)).then(|| Change {
+                path: path.clone(),
+                before: before.cloned(),
+                after: after.cloned(),
             })
-            .filter(|folder| is_worktree(&self.root.join(folder)))
-            .map(Into::into)
-            .collect();
-        let staying = changes
-            .iter()
-            .filter(|change| change.before.is_some())
-            .filter_map(Change::repository);
-        let staying = staying
-            .chain(unheld.keys().copied())
-            .chain(worktrees.iter().map(PathBuf::as_path))
-            .flat_map(|path| path.ancestors().skip(1));
-        let occupied: BTreeSet<PathBuf> = staying.map(Into::into).collect();
-        changes.retain_mut(|change| {
-            let path = &change.path;
-            let is_needed_above =
-                |wanted: &PathBuf| wanted.starts_with(path) && change.before.is_none();
-            let is_wanted = paths.is_empty()
-                || paths
-                    .iter()
-                    .any(|wanted| path.starts_with(wanted) || is_needed_above(wanted));
-            let is_new_and_stays =
-                change.after.is_none() && (occupied.contains(path) || unheld.contains_key(&**path));
-            let modes = [&change.before, &change.after].map(|side| {
-                side.as_ref()
-                    .filter(|entry| entry.is_folder())
-                    .map(|entry| entry.mode)
-            });
-            let is_due = is_wanted
-                && !is_new_and_stays
-                && (modes[0].is_none() || modes[0] != modes[1])
-                && !path
-                    .ancestors()
-                    .any(|folder| unknown.contains_key(folder) || worktrees.contains(folder))
-                && change.repository().is_none_or(is_gone);
-            let unseen = path
-                .ancestors()
-                .skip(1)
-                .find_map(|folder| unheld.get(folder));
-            match (unseen, &change.after) {
-                // No point holds what is there now, so a difference can only be reported.
-                (Some(reason), Some(wanted)) if is_due && !is_gone(path) => {
-                    change.before = Some(Entry {
-                        left_out: Some(reason.to_string()),
-                        ..wanted.clone()
-                    });
-                    !wanted.is_folder() && contents::differs(&self.root.join(path), wanted)
-                }
-                _ => is_due,
+        };
+        self.versions.iter().filter_map(change).collect()
+    }
+
+    /// Who but the agent has a share in how a path now differs from a point, if anybody has.
+    pub(crate) fn other_author(&self, path: &Path, point: i64) -> Option<Author> {
+        let versions = self.versions.get(path)?;
+        let edges = versions.iter().flat_map(|it| [Some(it.since), it.until]);
+        let mut theirs = Vec::new();
+        let mut other = None;
+        for edge in edges.flatten().filter(|edge| *edge > point) {
+            let (before, after) = (at(versions, edge - 1), at(versions, edge));
+            let author = self.point(edge - 1).map(|point| point.author);
+            if let Some(author @ (Author::Person | Author::Background)) = author
+                && !are_same(before, after)
+            {
+                theirs.push((author, after));
             }
-        });
-        changes
+            // An undo can take their version away, and bring it back.
+            let own = theirs.iter().rfind(|(_, entry)| are_same(*entry, after));
+            other = match are_same(at(versions, point), after) {
+                true => None,
+                false => own.map(|(author, _)| *author).or(other),
+            };
+        }
+        other
     }
 }
 
-fn is_worktree(folder: &Path) -> bool {
-    let link = std::fs::read_to_string(folder.join(GIT)).unwrap_or_default();
-    Path::new(link.trim_end())
-        .parent()
-        .is_some_and(|all| all.ends_with("worktrees"))
+fn at(versions: &[Version], point: i64) -> Option<&Entry> {
+    let latest = versions[..versions.partition_point(|it| it.since <= point)].last()?;
+    latest
+        .until
+        .is_none_or(|until| point < until)
+        .then_some(&latest.entry)
 }

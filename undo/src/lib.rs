@@ -1,20 +1,28 @@
 //! Restore points of a folder: making them, and going back to one.
 //!
 //! A folder's points are one SQLite database, so a point is all there or not at all. Each version
-//! of a file is a row, and its content is pieces that are stored once.
+//! of a file is a row. Its content is pieces, which a home stores once for all its folders.
 
 mod contents;
 mod coverage;
+mod databases;
 mod entry;
 mod history;
+mod losses;
+mod migration;
 mod points;
 mod record;
 mod restore;
 mod scan;
+mod shelf;
+mod tracked;
 mod upkeep;
+mod way_back;
 
-pub use coverage::Limits;
+pub use coverage::{Limits, is_generated, is_too_wide};
 pub use entry::Entry;
-pub use history::{Change, History, Point};
-pub use points::Points;
-pub use restore::Kept;
+pub use history::{Author, Change, History, Point};
+pub use losses::{Loss, existing_removals};
+pub use points::{Moment, Points};
+pub use shelf::Shelf;
+pub use way_back::{Kept, Plan, Wish};

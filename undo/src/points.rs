@@ -1,106 +1,93 @@
 //! One folder's points, locked against every other process.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
-use rusqlite::{Connection, Transaction};
-use sha2::{Digest, Sha256};
+use rusqlite::{Connection, OptionalExtension};
 
+use crate::contents::Contents;
 use crate::coverage::{Limits, is_too_wide};
 use crate::entry::bytes;
-use crate::history::{Change, History};
-use crate::restore::{self, Kept};
-use crate::{record, upkeep};
+use crate::history::{Author, History};
+use crate::losses::{self, Loss};
+use crate::record::{Recorder, Room};
+use crate::shelf::{FLOOR_BYTES, LOW_DISK, Shelf, lock_file};
+use crate::way_back::{Kept, Plan, Wish};
+use crate::{migration, restore};
 
-const FORMAT: i64 = 1;
-const DATABASE: &str = "points.db";
+/// Holds the latest call that went ahead without its point.
+const OVERTAKEN: &str = "overtaken";
+/// Another conversation that has said nothing for this long may have been killed.
+const ACTIVITY_MS: i64 = 600_000;
 
+/// What a conversation is about to do, or that it has stopped.
+pub struct Moment {
+    pub conversation: String,
+    pub at_ms: i64,
+    /// Who will change the folder from now on, as far as this conversation knows.
+    pub author: Author,
+    pub call: String,
+}
+
+/// The fields are closed in this order, so contents reach the disk before the points that name them.
 pub struct Points {
+    contents: Contents,
     db: Connection,
     root: PathBuf,
-    home: PathBuf,
-    /// Holds the time until which a call waits for the point that is being made.
+    shelf: Shelf,
     lock: File,
+    _shelf_lock: File,
 }
 
-fn now_ms() -> i64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_millis() as i64
-}
-
-fn shelf(home: &Path) -> PathBuf {
-    home.join("loop-pack/undo")
-}
-
-fn place(home: &Path, root: &Path) -> PathBuf {
-    shelf(home).join(hex::encode(&Sha256::digest(bytes(root))[..12]))
+pub fn now_ms() -> i64 {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.unwrap_or_default().as_millis() as i64
 }
 
 impl Points {
-    /// When a harness's home last looked at a folder, if it has points of it.
-    pub fn last_used(home: &Path, root: &Path) -> Option<SystemTime> {
-        place(home, root)
-            .join(upkeep::LOCK)
-            .metadata()
-            .ok()?
-            .modified()
-            .ok()
-    }
-
     /// Waits for any other process that has them.
-    pub fn open(home: &Path, root: &Path) -> Result<Self> {
-        Self::open_with(home, root, |lock, _| Ok(lock.lock()?))
+    pub fn open(shelf: &Shelf, root: &Path) -> Result<Self> {
+        Self::open_by(shelf, root, None)
     }
 
-    /// Makes a point for a call that waits this long, if anything has changed since the last.
+    /// Makes a point, if anything has changed since the last. After `deadline` the call goes ahead.
     pub fn take(
-        home: &Path,
+        shelf: &Shelf,
         root: &Path,
-        call: &str,
-        wait: Duration,
+        moment: &Moment,
         limits: Limits,
+        deadline: Option<Instant>,
     ) -> Result<Self> {
-        let deadline_ms = now_ms() + wait.as_millis() as i64;
-        let mut points = Self::open_with(home, root, |lock, path| {
-            while let Err(refusal) = lock.try_lock() {
-                if let TryLockError::Error(error) = refusal {
-                    return Err(error.into());
-                }
-                let theirs = fs::read_to_string(path)?.parse().unwrap_or(deadline_ms);
-                ensure!(
-                    now_ms() < deadline_ms.min(theirs),
-                    "an earlier one is still being made"
-                );
-                sleep(Duration::from_millis(2));
-            }
-            lock.set_len(0)?;
-            Ok(lock.write_all_at(deadline_ms.to_string().as_bytes(), 0)?)
-        })?;
-        let mut record = || {
-            let transaction = points.db.transaction()?;
-            transaction.execute(
-                "REPLACE INTO limits (rowid, keep_days, file_mb, total_mb) VALUES (1, ?, ?, ?)",
-                (limits.keep_days, limits.file_mb, limits.total_mb),
-            )?;
-            add_point(&transaction, &points.root, &points.home, call, deadline_ms)?;
-            anyhow::Ok(transaction.commit()?)
-        };
-        let recorded = record();
-        points.lock.set_len(0)?;
-        recorded.map(|()| points)
+        let room = shelf.free_bytes()?.saturating_sub(FLOOR_BYTES);
+        ensure!(room > 0, LOW_DISK);
+        let mut points = Self::open_by(shelf, root, deadline)?;
+        points.lock.set_modified(SystemTime::now())?;
+        points.db.execute_batch("BEGIN")?;
+        points.db.execute(
+            "REPLACE INTO settings (rowid, root, keep_days, file_mb, total_mb) VALUES (1, ?, ?, ?, ?)",
+            (bytes(&points.root), limits.keep_days, limits.file_mb, limits.total_mb),
+        )?;
+        let (author, call) = points.note_activity(moment)?;
+        // A call that is under way must not be split in two, or an undo would take back half of it.
+        if author != Author::Agent || moment.author == Author::Agent || points.newest()? == 0 {
+            points.add(author, &call, room, deadline)?;
+        }
+        points.db.execute_batch("COMMIT")?;
+        Ok(points)
     }
 
-    fn open_with(
-        home: &Path,
-        root: &Path,
-        acquire: impl FnOnce(&File, &Path) -> Result<()>,
-    ) -> Result<Self> {
+    /// Says that a call goes ahead without its point, to whoever is making one or makes the next.
+    pub fn overtake(shelf: &Shelf, root: &Path, call: &str) {
+        // It fails where there are no points to mislead.
+        let _ = root
+            .canonicalize()
+            .and_then(|root| fs::write(shelf.place_of(&root).join(OVERTAKEN), call));
+    }
+
+    fn open_by(shelf: &Shelf, root: &Path, deadline: Option<Instant>) -> Result<Self> {
         let root = root
             .canonicalize()
             .with_context(|| format!("cannot find {}", root.display()))?;
@@ -109,141 +96,201 @@ impl Points {
             "{} is a home or system folder; start the agent in a project's own",
             root.display()
         );
-        let (home, place) = (home.canonicalize()?, place(home, &root));
+        let shelf = Shelf::of(&shelf.home.canonicalize()?);
         ensure!(
-            !root.starts_with(home.join("loop-pack")) && root != home,
+            !root.starts_with(shelf.home.join("loop-pack")) && root != shelf.home,
             "{} is the harness's own folder",
             root.display()
         );
-        // Points can hold secrets.
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&place)
-            .with_context(|| format!("cannot create {}", place.display()))?;
-        let path = place.join(upkeep::LOCK);
-        let lock = File::options()
-            .create(true)
-            .write(true)
-            .truncate(false)
-            .open(&path)?;
-        acquire(&lock, &path)?;
-        let db = connect(&place.join(DATABASE));
-        let db = db.with_context(|| {
-            format!(
-                "cannot open the points in {}; deleting that folder starts afresh",
-                place.display()
-            )
+        let shelf_lock = lock_file(&shelf.folder)?;
+        acquire(|| shelf_lock.try_lock_shared(), deadline)?;
+        let place = shelf.place_of(&root);
+        let lock = lock_file(&place)?;
+        acquire(|| lock.try_lock(), deadline)?;
+        let contents = shelf.contents();
+        let db = migration::open(&place, &contents).with_context(|| {
+            let place = place.display();
+            format!("cannot open the points in {place}; deleting that folder starts afresh")
         })?;
         Ok(Self {
+            contents,
             db,
             root,
-            home,
+            shelf,
             lock,
+            _shelf_lock: shelf_lock,
         })
     }
 
-    /// The points, and how the folder stands now. Nothing is stored.
-    pub fn history(&mut self) -> Result<History> {
-        let transaction = self.db.transaction()?;
-        let newest = newest(&transaction)?;
-        ensure!(
-            newest > 0,
-            "the first restore point of {} was never finished",
-            self.root.display()
-        );
-        record::record(
-            &transaction,
-            &self.root,
-            &self.home,
-            limits(&transaction)?,
-            newest + 1,
-        )?;
-        History::read(&transaction, &self.root, newest + 1)
+    /// Those of a call's losses that the newest point could not make good, each with the reason.
+    pub fn unheld(&self, losses: &[Loss]) -> Result<Vec<String>> {
+        losses::unheld(&self.db, &self.root, losses)
     }
 
-    /// Makes readable again what was so at a point.
-    pub fn unlock(&mut self, point: i64, paths: &[PathBuf]) -> Result<()> {
-        while {
-            let changes = self.history()?.way_back(point, paths);
-            restore::unlock(&self.db, &self.root, &changes)?
-        } {}
+    /// The points, and how the folder stands now. Nothing is stored. Nothing if there is no point.
+    pub fn history(&mut self) -> Result<Option<History>> {
+        let looking = self.db.unchecked_transaction()?;
+        let next = self.newest()? + 1;
+        if next == 1 {
+            return Ok(None);
+        }
+        if let Ok(call) = fs::read_to_string(self.overtaken_file()) {
+            self.doubt_newest(&call)?;
+        }
+        let recorder = Recorder {
+            db: &looking,
+            root: &self.root,
+            room: None,
+            next,
+        };
+        recorder.record(&self.shelf.home, limits(&self.db)?)?;
+        History::read(&looking, &self.root, next).map(Some)
+    }
+
+    /// Makes the point that undoes an undo, which is on the disk before any file is written. It is the
+    /// history's `present`. What a mode keeps it from holding first gets its old mode back.
+    pub fn secure(&mut self, wish: &Wish) -> Result<History> {
+        loop {
+            let history = self.add_for_undo(&format!("loop-pack undo {}", wish.point))?;
+            if !restore::unlock(&self.root, &history.way_back(wish).changes)? {
+                return Ok(history);
+            }
+        }
+    }
+
+    /// A person has asked for it, so it may go below the floor.
+    fn add_for_undo(&mut self, call: &str) -> Result<History> {
+        self.db.pragma_update(None, "synchronous", "FULL")?;
+        self.contents
+            .db()?
+            .pragma_update(None, "synchronous", "FULL")?;
+        self.db.execute_batch("BEGIN")?;
+        let id = self.add(Author::Undo, call, self.shelf.free_bytes()?, None)?;
+        let history = History::read(&self.db, &self.root, id)?;
+        self.db.execute_batch("COMMIT")?;
+        Ok(history)
+    }
+
+    /// `plan` comes from the history that [`Self::secure`] gave. Returns what could not be restored.
+    pub fn restore(mut self, plan: &Plan) -> Result<Vec<Kept>> {
+        let kept = restore::apply(&self.contents, &self.root, plan)?;
+        // What changes from now on is the person's.
+        self.db.execute_batch("BEGIN; DELETE FROM activity")?;
+        self.add(Author::Person, "", self.shelf.free_bytes()?, None)?;
+        self.db.execute_batch("COMMIT")?;
+        Ok(kept)
+    }
+
+    /// Returns who is at work in the folder now, in any conversation, and on which call.
+    fn note_activity(&self, moment: &Moment) -> Result<(Author, String)> {
+        let Moment {
+            conversation,
+            at_ms,
+            author,
+            call,
+        } = moment;
+        // Nobody waits for word of a call's end, so the next call can overtake it.
+        self.db.execute(
+            "INSERT INTO activity VALUES (?1, ?2, ?3, ?4) ON CONFLICT
+             DO UPDATE SET at_ms = ?2, author = ?3, call = ?4 WHERE at_ms < ?2 OR ?3 = 'agent'",
+            (conversation, at_ms, author, call),
+        )?;
+        let stale = "DELETE FROM activity WHERE at_ms < ?";
+        self.db.execute(stale, [at_ms - ACTIVITY_MS])?;
+        Ok(self.db.query_row(
+            "SELECT author, call FROM activity
+             ORDER BY author = 'agent' DESC, author = 'background' DESC, at_ms DESC",
+            [],
+            |row| row.try_into(),
+        )?)
+    }
+
+    /// With no change, the newest point serves for this moment too. Returns its id.
+    fn add(
+        &mut self,
+        author: Author,
+        call: &str,
+        room: u64,
+        deadline: Option<Instant>,
+    ) -> Result<i64> {
+        if let Some(call) = self.take_overtaking_call() {
+            self.doubt_newest(&call)?;
+        }
+        let (at_ms, newest) = (now_ms(), self.newest()?);
+        let recorder = Recorder {
+            db: &self.db,
+            root: &self.root,
+            room: Some(Room {
+                contents: &mut self.contents,
+                bytes: room,
+            }),
+            next: newest + 1,
+        };
+        let has_changed = recorder.record(&self.shelf.home, limits(&self.db)?)?;
+        let id = newest + i64::from(has_changed || newest == 0);
+        let overtaking = self.take_overtaking_call();
+        let is_late = overtaking.is_some() || deadline.is_some_and(|it| Instant::now() >= it);
+        let (author, call) = match &overtaking {
+            Some(call) => (Author::Agent, call.as_str()),
+            None => (author, call),
+        };
+        // A look that was overtaken and found nothing changed takes nothing from a sound point.
+        self.db.execute(
+            "INSERT INTO points VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT
+             DO UPDATE SET at_ms = ?2, call = ?3, is_incomplete = min(is_incomplete, ?4), author = ?5",
+            (id, at_ms, call, is_late, author),
+        )?;
+        Ok(id)
+    }
+
+    fn overtaken_file(&self) -> PathBuf {
+        self.shelf.place_of(&self.root).join(OVERTAKEN)
+    }
+
+    fn take_overtaking_call(&self) -> Option<String> {
+        let call = fs::read_to_string(self.overtaken_file()).ok()?;
+        fs::remove_file(self.overtaken_file()).ok().map(|()| call)
+    }
+
+    /// A call has run since the newest point, and the person may have been at work too.
+    fn doubt_newest(&self, call: &str) -> Result<()> {
+        self.db.execute(
+            "UPDATE points SET author = ?, call = ? WHERE id = ? AND author = ?",
+            (Author::Background, call, self.newest()?, Author::Person),
+        )?;
         Ok(())
     }
 
-    /// Makes a point, which is on the disk before any file is touched. Returns its id.
-    pub fn secure(&mut self, call: &str) -> Result<(i64, History)> {
-        self.db.pragma_update(None, "synchronous", "FULL")?;
-        let transaction = self.db.transaction()?;
-        let id = add_point(&transaction, &self.root, &self.home, call, i64::MAX)?;
-        let history = History::read(&transaction, &self.root, id)?;
-        transaction.commit()?;
-        Ok((id, history))
-    }
-
-    /// `changes` come from the history that [`Self::secure`] gave.
-    pub fn restore(&self, changes: &[Change]) -> Result<Vec<Kept>> {
-        restore::apply(&self.db, &self.root, changes)
-    }
-
-    /// Drops what is past the limits, here and in the home's other folders.
-    pub fn tidy(mut self) -> Result<()> {
-        let limits = limits(&self.db)?;
-        upkeep::prune(&mut self.db, limits, now_ms())?;
-        upkeep::forget_idle_folders(&shelf(&self.home), |place| {
-            self::limits(&connect(&place.join(DATABASE))?).or(Ok(limits))
-        })
+    fn newest(&self) -> Result<i64> {
+        let query = "SELECT coalesce(max(id), 0) FROM points";
+        Ok(self.db.query_row(query, [], |row| row.get(0))?)
     }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
-    let db = Connection::open(path)?;
-    // The lock is ours, so SQLite needs no shared memory.
-    db.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL")?;
-    match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        0 => db.execute_batch(&format!(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT",
-            include_str!("schema.sql")
-        ))?,
-        FORMAT => {}
-        format => bail!("they have format {format}, which needs a newer loop-pack"),
+fn acquire(
+    try_lock: impl Fn() -> Result<(), TryLockError>,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    loop {
+        match try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(_) if deadline.is_some_and(|it| Instant::now() >= it) => {
+                bail!("an earlier one is still being made")
+            }
+            Err(_) => sleep(Duration::from_millis(2)),
+        }
     }
-    Ok(db)
 }
 
-fn newest(db: &Connection) -> Result<i64> {
-    Ok(
-        db.query_row("SELECT coalesce(max(id), 0) FROM points", [], |row| {
-            row.get(0)
-        })?,
-    )
-}
-
-fn limits(db: &Connection) -> Result<Limits> {
-    Ok(db.query_row("SELECT * FROM limits", [], |row| {
+pub fn limits(db: &Connection) -> Result<Limits> {
+    let query = "SELECT keep_days, file_mb, total_mb FROM settings";
+    let found = db.query_row(query, [], |row| {
         Ok(Limits {
             keep_days: row.get(0)?,
             file_mb: row.get(1)?,
             total_mb: row.get(2)?,
         })
-    })?)
-}
-
-/// With no change, the newest point serves for this call too.
-fn add_point(
-    db: &Transaction,
-    root: &Path,
-    home: &Path,
-    call: &str,
-    deadline_ms: i64,
-) -> Result<i64> {
-    let (at_ms, newest) = (now_ms(), newest(db)?);
-    let is_new = record::record(db, root, home, limits(db)?, newest + 1)? || newest == 0;
-    let (id, is_late) = (newest + i64::from(is_new), now_ms() >= deadline_ms);
-    // A look that was overtaken and found nothing changed takes nothing from a sound point.
-    db.execute(
-        "INSERT INTO points VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET at_ms = ?2, call = ?3, is_incomplete = min(is_incomplete, ?4)",
-        (id, at_ms, call, is_late),
-    )?;
-    Ok(id)
+    });
+    Ok(found.optional()?.unwrap_or_default())
 }

@@ -1,35 +1,40 @@
 //! Puts files back. Every step is a rename or a removal, of something that a point holds, and is
 //! made through folders that were opened one by one without following a link.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Stdio;
 
-use anyhow::{Result, bail, ensure};
-use rusqlite::Connection;
+use anyhow::{Result, anyhow, bail, ensure};
 use rustix::fs::{self as at, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::contents;
+use crate::contents::{self, Contents};
 use crate::coverage::LeftOut;
+use crate::databases;
 use crate::entry::{Entry, UNFINISHED};
 use crate::history::Change;
+use crate::way_back::{Kept, Plan};
 
-/// A path that was left as it is.
-pub struct Kept {
-    pub path: PathBuf,
-    pub reason: String,
-}
-
-pub fn apply(db: &Connection, root: &Path, changes: &[Change]) -> Result<Vec<Kept>> {
+pub fn apply(contents: &Contents, root: &Path, plan: &Plan) -> Result<Vec<Kept>> {
     let mut restorer = Restorer {
-        db,
+        contents,
         root: File::open(root)?.into(),
         kept: Vec::new(),
     };
-    let (history, files): (Vec<_>, Vec<_>) = changes
+    for (from, to) in &plan.moves {
+        let outcome = in_parent(&restorer.root, from, |old_folder, old_name| {
+            in_parent(&restorer.root, to, |folder, name| {
+                ensure_unchanged(contents, folder, name, None)?;
+                Ok(at::renameat(old_folder, old_name, folder, name)?)
+            })
+        });
+        restorer.note(to, outcome);
+    }
+    let (history, files): (Vec<_>, Vec<_>) = plan
+        .changes
         .iter()
         .cloned()
         .partition(|change| change.repository().is_some());
@@ -45,12 +50,8 @@ pub fn apply(db: &Connection, root: &Path, changes: &[Change]) -> Result<Vec<Kep
 }
 
 /// Gives their modes back to what a mode keeps from being read, so that a point can hold it.
-pub fn unlock(db: &Connection, root: &Path, changes: &[Change]) -> Result<bool> {
-    let restorer = Restorer {
-        db,
-        root: File::open(root)?.into(),
-        kept: Vec::new(),
-    };
+pub fn unlock(root: &Path, changes: &[Change]) -> Result<bool> {
+    let root = File::open(root)?.into();
     let unlocks = |change: &&Change| {
         let (Some(now), Some(then)) = (&change.before, &change.after) else {
             return false;
@@ -68,15 +69,15 @@ pub fn unlock(db: &Connection, root: &Path, changes: &[Change]) -> Result<bool> 
                 AtFlags::empty(),
             )?)
         };
-        now.left_out.as_deref() == Some(LeftOut::Unreadable.reason())
+        now.left_out == Some(LeftOut::Unreadable)
             && now.mode != then.mode
-            && restorer.in_parent(&change.path, chmod).is_ok()
+            && in_parent(&root, &change.path, chmod).is_ok()
     };
     Ok(changes.iter().filter(unlocks).count() > 0)
 }
 
 struct Restorer<'a> {
-    db: &'a Connection,
+    contents: &'a Contents,
     root: OwnedFd,
     kept: Vec<Kept>,
 }
@@ -96,31 +97,59 @@ impl Restorer<'_> {
         }
     }
 
+    /// Once one file of a database has failed, the others stay as they are.
+    fn step(&mut self, change: &Change, work: impl FnOnce(&Self, BorrowedFd, &Path) -> Result<()>) {
+        let main = databases::main_file(&change.path);
+        let is_fellow =
+            |kept: &Kept| kept.path != change.path && databases::main_file(&kept.path) == main;
+        let outcome = match self.kept.iter().any(is_fellow) {
+            true => Err(anyhow!("another file of its database was not restored")),
+            false => in_parent(&self.root, &change.path, |folder, name| {
+                work(self, folder, name)
+            }),
+        };
+        self.note(&change.path, outcome);
+    }
+
     fn all(&mut self, changes: &[Change]) {
         let is_folder = |entry: &Option<Entry>| entry.as_ref().map(Entry::is_folder);
-        let is_in_the_way = |change: &Change| {
-            change.before.is_some() && is_folder(&change.before) != is_folder(&change.after)
+        // A database goes before its side files change, and comes back after, so that a kill or a
+        // failure never leaves it beside the side files of another state.
+        let sides = changes
+            .iter()
+            .filter(|it| databases::main_file(&it.path) != it.path);
+        let with_sides: HashSet<&Path> = sides.map(|it| databases::main_file(&it.path)).collect();
+        let is_a_database = |change: &Change| {
+            with_sides.contains(&*change.path) && is_folder(&change.after) != Some(true)
         };
-        for change in changes.iter().rev().filter(|change| is_in_the_way(change)) {
-            let outcome = self.in_parent(&change.path, |folder, name| {
-                remove(folder, name, change.before.as_ref())
+        let is_in_the_way = |change: &Change| {
+            let changes_kind = is_folder(&change.before) != is_folder(&change.after);
+            change.before.is_some() && (changes_kind || is_a_database(change))
+        };
+        let (first, rest): (Vec<&Change>, Vec<&Change>) =
+            changes.iter().partition(|it| is_a_database(it));
+        for change in rest
+            .iter()
+            .chain(&first)
+            .rev()
+            .filter(|it| is_in_the_way(it))
+        {
+            self.step(change, |restorer, folder, name| {
+                remove(restorer.contents, folder, name, change.before.as_ref())
             });
-            self.note(&change.path, outcome);
         }
-        for change in changes {
+        for change in rest.iter().chain(&first) {
             let expected = change.before.as_ref().filter(|_| !is_in_the_way(change));
             if let Some(entry) = &change.after {
-                let outcome = self.in_parent(&change.path, |folder, name| {
-                    self.put(folder, name, expected, entry)
+                self.step(change, |restorer, folder, name| {
+                    restorer.put(folder, name, expected, entry)
                 });
-                self.note(&change.path, outcome);
             }
         }
         // Last, since a folder's mode may keep anything more from being put in it.
         for change in changes.iter().rev() {
             if let Some(entry) = change.after.as_ref().filter(|entry| entry.is_folder()) {
-                let outcome = self
-                    .open(&change.path)
+                let outcome = open(&self.root, &change.path)
                     .and_then(|folder| Ok(at::fchmod(folder, permissions(entry))?));
                 self.note(&change.path, outcome);
             }
@@ -130,7 +159,7 @@ impl Restorer<'_> {
     /// Built under another name, since a part of a `.git` would pass for one that exists.
     fn repository(&mut self, root: &Path, git: &Path, history: &[Change]) -> Result<()> {
         let unfinished = git.with_file_name(format!("{UNFINISHED}.git"));
-        if self.open(&unfinished).is_ok() {
+        if open(&self.root, &unfinished).is_ok() {
             fs::remove_dir_all(root.join(&unfinished))?;
         }
         let moved = |change: &Change| {
@@ -148,22 +177,13 @@ impl Restorer<'_> {
         );
         // No point holds the index, and without one every file would seem to be deleted. This fails
         // where there is no git or no commit, and then there is nothing to miss.
-        let _ = Command::new("git")
-            .args([
-                "-c",
-                "core.fsmonitor=false",
-                "-c",
-                "core.hooksPath=/dev/null",
-                "--git-dir=.",
-                "read-tree",
-                "HEAD",
-            ])
+        let _ = sys::git::without_hooks(&root.join(&unfinished))
+            .args(["--git-dir=.", "read-tree", "HEAD"])
             .env_remove("GIT_INDEX_FILE")
-            .current_dir(root.join(&unfinished))
             .stderr(Stdio::null())
             .status();
-        self.in_parent(git, |folder, name| {
-            ensure_unchanged(folder, name, None)?;
+        in_parent(&self.root, git, |folder, name| {
+            ensure_unchanged(self.contents, folder, name, None)?;
             Ok(at::renameat(
                 folder,
                 unfinished.file_name().unwrap_or_default(),
@@ -171,38 +191,6 @@ impl Restorer<'_> {
                 name,
             )?)
         })
-    }
-
-    fn open(&self, path: &Path) -> Result<OwnedFd> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        path.iter()
-            .try_fold(self.root.try_clone()?, |folder, name| {
-                match at::openat(folder, name, flags, Mode::empty()) {
-                    Err(Errno::LOOP | Errno::NOTDIR) => {
-                        bail!("{} is not a folder now", name.display())
-                    }
-                    opened => Ok(opened?),
-                }
-            })
-    }
-
-    fn in_parent(
-        &self,
-        path: &Path,
-        work: impl FnOnce(BorrowedFd, &Path) -> Result<()>,
-    ) -> Result<()> {
-        let folder = self.open(path.parent().unwrap_or(path))?;
-        let mode = Mode::from_raw_mode(at::fstat(&folder)?.st_mode);
-        let is_unlocked =
-            !mode.contains(Mode::WUSR) && at::fchmod(&folder, mode | Mode::WUSR).is_ok();
-        let outcome = work(
-            folder.as_fd(),
-            Path::new(path.file_name().unwrap_or_default()),
-        );
-        if is_unlocked {
-            at::fchmod(&folder, mode)?;
-        }
-        outcome
     }
 
     /// A file is replaced even to change its mode, since it may have another name outside.
@@ -219,10 +207,11 @@ impl Restorer<'_> {
                 made => Ok(made?),
             };
         }
-        let content = contents::load(self.db, &entry.content)?;
         let replace = || {
             if entry.kind() == FileType::Symlink {
-                at::symlinkat(content, folder, UNFINISHED)?;
+                let mut target = Vec::new();
+                self.contents.write_out(entry, &mut target)?;
+                at::symlinkat(target, folder, UNFINISHED)?;
             } else {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let mut file = File::from(at::openat(
@@ -231,15 +220,45 @@ impl Restorer<'_> {
                     flags,
                     Mode::RUSR | Mode::WUSR,
                 )?);
-                file.write_all(&content)?;
+                self.contents.write_out(entry, &mut file)?;
                 at::fchmod(file, permissions(entry))?;
             }
-            ensure_unchanged(folder, name, expected)?;
+            ensure_unchanged(self.contents, folder, name, expected)?;
             anyhow::Ok(at::renameat(folder, UNFINISHED, folder, name)?)
         };
         clear_unfinished(folder);
         replace().inspect_err(|_| clear_unfinished(folder))
     }
+}
+
+fn open(root: &OwnedFd, path: &Path) -> Result<OwnedFd> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    path.iter().try_fold(root.try_clone()?, |folder, name| {
+        match at::openat(folder, name, flags, Mode::empty()) {
+            Err(Errno::LOOP | Errno::NOTDIR) => {
+                bail!("{} is not a folder now", name.display())
+            }
+            opened => Ok(opened?),
+        }
+    })
+}
+
+fn in_parent(
+    root: &OwnedFd,
+    path: &Path,
+    work: impl FnOnce(BorrowedFd, &Path) -> Result<()>,
+) -> Result<()> {
+    let folder = open(root, path.parent().unwrap_or(path))?;
+    let mode = Mode::from_raw_mode(at::fstat(&folder)?.st_mode);
+    let is_unlocked = !mode.contains(Mode::WUSR) && at::fchmod(&folder, mode | Mode::WUSR).is_ok();
+    let outcome = work(
+        folder.as_fd(),
+        Path::new(path.file_name().unwrap_or_default()),
+    );
+    if is_unlocked {
+        at::fchmod(&folder, mode)?;
+    }
+    outcome
 }
 
 /// A restore that was killed can have left one.
@@ -251,8 +270,13 @@ fn permissions(entry: &Entry) -> Mode {
     Mode::from_raw_mode(entry.mode as _)
 }
 
-fn remove(folder: BorrowedFd, name: &Path, entry: Option<&Entry>) -> Result<()> {
-    ensure_unchanged(folder, name, entry)?;
+fn remove(
+    contents: &Contents,
+    folder: BorrowedFd,
+    name: &Path,
+    entry: Option<&Entry>,
+) -> Result<()> {
+    ensure_unchanged(contents, folder, name, entry)?;
     if !entry.is_some_and(Entry::is_folder) {
         return Ok(at::unlinkat(folder, name, AtFlags::empty())?);
     }
@@ -269,8 +293,14 @@ fn remove(folder: BorrowedFd, name: &Path, entry: Option<&Entry>) -> Result<()> 
 }
 
 /// Whether what is there is what the point that was just made holds. An agent may still be at work.
-fn ensure_unchanged(folder: BorrowedFd, name: &Path, expected: Option<&Entry>) -> Result<()> {
-    if let Some(reason) = expected.and_then(|entry| entry.left_out.as_ref()) {
+fn ensure_unchanged(
+    contents: &Contents,
+    folder: BorrowedFd,
+    name: &Path,
+    expected: Option<&Entry>,
+) -> Result<()> {
+    if let Some(reason) = expected.and_then(|entry| entry.left_out) {
+        let reason = reason.reason();
         bail!("no point holds it as it is now ({reason}); move it aside, and undo again");
     }
     let is_same = match (
@@ -279,13 +309,7 @@ fn ensure_unchanged(folder: BorrowedFd, name: &Path, expected: Option<&Entry>) -
     ) {
         (Err(Errno::NOENT), None) => true,
         (Ok(found), Some(entry)) if FileType::from_raw_mode(found.st_mode) == entry.kind() => {
-            entry.is_folder()
-                || contents::digests(&contents::read(
-                    folder,
-                    name,
-                    entry.kind(),
-                    found.st_size as u64,
-                )?) == entry.content
+            entry.is_folder() || contents::matches(folder, name, entry)? && contents.holds(entry)?
         }
         _ => false,
     };

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use crate::coverage::{self, Ignores, LeftOut, Limits};
 use crate::entry::{GIT, UNFINISHED, bytes};
+use crate::tracked::Tracked;
 
 /// The stamp of what changed so recently that it could change again within one tick of the clock.
 pub const UNSETTLED: i64 = 0;
@@ -24,6 +25,7 @@ pub struct Found {
     pub bytes: u64,
     pub left_out: Option<LeftOut>,
     stamp: i64,
+    fingerprint: i64,
     is_folder: bool,
 }
 
@@ -45,9 +47,18 @@ pub struct Summary {
 impl Found {
     pub fn stamp(&self) -> i64 {
         match self.left_out {
-            Some(reason) => hash((&self.name, reason)),
+            Some(reason) => hash((&self.name, self.mode, reason, self.fingerprint())),
             None => self.stamp,
         }
+    }
+
+    /// Zero for what may change without making a point.
+    pub fn fingerprint(&self) -> i64 {
+        let is_followed = match self.left_out {
+            Some(reason) => reason.is_valuable() && !reason.is_history(),
+            None => !self.is_folder,
+        };
+        if is_followed { self.fingerprint } else { 0 }
     }
 
     fn held_bytes(&self) -> u64 {
@@ -72,6 +83,16 @@ impl Listing {
             }
         })
     }
+}
+
+/// Unlike a stamp it is the same in every build, and after a move.
+pub fn fingerprint(file: &Metadata) -> i64 {
+    let modified_ns = file
+        .mtime()
+        .wrapping_mul(1_000_000_000)
+        .wrapping_add(file.mtime_nsec());
+    let identity = file.len().rotate_left(21) ^ file.ino().rotate_left(42);
+    (modified_ns ^ identity as i64) | 1
 }
 
 fn hash(value: impl Hash) -> i64 {
@@ -101,6 +122,7 @@ pub fn scan(
         kind: Kind::Plain,
         files_left: &files_left,
         ignores: &ignores,
+        tracked: &Tracked::below(root),
     };
     let listings = scanner.walk(PathBuf::new(), zone);
     ensure!(
@@ -149,7 +171,7 @@ fn limit_histories(listings: &mut Vec<Listing>, limits: Limits) {
 
 /// Leaves the largest files out until two such points would fit.
 fn make_room(listings: &mut [Listing], limits: Limits) {
-    let mut largest = limits.file_bytes();
+    let mut largest = limits.total_bytes();
     while largest > 0 && size_of_all(listings) > limits.total_bytes() / 2 {
         largest /= 2;
         let files = listings
@@ -180,12 +202,15 @@ struct Zone<'a> {
     kind: Kind,
     files_left: &'a AtomicUsize,
     ignores: &'a Ignores<'a>,
+    tracked: &'a Tracked,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Plain,
     Ignored,
+    /// Only what git tracks is held, and the rest is left out for this reason.
+    OnlyTracked(LeftOut),
     History,
 }
 
@@ -200,17 +225,22 @@ impl Scanner<'_> {
         } else {
             zone.ignores
         };
-        let zone = Zone { ignores, ..zone };
-        for file in found.iter_mut().filter(|file| {
-            !is_history && file.bytes > coverage::IGNORED_FILE_BYTES.min(self.limits.file_bytes())
-        }) {
-            if file.bytes > self.limits.file_bytes() {
-                file.left_out = Some(LeftOut::TooLarge);
-            } else if zone.kind == Kind::Ignored
-                || zone.ignores.covers(&folder.join(&file.name), false)
-            {
-                file.left_out = Some(LeftOut::TooLargeIgnored);
-            }
+        let own = Tracked::below(&folder);
+        let tracked = if has(GIT) { &own } else { zone.tracked };
+        let zone = Zone {
+            ignores,
+            tracked,
+            ..zone
+        };
+        for entry in found.iter_mut().filter(|it| it.left_out.is_none()) {
+            let reason = match zone.kind {
+                Kind::History => continue,
+                Kind::OnlyTracked(reason) => reason,
+                _ if entry.bytes > self.limits.file_bytes() => LeftOut::TooLarge,
+                _ => continue,
+            };
+            let is_tracked = tracked.covers(&folder.join(&entry.name));
+            entry.left_out = (!is_tracked).then_some(reason);
         }
         let folders = Vec::from_iter(
             found
@@ -273,8 +303,11 @@ impl Scanner<'_> {
         } else if folder == self.spared {
             return Err(LeftOut::AgentsOwn);
         }
+        if let Kind::OnlyTracked(_) = zone.kind {
+            return self.walk(path, zone);
+        }
         let is_ignored = zone.kind == Kind::Ignored || zone.ignores.covers(&folder, true);
-        if coverage::is_regenerated(name, is_ignored) {
+        let whole = if coverage::is_regenerated(name, is_ignored) {
             Err(LeftOut::Regenerated)
         } else if is_ignored && zone.kind == Kind::Plain {
             within(
@@ -284,7 +317,16 @@ impl Scanner<'_> {
                 LeftOut::TooLargeIgnored,
             )
         } else {
-            self.walk(path, zone)
+            self.walk(path.clone(), zone)
+        };
+        match whole {
+            Err(reason @ (LeftOut::Regenerated | LeftOut::TooLargeIgnored))
+                if zone.tracked.covers(&folder) =>
+            {
+                let kind = Kind::OnlyTracked(reason);
+                within(kind, coverage::MOST_FILES, u64::MAX, reason)
+            }
+            whole => whole,
         }
     }
 
@@ -331,6 +373,7 @@ impl Scanner<'_> {
             } else if coverage::marks_a_cache(&name)
                 && folder != self.root
                 && zone.kind != Kind::History
+                && !zone.tracked.covers(folder)
             {
                 return Err(LeftOut::Regenerated);
             }
@@ -362,6 +405,7 @@ impl Scanner<'_> {
                     (!metadata.is_file() && !metadata.is_symlink()).then_some(LeftOut::NotAFile)
                 }
             },
+            fingerprint: fingerprint(metadata),
             name,
             mode,
             is_folder,

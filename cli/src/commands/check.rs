@@ -3,15 +3,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use host_shim::{Home, Pack};
+use host_shim::Home;
 use serde::Deserialize;
 
 use crate::activity::{print_json, print_line};
-use installer::builds::Builds;
+use crate::judging;
 use installer::judge::{Judge, Role, Verdict};
+use installer::progress;
+use installer::projects::Lines;
 use installer::projects::name::BAD_INPUT;
-use installer::projects::{Lines, Trial};
-use installer::{files, progress};
 
 const EXAMPLE: &str = r#"{"command": "ls", "role": "root"}"#;
 
@@ -39,23 +39,16 @@ struct Request {
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let folder = env::current_dir().context("no working folder")?;
-    let harness = harnesses::of(home)?.identity();
-    let trial;
-    let mut judge = if Builds::of(home).all()?.is_empty() {
+    if !judging::has_own_guard(home)? {
         progress::warn(format!(
             "the pack is not installed in {home}, so this program's own guard answers"
         ));
-        trial = Trial::prepare(home, harness)?;
-        let config = files::read_text(&home.config_file())?;
-        trial.judge(&config.unwrap_or_default(), folder)?
-    } else {
-        Judge::open(Pack::running(home)?, harness, folder)?
-    };
-    match (args.command, args.jsonl) {
-        (Some(command), _) => check_one(&mut judge, &command, args.role, args.json),
-        (None, Some(path)) => check_lines(&mut judge, &path, args.role),
-        (None, None) => unreachable!("clap requires one of them"),
     }
+    judging::with_judge(home, folder, |judge| match (args.command, args.jsonl) {
+        (Some(command), _) => check_one(judge, &command, args.role, args.json),
+        (None, Some(path)) => check_lines(judge, &path, args.role),
+        (None, None) => unreachable!("clap requires one of them"),
+    })
 }
 
 fn check_one(judge: &mut Judge, command: &str, role: Role, as_json: bool) -> Result<ExitCode> {

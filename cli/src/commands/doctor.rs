@@ -27,9 +27,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             aside.display()
         );
     }
-    let findings = progress::step("Examining the installation", || {
+    let mut findings = progress::step("Examining the installation", || {
         doctor::examine(home, harnesses::of(home)?)
     })?;
+    findings.extend(restore_points(home));
     if args.json {
         print_pretty_json(&findings)?;
     } else {
@@ -41,6 +42,23 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         .iter()
         .all(|finding| finding.level != Level::Problem);
     Ok(exit_code(healthy))
+}
+
+/// Expires them too, since no agent may come to do that.
+fn restore_points(home: &Home) -> Option<Finding> {
+    let shelf = undo::Shelf::of(home.root());
+    let folder = Some(shelf.folder.display()).filter(|_| shelf.folder.exists())?;
+    let tidied = shelf
+        .tidy()
+        .map(|()| format!("{} MiB in {folder}", shelf.bytes() >> 20));
+    Some(match shelf.lack_of_room() {
+        Some(lack) => Finding::warning(
+            "undo",
+            format!("no point is made: {lack}"),
+            "free some space",
+        ),
+        None => Finding::of("undo", tidied, &format!("deleting {folder} starts afresh")),
+    })
 }
 
 fn describe(finding: &Finding) -> String {

@@ -10,9 +10,10 @@ use installer::projects::{self, Sample, Trial, name};
 use serde_json::json;
 
 use crate::added;
+use host_shim::PROJECTS;
 
 /// What each capability lets an extension do.
-const CAPABILITIES: [(&str, &str); 16] = [
+const CAPABILITIES: [(&str, &str); 18] = [
     (
         "agent",
         "abort a turn, answer open calls and show you notices",
@@ -32,6 +33,10 @@ const CAPABILITIES: [(&str, &str); 16] = [
     ("conversation", "learn the conversation's id"),
     ("news", "show you a line that is no warning"),
     ("journal", "write to the log, and raise incidents"),
+    (
+        "losses",
+        "say what a call would destroy, and what of that cannot be brought back",
+    ),
     ("machine", "read any file that you can"),
     (
         "outbox",
@@ -48,6 +53,10 @@ const CAPABILITIES: [(&str, &str); 16] = [
     (
         "processes",
         "run any command as a watcher would, unseen by the guard",
+    ),
+    (
+        PROJECTS,
+        "get each project's table apart from yours, trusted or not",
     ),
     ("rules", "consult your guard rules"),
     (
@@ -187,7 +196,12 @@ fn show_needs(Candidate { name, needs, .. }: &Candidate) {
 
 fn add(home: &Home, source: &Source, granted: &[String]) -> Result<ExitCode> {
     Builds::of(home).require_current()?;
-    let candidate = source.build(home)?;
+    let mut candidate = source.build(home)?;
+    // It is about settings, so no import shows that it is wanted.
+    candidate
+        .needs
+        .grants
+        .extend(granted.iter().find(|it| *it == PROJECTS).cloned());
     let Candidate { name, needs, .. } = &candidate;
     show_needs(&candidate);
     // Before any of its code runs, since even a case lets it read files.

@@ -78,6 +78,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
     }
 
     let (mut first_new, mut failed) = (None, Vec::new());
+    let mut is_complete = true;
     for (harness, home) in &targets {
         let is_new = Builds::of(home).last_current().is_none();
         share_compiled(first_home, home);
@@ -91,6 +92,11 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
             }
             Err(error) => return Err(error),
         }
+        if let Some(step) = harness.left_to_do(home) {
+            progress::warn(step);
+            is_complete = false;
+            continue;
+        }
         first_new = first_new.or(is_new.then_some(*harness));
     }
     ensure!(
@@ -99,7 +105,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
         report::any_of(failed)
     );
     first_new.into_iter().for_each(suggest);
-    Ok(ExitCode::SUCCESS)
+    Ok(crate::activity::exit_code(is_complete))
 }
 
 fn load(path: &Path) -> Result<Draft> {

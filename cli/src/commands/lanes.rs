@@ -5,12 +5,13 @@ use anyhow::{Context, Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session};
-use installer::git::Repository;
+use installer::git::{self, Repository};
 use installer::progress::{printable, warn};
 use serde_json::json;
 
 use crate::activity::{self, print_json, print_line};
-use crate::lanes::{Lane, Lanes, branch_in};
+use crate::lanes::loops::{loop_of, outcome_of};
+use crate::lanes::{Lane, Lanes, Merge, branch_in};
 
 const NAMED_FILES: usize = 10;
 
@@ -27,7 +28,12 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Merge its work into this branch, then remove its worktree and branch. Exits 1 on a conflict
-    Land { name: String },
+    Land {
+        name: String,
+        /// Even if its loop is not done, or it brings commits of another branch
+        #[arg(long)]
+        force: bool,
+    },
     /// Keep its work on its branch, and remove its worktree
     Park { name: String },
     /// Save its work as a patch, then remove its worktree and branch
@@ -63,9 +69,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let lanes = &Lanes::around(&folder)?;
     match args.command {
         None => list(lanes, args.json)?,
-        Some(Command::Land { name }) => return land(lanes, &name),
+        Some(Command::Land { name, force }) => return land(lanes, &name, force),
         Some(Command::Park { name }) => {
             let mut lane = at_rest(lanes, &name)?;
+            end_loop(&mut lane)?;
             let work = lanes.save(&mut lane)?;
             lanes.remove_tree(&lane, &work)?;
             lane.is_parked = true;
@@ -75,18 +82,21 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
                 lane.name,
                 lane.branch()
             ))?;
+            name_leftovers(lanes, &lane)?;
         }
         Some(Command::Drop { name }) => {
             let mut lane = at_rest(lanes, &name)?;
+            end_loop(&mut lane)?;
             let work = lanes.save(&mut lane)?;
             let patch = lanes.write_patch(&lane, &work)?;
-            lanes.remove_tree(&lane, &work)?;
-            lanes.forget(&lane)?;
+            name_leftovers(lanes, &lane)?;
             print_line(&format!(
                 "dropped {} at {work:.12}; `git apply` brings it back from {}",
                 lane.name,
                 patch.display()
             ))?;
+            lanes.remove_tree(&lane, &work)?;
+            lanes.forget(&lane)?;
         }
         Some(Command::Ready) => drop(lanes.head()?),
         Some(Command::Keep {
@@ -102,15 +112,33 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 }
 
 fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
-    let (all, mut listed) = (lanes.all()?, Vec::new());
-    for lane in &all {
-        let state = match lane {
+    let mut all = lanes.all()?;
+    let mut listed = Vec::new();
+    for lane in &mut all {
+        let outcome = outcome_of(lane);
+        let state = match outcome.as_deref() {
             _ if user_of(lane)?.is_some() => "running",
             _ if lane.is_parked => "parked",
+            Some(resting @ ("paused" | "stalled" | "spent")) => resting,
             _ if !lane.has_returned && lane.conversation.is_some() => "cut off",
             _ => "ended",
         };
-        let work = lanes.work(lane).or_else(|error| {
+        let remark = match outcome.as_deref() {
+            Some("done") => ", done",
+            Some(outcome) if outcome != state && state != "running" || outcome == "ended" => {
+                ", not done"
+            }
+            _ => "",
+        };
+        // A runner that was killed has not saved its loop's work.
+        let is_at_rest =
+            state != "running" && lane.conversation.is_none() && !lanes.is_in_conflict(lane)?;
+        let work = if is_at_rest {
+            lanes.save(lane)
+        } else {
+            lanes.work(lane)
+        };
+        let work = work.or_else(|error| {
             warn(format!(
                 "{} is shown as it was last saved: {error:#}",
                 lane.name
@@ -123,17 +151,21 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
         );
         if !as_json {
             print_line(&format!(
-                "{}  {state}, on {}: {}",
+                "{}  {state}{remark}, on {}: {}",
                 lane.name,
                 lane.branch(),
                 described(&files)
             ))?;
             tree.iter()
                 .try_for_each(|tree| print_line(&format!("  in {tree}")))?;
+            if tree.is_none() {
+                name_leftovers(lanes, lane)?;
+            }
         }
         listed.push(json!({
             "name": lane.name,
             "state": state,
+            "outcome": outcome,
             "branch": lane.branch(),
             "tree": tree,
             "conversation": lane.conversation,
@@ -149,12 +181,39 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
 }
 
 fn described(files: &[String]) -> String {
-    match files.split_at_checked(NAMED_FILES) {
-        _ if files.is_empty() => "no change".into(),
-        Some((first, rest @ [_, ..])) => {
-            format!("changed {} and {} more", first.join(", "), rest.len())
-        }
-        _ => format!("changed {}", files.join(", ")),
+    match files {
+        [] => "no change".into(),
+        _ => format!("changed {}", some_of(files)),
+    }
+}
+
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(NAMED_FILES) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+fn name_leftovers(lanes: &Lanes, lane: &Lane) -> Result<()> {
+    let kept = lanes.leftovers(lane);
+    let kept: Vec<String> = kept.iter().map(|path| path.display().to_string()).collect();
+    if kept.is_empty() {
+        return Ok(());
+    }
+    print_line(&format!(
+        "{}'s files that are on no branch are kept in {}: {}",
+        lane.name,
+        lanes.leftovers_of(lane).display(),
+        some_of(&kept)
+    ))
+}
+
+/// Its worktree is about to go, so it could never be resumed, and its watchers must not write there.
+fn end_loop(lane: &mut Lane) -> Result<()> {
+    lane.outcome = outcome_of(lane);
+    match loop_of(lane).filter(|found| !found.view.is_over()) {
+        Some(mut unfinished) => super::steer::end(&mut unfinished),
+        None => Ok(()),
     }
 }
 
@@ -178,7 +237,7 @@ fn at_rest(lanes: &Lanes, name: &str) -> Result<Lane> {
     lanes.check_whole(&lane).map(|()| lane)
 }
 
-fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
+fn land(lanes: &Lanes, name: &str, is_forced: bool) -> Result<ExitCode> {
     let mut lane = at_rest(lanes, name)?;
     ensure!(
         !branch_in(&lanes.repository.top).is_empty(),
@@ -190,8 +249,23 @@ fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
         lane.tree.display()
     );
     let work = lanes.save(&mut lane)?;
-    let (name, branch) = (&lane.name, lane.branch());
-    if let Some(conflicts) = lanes.land(&lane, &work)? {
+    let (name, branch) = (&lane.name.clone(), lane.branch());
+    // A branch that was merged by hand is only cleared away.
+    if !is_forced && !lanes.holds("HEAD", &work) {
+        if let Some(outcome) = outcome_of(&lane).filter(|outcome| outcome != "done") {
+            bail!(
+                "{name}'s loop is {outcome}, and not done, so its work may be broken: finish it, or add --force"
+            );
+        }
+        let foreign = lanes.foreign_commits(&lane)?;
+        ensure!(
+            foreign.is_empty(),
+            "{name} began on commits that this branch lacks, and they would land too: {}. \
+             Switch to the branch that has them, or add --force",
+            some_of(&foreign)
+        );
+    }
+    if let Merge::Conflicts(conflicts) = lanes.try_merge(&work)? {
         eprintln!(
             "{name} conflicts with this branch in {}, so nothing has changed. Its work is on {branch}.\n\
              Run `git merge {branch}`, resolve that and commit, then land it again. Or park or drop it.",
@@ -199,10 +273,22 @@ fn land(lanes: &Lanes, name: &str) -> Result<ExitCode> {
         );
         return Ok(ExitCode::FAILURE);
     }
+    let work = lanes.land(&mut lane, &work)?;
     print_line(&format!(
         "landed {name}: {}",
         described(&lanes.changed_files(&lane, &work)?)
     ))?;
+    end_loop(&mut lane)?;
+    // A hook or a watcher may have written since.
+    if lane.has_tree() && lanes.save(&mut lane)? != work {
+        name_leftovers(lanes, &lane)?;
+        let tree = lane.tree.display();
+        eprintln!(
+            "More has changed in {tree} meanwhile, so it stays. Land, park or drop {name} again."
+        );
+        return Ok(ExitCode::FAILURE);
+    }
+    name_leftovers(lanes, &lane)?;
     lanes.remove_tree(&lane, &work)?;
     lanes.forget(&lane).map(|()| ExitCode::SUCCESS)
 }
@@ -223,7 +309,7 @@ fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) ->
         None => return Ok(()),
     };
     (lane.has_returned, lane.is_reported) = (has_returned, false);
-    lanes.save(&mut lane).map(drop)
+    lanes.save_afresh(&mut lane)
 }
 
 /// Moves a new lane to its root's commit, unless it has already done anything.
@@ -241,11 +327,9 @@ fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
         && let Some(theirs) =
             Repository::around(&root.cwd)?.filter(|it| it.common_dir == own.common_dir)
     {
-        own.git(&[
-            "reset",
-            "--keep",
-            theirs.git(&["rev-parse", "HEAD"])?.trim(),
-        ])?;
+        let commit = theirs.git(&["rev-parse", "HEAD"])?;
+        let mut reset = git::command(&own.top, &["reset", "--keep", commit.trim()]);
+        installer::child::run(&mut reset, git::LIMIT)?;
     }
     Ok(())
 }
@@ -271,6 +355,7 @@ fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
         };
         let files = lanes.changed_files(&lane, &work)?;
         if files.is_empty() && !lane.has_tree() {
+            name_leftovers(lanes, &lane)?;
             lanes.forget(&lane)?;
             continue;
         }
@@ -282,6 +367,7 @@ fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
                 described(&files)
             ))?;
         }
+        name_leftovers(lanes, &lane)?;
         lane.is_reported = true;
         lanes.write(&lane)?;
     }

@@ -42,6 +42,14 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     } else {
         remove_unneeded(home, &lock)?;
         eprintln!("Builds deleted: {count}.");
+        let shelf = undo::Shelf::of(home.root());
+        let before = shelf.bytes();
+        shelf.tidy()?;
+        let (freed, left) = (
+            before.saturating_sub(shelf.bytes()) >> 20,
+            shelf.bytes() >> 20,
+        );
+        eprintln!("Restore points: {freed} MiB freed, {left} MiB kept.");
     }
     Ok(ExitCode::SUCCESS)
 }

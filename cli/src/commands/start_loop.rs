@@ -4,10 +4,10 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use harnesses::Harness;
 use harnesses::control::Trial;
-use host_shim::{Home, Project, usual_shell};
+use host_shim::{Home, Pack, usual_shell};
 use installer::progress::{self, printable};
 use loops::{Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task};
 use serde_json::json;
@@ -139,7 +139,7 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
         "`--writable` opens a place in the write fence: add `--access project`"
     );
     let folder = env::current_dir().context("no working folder")?;
-    warn_of_project(home, &folder);
+    look_at_projects(home, &folder)?;
     look_at_others(homes, &folder, &args)?;
 
     let mut plan = args.plan.as_ref().map(path::absolute).transpose()?;
@@ -222,18 +222,22 @@ fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<Ex
     Ok(exit_code(is_known && !report.needs_a_person))
 }
 
-fn warn_of_project(home: &Home, folder: &Path) {
-    match Project::find(folder)
-        .first()
-        .map(|path| Project::read(path))
-    {
-        Some(Ok(project)) if !project.is_trusted(home) => progress::warn(format!(
-            "{} is not trusted, so its check and most else do not apply: read it, then run `loop-pack trust`",
-            project.path.display()
-        )),
-        Some(Err(error)) => progress::warn(format!("{error:#}")),
-        _ => {}
+/// A loop must not run without a check or a script that the person expects it to have.
+fn look_at_projects(home: &Home, folder: &Path) -> Result<()> {
+    let mut pack = Pack::load(home, home.current())?;
+    pack.follow_config(folder, "");
+    if let Some(fault) = pack.config().project_fault() {
+        bail!("the loop was not started: {fault}");
     }
+    pack.config()
+        .project_warnings()
+        .iter()
+        .for_each(progress::warn);
+    // With a guard that cannot run, every call of the night would be blocked.
+    pack.gates_only()
+        .verify()
+        .context("the loop was not started")?;
+    Ok(())
 }
 
 /// Refuses a name that is in use, and warns of a loop that works on the same files.
@@ -265,6 +269,7 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
     if let Some(plan) = plan {
         installer::files::read(plan)?;
     }
+    let has_changes = !lanes.repository.git(&["status", "--porcelain"])?.is_empty();
     let lane = lanes.plant(home)?;
     let moved = |path: &Path| {
         Some(
@@ -272,7 +277,7 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
                 .join(path.strip_prefix(&lanes.repository.top).ok()?),
         )
     };
-    if !lanes.repository.git(&["status", "--porcelain"])?.is_empty() {
+    if has_changes {
         progress::warn(
             "the worktree begins at the last commit, without the changes that you have not committed",
         );
@@ -283,6 +288,9 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
     {
         *plan = copy;
     }
+    // A plan that stays behind is the one file there that the loop must change.
+    let open = plan.as_deref().and_then(|plan| plan.canonicalize().ok());
+    lanes.fence(&lane, open.as_deref())?;
     let folder = moved(folder).filter(|folder| folder.is_dir());
     let folder = folder.unwrap_or(lane.tree.clone());
     Ok((lane, folder))
@@ -308,6 +316,14 @@ impl Audience for Terminal<'_> {
         }
     }
 
+    fn resuming(&self, folder: &Path) {
+        crate::lanes::loops::take_up(folder);
+    }
+
+    fn stopped(&self, folder: &Path, outcome: &str) {
+        crate::lanes::loops::put_down(folder, outcome);
+    }
+
     fn show(&self, progress: Progress) {
         let (mark, text) = match progress {
             Progress::Said(text) => ("says", text),
@@ -321,7 +337,7 @@ impl Audience for Terminal<'_> {
                 io::stderr(),
                 "{}  {mark}  {:.SHOWN_CHARS$}",
                 jiff::ZonedDateTime::now().strftime("%T"),
-                printable(&line)
+                printable(&sys::secrets::masked(&line))
             );
         }
     }

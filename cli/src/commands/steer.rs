@@ -113,11 +113,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
         }
         Command::End(which) => {
             let mut found = find(which, UNFINISHED)?;
-            steer(&mut found, &json!({"control": "end"}))?;
-            await_runner(&found);
-            // Its runner may be dead, or hung.
-            let harness = harnesses::of(&found.session.pack().home)?;
-            loops::end_remains(&mut found.session, harness)?;
+            end(&mut found)?;
             tell(&found, "has ended");
         }
         Command::Wait(which) => {
@@ -154,6 +150,14 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn end(found: &mut Loop) -> Result<()> {
+    steer(found, &json!({"control": "end"}))?;
+    await_runner(found);
+    // Its runner may be dead, or hung.
+    let harness = harnesses::of(&found.session.pack().home)?;
+    loops::end_remains(&mut found.session, harness)
 }
 
 fn steer(found: &mut Loop, request: &Value) -> Result<()> {

@@ -2,12 +2,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use host_shim::Home;
+use host_shim::{Home, now_ms};
 use serde::Deserialize;
-use undo::{Limits, Points};
+use undo::{Author, Limits, Loss, Moment, Points, Shelf};
 
 /// What loop-undo sends on stdin. The two can be of different builds, so it may only grow.
 #[derive(Deserialize)]
@@ -16,25 +18,84 @@ struct Order {
     call: String,
     wait_ms: u64,
     limits: Limits,
+    #[serde(default)]
+    conversation: String,
+    #[serde(default)]
+    author: Author,
+    at_ms: Option<u64>,
+    /// What the call may destroy.
+    #[serde(default)]
+    losses: Vec<Loss>,
 }
 
-/// Prints `done` and closes its output once the point is made. It carries on if the caller gives up.
+/// Within the order's wait it prints `done`, `slow` or `failed`, and closes its output. Each further
+/// line is a loss that no point could make good. The cause of a failure is on stderr.
 pub fn run(home: &Home) -> Result<ExitCode> {
     let order: Order = serde_json::from_reader(io::stdin().lock())?;
+    // It goes on after the caller has, so it leaves the caller's group before the caller can end that.
+    let (mut has_left, leaving) = io::pipe()?;
     // SAFETY: no other thread has been started.
     match unsafe { libc::fork() } {
         -1 => bail!(io::Error::last_os_error()),
-        0 => rustix::process::setsid()?,
-        _ => return Ok(ExitCode::SUCCESS),
-    };
+        0 => drop((rustix::process::setsid()?, leaving)),
+        _ => {
+            drop(leaving);
+            io::copy(&mut has_left, &mut io::sink())?;
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
+    let shelf = &Shelf::of(home.root());
     let wait = Duration::from_millis(order.wait_ms);
-    let points = Points::take(home.root(), &order.folder, &order.call, wait, order.limits);
-    let _ = match &points {
-        Ok(_) => writeln!(io::stdout(), "done"),
-        Err(error) => writeln!(io::stderr(), "{error:#}"),
+    let (tell, outcome) = mpsc::channel();
+    thread::scope(|scope| {
+        let order = &order;
+        scope.spawn(move || make(shelf, order, Instant::now() + wait, tell));
+        answer(shelf, order, outcome.recv_timeout(wait).ok());
+        let nowhere = File::create("/dev/null")?;
+        rustix::stdio::dup2_stdout(&nowhere)?;
+        rustix::stdio::dup2_stderr(&nowhere)?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn make(shelf: &Shelf, order: &Order, deadline: Instant, tell: mpsc::Sender<Result<Vec<String>>>) {
+    let moment = Moment {
+        conversation: order.conversation.clone(),
+        at_ms: order.at_ms.unwrap_or_else(now_ms) as i64,
+        author: order.author,
+        call: sys::secrets::masked(&order.call).into(),
     };
-    let nowhere = File::create("/dev/null")?;
-    rustix::stdio::dup2_stdout(&nowhere)?;
-    rustix::stdio::dup2_stderr(&nowhere)?;
-    points?.tidy().map(|()| ExitCode::SUCCESS)
+    let deadline = (order.author == Author::Agent).then_some(deadline);
+    let points = Points::take(shelf, &order.folder, &moment, order.limits, deadline);
+    let has_failed = points.is_err();
+    // The call is let go before the databases are closed. Nobody may be listening any more.
+    match points {
+        Ok(points) => drop(tell.send(points.unheld(&order.losses))),
+        Err(error) => drop(tell.send(Err(error))),
+    }
+    // `prune` and `doctor` do the same, and can say what goes wrong.
+    let _ = shelf.tidy_if_due(order.limits, has_failed);
+}
+
+fn answer(shelf: &Shelf, order: &Order, outcome: Option<Result<Vec<String>>>) {
+    let with_no_point = || {
+        if order.author == Author::Agent {
+            Points::overtake(shelf, &order.folder, &sys::secrets::masked(&order.call));
+        }
+        // In a home folder, the guard's own rules take the place of points.
+        match order.folder.canonicalize() {
+            Ok(root) if !undo::is_too_wide(&root) => undo::existing_removals(&root, &order.losses),
+            _ => Vec::new(),
+        }
+    };
+    // The caller may have gone.
+    let (word, losses) = match outcome {
+        Some(Ok(unheld)) => ("done", unheld),
+        Some(Err(error)) => {
+            let _ = writeln!(io::stderr(), "{error:#}");
+            ("failed", with_no_point())
+        }
+        None => ("slow", with_no_point()),
+    };
+    let _ = writeln!(io::stdout(), "{word}\n{}", losses.join("\n"));
 }

@@ -7,16 +7,22 @@ use installer::builds::Builds;
 use installer::progress::say;
 
 pub fn run(homes: &[Home]) -> Result<ExitCode> {
-    let path = Project::find(&env::current_dir()?)
+    let found = Project::find(&env::current_dir()?)
         .into_iter()
         .next()
         .context("there is no .loop-pack.toml in this folder or above it")?;
-    let project = Project::read(&path)?;
+    let project = Project::read(&found)?;
     say(project.text.replace("\r\n", "\n").trim_end());
+    for script in project.scripts() {
+        say(format!(
+            "It runs {}, which is trusted with it.",
+            script.display()
+        ));
+    }
     for home in homes {
         Builds::of(home).require_current()?;
         project.trust(home)?;
-        let file = path.display();
+        let file = found.path.display();
         say(format!("{file} is trusted in {home}, until it changes."));
     }
     Ok(ExitCode::SUCCESS)

@@ -55,5 +55,17 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             home.pack_dir().display()
         );
     }
+    let shelf = undo::Shelf::of(home.root());
+    if shelf.folder.exists() {
+        if let Err(error) = shelf.tidy() {
+            installer::progress::warn(format!("{error:#}"));
+        }
+        eprintln!(
+            "The points in {} hold copies of your files, secrets and deleted ones too ({} MiB). \
+             Nothing will expire them now, so delete that folder when you no longer need them.",
+            shelf.folder.display(),
+            shelf.bytes().div_ceil(1 << 20)
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }

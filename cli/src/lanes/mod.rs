@@ -1,23 +1,32 @@
 //! A repository's record of the work that is done in worktrees. It is in the git folder, so that
 //! every home sees it and it outlasts them.
 
+mod landing;
+mod leftovers;
+pub mod loops;
+mod staging;
+mod submodules;
 mod work;
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 use installer::git::{LIMIT, Repository, command as git};
 use installer::{child, files};
 use serde::{Deserialize, Serialize};
 
+pub use landing::Merge;
+
 const VERSION: u32 = 1;
 /// The guard reads it, in a worktree's own git folder.
 const FENCE: &str = "loop-pack-fence";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Lane {
     version: u32,
     pub name: String,
@@ -35,6 +44,9 @@ pub struct Lane {
     /// Its root has been told what it changed.
     pub is_reported: bool,
     pub is_parked: bool,
+    /// How a loop last stopped. It is here for when its home no longer knows.
+    #[serde(default)]
+    pub outcome: Option<String>,
 }
 
 impl Lane {
@@ -146,6 +158,7 @@ impl Lanes {
                 has_returned: false,
                 is_reported: false,
                 is_parked: false,
+                outcome: None,
             };
             if self.tip(&lane).is_err() {
                 return Ok(lane);
@@ -156,15 +169,7 @@ impl Lanes {
     /// Takes up this worktree, which a harness has made for a lane, and closes the others to it.
     pub fn adopt(&self, home: &Home, conversation: String) -> Result<Lane> {
         let lane = self.begin("lane", home, Some(conversation))?;
-        let listing = self.git(&["worktree", "list", "--porcelain"])?;
-        let others = listing
-            .lines()
-            .filter_map(|line| line.strip_prefix("worktree "))
-            .map(Path::new);
-        // Later lanes get theirs beside this one.
-        let trees = lane.tree.ancestors().take(2).chain(others);
-        let fence = String::from_iter(trees.map(|tree| format!("{}\n", tree.display())));
-        files::write(&git_path(&lane.tree, FENCE)?, fence.as_bytes(), files::DATA)?;
+        self.fence(&lane, None)?;
         if let Some(holder) = self
             .repository
             .common_dir
@@ -174,6 +179,26 @@ impl Lanes {
             self.exclude(holder)?;
         }
         Ok(lane)
+    }
+
+    /// Closes the other worktrees to a lane, all but the file `open`, and gives its own the
+    /// repository's mode.
+    pub fn fence(&self, lane: &Lane, open: Option<&Path>) -> Result<()> {
+        let listing = self.git(&["worktree", "list", "--porcelain"])?;
+        let others = listing
+            .lines()
+            .filter_map(|line| line.strip_prefix("worktree "));
+        let others: Vec<&Path> = others.map(Path::new).collect();
+        if let Some(main) = others.first() {
+            fs::set_permissions(&lane.tree, main.metadata()?.permissions())?;
+        }
+        // Later lanes get theirs beside this one.
+        let trees = lane.tree.ancestors().take(2).chain(others);
+        let closed = trees.map(|tree| format!("{}\n", tree.display()));
+        let fence: String = closed
+            .chain(open.map(|file| format!("+{}\n", file.display())))
+            .collect();
+        files::write(&git_path(&lane.tree, FENCE)?, fence.as_bytes(), files::DATA)
     }
 
     /// Keeps a worktree that lies inside the checkout from showing as a change there.
@@ -201,29 +226,52 @@ impl Lanes {
             .join(files::name(top))
             .join(&lane.name);
         lane.tree_branch = lane.branch();
-        self.git(&[
-            "worktree",
-            "add",
-            "--quiet",
-            "-b",
-            &lane.branch(),
-            &lane.tree.to_string_lossy(),
-        ])?;
+        // Nobody else may read it while it fills.
+        host_shim::create_private_dir(&lane.tree)
+            .with_context(|| format!("cannot create {}", lane.tree.display()))?;
         self.write(&lane)?;
-        Ok(lane)
+        let tree = lane.tree.to_string_lossy();
+        let mut add = self.git_with_hooks(top)?;
+        add.args(["worktree", "add", "--quiet", "-b", &lane.branch(), &tree]);
+        match text_of(&mut add).and_then(|_| self.fence(&lane, None)) {
+            Ok(()) => Ok(lane),
+            Err(error) => self.uproot(&lane).and(Err(error)),
+        }
     }
 
-    /// Takes back what [`Self::plant`] made for a loop that did not start, unless it has any work.
+    /// Takes back what [`Self::plant`] made for a loop that did not start. Only its check has run there.
     pub fn uproot(&self, lane: &Lane) -> Result<()> {
-        if self.work(lane)? == lane.base {
-            self.remove_tree(lane, &lane.base)?;
-            self.forget(lane)?;
-            // The two folders above it stay if they hold anything else.
-            for holder in lane.tree.ancestors().skip(1).take(2) {
-                let _ = std::fs::remove_dir(holder);
-            }
+        self.delete_tree(lane)?;
+        files::remove(&self.leftovers_of(lane))?;
+        self.forget(lane)
+    }
+
+    /// With the person's own hooks, whatever a worktree has in their place.
+    fn git_with_hooks(&self, tree: &Path) -> Result<Command> {
+        let mut ask = Command::new("git");
+        ask.args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        let main = self
+            .repository
+            .common_dir
+            .parent()
+            .filter(|it| it.join(".git").is_dir());
+        let hooks = text_of(ask.current_dir(main.unwrap_or(&self.repository.top)))?;
+        let mut command = self.git_as_committer(tree);
+        command.args(["-c", &format!("core.hooksPath={hooks}")]);
+        Ok(command)
+    }
+
+    fn git_as_committer(&self, tree: &Path) -> Command {
+        let mut command = git(tree, &[]);
+        if !self.repository.agrees(&["var", "GIT_COMMITTER_IDENT"]) {
+            command.args([
+                "-c",
+                "user.name=loop-pack",
+                "-c",
+                "user.email=loop-pack@localhost",
+            ]);
         }
-        Ok(())
+        command
     }
 
     pub fn tip(&self, lane: &Lane) -> Result<String> {
@@ -258,4 +306,16 @@ fn git_in(tree: &Path, arguments: &[&str]) -> Result<String> {
 
 fn text_of(git: &mut Command) -> Result<String> {
     Ok(child::run(git, LIMIT)?.trim_end().into())
+}
+
+/// For a command that is given `-z`. Names need not be text.
+fn paths_of(git: &mut Command) -> Result<Vec<PathBuf>> {
+    let output = git.output().context("cannot start git")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git failed: {}", complaint.trim());
+    let names = output
+        .stdout
+        .split(|byte| *byte == 0)
+        .filter(|it| !it.is_empty());
+    Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
 }

@@ -1,34 +1,29 @@
 //! Saves, lands and clears away a lane's work, in such a way that none is lost.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use installer::files;
+use installer::progress::warn;
 use walkdir::WalkDir;
 
-use super::{Lane, Lanes, branch_in, git, git_in, git_path, text_of};
+use super::{Lane, Lanes, branch_in, git_in, submodules, text_of};
 
 impl Lanes {
     /// A commit of all its work, committed or not. The lane sees no sign of it.
     pub fn work(&self, lane: &Lane) -> Result<String> {
-        let tip = self.tip(lane);
+        self.work_and_rest(lane).map(|(work, _)| work)
+    }
+
+    /// Also the files that git does not ignore, and that the commit leaves out.
+    fn work_and_rest(&self, lane: &Lane) -> Result<(String, Vec<PathBuf>)> {
+        let tip = self.tip(lane).ok();
         if !lane.has_tree() {
-            return Ok(tip.unwrap_or(lane.base.clone()));
+            return Ok((tip.unwrap_or(lane.base.clone()), Vec::new()));
         }
-        let (index, own) = (
-            git_path(&lane.tree, "loop-pack-index")?,
-            git_path(&lane.tree, "index")?,
-        );
-        fs::copy(&own, &index)?;
-        // git tells by this time which files to read again.
-        File::options()
-            .write(true)
-            .open(&index)?
-            .set_modified(own.metadata()?.modified()?)?;
-        let aside = |arguments| text_of(git(&lane.tree, arguments).env("GIT_INDEX_FILE", &index));
-        // What it cannot add stays in the tree, which is then never removed.
-        let _ = aside(&["add", "--all", "--ignore-errors"]);
-        let (tree, head) = (aside(&["write-tree"])?, aside(&["rev-parse", "HEAD"])?);
+        let staged = self.stage(lane)?;
+        let (tree, head) = (&staged.tree, &staged.head);
         let shape = |commit: &str| {
             self.git(&[
                 "rev-parse",
@@ -37,36 +32,82 @@ impl Lanes {
             ])
             .ok()
         };
-        let own = match &lane.saved {
-            _ if aside(&["rev-parse", "HEAD^{tree}"])? == tree => head,
-            Some(saved) if shape(saved) == Some(format!("{tree}\n{head}")) => saved.clone(),
-            _ => self.commit(&tree, &[&head], &format!("Work of {}", lane.name))?,
+        let own = match &tip {
+            _ if self.git(&["rev-parse", &format!("{head}^{{tree}}")])? == *tree => head.clone(),
+            Some(tip) if shape(tip) == Some(format!("{tree}\n{head}")) => tip.clone(),
+            _ => {
+                let mut commit = self.git_as_committer(&lane.tree);
+                text_of(commit.args([
+                    "commit-tree",
+                    tree,
+                    "-p",
+                    head,
+                    "-m",
+                    &snapshot_subject(lane),
+                ]))?
+            }
         };
-        match tip {
-            Ok(tip) if lane.saved.as_ref() != Some(&tip) && !self.holds(&own, &tip) => {
+        let is_checked_out = branch_in(&lane.tree) == lane.branch();
+        let work = match tip {
+            Some(tip)
+                if !is_checked_out
+                    && lane.saved.as_ref() != Some(&tip)
+                    && !self.holds(&own, &tip) =>
+            {
                 let (name, branch, tree) = (&lane.name, lane.branch(), lane.tree.display());
                 ensure!(
                     self.holds(&tip, &own),
                     "{name}'s worktree and its branch each have work that the other lacks: in {tree}, commit, and merge {branch}"
                 );
-                Ok(tip)
+                tip
             }
-            _ => Ok(own),
-        }
+            _ => own,
+        };
+        Ok((work, staged.left_out))
     }
 
-    /// Puts [`Self::work`] on its branch, and writes its record.
+    /// A commit that the pack made of uncommitted work. No hook has seen it, so it never lands as it is.
+    pub fn is_snapshot(&self, lane: &Lane, commit: &str) -> bool {
+        let subject = self.git(&["log", "-1", "--format=%s", commit, "--"]);
+        commit != lane.base && subject.is_ok_and(|subject| subject == snapshot_subject(lane))
+    }
+
+    /// Puts [`Self::work`] on its branch, sets the rest of its files aside, and writes its record.
     pub fn save(&self, lane: &mut Lane) -> Result<String> {
-        let work = self.work(lane)?;
+        let found = self.work_and_rest(lane)?;
+        self.store(lane, found)
+    }
+
+    /// The same for a lane that is at work. What it has deleted or committed since is not left over.
+    pub fn save_afresh(&self, lane: &mut Lane) -> Result<()> {
+        let found = self.work_and_rest(lane)?;
+        files::remove(&self.leftovers_of(lane))?;
+        self.store(lane, found).map(drop)
+    }
+
+    fn store(&self, lane: &mut Lane, (work, left_out): (String, Vec<PathBuf>)) -> Result<String> {
+        if lane.has_tree() {
+            self.set_aside(lane, &left_out)?;
+        }
         if self.tip(lane).ok().as_ref() != Some(&work) {
             self.git(&["update-ref", &lane.reference(), &work])?;
+            lane.saved = Some(work.clone());
             // A loop's branch is checked out, so there this is a commit like its own.
-            lane.saved = lane.conversation.as_ref().map(|_| work.clone());
-        }
-        if lane.has_tree() && branch_in(&lane.tree) == lane.branch() {
-            git_in(&lane.tree, &["reset", "--quiet"])?;
+            if lane.has_tree() && branch_in(&lane.tree) == lane.branch() {
+                lane.saved = None;
+                git_in(&lane.tree, &["reset", "--quiet"])?;
+            }
         }
         self.write(lane).map(|()| work)
+    }
+
+    /// Makes the work in a snapshot uncommitted again, if its worktree is on one.
+    pub fn unsave(&self, lane: &Lane) -> Result<()> {
+        let own = self.own_head(lane)?;
+        if own != git_in(&lane.tree, &["rev-parse", "HEAD"])? {
+            git_in(&lane.tree, &["reset", "--quiet", &own])?;
+        }
+        Ok(())
     }
 
     /// Fails if its tree has anything that saving it would leave behind.
@@ -75,7 +116,15 @@ impl Lanes {
             return Ok(());
         }
         let (name, tree, branch) = (&lane.name, lane.tree.display(), &lane.tree_branch);
-        let mut inside = WalkDir::new(&lane.tree).min_depth(2).into_iter().flatten();
+        submodules::check_clean(name, &lane.tree)?;
+        let is_work = |it: &walkdir::DirEntry| {
+            !it.file_type().is_dir() || !undo::is_generated(it.path(), false)
+        };
+        let mut inside = WalkDir::new(&lane.tree)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(is_work)
+            .flatten();
         if let Some(nested) = inside.find(|it| it.file_name() == ".git" && it.file_type().is_dir())
         {
             bail!(
@@ -86,7 +135,7 @@ impl Lanes {
         let own = self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]);
         let work = self.work(lane)?;
         ensure!(
-            own.ok().is_none_or(|own| self.holds(&work, &own)),
+            *branch == branch_in(&lane.tree) || own.ok().is_none_or(|own| self.holds(&work, &own)),
             "{name} has left commits behind on {branch}: in {tree}, switch to that branch or merge it"
         );
         Ok(())
@@ -96,7 +145,7 @@ impl Lanes {
         Ok(lane.has_tree() && !git_in(&lane.tree, &["ls-files", "--unmerged"])?.is_empty())
     }
 
-    fn holds(&self, commit: &str, ancestor: &str) -> bool {
+    pub fn holds(&self, commit: &str, ancestor: &str) -> bool {
         self.repository
             .agrees(&["merge-base", "--is-ancestor", ancestor, commit])
     }
@@ -104,47 +153,6 @@ impl Lanes {
     pub fn changed_files(&self, lane: &Lane, work: &str) -> Result<Vec<String>> {
         self.repository
             .lines(&["diff", "--name-only", "--no-renames", &lane.base, work])
-    }
-
-    /// Merges it into this worktree's branch. Returns the files in conflict, and then changes nothing.
-    pub fn land(&self, lane: &Lane, work: &str) -> Result<Option<Vec<String>>> {
-        let head = self.head()?;
-        let merged = if self.holds(&head, work) || self.holds(work, &head) {
-            work.into()
-        } else {
-            let trial = [
-                "merge-tree",
-                "--write-tree",
-                "--name-only",
-                "--no-messages",
-                &head,
-                work,
-            ];
-            let tried = git(&self.repository.top, &trial).output()?;
-            let text = String::from_utf8_lossy(&tried.stdout);
-            let mut lines = text.lines().filter(|line| !line.is_empty());
-            match (tried.status.code(), lines.next()) {
-                (Some(0), Some(tree)) => {
-                    self.commit(tree, &[&head, work], &format!("Merge {}", lane.branch()))?
-                }
-                (Some(1), Some(_)) => return Ok(Some(lines.map(String::from).collect())),
-                _ => bail!(
-                    "cannot try the merge, which needs git 2.38: {}",
-                    String::from_utf8_lossy(&tried.stderr).trim()
-                ),
-            }
-        };
-        let landed = self.git(&[
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-autostash",
-            "--no-squash",
-            "--no-overwrite-ignore",
-            &merged,
-        ]);
-        landed.with_context(|| format!("{} was not landed, and nothing has changed", lane.name))?;
-        Ok(None)
     }
 
     /// Returns where it is.
@@ -160,23 +168,9 @@ impl Lanes {
         Ok(path)
     }
 
-    /// `work` must be saved. git itself refuses if the tree holds anything else.
+    /// It must have just been saved, as `work`.
     pub fn remove_tree(&self, lane: &Lane, work: &str) -> Result<()> {
-        let tree = lane.tree.to_string_lossy();
-        if lane.has_tree() {
-            git_in(&lane.tree, &["update-ref", "--no-deref", "HEAD", work])?;
-            git_in(&lane.tree, &["reset", "--quiet"])?;
-        }
-        // A harness that was killed leaves its lock.
-        self.repository.agrees(&["worktree", "unlock", &tree]);
-        let removed = self.git(&["worktree", "remove", &tree]);
-        if lane.has_tree() {
-            removed.with_context(|| {
-                format!(
-                    "{tree} holds what a branch cannot, so it stays: move that out, and try again"
-                )
-            })?;
-        }
+        self.delete_tree(lane)?;
         if lane.tree_branch != lane.branch() && self.holds(work, &lane.tree_branch) {
             self.repository
                 .agrees(&["branch", "--delete", "--force", &lane.tree_branch]);
@@ -184,17 +178,33 @@ impl Lanes {
         Ok(())
     }
 
-    fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let mut command = git(&self.repository.top, &[]);
-        if !self.repository.agrees(&["var", "GIT_COMMITTER_IDENT"]) {
-            command.args([
-                "-c",
-                "user.name=loop-pack",
-                "-c",
-                "user.email=loop-pack@localhost",
-            ]);
+    /// With all that is in it, and its restore points.
+    pub(super) fn delete_tree(&self, lane: &Lane) -> Result<()> {
+        let tree = lane.tree.to_string_lossy();
+        // The second is for the lock of a harness that was killed.
+        let removed = self.git(&["worktree", "remove", "--force", "--force", &tree]);
+        if lane.has_tree() {
+            removed
+                .with_context(|| format!("its work is saved, but {tree} could not be removed"))?;
         }
-        command.args(["commit-tree", tree, "-m", message]);
-        text_of(command.args(parents.iter().flat_map(|parent| ["-p", parent])))
+        // A loop's tree and the two folders above it were made here, and stay if they hold anything.
+        for folder in lane
+            .tree
+            .ancestors()
+            .take(3)
+            .filter(|_| lane.conversation.is_none())
+        {
+            let _ = fs::remove_dir(folder);
+        }
+        if let Err(error) = undo::Shelf::of(&lane.home).forget(&lane.tree) {
+            warn(format!(
+                "the restore points of {tree} stay until they expire: {error:#}"
+            ));
+        }
+        Ok(())
     }
+}
+
+fn snapshot_subject(lane: &Lane) -> String {
+    format!("Work of {}", lane.name)
 }

@@ -160,6 +160,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
         // The last runner and its keeper may both have been killed.
         false => end_agents(&run.mark),
     }
+    place.audience.resuming(&place.folder);
     let id = session.conversation().id.clone();
     let opening = Opening::new(&run, &place.folder, order.is_detached).resumed(&id);
     let is_waiting = session.pending(Kind::Wake)?.is_empty() && session.is_waiting()?;
@@ -361,6 +362,11 @@ impl<'a> Runner<'a> {
         end_remains(session, self.place.harness)?;
         if let Some(programs) = &mut self.oversight.git_programs {
             put_back(programs, session)?;
+        }
+        if let Some(view) = control::view(session)? {
+            self.place
+                .audience
+                .stopped(&self.place.folder, &view.outcome);
         }
         self.keeper.release();
         Ok(())

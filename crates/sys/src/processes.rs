@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -109,6 +110,43 @@ pub fn in_session(leader: Pid) -> Vec<Pid> {
     living(&system)
         .filter(|process| process.session_id().and_then(kernel_id) == Some(leader))
         .filter_map(|process| kernel_id(process.pid()))
+        .collect()
+}
+
+/// Those of any process that this user can see. One that has been deleted is there by its last path.
+#[cfg(target_os = "linux")]
+pub fn files_open_for_writing() -> HashSet<PathBuf> {
+    use std::os::unix::fs::PermissionsExt;
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let links = entries("/proc".into()).flat_map(|process| entries(process.path().join("fd")));
+    // A link's own mode says how its file was opened.
+    let writing = links.filter(|link| {
+        link.metadata()
+            .is_ok_and(|it| it.permissions().mode() & 0o200 != 0)
+    });
+    let paths = writing.flat_map(|link| link.path().read_link());
+    let last_path = |path: PathBuf| match path.to_str().and_then(|it| it.strip_suffix(" (deleted)"))
+    {
+        Some(last) => last.into(),
+        None => path,
+    };
+    paths.map(last_path).collect()
+}
+
+/// Those of any process that this user can see.
+#[cfg(not(target_os = "linux"))]
+pub fn files_open_for_writing() -> HashSet<PathBuf> {
+    let listing = Command::new("/usr/sbin/lsof")
+        .args(["-nPw", "-Fan"])
+        .output();
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    // Each file has a line for its access, and then one for its name.
+    let pairs = listing.lines().zip(listing.lines().skip(1));
+    let writing = pairs.filter(|(access, _)| ["aw", "au"].contains(access));
+    writing
+        .filter_map(|(_, name)| name.strip_prefix('n'))
+        .map(PathBuf::from)
         .collect()
 }
 

@@ -71,6 +71,15 @@ later_hook!(
     "package kit:before-run; world amending { export loop:pack/before-run@1.1.0; }"
 );
 
+/// The capabilities that 1.2.0 adds.
+pub mod latest {
+    wit_bindgen::generate!({
+        path: ["../../wit", "../../wit/1.1.0", "../../wit/1.2.0"],
+        inline: "package kit:latest; world latest { import loop:pack/losses@1.2.0; }",
+        generate_all,
+    });
+}
+
 pub mod tally {
     wit_bindgen::generate!({
         path: ["../../wit", "../../wit/1.1.0", "../../wit/1.2.0"],

@@ -21,8 +21,13 @@ impl<T: DeserializeOwned> Configured<T> {
 
     /// The body of `setup.configure`.
     pub fn configure(&self, table: &str) -> Result<Vec<String>, String> {
+        self.take(parse(table))
+    }
+
+    /// The same, for a component that reads its table itself.
+    pub fn take(&self, parsed: Result<(T, Vec<String>), String>) -> Result<Vec<String>, String> {
         let (settings, warnings) =
-            parse(table).map_err(|problem| self.rejection.get_or_init(|| problem))?;
+            parsed.map_err(|problem| self.rejection.get_or_init(|| problem))?;
         self.settings.get_or_init(|| settings);
         Ok(warnings)
     }
@@ -43,14 +48,25 @@ impl<T> Deref for Configured<T> {
 
 /// An unknown key is only a warning, since a rolled-back build must still start.
 pub fn parse<T: DeserializeOwned>(table: &str) -> Result<(T, Vec<String>), String> {
-    let table: serde_json::Value = serde_json::from_str(table).map_err(|e| e.to_string())?;
-    let mut warnings = Vec::new();
-    let mut warn =
-        |key: serde_ignored::Path| warnings.push(format!("unknown key `{key}` is ignored"));
-    let settings =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(table, &mut warn))
-            .map_err(|error| format!("`{}`: {}", error.path(), error.inner()))?;
+    let table = serde_json::from_str(table).map_err(|e| e.to_string())?;
+    let (settings, mut unknown) = with_unknown_keys(table)?;
     // What an untrusted project asks for. Most components rightly take none of it.
-    warnings.retain(|warning| warning != "unknown key `untrusted` is ignored");
-    Ok((settings, warnings))
+    unknown.retain(|key| key != "untrusted");
+    Ok((settings, unknown.iter().map(|key| ignored(key)).collect()))
+}
+
+/// Each unknown key is given with the tables that it is in, as in `check.comand`.
+pub fn with_unknown_keys<T: DeserializeOwned>(
+    table: serde_json::Value,
+) -> Result<(T, Vec<String>), String> {
+    let mut unknown = Vec::new();
+    let mut note = |key: serde_ignored::Path| unknown.push(key.to_string());
+    let settings =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(table, &mut note))
+            .map_err(|error| format!("`{}`: {}", error.path(), error.inner()))?;
+    Ok((settings, unknown))
+}
+
+pub fn ignored(key: &str) -> String {
+    format!("unknown key `{key}` is ignored")
 }

@@ -16,10 +16,19 @@ const REMEMBERED: usize = 32;
 const REMEMBERED_READS: usize = 192;
 
 /// Prints one digest of the commit, the index, and the content of modified and untracked files.
+/// The repository's filters are turned off first, since they are programs.
 const FINGERPRINT: &str = r#"cd "$(git rev-parse --show-toplevel || echo /dev/null)" || exit
+count=${GIT_CONFIG_COUNT:-0}
+while IFS= read -r key; do
+  [ -n "$key" ] || continue
+  export "GIT_CONFIG_KEY_$count=$key" "GIT_CONFIG_VALUE_$count=" "GIT_CONFIG_COUNT=$((count + 1))"
+  count=$((count + 1))
+done <<END
+$(git config --name-only --get-regexp '^filter\..*\.(clean|process|required)$')
+END
 {
   git rev-parse --quiet --verify 'HEAD^{tree}'
-  git -c core.fsmonitor=false diff --cached --raw
+  git -c core.fsmonitor=false diff --cached --raw --no-ext-diff --no-textconv
   git -c core.fsmonitor=false ls-files -z --modified --others --exclude-standard | xargs -0 cksum --
 } 2>&1 | cksum"#;
 

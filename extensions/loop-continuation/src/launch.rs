@@ -69,6 +69,11 @@ impl Launch {
 }
 
 fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
+    if let Some(fault) = SETTINGS.project_fault() {
+        return Err(format!(
+            "it would run without its project's settings: {fault}"
+        ));
+    }
     if let Some(problem) = SETTINGS.rejection() {
         return Err(format!(
             "it would run without your checks and budgets, so correct [loop-continuation] in config.toml first: {problem}"

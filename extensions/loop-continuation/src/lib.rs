@@ -59,7 +59,12 @@ impl kit::commands::Guest for Component {
     }
 
     fn run(cx: Context, _name: String, arguments: String) -> Result<Response, String> {
-        if let Ok(control) = serde_json::from_str::<control::Control>(&arguments) {
+        // One that is malformed must not pass for a goal, and replace the running loop.
+        if arguments.trim_start().starts_with('{') {
+            let control =
+                serde_json::from_str::<control::Control>(&arguments).map_err(|error| {
+                    format!("that is no control ({error}), and a goal cannot begin with `{{`")
+                })?;
             return control.obey(&cx);
         }
         let mut prompt = None;

@@ -69,6 +69,11 @@ impl TryFrom<Value> for Percent {
 }
 
 impl Settings {
+    /// Why a project's file that the user relies on does not apply.
+    pub fn project_fault(&self) -> Option<&str> {
+        self.untrusted["fault"].as_str()
+    }
+
     /// An untrusted project can lower a budget, and do nothing else.
     pub fn budget(&self) -> Budget {
         let asked = &self.untrusted["budget"];

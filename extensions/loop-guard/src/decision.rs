@@ -10,7 +10,8 @@ use serde_json::json;
 use shell::Limit;
 use shell::words::excerpt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+/// From the strictest to the laxest.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Deny,

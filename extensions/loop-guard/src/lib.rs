@@ -34,19 +34,22 @@ use subject::Reading;
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
+/// The last call that would destroy what no restore point holds, and what that is.
+const UNRESTORABLE: &str = "unrestorable";
+
 static SETTINGS: Configured<Settings> = Configured::empty();
 
 struct Component;
 
 impl kit::setup::Guest for Component {
     fn configure(settings: String) -> Result<Vec<String>, String> {
-        SETTINGS.configure(&settings)
+        SETTINGS.take(Settings::read(&settings))
     }
 }
 
 impl kit::gate::Guest for Component {
     fn judge(cx: Context, call: ToolCall) -> Verdict {
-        let subject = match read(&cx, call) {
+        let mut subject = match read(&cx, call) {
             Ok(subject) => subject,
             Err(limit) => {
                 let decision = decision::too_large(&limit);
@@ -56,6 +59,11 @@ impl kit::gate::Guest for Component {
                 };
             }
         };
+        subject.unrestorable = kit::losses::unrestorable();
+        if let Some(what) = &subject.unrestorable {
+            // The person's answer can come in another process.
+            kit::saved::save(UNRESTORABLE, &(&subject.call.id, what));
+        }
         let timeout = SETTINGS.ask_timeout();
         let decision = decision::decide(&cx, &subject, findings(&cx, &subject), timeout);
         let parsed = subject.parsed;
@@ -63,13 +71,19 @@ impl kit::gate::Guest for Component {
             push_log::before(&subject);
             if subject.changes_nothing() {
                 kit::calls::vouch();
+            } else {
+                kit::losses::foresee(&rules::losses::foreseen(&subject));
             }
         }
         Verdict { decision, parsed }
     }
 
     fn answered(cx: Context, call: ToolCall, answer: Answer) {
-        if let Ok(subject) = read(&cx, call) {
+        if let Ok(mut subject) = read(&cx, call) {
+            let asked: Option<(String, String)> = kit::saved::load(UNRESTORABLE);
+            subject.unrestorable = asked
+                .filter(|(id, _)| *id == subject.call.id)
+                .map(|(_, what)| what);
             decision::record_answer(&subject, findings(&cx, &subject), answer);
         }
     }
@@ -87,11 +101,6 @@ impl kit::observer::Guest for Component {
                         "`{id}` is the id of a built-in rule, so one mode would govern both: give your rule another name"
                     ));
                 }
-                if SETTINGS.has_unreadable_blocks {
-                    kit::agent::notify(
-                        "A block rule in this project's .loop-pack.toml is ignored: it needs a `command` of plain words, and an id of its own",
-                    );
-                }
                 for id in SETTINGS.unknown_rules(&names) {
                     kit::agent::notify(&format!(
                         "config.toml: [loop-guard.rules] `{id}` is ignored: this build has no such rule"
@@ -107,7 +116,7 @@ fn read(cx: &Context, call: ToolCall) -> Result<Reading, shell::Limit> {
     let is_plain = matches!(call.action, Action::Shell(_) | Action::Write(_)) || call.from_pack;
     let equivalent = (!is_plain).then(|| kit::calls::equivalent(&call.name, &call.arguments));
     let mut reading = subject::of(cx, call, equivalent.flatten(), kit::machine::real_path)?;
-    if cx.role == kit::types::Role::Lane {
+    if cx.unattended {
         reading.fence = rules::lane_tree::fence_around(&cx.folders.work);
     }
     Ok(reading)

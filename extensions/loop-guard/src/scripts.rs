@@ -17,9 +17,11 @@ pub struct Script {
     #[serde(default)]
     tools: Vec<String>,
     timeout: Option<Millis>,
-    /// A failure blocks the root's calls too, and not only a lane's.
-    #[serde(default)]
-    required: bool,
+    /// Unless it is false, a failure blocks the root's calls, as it always does a lane's.
+    required: Option<bool>,
+    /// Where it runs, for a project's.
+    #[serde(skip)]
+    folder: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,13 +35,18 @@ enum CommandLine {
 }
 
 impl Script {
+    pub fn run_in(self, folder: &str) -> Self {
+        let folder = Some(folder.into());
+        Self { folder, ..self }
+    }
+
     pub fn judge(&self, subject: &Subject) -> Option<String> {
         let probe = self.probe(subject)?;
         let failure = match probes::run(&probe).and_then(read_verdict) {
             Ok(objection) => return objection,
             Err(failure) => format!("The guard script `{}` failed: {failure}.", self.spelling()),
         };
-        if self.required || subject.role == Role::Lane {
+        if self.required != Some(false) || subject.role == Role::Lane {
             return Some(format!(
                 "{failure} The call did not run. Stop and tell the user."
             ));
@@ -80,6 +87,7 @@ impl Script {
             _ => serde_json::from_str(&call.arguments).unwrap_or_default(),
         };
         let event = json!({"hookEventName": "PreToolUse", "toolName": name, "toolInput": input, "cwd": folder});
+        let folder = self.folder.as_ref().unwrap_or(folder);
         Some(Probe {
             argv: match &self.command {
                 CommandLine::Shell(text) => vec!["sh".into(), "-c".into(), text.clone()],

@@ -12,7 +12,7 @@ use crate::subject::Reading;
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub reading: &'a Reading,
-    index: usize,
+    pub index: usize,
 }
 
 #[derive(PartialEq)]

@@ -19,8 +19,10 @@ pub struct Reading {
     pub subject: Subject,
     pub situations: Vec<Situation>,
     pub assured: Assured,
-    /// A lane's own worktree, then those that it must leave alone.
+    /// The lines of a worktree's fence, for a lane or a loop that has a tree of its own.
     pub fence: Vec<String>,
+    /// What the call would destroy that no restore point holds.
+    pub unrestorable: Option<String>,
     /// The call is shell text, or amounts to some.
     has_text: bool,
 }
@@ -105,12 +107,13 @@ pub fn of(
         situations: text.situations,
         assured: text.assured,
         fence: Vec::new(),
+        unrestorable: None,
         has_text,
     })
 }
 
 /// File tools accept `~` and `file://`.
-fn tool_path(path: &str, home: &str) -> Word {
+pub fn tool_path(path: &str, home: &str) -> Word {
     if let Some(url) = path.strip_prefix("file://") {
         let path = url.strip_prefix("localhost").unwrap_or(url);
         return literal(percent_encoding::percent_decode_str(path).decode_utf8_lossy());

@@ -1,51 +1,45 @@
-//! Makes a restore point before each call that may change files. `loop-pack undo` goes back to one.
+//! Makes a restore point whenever the folder changes hands: as a conversation opens, before each
+//! call that may change files, and when the agent stops. `loop-pack undo` goes back to one.
 //!
 //! It uses nothing but the public SDK. `loop-pack take-point` does the copying.
 
-use kit::probes::{self, Probe};
+mod order;
+mod settings;
+
+use kit::observer::Event;
 use kit::settings::Configured;
 use kit::time::Millis;
-use kit::types::{Action, Context, ToolCall};
-use kit::{agent, journal, state};
-use serde::Deserialize;
-use serde_json::json;
+use kit::types::{Action, Context, ShellMode, ToolCall};
+use kit::{agent, journal, losses, pending, saved, shell_observer};
+use serde::{Deserialize, Serialize};
+
+use order::{Author, Outcome};
+use settings::{Settings, When};
 
 const LONGEST_LABEL: usize = 200;
-/// The last warning, so that one that every call meets is shown once.
-const WARNED: &str = "warned";
-
-#[derive(Deserialize)]
-#[serde(default)]
-struct Settings {
-    when: When,
-    /// How long a call waits for its point.
-    wait: Millis,
-    keep_days: u32,
-    max_file_mb: u32,
-    max_total_mb: u32,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum When {
-    Always,
-    Loop,
-    Never,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            when: When::Loop,
-            wait: Millis::seconds(3),
-            keep_days: 7,
-            max_file_mb: 64,
-            max_total_mb: 2048,
-        }
-    }
-}
+/// A probe has a minute.
+const LONGEST_WAIT: Millis = Millis::seconds(50);
+/// For a turn's end, and for calls that find a point still unfinished after the whole wait.
+const SHORT_WAIT: Millis = Millis::seconds(3);
+const ACTIVITY: &str = "activity";
 
 static SETTINGS: Configured<Settings> = Configured::empty();
+
+/// What of this conversation's can be changing files.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Activity {
+    /// The ids of the calls that are under way, and of the harness's jobs.
+    calls: Vec<String>,
+    jobs: Vec<String>,
+    has_watchers: bool,
+    /// Who the latest point was made for.
+    author: Author,
+    latest_call: String,
+    is_behind: bool,
+    /// The last warning, so that one that every call meets is shown once.
+    warned: Option<String>,
+}
 
 struct Component;
 
@@ -57,53 +51,129 @@ impl kit::setup::Guest for Component {
 
 impl kit::before_change::Guest for Component {
     fn prepare(cx: Context, call: ToolCall) {
-        match SETTINGS.when {
-            When::Never => return,
-            When::Loop if !cx.unattended => return,
-            When::Loop | When::Always => {}
-        }
-        let Err(warning) = take_point(&cx, &call) else {
-            return state::remove(WARNED);
-        };
-        if state::get(WARNED).as_ref() != Some(&warning) {
-            state::set(WARNED, &warning);
-            journal::write("no-point", &warning, "{}");
-            agent::notify(&format!("loop-undo: {warning}"));
+        update(&cx, |activity| activity.begin(&cx, &call));
+    }
+}
+
+impl kit::observer::Guest for Component {
+    fn observe(cx: Context, event: Event) {
+        match event {
+            Event::Opened => update(&cx, |activity| {
+                activity.calls.clear();
+                activity.jobs.clear();
+                activity.author = activity.author_now();
+                // The first call waits for it, and says so if it fails.
+                order::send(&cx, activity.author, "", Millis(0), &[]);
+            }),
+            Event::ToolEnded(finished) => update(&cx, |activity| {
+                activity.calls.retain(|id| *id != finished.call.id);
+                activity.hand_over(&cx, Millis(0));
+            }),
+            // It may be a watcher's end.
+            Event::WakePosted(_) | Event::Cleared => {
+                update(&cx, |activity| activity.hand_over(&cx, Millis(0)))
+            }
+            Event::Settled(_) => update(&cx, |activity| {
+                activity.calls.clear();
+                // The person is about to see the end, so the point comes before their next edit.
+                if !activity.latest_call.is_empty() {
+                    activity.author = Author::Agent;
+                }
+                activity.hand_over(&cx, SHORT_WAIT);
+                activity.latest_call.clear();
+            }),
+            _ => {}
         }
     }
 }
 
-fn take_point(cx: &Context, call: &ToolCall) -> Result<(), String> {
-    let folders = &cx.folders;
-    let order = json!({
-        "folder": folders.work,
-        "call": label(call),
-        "wait_ms": SETTINGS.wait.0,
-        "limits": {"keep_days": SETTINGS.keep_days, "file_mb": SETTINGS.max_file_mb, "total_mb": SETTINGS.max_total_mb},
-    });
-    let program = format!("{}/current/bin/loop-pack", folders.pack);
-    let probe = Probe {
-        argv: vec![
-            program,
-            "take-point".into(),
-            "--home".into(),
-            folders.harness.clone(),
-        ],
-        folder: "/".into(),
-        environment: Vec::new(),
-        stdin: order.to_string(),
-        timeout_ms: SETTINGS.wait.0,
-    };
-    let cause = match probes::run(&probe) {
-        Ok(output) if output.stdout.trim() == "done" => return Ok(()),
-        Ok(output) if output.stderr.is_empty() => "making it was cut short".into(),
-        Ok(output) => output.stderr.trim().trim_start_matches("error: ").into(),
-        Err(failure) if failure.contains("did not finish") => {
-            return Err("the restore point is slow, so the call went ahead of it. It is listed as incomplete.".into());
+impl kit::shell_observer::Guest for Component {
+    fn observe(cx: Context, event: shell_observer::Event) {
+        use shell_observer::Event::{JobCollected, JobEnded, JobStarted};
+        use shell_observer::JobEnd;
+        match event {
+            JobStarted(job) => update(&cx, |activity| {
+                activity.jobs.push(job.id);
+                activity.hand_over(&cx, Millis(0));
+            }),
+            JobEnded(JobEnd { id, .. }) | JobCollected(id) => update(&cx, |activity| {
+                activity.jobs.retain(|job| *job != id);
+                activity.hand_over(&cx, Millis(0));
+            }),
+            _ => {}
         }
-        Err(failure) => failure,
-    };
-    Err(format!("calls go ahead with no restore point: {cause}."))
+    }
+
+    fn shorten(_: Context, _: String) -> Option<String> {
+        None
+    }
+}
+
+fn update(cx: &Context, change: impl FnOnce(&mut Activity)) {
+    match SETTINGS.when {
+        When::Never => {}
+        When::Loop if !cx.unattended => {}
+        When::Loop | When::Always => saved::update(ACTIVITY, change),
+    }
+}
+
+impl Activity {
+    fn begin(&mut self, cx: &Context, call: &ToolCall) {
+        self.calls.push(call.id.clone());
+        self.has_watchers |=
+            matches!(&call.action, Action::Shell(shell) if shell.mode == ShellMode::Watched);
+        self.author = Author::Agent;
+        self.latest_call = label(call);
+
+        let foreseen = losses::foreseen();
+        let removes = foreseen.iter().any(|loss| loss.how == losses::How::Removed);
+        let wait = match (removes, self.is_behind) {
+            (true, _) => LONGEST_WAIT,
+            (false, true) => SETTINGS.wait.min(SHORT_WAIT),
+            (false, false) => SETTINGS.wait.min(LONGEST_WAIT),
+        };
+        let (outcome, lost) = order::send(cx, self.author, &self.latest_call, wait, &foreseen);
+        self.is_behind = matches!(outcome, Outcome::Slow);
+        let (warning, remark) = match outcome {
+            Outcome::Done => (None, ""),
+            Outcome::Slow => (
+                Some("the restore point is slow, so the call went ahead of it. It is listed as incomplete.".into()),
+                ", since the point is not finished yet",
+            ),
+            Outcome::Failed(cause) => (
+                Some(format!("calls go ahead with no restore point: {cause}.")),
+                ", since no point can be made here",
+            ),
+        };
+        if !lost.is_empty() {
+            losses::cannot_restore(&format!("{}{remark}", lost.join(", ")));
+        }
+        if let Some(warning) = warning.as_ref().filter(|_| warning != self.warned) {
+            journal::write("no-point", warning, "{}");
+            agent::notify(&format!("loop-undo: {warning}"));
+        }
+        self.warned = warning;
+    }
+
+    fn author_now(&mut self) -> Author {
+        self.has_watchers &= !self.calls.is_empty() || pending::count(pending::Kind::Process) > 0;
+        match (
+            self.calls.is_empty(),
+            self.has_watchers || !self.jobs.is_empty(),
+        ) {
+            (false, _) => Author::Agent,
+            (true, true) => Author::Background,
+            (true, false) => Author::Person,
+        }
+    }
+
+    /// Makes a point if the next changes will be another's.
+    fn hand_over(&mut self, cx: &Context, wait: Millis) {
+        let author = self.author_now();
+        if author != std::mem::replace(&mut self.author, author) {
+            order::send(cx, author, "", wait, &[]);
+        }
+    }
 }
 
 fn label(call: &ToolCall) -> String {
@@ -115,4 +185,4 @@ fn label(call: &ToolCall) -> String {
     text.chars().take(LONGEST_LABEL).collect()
 }
 
-kit::export!(Component: setup, before_change);
+kit::export!(Component: setup, before_change, observer, shell_observer);

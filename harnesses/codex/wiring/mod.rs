@@ -14,7 +14,6 @@ use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition};
 use crate::hooks::wiring::{self, UserFile, drop_emptied};
 use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
-use installer::progress;
 use installer::{Finding, Flags, Integration};
 
 const UNCONFINED: &str = "--unconfined-watchers";
@@ -53,17 +52,20 @@ impl Integration for Codex {
 
     fn wire(&self, home: &Home, flags: &Flags) -> Result<()> {
         hooks_file(home).edit(add_hooks(home))?;
-        config_file(home).edit(add_server(home, flags.get_flag(wiring::UNCONFINED)))?;
+        let unconfined = wiring::wants_unconfined(flags, is_unconfined(home));
+        config_file(home).edit(add_server(home, unconfined))?;
         if flags.get_flag(TRUST) {
             return approval::record(home);
         }
-        if approval::check(home).is_err() {
-            progress::warn(format!(
-                "Codex skips these hooks, without a word, until you approve them: {}",
-                approval::REMEDY
-            ));
-        }
         Ok(())
+    }
+
+    fn left_to_do(&self, home: &Home) -> Option<String> {
+        let unapproved = approval::check(home).err()?;
+        Some(format!(
+            "Codex runs unguarded, and says nothing of it, until you approve the pack's hooks ({unapproved:#}): {}",
+            approval::REMEDY
+        ))
     }
 
     fn unwire(&self, home: &Home) -> Result<()> {
@@ -95,7 +97,7 @@ impl Integration for Codex {
             Finding::of("approval", approval::check(home), approval::REMEDY),
         ];
         if unconfined {
-            let remedy = format!("if you did not mean it, install without {UNCONFINED}");
+            let remedy = "if you did not mean it, install with --confined-watchers";
             let detail = "watchers run outside Codex's sandbox";
             findings.push(Finding::warning("rights", detail, remedy));
         }

@@ -15,15 +15,21 @@ use user_file::Format;
 pub use user_file::{UserFile, drop_emptied};
 
 use installer::builds::Rehearsal;
-use installer::child;
+use installer::{Flags, child};
 
-pub const UNCONFINED: &str = "unconfined-watchers";
+const UNCONFINED: &str = "unconfined-watchers";
+const CONFINED: &str = "confined-watchers";
 
-pub fn unconfined_flag() -> Arg {
-    let flag = Arg::new(UNCONFINED)
-        .long(UNCONFINED)
-        .action(ArgAction::SetTrue);
-    flag.help("Let watchers run outside the harness's sandbox, or without its approval")
+pub fn watcher_flags() -> [Arg; 2] {
+    let flag = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
+    [
+        flag(UNCONFINED).help("Let watchers run outside the harness's sandbox, or without its approval. Upgrades remember"),
+        flag(CONFINED).conflicts_with(UNCONFINED).help("Take that back"),
+    ]
+}
+
+pub fn wants_unconfined(flags: &Flags, was_unconfined: bool) -> bool {
+    flags.get_flag(UNCONFINED) || was_unconfined && !flags.get_flag(CONFINED)
 }
 
 /// The program and arguments of the MCP server. It keeps the build that it starts with.

@@ -21,7 +21,7 @@ pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
 pub use precompiled::discard_damaged_code;
 pub use rule::{Rules, rule_name};
-pub use scope::{Effect, Probed, Scope, Shells, Suspended};
+pub use scope::{Effect, Probed, Scope, Shells, Stakes, Suspended};
 pub use shell::end_of;
 
 use self::capabilities::Capabilities;

@@ -7,6 +7,7 @@ use crate::command_line::usual_shell;
 use crate::probes::{Output, Probe};
 use crate::shell::Reach;
 use crate::store::{self, JournalEntry, Owner};
+use crate::wit::losses::Loss;
 use crate::wit::subjects::Subject;
 use crate::{Conversation, Directive, Store, observer};
 
@@ -18,9 +19,18 @@ pub struct Scope {
     pub shells: Rc<Shells>,
     pub rules: Rc<dyn Judges>,
     pub now_ms: u64,
+    pub stakes: Stakes,
     /// The probes that earlier tries at this event asked for.
     pub probed: Vec<Probed>,
     pub effects: RefCell<Vec<Effect>>,
+}
+
+/// What the gates and the `before-change` hooks have said of the call that is being admitted.
+#[derive(Clone, Default)]
+pub struct Stakes {
+    pub changes_nothing: bool,
+    pub losses: Vec<Loss>,
+    pub unrestorable: Option<String>,
 }
 
 /// The user's rules, as a gate reaches them.
@@ -69,6 +79,8 @@ pub enum Effect {
     Direct(Directive),
     /// The call that is being judged changes no file.
     Vouch,
+    Foresee(Vec<Loss>),
+    CannotRestore(String),
     /// An incident, or the outcome of a loop, for the user's command.
     Report(JournalEntry),
 }

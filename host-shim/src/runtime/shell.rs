@@ -8,6 +8,7 @@ use crate::command_line;
 use crate::probes::Probe;
 use crate::shell::{self, Look, Reach};
 use crate::wit::calls;
+use crate::wit::losses;
 
 const KEPT_OUTPUT_BYTES: usize = 16 << 10;
 
@@ -68,5 +69,26 @@ impl calls::Host for Capabilities {
 impl crate::wit::conversation::Host for Capabilities {
     fn id(&mut self) -> Result<String> {
         Ok(self.spend(0)?.0.conversation.id.clone())
+    }
+}
+
+impl losses::Host for Capabilities {
+    fn foresee(&mut self, losses: Vec<losses::Loss>) -> Result<()> {
+        let bytes = losses.iter().map(|loss| loss.glob.len()).sum();
+        self.spend(bytes)?.0.push(Effect::Foresee(losses));
+        Ok(())
+    }
+
+    fn foreseen(&mut self) -> Result<Vec<losses::Loss>> {
+        Ok(self.spend(0)?.0.stakes.losses.clone())
+    }
+
+    fn cannot_restore(&mut self, what: String) -> Result<()> {
+        self.spend(what.len())?.0.push(Effect::CannotRestore(what));
+        Ok(())
+    }
+
+    fn unrestorable(&mut self) -> Result<Option<String>> {
+        Ok(self.spend(0)?.0.stakes.unrestorable.clone())
     }
 }

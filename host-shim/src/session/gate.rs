@@ -8,7 +8,7 @@ use super::Session;
 use super::transaction::{Called, Discard, Event, hook};
 use crate::Store;
 use crate::gate::{Answer, Decision, Objection, Verdict};
-use crate::runtime::BEFORE_CHANGE;
+use crate::runtime::{BEFORE_CHANGE, Stakes};
 use crate::types::ToolCall;
 
 impl Session {
@@ -17,7 +17,7 @@ impl Session {
 
     /// Always answers. If the store cannot be used, the gates judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
-        self.judge_in_some_store(call).0
+        self.judge_in_some_store(call, None).0
     }
 
     /// The same for a call that will run unless it is denied, which components may prepare for.
@@ -29,9 +29,9 @@ impl Session {
                 parsed: true,
             };
         }
-        let (verdict, store) = self.judge_in_some_store(call);
+        let (verdict, store) = self.judge_in_some_store(call, None);
         let preparing = self.pack.granted(BEFORE_CHANGE);
-        if let Some(store) = store.filter(|_| !self.is_vouched_for && !preparing.is_empty())
+        if let Some(store) = store.filter(|_| !self.stakes.changes_nothing && !preparing.is_empty())
             && !matches!(verdict.decision, Decision::Deny(_))
         {
             for &index in &preparing {
@@ -48,12 +48,22 @@ impl Session {
                 self.warn_once(format!("a call went ahead unprepared: {error:#}"));
             }
         }
-        verdict
+        match self.stakes.unrestorable.take() {
+            None => verdict,
+            unrestorable => self.judge_in_some_store(call, unrestorable).0,
+        }
     }
 
-    fn judge_in_some_store(&mut self, call: &ToolCall) -> (Verdict, Option<Rc<Store>>) {
+    fn judge_in_some_store(
+        &mut self,
+        call: &ToolCall,
+        unrestorable: Option<String>,
+    ) -> (Verdict, Option<Rc<Store>>) {
         self.prepare_to_judge();
-        self.is_vouched_for = false;
+        self.stakes = Stakes {
+            unrestorable,
+            ..Stakes::default()
+        };
         let judge = |session: &mut Self, store: Rc<Store>| {
             let verdict = session.transact_quietly(&store, |event| ask_gates(event, call))?;
             Ok((verdict, Some(store)))
@@ -67,6 +77,7 @@ impl Session {
         });
         let (verdict, store) =
             judged.unwrap_or_else(|error| (unavailable(&format!("{error:#}")), None));
+        self.stakes.unrestorable = None;
         (self.traced("judge", call, verdict), store)
     }
 

@@ -30,8 +30,10 @@ impl Session {
             }
         }
 
+        crate::supervisor::discard_unused_environments(&self.pack.home, &store)?;
         let cutoff = UNIX_EPOCH + Duration::from_millis(cutoff_ms);
-        let folders = [self.pack.home.logs(), self.pack.home.incidents()];
+        let home = &self.pack.home;
+        let folders = [home.logs(), home.incidents(), home.held_projects()];
         let listings = folders.iter().flat_map(std::fs::read_dir);
         for file in listings.flatten().flatten() {
             let (path, modified) = (file.path(), file.metadata().and_then(|it| it.modified()));

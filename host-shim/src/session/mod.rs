@@ -34,7 +34,7 @@ pub use fitting::fit;
 
 use crate::machine::ThisMachine;
 use crate::ownership::{Duty, conversation_of};
-use crate::runtime::Shells;
+use crate::runtime::{Shells, Stakes};
 use crate::store::{JournalEntry, JournalFilter};
 use crate::types::Folders;
 use crate::{Conversation, Directive, Machine, Pack, Store, incident};
@@ -51,8 +51,7 @@ pub struct Session {
     /// It has an in-memory store, and leaves nothing in the home.
     is_scratch: bool,
     is_visit: bool,
-    /// A gate has said that the last call that was judged changes no file.
-    is_vouched_for: bool,
+    stakes: Stakes,
     shells: Rc<Shells>,
     /// Why no call may run, if the harness was started behind a fence that cannot be read.
     fence: Result<Option<Fence>, String>,
@@ -87,7 +86,7 @@ impl Session {
         machine: Rc<dyn Machine>,
     ) -> Self {
         conversation.id = conversation_of(&pack.home, conversation.id);
-        pack.follow_config(&conversation.cwd);
+        pack.follow_config(&conversation.cwd, &conversation.id);
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         let wiring = conversation.harness.wiring.iter();
         let folders = Folders {
@@ -107,7 +106,7 @@ impl Session {
             store: None,
             is_scratch: false,
             is_visit: false,
-            is_vouched_for: false,
+            stakes: Stakes::default(),
             shells: Rc::default(),
             fence: Ok(None),
             tallied_early: 0,

@@ -195,7 +195,16 @@ impl Session {
         store: &Rc<Store>,
         body: impl Fn(&mut Event) -> Result<T, Discard>,
     ) -> Result<T> {
-        self.pack.follow_config(&self.conversation.cwd);
+        self.pack
+            .follow_config(&self.conversation.cwd, &self.conversation.id);
+        if !self.is_visit
+            && !self.is_scratch
+            && let Err(error) = self.pack.hold_projects(&self.conversation.id)
+        {
+            self.warn_once(format!(
+                "this project's rules will not outlast their file: {error:#}"
+            ));
+        }
         let now_ms = self.machine.now_ms();
         let mut probed = Vec::new();
         loop {
@@ -205,6 +214,7 @@ impl Session {
                 shells: self.shells.clone(),
                 rules: self.pack.rules.clone(),
                 now_ms,
+                stakes: self.stakes.clone(),
                 probed: probed.clone(),
                 effects: RefCell::default(),
             });
@@ -258,7 +268,9 @@ impl Session {
         match effect {
             Effect::Direct(directive) => self.directives.push(directive),
             Effect::Announce(_) => {}
-            Effect::Vouch => self.is_vouched_for = true,
+            Effect::Vouch => self.stakes.changes_nothing = true,
+            Effect::Foresee(losses) => self.stakes.losses.extend(losses),
+            Effect::CannotRestore(what) => self.stakes.unrestorable = Some(what),
             _ if self.is_scratch => {}
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),

@@ -2,6 +2,7 @@
 
 use rusqlite::params;
 use serde_json::Value;
+use sys::secrets::{mask_all, masked};
 
 use super::{Json, Ms, Result, Store};
 
@@ -28,6 +29,14 @@ impl JournalEntry {
             is_incident: false,
         }
     }
+
+    /// As it is stored and shown.
+    pub(crate) fn without_secrets(&self) -> Self {
+        let mut entry = self.clone();
+        entry.summary = masked(&self.summary).into();
+        mask_all(&mut entry.details);
+        entry
+    }
 }
 
 #[derive(Default)]
@@ -45,6 +54,7 @@ pub struct JournalFilter<'a> {
 
 impl Store {
     pub fn record(&self, entry: &JournalEntry) -> Result<bool> {
+        let entry = entry.without_secrets();
         self.execute(
             "INSERT INTO journal (at_ms, conversation, component, kind, summary, details, is_incident)
              VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -30,6 +30,13 @@ macro_rules! select {
 }
 
 impl Store {
+    /// Whether the shell of a process that has not ended has this text in its arguments.
+    pub fn has_shell_with(&self, text: &str) -> Result<bool> {
+        let query = "SELECT id FROM processes WHERE ending IS NULL AND instr(shell, ?)";
+        let ids: Vec<String> = self.rows(query, [text], |row| row.get(0))?;
+        Ok(!ids.is_empty())
+    }
+
     /// Returns false if its key is in use.
     pub(crate) fn add_process(&self, process: &ProcessRecord) -> Result<bool> {
         let request = &process.request;

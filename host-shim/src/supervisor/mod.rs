@@ -49,7 +49,8 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
     let Some((process, _doorbell)) = claim else {
         return Ok(());
     };
-    tokio::runtime::Builder::new_current_thread()
+    let own_shell = process.shell.concat();
+    let supervised = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?
         .block_on(async {
@@ -65,7 +66,35 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
                 process,
             };
             supervisor.run().await
-        })
+        });
+    for (name, file) in environments(home) {
+        if own_shell.contains(&name) {
+            std::fs::remove_file(file)?;
+        }
+    }
+    supervised
+}
+
+/// Those of a supervisor that was killed, or never started.
+pub(crate) fn discard_unused_environments(home: &Home, store: &Store) -> Result<()> {
+    for (name, file) in environments(home) {
+        let made = file.metadata().and_then(|it| it.modified());
+        // A new one may be about to get its process.
+        let is_settled = made.is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 60));
+        if is_settled && !store.has_shell_with(&name)? {
+            // Another conversation that opens now removes the same files.
+            let _ = std::fs::remove_file(file);
+        }
+    }
+    Ok(())
+}
+
+/// Each with its name.
+fn environments(home: &Home) -> impl Iterator<Item = (String, std::path::PathBuf)> {
+    let files = std::fs::read_dir(home.environments()).into_iter().flatten();
+    files
+        .flatten()
+        .map(|file| (file.file_name().to_string_lossy().into(), file.path()))
 }
 
 struct Supervisor<'a> {

@@ -55,7 +55,11 @@ pub fn compare(
         };
         for change in differences(&remote.name, &earlier.refs, &remote.refs) {
             let is_for_ref = |push: &&Push| {
-                push.name == change.name && [&remote.name, &remote.url].contains(&&push.remote)
+                // The journal has no secrets, and a URL can.
+                let is_named = |name: &String| {
+                    sys::secrets::masked(name) == sys::secrets::masked(&push.remote)
+                };
+                push.name == change.name && [&remote.name, &remote.url].into_iter().any(is_named)
             };
             let moved = MovedRef {
                 repository,

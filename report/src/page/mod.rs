@@ -49,6 +49,9 @@ pub fn render(report: &Report) -> Result<String> {
         timeline,
         timelines,
     };
+    // A page gets passed around.
+    let mut data = serde_json::to_value(data)?;
+    sys::secrets::mask_all(&mut data);
     Ok(format!(
         include_str!("page.html"),
         style = include_str!("page.css"),

@@ -39,9 +39,7 @@ fn an_untrusted_file_only_tightens_and_a_trusted_one_applies_until_it_changes() 
         home.work.join(".loop-pack.toml"),
         format!("{PROJECT}# edited"),
     );
-    check(1, "git push --force");
-    home.write(home.work.join(".loop-pack.toml"), "[broken");
-    check(0, "ls").mentions(&["cannot read", ".loop-pack.toml"]);
+    check(2, "git push --force").mentions(&["has changed", "loop-pack trust"]);
 }
 
 #[test]
@@ -53,10 +51,11 @@ fn an_untrusted_file_hides_no_other_settings() {
     );
     succeed(&mut home.loop_pack(&["trust"]));
     let deep = "a.".repeat(70);
-    for text in [String::new(), format!("[loop-guard.{deep}b]\n{deep}b = 1")] {
+    let too_deep = format!("[loop-guard.{deep}b]\n{deep}b = 1");
+    for (text, code, cause) in [("", 1, "protected-path"), (&too_deep, 2, "cannot read")] {
         home.write(home.work.join("sub/.loop-pack.toml"), text);
         let mut check = home.loop_pack(&["check", "touch vault/key"]);
-        exits(1, check.current_dir(home.work.join("sub"))).mentions(&["protected-path"]);
+        exits(code, check.current_dir(home.work.join("sub"))).mentions(&[cause]);
     }
 }
 

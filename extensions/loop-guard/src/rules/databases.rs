@@ -1,5 +1,6 @@
 //! Emptying a database, through a framework or by what is sent to a client.
 
+use rule_sdk::Word;
 use shell::paths::{self, Relation};
 use shell::words::{listed, literal};
 
@@ -12,15 +13,23 @@ use crate::step::{Machine, Step};
 use crate::subject::Reading;
 
 pub fn database_wipe(reading: &Reading) -> Option<String> {
-    let by_form = |step| fitting(step, forms::wipes).is_some_and(|fit| !is_disposable(step, &fit));
     let step = reading
         .steps()
-        .find(|step| (by_form(*step) || sends_a_wipe(*step)) && !names_a_local_file(*step))?;
+        .find(|step| wipes(*step) && !names_a_local_file(*step))?;
     Some(format!(
         "{} would wipe a database that may hold real data. Migrate forward or step back once, \
          delete with a WHERE, or use a database with `test` in its name. If this one must go, ask the user.",
         shown(&step)
     ))
+}
+
+/// The file of a database that the step would wipe, if it is one in a file.
+pub fn wiped_file(step: Step) -> Option<Word> {
+    file_of(step).filter(|_| wipes(step))
+}
+
+fn wipes(step: Step) -> bool {
+    fitting(step, forms::wipes).is_some_and(|fit| !is_disposable(step, &fit)) || sends_a_wipe(step)
 }
 
 type Dialect = fn(&str) -> Vec<Wipe>;
@@ -104,23 +113,29 @@ fn is_a_script(token: Token) -> bool {
         .is_some_and(|option| listed("--eval -e -c -f --file", option))
 }
 
-/// A database in a file that a restore point covers, or that is not the user's.
-fn names_a_local_file(step: Step) -> bool {
+fn file_of(step: Step) -> Option<Word> {
     let urls = step.assignments.iter().map(|given| &given.value.text);
     let mut files = urls.filter_map(|url| {
         ["sqlite:///", "sqlite:", "file:"]
             .iter()
             .find_map(|scheme| url.strip_prefix(scheme))
     });
-    let file = match listed("sqlite3 litecli duckdb", &step.program) {
-        true => shell::programs::arguments(&step)
+    if !listed("sqlite3 litecli duckdb", &step.program) {
+        return files.next().map(literal);
+    }
+    let given = shell::programs::arguments(&step);
+    Some(
+        given
             .operands
             .first()
             .map_or(literal(":memory:"), |file| (*file).clone()),
-        false => match files.next() {
-            Some(file) => literal(file),
-            None => return false,
-        },
+    )
+}
+
+/// A database in a file that is left to undo, or that is not the user's.
+fn names_a_local_file(step: Step) -> bool {
+    let Some(file) = file_of(step) else {
+        return false;
     };
     let is_in_tree =
         paths::relation(&step.locate(&file), &step.reading.folders.work) == Relation::Inside;

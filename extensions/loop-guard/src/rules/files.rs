@@ -74,7 +74,11 @@ pub struct ProtectedPath {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Glob(String);
+struct Glob {
+    text: String,
+    /// Where it starts, for a project's.
+    folder: Option<String>,
+}
 
 impl TryFrom<String> for Glob {
     type Error = String;
@@ -83,16 +87,33 @@ impl TryFrom<String> for Glob {
         match Pattern::new(&text) {
             Err(error) => Err(format!("`{text}` is not a glob: {}", error.msg)),
             Ok(_) if components(&text).next().is_none() => Err(format!("`{text}` names no path")),
-            Ok(_) => Ok(Self(text)),
+            Ok(_) => Ok(Self { text, folder: None }),
         }
     }
 }
 
 impl ProtectedPath {
-    pub fn extend(&mut self, more: Self) {
-        self.all.extend(more.all);
-        self.root.extend(more.root);
-        self.lane.extend(more.lane);
+    /// Adds a project's, which start at its folder.
+    pub fn add(&mut self, more: Self, folder: &str) {
+        let placed = |glob: Glob| Glob {
+            folder: Some(folder.into()),
+            ..glob
+        };
+        self.all.extend(more.all.into_iter().map(placed));
+        self.root.extend(more.root.into_iter().map(placed));
+        self.lane.extend(more.lane.into_iter().map(placed));
+    }
+
+    /// Each is an absolute path.
+    pub fn add_files(&mut self, files: &[String]) {
+        self.all.extend(files.iter().map(|file| Glob {
+            text: Pattern::escape(file),
+            folder: None,
+        }));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty() && self.root.is_empty() && self.lane.is_empty()
     }
 
     pub fn judge(&self, subject: &Subject) -> Option<String> {
@@ -107,10 +128,10 @@ impl ProtectedPath {
             .iter()
             .chain(of_role)
             .filter(|_| !subject.changes.is_empty());
-        globs.find_map(|Glob(glob)| {
+        globs.find_map(|Glob { text: glob, folder }| {
             let is_protected = |change: &&Change| {
                 let path = Vec::from_iter(components(&change.path.text));
-                checkouts(work).any(|work| {
+                checkouts(folder.as_ref().unwrap_or(work)).any(|work| {
                     reaches(
                         change,
                         &path,

@@ -1,4 +1,4 @@
-//! A lane with a worktree of its own changes no other.
+//! A lane or a loop with a worktree of its own changes no other.
 
 use kit::machine;
 use rule_sdk::{Command, Git, Role};
@@ -10,6 +10,7 @@ use super::{local, shown};
 use crate::subject::Reading;
 
 /// `loop-pack lanes` writes it in the worktree's git folder: that tree, then those closed to it.
+/// A line that starts with `+` names a file in those that is open.
 const FENCE: &str = "loop-pack-fence";
 
 /// Empty unless the folder is in a lane's own tree.
@@ -44,7 +45,11 @@ pub fn lane_tree(reading: &Reading) -> Option<String> {
     }
     let (own, closed) = reading.fence.split_first()?;
     let is_closed = |path: &_, recursive: bool| {
-        !paths::touches(path, false, own)
+        let mut open = closed
+            .iter()
+            .filter_map(|line| line.strip_prefix('+'))
+            .chain([own.as_str()]);
+        !open.any(|place| paths::touches(path, false, place))
             && closed
                 .iter()
                 .any(|tree| paths::touches(path, recursive, tree))
@@ -75,6 +80,6 @@ pub fn lane_tree(reading: &Reading) -> Option<String> {
         ),
     };
     Some(format!(
-        "{what} in another worktree. Yours is `{own}`, and has the same files: make the change there. The root will merge it."
+        "{what} in another worktree. Yours is `{own}`, and has the same files: make the change there. It will be merged later."
     ))
 }

@@ -7,12 +7,14 @@ pub mod gh_api;
 pub mod kills;
 pub mod lane_tree;
 pub mod lanes;
+pub mod losses;
 pub mod polling;
 pub mod push;
 pub mod removal;
 pub mod secrets;
 pub mod spawn;
 pub mod teardown;
+pub mod typed_input;
 pub mod worktree;
 
 use rule_sdk::{Command, Subject};

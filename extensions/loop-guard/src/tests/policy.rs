@@ -10,7 +10,7 @@ use crate::settings::Settings;
 const PLACES: Places = ("/home/dev/project", "/home/dev");
 
 fn settings(table: Value) -> Result<Settings, String> {
-    kit::settings::parse(&table.to_string()).map(|(settings, _)| settings)
+    Settings::read(&table.to_string()).map(|(settings, _)| settings)
 }
 
 fn judge(settings: &Settings, command: &str) -> String {

@@ -1,6 +1,7 @@
 //! What restore points add to a call, beside `git status`.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use loop_pack_tests::{Agent, Repo, TestHome, succeed};
@@ -17,7 +18,6 @@ pub fn beside_git_status() {
 
 fn on_a_tree_of(files: usize) {
     let home = TestHome::installed();
-    home.configure("[loop-undo]\nwait = '60s'");
     let repo = Repo::with_remote(&home);
     let path = |index: usize| {
         home.work.join(format!(
@@ -34,6 +34,8 @@ fn on_a_tree_of(files: usize) {
     repo.git(&["config", "core.looseCompression", "0"]);
     repo.git(&["add", "."]);
     repo.commit(".gitignore", "target/\n*.log\n.env\n");
+    // A point must ask git whether it tracks anything here.
+    home.write(home.work.join("target/output"), "built");
     repo.git(&["gc", "--quiet"]);
 
     let mut agent = Agent::open(&home, "bench");
@@ -47,20 +49,15 @@ fn on_a_tree_of(files: usize) {
     };
     // A call is let go before the database is closed, which must not slow what is timed next.
     let stored = || {
-        let shelf = fs::read_dir(home.dir.join("loop-pack/undo"))
-            .expect("points")
-            .next()
-            .expect("one folder")
-            .expect("its name")
-            .path();
-        File::open(shelf.join("lock"))
-            .and_then(|lock| lock.lock())
-            .expect("the lock");
-        shelf
-            .join("points.db")
-            .metadata()
-            .expect("a database")
-            .len()
+        let shelf = home.dir.join("loop-pack/undo");
+        let lock = File::open(shelf.join("lock")).expect("points");
+        lock.lock().expect("the lock");
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+        let files = entries(shelf).flat_map(|it| entries(it.path()).chain([it]));
+        files
+            .flat_map(|file| file.metadata())
+            .map(|it| it.len())
+            .sum::<u64>()
     };
     let status = || time(|| succeed(home.command("git").args(["status", "--porcelain"])));
     let (first, first_bytes) = (added("make"), stored());

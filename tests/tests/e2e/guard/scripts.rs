@@ -62,13 +62,16 @@ fn a_script_cannot_lift_a_block() {
 }
 
 #[test]
-fn a_script_that_fails_or_hangs_blocks_lanes_and_the_root_only_if_required() {
+fn a_script_that_fails_or_hangs_blocks_lanes_and_the_root_unless_it_is_not_required() {
     let hangs = TestHome::gate("never");
     for (command, timeout, cause) in [
         ("echo broken >&2; exit 3", "60s", "exit code 3 broken"),
         (hangs.as_str(), "1s", "1s"),
     ] {
-        let home = with_script(command, &format!("timeout = \"{timeout}\""));
+        let home = with_script(
+            command,
+            &format!("timeout = \"{timeout}\"\nrequired = false"),
+        );
         let reason = Guard::open(&home, "lane").reason(shell("ls"));
         assert!(
             reason.contains(command) && reason.contains(cause),
@@ -79,7 +82,7 @@ fn a_script_that_fails_or_hangs_blocks_lanes_and_the_root_only_if_required() {
             loop_pack_tests::succeed(&mut home.loop_pack(&["log", "--kind", "script-failed"]));
         assert!(logged.contains(cause), "{logged}");
     }
-    let home = configured("[[loop-guard.scripts]]\ncommand = [\"./missing\"]\nrequired = true");
+    let home = configured("[[loop-guard.scripts]]\ncommand = [\"./missing\"]");
     assert_eq!(
         Guard::open(&home, "root").verdict(shell("ls")),
         "deny script"

@@ -97,3 +97,47 @@ fn all_serves_each_harness_that_is_found_and_one_install_names_the_others() {
         );
     }
 }
+
+#[test]
+fn an_upgrade_remembers_the_pi_that_was_chosen() {
+    let home = TestHome::installed();
+    let subagents = loop_pack_tests::prepared("harnesses/pi/runtime/node_modules/pi-subagents");
+    succeed(install(&home).arg("--subagents").arg(subagents));
+    let chosen = current(&home);
+    exits(0, &mut home.loop_pack(&["install"])).mentions(&["already current"]);
+    exits(
+        0,
+        &mut home.loop_pack(&["install", "--subagents", "pinned"]),
+    );
+    assert_ne!(current(&home), chosen);
+}
+
+#[test]
+fn an_upgrade_remembers_unconfined_watchers_until_they_are_confined() {
+    for harness in [Harness::Codex, Harness::Claude] {
+        let model = harness.model(|_| say("hello"));
+        let home = harness.home(&model);
+        let is_unconfined = |flags: &[&str]| {
+            succeed(home.loop_pack(&["install"]).args(flags));
+            exits(0, &mut home.loop_pack(&["doctor"])).contains("watchers run")
+        };
+        let flags: [&[&str]; 4] = [
+            &["--unconfined-watchers"],
+            &[],
+            &["--confined-watchers"],
+            &[],
+        ];
+        assert_eq!(flags.map(is_unconfined), [true, true, false, false]);
+    }
+}
+
+#[test]
+fn an_install_that_codex_would_skip_exits_1() {
+    let model = Harness::Codex.model(|_| say("hello"));
+    let home = Harness::Codex.bare_home(&model);
+    warm_cache(&home);
+    let said = exits(1, &mut home.loop_pack(&["install", "--harness", "codex"]));
+    said.mentions(&["unguarded", "--trust-hooks"]);
+    assert!(!said.contains("as usual"));
+    exits(0, &mut home.loop_pack(&["install", "--trust-hooks"]));
+}

@@ -156,8 +156,11 @@ fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
     let home = TestHome::empty();
     let old = install_released(&home, Harness::Claude);
     let upgrade = exits(0, &mut home.loop_pack(&["install"]));
-    upgrade.mentions(&["database-wipe", "To turn a rule off", "makes them in loops"]);
-    assert!(!pack(&home, "defaults.toml").exists());
+    upgrade.mentions(&[
+        "database-wipe",
+        "To turn a rule off",
+        "in every conversation",
+    ]);
     home.add_fixture_rule();
     exits(0, &mut home.extension(&["new", "alarm"]));
     exits(
@@ -174,7 +177,8 @@ fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
     ]);
     exits(0, add.arg(pack(&home, "current/request-ceiling.wasm")));
 
-    let said = exits(0, &mut stable(&home, &["rollback", &old]));
+    exits(2, &mut stable(&home, &["rollback", &old])).mentions(&["extension newer would not run"]);
+    let said = exits(0, &mut stable(&home, &["rollback", &old, "--force"]));
     said.mentions(&[
         "with your extension alarm, rule fixture-rule",
         "cannot run your extension newer",
@@ -192,6 +196,28 @@ fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
 
     home.install_for(&["claude"]);
     assert_eq!(names(&home, "extension"), ["alarm"]);
+}
+
+#[test]
+fn a_rollback_is_refused_while_it_would_drop_a_rule_a_project_or_a_loop() {
+    let home = TestHome::empty();
+    install_released(&home, Harness::Claude);
+    exits(0, &mut home.loop_pack(&["install"]));
+    let new = current(&home);
+    home.configure("[[loop-guard.block]]\ncommand = 'make deploy'");
+    home.write(home.work.join(".loop-pack.toml"), "");
+    let start = json!({"id": 2, "type": "run_command", "name": "loop", "arguments": "go"});
+    with_input(
+        stable(&home, &["serve"]),
+        &home,
+        &[opening(&home, 1), start],
+    );
+    let losses = ["`block`", ".loop-pack.toml", "has not ended"];
+
+    exits(2, &mut stable(&home, &["rollback"])).mentions(&losses);
+    assert_eq!(current(&home), new);
+    exits(0, &mut stable(&home, &["rollback", "--force"])).mentions(&losses);
+    assert_ne!(current(&home), new);
 }
 
 #[test]

@@ -35,7 +35,9 @@ fn each_kind_of_reported_damage_is_repaired() {
         home.write(home.user.join("damage.sh"), damage);
         run(&home, "sh ../damage.sh || true");
         assert_ne!(tree(&home.work), before, "{damage}");
-        undo(&home, 0, &["--yes"]);
+        // A branch or a stash stays as it is, and is named.
+        let moves_refs = damage.contains("checkout -q");
+        undo(&home, i32::from(moves_refs), &["--yes"]);
         assert_eq!(tree(&home.work), before, "{damage}");
     }
 }
@@ -57,7 +59,7 @@ fn a_deleted_history_comes_back_whole_and_one_that_exists_is_never_touched() {
         "rm -rf .git site; git init -q site",
     );
     run(&home, "sh ../damage.sh");
-    undo(&home, 0, &["--yes"]).mentions(&["restore  .git/"]);
+    undo(&home, 1, &["--yes"]).mentions(&["restore  .git/", "site/.git was not restored"]);
     assert_eq!(
         (repo.git(&["rev-parse", "HEAD"]), tree(&home.work)),
         (head, before)

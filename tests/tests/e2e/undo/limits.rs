@@ -1,6 +1,6 @@
 //! What a point leaves out, and how long it is kept.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use super::*;
 
@@ -8,9 +8,9 @@ use super::*;
 fn what_is_left_out_is_listed_and_never_deleted_or_overwritten() {
     let home = home_with("max_file_mb = 10");
     sh(&home, "mkdir -p node_modules/x dist build many; echo 1 > node_modules/x/a; echo 1 > dist/a; echo source > build/make.sh
-        printf 'dist\\nmany\\n*.db\\n' > .gitignore; (cd many; seq 2100 | xargs touch); mkfifo pipe; echo small > grows
-        head -c 9000000 /dev/zero > large.db; head -c 11000000 /dev/zero > video");
-    run(
+        printf 'dist\\nmany\\n' > .gitignore; (cd many; seq 10100 | xargs touch); mkfifo pipe; echo small > grows
+        head -c 11000000 /dev/zero > video");
+    run_unseen(
         &home,
         "rm -r build dist; head -c 11000000 /dev/zero > grows; echo shrunk > video; mkdir -p web/node_modules; echo 1 > web/a",
     );
@@ -22,17 +22,20 @@ fn what_is_left_out_is_listed_and_never_deleted_or_overwritten() {
         .map(|item| item["path"].as_str().unwrap());
     assert_eq!(
         Vec::from_iter(left_out),
-        ["dist", "large.db", "many", "node_modules", "pipe", "video"]
+        ["dist", "many", "node_modules", "pipe", "video"]
     );
     undo(&home, 0, &["--list"]).mentions(&["left out node_modules (dependencies or build output)"]);
 
     undo(&home, 1, &["--yes"]).mentions(&[
-        "dist cannot be brought back",
+        "dist was not restored: it is gone",
         "grows was not restored",
         "move it aside",
     ]);
-    sh(&home, "test -f build/make.sh; test -d web/node_modules; test ! -e web/a; test -f large.db; grep -q shrunk video
-        test $(wc -c < grows) -eq 11000000");
+    sh(
+        &home,
+        "test -f build/make.sh; test -d web/node_modules; grep -q shrunk video
+        test $(wc -c < grows) -eq 11000000",
+    );
 }
 
 #[test]
@@ -56,10 +59,17 @@ fn a_point_that_its_call_overtook_is_marked() {
         file_mb: 1,
         total_mb: 8,
     };
-    drop(::undo::Points::take(&home.dir, &home.work, "make", Duration::ZERO, limits).unwrap());
+    let moment = ::undo::Moment {
+        conversation: "root".into(),
+        at_ms: 0,
+        author: ::undo::Author::Agent,
+        call: "make".into(),
+    };
+    let (shelf, past) = (::undo::Shelf::of(&home.dir), Some(Instant::now()));
+    drop(::undo::Points::take(&shelf, &home.work, &moment, limits, past).unwrap());
     sh(&home, "echo 1 > a");
     assert_eq!(points(&home)[0]["incomplete"], true);
-    undo(&home, 0, &["--dry-run"]).mentions(&["began before the point was finished"]);
+    undo(&home, 1, &["--yes"]).mentions(&["began before the point was finished"]);
 }
 
 #[test]
@@ -68,21 +78,23 @@ fn old_points_go_when_they_are_too_many_or_too_old() {
     for _ in 0..12 {
         run(&home, "head -c 1000000 /dev/urandom > noise");
     }
+    exits(0, &mut home.loop_pack(&["prune"]));
     let kept = points(&home).len();
-    assert!((2..=4).contains(&kept), "{kept}");
-    assert!(shelf(&home).join("points.db").metadata().unwrap().len() <= 4 << 20);
+    assert!((1..=3).contains(&kept), "{kept}");
+    assert!(::undo::Shelf::of(&home.dir).bytes() <= 4 << 20);
 
-    home.configure("[loop-undo]\nwait = '60s'\nkeep_days = 2");
+    home.configure("[loop-undo]\nkeep_days = 2");
     run(&home, "echo 1 > noise");
-    undo(&home, 0, &["--list"]);
-    let db = rusqlite::Connection::open(shelf(&home).join("points.db")).unwrap();
+    exits(0, &mut home.loop_pack(&["prune"]));
+    let db = rusqlite::Connection::open(shelf(&home).join("history.db")).unwrap();
     db.execute("UPDATE points SET at_ms = at_ms - 4 * 86400000", [])
         .unwrap();
     drop(db);
     run(&home, "echo 2 > noise");
-    assert_eq!(points(&home).len(), 2);
-    undo(&home, 0, &["13", "--yes"]);
-    assert_eq!(home.work.join("noise").metadata().unwrap().len(), 1_000_000);
+    exits(0, &mut home.loop_pack(&["prune"]));
+    assert_eq!(points(&home).len(), 1);
+    undo(&home, 0, &["--yes"]);
+    assert_eq!(read(&home, "noise"), "1");
 }
 
 #[test]
@@ -104,7 +116,7 @@ fn the_loss_of_what_was_left_out_does_not_undo_earlier_work() {
     sh(&home, "mkdir node_modules; echo 1 > node_modules/a");
     run(&home, "echo good > work");
     run(&home, "rm -r node_modules");
-    undo(&home, 0, &["--yes"]).mentions(&["node_modules cannot be brought back"]);
+    undo(&home, 1, &["--yes"]).mentions(&["node_modules: it is gone"]);
     assert!(home.work.join("work").exists());
 }
 

@@ -1,21 +1,27 @@
 //! loop-undo and `loop-pack undo`. Scripts here run in throwaway folders, and do what they say.
 
 mod accidents;
+mod authors;
+mod databases;
 mod limits;
+mod losses;
+mod properties;
+mod room;
 mod safety;
 
 use std::fs::File;
 
 use host_shim::Directive;
 use host_shim::gate::Decision;
+use host_shim::observer::Event;
+use host_shim::types::Ending;
 use loop_pack_tests::tree::tree;
 use loop_pack_tests::{Agent, Repo, Said, TestHome, assert_says, exits, succeed};
 use serde_json::{Value, json};
 
-/// A home whose calls wait for their points however busy the machine is.
 fn home_with(settings: &str) -> TestHome {
     let home = TestHome::installed();
-    home.configure(&format!("[loop-undo]\nwait = '60s'\n{settings}"));
+    home.configure(&format!("[loop-undo]\n{settings}"));
     home
 }
 
@@ -43,10 +49,32 @@ fn admit(agent: &mut Agent, command: &str) -> String {
     notices.collect()
 }
 
-/// As an agent would.
+/// As an agent would, in a turn of one call.
 fn run(home: &TestHome, command: &str) {
-    assert_eq!(admit(&mut Agent::open(home, "root"), command), "");
+    let mut agent = Agent::open(home, "root");
+    assert_eq!(admit(&mut agent, command), "");
     sh(home, command);
+    end_turn(&mut agent);
+}
+
+/// The same for a script on disk, which the guard cannot read.
+fn run_unseen(home: &TestHome, script: &str) {
+    home.write(home.user.join("script.sh"), script);
+    run(home, "sh ~/script.sh");
+}
+
+fn end_turn(agent: &mut Agent) {
+    agent
+        .session
+        .observe(Event::Settled(Ending::Completed))
+        .unwrap();
+}
+
+fn read(home: &TestHome, file: &str) -> String {
+    std::fs::read_to_string(home.work.join(file))
+        .unwrap()
+        .trim()
+        .into()
 }
 
 #[track_caller]
@@ -60,8 +88,9 @@ fn points(home: &TestHome) -> Vec<Value> {
 
 /// The folder that has the points of `work`.
 fn shelf(home: &TestHome) -> std::path::PathBuf {
-    let mut places = std::fs::read_dir(home.dir.join("loop-pack/undo")).unwrap();
-    places.next().unwrap().unwrap().path()
+    let places = std::fs::read_dir(home.dir.join("loop-pack/undo")).unwrap();
+    let mut places = places.map(|place| place.unwrap().path());
+    places.find(|place| place.is_dir()).unwrap()
 }
 
 #[test]
@@ -127,9 +156,7 @@ fn when_says_which_conversations_get_points() {
     let home = home_with("when = 'never'");
     run(&home, "echo 1 > a");
     undo(&home, 2, &["--yes"]).mentions(&["no restore points", "[loop-undo]"]);
-    // As in a home that was upgraded.
-    std::fs::remove_file(home.dir.join("loop-pack/defaults.toml")).unwrap();
-    home.configure("[loop-undo]\nwait = '60s'");
+    home.configure("[loop-undo]\nwhen = 'loop'");
     run(&home, "echo 2 > a");
     assert!(points(&home).is_empty());
     let mut agent = Agent::open(&home, "root");
@@ -152,7 +179,7 @@ fn a_point_that_fails_or_is_slow_lets_the_call_go_on_with_one_warning() {
     home.configure("[loop-undo]\nwait = '60s'");
     undo(&home, 0, &["--list"]);
     home.write(
-        shelf(&home).join("points.db"),
+        shelf(&home).join("history.db"),
         "not a database, and long enough to be read as one",
     );
     assert_says(
@@ -160,6 +187,30 @@ fn a_point_that_fails_or_is_slow_lets_the_call_go_on_with_one_warning() {
         &["no restore point", "deleting that folder starts afresh"],
     );
     assert_eq!(admit(&mut agent, "make"), "");
+}
+
+#[test]
+fn a_home_that_was_upgraded_makes_points_in_chat_too() {
+    let home = home_with("");
+    let _ = std::fs::remove_file(home.dir.join("loop-pack/defaults.toml"));
+    run(&home, "echo 1 > a");
+    assert_eq!(points(&home).len(), 1);
+}
+
+#[test]
+fn a_limit_is_read_as_it_is_meant_or_refused() {
+    let home = home_with("keep_days = '30d'");
+    run(&home, "echo 1 > a");
+    assert_eq!(points(&home).len(), 1);
+    exits(0, &mut home.loop_pack(&["doctor"]));
+
+    home.configure("[loop-undo]\nmax_total_mb = 0");
+    exits(1, &mut home.loop_pack(&["doctor"])).mentions(&["max_total_mb", "when = \"never\""]);
+    let mut agent = Agent::open(&home, "root");
+    assert_says(&admit(&mut agent, "rm a"), &["uses its defaults"]);
+    sh(&home, "rm a");
+    undo(&home, 0, &["--yes"]);
+    assert_eq!(read(&home, "a"), "1");
 }
 
 #[test]

@@ -23,9 +23,11 @@ fn a_kill_at_any_moment_loses_no_file() {
             &home,
             &format!("round={round}; {FILL}; rm -r 2; echo only here > new-{round}"),
         );
-        let (damaged, newest) = (tree(&home.work), points(&home)[0]["id"].as_i64().unwrap());
+        let damaged = tree(&home.work);
+        // The newest point has the person's changes after it, and the undo's own will follow.
+        let before_the_kill = points(&home)[0]["id"].as_i64().unwrap() + 1;
         let mut restore = home
-            .loop_pack(&["undo", "1", "--yes"])
+            .loop_pack(&["undo", "1", "--all", "--yes"])
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
@@ -42,12 +44,12 @@ fn a_kill_at_any_moment_loses_no_file() {
         restore.kill().unwrap();
         restore.wait().unwrap();
         if tree(&home.work) != damaged {
-            undo(&home, 0, &[&(newest + 1).to_string(), "--yes"]);
+            undo(&home, 0, &[&before_the_kill.to_string(), "--all", "--yes"]);
         }
         let mut found = tree(&home.work);
         found.retain(|path, _| !path.ends_with(".loop-pack-undo"));
         assert_eq!(found, damaged, "round {round}");
-        undo(&home, 0, &["1", "--yes"]);
+        undo(&home, 0, &["1", "--all", "--yes"]);
         assert_eq!(tree(&home.work), first, "round {round}");
     }
 }
@@ -77,11 +79,16 @@ fn a_restore_never_writes_through_a_link() {
 fn a_file_that_changes_during_a_restore_is_kept() {
     let home = home_with("");
     run(&home, "echo 1 > a; mkdir new");
-    let mut points = ::undo::Points::open(&home.dir, &home.work).unwrap();
-    let (_, history) = points.secure("undo").unwrap();
+    let mut points = ::undo::Points::open(&::undo::Shelf::of(&home.dir), &home.work).unwrap();
+    let wish = ::undo::Wish {
+        point: 1,
+        paths: vec!["".into()],
+        takes_all: false,
+    };
+    let plan = points.secure(&wish).unwrap().way_back(&wish);
     sh(&home, "echo 2 > a; echo 2 > new/b");
     let changed = tree(&home.work);
-    assert_eq!(points.restore(&history.way_back(1, &[])).unwrap().len(), 2);
+    assert_eq!(points.restore(&plan).unwrap().len(), 2);
     assert_eq!(tree(&home.work), changed);
 }
 
@@ -128,7 +135,7 @@ fn another_agent_s_worktree_is_left_alone() {
         &home,
         "rm README; git worktree add -q trees/x; echo lane > trees/x/lane.c",
     );
-    undo(&home, 0, &["--yes"]);
+    undo(&home, 1, &["--yes"]).mentions(&["another agent's worktree"]);
     sh(&home, "test -f README; test -f trees/x/lane.c");
 }
 
@@ -139,17 +146,22 @@ fn what_a_mode_has_locked_comes_back() {
     let home = home_with("");
     sh(&home, "mkdir -p src/deep; echo a > src/deep/a; echo b > b");
     let before = tree(&home.work);
-    run(
+    admit(&mut Agent::open(&home, "root"), "make");
+    sh(
         &home,
         "echo junk > src/deep/a; chmod 000 src/deep/a src/deep src b",
     );
     undo(&home, 0, &["--list"]);
-    let mut restore = home.command(home.dir.join("loop-pack/bin/loop-pack"));
-    // No mode stops root.
+    let limits = json!({"keep_days": 1, "file_mb": 1, "total_mb": 9});
+    let ended = json!({"folder": home.work, "conversation": "root", "author": "person", "call": "", "wait_ms": 60_000, "limits": limits});
+    home.write(home.user.join("order"), ended.to_string());
+    let mut restore = home.command("sh");
+    // No mode stops root, so another user ends the call and undoes it.
     if rustix::process::getuid().is_root() {
-        sh(&home, &format!("chown -R {NOBODY} ~"));
+        sh(&home, &format!("chown -Rf {NOBODY} ~ || true"));
         restore.uid(NOBODY);
     }
-    exits(0, restore.args(["undo", "--yes"]));
+    restore.args(["-c", "$0 take-point < ~/order; $0 undo --yes"]);
+    exits(0, restore.arg(home.dir.join("loop-pack/bin/loop-pack"))).mentions(&["done"]);
     assert_eq!(tree(&home.work), before);
 }

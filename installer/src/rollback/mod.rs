@@ -1,20 +1,32 @@
 //! Switches to a build that the home has already.
 
+mod losses;
+
 use anyhow::{Result, bail, ensure};
 use host_shim::{Home, Manifest};
 
 use crate::builds::{self, Added, Build, Builds, Draft, LEFT_BEHIND, Lock};
 use crate::{Integration, deploy, progress};
 
-/// To the build whose id starts with `named`, else the way back. `own` makes this binary's build.
+pub struct Request<'a> {
+    /// The start of a build's id. With none, it takes the way back.
+    pub named: Option<&'a str>,
+    /// It goes ahead even if the build cannot honour all that the user has set up.
+    pub is_forced: bool,
+    /// The ids of the home's loops that have not ended.
+    pub loops: Vec<String>,
+}
+
+/// `own` makes this binary's build.
 pub fn roll_back(
     home: &Home,
     harness: &dyn Integration,
-    named: Option<&str>,
+    request: &Request,
     own: fn() -> Result<Draft>,
 ) -> Result<Build> {
     let lock = Lock::take(home)?;
     let builds = Builds::of(home);
+    let named = request.named;
     let target = match named {
         Some(prefix) => {
             let build = builds.find(prefix)?;
@@ -28,6 +40,16 @@ pub fn roll_back(
     let carrying = left
         .iter()
         .find_map(|left| carry(home, &lock, harness, left, &target));
+    if let Some(left) = &left {
+        let build = carrying.as_ref().unwrap_or(&target);
+        let losses = losses::between(home, &lock, left, build, &request.loops)?;
+        ensure!(
+            losses.is_empty() || request.is_forced,
+            "nothing was switched, since build {target} cannot honour all of this:\n  {}\nTo switch even so, add --force",
+            losses.join("\n  ")
+        );
+        losses.iter().for_each(progress::warn);
+    }
     if let Some(carrying) = &carrying {
         // It stands in for the target, in the history too.
         if !builds.history(&target)?.contains(carrying) {

@@ -1,5 +1,7 @@
 //! The `[loop-guard]` table.
 
+mod projects;
+
 use std::collections::BTreeMap;
 
 use rule_sdk::Millis;
@@ -12,7 +14,8 @@ use crate::rules::polling::{self, POLLING_WAIT, ROOT_POLL, RootPoll};
 use crate::rules::push::ForcePush;
 use crate::rules::spawn::{self, SPAWN_OVERRIDE, SpawnAllowList};
 use crate::rules::{
-    background, databases, gh_api, kills, lane_tree, lanes, removal, secrets, teardown, worktree,
+    background, databases, gh_api, kills, lane_tree, lanes, losses, removal, secrets, teardown,
+    typed_input, worktree,
 };
 use crate::scripts::{self, Script};
 use crate::subject::Reading;
@@ -55,15 +58,20 @@ const BUILT_IN: &[(&str, Mode, Judge)] = {
         (
             "spawn-allow-list",
             Deny,
-            Tuned(|s, r| s.spawn_allow_list.judge(r)),
+            Tuned(|s, r| {
+                let mut lists = [&s.spawn_allow_list].into_iter().chain(&s.more_allow_lists);
+                lists.find_map(|list| list.judge(r))
+            }),
         ),
         (POLLING_WAIT, Deny, Plain(polling::polling_wait)),
+        ("typed-input", Deny, Plain(typed_input::typed_input)),
         ("outside-rm", Ask, Plain(removal::outside_rm)),
         ("database-wipe", Ask, Plain(databases::database_wipe)),
         ("volume-wipe", Ask, Plain(teardown::volume_wipe)),
         ("cloud-teardown", Ask, Plain(teardown::cloud_teardown)),
         ("broad-kill", Ask, Plain(kills::broad_kill)),
         ("secret-print", Ask, Plain(secrets::secret_print)),
+        ("no-undo", Ask, Plain(losses::no_undo)),
         ("background", Ask, Plain(background::background)),
         ("bulk-stage", Ask, Plain(worktree::bulk_stage)),
         (ROOT_POLL, Ask, Tuned(|s, r| s.root_poll.judge(r))),
@@ -75,7 +83,7 @@ pub fn is_built_in(id: &str) -> bool {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, remote = "Self")]
+#[serde(default)]
 pub struct Settings {
     rules: BTreeMap<String, Mode>,
     ask_timeout: Option<Millis>,
@@ -90,35 +98,9 @@ pub struct Settings {
     protected_path: ProtectedPath,
     #[serde(rename = "spawn-allow-list")]
     spawn_allow_list: SpawnAllowList,
-    /// This table in the file of a project that is not trusted.
-    untrusted: serde_json::Value,
+    /// Those of projects. A spawn must be on each.
     #[serde(skip)]
-    pub has_unreadable_blocks: bool,
-}
-
-/// An untrusted project can protect more paths and block more commands, and do nothing else.
-impl<'de> Deserialize<'de> for Settings {
-    fn deserialize<D: serde::Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
-        let mut settings = Self::deserialize(table)?;
-        let paths = ProtectedPath::deserialize(&settings.untrusted["protected-path"]);
-        settings.protected_path.extend(paths.unwrap_or_default());
-        if let Some(taken) = settings.block.iter().find(|block| is_built_in(block.id())) {
-            let problem = format!(
-                "`{}` is the id of a built-in rule: give your block rule another",
-                taken.id()
-            );
-            return Err(serde::de::Error::custom(problem));
-        }
-        for asked in settings.untrusted["block"].as_array().into_iter().flatten() {
-            match Block::deserialize(asked) {
-                Ok(block) if !is_built_in(block.id()) => {
-                    settings.block.push(block.without_reason())
-                }
-                _ => settings.has_unreadable_blocks = true,
-            }
-        }
-        Ok(settings)
-    }
+    more_allow_lists: Vec<SpawnAllowList>,
 }
 
 impl Settings {

@@ -1,0 +1,211 @@
+//! Merges a lane's work. What the pack commits for that passes the person's hooks, as theirs would.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use anyhow::{Context, Result, bail};
+use installer::files;
+
+use super::staging::LAST_MESSAGE;
+use super::{Lane, Lanes, git, git_in, git_path, text_of};
+
+/// A hook may need these, and a fresh worktree lacks them.
+const DEPENDENCIES: [&str; 2] = ["node_modules", ".venv"];
+
+pub enum Merge {
+    /// One holds the other already.
+    Forward,
+    Tree(String),
+    Conflicts(Vec<String>),
+}
+
+impl Lanes {
+    /// The commits that it began on and that this branch lacks, newest first.
+    pub fn foreign_commits(&self, lane: &Lane) -> Result<Vec<String>> {
+        self.repository.lines(&[
+            "log",
+            "--format=%h %s",
+            &format!("HEAD..{}", lane.base),
+            "--",
+        ])
+    }
+
+    /// Changes nothing.
+    pub fn try_merge(&self, work: &str) -> Result<Merge> {
+        let head = self.head()?;
+        if self.holds(&head, work) || self.holds(work, &head) {
+            return Ok(Merge::Forward);
+        }
+        let trial = [
+            "merge-tree",
+            "--write-tree",
+            "--name-only",
+            "--no-messages",
+            &head,
+            work,
+        ];
+        let tried = git(&self.repository.top, &trial).output()?;
+        let text = String::from_utf8_lossy(&tried.stdout);
+        let mut lines = text.lines().filter(|line| !line.is_empty());
+        match (tried.status.code(), lines.next()) {
+            (Some(0), Some(tree)) => Ok(Merge::Tree(tree.into())),
+            (Some(1), Some(_)) => Ok(Merge::Conflicts(lines.map(String::from).collect())),
+            _ => bail!(
+                "cannot try the merge, which needs git 2.38: {}",
+                String::from_utf8_lossy(&tried.stderr).trim()
+            ),
+        }
+    }
+
+    /// Merges saved work into this worktree's branch. Returns what was merged.
+    pub fn land(&self, lane: &mut Lane, work: &str) -> Result<String> {
+        let name = lane.name.clone();
+        let mut land = || {
+            let is_due = self.is_snapshot(lane, work) && !self.holds("HEAD", work);
+            let work = if is_due {
+                self.commit_properly(lane, work)?
+            } else {
+                work.into()
+            };
+            let merged = match self.try_merge(&work)? {
+                Merge::Forward => work.clone(),
+                Merge::Tree(tree) => self.merge_commit(lane, &tree, &work)?,
+                Merge::Conflicts(files) => {
+                    bail!("after your hooks, it conflicts in {}", files.join(", "))
+                }
+            };
+            let mut forward = self.git_with_hooks(&self.repository.top)?;
+            forward.args([
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-autostash",
+                "--no-squash",
+            ]);
+            text_of(forward.args(["--no-overwrite-ignore", &merged])).map(|_| work)
+        };
+        land().with_context(|| format!("{name} was not landed, and nothing has changed"))
+    }
+
+    /// Replaces a snapshot on the lane's branch with a commit that git makes in its usual way.
+    fn commit_properly(&self, lane: &mut Lane, snapshot: &str) -> Result<String> {
+        let (committed, remedy) = if lane.has_tree() {
+            (
+                self.commit_in_tree(lane),
+                format!("in {}", lane.tree.display()),
+            )
+        } else {
+            let remedy = format!("on {}, with `git commit --amend -m`", lane.branch());
+            (self.commit_in_a_new_tree(lane, snapshot), remedy)
+        };
+        let work = match committed {
+            Ok(work) => work,
+            Err(error) => {
+                self.save(lane)?;
+                let advice =
+                    "git would not commit the work that it left uncommitted. Mend or commit that";
+                return Err(error.context(format!("{advice} {remedy}")));
+            }
+        };
+        self.git(&["update-ref", &lane.reference(), &work])?;
+        lane.saved = Some(work.clone());
+        self.write(lane).map(|()| work)
+    }
+
+    fn commit_in_a_new_tree(&self, lane: &Lane, snapshot: &str) -> Result<String> {
+        let folder = tempfile::tempdir()?;
+        let tree = folder.path().canonicalize()?.join(&lane.name);
+        let path = tree.to_string_lossy().into_owned();
+        self.git(&["worktree", "add", "--quiet", "--detach", &path, snapshot])?;
+        let committed = self.commit_in_tree(&Lane {
+            tree,
+            ..lane.clone()
+        });
+        self.git(&["worktree", "remove", "--force", &path])?;
+        committed
+    }
+
+    fn commit_in_tree(&self, lane: &Lane) -> Result<String> {
+        let staged = self.stage(lane)?;
+        self.set_aside(lane, &staged.left_out)?;
+        if self.git(&["rev-parse", &format!("{}^{{tree}}", staged.head)])? == staged.tree {
+            return Ok(staged.head);
+        }
+        self.unsave(lane)?;
+        let lent = DEPENDENCIES.map(|name| (self.repository.top.join(name), lane.tree.join(name)));
+        let lent: Vec<_> = lent
+            .iter()
+            .filter(|(own, link)| own.is_dir() && symlink(own, link).is_ok())
+            .collect();
+        // Its time says what the agent chose not to commit, which this commit must not change.
+        let message = git_path(&lane.tree, LAST_MESSAGE)?;
+        let earlier = message.with_extension("earlier");
+        let had_message = fs::rename(&message, &earlier).is_ok();
+
+        let mut commit = self.git_with_hooks(&lane.tree)?;
+        commit.args([
+            "commit",
+            "--quiet",
+            "-m",
+            &format!("Commit the work of {}", lane.name),
+        ]);
+        let committed = text_of(commit.env("GIT_INDEX_FILE", &staged.index));
+
+        files::remove(&message)?;
+        if had_message {
+            fs::rename(earlier, message)?;
+        }
+        lent.iter()
+            .try_for_each(|(_, link)| fs::remove_file(link))?;
+        committed?;
+        git_in(&lane.tree, &["reset", "--quiet"])?;
+        git_in(&lane.tree, &["rev-parse", "HEAD"])
+    }
+
+    /// It is made apart from the checkout, so that a refusal leaves that as it is.
+    fn merge_commit(&self, lane: &Lane, tree: &str, work: &str) -> Result<String> {
+        let (top, folder) = (&self.repository.top, tempfile::tempdir()?);
+        let (index, message) = (folder.path().join("index"), folder.path().join("message"));
+        fs::write(&message, format!("Merge {}\n", lane.branch()))?;
+        let message = message.to_string_lossy();
+        let run = |arguments: &[&str]| {
+            text_of(
+                self.git_with_hooks(top)?
+                    .args(arguments)
+                    .env("GIT_INDEX_FILE", &index),
+            )
+        };
+        run(&["read-tree", tree])?;
+        let remedy = || {
+            format!(
+                "a hook refused the merge. Run `git merge {}` yourself, and land it again",
+                lane.branch()
+            )
+        };
+        run(&["hook", "run", "--ignore-missing", "pre-merge-commit"]).with_context(remedy)?;
+        run(&[
+            "hook",
+            "run",
+            "--ignore-missing",
+            "commit-msg",
+            "--",
+            &message,
+        ])
+        .with_context(remedy)?;
+        let signs = self
+            .git(&["config", "--type=bool", "commit.gpgSign"])
+            .is_ok_and(|it| it == "true");
+        let signing = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
+        run(&[
+            "commit-tree",
+            tree,
+            signing,
+            "-p",
+            &self.head()?,
+            "-p",
+            work,
+            "-F",
+            &message,
+        ])
+    }
+}

@@ -1,0 +1,67 @@
+//! The loop that works in a lane's worktree.
+
+use std::path::Path;
+
+use anyhow::Result;
+use host_shim::Home;
+use installer::progress::warn;
+
+use super::{Lane, Lanes};
+use crate::find::{self, Loop, Unnamed};
+
+/// Nothing for a subagent's lane, or if its home has forgotten the loop.
+pub fn loop_of(lane: &Lane) -> Option<Loop> {
+    let homes = [Home::new(&lane.home)];
+    let all = lane.conversation.is_none().then(|| find::all(&homes).0)?;
+    let own = all
+        .iter()
+        .filter(|it| Path::new(&it.view.folder).starts_with(&lane.tree));
+    let latest = own.max_by_key(|it| it.view.started_ms)?;
+    Loop::find(&homes, Some(&latest.root.id), Unnamed::Latest).ok()
+}
+
+/// `done`, `paused`, `stalled`, `spent`, `ended` or `running`.
+pub fn outcome_of(lane: &Lane) -> Option<String> {
+    // Parking ends a loop, which says nothing of its work.
+    let recorded = lane.outcome.clone();
+    if lane.is_parked && recorded.is_some() {
+        return recorded;
+    }
+    loop_of(lane).map(|found| found.view.outcome).or(recorded)
+}
+
+/// A runner is about to have a loop work in this folder again.
+pub fn take_up(folder: &Path) {
+    with_own_lane(folder, |lanes, lane| lanes.unsave(lane));
+}
+
+/// The loop in this folder has stopped, so its branch gets its work.
+pub fn put_down(folder: &Path, outcome: &str) {
+    with_own_lane(folder, |lanes, lane| {
+        lane.outcome = Some(outcome.into());
+        match lanes.is_in_conflict(lane)? {
+            true => lanes.write(lane),
+            false => lanes.save_afresh(lane),
+        }
+    });
+}
+
+/// A failure loses nothing, since the worktree stays and `lanes` tries again.
+fn with_own_lane(folder: &Path, work: impl FnOnce(&Lanes, &mut Lane) -> Result<()>) {
+    let Some(tree) = folder.ancestors().find(|it| it.join(".git").exists()) else {
+        return;
+    };
+    let is_fenced = || super::git_path(tree, super::FENCE).is_ok_and(|fence| fence.exists());
+    if !tree.join(".git").is_file() || !is_fenced() {
+        return;
+    }
+    let attempt = || {
+        let lanes = Lanes::around(folder)?;
+        let mut all = lanes.all()?.into_iter();
+        let own = all.find(|lane| lane.tree == lanes.repository.top && lane.conversation.is_none());
+        own.map_or(Ok(()), |mut lane| work(&lanes, &mut lane))
+    };
+    if let Err(error) = attempt() {
+        warn(format!("the loop's branch is not up to date: {error:#}"));
+    }
+}

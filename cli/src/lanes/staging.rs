@@ -1,0 +1,174 @@
+//! Chooses what of a lane's uncommitted files the pack may commit. The lane sees no sign of it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use host_shim::Home;
+use installer::judge::{Judge, Role};
+
+use super::{Lane, Lanes, git, git_in, git_path, paths_of, text_of};
+use crate::judging::with_judge;
+
+/// The guard's rules that are about a file, and not about how a command is spelt.
+const RULES_OF_FILES: [&str; 3] = ["secret-commit", "protected-path", "self-protection"];
+const PATHS_AT_ONCE: usize = 200;
+/// git writes it at each commit, so its time is the last one's.
+pub const LAST_MESSAGE: &str = "COMMIT_EDITMSG";
+
+pub struct Staged {
+    /// The lane's own last commit.
+    pub head: String,
+    pub tree: String,
+    pub index: PathBuf,
+    /// Files that git does not ignore, and that are not in the tree as they are now.
+    pub left_out: Vec<PathBuf>,
+}
+
+impl Lanes {
+    pub fn stage(&self, lane: &Lane) -> Result<Staged> {
+        let own = git_path(&lane.tree, "index")?;
+        let index = own.with_file_name("loop-pack-index");
+        fs::copy(&own, &index)?;
+        // git tells by this time which files to read again.
+        let copy = File::options().write(true).open(&index)?;
+        copy.set_modified(own.metadata()?.modified()?)?;
+        let aside = |arguments: &[&str]| -> Command {
+            let mut command = git(&lane.tree, &["--literal-pathspecs"]);
+            command.args(arguments).env("GIT_INDEX_FILE", &index);
+            command
+        };
+        let head = self.own_head(lane)?;
+
+        let untracked = paths_of(&mut aside(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+        ]))?;
+        let is_scaffolding = scaffolding_test(lane, &head, &own.with_file_name(LAST_MESSAGE));
+        let (mut left_out, mut new): (Vec<_>, Vec<_>) = untracked
+            .into_iter()
+            .filter(|path| !is_generated(&lane.tree, path))
+            .partition(|path| is_scaffolding(path) || !can_be_added(&lane.tree.join(path)));
+        let changed = paths_of(&mut aside(&[
+            "diff",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            &head,
+            "--",
+        ]))?;
+        let forbidden = forbidden(lane, &[&new[..], &changed].concat())?;
+        new.retain(|path| !forbidden.contains(path));
+
+        text_of(&mut aside(&["add", "--update"]))?;
+        for some in new.chunks(PATHS_AT_ONCE) {
+            text_of(aside(&["update-index", "--add", "--remove", "--replace", "--"]).args(some))?;
+        }
+        for some in forbidden.chunks(PATHS_AT_ONCE) {
+            text_of(aside(&["reset", "--quiet", &head, "--"]).args(some))?;
+        }
+        left_out.extend(forbidden);
+        let tree = text_of(&mut aside(&["write-tree"]))?;
+        Ok(Staged {
+            head,
+            tree,
+            index,
+            left_out,
+        })
+    }
+
+    /// What its worktree is on, without the pack's snapshot on top.
+    pub fn own_head(&self, lane: &Lane) -> Result<String> {
+        let head = git_in(&lane.tree, &["rev-parse", "HEAD"])?;
+        match self.is_snapshot(lane, &head) {
+            true => self.git(&["rev-parse", &format!("{head}^")]),
+            false => Ok(head),
+        }
+    }
+}
+
+/// An untracked file that was already there when the agent last committed was left out on purpose.
+fn scaffolding_test(
+    lane: &Lane,
+    head: &str,
+    last_message: &Path,
+) -> impl Fn(&Path) -> bool + use<> {
+    let modified = |path: &Path| path.symlink_metadata().and_then(|it| it.modified()).ok();
+    let committed = modified(last_message).filter(|_| head != lane.base);
+    let tree = lane.tree.clone();
+    move |path| {
+        modified(&tree.join(path))
+            .zip(committed)
+            .is_some_and(|(made, committed)| made < committed)
+    }
+}
+
+/// Dependencies that the project has forgotten to ignore.
+fn is_generated(tree: &Path, path: &Path) -> bool {
+    let mut folders = path.ancestors().skip(1).filter(|it| it.parent().is_some());
+    folders.any(|folder| undo::is_generated(&tree.join(folder), false))
+}
+
+/// A folder here is a repository of its own.
+fn can_be_added(file: &Path) -> bool {
+    file.is_symlink() || file.is_file() && File::open(file).is_ok()
+}
+
+/// Those that the guard would not let the agent commit, or change.
+fn forbidden(lane: &Lane, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let role = if lane.conversation.is_some() {
+        Role::Lane
+    } else {
+        Role::Root
+    };
+    with_judge(&Home::new(&lane.home), lane.tree.clone(), |judge| {
+        let mut found = Vec::new();
+        for some in paths.chunks(PATHS_AT_ONCE) {
+            find_forbidden(judge, role, some, &mut found)?;
+        }
+        Ok(found)
+    })
+}
+
+/// By halves, since nearly all are allowed.
+fn find_forbidden(
+    judge: &mut Judge,
+    role: Role,
+    paths: &[PathBuf],
+    found: &mut Vec<PathBuf>,
+) -> Result<()> {
+    let words: Vec<String> = paths
+        .iter()
+        .map(|path| format!("./{}", path.display()))
+        .collect();
+    let words = shlex::try_join(words.iter().map(String::as_str))?;
+    let verdict = judge.judge(&format!("git add -- {words}; touch -- {words}"), role);
+    if verdict.is_unavailable() {
+        bail!(
+            "the guard cannot say what may be committed; `loop-pack doctor` in the worktree says why"
+        );
+    }
+    match paths {
+        _ if !verdict
+            .rule
+            .is_some_and(|rule| RULES_OF_FILES.contains(&&*rule)) =>
+        {
+            Ok(())
+        }
+        [one] => {
+            found.push(one.clone());
+            Ok(())
+        }
+        _ => {
+            let (first, second) = paths.split_at(paths.len() / 2);
+            find_forbidden(judge, role, first, found)?;
+            find_forbidden(judge, role, second, found)
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Damage in the working folder is left to undo. This says what a call would destroy, so that undo
+//! can answer for it, and objects where it cannot.
+
+use glob::Pattern;
+use kit::losses::{How, Loss};
+use rule_sdk::{Access, Action, Certainty, Command, Git, Word};
+use shell::programs::{self, Change};
+use shell::words::{excerpt, listed, literal};
+use shell::{changes, paths};
+
+use super::databases;
+use crate::step::Step;
+use crate::subject::{Reading, tool_path};
+
+const MOST_LOSSES: usize = 1_000;
+/// What these change is still there afterwards, in some form.
+const HARMLESS: &str =
+    "touch mkdir chmod chown chgrp chattr rmdir trash trash-put gzip gunzip xz bzip2 sqlite3 git";
+
+pub fn no_undo(reading: &Reading) -> Option<String> {
+    Some(format!(
+        "This would destroy what no restore point holds, so nothing could bring it back: {}. \
+         Move it aside with `mv`, or write to another name, and tell the user what can be deleted.",
+        excerpt(reading.unrestorable.as_ref()?)
+    ))
+}
+
+pub fn foreseen(reading: &Reading) -> Vec<Loss> {
+    let (work, user) = (&reading.folders.work, &reading.folders.user);
+    let mut losses = Vec::new();
+    if let Action::Write(targets) = &reading.call.action {
+        let resolved = targets
+            .iter()
+            .map(|path| paths::resolve(Some(work), &tool_path(path, user)));
+        losses.extend(resolved.map(|path| (path, How::Edited)));
+    }
+    losses.extend(
+        reading
+            .steps()
+            .filter(|step| !step.remote)
+            .flat_map(of_step),
+    );
+    let as_loss = |(path, how)| {
+        Some(Loss {
+            glob: glob_of(&path, work)?,
+            how,
+        })
+    };
+    losses
+        .into_iter()
+        .filter_map(as_loss)
+        .take(MOST_LOSSES)
+        .collect()
+}
+
+fn of_step(step: Step) -> Vec<(Word, How)> {
+    let here = |path: &Word| paths::resolve(step.folder.as_deref(), path);
+    let truncated = step
+        .redirections
+        .iter()
+        .filter(|it| it.access == Access::Write);
+    let mut losses: Vec<_> = truncated
+        .map(|it| (here(&it.target), How::Overwritten))
+        .collect();
+    losses.extend(databases::wiped_file(step).map(|file| (here(&file), How::Overwritten)));
+    losses.extend(cleaned(&step).into_iter().map(|path| (path, How::Removed)));
+    let appends = step.program == "tee" && programs::arguments(&step).has("-a --append");
+    if appends || listed(HARMLESS, &step.program) {
+        return losses;
+    }
+    let bare = Command {
+        redirections: Vec::new(),
+        ..step.command().clone()
+    };
+    let is_a_move = listed("mv ln", &step.program);
+    for (path, change) in changes::of(&bare) {
+        match change {
+            Change::RemoveTree if is_a_move => {}
+            Change::Remove | Change::RemoveTree if !is_a_move => losses.push((path, How::Removed)),
+            _ => losses.push((path, How::Overwritten)),
+        }
+    }
+    losses
+}
+
+/// Where `git clean` would remove files.
+fn cleaned(command: &Command) -> Vec<Word> {
+    let Some(git) = Git::of(command).filter(|git| git.subcommand == "clean") else {
+        return Vec::new();
+    };
+    let (given, folder) = (
+        programs::git_arguments(&git),
+        paths::git_folder(command, &git),
+    );
+    let resolve = |path: &Word| paths::resolve(folder.as_deref(), path);
+    match &given.operands[..] {
+        _ if given.has("-n --dry-run") => Vec::new(),
+        [] => vec![resolve(&literal("."))],
+        named => named.iter().map(|path| resolve(path)).collect(),
+    }
+}
+
+/// Nothing if too little of it is known. `{}` is what `find` supplies.
+fn glob_of(path: &Word, work: &str) -> Option<String> {
+    let text = &path.text;
+    if !text.starts_with('/') || text.starts_with("/dev/") {
+        return None;
+    }
+    // The working folder's own name is no pattern.
+    let (start, rest) = text
+        .strip_prefix(work)
+        .map_or(("", text.as_str()), |rest| (work, rest));
+    let pattern = match path.certainty {
+        Certainty::Literal => Pattern::escape(rest),
+        Certainty::Glob => rest.into(),
+        Certainty::Dynamic if rest.contains(['$', '`']) || rest.ends_with("{}/{}") => return None,
+        Certainty::Dynamic => rest.replace("/{}/", "/**/").replace("/{}", "/*"),
+    };
+    Some(Pattern::escape(start) + &pattern)
+}

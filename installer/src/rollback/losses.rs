@@ -1,0 +1,80 @@
+//! What the user has set up that another release would not honour.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use host_shim::{Home, Manifest, Project};
+
+use super::release_of;
+use crate::builds::{Added, Build, Lock, Rehearsal};
+use crate::{child, files};
+
+/// One line for each rule, setting and loop.
+pub fn between(
+    home: &Home,
+    lock: &Lock,
+    left: &Build,
+    build: &Build,
+    loops: &[String],
+) -> Result<Vec<String>> {
+    let manifest = build.manifest()?;
+    // Between builds of one release, a rollback is meant to undo a change to the user's components.
+    let before = left.manifest().ok();
+    let Some(before) = before.filter(|before| release_of(before) != release_of(&manifest)) else {
+        return Ok(Vec::new());
+    };
+    let mut losses = Vec::new();
+    for added in Added::all_in(&before) {
+        if added.digest_in(&manifest).is_none() {
+            losses.push(format!("your {added} would not run"));
+        }
+    }
+    if is_older(&manifest, &before) {
+        let known = complaints(home, lock, left);
+        losses.extend(
+            complaints(home, lock, build)
+                .into_iter()
+                .filter(|it| !known.contains(it)),
+        );
+        let of_loop = |id| {
+            format!("loop {id} has not ended, and could lose its check, plan, budgets or access")
+        };
+        losses.extend(loops.iter().map(of_loop));
+        if uses_projects(home) && !knows_projects(build) {
+            losses.push(
+                "the rules and settings in each project's .loop-pack.toml would not apply".into(),
+            );
+        }
+    }
+    Ok(losses)
+}
+
+/// The interface grows with every release.
+fn is_older(one: &Manifest, other: &Manifest) -> bool {
+    let numbers = |manifest: &Manifest| -> Vec<u32> {
+        let parts = manifest.wit.split('.').chain(manifest.version.split('.'));
+        parts.flat_map(str::parse).collect()
+    };
+    numbers(one) < numbers(other)
+}
+
+/// What a build's own binary says of config.toml.
+fn complaints(home: &Home, lock: &Lock, build: &Build) -> Vec<String> {
+    let folder = lock.scratch().join("home");
+    let exercise = || {
+        files::remove(&folder)?;
+        Rehearsal::prepare(home, &build.verify()?, &folder)?.exercise()
+    };
+    exercise().map_or_else(|error| vec![format!("{error:#}")], |offer| offer.warnings)
+}
+
+fn uses_projects(home: &Home) -> bool {
+    let here = std::env::current_dir().unwrap_or_default();
+    home.pack_dir().join("trusted").exists() || !Project::find(&here).is_empty()
+}
+
+fn knows_projects(build: &Build) -> bool {
+    let mut help = Command::new(build.binary());
+    child::run(help.args(["trust", "--help"]), Duration::from_secs(30)).is_ok()
+}
