@@ -136,7 +136,7 @@ impl Config {
 
     pub(crate) fn is_stale(&self, home: &Home, folder: &Path, conversation: &str) -> bool {
         let is_for_another = self.root != root_of(conversation)
-            && (!self.projects.is_empty() || Held::by(home, conversation).exists());
+            && (self.has_projects() || Held::by(home, conversation).exists());
         is_for_another
             || Project::find(folder) != self.found
             || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
@@ -145,10 +145,11 @@ impl Config {
     /// Keeps the conversation under these projects' files, whatever becomes of them.
     pub(crate) fn hold(&self, home: &Home, conversation: &str) -> anyhow::Result<()> {
         let projects: Vec<Project> = self.projects.iter().map(|(it, _)| it.clone()).collect();
-        match projects.is_empty() {
-            true => Ok(()),
-            false => Held::by(home, conversation).write(&projects),
-        }
+        Held::by(home, conversation).write(&projects)
+    }
+
+    pub(crate) fn has_projects(&self) -> bool {
+        !self.projects.is_empty()
     }
 
     /// Why some of what a project's file says would not apply, though the user expects it to.

@@ -127,6 +127,12 @@ impl Pack {
         if self.held_for.replace(conversation.into()).as_deref() == Some(conversation) {
             return Ok(());
         }
+        // A version that the gates refuse would go on blocking every call after it was corrected.
+        let config = &self.config;
+        let mut gates = self.extensions.iter_mut().filter(|it| it.entry.required);
+        if !config.has_projects() || gates.any(|gate| gate.prepare(config).is_err()) {
+            return Ok(());
+        }
         self.config.hold(&self.config_home, conversation)
     }
 

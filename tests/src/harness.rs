@@ -33,11 +33,16 @@ impl TestHome {
 
     /// Runs the real `loop-pack install --harness ARGS`, with the components already compiled.
     pub fn install_for(&self, args: &[&str]) {
+        self.install_ending_in(0, args);
+    }
+
+    /// The same, with this exit code. It is 1 while Codex has not approved the hooks.
+    pub fn install_ending_in(&self, code: i32, args: &[&str]) {
         let (compiled, pack) = (Self::installed(), self.dir.join("loop-pack"));
         fs::create_dir_all(&pack).expect("the pack's folder");
         let cache = compiled.dir.join("loop-pack/cache");
         succeed(Command::new("cp").arg("-Rnp").arg(cache).arg(pack));
-        succeed(self.loop_pack(&["install", "--harness"]).args(args));
+        crate::exits(code, self.loop_pack(&["install", "--harness"]).args(args));
     }
 
     /// The shell command that the pack installed for `PreToolUse` in this file of the home.

@@ -20,6 +20,8 @@ use crate::{migration, restore};
 
 /// Holds the latest call that went ahead without its point.
 const OVERTAKEN: &str = "overtaken";
+/// Is there if the point that was to end a call's changes was not made in time.
+const UNENDED: &str = "unended";
 /// Another conversation that has said nothing for this long may have been killed.
 const ACTIVITY_MS: i64 = 600_000;
 
@@ -81,10 +83,12 @@ impl Points {
 
     /// Says that a call goes ahead without its point, to whoever is making one or makes the next.
     pub fn overtake(shelf: &Shelf, root: &Path, call: &str) {
-        // It fails where there are no points to mislead.
-        let _ = root
-            .canonicalize()
-            .and_then(|root| fs::write(shelf.place_of(&root).join(OVERTAKEN), call));
+        leave_word(shelf, root, OVERTAKEN, call);
+    }
+
+    /// Says that the person may have been at work since the last call, with no point in between.
+    pub fn miss_end(shelf: &Shelf, root: &Path) {
+        leave_word(shelf, root, UNENDED, "");
     }
 
     fn open_by(shelf: &Shelf, root: &Path, deadline: Option<Instant>) -> Result<Self> {
@@ -134,9 +138,7 @@ impl Points {
         if next == 1 {
             return Ok(None);
         }
-        if let Ok(call) = fs::read_to_string(self.overtaken_file()) {
-            self.doubt_newest(&call)?;
-        }
+        self.doubt_newest()?;
         let recorder = Recorder {
             db: &looking,
             root: &self.root,
@@ -213,9 +215,9 @@ impl Points {
         room: u64,
         deadline: Option<Instant>,
     ) -> Result<i64> {
-        if let Some(call) = self.take_overtaking_call() {
-            self.doubt_newest(&call)?;
-        }
+        self.doubt_newest()?;
+        self.take_word(OVERTAKEN);
+        self.take_word(UNENDED);
         let (at_ms, newest) = (now_ms(), self.newest()?);
         let recorder = Recorder {
             db: &self.db,
@@ -228,7 +230,7 @@ impl Points {
         };
         let has_changed = recorder.record(&self.shelf.home, limits(&self.db)?)?;
         let id = newest + i64::from(has_changed || newest == 0);
-        let overtaking = self.take_overtaking_call();
+        let overtaking = self.take_word(OVERTAKEN);
         let is_late = overtaking.is_some() || deadline.is_some_and(|it| Instant::now() >= it);
         let (author, call) = match &overtaking {
             Some(call) => (Author::Agent, call.as_str()),
@@ -243,21 +245,38 @@ impl Points {
         Ok(id)
     }
 
-    fn overtaken_file(&self) -> PathBuf {
-        self.shelf.place_of(&self.root).join(OVERTAKEN)
+    fn word(&self, file: &str) -> Option<String> {
+        fs::read_to_string(self.shelf.place_of(&self.root).join(file)).ok()
     }
 
-    fn take_overtaking_call(&self) -> Option<String> {
-        let call = fs::read_to_string(self.overtaken_file()).ok()?;
-        fs::remove_file(self.overtaken_file()).ok().map(|()| call)
+    fn take_word(&self, file: &str) -> Option<String> {
+        let word = self.word(file)?;
+        fs::remove_file(self.shelf.place_of(&self.root).join(file))
+            .ok()
+            .map(|()| word)
     }
 
-    /// A call has run since the newest point, and the person may have been at work too.
-    fn doubt_newest(&self, call: &str) -> Result<()> {
-        self.db.execute(
-            "UPDATE points SET author = ?, call = ? WHERE id = ? AND author = ?",
-            (Author::Background, call, self.newest()?, Author::Person),
-        )?;
+    /// Where a point was missed, both a call and the person may have been at work since the newest.
+    fn doubt_newest(&self) -> Result<()> {
+        let doubt =
+            "UPDATE points SET author = ?, call = coalesce(?, call) WHERE id = ? AND author = ?";
+        if let Some(call) = self.word(OVERTAKEN) {
+            self.db.execute(
+                doubt,
+                (Author::Background, call, self.newest()?, Author::Person),
+            )?;
+        }
+        if self.word(UNENDED).is_some() {
+            self.db.execute(
+                doubt,
+                (
+                    Author::Background,
+                    None::<String>,
+                    self.newest()?,
+                    Author::Agent,
+                ),
+            )?;
+        }
         Ok(())
     }
 
@@ -265,6 +284,13 @@ impl Points {
         let query = "SELECT coalesce(max(id), 0) FROM points";
         Ok(self.db.query_row(query, [], |row| row.get(0))?)
     }
+}
+
+/// It fails where there are no points to mislead.
+fn leave_word(shelf: &Shelf, root: &Path, file: &str, text: &str) {
+    let _ = root
+        .canonicalize()
+        .and_then(|root| fs::write(shelf.place_of(&root).join(file), text));
 }
 
 fn acquire(

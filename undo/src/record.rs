@@ -12,11 +12,14 @@ use crate::contents::{self, Contents};
 use crate::coverage::{LeftOut, Limits};
 use crate::databases;
 use crate::entry::{Entry, bytes, path};
+use crate::history::Author;
 use crate::scan::{self, Found, Listing, Summary, UNSETTLED};
 use crate::shelf::LOW_DISK;
 
 /// Where the disk is tight, files above this size give way to the rest.
 const LARGE_BYTES: u64 = 1 << 20;
+/// Of one large folder's files, after each call. `undo` itself searches them all.
+const MOST_SEARCHED: usize = 100_000;
 
 /// Where the contents go, and how many bytes may.
 pub struct Room<'a> {
@@ -68,11 +71,39 @@ impl Recorder<'_> {
             db.prepare_cached(close)?
                 .execute((self.next, bytes(gone)))?;
         }
+        has_changed |= self.look_into_large_folders()?;
         // The pieces are stored before the point that needs them is.
         if let Some(room) = &mut self.room {
             room.contents.flush()?;
         }
         Ok(has_changed || !known.is_empty())
+    }
+
+    /// A scan does not enter them, so after a call they are searched for any change since it began.
+    fn look_into_large_folders(&self) -> Result<bool> {
+        let mut query = self.db.prepare(
+            "SELECT folder, name, at_ms FROM entries, points
+             WHERE left_out IS NOT NULL AND until IS NULL AND left_out = ?1 AND since < ?2 AND id = ?2 - 1 AND author = ?3",
+        )?;
+        let rows = query.query_map(
+            (LeftOut::TooLargeIgnored, self.next, Author::Agent),
+            |row| row.try_into(),
+        )?;
+        let mut changed = rows.collect::<Result<Vec<(Vec<u8>, Vec<u8>, i64)>, _>>()?;
+        changed.retain(|(folder, name, at_ms)| {
+            let whole = self.root.join(path(folder)).join(path(name));
+            whole.is_dir() && scan::has_changed_since(&whole, *at_ms, MOST_SEARCHED)
+        });
+        for (folder, name, _) in &changed {
+            self.close(folder, name)?;
+            // Any other fingerprint makes it another version.
+            self.db.execute(
+                "INSERT INTO entries SELECT folder, name, until, NULL, mode, content, left_out, stamp, until
+                 FROM entries WHERE folder = ? AND name = ? AND until = ?",
+                (folder, name, self.next),
+            )?;
+        }
+        Ok(!changed.is_empty())
     }
 
     fn folder(&mut self, listing: &Listing, mut summary: Summary) -> Result<bool> {

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
+use walkdir::WalkDir;
 
 use crate::coverage::{self, Ignores, LeftOut, Limits};
 use crate::entry::{GIT, UNFINISHED, bytes};
@@ -18,6 +19,8 @@ use crate::tracked::Tracked;
 
 /// The stamp of what changed so recently that it could change again within one tick of the clock.
 pub const UNSETTLED: i64 = 0;
+/// A file's times come from a clock that can be this far behind.
+pub const CLOCK_TICK_MS: i64 = 10;
 
 pub struct Found {
     pub name: OsString,
@@ -93,6 +96,21 @@ pub fn fingerprint(file: &Metadata) -> i64 {
         .wrapping_add(file.mtime_nsec());
     let identity = file.len().rotate_left(21) ^ file.ino().rotate_left(42);
     (modified_ns ^ identity as i64) | 1
+}
+
+/// Any change to a file, or to a folder's list, moves its `ctime`, which no program can set.
+pub fn has_changed_since(path: &Path, at_ms: i64, most_files: usize) -> bool {
+    let walk = WalkDir::new(path)
+        .follow_root_links(false)
+        .same_file_system(true);
+    let heeded = walk
+        .into_iter()
+        .filter_entry(|it| !coverage::is_a_cache(it.file_name().as_ref()));
+    let mut found = heeded
+        .flatten()
+        .take(most_files)
+        .flat_map(|it| it.path().symlink_metadata());
+    found.any(|it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000 + CLOCK_TICK_MS >= at_ms)
 }
 
 fn hash(value: impl Hash) -> i64 {

@@ -5,15 +5,12 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use crate::coverage::{LeftOut, is_a_cache};
 use crate::entry::{Entry, GIT};
 use crate::history::{Author, Change, History, Point};
+use crate::scan::{CLOCK_TICK_MS, has_changed_since};
 use crate::{contents, databases};
 
-/// A file's times come from a clock that can be this far behind.
-const CLOCK_TICK_MS: i64 = 10;
 /// What a person would miss in a `.git` that is left as it is.
 const OF_NOTE_IN_GIT: [&str; 7] = [
     "HEAD",
@@ -235,7 +232,7 @@ impl Planner<'_> {
         let has_changed = match now {
             _ if reason.is_history() => false,
             Some(now) if !then.is_folder() && then.fingerprint != 0 => !now.is_same(then),
-            _ => has_changed_since(&self.root.join(path), self.at_ms),
+            _ => has_changed_since(&self.root.join(path), self.at_ms, usize::MAX),
         };
         let loss = match now {
             Some(now) if now.left_out.is_none() => Loss::Whole,
@@ -407,24 +404,12 @@ impl Planner<'_> {
 }
 
 const YOURS: &str = "you changed it, when no call of an agent's was running; --all reverts it too";
-const PERHAPS_YOURS: &str = "it changed while a command ran in the background, so the change may be yours; --all reverts it too";
+const PERHAPS_YOURS: &str = "it changed while a command ran in the background, or after a call whose end was missed, so the change may be yours; --all reverts it too";
 const IN_USE: &str = "a program has it open; stop that, and undo again";
 
 fn is_gone(root: &Path, path: &Path) -> bool {
     let found = root.join(path).symlink_metadata();
     found.is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
-}
-
-/// Any change to a file, or to a folder's list, moves its `ctime`, which no program can set.
-fn has_changed_since(path: &Path, at_ms: i64) -> bool {
-    let walk = WalkDir::new(path)
-        .follow_root_links(false)
-        .same_file_system(true);
-    let heeded = walk
-        .into_iter()
-        .filter_entry(|it| !is_a_cache(it.file_name().as_ref()));
-    let mut found = heeded.flatten().flat_map(|it| it.path().symlink_metadata());
-    found.any(|it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000 + CLOCK_TICK_MS >= at_ms)
 }
 
 /// The linked worktree that a path is or lies in, unless the wish names that.

@@ -131,10 +131,12 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
             _ => "",
         };
         // A runner that was killed has not saved its loop's work.
-        let is_at_rest =
-            state != "running" && lane.conversation.is_none() && !lanes.is_in_conflict(lane)?;
+        let is_at_rest = state != "running"
+            && lane.conversation.is_none()
+            && lane.has_tree()
+            && !lanes.is_in_conflict(lane)?;
         let work = if is_at_rest {
-            lanes.save(lane)
+            lanes.save_afresh(lane)
         } else {
             lanes.work(lane)
         };
@@ -309,7 +311,7 @@ fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) ->
         None => return Ok(()),
     };
     (lane.has_returned, lane.is_reported) = (has_returned, false);
-    lanes.save_afresh(&mut lane)
+    lanes.save_afresh(&mut lane).map(drop)
 }
 
 /// Moves a new lane to its root's commit, unless it has already done anything.

@@ -23,6 +23,9 @@ struct Order {
     #[serde(default)]
     author: Author,
     at_ms: Option<u64>,
+    /// The last call ended some time ago, unreported.
+    #[serde(default)]
+    is_late: bool,
     /// What the call may destroy.
     #[serde(default)]
     losses: Vec<Loss>,
@@ -66,8 +69,14 @@ fn make(shelf: &Shelf, order: &Order, deadline: Instant, tell: mpsc::Sender<Resu
         call: sys::secrets::masked(&order.call).into(),
     };
     let deadline = (order.author == Author::Agent).then_some(deadline);
+    if order.is_late {
+        Points::miss_end(shelf, &order.folder);
+    }
     let points = Points::take(shelf, &order.folder, &moment, order.limits, deadline);
     let has_failed = points.is_err();
+    if has_failed && order.author != Author::Agent {
+        Points::miss_end(shelf, &order.folder);
+    }
     // The call is let go before the databases are closed. Nobody may be listening any more.
     match points {
         Ok(points) => drop(tell.send(points.unheld(&order.losses))),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use installer::files;
 
 use super::staging::LAST_MESSAGE;
+use super::work::snapshot_subject;
 use super::{Lane, Lanes, git, git_in, git_path, text_of};
 
 /// A hook may need these, and a fresh worktree lacks them.
@@ -61,6 +62,7 @@ impl Lanes {
     pub fn land(&self, lane: &mut Lane, work: &str) -> Result<String> {
         let name = lane.name.clone();
         let mut land = || {
+            self.refuse_buried_snapshot(lane, work)?;
             let is_due = self.is_snapshot(lane, work) && !self.holds("HEAD", work);
             let work = if is_due {
                 self.commit_properly(lane, work)?
@@ -87,12 +89,30 @@ impl Lanes {
         land().with_context(|| format!("{name} was not landed, and nothing has changed"))
     }
 
+    /// One that has been built on can no longer be replaced, and no hook has seen it.
+    fn refuse_buried_snapshot(&self, lane: &Lane, work: &str) -> Result<()> {
+        let range = [work, "^HEAD", &format!("^{}", lane.base)];
+        let mut log = git(&self.repository.top, &["log", "--format=%H %s"]);
+        let commits = text_of(log.args(range).arg("--"))?;
+        let snapshots = commits
+            .lines()
+            .filter_map(|line| line.strip_suffix(&snapshot_subject(lane)));
+        match snapshots.map(str::trim).rfind(|commit| *commit != work) {
+            None => Ok(()),
+            Some(buried) => bail!(
+                "{buried:.12} is work that the pack saved and your hooks have not seen, and later commits build on it. \
+                 On {}, run `git reset --soft {buried:.12}^` and commit",
+                lane.branch()
+            ),
+        }
+    }
+
     /// Replaces a snapshot on the lane's branch with a commit that git makes in its usual way.
     fn commit_properly(&self, lane: &mut Lane, snapshot: &str) -> Result<String> {
         let (committed, remedy) = if lane.has_tree() {
             (
                 self.commit_in_tree(lane),
-                format!("in {}", lane.tree.display()),
+                format!("in {}, and land it again", lane.tree.display()),
             )
         } else {
             let remedy = format!("on {}, with `git commit --amend -m`", lane.branch());
@@ -102,8 +122,7 @@ impl Lanes {
             Ok(work) => work,
             Err(error) => {
                 self.save(lane)?;
-                let advice =
-                    "git would not commit the work that it left uncommitted. Mend or commit that";
+                let advice = "git would not commit the work that it left uncommitted. Mend that";
                 return Err(error.context(format!("{advice} {remedy}")));
             }
         };

@@ -41,7 +41,7 @@ pub fn put_down(folder: &Path, outcome: &str) {
         lane.outcome = Some(outcome.into());
         match lanes.is_in_conflict(lane)? {
             true => lanes.write(lane),
-            false => lanes.save_afresh(lane),
+            false => lanes.save_afresh(lane).map(drop),
         }
     });
 }

@@ -1,6 +1,8 @@
 //! Chooses what of a lane's uncommitted files the pack may commit. The lane sees no sign of it.
 
-use std::fs::{self, File};
+use std::collections::HashSet;
+use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -47,10 +49,36 @@ impl Lanes {
             "--others",
             "--exclude-standard",
         ]))?;
-        let is_scaffolding = scaffolding_test(lane, &head, &own.with_file_name(LAST_MESSAGE));
+        let tracked = match untracked.is_empty() {
+            true => Vec::new(),
+            false => paths_of(&mut aside(&["ls-files", "-z"]))?,
+        };
+        let tracked: HashSet<&Path> = tracked.iter().flat_map(|path| path.ancestors()).collect();
+        let untracked_parts = |path: &Path| -> Vec<PathBuf> {
+            let parts = path
+                .ancestors()
+                .take_while(|it| it.parent().is_some() && !tracked.contains(it));
+            parts.map(|part| lane.tree.join(part)).collect()
+        };
+        let committed = own.with_file_name(LAST_MESSAGE).metadata().ok();
+        let committed = committed
+            .filter(|_| head != lane.base)
+            .map(|it| (it.mtime(), it.mtime_nsec()));
+        let kept = self.leftovers_of(lane);
+        let is_scaffolding = |path: &Path| {
+            committed
+                .is_some_and(|at| was_there_before(&untracked_parts(path), &kept.join(path), at))
+        };
+        // Dependencies that the project has forgotten to ignore.
+        let is_generated = |path: &Path| {
+            untracked_parts(path)
+                .iter()
+                .skip(1)
+                .any(|it| undo::is_generated(it, false))
+        };
         let (mut left_out, mut new): (Vec<_>, Vec<_>) = untracked
             .into_iter()
-            .filter(|path| !is_generated(&lane.tree, path))
+            .filter(|path| !is_generated(path))
             .partition(|path| is_scaffolding(path) || !can_be_added(&lane.tree.join(path)));
         let changed = paths_of(&mut aside(&[
             "diff",
@@ -91,25 +119,20 @@ impl Lanes {
 }
 
 /// An untracked file that was already there when the agent last committed was left out on purpose.
-fn scaffolding_test(
-    lane: &Lane,
-    head: &str,
-    last_message: &Path,
-) -> impl Fn(&Path) -> bool + use<> {
-    let modified = |path: &Path| path.symlink_metadata().and_then(|it| it.modified()).ok();
-    let committed = modified(last_message).filter(|_| head != lane.base);
-    let tree = lane.tree.clone();
-    move |path| {
-        modified(&tree.join(path))
-            .zip(committed)
-            .is_some_and(|(made, committed)| made < committed)
-    }
-}
-
-/// Dependencies that the project has forgotten to ignore.
-fn is_generated(tree: &Path, path: &Path) -> bool {
-    let mut folders = path.ancestors().skip(1).filter(|it| it.parent().is_some());
-    folders.any(|folder| undo::is_generated(&tree.join(folder), false))
+/// `parts` are the file and its untracked folders. A move keeps a file's `mtime` and changes its
+/// `ctime`, but so does linking it to `kept`.
+fn was_there_before(parts: &[PathBuf], kept: &Path, committed: (i64, i64)) -> bool {
+    let parts: Vec<Metadata> = parts.iter().flat_map(|it| it.symlink_metadata()).collect();
+    let Some(file) = parts.first() else {
+        return false;
+    };
+    let is_kept = kept
+        .symlink_metadata()
+        .is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()));
+    let has_stayed = parts
+        .iter()
+        .all(|it| (it.ctime(), it.ctime_nsec()) < committed);
+    (file.mtime(), file.mtime_nsec()) < committed && (is_kept || has_stayed)
 }
 
 /// A folder here is a repository of its own.

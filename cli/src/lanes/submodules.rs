@@ -28,26 +28,21 @@ pub fn checked_out(tree: &Path) -> Result<Vec<PathBuf>> {
 
 /// Fails if one has anything that exists nowhere else.
 pub fn check_clean(name: &str, tree: &Path) -> Result<()> {
-    for submodule in checked_out(tree)? {
-        let place = submodule.display();
-        ensure!(
-            git_in(&submodule, &["status", "--porcelain"])?.is_empty(),
-            "{name} has changes in its submodule {place}, which a branch cannot hold: commit and push them there, or discard them"
-        );
-        let unpushed = [
-            "rev-list",
-            "-1",
-            "HEAD",
-            "--branches",
-            "--glob=refs/stash*",
-            "--not",
-            "--remotes",
-            "--tags",
-        ];
-        ensure!(
-            git_in(&submodule, &unpushed)?.is_empty(),
-            "{name} has commits in its submodule {place} that no remote has, and they would go with the worktree: push them, or discard them"
-        );
-    }
+    let all = checked_out(tree)?;
+    all.iter()
+        .try_for_each(|submodule| check_has_nothing_of_its_own(name, submodule))
+}
+
+pub fn check_has_nothing_of_its_own(name: &str, repository: &Path) -> Result<()> {
+    let place = repository.display();
+    ensure!(
+        git_in(repository, &["status", "--porcelain"])?.is_empty(),
+        "{name} has changes in its submodule {place}, which a branch cannot hold: commit and push them there, or discard them"
+    );
+    let unpushed = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
+    ensure!(
+        git_in(repository, &unpushed)?.is_empty(),
+        "{name} has commits in its submodule {place} that no remote has, and they would go with the worktree: push them, or discard them"
+    );
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Saves, lands and clears away a lane's work, in such a way that none is lost.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use installer::files;
@@ -78,11 +78,11 @@ impl Lanes {
         self.store(lane, found)
     }
 
-    /// The same for a lane that is at work. What it has deleted or committed since is not left over.
-    pub fn save_afresh(&self, lane: &mut Lane) -> Result<()> {
+    /// The same while nothing can be removing its tree. What it has deleted or committed since is not left over.
+    pub fn save_afresh(&self, lane: &mut Lane) -> Result<String> {
         let found = self.work_and_rest(lane)?;
         files::remove(&self.leftovers_of(lane))?;
-        self.store(lane, found).map(drop)
+        self.store(lane, found)
     }
 
     fn store(&self, lane: &mut Lane, (work, left_out): (String, Vec<PathBuf>)) -> Result<String> {
@@ -120,13 +120,23 @@ impl Lanes {
         let is_work = |it: &walkdir::DirEntry| {
             !it.file_type().is_dir() || !undo::is_generated(it.path(), false)
         };
+        // A build can fetch its dependencies as repositories.
+        let is_fetched = |repository: &Path| {
+            let mut folders = repository.ancestors().take_while(|it| *it != lane.tree);
+            folders.any(|folder| undo::is_generated(folder, true))
+                && git_in(&lane.tree, &["check-ignore", &repository.to_string_lossy()]).is_ok()
+                && submodules::check_has_nothing_of_its_own(name, repository).is_ok()
+        };
         let mut inside = WalkDir::new(&lane.tree)
             .min_depth(1)
             .into_iter()
             .filter_entry(is_work)
             .flatten();
-        if let Some(nested) = inside.find(|it| it.file_name() == ".git" && it.file_type().is_dir())
-        {
+        if let Some(nested) = inside.find(|it| {
+            it.file_name() == ".git"
+                && it.file_type().is_dir()
+                && !it.path().parent().is_some_and(is_fetched)
+        }) {
             bail!(
                 "{name} has a repository of its own, which a branch cannot hold: move {} out, or delete it",
                 nested.path().parent().unwrap_or(&lane.tree).display()
@@ -205,6 +215,6 @@ impl Lanes {
     }
 }
 
-fn snapshot_subject(lane: &Lane) -> String {
+pub fn snapshot_subject(lane: &Lane) -> String {
     format!("Work of {}", lane.name)
 }

@@ -71,7 +71,8 @@ impl Changes {
                 let [new_call, new_content, new_shapes] = [
                     hash(&call.arguments),
                     gist::content(&outcome.text),
-                    hash(shapes),
+                    // For one line of words, this would otherwise equal its content's.
+                    hash(("shapes", shapes)),
                 ]
                 .map(|hash| is_new(&mut self.read, hash, REMEMBERED_READS));
                 new_shapes || new_call && new_content

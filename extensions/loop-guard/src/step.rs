@@ -24,7 +24,7 @@ pub enum Machine {
 }
 
 impl Reading {
-    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step<'_>> {
         (0..self.commands.len()).map(|index| Step {
             reading: self,
             index,

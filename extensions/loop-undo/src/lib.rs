@@ -9,11 +9,12 @@ mod settings;
 use kit::observer::Event;
 use kit::settings::Configured;
 use kit::time::Millis;
-use kit::types::{Action, Context, ShellMode, ToolCall};
+use kit::turns::Stop;
+use kit::types::{Action, Context, Message, ShellMode, ToolCall};
 use kit::{agent, journal, losses, pending, saved, shell_observer};
 use serde::{Deserialize, Serialize};
 
-use order::{Author, Outcome};
+use order::{Author, Order, Outcome};
 use settings::{Settings, When};
 
 const LONGEST_LABEL: usize = 200;
@@ -33,6 +34,10 @@ struct Activity {
     calls: Vec<String>,
     jobs: Vec<String>,
     has_watchers: bool,
+    /// Where the calls were made. A harness can report their end from a folder that one entered.
+    folder: Option<String>,
+    /// If a request follows with no word of the call's end, it was interrupted.
+    was_prompted_in_a_call: bool,
     /// Who the latest point was made for.
     author: Author,
     latest_call: String,
@@ -58,14 +63,18 @@ impl kit::before_change::Guest for Component {
 impl kit::observer::Guest for Component {
     fn observe(cx: Context, event: Event) {
         match event {
+            // The first call waits for this point, and says so if it fails.
             Event::Opened => update(&cx, |activity| {
-                activity.calls.clear();
                 activity.jobs.clear();
-                activity.author = activity.author_now();
-                // The first call waits for it, and says so if it fails.
-                order::send(&cx, activity.author, "", Millis(0), &[]);
+                activity.start_afresh(&cx);
+            }),
+            Event::RequestStarted => update(&cx, |activity| {
+                if activity.was_prompted_in_a_call {
+                    activity.start_afresh(&cx);
+                }
             }),
             Event::ToolEnded(finished) => update(&cx, |activity| {
+                activity.was_prompted_in_a_call = false;
                 activity.calls.retain(|id| *id != finished.call.id);
                 activity.hand_over(&cx, Millis(0));
             }),
@@ -75,6 +84,7 @@ impl kit::observer::Guest for Component {
             }
             Event::Settled(_) => update(&cx, |activity| {
                 activity.calls.clear();
+                activity.was_prompted_in_a_call = false;
                 // The person is about to see the end, so the point comes before their next edit.
                 if !activity.latest_call.is_empty() {
                     activity.author = Author::Agent;
@@ -84,6 +94,19 @@ impl kit::observer::Guest for Component {
             }),
             _ => {}
         }
+    }
+}
+
+impl kit::turns::Guest for Component {
+    fn input(cx: Context, _: String) -> Result<(), String> {
+        update(&cx, |activity| {
+            activity.was_prompted_in_a_call = !activity.calls.is_empty()
+        });
+        Ok(())
+    }
+
+    fn before_settle(_: Context, _: Stop) -> Option<Message> {
+        None
     }
 }
 
@@ -132,7 +155,13 @@ impl Activity {
             (false, true) => SETTINGS.wait.min(SHORT_WAIT),
             (false, false) => SETTINGS.wait.min(LONGEST_WAIT),
         };
-        let (outcome, lost) = order::send(cx, self.author, &self.latest_call, wait, &foreseen);
+        self.folder = Some(cx.folders.work.clone());
+        let order = Order {
+            call: &self.latest_call,
+            losses: &foreseen,
+            ..self.order(cx)
+        };
+        let (outcome, lost) = order::send(cx, order, wait);
         self.is_behind = matches!(outcome, Outcome::Slow);
         let (warning, remark) = match outcome {
             Outcome::Done => (None, ""),
@@ -155,6 +184,32 @@ impl Activity {
         self.warned = warning;
     }
 
+    fn order<'a>(&'a self, cx: &'a Context) -> Order<'a> {
+        Order {
+            folder: self.folder.as_ref().unwrap_or(&cx.folders.work),
+            author: self.author,
+            call: "",
+            losses: &[],
+            is_late: false,
+        }
+    }
+
+    /// No call is under way, whatever was last heard.
+    fn start_afresh(&mut self, cx: &Context) {
+        let is_late = !std::mem::take(&mut self.calls).is_empty();
+        self.was_prompted_in_a_call = false;
+        self.folder.take_if(|_| !is_late);
+        self.author = self.author_now();
+        order::send(
+            cx,
+            Order {
+                is_late,
+                ..self.order(cx)
+            },
+            Millis(0),
+        );
+    }
+
     fn author_now(&mut self) -> Author {
         self.has_watchers &= !self.calls.is_empty() || pending::count(pending::Kind::Process) > 0;
         match (
@@ -171,7 +226,7 @@ impl Activity {
     fn hand_over(&mut self, cx: &Context, wait: Millis) {
         let author = self.author_now();
         if author != std::mem::replace(&mut self.author, author) {
-            order::send(cx, author, "", wait, &[]);
+            order::send(cx, self.order(cx), wait);
         }
     }
 }
@@ -185,4 +240,4 @@ fn label(call: &ToolCall) -> String {
     text.chars().take(LONGEST_LABEL).collect()
 }
 
-kit::export!(Component: setup, before_change, observer, shell_observer);
+kit::export!(Component: setup, before_change, observer, turns, shell_observer);

@@ -30,23 +30,27 @@ pub enum Outcome {
     Failed(String),
 }
 
+pub struct Order<'a> {
+    pub folder: &'a str,
+    pub author: Author,
+    pub call: &'a str,
+    pub losses: &'a [Loss],
+    /// The last call ended some time ago, unreported.
+    pub is_late: bool,
+}
+
 /// Also returns those of the losses that could not be undone.
-pub fn send(
-    cx: &Context,
-    author: Author,
-    call: &str,
-    wait: Millis,
-    losses: &[Loss],
-) -> (Outcome, Vec<String>) {
+pub fn send(cx: &Context, order: Order, wait: Millis) -> (Outcome, Vec<String>) {
     let folders = &cx.folders;
     let order = json!({
-        "folder": folders.work,
+        "folder": order.folder,
         "conversation": kit::conversation::id(),
         "at_ms": cx.now,
-        "author": author,
-        "call": call,
+        "author": order.author,
+        "call": order.call,
+        "is_late": order.is_late,
         "wait_ms": wait.0,
-        "losses": Value::from_iter(losses.iter().map(described)),
+        "losses": Value::from_iter(order.losses.iter().map(described)),
         "limits": {
             "keep_days": SETTINGS.keep_days.0,
             "file_mb": SETTINGS.max_file_mb.0,

@@ -31,12 +31,12 @@ pub fn between(
         }
     }
     if is_older(&manifest, &before) {
-        let known = complaints(home, lock, left);
-        losses.extend(
-            complaints(home, lock, build)
-                .into_iter()
-                .filter(|it| !known.contains(it)),
-        );
+        // With no settings there is nothing to try, so a full disk is no obstacle.
+        if has_settings(home) {
+            let known = complaints(home, lock, left);
+            let all = complaints(home, lock, build).into_iter();
+            losses.extend(all.filter(|it| !known.contains(it)));
+        }
         let of_loop = |id| {
             format!("loop {id} has not ended, and could lose its check, plan, budgets or access")
         };
@@ -57,6 +57,15 @@ fn is_older(one: &Manifest, other: &Manifest) -> bool {
         parts.flat_map(str::parse).collect()
     };
     numbers(one) < numbers(other)
+}
+
+fn has_settings(home: &Home) -> bool {
+    let text = files::read_text(&home.config_file())
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let mut lines = text.lines().map(str::trim);
+    lines.any(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// What a build's own binary says of config.toml.

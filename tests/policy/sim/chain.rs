@@ -82,11 +82,12 @@ fn shell_edits_are_seen_through_git_but_undoing_one_is_not_progress() {
     Repo::with_remote(&home).commit(".gitignore", "ignored\n");
     let edits = [
         ("README", "second", true),
+        ("ignored", "results", true),
         ("README", "third", true),
         ("a folder/new -é", "untracked", true),
         ("a folder/new -é", "changed", true),
-        ("ignored", "build output", false),
         ("a folder/new -é", "untracked", false),
+        ("a folder/new -é", "changed", false),
     ];
     let files = home.clone();
     let mut sim = Sim::in_home(home, "root", move |asked| {

@@ -47,7 +47,7 @@ fn its_store_rule_and_config_open_whole_after_an_upgrade() {
         now[0][1]["status"]
             .as_str()
             .unwrap()
-            .contains("loop waiting")
+            .contains("loop stalled")
     );
     // That line depends on the date.
     (now[0][1]["status"], then[0][1]["status"]) = (Value::Null, Value::Null);

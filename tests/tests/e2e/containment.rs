@@ -251,12 +251,12 @@ fn a_broken_config_blocks_calls_with_its_cause_until_it_is_fixed() {
         "the other components go on"
     );
 
-    home.configure("\u{feff}[loop-wait]\r\nwatch_deadline = \"soon\"\r\n[lop-guard]\r\n");
+    home.configure("\u{feff}[loop-wait]\r\nwatch_deadline = \"soon\"\r\n[lop-wait]\r\n");
     assert_eq!(denial(&mut agent, "ls"), None);
     agent.start("wake_at", json!({"after_s": 60}));
     let notices = format!("{:?}", agent.session.take_directives());
     assert!(
-        notices.contains("watch_deadline") && notices.contains("[lop-guard]"),
+        notices.contains("watch_deadline") && notices.contains("[lop-wait]"),
         "{notices}"
     );
 }

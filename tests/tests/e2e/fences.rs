@@ -104,6 +104,12 @@ fn rules_that_cannot_be_read_block_every_call() {
             check(&home, 2, "ls").mentions(&[meant]);
         }
     }
+    // A slip does not outlast its correction.
+    let mut client = Client::open(&home, json!([]));
+    assert_eq!(decision(&mut client, "ls"), "deny");
+    set_project(&home, BLOCK);
+    assert_eq!(decision(&mut client, "ls"), "allow");
+
     home.configure("[loop-guard]\nof_a_later_release = 1");
     set_project(&home, "");
     check(&home, 0, "ls").mentions(&["unknown key"]);
@@ -184,6 +190,9 @@ fn a_program_that_would_wait_for_typed_commands_is_stopped() {
     for command in [
         "bash",
         "sudo zsh -l",
+        "sudo -i",
+        "bash -euo pipefail",
+        "mysql -udev -psecret shop",
         "sqlite3 dev.db",
         "psql -h db -U ada shop",
         "docker exec -it db mysql -u root shop",
@@ -194,6 +203,8 @@ fn a_program_that_would_wait_for_typed_commands_is_stopped() {
     for command in [
         "bash build.sh",
         "bash -lc ls",
+        "bash -euo pipefail build.sh",
+        "ssh -T git@example.invalid",
         "echo ls | sh",
         "sqlite3 dev.db .tables",
         "psql -Atc 'select 1'",

@@ -130,6 +130,31 @@ fn secrets_and_scaffolding_stay_out_of_the_pack_s_commits() {
 }
 
 #[test]
+fn a_file_that_was_moved_or_lies_beside_a_marker_is_work_like_any_other() {
+    let (_model, home) = home_that_ends("DONE: made");
+    let repo = Repo::with_remote(&home);
+    repo.commit("tools/pyvenv.cfg", "");
+    repo.commit("src/old.py", "kept\n");
+    repo.commit(".gitignore", "build\n");
+    work(&home, "sleep 0.05; git commit --allow-empty -m First; sleep 0.05; mv src/old.py src/new.py; touch tools/new.py
+        git init -q build/_deps/fmt");
+    lanes(&home, 0, &["land", "loop-1"])
+        .mentions(&["changed src/new.py, src/old.py, tools/new.py"]);
+}
+
+#[test]
+fn a_commit_on_top_does_not_get_saved_work_past_the_hooks() {
+    let (_model, home) = home_that_ends("DONE: made");
+    Repo::with_remote(&home);
+    let tree = work(&home, "echo 1 > a");
+    sh(&home, &tree, "git commit --allow-empty -m Later");
+    let refused = lanes(&home, 2, &["land", "loop-1"]);
+    let remedy = refused.split('`').nth(1).unwrap();
+    sh(&home, &tree, &format!("{remedy}; git commit -m Both"));
+    lanes(&home, 0, &["land", "loop-1"]).mentions(&["changed a"]);
+}
+
+#[test]
 fn the_pack_s_commits_pass_the_person_s_hooks() {
     let (_model, home) = home_that_ends("DONE: made");
     let repo = Repo::with_remote(&home);

@@ -92,6 +92,15 @@ pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
     wish.point = point.id;
     let plan = history.way_back(&wish);
     preview(&history.root, point, &plan)?;
+    if history
+        .points
+        .first()
+        .is_some_and(|newest| newest.author == undo::Author::Agent)
+    {
+        warn(
+            "the last call has not been seen to end, so any change of yours since it began counts as its",
+        );
+    }
     if args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }

@@ -32,7 +32,14 @@ pub fn foreseen(reading: &Reading) -> Vec<Loss> {
         let resolved = targets
             .iter()
             .map(|path| paths::resolve(Some(work), &tool_path(path, user)));
-        losses.extend(resolved.map(|path| (path, How::Edited)));
+        // A tool that is given a whole file keeps nothing of the old one.
+        let is_whole = reading.call.arguments.contains(r#""content":"#);
+        let how = if is_whole {
+            How::Overwritten
+        } else {
+            How::Edited
+        };
+        losses.extend(resolved.map(|path| (path, how)));
     }
     losses.extend(
         reading
@@ -40,6 +47,20 @@ pub fn foreseen(reading: &Reading) -> Vec<Loss> {
             .filter(|step| !step.remote)
             .flat_map(of_step),
     );
+    // What is moved and then removed is not there yet to be asked about.
+    for step in reading.steps().rev().filter(|step| step.program == "mv") {
+        let (sources, destinations): (Vec<_>, Vec<_>) = changes::of(&step)
+            .into_iter()
+            .partition(|(_, it)| *it == Change::RemoveTree);
+        let mut removed = losses.iter().filter(|(_, how)| *how == How::Removed);
+        if removed.any(|(lost, _)| {
+            destinations
+                .iter()
+                .any(|(place, _)| paths::touches(lost, true, &place.text))
+        }) {
+            losses.extend(sources.into_iter().map(|(path, _)| (path, How::Removed)));
+        }
+    }
     let as_loss = |(path, how)| {
         Some(Loss {
             glob: glob_of(&path, work)?,

@@ -20,7 +20,7 @@ struct Prompt {
 #[rustfmt::skip]
 const PROMPTS: [Prompt; 7] = [
     Prompt { programs: "sh bash zsh dash ksh fish", ends_with: "-c -n --command", takes_a_value: "-o -O --rcfile --init-file", addresses: 0 },
-    Prompt { programs: "ssh", ends_with: "-N -T -V -G -O -Q -W -f -n", takes_a_value: "-p -i -l -o -F -J -L -R -D", addresses: 1 },
+    Prompt { programs: "ssh", ends_with: "-N -V -G -O -Q -W -f -n", takes_a_value: "-p -i -l -o -F -J -L -R -D", addresses: 1 },
     Prompt { programs: "psql pgcli", ends_with: "-c -f -l -V -? --command --file --list", takes_a_value: "-h -p -U -d -v --host --port --username --dbname", addresses: 2 },
     Prompt { programs: "mysql mariadb mycli", ends_with: "-e -V -? --execute", takes_a_value: "-h -P -u -D -S --host --port --user --database", addresses: 1 },
     Prompt { programs: "sqlite3 litecli duckdb", ends_with: "-c -s -f -version -help", takes_a_value: "-cmd -init -separator", addresses: 1 },
@@ -47,11 +47,17 @@ pub fn typed_input(reading: &Reading) -> Option<String> {
 }
 
 fn waits_for_typing(step: Step) -> bool {
+    if let [_, only] = &step.argv[..]
+        && step.program == "sudo"
+    {
+        return listed("-i -s --login --shell su", &only.text);
+    }
     let Some(prompt) = PROMPTS.iter().find(|it| listed(it.programs, &step.program)) else {
         return false;
     };
+    let is_a_shell = listed(PROMPTS[0].programs, &step.program);
     // A container's files are not the user's, but its database may be.
-    if step.machine() == Machine::Container && listed(PROMPTS[0].programs, &step.program) {
+    if step.machine() == Machine::Container && is_a_shell {
         return false;
     }
     let mut words = step.argv.iter().skip(1).map(|word| word.text.as_str());
@@ -62,15 +68,27 @@ fn waits_for_typing(step: Step) -> bool {
             .strip_prefix('-')
             .filter(|it| !it.starts_with('-'))
             .unwrap_or_default();
-        let is_bundled = letters
-            .chars()
-            .any(|letter| listed(prompt.ends_with, &format!("-{letter}")));
+        let is_among = |list, letter| listed(list, &format!("-{letter}"));
+        // The rest of a bundle is the value of its first option that takes one.
+        let valued =
+            letters.find(|it| is_among(prompt.takes_a_value, it) || it == 'p' && !is_a_shell);
+        let mut flags = letters[..valued.unwrap_or(letters.len())].chars();
         if listed(prompt.takes_a_value, word) {
             words.next();
-        } else if is_bundled || listed(prompt.ends_with, name) || listed("--help --version", word) {
+        } else if flags.any(|it| is_among(prompt.ends_with, it))
+            || listed(prompt.ends_with, name)
+            || listed("--help --version", word)
+        {
             return false;
-        } else if word.contains(['$', '{']) && !word.contains("URL") || word.ends_with(".js") {
-            // It may be anything.
+        } else if valued.is_some_and(|at| at + 1 == letters.len()) && !word.ends_with('p') {
+            words.next();
+        } else if word == "-s" && is_a_shell {
+            return true;
+        } else if word.contains(['$', '{']) && !word.contains("URL")
+            || word.ends_with(".js")
+            || word.starts_with("git@")
+        {
+            // It may be anything, or it is a forge, which gives no shell.
             return false;
         } else if !word.starts_with('-') {
             operands += 1;

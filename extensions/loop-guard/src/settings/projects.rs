@@ -40,6 +40,9 @@ impl Settings {
             serde_json::from_str(text).map_err(|error| error.to_string())?;
         let projects = table.remove("projects").unwrap_or(json!([]));
         let projects = Vec::<Project>::deserialize(projects).map_err(|error| error.to_string())?;
+        let forbids_leases = table
+            .get("force-push")
+            .is_some_and(|it| it["allow_lease"] == false);
         let (mut settings, mut warnings) = Self::of_one_file(table.into())?;
         for project in projects {
             warnings.extend(
@@ -47,6 +50,9 @@ impl Settings {
                     .add(&project)
                     .map_err(|problem| format!("in {}, {problem}", project.file))?,
             );
+        }
+        if forbids_leases {
+            settings.force_push = Default::default();
         }
         Ok((settings, warnings))
     }

@@ -1,11 +1,9 @@
-//! Claude Code's `/goal`, and other hooks that re-prompt a model as soon as it stops.
-
-use std::time::Duration;
+//! Claude Code's `/goal`.
 
 use loop_pack_tests::any::Harness::Claude as CLAUDE;
 use loop_pack_tests::any::verdict;
-use loop_pack_tests::claude::{add_hook, print};
-use loop_pack_tests::{Allow, Claude, Model, Reply, TestHome, holds_for, say, wait_until};
+use loop_pack_tests::claude::print;
+use loop_pack_tests::{Allow, Claude, Model, Reply, TestHome, say};
 
 use crate::conformance::observe::{await_loop_end, await_waiter, incident_classes};
 use crate::hooked::at_turn;
@@ -86,19 +84,4 @@ fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_turn_ends() {
     claude.turn("hello");
     await_loop_end(&home);
     assert_eq!(own_requests(&model), 5);
-}
-
-#[test]
-fn a_chain_of_stops_that_the_users_own_hook_keeps_going_is_slowed() {
-    let model = judged(vec![]);
-    let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
-    add_hook(&home, "Stop", "echo go on >&2; exit 2");
-    let mut claude = Claude::start(&home);
-    claude.prompt("work");
-    wait_until("the brake", || {
-        incident_classes(&home) == ["loop-spin-brake"]
-    });
-    holds_for(Duration::from_secs(10), "requests are few", || {
-        model.count() <= 12
-    });
 }

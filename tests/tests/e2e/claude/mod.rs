@@ -168,7 +168,7 @@ fn where_no_watcher_is_approved_a_foreground_wait_runs() {
     let mut home = bare_home(&model);
     home.script_on_path("gh", "echo run-$((6 * 7))");
     home.install_for(&["claude"]);
-    print(&home, "wait");
+    print(&home.allowing(&[Allow::Shell]), "wait");
     assert!(model.request(1).news().contains("run-42"));
 }
 

@@ -34,7 +34,7 @@ fn a_watcher_writes_only_where_the_shell_can_unless_the_user_chose_otherwise() {
             &[shell, blocking, tool("watch_start", &touch("watcher"))],
         )
     });
-    let home = home(&model, DIRECT_MODEL);
+    let home = home(&model, DIRECT_MODEL).allowing(&[Allow::Shell]);
     let outside = |name| home.user.join(name).exists();
 
     exec(&home, "write");
@@ -71,7 +71,7 @@ fn a_sandboxed_watcher_is_gone_at_its_deadline() {
     let command = "trap '' TERM; while :; do echo beat >> beats; sleep 0.1; done";
     let arguments = json!({"command": command, "deadline_s": 3});
     let model = CODEX.model(in_order([call("mcp__loop_pack.watch_start", arguments)]));
-    let home = home(&model, DIRECT_MODEL);
+    let home = home(&model, DIRECT_MODEL).allowing(&[Allow::Shell]);
     exec(&home, "watch");
     assert!(model.request(2).news().contains("deadline_hit=true"));
     let beats = || home.work.join("beats").metadata().expect("it ran").len();
@@ -152,7 +152,7 @@ fn a_prompt_that_another_hook_refuses_does_not_end_the_wait() {
 fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
     let model = CODEX.model(|request| at_turn(request, &[tool("watch_start", "touch ran")]));
     let home = bare_home(&model, DIRECT_MODEL);
-    home.install_for(&["codex"]);
+    home.install_ending_in(1, &["codex"]);
     let doctor = home.loop_pack(&["doctor"]).output().unwrap();
     assert_eq!(doctor.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&doctor.stdout).contains("--trust-hooks"));

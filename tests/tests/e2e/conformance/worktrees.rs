@@ -236,7 +236,7 @@ fn finishing_a_tree_in_an_odd_state_loses_nothing() {
     in_tree("git checkout --detach HEAD~1; echo stray > stray");
     refused("drop", &["merge lanes/loop-1"]);
     in_tree(
-        "rm stray; git checkout lanes/loop-1; echo vendor > .gitignore; git init vendor/lib; git init empty",
+        "rm stray; git checkout lanes/loop-1; echo vendor > .gitignore; git init vendor/lib; touch vendor/lib/own; git init empty",
     );
     assert_eq!(listed(&home)[0]["files"][1], "kept");
     in_tree("rm -r empty");

@@ -17,7 +17,7 @@ struct Hook {
 impl Hook {
     fn install(harness: Harness) -> Self {
         let home = TestHome::empty();
-        home.install_for(&[harness.name()]);
+        home.install_ending_in(matches!(harness, Harness::Codex).into(), &[harness.name()]);
         let file = match harness {
             Harness::Codex => "hooks.json",
             _ => "settings.json",
@@ -169,7 +169,7 @@ fn every_tool_of_claude_codes_that_runs_a_command_is_judged() {
 fn a_guard_script_that_fails_is_shown_to_the_person_once() {
     let hook = Hook::install(Harness::Codex);
     hook.home
-        .configure("[[loop-guard.scripts]]\ncommand = \"exit 9\"\n");
+        .configure("[[loop-guard.scripts]]\ncommand = \"exit 9\"\nrequired = false");
     let [first, second] = [(); 2].map(|()| {
         let mut child = hook.start();
         feed(&mut child, &hook.event("one", "ls"));

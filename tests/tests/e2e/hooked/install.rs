@@ -28,7 +28,10 @@ fn an_empty_home_is_empty_again_after_uninstall(harness: Harness) {
     home.dir = home.user.join("Zoë's \"home\" $x");
     // Without Codex on PATH, which would fill the home with files of its own.
     home.env.insert("PATH".into(), "/usr/bin:/bin".into());
-    home.install_for(&[harness.name(), "--unconfined-watchers"]);
+    home.install_ending_in(
+        matches!(harness, Harness::Codex).into(),
+        &[harness.name(), "--unconfined-watchers"],
+    );
     stdout_of(&home, &["uninstall", "--purge"]);
     assert_eq!(fs::read_dir(&home.dir).unwrap().count(), 0);
 }
@@ -51,7 +54,7 @@ fn claude_codes_files_keep_the_users_content_layout_and_link() {
     let wired = read(&home, "settings.json");
     assert!(wired.starts_with("\u{feff}{\r\n\t\"model\": \"opus\",\r\n"));
     assert!(wired.contains("mcp__loop_pack") && home.dir.join("settings.json").is_symlink());
-    home.install_for(&["claude"]);
+    home.install_for(&["claude", "--confined-watchers"]);
     let merged = json(&home, "settings.json");
     assert_eq!(
         merged["hooks"]["Stop"][0]["hooks"][0]["command"],

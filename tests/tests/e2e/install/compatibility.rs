@@ -182,7 +182,7 @@ fn a_rollback_to_it_carries_what_it_can_run_and_names_the_rest() {
     said.mentions(&[
         "with your extension alarm, rule fixture-rule",
         "cannot run your extension newer",
-        "loop:pack@1.2.0",
+        "loop:pack@1.1.0",
     ]);
     assert_eq!(
         succeed(&mut stable(&home, &["--version"])),
@@ -222,7 +222,8 @@ fn a_rollback_is_refused_while_it_would_drop_a_rule_a_project_or_a_loop() {
 
 #[test]
 fn its_commands_flags_and_config_keys_remain() {
-    let home = TestHome::empty();
+    let mut home = TestHome::empty();
+    home.script_on_path("claude", "");
     let mut commands = vec![Vec::<String>::new()];
     let mut flags = 0;
     while let Some(command) = commands.pop() {
@@ -327,7 +328,8 @@ fn its_serve_messages_and_json_keys_remain() {
         json!({"type": "cancel", "request": 13}),
     ];
     let [then, now] = [false, true].map(|is_upgraded| {
-        let home = TestHome::empty();
+        let mut home = TestHome::empty();
+        home.script_on_path("claude", "");
         install_released(&home, Harness::Claude);
         home.add_fixture_rule();
         if is_upgraded {

@@ -119,7 +119,8 @@ fn config_reads_the_same_with_crlf_or_a_byte_order_mark_and_is_never_rewritten()
 
 #[test]
 fn every_setting_shown_in_a_fresh_config_is_one_that_the_build_accepts() {
-    let home = TestHome::installed();
+    let mut home = TestHome::installed();
+    home.script_on_path("notify-send", "");
     let fresh = fs::read_to_string(pack(&home, "config.toml")).unwrap();
     assert!(
         fresh
@@ -138,7 +139,8 @@ fn every_setting_shown_in_a_fresh_config_is_one_that_the_build_accepts() {
 
 #[test]
 fn a_first_install_carries_over_loop_pi_settings_and_lists_the_rest() {
-    let home = warm_home();
+    let mut home = warm_home();
+    home.script_on_path("notify-send", "");
     let settings = json!({"loopPi": {
         "requestCeiling": {"inactivityMs": 600_000, "wallClockMs": 1500, "maxFollowUps": 0},
         "rootRecovery": {"enabled": false, "maxDelayMs": -1},

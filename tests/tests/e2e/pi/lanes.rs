@@ -281,7 +281,9 @@ fn a_lane_that_returns_after_the_ceiling_cut_the_root_off_does_not_blame_the_use
     pi.prompt("/loop delegate");
     pi.notified("resuming in");
     home.open_gate("lane");
-    pi.shows_status("loop waiting");
+    loop_pack_tests::wait_until("its end", || {
+        crate::hooked::stdout_of(&home, &["log", "--kind", "lane"]).contains(") ended")
+    });
     pi.prompt("What did it find?");
     let told = model.told("lane report").transcript();
     assert!(!told.contains("The user stopped"), "{told}");

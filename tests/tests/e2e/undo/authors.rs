@@ -126,3 +126,34 @@ fn the_first_point_is_made_as_the_conversation_opens() {
     undo(&home, 0, &["--yes", "--", "a"]);
     assert_eq!(read(&home, "a"), "good");
 }
+
+#[test]
+fn a_call_ends_where_it_began_though_the_harness_has_moved_on() {
+    let home = home_with("");
+    sh(&home, "mkdir src; echo good > a");
+    let mut agent = Agent::open(&home, "root");
+    admit(&mut agent, "rm a; cd src");
+    sh(&home, "rm a");
+    agent.session.switch_to(Conversation {
+        cwd: home.work.join("src"),
+        ..agent.session.conversation().clone()
+    });
+    end_turn(&mut agent);
+    sh(&home, "echo mine > b");
+    undo(&home, 1, &["--yes"]);
+    assert_eq!(["a", "b"].map(|file| read(&home, file)), ["good", "mine"]);
+}
+
+#[test]
+fn what_follows_a_call_whose_end_was_missed_may_be_the_person_s() {
+    let home = home_with("");
+    let mut agent = Agent::open(&home, "root");
+    admit(&mut agent, "make");
+    sh(&home, "echo mine > b");
+    undo(&home, 0, &["--dry-run"]).mentions(&["has not been seen to end"]);
+    agent.session.input("I have interrupted you.").unwrap();
+    agent.session.observe(Event::RequestStarted).unwrap();
+    wait_until("the point", || points(&home)[0]["by"] == "background");
+    undo(&home, 1, &["--yes"]);
+    assert_eq!(read(&home, "b"), "mine");
+}

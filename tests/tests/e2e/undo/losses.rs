@@ -54,6 +54,7 @@ fn a_call_that_would_destroy_what_no_point_holds_is_asked_about() {
         "mv README data/big.db",
         "truncate -s 0 data/big.db",
         "find . -name '*.db' -delete",
+        "mv data/big.db t && rm t",
         "git clean -fdx data",
         "sqlite3 data/big.db 'drop table users'",
     ] {
@@ -105,6 +106,20 @@ fn a_change_to_what_was_left_out_is_noticed_and_earlier_work_stays() {
             "{said}"
         );
     }
+}
+
+#[test]
+fn a_call_that_changed_only_the_depths_of_a_large_ignored_folder_is_the_one_to_undo() {
+    let home = home_with("");
+    sh(
+        &home,
+        "echo data > .gitignore; mkdir -p data/sub; cd data/sub; seq 10100 | xargs touch",
+    );
+    run(&home, "echo good > work");
+    assert!(question(&home, "rm data/sub/7").is_some());
+    run_unseen(&home, "rm data/sub/7");
+    undo(&home, 1, &["--yes"]).mentions(&["data: it has changed"]);
+    assert!(home.work.join("work").exists());
 }
 
 #[test]
