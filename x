@@ -104,11 +104,10 @@ lint_for_macos() {
         micromamba create --yes --quiet --prefix "$cross" --override-channels --channel conda-forge \
             rust=1.96.0 rust-std-$wasm=1.96.0 rust-std-$mac=1.96.0 zig=0.15 >&2
     fi
-    (
-        export PATH="$cross/bin:$PATH" CARGO_TARGET_DIR="$root/target/macos" ZIG_GLOBAL_CACHE_DIR="$root/target/macos/zig"
-        export CC_aarch64_apple_darwin="$root/tests/tools/macos-cc" AR_aarch64_apple_darwin="zig ar" CRATE_CC_NO_DEFAULTS=1
-        host clippy --target $mac --all-targets -- --deny warnings
-    )
+    env PATH="$cross/bin:$PATH" ZIG_GLOBAL_CACHE_DIR="$root/target/macos/zig" CRATE_CC_NO_DEFAULTS=1 \
+        CC_aarch64_apple_darwin="$root/tests/tools/macos-cc" AR_aarch64_apple_darwin="zig ar" \
+        cargo clippy --release --workspace --locked --all-targets --manifest-path "$root/Cargo.toml" \
+        --target $mac --target-dir "$root/target/macos" -- --deny warnings
 }
 
 # Compiled bit by bit and in a folder of its own, so that a small change costs little.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::fs::FileType;
 
-use crate::coverage::LeftOut;
+use crate::left_out::LeftOut;
 
 pub const GIT: &str = ".git";
 /// What a restore writes before it renames. No point holds such a name.

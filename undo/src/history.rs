@@ -8,8 +8,8 @@ use rusqlite::Connection;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::Deserialize;
 
-use crate::coverage::LeftOut;
 use crate::entry::{Entry, GIT, are_same, path};
+use crate::left_out::LeftOut;
 
 pub struct Point {
     pub id: i64,

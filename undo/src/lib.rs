@@ -8,6 +8,7 @@ mod coverage;
 mod databases;
 mod entry;
 mod history;
+mod left_out;
 mod losses;
 mod migration;
 mod points;

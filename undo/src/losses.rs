@@ -6,8 +6,9 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde::Deserialize;
 
-use crate::coverage::{LeftOut, is_generated};
+use crate::coverage::is_generated;
 use crate::entry::path;
+use crate::left_out::LeftOut;
 
 /// Of one glob's matches.
 const MOST_MATCHES: usize = 100_000;

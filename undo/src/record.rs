@@ -9,10 +9,11 @@ use rusqlite::Connection;
 use rustix::fs::CWD;
 
 use crate::contents::{self, Contents};
-use crate::coverage::{LeftOut, Limits};
+use crate::coverage::Limits;
 use crate::databases;
 use crate::entry::{Entry, bytes, path};
 use crate::history::Author;
+use crate::left_out::LeftOut;
 use crate::scan::{self, Found, Listing, Summary, UNSETTLED};
 use crate::shelf::LOW_DISK;
 

@@ -12,10 +12,10 @@ use rustix::fs::{self as at, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::contents::{self, Contents};
-use crate::coverage::LeftOut;
 use crate::databases;
 use crate::entry::{Entry, UNFINISHED};
 use crate::history::Change;
+use crate::left_out::LeftOut;
 use crate::way_back::{Kept, Plan};
 
 pub fn apply(contents: &Contents, root: &Path, plan: &Plan) -> Result<Vec<Kept>> {

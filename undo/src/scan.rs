@@ -13,8 +13,9 @@ use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::coverage::{self, Ignores, LeftOut, Limits};
+use crate::coverage::{self, Ignores, Limits};
 use crate::entry::{GIT, UNFINISHED, bytes};
+use crate::left_out::LeftOut;
 use crate::tracked::Tracked;
 
 /// The stamp of what changed so recently that it could change again within one tick of the clock.

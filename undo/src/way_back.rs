@@ -5,9 +5,10 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::coverage::{LeftOut, is_a_cache};
+use crate::coverage::is_a_cache;
 use crate::entry::{Entry, GIT};
 use crate::history::{Author, Change, History, Point};
+use crate::left_out::LeftOut;
 use crate::scan::{CLOCK_TICK_MS, has_changed_since};
 use crate::{contents, databases};
 

@@ -4,8 +4,8 @@ use kit::observer::{Event, StopReason};
 use kit::types::{Context, Ending};
 use kit::{outbox, pending};
 
+use crate::cause::Cause;
 use crate::closeout::Closeout;
-use crate::failure::Cause;
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase, anything_pending};
 use crate::{budget, prompts, recovery, settle};

@@ -8,41 +8,11 @@ use kit::types::Instant;
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
+use crate::cause::Cause;
 use crate::{reset, signs};
 
 /// A rate limit that asks for a longer wait than this is a usage limit by another name.
 const LONGEST_RATE_LIMIT: Millis = Millis::minutes(15);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Cause {
-    #[default]
-    ProviderError,
-    Quota,
-    RequestCeiling,
-    Restart,
-    Authentication,
-    Policy,
-    EncryptedHistory,
-    ContextLength,
-    /// Such as a model that does not exist.
-    Configuration,
-}
-
-impl Cause {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ProviderError => "provider-error",
-            Self::Quota => "quota",
-            Self::RequestCeiling => "request-ceiling",
-            Self::Restart => "restart",
-            Self::Authentication => "authentication",
-            Self::Policy => "policy",
-            Self::EncryptedHistory => "encrypted-history",
-            Self::ContextLength => "context-length",
-            Self::Configuration => "configuration",
-        }
-    }
-}
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,6 +3,7 @@
 mod alarm;
 mod brief;
 mod budget;
+mod cause;
 mod changes;
 mod charter;
 mod check;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::SETTINGS;
 use crate::alarm::{Alarm, doubled};
-use crate::failure::{Cause, Diagnosis, diagnose};
+use crate::cause::Cause;
+use crate::failure::{Diagnosis, diagnose};
 use crate::lifecycle::{Loop, Phase};
 use crate::settings::When;
 

@@ -2,7 +2,7 @@
 //!
 //! Only a sign that is beyond doubt may stop a night. An error with none is retried.
 
-use crate::failure::Cause;
+use crate::cause::Cause;
 
 type Signs = [(Cause, &'static [&'static str])];
 

@@ -12,12 +12,6 @@ use crate::home::{Home, write_private};
 use crate::manifest::sha256_hex;
 
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
-const FOLDER_VARIABLES: [&str; 4] = [
-    "$CODEX_PROJECT_DIR/",
-    "${CODEX_PROJECT_DIR}/",
-    "$PWD/",
-    "${PWD}/",
-];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,7 +80,10 @@ impl Project {
             return Vec::new();
         };
         let in_project = |word: &String| {
-            let plain = FOLDER_VARIABLES.iter().find_map(|it| word.strip_prefix(it));
+            // As in `$PWD/guard.py`.
+            let plain = word
+                .strip_prefix('$')
+                .and_then(|it| Some(it.split_once('/')?.1));
             let real = folder
                 .join(plain.unwrap_or(word).trim_end_matches(';'))
                 .canonicalize()

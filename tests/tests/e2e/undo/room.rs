@@ -3,8 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant, SystemTime};
 
-use loop_pack_tests::serve::opening;
-use loop_pack_tests::{binary, wait_until};
+use loop_pack_tests::wait_until;
 
 use super::*;
 use crate::conformance::observe::process_table;
@@ -46,6 +45,8 @@ fn stored_bytes(home: &TestHome) -> u64 {
 /// holds 40 MB of media. Returns what was printed.
 #[cfg(target_os = "linux")]
 fn on_a_small_disk(megabytes: u32, afterwards: &str) -> Said {
+    use loop_pack_tests::binary;
+    use loop_pack_tests::serve::opening;
     let home = home_with("");
     let call = json!({"id": "c", "name": "sh", "arguments": {}, "action": {"kind": "shell", "command": "make"}});
     let lines = [
