@@ -11,7 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-NEUTRAL = ["host-shim", "installer", "report", "undo", "cli", "crates"]
+NEUTRAL = ["host-shim", "installer", "crates"]
 HARNESS = re.compile(
     r"(?<![a-z])(pi|codex|claude|opencode)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude|Opencode)",
     re.IGNORECASE,
@@ -115,7 +115,7 @@ def problems() -> Iterator[str]:
     for pattern in (
         "*/lib.rs",
         "*/src/lib.rs",
-        "*/src/main.rs",
+        "crates/*/src/main.rs",
         "crates/*/src/lib.rs",
         "extensions/*/src/lib.rs",
     ):
@@ -125,7 +125,7 @@ def problems() -> Iterator[str]:
     for crate in NEUTRAL:
         for file in sorted((ROOT / crate).rglob("*.rs")):
             for number, line in enumerate(file.read_text().splitlines(), 1):
-                is_help = crate == "cli" and line.lstrip().startswith("///")
+                is_help = "cli" in file.parts and line.lstrip().startswith("///")
                 if HARNESS.search(line) and not is_help:
                     yield f"{file.relative_to(ROOT)}:{number}: names a harness: {line.strip()}"
     tree = ["cargo", "tree", "--locked", "--prefix=none", "--package=policy-tests"]

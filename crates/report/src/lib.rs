@@ -14,12 +14,12 @@ mod classify;
 mod conversation;
 mod files;
 pub mod format;
-#[path = "../../extensions/kit/src/gist.rs"]
+#[path = "../../../extensions/kit/src/gist.rs"]
 pub mod gist;
 mod holds;
 mod ledger;
 mod limits;
-#[path = "../../extensions/loop-wait/src/hold/news.rs"]
+#[path = "../../../extensions/loop-wait/src/hold/news.rs"]
 mod news;
 mod page;
 mod rows;
