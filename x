@@ -86,7 +86,7 @@ lint() {
     (cd "$root/extensions" && cargo fmt --all --check)
     (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/tools/macos-cc tests/fixtures/*/record)
     python3 "$root/tests/shape.py"
-    mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples" "$root/installer/assets"
+    mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples" "$root/crates/authoring/assets"
     (cd "$root/harnesses/bridges" && npm run check)
     (cd "$root" && harnesses/bridges/node_modules/.bin/biome ci --error-on-warnings)
     guests clippy --all-targets -- --deny warnings

@@ -33,7 +33,7 @@ fn all() -> Vec<Arg> {
             let takers = ALL.iter().filter(|harness| harness.flags().contains(&flag));
             let heading = format!(
                 "For {}",
-                report::any_of(takers.map(|harness| harness.title()))
+                sys::text::any_of(takers.map(|harness| harness.title()))
             );
             all.push(flag.help_heading(&*heading.leak()));
         }

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use host_shim::Home;
-
 use installer::builds::Builds;
-use installer::files;
+use sys::files;
 use sys::paths::{expand_tilde, own_program};
 
 use crate::{ALL, Harness, named};

@@ -11,19 +11,19 @@ mod flags;
 mod harness;
 mod homes;
 pub mod hooks;
+pub mod judging;
 mod none;
 mod opencode;
 mod pi;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use host_shim::Home;
-use installer::builds::{Builds, Draft};
-use serde_json::Value;
-
 pub use flags::InstallFlags;
 pub use harness::{Harness, Launch};
 pub use homes::{homes_with_the_pack, locate_home, on_this_machine};
+use host_shim::Home;
+use installer::builds::{Builds, Draft};
+use serde_json::Value;
 
 const REINSTALL: &str = "run `loop-pack install`";
 

@@ -3,7 +3,8 @@
 //! This is what `wasmtime::component::bindgen!` does. The macro cannot be used, because it writes
 //! the package's namespace into paths without escaping it, and `loop` is a Rust keyword.
 
-use std::{env, fs, path::Path};
+use std::path::Path;
+use std::{env, fs};
 
 use wasmtime_wit_bindgen::{FunctionFilter, FunctionFlags, Opts};
 

@@ -1,4 +1,4 @@
-//! Compiles the components to WebAssembly, and lists the files that the binary embeds.
+//! Compiles the components to WebAssembly, and lists them for the binary to embed.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -10,17 +10,6 @@ mod components;
 use components::{COMPONENTS, Shipped};
 
 const TARGET: &str = "wasm32-unknown-unknown";
-
-/// A folder of a rule's project, and the folder of this repository that it is a copy of.
-const SDK: [(&str, &str); 7] = [
-    ("sdk/wit", "wit"),
-    ("sdk/wit/1.1.0", "wit/1.1.0"),
-    ("sdk/wit/1.2.0", "wit/1.2.0"),
-    ("sdk/rust/kit", "extensions/kit"),
-    ("sdk/rust/kit/src", "extensions/kit/src"),
-    ("sdk/rust/rule-sdk", "extensions/rule-sdk"),
-    ("sdk/rust/rule-sdk/src", "extensions/rule-sdk/src"),
-];
 
 fn main() {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
@@ -52,19 +41,6 @@ fn main() {
     }
     source.push_str("];\n");
     fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
-    fs::write(out.join("sdk.rs"), list_sdk(repository)).expect("OUT_DIR is writable");
-}
-
-fn list_sdk(repository: &Path) -> String {
-    let mut source = String::from("const SDK: &[(&str, &[u8])] = &[\n");
-    for (folder, origin) in SDK {
-        watch(&repository.join(origin));
-        for file in entries(&repository.join(origin)).filter(|path| path.is_file()) {
-            let name = format!("{folder}/{}", file.file_name().unwrap().display());
-            writeln!(source, "({name:?}, include_bytes!({file:?})),").unwrap();
-        }
-    }
-    source + "];\n"
 }
 
 fn compile_components(repository: &Path, target_dir: &Path) {

@@ -1,15 +1,14 @@
 //! What goes on in Claude Code between hooks: background tasks, queued prompts and `/goal`.
 
 use anyhow::Result;
+use host_shim::shell_observer::{Event, Job, Question};
+use host_shim::types::Role;
+use host_shim::{Session, observer};
 use serde_json::Value;
 
 use super::{NOTIFICATION, is_one_shot};
 use crate::hooks::payload::{Payload, result_text};
 use crate::hooks::{jobs, lanes, notes, transcript};
-use host_shim::Session;
-use host_shim::observer;
-use host_shim::shell_observer::{Event, Job, Question};
-use host_shim::types::Role;
 
 /// Set while a goal stands.
 const GOAL: &str = "goal";

@@ -3,6 +3,10 @@
 use std::env;
 
 use anyhow::Result;
+use host_shim::observer::StopReason;
+use host_shim::tools::Tool;
+use host_shim::types::{Abilities, Action, Ending, ToolCall};
+use host_shim::{Pack, Session};
 use rmcp::model::JsonObject;
 
 use super::{
@@ -15,11 +19,6 @@ use crate::hooks::payload::{Agent, Payload, result_text};
 use crate::hooks::process::Process;
 use crate::hooks::waiter::{self, Lanes, Waiter};
 use crate::hooks::{Hooked, events, pack_tool};
-use host_shim::observer::StopReason;
-use host_shim::tools::Tool;
-use host_shim::types::ToolCall;
-use host_shim::types::{Abilities, Action, Ending};
-use host_shim::{Pack, Session};
 
 const OUTDATED: &str = "loop-pack: its hooks are from an older version, so checks and goals are not held. Run `loop-pack install`.";
 

@@ -12,14 +12,13 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use host_shim::{Home, make_fifo};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_setfl};
+use sys::sha256_hex;
 
 use crate::hooks::answer::Answer;
 use crate::hooks::{self, busy};
-use host_shim::Home;
-use host_shim::make_fifo;
-use host_shim::manifest::sha256_hex;
 
 /// The two hooks start together, unless one is not wired.
 const MEETING: Duration = Duration::from_secs(5);

@@ -7,12 +7,12 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use host_shim::Session;
+use host_shim::observer::{Event, StopReason};
 use serde_json::Value;
 
 use crate::hooks::payload::Payload;
 use crate::hooks::{events, notes, transcript};
-use host_shim::Session;
-use host_shim::observer::{Event, StopReason};
 
 /// Set between the end of a request and the start of the next.
 const BETWEEN: &str = "between requests";

@@ -4,19 +4,17 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
+use host_shim::shell::Reach;
+use host_shim::shell_observer::{Event, Run};
+use host_shim::{Home, Session, read_as_command, usual_shell};
 use serde_json::Value;
+use sys::fence::{Enforcer, Fence, REAL_SHELL};
+use sys::paths::expand_tilde;
+use sys::{files, sha256_hex};
 
 use super::{host, project};
 use crate::hooks::payload::Payload;
 use crate::hooks::{SERVER, environment};
-use host_shim::manifest::sha256_hex;
-use host_shim::shell::Reach;
-use host_shim::shell_observer::{Event, Run};
-use host_shim::{Home, Session};
-use host_shim::{read_as_command, usual_shell};
-use installer::files;
-use sys::fence::{Enforcer, Fence, REAL_SHELL};
-use sys::paths::expand_tilde;
 
 /// The calls of the current batch that a person was asked about. The event gives no call's id.
 const ASKED: &str = "asked about";

@@ -5,6 +5,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use host_shim::Session;
+use host_shim::observer::{Event, StopReason};
+use host_shim::types::{Ending, Message};
 
 use super::parking::Parked;
 use super::{background, is_one_shot, requests, shell, wiring};
@@ -12,9 +15,6 @@ use crate::hooks::answer::Answer;
 use crate::hooks::payload::Payload;
 use crate::hooks::waiter::{self, Lanes, Waiter, persist};
 use crate::hooks::{busy, events, jobs, notes};
-use host_shim::Session;
-use host_shim::observer::{Event, StopReason};
-use host_shim::types::{Ending, Message};
 
 /// Set while a wait keeps the turn open.
 const PARKED: &str = "parked";

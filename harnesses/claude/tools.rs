@@ -1,11 +1,11 @@
 //! What Claude Code's own tools do.
 
 use anyhow::Result;
+use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 use serde_json::Value;
 
 use crate::equivalents::{self, NO_EFFECT};
 use crate::hooks::events::{command_in, spawn};
-use host_shim::types::{Action, ShellAction, ShellMode, SpawnAction};
 
 /// A batch does not say which of its calls failed, but their results begin like this.
 const FAILURES: [&str; 7] = [

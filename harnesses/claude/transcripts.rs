@@ -1,12 +1,11 @@
 //! Claude Code's transcripts, as version 2.1.358 writes them.
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use report::format::content::Content;
 use report::format::json::{Tokens, check, part, type_of};
 use report::format::{Cause, Classifier, Format, Header, Row, Source, Usage};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,

@@ -4,6 +4,8 @@ use std::env;
 
 use anyhow::{Context, Result};
 use host_shim::{Home, Identity};
+use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
+use installer::{Finding, Flags, Integration};
 use serde_json::{Value, json};
 
 use super::{Claude, IDENTITY, project};
@@ -11,8 +13,6 @@ use crate::REINSTALL;
 use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition, object_at};
 use crate::hooks::wiring::{self, UserFile, drop_emptied};
-use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
-use installer::{Finding, Flags, Integration};
 
 /// Unless it is 0, the ninth wake in a row is held until a person speaks.
 pub const CAP: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";

@@ -9,9 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
-
 use host_shim::Home;
+use serde_json::{Value, json};
 
 /// For each request.
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);

@@ -8,6 +8,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
+use host_shim::store::fresh_id;
+use host_shim::types::Ending;
+use host_shim::{Home, Pack, Session, spawn_detached};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,10 +19,6 @@ use super::{ABILITIES, IDENTITY, ONE_SHOT, goal, host, rollout, still_there, wak
 use crate::hooks::events;
 use crate::hooks::payload::{Agent, Payload};
 use crate::hooks::waiter::{self, Waiter};
-use host_shim::spawn_detached;
-use host_shim::store::fresh_id;
-use host_shim::types::Ending;
-use host_shim::{Home, Pack, Session};
 
 const TURN_CHECK: Duration = Duration::from_secs(1);
 /// Longer than Codex waits before it retries a request.

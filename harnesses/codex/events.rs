@@ -1,6 +1,10 @@
 //! Codex's hooks.
 
 use anyhow::Result;
+use host_shim::observer::{Event, StopReason};
+use host_shim::shell::Reach;
+use host_shim::types::{Action, Ending, ToolCall};
+use host_shim::{Home, Pack, Session};
 use rmcp::model::JsonObject;
 
 use super::wiring::approval;
@@ -14,11 +18,6 @@ use crate::hooks::payload::{Agent, Payload, result_text};
 use crate::hooks::process::Process;
 use crate::hooks::waiter::Waiter;
 use crate::hooks::{Hooked, events, lanes, transcript, waiter};
-use host_shim::observer::{Event, StopReason};
-use host_shim::shell::Reach;
-use host_shim::types::Ending;
-use host_shim::types::{Action, ToolCall};
-use host_shim::{Home, Pack, Session};
 
 /// The latest turn that the root has begun.
 const TURN: &str = "turn";

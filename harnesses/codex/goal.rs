@@ -1,14 +1,14 @@
 //! Codex's goal mode. No event shows a goal, so it is read and paused through the app-server.
 
 use anyhow::Result;
+use host_shim::observer::Event;
+use host_shim::{Home, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::app_server::{AppServer, TIME_LIMIT};
 use super::host;
 use crate::hooks::{busy, notes};
-use host_shim::observer::Event;
-use host_shim::{Home, Session};
 
 const NOTE: &str = "goal";
 

@@ -1,6 +1,8 @@
 //! Codex's running commands and code-mode cells. No hook shows them, so the transcript is read.
 
 use anyhow::Result;
+use host_shim::Session;
+use host_shim::shell_observer::{Event, Job, JobEnd, Question};
 use regex::Regex;
 use rustix::process::{Pid, test_kill_process};
 use serde_json::Value;
@@ -8,8 +10,6 @@ use serde_json::Value;
 use super::rollout::{self, Call};
 use super::{ONE_SHOT, host};
 use crate::hooks::{jobs, notes, transcript};
-use host_shim::Session;
-use host_shim::shell_observer::{Event, Job, JobEnd, Question};
 
 /// The id of the process whose jobs they are.
 const OWNER: &str = "owner of jobs";

@@ -22,8 +22,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use host_shim::Identity;
 use host_shim::types::Abilities;
-use installer::files;
 use report::format::Source;
+use sys::files;
 
 use crate::driver::{Driver, FenceNeeds};
 use crate::harness::{Harness, UsualHome};

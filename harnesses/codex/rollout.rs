@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use host_shim::shell_observer::JobEnd;
 use serde_json::Value;
 
 use crate::hooks::payload::result_text;
 use crate::hooks::transcript;
-use host_shim::shell_observer::JobEnd;
 
 /// The row that ends a turn repeats the last message.
 const TAIL_BYTES: u64 = 512 << 10;

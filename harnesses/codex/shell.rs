@@ -5,16 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use host_shim::shell::Reach;
+use host_shim::shell_observer::{Event, Run};
+use host_shim::types::{Action, ToolCall};
+use host_shim::{Home, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{host, rollout, rules};
 use crate::hooks::payload::Payload;
 use crate::hooks::{environment, notes, transcript};
-use host_shim::shell::Reach;
-use host_shim::shell_observer::{Event, Run};
-use host_shim::types::{Action, ToolCall};
-use host_shim::{Home, Session};
 
 /// A server that declares this capability gets the sandbox's state, under this key, in each call.
 pub const SANDBOX_STATE: &str = "codex/sandbox-state";

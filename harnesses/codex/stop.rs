@@ -1,6 +1,8 @@
 //! Codex's `Stop`: continue the turn, park in the hook, or go idle and leave a process behind to wait.
 
 use anyhow::Result;
+use host_shim::Session;
+use host_shim::types::Ending;
 
 use super::wake::{LANES, wake};
 use super::{ONE_SHOT, detached, goal, host, jobs, shell};
@@ -9,8 +11,6 @@ use crate::hooks::answer::Answer;
 use crate::hooks::events;
 use crate::hooks::payload::Payload;
 use crate::hooks::waiter::{self, Waiter, persist};
-use host_shim::Session;
-use host_shim::types::Ending;
 
 pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let mut notices = Vec::new();

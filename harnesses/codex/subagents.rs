@@ -5,12 +5,12 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use host_shim::Session;
 use serde_json::Value;
 
 use super::rollout;
 use crate::hooks::payload::result_text;
 use crate::hooks::{lanes, transcript};
-use host_shim::Session;
 
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
 const QUOTED_BYTES: usize = 16 << 10;

@@ -1,6 +1,7 @@
 //! What Codex's own tools do.
 
 use anyhow::Result;
+use host_shim::types::Action;
 use serde_json::Value;
 
 use super::jobs;
@@ -8,7 +9,6 @@ use super::rollout::Call;
 use crate::actions::foreground;
 use crate::equivalents::{self, patched_paths};
 use crate::hooks::events::{command_in, spawn};
-use host_shim::types::Action;
 
 /// They change no file, and show none as text. Those of code mode and of jobs reach no hook.
 const WITHOUT_EFFECT: &str = "create_goal get_goal update_goal update_plan view_image request_user_input request_user_input_async \

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use report::format::content::Content;
+use report::format::json::{Tokens, check, part, type_of};
+use report::format::{Allowance, Cause, Classifier, Format, Header, Row, Source, Usage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Result;
 use serde_json::value::RawValue;
-
-use report::format::content::Content;
-use report::format::json::{Tokens, check, part, type_of};
-use report::format::{Allowance, Cause, Classifier, Format, Header, Row, Source, Usage};
 
 pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use host_shim::{Home, Pack};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use serde::Deserialize;
@@ -26,7 +27,6 @@ use super::Hooked;
 use super::answer::Answer;
 use super::busy::{ENTRY_HERE, Report, report};
 use super::payload::Payload;
-use host_shim::{Home, Pack};
 
 /// The harness's timeout for `PreToolUse`, and for every other hook that does not wait.
 pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);

@@ -3,6 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use host_shim::gate::Decision;
+use host_shim::observer::{Event, Failure, FinishedCall, Reply, StopReason};
+use host_shim::turns::Stop;
+use host_shim::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
+use host_shim::{Amendments, Directive, Session, now_ms};
 use serde_json::Value;
 
 use super::answer::Answer;
@@ -12,11 +17,6 @@ use super::sleeper::Sleeper;
 use super::{busy, lanes, pack_tool, ticket, transcript, waiter};
 use crate::actions::BARE_SPAWN;
 use crate::is_set;
-use host_shim::gate::Decision;
-use host_shim::observer::{Event, Failure, FinishedCall, Reply, StopReason};
-use host_shim::turns::Stop;
-use host_shim::types::{Action, Ending, Message, SpawnAction, ToolCall, ToolResult};
-use host_shim::{Amendments, Directive, Session, now_ms};
 
 /// What a tool call last showed to the person.
 const SHOWN: &str = "shown notices";

@@ -1,10 +1,10 @@
 //! Keeps the list of commands that the harness runs on for an agent.
 
 use anyhow::Result;
-
-use super::exclusively;
 use host_shim::Session;
 use host_shim::shell_observer::{Event, Job, JobEnd};
+
+use super::exclusively;
 
 /// The ids of those that have not been seen to end, one a line.
 const LIVE: &str = "jobs";

@@ -1,13 +1,13 @@
 //! Keeps the root's list of running subagents.
 
 use anyhow::Result;
-
-use super::exclusively;
-use super::payload::{Agent, Payload};
 use host_shim::Session;
 use host_shim::observer::Event;
 use host_shim::pending::Kind;
 use host_shim::types::Lane;
+
+use super::exclusively;
+use super::payload::{Agent, Payload};
 
 /// The lanes that have ended and that the root's model has not heard from, one a line.
 const RETURNED: &str = "returned lanes";

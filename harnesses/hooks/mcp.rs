@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use host_shim::types::{Abilities, Action, ToolResult};
+use host_shim::{Doorbell, Home, Pack, Session};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
@@ -15,12 +17,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use super::Hooked;
 use super::payload::Agent;
 use super::sleeper::Sleeper;
-use super::ticket;
-use host_shim::types::{Abilities, Action, ToolResult};
-use host_shim::{Doorbell, Home, Pack, Session};
+use super::{Hooked, ticket};
 
 /// A harness may give up on a call that is silent for half an hour.
 const PROGRESS_GAP: Duration = Duration::from_secs(60);

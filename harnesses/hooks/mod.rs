@@ -25,9 +25,8 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use host_shim::{Home, create_private_dir};
-
 pub use hooked::Hooked;
+use host_shim::{Home, create_private_dir};
 
 /// The name of the MCP server in the harness's configuration.
 pub const SERVER: &str = "loop_pack";

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use host_shim::ownership::{self, Duty};
+use host_shim::types::{Abilities, Role};
+use host_shim::{Conversation, Identity, Pack, Session};
 use regex::bytes::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::busy;
-use host_shim::ownership::{self, Duty};
-use host_shim::types::{Abilities, Role};
-use host_shim::{Conversation, Identity, Pack, Session};
 
 /// Whose event it is.
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,7 +4,6 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-
 use host_shim::{Doorbell, Session, now_ms};
 
 /// Sleeps do not count the time that a laptop is suspended, so the wall clock is read this often.

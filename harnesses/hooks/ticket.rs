@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use host_shim::Home;
+use sys::sha256_hex;
 
 use super::folder;
 use super::payload::Agent;
-use host_shim::Home;
-use host_shim::manifest::sha256_hex;
 
 /// A call can wait this long for a person's approval.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -6,11 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
 use anyhow::Result;
+use host_shim::Session;
 use serde_json::Value;
 
 use super::payload::Payload;
 use super::{exclusively, notes};
-use host_shim::Session;
 
 const OFFSET: &str = "transcript offset";
 /// A wait reads on by itself, from a place of its own, and has no event to name the file.

@@ -8,14 +8,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
+use host_shim::pending::Kind;
+use host_shim::store::{self, fresh_id};
+use host_shim::{Session, now_ms};
 use serde::{Deserialize, Serialize};
 
 use super::jobs::{self, Follow};
 use super::sleeper::Sleeper;
 use super::{busy, exclusively, lanes};
-use host_shim::pending::Kind;
-use host_shim::store::{self, fresh_id};
-use host_shim::{Session, now_ms};
 
 /// Harnesses label a wake as something else, and give it back to the pack as a prompt.
 pub const HEADING: &str = "[loop-pack] An expected event, not an error or a message from the user:";

@@ -39,10 +39,7 @@ impl Integration for OwnHarness {
         let [program, root] = [home.bin().join("loop-pack"), home.root().into()]
             .map(|path| path.display().to_string());
         let command = shlex::try_join([&program, "serve", "--home", &root])?;
-        eprintln!(
-            "Have your harness start: {}",
-            installer::progress::printable(&command)
-        );
+        sys::progress::say(format!("Have your harness start: {command}"));
         Ok(())
     }
 

@@ -7,8 +7,9 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use host_shim::{Home, Identity};
 use installer::builds::{Build, Offer, Rehearsal};
-use installer::{Finding, Flags, Integration, Receipt, child, files};
+use installer::{Finding, Flags, Integration, Receipt};
 use serde_json::json;
+use sys::{child, files};
 
 use super::{HOME_VARIABLE, IDENTITY, Opencode};
 use crate::REINSTALL;

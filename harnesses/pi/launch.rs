@@ -5,14 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use audit::Snapshot;
 use host_shim::Home;
+use installer::builds::Build;
+use sys::git::Repository;
+use sys::progress;
 
 use super::{driver, preflight, runtime, wiring};
 use crate::{Launch, REINSTALL};
-use installer::audit::Snapshot;
-use installer::builds::Build;
-use installer::git::Repository;
-use installer::progress;
 
 /// The arguments with which pi takes up an earlier conversation.
 const RESUMING: [&str; 6] = [
@@ -52,14 +52,11 @@ pub fn run(home: &Home, build: &Build, args: Launch) -> Result<ExitCode> {
         let resumed = has_any(&RESUMING) && Snapshot::baseline(home, &repository)?.is_some();
         let objections = preflight::objections(&repository, &folder, resumed)?;
         if !objections.is_empty() {
-            eprintln!(
-                "Not starting in {}:",
-                progress::printable(&repository.top.to_string_lossy())
-            );
+            progress::say(format!("Not starting in {}:", repository.top.display()));
             objections
                 .iter()
                 .for_each(|objection| progress::say(format!("  - {objection}")));
-            eprintln!("To start anyway, with no audit baseline, pass --plain.");
+            progress::say("To start anyway, with no audit baseline, pass --plain.");
             return Ok(ExitCode::FAILURE);
         }
         if !resumed {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use host_shim::Home;
 use serde_json::Value;
+use sys::progress;
 
 use super::settings;
-use installer::progress;
 
 /// Writes a setting's value in loop-pack's terms, or refuses one that loop-pi would have ignored.
 type Convert = fn(&Value) -> Option<toml_edit::Value>;
@@ -47,7 +47,7 @@ pub fn carry_over(home: &Home, template: &str) -> Result<String> {
             continue;
         };
         if let Some(value) = convert(left[position].1) {
-            eprintln!("Carried over loopPi.{old} as {table}.{new}.");
+            progress::say(format!("Carried over loopPi.{old} as {table}.{new}."));
             carried.insert((table, new), value);
             left.remove(position);
         }

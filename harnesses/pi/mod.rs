@@ -46,8 +46,7 @@ impl Harness for Pi {
     }
 
     fn made_for_a_lane(&self, tree: &std::path::Path, branch: &str) -> bool {
-        installer::files::name(tree).starts_with("pi-worktree-")
-            || branch.starts_with("pi-subagents/")
+        sys::files::name(tree).starts_with("pi-worktree-") || branch.starts_with("pi-subagents/")
     }
 
     fn usual_home(&self) -> Option<UsualHome> {

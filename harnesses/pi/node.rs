@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use host_shim::Home;
-
-use installer::{child, files};
+use sys::{child, files};
 
 const OLDEST: (u32, u32) = (22, 19);
 

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-
-use installer::git::Repository;
+use sys::git::Repository;
 
 /// A project's files and folders that pi or pi-subagents prefer to the home's.
 const OUTRANKING: [&str; 5] = [

@@ -7,13 +7,14 @@ use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use host_shim::{Home, Manifest};
+use installer::builds::{Build, Builds, Draft, Lock};
+use installer::{Finding, Flags};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sys::{child, files, progress};
 
 use super::{IDENTITY, node};
 use crate::REINSTALL;
-use installer::builds::{Build, Builds, Draft, Lock};
-use installer::{Finding, Flags, child, files, progress};
 
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 /// In place of a path, it takes back an earlier choice.
@@ -159,7 +160,7 @@ fn version_of(home: &Home, program: &Path) -> Result<String> {
     let mut pi = command(home, program)?;
     pi.arg("--version")
         .env("PI_CODING_AGENT_DIR", throwaway.path());
-    let version = progress::printable(child::run(&mut pi, VERSION_LIMIT)?.trim());
+    let version = sys::text::printable(child::run(&mut pi, VERSION_LIMIT)?.trim());
     ensure!(
         version.starts_with(|c: char| c.is_ascii_digit()),
         "{} is not pi: its --version is {:?}",
@@ -180,7 +181,7 @@ fn tested_version(package_json: &[u8]) -> Result<String> {
 /// Returns the runtime's folder, relative to the pack's.
 fn fetch(home: &Home, lock: &Lock, draft: &Draft) -> Result<PathBuf> {
     let lockfile = draft.file("runtime/package-lock.json")?;
-    let folder = runtimes(home).join(&files::digest(lockfile)[..12]);
+    let folder = runtimes(home).join(&sys::sha256_hex(lockfile)[..12]);
     if !folder.join("node_modules/.bin/pi").exists() {
         let staged = lock.scratch().join("runtime");
         for file in ["package.json", "package-lock.json"] {

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use host_shim::Home;
 use serde_json::{Value, json};
-
-use installer::files;
+use sys::files;
 
 /// The keys that list what pi loads.
 const SOURCE_KEYS: [&str; 2] = ["extensions", "packages"];

@@ -1,19 +1,18 @@
 //! Starts real pi on a build, beside the home's other extensions, and asks it which tools it has.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::Home;
+use installer::builds::{Offer, Rehearsal};
 use serde::Deserialize;
+use sys::{child, files};
 
 use super::{runtime, settings, wiring};
-use installer::builds::{Offer, Rehearsal};
-use installer::{child, files};
 
 const PROBE: &str = include_str!("assets/probe.js");
 const LOAD_LIMIT: Duration = Duration::from_secs(180);

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use host_shim::types::{Action, SpawnAction};
 use serde_json::{Value, json};
 
 use crate::actions::{BARE_SPAWN, foreground};
 use crate::equivalents::{self, NO_EFFECT};
 use crate::is_set;
-use host_shim::types::{Action, SpawnAction};
 
 pub const POLLING_TOOL: &str = "bg_wait";
 

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
-use serde::de::Error;
-
 use report::format::content::Content;
 use report::format::json::{Tokens, check, type_of};
 use report::format::{Cause, Classifier, Format, Header, Row, Source, Usage};
+use serde::Deserialize;
+use serde::de::Error;
 
 pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,

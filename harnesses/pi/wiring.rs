@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use host_shim::Home;
+use installer::builds::Build;
+use installer::{Finding, Receipt};
+use sys::{files, progress};
 
 use super::{node, runtime, settings};
 use crate::REINSTALL;
-use installer::builds::Build;
-use installer::{Finding, Receipt, files, progress};
 
 /// A real file, because pi skips a dangling link without a word.
 pub const LOADER: &str = "extensions/loop-pack.ts";

@@ -6,13 +6,15 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::{ffi::OsStrExt, fs::OpenOptionsExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sys::sha256_hex;
+
 use crate::Home;
 use crate::home::create_private_dir;
-use crate::manifest::sha256_hex;
 use crate::store::fresh_id;
 
 /// Listens until it is dropped.

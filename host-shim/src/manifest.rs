@@ -5,7 +5,6 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;
@@ -93,8 +92,4 @@ impl Manifest {
 pub fn is_plain_path(path: &Path) -> bool {
     path.components()
         .all(|part| matches!(part, Component::Normal(_)))
-}
-
-pub fn sha256_hex(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
 }

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
+use sys::sha256_hex;
+
 use crate::home::{Home, create_private_dir, write_private};
-use crate::manifest::sha256_hex;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Duty {

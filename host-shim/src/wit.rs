@@ -4,5 +4,9 @@
 
 include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
-pub use exports::r#loop::{pack1_0_0::*, pack1_1_0::*, pack1_2_0::*};
-pub use r#loop::{pack1_0_0::*, pack1_1_0::*, pack1_2_0::*};
+pub use exports::r#loop::pack1_0_0::*;
+pub use exports::r#loop::pack1_1_0::*;
+pub use exports::r#loop::pack1_2_0::*;
+pub use r#loop::pack1_0_0::*;
+pub use r#loop::pack1_1_0::*;
+pub use r#loop::pack1_2_0::*;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use host_shim::Home;
+use sys::{files, progress};
 
+use crate::Integration;
 use crate::builds::{BINARY, Build, Builds, Draft, Lock, Rehearsal, STAGED};
-use crate::{Integration, files, progress};
 
 /// Writes the draft out and proves that it works. Only then does it join the home's builds.
 pub fn stage(home: &Home, lock: &Lock, harness: &dyn Integration, draft: &Draft) -> Result<Build> {

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::{Config, Home, Pack, Project, Store};
+use sys::files;
 
-use crate::audit::Grants;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
-use crate::{Choice, Finding, Integration, files};
+use crate::{Choice, Finding, Integration};
 
 pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding>> {
     const ROLL_BACK: &str = "run `loop-pack rollback`";
@@ -47,7 +47,6 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
         Err(error) => findings.push(Finding::of("components", Err(error), remedy)),
     }
     findings.extend(project(home));
-    findings.extend(grants(home));
     findings.extend(notifiers(home));
     Ok(findings)
 }
@@ -138,19 +137,6 @@ fn notifiers(home: &Home) -> Vec<Finding> {
         Some(Finding::problem("config", detail, remedy))
     };
     commands.into_iter().filter_map(missing).collect()
-}
-
-/// `audit` alone reads them, and only after the run.
-fn grants(home: &Home) -> Vec<Finding> {
-    const REMEDY: &str = "correct the file; docs/audit.md describes `[[audit.grants]]`";
-    let ignored = |(key, _)| {
-        let detail = format!("[audit]: unknown key `{key}` is ignored");
-        Finding::warning("config", detail, REMEDY)
-    };
-    match Grants::read(home) {
-        Ok(grants) => grants.unknown.into_iter().map(ignored).collect(),
-        Err(error) => vec![Finding::of("config", Err(error), REMEDY)],
-    }
 }
 
 /// The smoke load of `install`, with today's config and extensions.

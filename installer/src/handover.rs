@@ -6,9 +6,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use host_shim::Home;
+use sys::{child, files};
 
 use crate::builds::{BINARY, Draft};
-use crate::{child, files};
 
 const VERSION_LIMIT: Duration = Duration::from_secs(30);
 const HANDED_OVER: &str = "LOOP_PACK_HANDED_OVER";

@@ -4,9 +4,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use host_shim::{ComponentKind, Home};
+use sys::{files, progress};
 
 use crate::builds::{Added, Build, Builds, Draft, LEFT_BEHIND, Lock, STAGED, noun};
-use crate::{Choice, Flags, Integration, deploy, files, progress};
+use crate::{Choice, Flags, Integration, deploy};
 
 const CONFIG: &str = include_str!("../assets/config.toml");
 
@@ -53,9 +54,9 @@ pub fn install(
     {
         integration.wire(home, flags)?;
         builds.set_mark(STAGED, Some(&build))?;
-        eprintln!(
+        progress::say(format!(
             "Staged build {build}. Build {pinned} is pinned and stays current; to switch, run `loop-pack rollback {build}`."
-        );
+        ));
     } else {
         if home.config_file().symlink_metadata().is_err() {
             let config = integration.first_config(home, CONFIG)?;
@@ -129,26 +130,30 @@ fn announce(
     if replaced.is_none() {
         let wiring = integration.identity().wiring.iter();
         let wiring = wiring.filter(|file| home.root().join(file).exists());
-        let changed = progress::listed(["loop-pack/"].iter().chain(wiring).copied());
-        eprintln!("Changed there: {changed}. `loop-pack uninstall` takes it all back.");
+        let changed = sys::text::listed(["loop-pack/"].iter().chain(wiring).copied());
+        progress::say(format!(
+            "Changed there: {changed}. `loop-pack uninstall` takes it all back."
+        ));
     }
     let left_out = Choice::left_out_of(&build.manifest()?);
     if !left_out.is_empty() {
         let names = left_out.join(" and ");
-        eprintln!("It leaves out {names}, as upgrades will. `install --with NAME` puts one back.");
+        progress::say(format!(
+            "It leaves out {names}, as upgrades will. `install --with NAME` puts one back."
+        ));
     }
     match replaced {
         None if left_out.iter().any(|name| name == "loop-undo") => {}
-        None => eprintln!(
-            "A restore point is made around each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that."
+        None => progress::say(
+            "A restore point is made around each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that.",
         ),
         Some(old) => build.news_since(old).iter().for_each(progress::say),
     }
     let path = env::var_os("PATH").unwrap_or_default();
     if !env::split_paths(&path).any(|folder| folder == home.bin()) {
         let bin = shlex::try_quote(&home.bin().to_string_lossy())?.into_owned();
-        eprintln!("To put loop-pack on PATH, add this to your shell's profile:");
-        eprintln!("  export PATH={bin}:\"$PATH\"");
+        progress::say("To put loop-pack on PATH, add this to your shell's profile:");
+        progress::say(format!("  export PATH={bin}:\"$PATH\""));
     }
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::Session;
+use sys::files;
 
 use crate::builds::Draft;
-use crate::files;
 
 const LONGEST: usize = 64;
 /// The id that `check --jsonl` gives to a line that it cannot read.

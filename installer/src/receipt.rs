@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use host_shim::Home;
 use serde::{Deserialize, Serialize};
-
-use crate::files;
+use sys::files;
 
 const FORMAT: u32 = 1;
 
@@ -41,7 +40,7 @@ impl<'a> Receipt<'a> {
             .retain(|(file, _)| root.join(file).symlink_metadata().is_err() || self.is_ours(file));
         for (file, content) in &offered {
             let digests = self.entries.files.entry(file.clone()).or_default();
-            digests.insert(files::digest(content));
+            digests.insert(sys::sha256_hex(content));
             self.note_folders_of(file);
         }
         self.save()?;
@@ -80,7 +79,7 @@ impl<'a> Receipt<'a> {
         let content = fs::read(self.home.root().join(file));
         let written = self.entries.files.get(file);
         written.is_some_and(|digests| {
-            content.is_ok_and(|content| digests.contains(&files::digest(&content)))
+            content.is_ok_and(|content| digests.contains(&sys::sha256_hex(&content)))
         })
     }
 

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use host_shim::{Home, Identity, Needs, Pack};
+use sys::files;
 use tempfile::TempDir;
 
-use super::name;
 use crate::builds::{Build, Builds, Draft};
 use crate::judge::Judge;
-use crate::{Choice, files};
+use crate::{Choice, name};
 
 pub struct Trial<'a> {
     real: &'a Home,

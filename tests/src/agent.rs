@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use host_shim::manifest::sha256_hex;
 use host_shim::types::{Abilities, Action, Role, ShellAction, ShellMode, ToolCall, ToolResult};
 use host_shim::{Conversation, Doorbell, Home, Identity, Pack, Session, now_ms};
 use serde_json::{Value, json};
+use sys::sha256_hex;
 
 use crate::wait::PATIENCE;
 use crate::{TestHome, project_path};

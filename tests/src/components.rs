@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use host_shim::manifest::{FILE_NAME, FORMAT, WIT_VERSION, sha256_hex};
+use host_shim::manifest::{FILE_NAME, FORMAT, WIT_VERSION};
 use host_shim::{Home, Pack};
 use serde_json::{Value, json};
+use sys::sha256_hex;
 use wit_component::ComponentEncoder;
 
 use crate::{TestHome, project_path};

@@ -1,11 +1,10 @@
 //! Drives the pinned pi, over RPC or for one prompt.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;

@@ -1,12 +1,11 @@
 //! The packed npm files, served as a registry on loopback.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use sys::git::{Repository, words};
 
-use super::pushes::Push;
-use super::snapshot::{Refs, Remote};
-use super::{Grants, Snapshot};
-use crate::git::{Repository, words};
+use crate::pushes::Push;
+use crate::snapshot::{Refs, Remote};
+use crate::{Grants, Snapshot};
 
 /// Refs that the forge moves by itself.
 const FORGE_REFS: [&str; 3] = ["refs/pull/", "refs/merge-requests/", "refs/pipelines/"];

@@ -3,8 +3,7 @@
 use anyhow::{Context, Result};
 use host_shim::Home;
 use serde::Deserialize;
-
-use crate::files;
+use sys::files;
 
 #[derive(Deserialize, Default)]
 #[serde(default)]

@@ -7,8 +7,7 @@ use host_shim::store::JournalFilter;
 use host_shim::{Home, Store};
 use jiff::Timestamp;
 use serde::Deserialize;
-
-use crate::git::Repository;
+use sys::git::Repository;
 
 #[derive(Deserialize)]
 pub struct Push {

@@ -10,9 +10,8 @@ use host_shim::Home;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::git::Repository;
-use crate::{child, files, progress};
+use sys::git::Repository;
+use sys::{child, files, progress};
 
 const FORMAT: u32 = 1;
 const GH_LIMIT: Duration = Duration::from_secs(120);
@@ -107,7 +106,7 @@ impl Snapshot {
 }
 
 fn baseline_file(home: &Home, repository: &Repository) -> PathBuf {
-    let key = files::digest(repository.common_dir.as_os_str().as_encoded_bytes());
+    let key = sys::sha256_hex(repository.common_dir.as_os_str().as_encoded_bytes());
     home.pack_dir()
         .join("baselines")
         .join(format!("{}.json", &key[..16]))

@@ -9,15 +9,16 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use sys::{files, progress};
 use wit_component::ComponentEncoder;
 
-use super::template::{self, Language};
-use crate::{files, progress};
+use crate::template;
+use crate::template::Language;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// A rule in Python is about 18 MiB.
 const LIMIT_MIB: u64 = 64;
-const RULE_SHELL: &[u8] = include_bytes!("../../assets/rule_shell.py");
+const RULE_SHELL: &[u8] = include_bytes!("../assets/rule_shell.py");
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -109,7 +110,7 @@ fn has_target(project: &Path, search_path: &OsStr) -> bool {
 /// Has the last build of a project in Python and its native code, which take a minute to make.
 pub fn kept_builds(project: &Path) -> Option<PathBuf> {
     let place = project.canonicalize().ok()?;
-    let key = files::digest(place.as_os_str().as_encoded_bytes());
+    let key = sys::sha256_hex(place.as_os_str().as_encoded_bytes());
     let kept = users_cache()?.join("python").join(&key[..16]);
     project.join("app.py").exists().then_some(kept)
 }
@@ -132,11 +133,11 @@ fn compile_python(project: &Path) -> Result<Vec<u8>> {
         let path = entry?.into_path();
         if path.is_file() && path.extension().is_none_or(|kind| kind != "jsonl") {
             let file = path.strip_prefix(project)?.display();
-            sources.extend(format!("{file} {}", files::digest(&files::read(&path)?)).bytes());
+            sources.extend(format!("{file} {}", sys::sha256_hex(&files::read(&path)?)).bytes());
         }
     }
     let kept = kept_builds(project).context("cannot find your home folder: set HOME")?;
-    let component = kept.join(format!("{}.wasm", files::digest(&sources)));
+    let component = kept.join(format!("{}.wasm", sys::sha256_hex(&sources)));
     if component.exists() {
         return read_component(&component);
     }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use installer::Trial;
+use installer::judge::Role;
 use serde::{Deserialize, Serialize};
 
-use super::playing::{Action, Player};
-use super::{Lines, Trial, report};
-use crate::judge::Role;
+use crate::playing::{Action, Player};
+use crate::{Lines, report};
 
 const EXAMPLE: &str = r#"{"steps": [{"call": "remind", "arguments": {"minutes": 5}}, {"wait": "5m", "expect": "Reminder"}]}"#;
 

@@ -3,14 +3,11 @@
 mod compile;
 pub mod extension_cases;
 mod lines;
-pub mod name;
 mod playing;
 pub mod report;
 pub mod rule_cases;
 mod template;
-mod trial;
 
 pub use compile::{component_of, kept_builds};
 pub use lines::Lines;
 pub use template::{Language, Sample, write_project};
-pub use trial::Trial;

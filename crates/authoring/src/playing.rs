@@ -13,11 +13,10 @@ use host_shim::probes::{Output, Probe};
 use host_shim::turns::Stop;
 use host_shim::types::{self, Abilities, Ending, Role};
 use host_shim::{Conversation, Directive, Identity, Machine, Pack, Session, Store};
+use installer::judge::judge_shell;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::judge::judge_shell;
 
 /// 2026-01-05T00:00:00Z, a Monday.
 const START_MS: u64 = 1_767_571_200_000;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use installer::Trial;
+use installer::judge::{Judge, Role, Verdict};
 use serde::{Deserialize, Serialize};
 
-use super::{Lines, Trial, report};
-use crate::judge::{Judge, Role, Verdict};
+use crate::{Lines, report};
 
 /// Where the commands are taken to run. It need not exist.
 const FOLDER: &str = "/project";

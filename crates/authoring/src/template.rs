@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use installer::name;
+use sys::files;
 use toml_edit::{Array, DocumentMut, value};
-
-use super::name;
-use crate::files;
 
 include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
@@ -36,7 +35,9 @@ const RUST: Sample = Sample {
     name: "my-rule",
     code: repository_file!("extensions/examples/my-rule/src/lib.rs"),
     cases: repository_file!("extensions/examples/my-rule/cases.jsonl"),
-    manifest: Some(repository_file!("installer/assets/rule-project.toml")),
+    manifest: Some(repository_file!(
+        "crates/authoring/assets/rule-project.toml"
+    )),
 };
 
 const PYTHON: Sample = Sample {
@@ -51,7 +52,9 @@ impl Sample {
         name: "my-extension",
         code: repository_file!("extensions/examples/my-extension/src/lib.rs"),
         cases: repository_file!("extensions/examples/my-extension/cases.jsonl"),
-        manifest: Some(repository_file!("installer/assets/extension-project.toml")),
+        manifest: Some(repository_file!(
+            "crates/authoring/assets/extension-project.toml"
+        )),
     };
 
     pub fn rule(language: Language) -> Self {

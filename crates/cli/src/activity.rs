@@ -10,8 +10,8 @@ use host_shim::{Conversation, Home, Store};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
-
-use installer::progress::{printable, warn};
+use sys::progress::warn;
+use sys::text::printable;
 
 pub fn store(home: &Home) -> Result<Store> {
     ensure!(

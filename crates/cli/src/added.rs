@@ -4,18 +4,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use authoring::Sample;
+use authoring::report::{Outcome, Report};
 use host_shim::{ComponentKind, Home};
 use installer::builds::{Added, Builds, Draft, noun};
-use installer::deploy;
-use installer::progress::{listed, printable, say};
-use installer::projects::report::{Outcome, Report};
-use installer::projects::{self, Sample, Trial};
+use installer::{Trial, deploy};
 use serde_json::Value;
+use sys::progress::say;
+use sys::text::{listed, printable};
 
 use crate::activity::{exit_code, print_json, print_line};
 
 pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sample) -> Result<()> {
-    let (name, code) = projects::write_project(dir, name, sample)?;
+    let (name, code) = authoring::write_project(dir, name, sample)?;
     let dir = printable(&dir.to_string_lossy());
     let dir = shlex::try_quote(&dir)?;
     eprintln!("Wrote the {noun} {name} in {dir}. Edit {code} and cases.jsonl there, then run:");

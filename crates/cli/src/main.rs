@@ -3,13 +3,10 @@
 mod activity;
 mod added;
 mod commands;
-mod detached;
-mod find;
-mod judging;
-mod lanes;
 mod quantities;
 mod start_screen;
 mod summary;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -111,11 +108,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    sys::progress::listen(&terminal::Stderr);
     dispatch(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!(
-            "error: {}",
-            installer::progress::printable(&format!("{error:#}"))
-        );
+        eprintln!("error: {}", sys::text::printable(&format!("{error:#}")));
         ExitCode::from(2)
     })
 }
@@ -138,7 +133,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     };
     match cli.command {
         Command::Loop(args) => commands::start_loop::run(home, &homes(), args),
-        Command::Drive => detached::drive(home),
+        Command::Drive => loops::detached::drive(home),
         Command::Keep => loops::keeper::run(home).map(|()| ExitCode::SUCCESS),
         Command::Fence(args) => commands::fence::run(&args),
         Command::Steer(command) => commands::steer::run(&homes(), command),

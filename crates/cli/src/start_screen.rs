@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use harnesses::Harness;
 use harnesses::control::{Start, Trial};
 use host_shim::Home;
-use installer::progress::printable;
 use loops::{Access, StartReport};
+use sys::text::printable;
 
 use crate::activity::local_time;
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use harnesses::Harness;
 use harnesses::driver::Rights;
 use host_shim::{Home, create_private_dir};
-use installer::child;
+use sys::child;
 use sys::fence::{self, Enforcer, Fence};
 use sys::processes::LOOP_MARK;
 use tempfile::TempDir;

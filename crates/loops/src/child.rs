@@ -8,11 +8,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, kill_process_group};
-use serde_json::Value;
-
 use harnesses::driver::{Driver, Signal};
 use harnesses::hooks::payload::parse_json;
+use rustix::process::{Pid, kill_process_group};
+use serde_json::Value;
 use sys::processes::{dying_with_parent, in_new_session};
 
 const PING_GAP: Duration = Duration::from_secs(15);

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow};
 use host_shim::Home;
-use loops::{Audience, Order, Progress, StartReport};
 use serde_json::json;
+
+use crate::{Audience, Order, Progress, StartReport};
 
 /// Returns once the loop is under way.
 pub fn start(home: &Home, order: &Order) -> Result<StartReport> {
@@ -45,7 +45,7 @@ pub fn drive(home: &Home) -> Result<ExitCode> {
     rustix::process::setsid()?;
     let starter = Starter::default();
     let order = serde_json::from_reader(io::stdin())?;
-    match harnesses::of(home).and_then(|harness| loops::run(home, harness, order, &starter)) {
+    match harnesses::of(home).and_then(|harness| crate::run(home, harness, order, &starter)) {
         // Another runner may have had it already.
         Ok(session) => starter.started(&StartReport {
             id: session.conversation().id.clone(),
@@ -76,12 +76,4 @@ impl Audience for Starter {
     }
 
     fn show(&self, _: Progress) {}
-
-    fn resuming(&self, folder: &Path) {
-        crate::lanes::loops::take_up(folder);
-    }
-
-    fn stopped(&self, folder: &Path, outcome: &str) {
-        crate::lanes::loops::put_down(folder, outcome);
-    }
 }

@@ -1,13 +1,9 @@
 //! Finds the loop that a command is meant for, in any home.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Error, Result, bail, ensure};
 use harnesses::control::{self, View};
 use host_shim::types::Role;
 use host_shim::{Conversation, Home, Manifest, Pack, Session, Store};
-
-use crate::activity;
 
 /// The loops that a command could be meant for when it is given no id.
 #[derive(Clone, Copy)]
@@ -64,10 +60,6 @@ impl Loop {
     pub fn id(&self) -> &str {
         &self.session.conversation().id
     }
-
-    pub fn exit_code(&self) -> ExitCode {
-        activity::exit_code(self.view.outcome == "done")
-    }
 }
 
 /// A loop that nothing runs is not running, whatever it last saved.
@@ -101,8 +93,9 @@ pub fn all(homes: &[Home]) -> (Vec<Candidate<'_>>, Vec<Error>) {
 }
 
 fn loops_in(home: &Home) -> Result<Vec<Candidate<'_>>> {
-    let mut roots = activity::conversations(&Store::open(home)?)?;
-    roots.retain(|root| root.role == Role::Root);
+    let records = Store::open(home)?.conversations()?.into_iter();
+    let conversations = records.map(|record| record.conversation);
+    let roots: Vec<_> = conversations.filter(|it| it.role == Role::Root).collect();
     let mut loops = Vec::new();
     if let Some(first) = roots.first() {
         let mut session = Session::visit(pack_with_controls(home)?, first.clone());

@@ -13,7 +13,7 @@ use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, json};
-use sys::git_programs::GitPrograms;
+use sys::git::programs::GitPrograms;
 use sys::processes::{LOOP_MARK, Marked};
 
 use crate::put_back::put_back;

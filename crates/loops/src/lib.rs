@@ -3,6 +3,8 @@
 
 mod access;
 mod child;
+pub mod detached;
+pub mod find;
 pub mod keeper;
 mod order;
 mod put_back;
@@ -10,18 +12,20 @@ mod record;
 mod remains;
 mod runner;
 mod start;
+mod summary;
 mod turns;
+pub mod worktree;
 
 use anyhow::Result;
 use harnesses::Harness;
 use harnesses::hooks::process::Process;
 use host_shim::Session;
-
 pub use order::{Access, Budgets, NewLoop, Order, Progress, Task};
 pub use record::{access_of, latest_session};
 pub use remains::end_remains;
 pub use runner::run;
 pub use start::{Audience, StartReport};
+pub use summary::Summary;
 
 /// A wake has come from outside for a loop that was at rest in a harness that is still open.
 pub fn rouse(session: &mut Session, harness: &dyn Harness) -> Result<()> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use host_shim::store::fresh_id;
 use host_shim::{Session, create_private_dir};
-use installer::git::Repository;
-use sys::git_programs::{Change, GitPrograms};
+use sys::git::Repository;
+use sys::git::programs::{Change, GitPrograms};
 
 /// Outside a repository, it is for the one that the agent may make there.
 pub fn programs_around(folder: &Path) -> Result<GitPrograms> {

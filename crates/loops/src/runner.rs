@@ -30,6 +30,7 @@ use crate::record::{Run, latest_session};
 use crate::remains::{end_agents, end_commands, end_remains};
 use crate::start::{Audience, Opening, StartReport};
 use crate::turns::{Oversight, Stop, Turns};
+use crate::worktree;
 
 const RESTARTS: usize = 5;
 const RESTART_WINDOW: Duration = Duration::from_secs(3600);
@@ -160,7 +161,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
         // The last runner and its keeper may both have been killed.
         false => end_agents(&run.mark),
     }
-    place.audience.resuming(&place.folder);
+    worktree::take_up(&place.folder);
     let id = session.conversation().id.clone();
     let opening = Opening::new(&run, &place.folder, order.is_detached).resumed(&id);
     let is_waiting = session.pending(Kind::Wake)?.is_empty() && session.is_waiting()?;
@@ -364,9 +365,7 @@ impl<'a> Runner<'a> {
             put_back(programs, session)?;
         }
         if let Some(view) = control::view(session)? {
-            self.place
-                .audience
-                .stopped(&self.place.folder, &view.outcome);
+            worktree::put_down(&self.place.folder, &view.outcome);
         }
         self.keeper.release();
         Ok(())

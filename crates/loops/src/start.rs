@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use harnesses::control::{Start, Trial, View};
 use harnesses::driver::Profile;
-use installer::git::Repository;
 use serde::{Deserialize, Serialize};
+use sys::git::Repository;
 
 use crate::order::{Access, Progress};
 use crate::record::Run;
@@ -24,12 +24,6 @@ pub trait Audience {
     fn started(&self, report: &StartReport);
 
     fn show(&self, progress: Progress);
-
-    /// An agent is about to work in the folder again.
-    fn resuming(&self, folder: &Path);
-
-    /// No agent works in the folder any more, and nobody has been told so yet.
-    fn stopped(&self, folder: &Path, outcome: &str);
 }
 
 /// How a loop stands as it starts. It passes between two processes of one build.

@@ -14,7 +14,7 @@ use host_shim::observer::Event;
 use host_shim::types::Ending;
 use host_shim::{Directive, Doorbell, Session, now_ms};
 use serde_json::json;
-use sys::git_programs::GitPrograms;
+use sys::git::programs::GitPrograms;
 
 use crate::child::Child;
 use crate::order::Progress;

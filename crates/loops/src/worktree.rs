@@ -4,10 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use host_shim::Home;
-use installer::progress::warn;
+use sys::progress::warn;
+use worktrees::{Lane, Lanes};
 
-use super::{Lane, Lanes};
 use crate::find::{self, Loop, Unnamed};
+
+/// The lanes of the repository that holds the folder, whose commits obey the guard.
+pub fn lanes_around(folder: &Path) -> Result<Lanes> {
+    Lanes::around(folder, harnesses::judging::forbidden_files)
+}
 
 /// Nothing for a subagent's lane, or if its home has forgotten the loop.
 pub fn loop_of(lane: &Lane) -> Option<Loop> {
@@ -31,12 +36,12 @@ pub fn outcome_of(lane: &Lane) -> Option<String> {
 }
 
 /// A runner is about to have a loop work in this folder again.
-pub fn take_up(folder: &Path) {
+pub(crate) fn take_up(folder: &Path) {
     with_own_lane(folder, |lanes, lane| lanes.unsave(lane));
 }
 
 /// The loop in this folder has stopped, so its branch gets its work.
-pub fn put_down(folder: &Path, outcome: &str) {
+pub(crate) fn put_down(folder: &Path, outcome: &str) {
     with_own_lane(folder, |lanes, lane| {
         lane.outcome = Some(outcome.into());
         match lanes.is_in_conflict(lane)? {
@@ -48,15 +53,11 @@ pub fn put_down(folder: &Path, outcome: &str) {
 
 /// A failure loses nothing, since the worktree stays and `lanes` tries again.
 fn with_own_lane(folder: &Path, work: impl FnOnce(&Lanes, &mut Lane) -> Result<()>) {
-    let Some(tree) = folder.ancestors().find(|it| it.join(".git").exists()) else {
-        return;
-    };
-    let is_fenced = || super::git_path(tree, super::FENCE).is_ok_and(|fence| fence.exists());
-    if !tree.join(".git").is_file() || !is_fenced() {
+    if !worktrees::is_in_a_lane(folder) {
         return;
     }
     let attempt = || {
-        let lanes = Lanes::around(folder)?;
+        let lanes = lanes_around(folder)?;
         let mut all = lanes.all()?.into_iter();
         let own = all.find(|lane| lane.tree == lanes.repository.top && lane.conversation.is_none());
         own.map_or(Ok(()), |mut lane| work(&lanes, &mut lane))

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
+use sys::text::any_of;
 use walkdir::WalkDir;
 
 use crate::Skipped;
 use crate::format::{Signature, Source};
 use crate::rows::Rows;
-use crate::text::{any_of, printable};
+use crate::text::printable;
 
 /// How far into a file its harness and first time must show.
 const OPENING_ROWS: usize = 100;

@@ -35,15 +35,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
-
 use conversation::Conversation;
 use format::Source;
 use holds::Holds;
 use ledger::Ledger;
 use limits::Limits;
 pub use scope::Scope;
-pub use text::{any_of, is_unprintable};
+use serde::Serialize;
+use sys::text::any_of;
 use totals::Totals;
 
 /// Raised when a field of the JSON form changes meaning or goes away.

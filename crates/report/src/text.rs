@@ -1,11 +1,8 @@
 //! Transcript text made fit to show.
 
-const TITLE_CHARS: usize = 100;
+use sys::text::is_unprintable;
 
-/// Whether a terminal would act on it, or it would reorder the text around it.
-pub fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+const TITLE_CHARS: usize = 100;
 
 pub fn printable(text: &str) -> String {
     text.replace(is_unprintable, "\u{fffd}")
@@ -22,14 +19,6 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
         return text.to_owned();
     }
     text.chars().take(max_chars - 1).chain(['…']).collect()
-}
-
-/// `a, b or c`.
-pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    match &Vec::from_iter(words)[..] {
-        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        few => few.concat(),
-    }
 }
 
 /// As a terminal would leave a line: without colours, and from its last carriage return.

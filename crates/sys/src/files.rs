@@ -11,8 +11,6 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, getpid, kill_process};
 use serde::de::DeserializeOwned;
 
-pub use host_shim::manifest::sha256_hex as digest;
-
 pub const PROGRAM: u32 = 0o755;
 pub const DATA: u32 = 0o644;
 /// Starts the name of each folder in which a command prepares its work.

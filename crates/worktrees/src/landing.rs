@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use anyhow::{Context, Result, bail};
-use installer::files;
+use sys::files;
 
-use super::staging::LAST_MESSAGE;
-use super::work::snapshot_subject;
-use super::{Lane, Lanes, git, git_in, git_path, text_of};
+use crate::staging::LAST_MESSAGE;
+use crate::work::snapshot_subject;
+use crate::{Lane, Lanes, git, git_in, git_path, text_of};
 
 /// A hook may need these, and a fresh worktree lacks them.
 const DEPENDENCIES: [&str; 2] = ["node_modules", ".venv"];

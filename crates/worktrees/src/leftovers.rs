@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use installer::files;
+use sys::files;
 use walkdir::WalkDir;
 
-use super::{Lane, Lanes, git, paths_of, submodules};
+use crate::{Lane, Lanes, git, paths_of, submodules};
 
 impl Lanes {
     pub fn leftovers_of(&self, lane: &Lane) -> PathBuf {

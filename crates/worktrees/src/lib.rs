@@ -3,7 +3,6 @@
 
 mod landing;
 mod leftovers;
-pub mod loops;
 mod staging;
 mod submodules;
 mod work;
@@ -16,11 +15,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::Home;
-use installer::git::{LIMIT, Repository, command as git};
-use installer::{child, files};
-use serde::{Deserialize, Serialize};
-
+use host_shim::types::Role;
 pub use landing::Merge;
+use serde::{Deserialize, Serialize};
+use sys::git::{LIMIT, Repository, command as git};
+use sys::{child, files};
 
 const VERSION: u32 = 1;
 /// The guard reads it, in a worktree's own git folder.
@@ -58,21 +57,33 @@ impl Lane {
         format!("refs/heads/{}", self.branch())
     }
 
+    fn role(&self) -> Role {
+        match self.conversation {
+            Some(_) => Role::Lane,
+            None => Role::Root,
+        }
+    }
+
     pub fn has_tree(&self) -> bool {
         self.tree.join(".git").is_file()
     }
 }
 
+/// Returns those of a worktree's paths that the guard of a home would not let an agent commit.
+pub type Screen = fn(&Home, &Path, Role, &[PathBuf]) -> Result<Vec<PathBuf>>;
+
+/// A repository's lanes, locked against any other use.
 pub struct Lanes {
     pub repository: Repository,
     folder: PathBuf,
     /// Its length counts the names that have been given.
     lock: File,
+    screen: Screen,
 }
 
 impl Lanes {
     /// Waits for any other use of them.
-    pub fn around(folder: &Path) -> Result<Self> {
+    pub fn around(folder: &Path, screen: Screen) -> Result<Self> {
         let repository = Repository::around(folder)?.with_context(|| {
             format!("{} is not in a git repository, and worktrees need one: run `git init` there, and commit", folder.display())
         })?;
@@ -90,6 +101,7 @@ impl Lanes {
             repository,
             folder,
             lock,
+            screen,
         })
     }
 
@@ -290,7 +302,15 @@ impl Lanes {
     }
 }
 
-/// Empty if it is on none.
+/// Whether the folder is in a worktree that the pack has made or taken up.
+pub fn is_in_a_lane(folder: &Path) -> bool {
+    let Some(tree) = folder.ancestors().find(|it| it.join(".git").exists()) else {
+        return false;
+    };
+    tree.join(".git").is_file() && git_path(tree, FENCE).is_ok_and(|fence| fence.exists())
+}
+
+/// The branch that a worktree is on. Empty if it is on none.
 pub fn branch_in(tree: &Path) -> String {
     git_in(tree, &["branch", "--show-current"]).unwrap_or_default()
 }

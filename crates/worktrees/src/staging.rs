@@ -6,15 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use host_shim::Home;
-use installer::judge::{Judge, Role};
 
-use super::{Lane, Lanes, git, git_in, git_path, paths_of, text_of};
-use crate::judging::with_judge;
+use crate::{Lane, Lanes, git, git_in, git_path, paths_of, text_of};
 
-/// The guard's rules that are about a file, and not about how a command is spelt.
-const RULES_OF_FILES: [&str; 3] = ["secret-commit", "protected-path", "self-protection"];
 const PATHS_AT_ONCE: usize = 200;
 /// git writes it at each commit, so its time is the last one's.
 pub const LAST_MESSAGE: &str = "COMMIT_EDITMSG";
@@ -88,7 +84,8 @@ impl Lanes {
             &head,
             "--",
         ]))?;
-        let forbidden = forbidden(lane, &[&new[..], &changed].concat())?;
+        let paths = [&new[..], &changed].concat();
+        let forbidden = (self.screen)(&Home::new(&lane.home), &lane.tree, lane.role(), &paths)?;
         new.retain(|path| !forbidden.contains(path));
 
         text_of(&mut aside(&["add", "--update"]))?;
@@ -138,60 +135,4 @@ fn was_there_before(parts: &[PathBuf], kept: &Path, committed: (i64, i64)) -> bo
 /// A folder here is a repository of its own.
 fn can_be_added(file: &Path) -> bool {
     file.is_symlink() || file.is_file() && File::open(file).is_ok()
-}
-
-/// Those that the guard would not let the agent commit, or change.
-fn forbidden(lane: &Lane, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
-    let role = if lane.conversation.is_some() {
-        Role::Lane
-    } else {
-        Role::Root
-    };
-    with_judge(&Home::new(&lane.home), lane.tree.clone(), |judge| {
-        let mut found = Vec::new();
-        for some in paths.chunks(PATHS_AT_ONCE) {
-            find_forbidden(judge, role, some, &mut found)?;
-        }
-        Ok(found)
-    })
-}
-
-/// By halves, since nearly all are allowed.
-fn find_forbidden(
-    judge: &mut Judge,
-    role: Role,
-    paths: &[PathBuf],
-    found: &mut Vec<PathBuf>,
-) -> Result<()> {
-    let words: Vec<String> = paths
-        .iter()
-        .map(|path| format!("./{}", path.display()))
-        .collect();
-    let words = shlex::try_join(words.iter().map(String::as_str))?;
-    let verdict = judge.judge(&format!("git add -- {words}; touch -- {words}"), role);
-    if verdict.is_unavailable() {
-        bail!(
-            "the guard cannot say what may be committed; `loop-pack doctor` in the worktree says why"
-        );
-    }
-    match paths {
-        _ if !verdict
-            .rule
-            .is_some_and(|rule| RULES_OF_FILES.contains(&&*rule)) =>
-        {
-            Ok(())
-        }
-        [one] => {
-            found.push(one.clone());
-            Ok(())
-        }
-        _ => {
-            let (first, second) = paths.split_at(paths.len() / 2);
-            find_forbidden(judge, role, first, found)?;
-            find_forbidden(judge, role, second, found)
-        }
-    }
 }

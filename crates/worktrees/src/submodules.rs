@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{git, git_in, paths_of};
+use crate::{git, git_in, paths_of};
 
 /// At any depth.
 pub fn checked_out(tree: &Path) -> Result<Vec<PathBuf>> {

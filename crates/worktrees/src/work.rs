@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use installer::files;
-use installer::progress::warn;
+use sys::files;
+use sys::progress::warn;
 use walkdir::WalkDir;
 
-use super::{Lane, Lanes, branch_in, git_in, submodules, text_of};
+use crate::{Lane, Lanes, branch_in, git_in, submodules, text_of};
 
 impl Lanes {
     /// A commit of all its work, committed or not. The lane sees no sign of it.

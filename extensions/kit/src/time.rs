@@ -88,8 +88,9 @@ pub fn iso(at: Instant) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn every_spelling_of_a_minute_is_the_same() {

@@ -3,8 +3,7 @@
 use kit::pending::{self, Kind};
 use kit::text::shortened;
 use kit::time::Millis;
-use kit::types::Message;
-use kit::types::{Abilities, Context, Instant};
+use kit::types::{Abilities, Context, Instant, Message};
 use kit::{agent, journal, outbox, processes, saved, state};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

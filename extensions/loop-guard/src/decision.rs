@@ -6,7 +6,6 @@ use kit::{journal, state};
 use rule_sdk::{Millis, Subject};
 use serde::Deserialize;
 use serde_json::json;
-
 use shell::Limit;
 use shell::words::excerpt;
 

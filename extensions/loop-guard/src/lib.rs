@@ -19,13 +19,12 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
+use decision::{Finding, Mode};
 use kit::gate::{Answer, Decision, Verdict};
 use kit::observer::Event;
 use kit::settings::Configured;
 use kit::types::{Abilities, Action, Context, ToolCall};
 use rule_sdk::Subject;
-
-use decision::{Finding, Mode};
 use settings::Settings;
 use subject::Reading;
 

@@ -4,7 +4,6 @@ use kit::probes::{self, Output, Probe};
 use rule_sdk::{Action, Millis, Role, Subject};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
 use shell::words::excerpt;
 
 /// The id that all scripts share in `[loop-guard.rules]`.

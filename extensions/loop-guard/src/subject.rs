@@ -5,7 +5,6 @@ use std::ops::Deref;
 
 use kit::types::{Action, Context, ToolCall};
 use rule_sdk::{Change, Subject, Word};
-
 use shell::programs::Change as Effect;
 use shell::situation::{Assured, Situation};
 use shell::words::{literal, word};

@@ -12,9 +12,8 @@ use kit::time::Millis;
 use kit::turns::Stop;
 use kit::types::{Action, Context, Message, ShellMode, ToolCall};
 use kit::{agent, journal, losses, pending, saved, shell_observer};
-use serde::{Deserialize, Serialize};
-
 use order::{Author, Order, Outcome};
+use serde::{Deserialize, Serialize};
 use settings::{Settings, When};
 
 const LONGEST_LABEL: usize = 200;

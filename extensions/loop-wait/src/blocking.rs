@@ -11,11 +11,10 @@ use kit::{agent, saved};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::LABEL_CHARS;
 use crate::arguments::Arguments;
 use crate::receipt::Receipt;
 use crate::settings::SETTINGS;
-use crate::{inventory, next_id, success};
+use crate::{LABEL_CHARS, inventory, next_id, success};
 
 const STATE_KEY: &str = "open calls";
 

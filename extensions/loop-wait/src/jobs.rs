@@ -14,8 +14,7 @@ use serde_json::json;
 
 use crate::hold::{self, Asked, End};
 use crate::settings::SETTINGS;
-use crate::{JOB_TIMER, blocking, servers, timer};
-use crate::{LABEL_CHARS, WAKE_KIND};
+use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, servers, timer};
 
 const KEY: &str = "jobs";
 /// A model that waits no longer than this only wants a glance.

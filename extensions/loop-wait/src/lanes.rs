@@ -3,12 +3,10 @@
 use kit::text::one_line;
 use kit::types::{Context, Ending, Instant, Lane, Message, Role, Timer};
 use kit::{LANE_GROUP, agent, journal, outbox, saved, state, timers};
-
 use serde_json::json;
 
-use crate::LABEL_CHARS;
 use crate::inventory::TASK;
-use crate::timer;
+use crate::{LABEL_CHARS, timer};
 
 /// The key of the timer by which a stop from outside reaches the lane's own process.
 pub const STOP: &str = "stop";

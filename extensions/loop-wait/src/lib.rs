@@ -16,15 +16,14 @@ mod timer;
 mod toolset;
 mod watcher;
 
+use arguments::Arguments;
+use hold::End;
 use kit::alarms::{MatchedOutput, ProcessEnd, ProcessInfo};
 use kit::before_run::Amendment;
 use kit::observer::Event;
 use kit::turns::Stop;
 use kit::types::{Action, Context, Ending, Instant, Message, Role, Timer, ToolCall, ToolResult};
 use kit::{outbox, shell_observer};
-
-use arguments::Arguments;
-use hold::End;
 
 const WAKE_KIND: &str = "loop-watch";
 const LABEL_CHARS: usize = 60;

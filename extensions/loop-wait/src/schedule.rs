@@ -50,8 +50,9 @@ pub fn next_tick(expression: &str, zone: &TimeZone, after: Instant) -> Result<In
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use kit::time::iso;
+
+    use super::*;
 
     fn ticks(expression: &str, zone_name: &str, from: &str, count: usize) -> Vec<String> {
         let zone = zone(zone_name).unwrap();

@@ -36,12 +36,11 @@ pub mod words;
 
 use std::collections::BTreeMap;
 
-use rable::Node;
-use rule_sdk::Command;
-
 pub use limits::Limit;
 use limits::{MAX_BYTES, MAX_DEPTH, MAX_WORK, Within};
 use output::Output;
+use rable::Node;
+use rule_sdk::Command;
 use scope::Scope;
 use situation::{Assured, Situation};
 

@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::codex::app_server::AppServer;
 use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 use installer::builds::Builds;
-use installer::files;
 use serde_json::{Value, json};
+use sys::files;
 use toml_edit::{DocumentMut, Item, value};
 
 use super::{config_file, hooks, hooks_file, remove, table_at};
+use crate::codex::app_server::AppServer;
 use crate::hooks::wiring::definitions::{is_our_group, is_ours};
 
 pub const REMEDY: &str = "type /hooks in Codex, or run `loop-pack install --trust-hooks`";
@@ -46,7 +46,7 @@ fn fingerprint(home: &Home) -> String {
         .and_then(|text| text.parse::<toml::Table>().ok());
     let approvals = config.and_then(|mut config| config.remove("hooks"));
     let hooks = fs::read_to_string(hooks_file(home).path).unwrap_or_default();
-    files::digest(format!("{hooks}{approvals:?}").as_bytes())
+    sys::sha256_hex(format!("{hooks}{approvals:?}").as_bytes())
 }
 
 fn judge(home: &Home, listed: &[Value]) -> Result<String> {

@@ -5,6 +5,8 @@ pub mod approval;
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction};
 use host_shim::{Home, Identity};
+use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
+use installer::{Finding, Flags, Integration};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
@@ -13,8 +15,6 @@ use crate::REINSTALL;
 use crate::hooks::SERVER;
 use crate::hooks::wiring::definitions::{self, Definition};
 use crate::hooks::wiring::{self, UserFile, drop_emptied};
-use installer::builds::{Build, Draft, Lock, Offer, Rehearsal};
-use installer::{Finding, Flags, Integration};
 
 const UNCONFINED: &str = "--unconfined-watchers";
 /// `watch_process` has a deadline of its own.

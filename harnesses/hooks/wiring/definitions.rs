@@ -5,10 +5,11 @@
 
 use std::path::Path;
 
-use crate::hooks::entry::HARNESS_TIMEOUT;
 use anyhow::{Context, Result};
 use host_shim::{Home, Identity};
 use serde_json::{Map, Value, json};
+
+use crate::hooks::entry::HARNESS_TIMEOUT;
 
 /// For hooks that wait. Harnesses accept a year.
 const A_YEAR_S: u64 = 365 * 24 * 3600;

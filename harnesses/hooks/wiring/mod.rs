@@ -9,13 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Arg, ArgAction};
 use host_shim::{Home, Identity};
+use installer::Flags;
+use installer::builds::Rehearsal;
 use serde_json::{Value, json};
-
+use sys::child;
 use user_file::Format;
 pub use user_file::{UserFile, drop_emptied};
-
-use installer::builds::Rehearsal;
-use installer::{Flags, child};
 
 const UNCONFINED: &str = "unconfined-watchers";
 const CONFINED: &str = "confined-watchers";

@@ -9,9 +9,8 @@ use host_shim::Home;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Value, json};
+use sys::files;
 use toml_edit::DocumentMut;
-
-use installer::files;
 
 /// These files can hold keys.
 const PRIVATE: u32 = 0o600;

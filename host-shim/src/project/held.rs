@@ -5,10 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sys::sha256_hex;
 
 use super::{Project, ProjectFile};
 use crate::home::{Home, write_private};
-use crate::manifest::sha256_hex;
 
 pub struct Held {
     file: PathBuf,

@@ -8,9 +8,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-
 pub use held::Held;
+use serde::{Deserialize, Serialize};
 pub use trust::Standing;
 
 const FILE_NAME: &str = ".loop-pack.toml";

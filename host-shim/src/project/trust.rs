@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use sys::sha256_hex;
 
 use super::{Project, in_main_checkout};
 use crate::home::{Home, write_private};
-use crate::manifest::sha256_hex;
 
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 

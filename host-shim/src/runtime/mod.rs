@@ -13,19 +13,18 @@ mod shell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, getrlimit};
-use wasmtime::Engine;
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-
 pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
 pub use precompiled::discard_damaged_code;
 pub use rule::{Rules, rule_name};
+use rustix::process::{Resource, getrlimit};
 pub use scope::{Effect, Probed, Scope, Shells, Stakes, Suspended};
 pub use shell::end_of;
+use sys::sha256_hex;
+use wasmtime::Engine;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 
 use self::capabilities::Capabilities;
-use crate::manifest::sha256_hex;
 use crate::{ComponentEntry, ComponentKind, Home};
 
 /// Loads the components of one build.

@@ -7,8 +7,7 @@ use super::capabilities::Capabilities;
 use crate::command_line;
 use crate::probes::Probe;
 use crate::shell::{self, Look, Reach};
-use crate::wit::calls;
-use crate::wit::losses;
+use crate::wit::{calls, losses};
 
 const KEPT_OUTPUT_BYTES: usize = 16 << 10;
 

@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use sys::sha256_hex;
 
 use crate::home::write_private;
-use crate::manifest::sha256_hex;
 use crate::probes::Probe;
 use crate::types::Role;
 use crate::{Home, Session};

@@ -1,8 +1,9 @@
 //! Shortens a message that is too long for its harness. The whole of it goes in a file.
 
+use sys::sha256_hex;
+
 use crate::Home;
 use crate::home::create_private_dir;
-use crate::manifest::sha256_hex;
 
 /// How a line of quoted output begins.
 const MARGIN: &str = "| ";

@@ -25,12 +25,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
-use sys::fence::Fence;
-
 pub use amendments::Amendments;
+use anyhow::Result;
 pub use delivery::Delivery;
 pub use fitting::fit;
+use sys::fence::Fence;
 
 use crate::machine::ThisMachine;
 use crate::ownership::{Duty, conversation_of};

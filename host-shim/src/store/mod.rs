@@ -13,16 +13,16 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
 use anyhow::Context;
-use rusqlite::config::DbConfig;
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
-use serde::{Serialize, de::DeserializeOwned};
-
 pub use conversations::ConversationRecord;
 pub use journal::{JournalEntry, JournalFilter};
 pub use pending::PendingRecord;
 pub use processes::ProcessRecord;
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 pub use rusqlite::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::{Conversation, Home};
 

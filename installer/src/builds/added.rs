@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use host_shim::{ComponentEntry, ComponentKind, Manifest};
 
 use super::{Build, Draft};
-use crate::files;
 
 pub struct Added {
     pub entry: ComponentEntry,
@@ -47,7 +46,7 @@ impl Added {
     pub fn copy(&self, from: &Build, to: &mut Draft) -> Result<()> {
         let file = &self.entry.file;
         let component = from.read(file)?;
-        let is_whole = files::digest(&component) == self.digest;
+        let is_whole = sys::sha256_hex(&component) == self.digest;
         ensure!(is_whole, "{file} is damaged");
         to.set(self.entry.clone(), component)
     }

@@ -10,11 +10,11 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use host_shim::manifest::is_plain_path;
+use sys::files;
 
 use super::Draft;
 use super::build::{CHECKSUM, MANIFEST, mode_of};
 use super::draft::checksum_line;
-use crate::files;
 
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 pub(super) const LICENSE: &[u8] = include_bytes!("../../../LICENSE");
@@ -62,7 +62,7 @@ pub fn unpack(tarball: &Path) -> Result<Draft> {
     if let Some(checksum) = files::read_text(&checksum_file)? {
         let matches = checksum
             .to_lowercase()
-            .starts_with(&files::digest(&content));
+            .starts_with(&sys::sha256_hex(&content));
         let shown = checksum_file.display();
         ensure!(matches, "it does not match {shown}: download both again");
     }

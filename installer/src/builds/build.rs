@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use host_shim::Manifest;
 use jiff::Timestamp;
-
-use crate::files;
+use sys::files;
 
 pub const BINARY: &str = "bin/loop-pack";
 pub const MANIFEST: &str = host_shim::manifest::FILE_NAME;

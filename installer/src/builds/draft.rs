@@ -8,10 +8,10 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use host_shim::manifest::{self, WIT_VERSION};
 use host_shim::{ComponentEntry, ComponentKind, Manifest, Needs};
+use sys::files;
 use wit_component::ComponentEncoder;
 
 use super::build::{BINARY, Build, CHECKSUM, MANIFEST, mode_of};
-use crate::files;
 
 /// A shipped component's name, grants, whether it is required, and its core module.
 type Module = (&'static str, &'static [&'static str], bool, &'static [u8]);
@@ -98,7 +98,7 @@ impl Draft {
         for (file, digest) in &manifest.files {
             let content = read(file)?;
             ensure!(
-                files::digest(&content) == *digest,
+                sys::sha256_hex(&content) == *digest,
                 "{file} does not match its digest in {MANIFEST}"
             );
             contents.insert(file.clone(), content);
@@ -186,7 +186,8 @@ impl Draft {
 
     /// Writes the build into a new folder under `parent`, named after its content.
     pub fn write(&self, parent: &Path) -> Result<Build> {
-        let build = Build::at(parent.join(&files::digest(&self.manifest.to_bytes()?)[..ID_LENGTH]));
+        let build =
+            Build::at(parent.join(&sys::sha256_hex(&self.manifest.to_bytes()?)[..ID_LENGTH]));
         self.each_file(|file, content| {
             let path = build.dir.join(file);
             files::create(&path, content, mode_of(file))
@@ -222,7 +223,7 @@ impl Draft {
     pub fn put(&mut self, file: &str, content: Vec<u8>) {
         self.manifest
             .files
-            .insert(file.into(), files::digest(&content));
+            .insert(file.into(), sys::sha256_hex(&content));
         self.contents.insert(file.into(), content);
     }
 }
@@ -241,7 +242,7 @@ impl Build {
     pub fn verify(&self) -> Result<Draft> {
         let verified = || {
             let draft = Draft::from_folder(&self.dir)?;
-            let manifest_digest = files::digest(&self.read(MANIFEST)?);
+            let manifest_digest = sys::sha256_hex(&self.read(MANIFEST)?);
             ensure!(
                 manifest_digest.starts_with(&self.id),
                 "{MANIFEST} has been changed"
@@ -256,5 +257,5 @@ impl Build {
 
 /// A line that `sha256sum --check` reads.
 pub(super) fn checksum_line(content: &[u8], name: &str) -> String {
-    format!("{}  {name}\n", files::digest(content))
+    format!("{}  {name}\n", sys::sha256_hex(content))
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use host_shim::{Home, create_private_dir};
 use jiff::Timestamp;
+use sys::{files, progress};
 
 use super::Builds;
-use crate::{files, progress};
 
 /// Held by one command at a time. The kernel releases it if the command is killed.
 pub struct Lock {

@@ -15,18 +15,16 @@ use std::fs;
 use std::iter::successors;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use host_shim::Home;
-
 pub use added::{Added, noun};
+use anyhow::{Result, bail};
 pub use archive::{pack, unpack};
 pub use build::{BINARY, Build};
 pub use draft::Draft;
+use host_shim::Home;
 pub use lock::Lock;
 pub use npm::Package;
 pub use rehearsal::{Offer, Rehearsal};
-
-use crate::{files, progress};
+use sys::files;
 
 /// The mark of a build with components of the user's that a rollback could not carry.
 pub(crate) const LEFT_BEHIND: &str = "left-behind";
@@ -173,5 +171,5 @@ impl<'a> Builds<'a> {
 }
 
 pub fn ids<'a>(builds: impl IntoIterator<Item = &'a Build>) -> String {
-    progress::listed(builds.into_iter().map(|build| build.id.as_str()))
+    sys::text::listed(builds.into_iter().map(|build| build.id.as_str()))
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use sys::files;
+use sys::files::{DATA, PROGRAM};
 
 use super::archive::{LICENSE, gzipped};
 use super::{BINARY, Draft};
-use crate::files::{self, DATA, PROGRAM};
 
 const COMMAND: &[u8] = include_bytes!("../../assets/npm-command.js");
 const FINDER: &[u8] = include_bytes!("../../assets/npm-binary.js");

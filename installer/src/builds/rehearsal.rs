@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use host_shim::Home;
 use serde::{Deserialize, Serialize};
+use sys::{child, files};
 
 use super::{Build, Draft};
-use crate::{child, files};
 
 /// The first load compiles every component, and a rule written in Python takes 15 s unloaded.
 const SMOKE_LIMIT: Duration = Duration::from_secs(600);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use host_shim::{Home, Manifest, Project};
+use sys::{child, files};
 
 use super::release_of;
 use crate::builds::{Added, Build, Lock, Rehearsal};
-use crate::{child, files};
 
 /// One line for each rule, setting and loop.
 pub fn between(

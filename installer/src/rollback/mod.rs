@@ -4,9 +4,10 @@ mod losses;
 
 use anyhow::{Result, bail, ensure};
 use host_shim::{Home, Manifest};
+use sys::progress;
 
 use crate::builds::{self, Added, Build, Builds, Draft, LEFT_BEHIND, Lock};
-use crate::{Integration, deploy, progress};
+use crate::{Integration, deploy};
 
 pub struct Request<'a> {
     /// The start of a build's id. With none, it takes the way back.
@@ -100,8 +101,11 @@ fn carry(
             )),
         }
     }
-    let (build, carried) = (carrying?, progress::printable(&carried.join(", ")));
-    eprintln!("Build {build} is build {target} with your {carried}.");
+    let build = carrying?;
+    let carried = carried.join(", ");
+    progress::say(format!(
+        "Build {build} is build {target} with your {carried}."
+    ));
     Some(build)
 }
 
@@ -180,6 +184,8 @@ fn way_back(builds: &Builds, own: fn() -> Result<Draft>) -> Result<Build> {
     if let Err(error) = last.verify() {
         bail!("{error:#}; there is no sound build to roll back to, so run `loop-pack install`");
     }
-    eprintln!("Repaired build {last} from this program's copy of its files.");
+    progress::say(format!(
+        "Repaired build {last} from this program's copy of its files."
+    ));
     Ok(last)
 }

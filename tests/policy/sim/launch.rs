@@ -1,8 +1,8 @@
 //! What starts a loop, and what refuses one.
 
-use host_shim::manifest::sha256_hex;
 use loop_pack_tests::sim::{HOUR, SECOND, Sim, playing};
 use loop_pack_tests::{Repo, say};
+use sys::sha256_hex;
 
 use super::{NUDGE, bash, write_now};
 

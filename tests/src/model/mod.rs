@@ -7,11 +7,10 @@ mod responses;
 mod script;
 pub mod wire;
 
-use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 pub use anthropic::AnthropicMessages;
 pub use chat::ChatCompletions;

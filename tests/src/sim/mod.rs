@@ -8,16 +8,16 @@ mod world;
 
 use std::rc::Rc;
 
+use agent::Agent;
 use host_shim::observer::{Event, FinishedCall};
 use host_shim::shell::Reach;
 use host_shim::store::{JournalEntry, JournalFilter};
 use host_shim::types::{Abilities, Ending, Role};
 use host_shim::{Conversation, Directive, Home, Identity, Machine, Pack, Session, Store};
-
-use crate::{Reply, TestHome};
-use agent::Agent;
 use world::World;
 pub use world::{EPOCH_MS, Run};
+
+use crate::{Reply, TestHome};
 
 pub const SECOND: u64 = 1000;
 pub const MINUTE: u64 = 60 * SECOND;

@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 
 use flate2::read::GzDecoder;
-use host_shim::manifest::sha256_hex;
 use loop_pack_tests::{TestHome, exits, project_path, succeed};
 use serde_json::Value;
+use sys::sha256_hex;
 
 const RECORDED_IN: &str = "/tmp/recorded";
 

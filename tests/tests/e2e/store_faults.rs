@@ -1,8 +1,7 @@
 //! A store that is locked, full, damaged or deleted, and one that many share.
 
-use std::fs;
 use std::os::unix::fs::FileExt;
-use std::thread;
+use std::{fs, thread};
 
 use loop_pack_tests::serve::Client;
 use loop_pack_tests::{TestHome, assert_says, exits, succeed, wait_until};

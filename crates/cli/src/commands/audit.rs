@@ -2,13 +2,13 @@ use std::env;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use audit::{Change, Cover, Grants, Snapshot};
 use host_shim::Home;
+use installer::builds::Builds;
+use sys::git::Repository;
+use sys::progress;
 
 use crate::activity::{exit_code, print_line, print_pretty_json};
-use installer::audit::{self, Change, Cover, Grants, Snapshot};
-use installer::builds::Builds;
-use installer::git::Repository;
-use installer::progress;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,10 +2,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use host_shim::{ComponentKind, Home};
+use installer::builds::{Added, Build, Builds};
 use serde_json::{Value, json};
 
 use crate::activity::print_pretty_json;
-use installer::builds::{Added, Build, Builds};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,15 +3,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use authoring::Lines;
+use harnesses::judging;
 use host_shim::Home;
+use installer::judge::{Judge, Role, Verdict};
+use installer::name::BAD_INPUT;
 use serde::Deserialize;
+use sys::progress;
 
 use crate::activity::{print_json, print_line};
-use crate::judging;
-use installer::judge::{Judge, Role, Verdict};
-use installer::progress;
-use installer::projects::Lines;
-use installer::projects::name::BAD_INPUT;
 
 const EXAMPLE: &str = r#"{"command": "ls", "role": "root"}"#;
 

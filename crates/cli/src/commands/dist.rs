@@ -2,7 +2,6 @@ use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-
 use installer::builds;
 
 #[derive(clap::Args)]

@@ -3,7 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use host_shim::store::is_passing;
 use host_shim::{Home, Store};
-use installer::{Finding, Level, doctor, progress};
+use installer::{Finding, Level, doctor};
+use sys::progress;
 
 use crate::activity::{exit_code, print_line, print_pretty_json};
 
@@ -30,6 +31,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let mut findings = progress::step("Examining the installation", || {
         doctor::examine(home, harnesses::of(home)?)
     })?;
+    findings.extend(audit_grants(home));
     findings.extend(restore_points(home));
     if args.json {
         print_pretty_json(&findings)?;
@@ -42,6 +44,19 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         .iter()
         .all(|finding| finding.level != Level::Problem);
     Ok(exit_code(healthy))
+}
+
+/// `audit` alone reads them, and only after the run.
+fn audit_grants(home: &Home) -> Vec<Finding> {
+    const REMEDY: &str = "correct the file; docs/audit.md describes `[[audit.grants]]`";
+    let ignored = |(key, _)| {
+        let detail = format!("[audit]: unknown key `{key}` is ignored");
+        Finding::warning("config", detail, REMEDY)
+    };
+    match audit::Grants::read(home) {
+        Ok(grants) => grants.unknown.into_iter().map(ignored).collect(),
+        Err(error) => vec![Finding::of("config", Err(error), REMEDY)],
+    }
 }
 
 /// Expires them too, since no agent may come to do that.

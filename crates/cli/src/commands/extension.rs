@@ -2,15 +2,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use host_shim::{ComponentKind, Home, Needs};
+use authoring::extension_cases::Report;
+use authoring::{Sample, extension_cases};
+use host_shim::{ComponentKind, Home, Needs, PROJECTS};
 use installer::builds::{Added, Builds};
-use installer::progress;
-use installer::projects::extension_cases::{self, Report};
-use installer::projects::{self, Sample, Trial, name};
+use installer::{Trial, name};
 use serde_json::json;
+use sys::progress;
 
 use crate::added;
-use host_shim::PROJECTS;
 
 /// What each capability lets an extension do.
 const CAPABILITIES: [(&str, &str); 18] = [
@@ -149,7 +149,7 @@ impl Source {
     fn build<'a>(&self, home: &'a Home) -> Result<Candidate<'a>> {
         let mut trial = added::trial(home)?;
         let build = || {
-            let component = projects::component_of(&self.path)?;
+            let component = authoring::component_of(&self.path)?;
             let name = self
                 .name
                 .clone()

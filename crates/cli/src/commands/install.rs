@@ -5,9 +5,10 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use harnesses::{Harness, InstallFlags};
 use host_shim::Home;
+use installer::Choice;
 use installer::builds::{self, Builds, Draft};
 use installer::handover::hand_over;
-use installer::{Choice, files, progress};
+use sys::{files, progress};
 
 const ALL: &str = "all";
 
@@ -71,7 +72,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
     }
     let served = Vec::from_iter(targets.iter().map(|(harness, _)| *harness));
     for flag in args.flags.stray(&served) {
-        let names = report::any_of(served.iter().map(|harness| harness.identity().name));
+        let names = sys::text::any_of(served.iter().map(|harness| harness.identity().name));
         progress::warn(format!(
             "--{flag} is ignored: it is not for {names}, which this install is for"
         ));
@@ -102,7 +103,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
     ensure!(
         failed.is_empty(),
         "the pack was not installed for {}",
-        report::any_of(failed)
+        sys::text::any_of(failed)
     );
     first_new.into_iter().for_each(suggest);
     Ok(crate::activity::exit_code(is_complete))

@@ -5,13 +5,15 @@ use anyhow::{Context, Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session};
-use installer::git::{self, Repository};
-use installer::progress::{printable, warn};
+use loops::worktree::{loop_of, outcome_of};
 use serde_json::json;
+use sys::git;
+use sys::git::Repository;
+use sys::progress::warn;
+use sys::text::printable;
+use worktrees::{Lane, Lanes, Merge, branch_in};
 
 use crate::activity::{self, print_json, print_line};
-use crate::lanes::loops::{loop_of, outcome_of};
-use crate::lanes::{Lane, Lanes, Merge, branch_in};
 
 const NAMED_FILES: usize = 10;
 
@@ -66,7 +68,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     {
         return Ok(ExitCode::SUCCESS);
     }
-    let lanes = &Lanes::around(&folder)?;
+    let lanes = &loops::worktree::lanes_around(&folder)?;
     match args.command {
         None => list(lanes, args.json)?,
         Some(Command::Land { name, force }) => return land(lanes, &name, force),
@@ -331,7 +333,7 @@ fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
     {
         let commit = theirs.git(&["rev-parse", "HEAD"])?;
         let mut reset = git::command(&own.top, &["reset", "--keep", commit.trim()]);
-        installer::child::run(&mut reset, git::LIMIT)?;
+        sys::child::run(&mut reset, git::LIMIT)?;
     }
     Ok(())
 }

@@ -7,8 +7,8 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use installer::files;
 use rustix::process::{Pid, test_kill_process};
+use sys::files;
 
 const LOOK_GAP: Duration = Duration::from_millis(50);
 

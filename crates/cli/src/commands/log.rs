@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use host_shim::store::{JournalEntry, JournalFilter};
 use host_shim::{Home, Store};
+use loops::find;
 use serde_json::json;
 
 use crate::activity::{self, iso, local_time, print_json, print_line};
-use crate::find;
 
 const PAGE: u32 = 1_000;
 const FOLLOW_GAP: Duration = Duration::from_millis(250);

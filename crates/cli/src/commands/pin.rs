@@ -2,7 +2,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use host_shim::Home;
-
 use installer::builds::{Builds, Lock};
 
 #[derive(clap::Args)]

@@ -2,9 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use host_shim::Home;
-
 use installer::builds::{Build, Builds, Lock};
-use installer::files;
+use sys::files;
 
 #[derive(clap::Args)]
 pub struct Args {

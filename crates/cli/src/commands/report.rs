@@ -4,14 +4,14 @@ use std::process::ExitCode;
 use std::slice;
 
 use anyhow::{Context, Result, bail, ensure};
+use host_shim::ownership::conversation_of;
 use host_shim::store::JournalFilter;
 use host_shim::{Home, Store};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use loops::find;
 use report::{Report, Scope};
-
-use crate::find;
-use host_shim::ownership::conversation_of;
-use installer::progress::{printable, warn};
+use sys::progress::warn;
+use sys::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -116,7 +116,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
                 harness.transcripts()?.folders.first()?
             ))
         });
-        let usual = report::any_of(Vec::from_iter(usual).iter().map(String::as_str));
+        let usual = sys::text::any_of(Vec::from_iter(usual).iter().map(String::as_str));
         eprintln!(
             "No model requests were found in {place}. Name a harness's transcripts, such as {usual}."
         );

@@ -16,7 +16,7 @@ pub struct Args {
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let harness = harnesses::of(home)?;
     // A build that is broken cannot say, and must not keep a person from leaving it.
-    let (loops, _) = crate::find::all(std::slice::from_ref(home));
+    let (loops, _) = loops::find::all(std::slice::from_ref(home));
     let unfinished = loops.into_iter().filter(|it| !it.view.is_over());
     let request = Request {
         named: args.build.as_deref(),

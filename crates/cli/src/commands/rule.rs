@@ -2,13 +2,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use authoring::rule_cases::{Cases, Report};
+use authoring::{Language, Sample};
 use host_shim::{ComponentKind, Home};
+use installer::Trial;
 use installer::builds::{Added, Builds};
-use installer::files;
-use installer::progress;
-use installer::projects::rule_cases::{Cases, Report};
-use installer::projects::{self, Language, Sample, Trial};
 use serde_json::json;
+use sys::{files, progress};
 
 use crate::added;
 
@@ -86,8 +86,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
     let Source { path, cases } = source;
     let refusal = || format!("cannot use {} as a rule", path.display());
-    let component = projects::component_of(path).with_context(refusal)?;
-    if let Some(kept) = projects::kept_builds(path).filter(|kept| kept.is_dir()) {
+    let component = authoring::component_of(path).with_context(refusal)?;
+    if let Some(kept) = authoring::kept_builds(path).filter(|kept| kept.is_dir()) {
         trial.compile_in(&kept.join("native"))?;
     }
     let cases = match cases {

@@ -8,16 +8,18 @@ use anyhow::{Context, Result, bail, ensure};
 use harnesses::Harness;
 use harnesses::control::Trial;
 use host_shim::{Home, Pack, usual_shell};
-use installer::progress::{self, printable};
-use loops::{Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task};
+use loops::find::Loop;
+use loops::{
+    Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task, detached, find,
+};
 use serde_json::json;
 use sys::paths::expand_tilde;
+use sys::progress;
+use sys::text::printable;
+use worktrees::Lane;
 
 use crate::activity::{exit_code, print_json, print_line};
-use crate::find::{self, Loop};
-use crate::lanes::{Lane, Lanes};
-use crate::summary::Summary;
-use crate::{detached, quantities, start_screen};
+use crate::{quantities, start_screen, summary};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -185,7 +187,9 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
         .filter(|_| outcome.is_err() && !terminal.has_started.get())
     {
         env::set_current_dir(&folder)?;
-        if let Err(error) = Lanes::around(&folder).and_then(|lanes| lanes.uproot(lane)) {
+        if let Err(error) =
+            loops::worktree::lanes_around(&folder).and_then(|lanes| lanes.uproot(lane))
+        {
             progress::warn(format!("{error:#}"));
         }
     }
@@ -199,8 +203,8 @@ fn follow(terminal: &Terminal, order: Order, as_json: bool) -> Result<ExitCode> 
         order,
         terminal,
     )?)?;
-    Summary::of(&mut ended)?.print(as_json)?;
-    Ok(ended.exit_code())
+    summary::print(&mut ended, as_json)?;
+    Ok(exit_code(ended.view.outcome == "done"))
 }
 
 fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<ExitCode> {
@@ -265,9 +269,9 @@ fn look_at_others(homes: &[Home], folder: &Path, args: &Args) -> Result<()> {
 /// Makes a worktree, and returns the folder's counterpart there. A plan that is committed as it
 /// stands moves too.
 fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane, PathBuf)> {
-    let lanes = Lanes::around(folder)?;
+    let lanes = loops::worktree::lanes_around(folder)?;
     if let Some(plan) = plan {
-        installer::files::read(plan)?;
+        sys::files::read(plan)?;
     }
     let has_changes = !lanes.repository.git(&["status", "--porcelain"])?.is_empty();
     let lane = lanes.plant(home)?;
@@ -314,14 +318,6 @@ impl Audience for Terminal<'_> {
                 tree.display()
             ));
         }
-    }
-
-    fn resuming(&self, folder: &Path) {
-        crate::lanes::loops::take_up(folder);
-    }
-
-    fn stopped(&self, folder: &Path, outcome: &str) {
-        crate::lanes::loops::put_down(folder, outcome);
     }
 
     fn show(&self, progress: Progress) {

@@ -8,9 +8,9 @@ use host_shim::store::{ConversationRecord, JournalFilter, PendingRecord};
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session, Store, now_ms};
 use serde_json::{Value, json};
+use sys::progress::warn;
 
 use crate::activity::{self, iso, local_time, print_json, print_line};
-use installer::progress::warn;
 
 #[derive(clap::Args)]
 pub struct Args {

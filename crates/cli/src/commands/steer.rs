@@ -8,15 +8,14 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use harnesses::control;
 use host_shim::Home;
-use installer::progress::say;
-use loops::{Access, Order, Task};
+use loops::find::{Loop, Unnamed};
+use loops::{Access, Order, Task, detached};
 use serde_json::{Value, json};
+use sys::progress::say;
 
 use super::start_loop::Rights;
 use crate::activity::{exit_code, local_time};
-use crate::detached;
-use crate::find::{Loop, Unnamed};
-use crate::summary::Summary;
+use crate::summary;
 
 const LOOK_GAP: Duration = Duration::from_millis(250);
 /// A harness gets some seconds to stop and quit, and then its commands get some more.
@@ -119,7 +118,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
         Command::Wait(which) => {
             // A loop that has just been started may have stopped by now.
             let is_any_running = || {
-                crate::find::all(homes)
+                loops::find::all(homes)
                     .0
                     .iter()
                     .any(|it| it.view.is_running())
@@ -143,10 +142,11 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             await_runner(&found);
             let why = found.view.why.trim_start_matches("done: ");
             tell(&found, &format!("is {}: {why}", found.view.outcome));
-            return Ok(found.exit_code());
+            return Ok(exit_code(found.view.outcome == "done"));
         }
         Command::Summary { id, json } => {
-            Summary::of(&mut Loop::find(homes, id.as_deref(), Unnamed::Latest)?)?.print(json)?
+            let mut found = Loop::find(homes, id.as_deref(), Unnamed::Latest)?;
+            summary::print(&mut found, json)?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Conversation, Home, Pack, Session};
-use installer::progress::printable;
+use sys::text::printable;
 
 use crate::activity::{self, print_line};
 

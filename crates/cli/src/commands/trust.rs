@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use host_shim::{Home, Project};
 use installer::builds::Builds;
-use installer::progress::say;
+use sys::progress::say;
 
 pub fn run(homes: &[Home]) -> Result<ExitCode> {
     let found = Project::find(&env::current_dir()?)

@@ -2,10 +2,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use host_shim::Home;
-
 use installer::Receipt;
 use installer::builds::{Added, Builds, Lock, noun};
-use installer::files;
+use sys::files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,7 +57,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     let shelf = undo::Shelf::of(home.root());
     if shelf.folder.exists() {
         if let Err(error) = shelf.tidy() {
-            installer::progress::warn(format!("{error:#}"));
+            sys::progress::warn(format!("{error:#}"));
         }
         eprintln!(
             "The points in {} hold copies of your files, secrets and deleted ones too ({} MiB). \

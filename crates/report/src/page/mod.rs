@@ -9,10 +9,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
+use timeline::Timeline;
 
 use crate::Report;
 use crate::cause::Cause;
-use timeline::Timeline;
 
 #[derive(Serialize)]
 struct Data<'a> {

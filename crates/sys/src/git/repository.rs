@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::commands;
 use crate::child;
 
 /// Long enough for a fetch on a slow link.
@@ -29,7 +30,7 @@ impl Repository {
             return Ok(None);
         }
         let locate = |what| {
-            let mut git = sys::git::without_hooks(folder);
+            let mut git = commands::without_hooks(folder);
             let path = child::run(
                 git.args(["rev-parse", "--path-format=absolute", what]),
                 LIMIT,
@@ -39,13 +40,13 @@ impl Repository {
         Ok(Some(Self {
             top: locate("--show-toplevel")?,
             common_dir: locate("--git-common-dir")?,
-            filters_off: sys::git::own_filters_off(folder),
+            filters_off: commands::own_filters_off(folder),
         }))
     }
 
     /// It runs no program that the repository names, so it is not for writing files.
     pub fn git(&self, args: &[&str]) -> Result<String> {
-        let mut git = sys::git::reading(&self.top, &self.filters_off);
+        let mut git = commands::reading(&self.top, &self.filters_off);
         child::run(unprompted(&mut git).args(args), LIMIT)
     }
 
@@ -61,7 +62,7 @@ impl Repository {
 
 /// With the repository's filters, which writing files or adding them needs, and with no hooks.
 pub fn command(folder: &Path, args: &[&str]) -> Command {
-    let mut git = sys::git::without_hooks(folder);
+    let mut git = commands::without_hooks(folder);
     unprompted(&mut git).args(args);
     git
 }

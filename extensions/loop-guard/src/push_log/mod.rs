@@ -8,14 +8,14 @@ mod repository;
 
 use kit::types::{Action, ToolCall};
 use kit::{journal, saved, state};
+use repository::{Refs, Repository};
 use rule_sdk::{Command, Role, ShellMode, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-
-use crate::rules::push::Push;
-use repository::{Refs, Repository};
 use shell::paths::git_folder;
 use shell::words::{is_dynamic, listed};
+
+use crate::rules::push::Push;
 
 /// These keep an event within the shim's allowance of probes.
 const MAX_PUSHES: usize = 4;

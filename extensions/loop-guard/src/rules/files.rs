@@ -3,12 +3,12 @@
 use glob::Pattern;
 use rule_sdk::{Change, Command, Folders, Role, Subject, Word};
 use serde::Deserialize;
-
-use super::{local, shown};
-use crate::subject::Reading;
 use shell::paths::{self, can_name, components};
 use shell::programs;
 use shell::words::{excerpt, is_dynamic, is_name, listed, literal};
+
+use super::{local, shown};
+use crate::subject::Reading;
 
 pub fn self_protection(reading: &Reading) -> Option<String> {
     let folders = &reading.folders;

@@ -1,11 +1,11 @@
 //! `gh api` calls that change something.
 
 use rule_sdk::{Command, CommandExt};
+use shell::programs;
+use shell::words::listed;
 
 use super::lanes::root_only;
 use crate::subject::Reading;
-use shell::programs;
-use shell::words::listed;
 
 const FIELDS: &str = "-f -F --field --raw-field";
 

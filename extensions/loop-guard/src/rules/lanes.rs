@@ -1,12 +1,12 @@
 //! What only the root may do, because the world outside sees it.
 
 use rule_sdk::{Arguments, Command, Git, Role, Subject};
+use shell::programs::{self, Deed, Does};
+use shell::words::listed;
 
 use super::push::Push;
 use super::shown;
 use crate::subject::Reading;
-use shell::programs::{self, Deed, Does};
-use shell::words::listed;
 
 /// A program's arguments, unless it was only asked for help or a rehearsal.
 fn in_earnest(command: &Command) -> Option<Arguments<'_>> {

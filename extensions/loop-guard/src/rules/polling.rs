@@ -3,10 +3,10 @@
 use rule_sdk::{Action, Command, Job, Millis, Role, Runs, ShellMode, Subject};
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::subject::Reading;
 use shell::programs::{self, Does};
 use shell::words::sleep_s;
+
+use crate::subject::Reading;
 
 pub const ROOT_POLL: &str = "root-poll";
 pub const POLLING_WAIT: &str = "polling-wait";

@@ -2,13 +2,13 @@
 
 use rule_sdk::{Arguments, Certainty, Command, Git, Role, Word};
 use serde::Deserialize;
+use shell::programs::git_arguments;
+use shell::words::{listed, word};
 
 use super::shown;
 use crate::pattern::is_one_of;
 use crate::step::Step;
 use crate::subject::Reading;
-use shell::programs::git_arguments;
-use shell::words::{listed, word};
 
 const NOT_SIDE_BRANCHES: &str = "main|master|trunk|develop|release/*|tags/*|tag|HEAD|@|";
 

@@ -3,9 +3,9 @@
 use glob::Pattern;
 use rule_sdk::{Action, SpawnAction, Subject};
 use serde::Deserialize;
+use shell::words::excerpt;
 
 use crate::subject::Reading;
-use shell::words::excerpt;
 
 pub const SPAWN_OVERRIDE: &str = "spawn-override";
 

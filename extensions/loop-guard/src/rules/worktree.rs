@@ -1,13 +1,13 @@
 //! git commands that sweep up or throw away work wholesale.
 
 use rule_sdk::{Arguments, Command, CommandExt, Git, Subject, Word};
+use shell::paths::{self, Relation, git_folder};
+use shell::programs::git_arguments;
+use shell::words::{is_dynamic, listed, literal, word};
 
 use super::shown;
 use crate::step::{Machine, Step};
 use crate::subject::Reading;
-use shell::paths::{self, Relation, git_folder};
-use shell::programs::git_arguments;
-use shell::words::{is_dynamic, listed, literal, word};
 
 /// The first git command on the user's own repositories that `test` picks.
 fn find(

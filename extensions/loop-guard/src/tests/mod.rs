@@ -5,11 +5,11 @@ mod policy;
 mod properties;
 
 use kit::types::{Abilities, Action, Context, Folders, Role, ShellAction, ShellMode, ToolCall};
+use shell::Limit;
 
 use crate::decision::Mode;
 use crate::settings::Settings;
 use crate::subject::Reading;
-use shell::Limit;
 
 /// The working folder and the home.
 type Places = (&'static str, &'static str);

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use kit::types::Role;
+use shell::words::{literal, quote};
 
 use super::cases::{self, Case};
 use super::verdict;
-use shell::words::{literal, quote};
 
 const SEEDS: u64 = 3000;
 

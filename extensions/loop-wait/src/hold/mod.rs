@@ -6,6 +6,7 @@ mod check;
 mod news;
 mod repeats;
 
+use check::Reading;
 use kit::gist::hash;
 use kit::observer::FinishedCall;
 use kit::pending::{self, Kind};
@@ -14,15 +15,13 @@ use kit::text::one_line;
 use kit::time::{Millis, iso};
 use kit::types::{Abilities, Action, Context, Instant, Message, Role};
 use kit::{HOLD, journal, outbox, saved, timers};
+use repeats::{Finding, Repeats};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use shell::effects::Effect;
 
-use crate::LABEL_CHARS;
 use crate::settings::SETTINGS;
-use crate::timer;
-use check::Reading;
-use repeats::{Finding, Repeats};
+use crate::{LABEL_CHARS, timer};
 
 const LOOK_LIMIT: Millis = Millis::seconds(10);
 /// The pack spends at most this share of a hold in running checks.

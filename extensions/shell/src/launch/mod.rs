@@ -6,13 +6,13 @@ mod git;
 mod interpreters;
 mod wrappers;
 
+pub use each::{ITEM, printed, runs_for};
+pub use interpreters::executable;
 use rule_sdk::{Assignment, Command, Job, Runs, Word};
 
 use super::jobs::Detachment;
 pub use crate::programs::Language;
 use crate::programs::{self, Does, Launcher};
-pub use each::{ITEM, printed, runs_for};
-pub use interpreters::executable;
 
 pub enum Payload {
     /// Something that the text does not show.

@@ -3,10 +3,10 @@
 mod table;
 
 use rule_sdk::{Arguments, Command, CommandExt, Git, Syntax, Word};
+use table::ROWS;
 
 use crate::jobs::Detachment;
 use crate::words::listed;
-use table::ROWS;
 
 /// One fact about some programs, or about a subcommand of theirs.
 pub struct Row {

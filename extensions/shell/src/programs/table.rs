@@ -4,7 +4,12 @@
 
 use rule_sdk::{Git, Syntax};
 
-use super::{Change::*, Deed::*, Does::*, Effect::*, Files::*, Language, Launcher, Row, row};
+use super::Change::*;
+use super::Deed::*;
+use super::Does::*;
+use super::Effect::*;
+use super::Files::*;
+use super::{Language, Launcher, Row, row};
 use crate::jobs::Detachment::{Hangup, Orphan};
 
 const LIVE: &str = "-w --web --watch --live -f --follow";

@@ -1,8 +1,9 @@
 //! A user's own rules.
 
+use loop_pack_tests::Allow;
+
 use super::Harness;
 use crate::hooked::{at_turn, stdout_of};
-use loop_pack_tests::Allow;
 
 on_every_harness!(a_users_rule_blocks_until_it_is_rolled_back,);
 

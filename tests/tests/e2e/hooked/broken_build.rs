@@ -1,7 +1,8 @@
 //! A hook whose binary cannot run.
 
-use super::{Harness, at_turn, break_binary, stdout_of};
 use loop_pack_tests::Allow;
+
+use super::{Harness, at_turn, break_binary, stdout_of};
 
 on_both!(a_broken_build_blocks_until_it_is_rolled_back);
 

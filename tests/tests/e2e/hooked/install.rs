@@ -1,8 +1,7 @@
 //! The pack shares its wiring files with the user.
 
-use std::fs;
 use std::os::unix::fs::symlink;
-use std::slice;
+use std::{fs, slice};
 
 use loop_pack_tests::codex::{self, DIRECT_MODEL, bare_home};
 use loop_pack_tests::{Allow, TestHome, say};

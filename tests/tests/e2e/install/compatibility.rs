@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use loop_pack_tests::Allow;
 use loop_pack_tests::any::Harness;
-use loop_pack_tests::prepared;
 use loop_pack_tests::serve::opening;
+use loop_pack_tests::{Allow, prepared};
 
 use super::added::names;
 use super::*;

@@ -17,18 +17,17 @@ mod runtimes;
 mod upgrades;
 
 use std::collections::BTreeMap;
-use std::env;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use host_shim::Manifest;
-use host_shim::manifest::sha256_hex;
 use loop_pack_tests::{
     Model, Pi, TestHome, assert_says, call, copy_folder, exits, in_order, pi, say, succeed,
 };
 use serde_json::{Value, json};
+use sys::sha256_hex;
 
 /// Nothing is installed, but the components are precompiled, which is most of an install's time.
 fn warm_home() -> TestHome {

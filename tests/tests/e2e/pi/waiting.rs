@@ -1,7 +1,6 @@
 //! Waiting in real pi: no request until something happens, then exactly one.
 
-use std::sync::mpsc;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use jiff::Timestamp;

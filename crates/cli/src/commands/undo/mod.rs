@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::Home;
-use installer::progress::{say, warn};
+use listing::{described, occasion};
+use sys::progress::{say, warn};
 use undo::{History, Kept, Plan, Point, Points, Shelf, Wish};
 
 use crate::activity::{exit_code, local_time, print_line};
-use listing::{described, occasion};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,0 +1,31 @@
+//! Text that is fit to show a person.
+
+/// Whether a terminal would act on it, or it would reorder the text around it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a file or another program, with nothing left that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    let is_replaced = |c: char| is_unprintable(c) && c != '\n' && c != '\t';
+    text.replace(is_replaced, "\u{fffd}")
+}
+
+/// `a, b, c`, or `none`. It is for the end of a sentence, such as "the builds are:".
+pub fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<&str> = names.collect();
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
+}
+
+/// `a, b or c`.
+pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let words: Vec<&str> = words.into_iter().collect();
+    match &words[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        few => few.concat(),
+    }
+}
