@@ -8,8 +8,6 @@ portable=$root/target/portable
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/loop-pack
 wasm=wasm32-unknown-unknown
 mac=aarch64-apple-darwin
-# The release that the compatibility tests upgrade from and roll back to.
-released=68d134e
 
 usage() {
     cat <<END
@@ -81,10 +79,20 @@ fetch_python_tools() {
     PATH=$venv/bin:$PATH
 }
 
+# It runs each test in a process of its own, and gives each one's time.
+fetch_nextest() {
+    runner=$cache/tools-nextest-0.9
+    PATH=$PATH:$runner/bin
+    command -v cargo-nextest >/dev/null && return
+    command -v micromamba >/dev/null || fail "install cargo-nextest, or micromamba, which fetches it"
+    echo "x: fetching cargo-nextest from conda-forge into $runner" >&2
+    micromamba create --yes --quiet --prefix "$runner" --override-channels --channel conda-forge cargo-nextest=0.9 >&2
+}
+
 lint() {
     (cd "$root" && cargo fmt --all --check)
     (cd "$root/extensions" && cargo fmt --all --check)
-    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/tools/macos-cc tests/fixtures/*/record)
+    (cd "$root" && ruff check --no-cache && ruff format --no-cache --check && shellcheck x .ci/run tests/tools/macos-cc tests/fixtures/*/record*)
     python3 "$root/tests/shape.py"
     mypy --cache-dir /dev/null --disallow-untyped-defs "$root/host-shim/examples" "$root/crates/authoring/assets"
     (cd "$root/harnesses/bridges" && npm run check)
@@ -119,19 +127,6 @@ check() {
         guests build --target $wasm --quiet
     )
     host test --test policy --quiet -- "$@"
-}
-
-# It starts from a copy of this build, so that only its own crates are compiled.
-build_released() {
-    folder=$root/target/released
-    [ ! -x "$folder/$released" ] || return 0
-    rm -rf "$folder" && mkdir -p "$folder/source/target"
-    git -C "$root" cat-file -e $released || fail "the tests need commit $released: run 'git fetch --unshallow'"
-    git -C "$root" archive $released | tar -xm -C "$folder/source"
-    cp -Rp "$release" "$release/../components" "$folder/source/target"
-    (cd "$folder/source" && cargo build --release --workspace --locked --target-dir target --bin loop-pack)
-    mv "$folder/source/target/release/loop-pack" "$folder/$released"
-    rm -rf "$folder/source"
 }
 
 # On Linux it is static, so that it needs no C library. Only the last link differs from a build's.
@@ -174,6 +169,7 @@ case $task in
         find_tools
         fetch_packages harnesses/pi/runtime tests/tools harnesses/bridges
         fetch_python_tools
+        fetch_nextest
         ;;
     help | -h | --help) usage && exit ;;
     *) usage >&2 && exit 2 ;;
@@ -188,10 +184,9 @@ case $task in
     demo | bench) exec "$release/$task" "$@" ;;
     test-git) test_git ;;
     test)
-        # Most of a test's time goes in waiting for a harness.
-        export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
-        build_released
         guests test -- "$@"
-        host test -- "$@"
+        # Most of a test's time goes in waiting for a harness.
+        export NEXTEST_TEST_THREADS="${NEXTEST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
+        (cd "$root" && cargo nextest run --release --workspace --locked --no-tests=pass -- "$@")
         ;;
 esac

@@ -150,15 +150,7 @@ pub fn ensure_guarded(arguments: &[String], skips_pack: fn(&str, &str) -> bool) 
 
 /// A random UUID, for a harness that lets its caller name a session.
 pub fn new_session_id() -> String {
-    let digits = host_shim::store::fresh_id() + &host_shim::store::fresh_id();
-    format!(
-        "{}-{}-4{}-8{}-{}",
-        &digits[..8],
-        &digits[8..12],
-        &digits[13..16],
-        &digits[17..20],
-        &digits[20..]
-    )
+    uuid::Uuid::new_v4().to_string()
 }
 
 /// The text of a field, or none.

@@ -19,7 +19,7 @@ pub fn on_paths(command: &str, arguments: &Value, keys: &[&str]) -> Option<Strin
             .as_array()
             .map_or(std::slice::from_ref(value), Vec::as_slice)
     });
-    let paths = Vec::from_iter(values.filter_map(Value::as_str).map(spelled));
+    let paths: Vec<_> = values.filter_map(Value::as_str).map(spelled).collect();
     (!paths.is_empty()).then(|| format!("{command} -- {}", paths.join(" ")))
 }
 

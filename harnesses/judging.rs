@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use host_shim::{Home, Pack, types};
-use installer::Trial;
+use installer::TrialHome;
 use installer::builds::Builds;
 use installer::judge::{Judge, Role};
 use sys::files;
@@ -28,7 +28,7 @@ pub fn with_judge<T>(
     if has_own_guard(home)? {
         return work(&mut Judge::open(Pack::running(home)?, harness, folder)?);
     }
-    let trial = Trial::prepare(home, harness)?;
+    let trial = TrialHome::prepare(home, harness)?;
     let config = files::read_text(&home.config_file())?;
     work(&mut trial.judge(&config.unwrap_or_default(), folder)?)
 }

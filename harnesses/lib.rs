@@ -83,7 +83,10 @@ fn is_set(value: &Value) -> bool {
 #[test]
 fn the_manual_has_each_harness_s_capabilities() {
     let manual = include_str!("../docs/harnesses.md").replace('`', "");
-    let known = Vec::from_iter(ALL.iter().filter(|harness| harness.usual_home().is_some()));
+    let known: Vec<_> = ALL
+        .iter()
+        .filter(|harness| harness.usual_home().is_some())
+        .collect();
     for line in ALL[0].capabilities().lines() {
         let heading = line.split_inclusive(": ").next().unwrap();
         let cell = |harness: &&&dyn Harness| {
@@ -96,7 +99,7 @@ fn the_manual_has_each_harness_s_capabilities() {
         let row = format!(
             "| {} | {} |",
             heading.trim_end_matches(": "),
-            Vec::from_iter(known.iter().map(cell)).join(" | ")
+            known.iter().map(cell).collect::<Vec<_>>().join(" | ")
         );
         assert!(manual.contains(&row), "docs/harnesses.md lacks {row}");
     }

@@ -1,5 +1,5 @@
-"""Keeps the tree in shape: no circle among modules, no harness named outside `harnesses/`, a quick `./x check`,
-and lockfiles that install on every platform."""
+"""Keeps the tree in shape: arrows that point one way, no harness named outside `harnesses/`, libraries that do
+not print, a quick `./x check`, and lockfiles that install on every platform."""
 
 import json
 import re
@@ -16,6 +16,33 @@ HARNESS = re.compile(
     r"(?<![a-z])(pi|codex|claude|opencode)(?![a-z])|(?-i:(?<![A-Z])Pi(?![a-z])|Codex|Claude|Opencode)",
     re.IGNORECASE,
 )
+# The crates that each may use, besides those that all may.
+FOR_ALL = {"sys", "seams"}
+ARROWS = {
+    "loop-pack": {
+        "loops",
+        "harnesses",
+        "authoring",
+        "installer",
+        "worktrees",
+        "undo",
+        "report",
+        "audit",
+        "host-shim",
+    },
+    "loops": {"harnesses", "worktrees", "installer", "host-shim"},
+    "harnesses": {"installer", "report", "audit", "host-shim"},
+    "authoring": {"installer", "host-shim"},
+    "installer": {"host-shim"},
+    "worktrees": {"undo", "host-shim"},
+    "audit": {"host-shim"},
+    "report": {"gist"},
+    "undo": set(),
+    "host-shim": set(),
+    "sys": set(),
+}
+# The command prints, and so does a hook, whose output is its answer to the harness.
+PRINTERS = ["crates/cli/", "harnesses/hooks/answer.rs"]
 Module = tuple[str, ...]
 
 
@@ -110,8 +137,32 @@ def incomplete_pins() -> Iterator[str]:
                 yield f"{file}: {name} lacks a version or a digest: delete the file and run `npm install`"
 
 
+def wrong_arrows() -> Iterator[str]:
+    listing = ["cargo", "metadata", "--locked", "--no-deps", "--format-version=1"]
+    for crate in json.loads(subprocess.check_output(listing, cwd=ROOT))["packages"]:
+        name = crate["name"]
+        if name.endswith("-tests"):
+            continue
+        used = {other["name"] for other in crate["dependencies"] if "path" in other}
+        for other in sorted(used - ARROWS.get(name, set()) - FOR_ALL):
+            yield f"{name} uses {other}, and docs/architecture.md has no such arrow"
+
+
+def wrong_lines() -> Iterator[str]:
+    for folder in [*NEUTRAL, "harnesses"]:
+        for file in sorted((ROOT / folder).rglob("*.rs")):
+            name, code = str(file.relative_to(ROOT)), code_of(file)
+            may_print = file.name == "build.rs" or name.startswith(tuple(PRINTERS))
+            if re.search(r"\be?print(ln)?!", code) and not may_print:
+                yield f"{name}: a library prints: return the text, or use sys::progress"
+            if "#[path" in code:
+                yield f"{name}: it compiles another crate's file: give that a crate"
+
+
 def problems() -> Iterator[str]:
     yield from incomplete_pins()
+    yield from wrong_arrows()
+    yield from wrong_lines()
     for pattern in (
         "*/lib.rs",
         "*/src/lib.rs",

@@ -21,8 +21,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          # The compatibility tests build an earlier release.
-          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24
@@ -33,9 +31,8 @@ jobs:
         run: |
           rustup toolchain install 1.96.0 --profile minimal --component clippy,rustfmt --target wasm32-unknown-unknown
           rustup default 1.96.0
-      # It fetches the tools that check the code for macOS.
-      - if: runner.os == 'Linux'
-        uses: mamba-org/setup-micromamba@v2
+      # It fetches cargo-nextest, and the tools that check the code for macOS.
+      - uses: mamba-org/setup-micromamba@v2
       # A release is built from nothing but its sources.
       - if: github.ref_type != 'tag'
         uses: Swatinem/rust-cache@v2

@@ -24,8 +24,12 @@ pub fn bundle(
         text.lines().partition(|line| line.starts_with("import "));
     let is_needed =
         |import: &&str| !import.starts_with("import type ") && !import.contains(" from \".");
-    let imports = BTreeSet::from_iter(imports.into_iter().filter(is_needed));
-    let joined = Vec::from_iter(imports.into_iter().chain(code)).join("\n");
+    let imports: BTreeSet<_> = imports.into_iter().filter(is_needed).collect();
+    let joined = imports
+        .into_iter()
+        .chain(code)
+        .collect::<Vec<_>>()
+        .join("\n");
     let others = others
         .into_iter()
         .map(|(file, content)| (file, content.to_vec()));

@@ -62,7 +62,8 @@ pub fn grant(command: &mut Command, setup: &Setup) -> Result<()> {
 
 /// The person's `--settings`, and their other arguments.
 fn take_settings(arguments: &[String]) -> Result<(Value, Vec<&String>)> {
-    let (mut settings, mut others) = (json!({}), Vec::new());
+    let mut settings = json!({});
+    let mut others = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         let given = match argument.as_str() {
@@ -80,7 +81,7 @@ fn take_settings(arguments: &[String]) -> Result<(Value, Vec<&String>)> {
                     .iter()
                     .all(|key| it[key].is_null() || it[key].is_object())
         };
-        settings = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        settings = serde_json::from_str(sys::text::without_bom(&text))
             .ok()
             .filter(is_usable)
             .context("`--settings` takes a JSON object, or a file that holds one")?;

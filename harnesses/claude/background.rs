@@ -7,24 +7,25 @@ use host_shim::{Session, observer};
 use serde_json::Value;
 
 use super::{NOTIFICATION, is_one_shot};
+use crate::hooks::notes::{Flag, Json};
 use crate::hooks::payload::{Payload, result_text};
-use crate::hooks::{jobs, lanes, notes, transcript};
+use crate::hooks::{jobs, lanes, transcript};
 
 /// Set while a goal stands.
-const GOAL: &str = "goal";
+const GOAL: Flag = Flag("goal");
 /// How many messages wait for the next tool call or turn.
-const QUEUED: &str = "queued messages";
+const QUEUED: Json<u32> = Json::new("queued messages");
 /// The prompts of its schedules, as a JSON array.
-const SCHEDULED: &str = "scheduled prompts";
+const SCHEDULED: Json<Vec<String>> = Json::new("scheduled prompts");
 const USUAL_PATIENCE_MS: u64 = 30_000;
 
 pub fn has_goal(session: &mut Session) -> Result<bool> {
-    Ok(session.note(GOAL)?.is_some())
+    GOAL.is_set(session)
 }
 
 /// A schedule's tick comes as a prompt like a person's.
 pub fn is_scheduled(session: &mut Session, prompt: &str) -> bool {
-    let scheduled: Option<Vec<String>> = notes::read(session, SCHEDULED).unwrap_or_default();
+    let scheduled = SCHEDULED.read(session).unwrap_or_default();
     scheduled.is_some_and(|all| all.iter().any(|one| one.trim() == prompt.trim()))
 }
 
@@ -36,11 +37,11 @@ pub fn follow_from(session: &mut Session, payload: &Payload) -> Result<()> {
 
 /// A turn takes up all that was queued.
 pub fn forget_queue(session: &mut Session) -> Result<()> {
-    session.set_note(QUEUED, None)
+    QUEUED.write(session, None)
 }
 
 pub fn queued(session: &mut Session) -> Result<u32> {
-    Ok(notes::read(session, QUEUED)?.unwrap_or(0))
+    Ok(QUEUED.read(session)?.unwrap_or(0))
 }
 
 /// A subagent follows the root's transcript too, for its tasks alone.
@@ -61,7 +62,7 @@ pub fn follow(session: &mut Session) -> Result<()> {
         }
     }
     if queued != earlier {
-        notes::write(session, QUEUED, Some(queued))?;
+        QUEUED.write(session, Some(&queued))?;
     }
     if queued > earlier {
         session.observe_shell(Event::MessageQueued)?;
@@ -90,13 +91,14 @@ fn follow_goal(session: &mut Session, row: &Value) -> Result<()> {
     }
     let stands = status["met"] == false && status["failed"] != true;
     let goal = status["condition"].as_str().filter(|_| stands);
-    session.set_note(GOAL, goal.map(|_| ""))?;
+    GOAL.set(session, goal.is_some())?;
     session.observe(observer::Event::GoalChanged(goal.map(String::from)))
 }
 
 /// For a call in a batch that has ended.
 pub fn report_call(session: &mut Session, call: &Value) -> Result<()> {
-    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    let input = &call["tool_input"];
+    let result = result_text(&call["tool_response"]);
     if let Some(question) = question(call) {
         return session.observe_shell(Event::Asked(question));
     }
@@ -111,7 +113,8 @@ pub fn report_call(session: &mut Session, call: &Value) -> Result<()> {
 }
 
 pub fn question(call: &Value) -> Option<Question> {
-    let (input, result) = (&call["tool_input"], result_text(&call["tool_response"]));
+    let input = &call["tool_input"];
+    let result = result_text(&call["tool_response"]);
     let patience_ms = input["timeout"]
         .as_f64()
         .map_or(USUAL_PATIENCE_MS, |ms| ms as u64);
@@ -139,9 +142,12 @@ pub fn listed(payload: &Payload) -> impl Iterator<Item = &Value> {
 pub fn report_list(session: &mut Session, payload: &Payload) -> Result<()> {
     let schedules = payload.fields["session_crons"].as_array().into_iter();
     let prompts = schedules.flatten().map(|schedule| &schedule["prompt"]);
-    let scheduled = Vec::from_iter(prompts.filter_map(Value::as_str));
-    let scheduled = (!scheduled.is_empty()).then_some(scheduled);
-    notes::write(session, SCHEDULED, scheduled)?;
+    let scheduled: Vec<_> = prompts
+        .filter_map(Value::as_str)
+        .map(String::from)
+        .collect();
+    let scheduled = (!scheduled.is_empty()).then_some(&scheduled);
+    SCHEDULED.write(session, scheduled)?;
     let mut ids = Vec::new();
     for work in listed(payload) {
         let Some(id) = work["id"].as_str() else {

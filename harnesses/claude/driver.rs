@@ -76,7 +76,8 @@ impl Stream {
 
     fn answer_question(&mut self, line: &Value) -> Vec<Signal> {
         let request = &line["request"];
-        let (tool, input) = (text(&request["tool_name"]), &request["input"]);
+        let tool = text(&request["tool_name"]);
+        let input = &request["input"];
         let is_approved =
             request["subtype"] == "can_use_tool" && !self.has_own_rights && access::approves(&tool);
         let (answer, refusal) = match is_approved {
@@ -195,7 +196,8 @@ fn skips_pack(flag: &str, value: &str) -> bool {
 
 impl Driver for Stream {
     fn command(&mut self, setup: &Setup) -> Result<Command> {
-        let (home, session) = (setup.home, setup.session);
+        let home = setup.home;
+        let session = setup.session;
         ensure_guarded(setup.arguments, skips_pack)?;
         for name in SKIPPING_VARIABLES {
             let value = std::env::var(name).unwrap_or_default().to_lowercase();

@@ -6,25 +6,26 @@ use anyhow::Result;
 use host_shim::observer::StopReason;
 use host_shim::tools::Tool;
 use host_shim::types::{Abilities, Action, Ending, ToolCall};
-use host_shim::{Pack, Session};
+use host_shim::{Home, Pack, Session};
 use rmcp::model::JsonObject;
 
 use super::{
     Claude, IDENTITY, NOTIFICATION, background, host, is_one_shot, parking, project, requests,
-    shell, stop, tools, wiring,
+    shell, stop, tools,
 };
 use crate::hooks::answer::Answer;
-use crate::hooks::entry::PARKED_STOP;
 use crate::hooks::payload::{Agent, Payload, result_text};
 use crate::hooks::process::Process;
 use crate::hooks::waiter::{self, Lanes, Waiter};
 use crate::hooks::{Hooked, events, pack_tool};
 
-const OUTDATED: &str = "loop-pack: its hooks are from an older version, so checks and goals are not held. Run `loop-pack install`.";
-
 impl Hooked for Claude {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
         respond(pack, &payload)
+    }
+
+    fn park(&self, home: &Home, session_id: &str) -> Result<Answer> {
+        parking::park(home, session_id)
     }
 
     fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
@@ -53,9 +54,6 @@ impl Hooked for Claude {
 }
 
 fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
-    if payload.event == PARKED_STOP {
-        return parking::park(&pack.home, &payload.agent.session_id);
-    }
     let mut agent = payload.agent.clone();
     if payload.event == "PreToolUse" {
         agent.cwd = project::around(&agent.cwd);
@@ -77,11 +75,7 @@ fn respond(pack: Pack, payload: &Payload) -> Result<Answer> {
         "SessionEnd" => return waiter::relieve(session).map(|()| Answer::nothing()),
         _ => Answer::nothing(),
     };
-    let mut notices = events::notices(session);
-    if payload.event == "SessionStart" && wiring::is_outdated(&session.pack().home) {
-        notices.push(OUTDATED.into());
-    }
-    Ok(answer.with_notices(notices))
+    Ok(answer.with_notices(events::notices(session)))
 }
 
 fn abilities() -> Abilities {
@@ -101,10 +95,8 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
         true => Answer::allow("it runs no command"),
         false => Answer::nothing(),
     };
-    let (home, mode) = (
-        session.pack().home.clone(),
-        payload.text("permission_mode").to_owned(),
-    );
+    let home = session.pack().home.clone();
+    let mode = payload.text("permission_mode").to_owned();
     let input = payload.fields["tool_input"].to_string();
     session.count_as_wiring(&project::switches(&input));
     session.set_watcher_reach(move || shell::watcher_reach(&home, &mode));
@@ -153,10 +145,8 @@ fn session_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
 
 fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let prompt = payload.text("prompt");
-    let (is_notification, is_runners) = (
-        prompt.starts_with(NOTIFICATION),
-        prompt.starts_with(waiter::MARK),
-    );
+    let is_notification = prompt.starts_with(NOTIFICATION);
+    let is_runners = prompt.starts_with(waiter::MARK);
     let is_persons = !is_notification && !is_runners && !background::is_scheduled(session, prompt);
     // First, so that a loop is refused if the store is not to be had.
     if is_persons && let Some(refusal) = session.input(prompt)? {

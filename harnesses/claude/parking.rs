@@ -28,7 +28,8 @@ pub struct Parked(File);
 
 impl Parked {
     pub fn find(home: &Home, session_id: &str) -> Option<Self> {
-        let (path, started) = (path(home, session_id).ok()?, Instant::now());
+        let path = path(home, session_id).ok()?;
+        let started = Instant::now();
         while started.elapsed() < MEETING {
             // This fails for as long as nobody reads.
             let opened = File::options()

@@ -11,15 +11,16 @@ use host_shim::Session;
 use host_shim::observer::{Event, StopReason};
 use serde_json::Value;
 
+use crate::hooks::notes::{Flag, Json, Text};
 use crate::hooks::payload::Payload;
-use crate::hooks::{events, notes, transcript};
+use crate::hooks::{events, transcript};
 
 /// Set between the end of a request and the start of the next.
-const BETWEEN: &str = "between requests";
+const BETWEEN: Flag = Flag("between requests");
 /// The id and counts of the latest response that was counted.
-const COUNTED: &str = "counted response";
+const COUNTED: Json<(String, u64, u64)> = Json::new("counted response");
 /// The path of the agent's own transcript.
-const TRANSCRIPT: &str = "own transcript";
+const TRANSCRIPT: Text = Text("own transcript");
 /// Claude Code writes a row within about a tenth of this.
 const WRITING: Duration = Duration::from_secs(1);
 const RECENT_BYTES: u64 = 256 << 10;
@@ -30,13 +31,13 @@ const INPUTS: [&str; 3] = [
 ];
 
 pub fn start(session: &mut Session) -> Result<()> {
-    session.set_note(BETWEEN, None)?;
+    BETWEEN.set(session, false)?;
     session.observe(Event::RequestStarted)
 }
 
 /// A goal or another hook can start a request too, which shows only once it has been answered.
 pub fn note_if_unseen(session: &mut Session) -> Result<bool> {
-    let is_unseen = session.note(BETWEEN)?.is_some();
+    let is_unseen = BETWEEN.is_set(session)?;
     if is_unseen {
         start(session)?;
     }
@@ -55,17 +56,17 @@ pub fn end(
     }
     let tokens = take_tokens(session, &path)?;
     events::request_ended(session, reason, tokens, error)?;
-    session.set_note(BETWEEN, Some(""))
+    BETWEEN.set(session, true)
 }
 
 /// So that [`tally_rest`] can find it.
 pub fn note_transcript(session: &mut Session, payload: &Payload) -> Result<()> {
-    session.set_note(TRANSCRIPT, Some(&own_transcript(payload)))
+    TRANSCRIPT.write(session, Some(&own_transcript(payload)))
 }
 
 /// A request whose calls were cut off has no end, but its response is in the transcript.
 pub fn tally_rest(session: &mut Session) -> Result<()> {
-    let path = session.note(TRANSCRIPT)?.unwrap_or_default();
+    let path = TRANSCRIPT.read(session)?.unwrap_or_default();
     let (input, output) = take_tokens(session, &path)?;
     session.tally_tokens(input + output)
 }
@@ -104,19 +105,21 @@ fn await_response(payload: &Payload, path: &str) {
 /// The agent's input and output tokens since the last call. A response that the transcript does not
 /// have yet is counted with the next one.
 fn take_tokens(session: &mut Session, path: &str) -> Result<(u64, u64)> {
-    let mut counted: (String, u64, u64) = notes::read(session, COUNTED)?.unwrap_or_default();
-    let (mut input, mut output) = (0, 0);
+    let mut counted = COUNTED.read(session)?.unwrap_or_default();
+    let mut input = 0;
+    let mut output = 0;
     let rows = transcript::take_new(session, path)?;
     // A response has a row for each block, each with the usage so far.
     for response in rows.iter().filter_map(response) {
         if response.0 != counted.0 {
-            (counted.1, counted.2) = (0, 0);
+            counted.1 = 0;
+            counted.2 = 0;
         }
         input += response.1.saturating_sub(counted.1);
         output += response.2.saturating_sub(counted.2);
         counted = response;
     }
-    notes::write(session, COUNTED, Some(counted))?;
+    COUNTED.write(session, Some(&counted))?;
     Ok((input, output))
 }
 

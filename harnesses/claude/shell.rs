@@ -13,19 +13,20 @@ use sys::paths::expand_tilde;
 use sys::{files, sha256_hex};
 
 use super::{host, project};
+use crate::hooks::notes::Text;
 use crate::hooks::payload::Payload;
 use crate::hooks::{SERVER, environment};
 
 /// The calls of the current batch that a person was asked about. The event gives no call's id.
-const ASKED: &str = "asked about";
+const ASKED: Text = Text("asked about");
 const MANAGED_SETTINGS: [&str; 2] = [
     "/etc/claude-code/managed-settings.json",
     "/Library/Application Support/ClaudeCode/managed-settings.json",
 ];
 
 pub fn note_question(session: &mut Session, payload: &Payload) -> Result<()> {
-    let earlier = session.note(ASKED)?.unwrap_or_default();
-    session.set_note(ASKED, Some(&(earlier + &digest(payload))))
+    let earlier = ASKED.read(session)?.unwrap_or_default();
+    ASKED.write(session, Some(&(earlier + &digest(payload))))
 }
 
 /// A batch has ended. Lets the components run its checks again while they hold the next request.
@@ -35,7 +36,7 @@ pub fn prepare_reruns(session: &mut Session, payload: &Payload) -> Result<()> {
         let files = session_files(home, &payload.agent.session_id);
         session.set_rerun_shell(environment::shell_loading(&program(), &files));
     }
-    session.set_note(ASKED, None)
+    ASKED.write(session, None)
 }
 
 /// The profile is loaded for a watcher alone: a check runs too often for whatever else it does.
@@ -66,8 +67,8 @@ pub fn watcher_reach(home: &Home, permission_mode: &str) -> Reach {
 
 /// For `PostToolUse` and `PostToolUseFailure`.
 pub fn report_run(session: &mut Session, payload: &Payload) -> Result<()> {
-    let was_asked = session
-        .note(ASKED)?
+    let was_asked = ASKED
+        .read(session)?
         .is_some_and(|asked| asked.contains(&digest(payload)));
     match run(payload).filter(|_| !was_asked && !may_be_sandboxed(&session.pack().home)) {
         Some(run) => session.observe_shell(Event::Ran(run)),
@@ -172,7 +173,7 @@ fn given_settings() -> impl Iterator<Item = Value> {
 }
 
 fn parse(settings: String) -> Option<Value> {
-    serde_json::from_str(settings.trim_start_matches('\u{feff}')).ok()
+    serde_json::from_str(sys::text::without_bom(&settings)).ok()
 }
 
 fn arguments() -> String {

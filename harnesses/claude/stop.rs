@@ -12,18 +12,19 @@ use host_shim::types::{Ending, Message};
 use super::parking::Parked;
 use super::{background, is_one_shot, requests, shell, wiring};
 use crate::hooks::answer::Answer;
+use crate::hooks::notes::{Flag, Json};
 use crate::hooks::payload::Payload;
 use crate::hooks::waiter::{self, Lanes, Waiter, persist};
-use crate::hooks::{busy, events, jobs, notes};
+use crate::hooks::{busy, events, jobs};
 
 /// Set while a wait keeps the turn open.
-const PARKED: &str = "parked";
+const PARKED: Flag = Flag("parked");
 /// The goal's judge is a model request.
 const JUDGING: Duration = Duration::from_secs(60);
 const HALTED: &str = "loop-pack stopped the goal's turn, since the agent has stopped and nothing \
                       will wake it. Any message continues.";
 /// How many stops in a row other hooks have blocked, and Claude Code's own cap on that.
-const BLOCKED_STOPS: &str = "blocked stops";
+const BLOCKED_STOPS: Json<u32> = Json::new("blocked stops");
 const USUAL_CAP: u32 = 8;
 const CAPPED: &str = "A Stop hook has kept the turn going 8 times in a row with no tool call, so loop-pack \
                       ended it, as Claude Code would. Any message continues.";
@@ -31,7 +32,7 @@ const MADE_WAY: &str = "loop-pack let your message in. The goal stands.";
 
 pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Answer> {
     persist(session, shell::prepare_check)?;
-    let mut parked = (ending == Ending::Completed && !wiring::is_outdated(&session.pack().home))
+    let mut parked = (ending == Ending::Completed)
         .then(|| Parked::find(&session.pack().home, &payload.agent.session_id))
         .flatten();
     // There this hook is in the foreground itself.
@@ -69,9 +70,9 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
     if nudge.is_some() {
         return leave_to_judge(session, &waiter, parked);
     }
-    session.set_note(PARKED, Some(""))?;
+    PARKED.set(session, true)?;
     let text = wait(session, &waiter, None)?;
-    session.set_note(PARKED, None)?;
+    PARKED.set(session, false)?;
     match (text, parked) {
         (Some(text), parked) => Ok(continue_turn(text, parked)),
         // Only the end of the turn lets a queued message in.
@@ -116,14 +117,10 @@ fn continue_or_leave_to_runner(
 fn has_reached_the_cap(session: &mut Session, was_unasked: bool) -> Result<bool> {
     let is_lifted = std::env::var(wiring::CAP).is_ok_and(|cap| cap == "0");
     let count = match was_unasked && is_lifted && !background::has_goal(session)? {
-        true => notes::read(session, BLOCKED_STOPS)?.unwrap_or(0) + 1,
+        true => BLOCKED_STOPS.read(session)?.unwrap_or(0) + 1,
         false => 0,
     };
-    notes::write(
-        session,
-        BLOCKED_STOPS,
-        Some(count).filter(|count| (1..USUAL_CAP).contains(count)),
-    )?;
+    BLOCKED_STOPS.write(session, (1..USUAL_CAP).contains(&count).then_some(&count))?;
     Ok(count >= USUAL_CAP)
 }
 
@@ -138,7 +135,7 @@ fn continue_turn(text: String, parked: Option<Parked>) -> Answer {
 /// A queued message cannot reach the model while the turn is kept open, so that ends the wait.
 fn follow_at_rest(session: &mut Session) -> Result<()> {
     background::follow(session)?;
-    if background::queued(session)? > 0 && (is_one_shot() || session.note(PARKED)?.is_some()) {
+    if background::queued(session)? > 0 && (is_one_shot() || PARKED.is_set(session)?) {
         waiter::relieve(session)?;
     }
     Ok(())
@@ -146,7 +143,7 @@ fn follow_at_rest(session: &mut Session) -> Result<()> {
 
 /// Waits for an idle agent. Returns the text that starts its next request.
 fn wait(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
-    let is_parked = session.note(PARKED)?.is_some();
+    let is_parked = PARKED.is_set(session)?;
     let lanes = match (is_one_shot(), is_parked) {
         (true, _) => Lanes::NativeAfterHook,
         (false, true) => Lanes::Native,
@@ -169,7 +166,7 @@ fn wake(text: String) -> Answer {
 }
 
 fn settle(session: &mut Session, payload: &Payload, ending: Ending) -> Result<Option<Message>> {
-    session.set_note(PARKED, None)?;
+    PARKED.set(session, false)?;
     waiter::confirm(session)?;
     background::follow_from(session, payload)?;
     let text = payload.text("last_assistant_message");

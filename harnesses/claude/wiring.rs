@@ -51,6 +51,10 @@ impl Integration for Claude {
         state_file(home).edit(add_server(home))
     }
 
+    fn wired_commands(&self) -> &'static [&'static str] {
+        &["hook claude --parked"]
+    }
+
     fn unwire(&self, home: &Home) -> Result<()> {
         state_file(home).give_back(|state, original| {
             object_at(state, "mcpServers")?.shift_remove(SERVER);
@@ -200,10 +204,4 @@ fn add_server(home: &Home) -> impl Fn(&mut Value, &Value) -> Result<()> {
         server.entry("alwaysLoad").or_insert(true.into());
         Ok(())
     }
-}
-
-/// Whether an older `loop-pack` wired the home, as it does when it installs a newer build.
-pub fn is_outdated(home: &Home) -> bool {
-    let settings = std::fs::read_to_string(settings_file(home).path).unwrap_or_default();
-    settings.contains("hook claude") && !settings.contains("--parked")
 }

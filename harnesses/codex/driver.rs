@@ -91,7 +91,8 @@ impl Thread {
     }
 
     fn notified(&mut self, method: &str, params: &Value) -> Vec<Signal> {
-        let (item, turn) = (&params["item"], &params["turn"]);
+        let item = &params["item"];
+        let turn = &params["turn"];
         let signal = match method {
             "account/rateLimits/updated" => {
                 let usage = |window: &str| {

@@ -14,15 +14,16 @@ use super::{
 };
 use crate::control;
 use crate::hooks::answer::Answer;
+use crate::hooks::notes::{Flag, Text};
 use crate::hooks::payload::{Agent, Payload, result_text};
 use crate::hooks::process::Process;
 use crate::hooks::waiter::Waiter;
 use crate::hooks::{Hooked, events, lanes, transcript, waiter};
 
 /// The latest turn that the root has begun.
-const TURN: &str = "turn";
+const TURN: Text = Text("turn");
 /// Set when a tool hook has reported a call since the latest request.
-const CALL_SEEN: &str = "call seen";
+const CALL_SEEN: Flag = Flag("call seen");
 
 impl Hooked for Codex {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
@@ -132,7 +133,7 @@ fn user_prompt_submit(session: &mut Session, payload: &Payload) -> Result<Answer
         return Ok(Answer::block(&refusal));
     }
     // The waiter stays until a request starts, since another hook may yet refuse the prompt.
-    session.set_note(TURN, Some(payload.text("turn_id")))?;
+    TURN.write(session, Some(payload.text("turn_id")))?;
     events::advise(session, payload)
 }
 
@@ -171,7 +172,7 @@ fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let response = &payload.fields["tool_response"];
     let failed = response["isError"] == true;
     events::tool_ended(session, call, result_text(response), failed)?;
-    session.set_note(CALL_SEEN, Some(""))?;
+    CALL_SEEN.set(session, true)?;
     Ok(events::advise(session, payload)?.with_notices(events::notices(session)))
 }
 
@@ -193,8 +194,8 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
         }
         subagents::note_reported(session, &rows)?;
         let turn = payload.text("turn_id");
-        if session.note(TURN)?.as_deref() != Some(turn) {
-            session.set_note(TURN, Some(turn))?;
+        if TURN.read(session)?.as_deref() != Some(turn) {
+            TURN.write(session, Some(turn))?;
             goal::started_turn(session)?;
         }
     } else {
@@ -208,8 +209,8 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
 
 /// No tool hook sees `wait`, `write_stdin`, an invalid call or the end of a blocked one.
 fn report_unseen_calls(session: &mut Session, calls: &[rollout::Call]) -> Result<()> {
-    if session.note(CALL_SEEN)?.is_some() {
-        return session.set_note(CALL_SEEN, None);
+    if CALL_SEEN.is_set(session)? {
+        return CALL_SEEN.set(session, false);
     }
     for found in calls {
         let action = tools::classify_unhooked(found);
@@ -222,7 +223,8 @@ fn report_unseen_calls(session: &mut Session, calls: &[rollout::Call]) -> Result
 fn post_model_request(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let usage = &payload.fields["token_usage"];
     let count = |field: &str| usage[field].as_u64().unwrap_or(0);
-    let (input, output) = (count("input_tokens"), count("output_tokens"));
+    let input = count("input_tokens");
+    let output = count("output_tokens");
     let stop_reason = match payload.text("status") {
         "completed" => StopReason::Finished,
         "failed" => StopReason::Error,

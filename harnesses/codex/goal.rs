@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::app_server::{AppServer, TIME_LIMIT};
 use super::host;
-use crate::hooks::{busy, notes};
+use crate::hooks::busy;
+use crate::hooks::notes::Json;
 
-const NOTE: &str = "goal";
+const NOTE: Json<Known> = Json::new("goal");
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -124,7 +125,8 @@ pub fn halted(session: &mut Session) -> Result<()> {
 
 pub fn suspended(session: &mut Session) -> Result<()> {
     update(session, |known| {
-        (known.halted, known.suspended) = (true, true)
+        known.halted = true;
+        known.suspended = true;
     })
 }
 
@@ -134,12 +136,11 @@ fn read(server: &mut AppServer, thread: &str) -> Result<Option<Goal>> {
 }
 
 fn known(session: &mut Session) -> Result<Option<Known>> {
-    let note = session.note(NOTE)?;
-    Ok(note.map(|note| serde_json::from_str(&note)).transpose()?)
+    NOTE.read(session)
 }
 
 fn save(session: &mut Session, known: Option<Known>) -> Result<()> {
-    notes::write(session, NOTE, known)
+    NOTE.write(session, known.as_ref())
 }
 
 fn update(session: &mut Session, change: impl FnOnce(&mut Known)) -> Result<()> {

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::rollout::{self, Call};
 use super::{ONE_SHOT, host};
-use crate::hooks::{jobs, notes, transcript};
+use crate::hooks::notes::Json;
+use crate::hooks::{jobs, transcript};
 
 /// The id of the process whose jobs they are.
-const OWNER: &str = "owner of jobs";
+const OWNER: Json<u32> = Json::new("owner of jobs");
 const CELL: &str = "cell-";
 const CELL_RUNS: &str = "Script running with cell ID ";
 /// Codex waits at least this long for a command that is sent nothing.
@@ -94,7 +95,9 @@ pub fn follow(session: &mut Session) -> Result<()> {
         }
         Ok(())
     })?;
-    let owner = notes::read(session, OWNER)?.and_then(Pid::from_raw);
+    let owner = OWNER
+        .read(session)?
+        .and_then(|id| Pid::from_raw(id.cast_signed()));
     if owner.is_some_and(|owner| test_kill_process(owner).is_err()) {
         for id in jobs::live(session)? {
             end_without_code(session, id, "Codex exited, and took it along.")?;
@@ -144,7 +147,7 @@ pub fn question(call: &Call) -> Option<Question> {
 
 fn start(session: &mut Session, id: String, command: String, call: &Call) -> Result<()> {
     let codex = host().ok();
-    notes::write(session, OWNER, codex.as_ref().map(|codex| codex.id))?;
+    OWNER.write(session, codex.as_ref().map(|codex| &codex.id))?;
     let job = Job {
         id,
         command,

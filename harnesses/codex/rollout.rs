@@ -32,7 +32,8 @@ pub struct Call {
 pub fn calls(rows: &[Value]) -> Vec<Call> {
     let items: Vec<&Value> = items(rows).collect();
     let read = |call: &&Value| {
-        let (id, name) = (call["call_id"].as_str()?, call["name"].as_str()?);
+        let id = call["call_id"].as_str()?;
+        let name = call["name"].as_str()?;
         let text = call["arguments"].as_str().or(call["input"].as_str())?;
         let answers = |item: &&&Value| item["call_id"] == id && !item["output"].is_null();
         let output = result_text(&items.iter().find(answers)?["output"]);
@@ -87,7 +88,7 @@ fn ended(item: &Value) -> JobEnd {
 
 /// Whether a call of the latest reply asked for more than the sandbox allows.
 pub fn last_call_is_escalated(rows: &[Value]) -> bool {
-    let items = Vec::from_iter(items(rows));
+    let items: Vec<_> = items(rows).collect();
     let calls = items
         .into_iter()
         .rev()

@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{host, rollout, rules};
+use crate::hooks::notes::Json;
 use crate::hooks::payload::Payload;
-use crate::hooks::{environment, notes, transcript};
+use crate::hooks::{environment, transcript};
 
 /// A server that declares this capability gets the sandbox's state, under this key, in each call.
 pub const SANDBOX_STATE: &str = "codex/sandbox-state";
-const NOTE: &str = "turn settings";
+const NOTE: Json<Turn> = Json::new("turn settings");
 
 /// What only the transcript says of the latest turn.
 #[derive(Default, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ struct Turn {
 
 impl Turn {
     fn load(session: &mut Session) -> Result<Self> {
-        Ok(notes::read(session, NOTE)?.unwrap_or_default())
+        Ok(NOTE.read(session)?.unwrap_or_default())
     }
 
     fn shell(&self) -> &str {
@@ -74,7 +75,7 @@ pub fn prepare_reruns(session: &mut Session, payload: &Payload) -> Result<()> {
                 .and_then(|row| Turn::deserialize(&row["payload"]).ok())
                 .unwrap_or_default()
         };
-        notes::write(session, NOTE, Some(&turn))?;
+        NOTE.write(session, Some(&turn))?;
     }
     if let Ok(shell) = turn.sandboxed_shell(&session.pack().home, payload.agent.thread()) {
         session.set_rerun_shell(shell);
@@ -132,7 +133,8 @@ pub fn report_run(session: &mut Session, payload: &Payload, call: &ToolCall) -> 
     let Action::Shell(shell) = &call.action else {
         return Ok(());
     };
-    let (path, turn) = (payload.text("transcript_path"), Turn::load(session)?);
+    let path = payload.text("transcript_path");
+    let turn = Turn::load(session)?;
     let Some(ended) = rollout::await_command(path, &call.id).filter(|_| !call.from_pack) else {
         return Ok(());
     };

@@ -35,8 +35,9 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         let is_done = control::view(session)
             .ok()
             .flatten()
-            .is_some_and(|view| view.outcome == "done");
-        let (home, thread) = (&session.pack().home, &payload.agent.session_id);
+            .is_some_and(|view| view.is_done());
+        let home = &session.pack().home;
+        let thread = &payload.agent.session_id;
         notices.extend(if is_done {
             goal::complete(home, thread)
         } else {

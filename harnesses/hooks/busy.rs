@@ -1,18 +1,11 @@
 //! What a build tells the entry while it handles an event.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
-use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
-
-thread_local! {
-    /// Where reports go when the entry is in this process.
-    pub static ENTRY_HERE: RefCell<Option<Sender<Report>>> = const { RefCell::new(None) };
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,11 +24,6 @@ pub fn busy_for(span: Duration) {
 
 /// With the entry gone there is nobody to tell, so failures are dropped.
 pub fn report(report: Report) {
-    ENTRY_HERE.with_borrow(|entry| match entry {
-        Some(entry) => drop(entry.send(report)),
-        None => {
-            let line = serde_json::to_string(&report).expect("a report is JSON") + "\n";
-            drop(io::stdout().write_all(line.as_bytes()));
-        }
-    });
+    let line = serde_json::to_string(&report).expect("a report is JSON") + "\n";
+    let _ = io::stdout().write_all(line.as_bytes());
 }

@@ -1,7 +1,6 @@
 //! The stable entry. Harnesses run a call whose hook crashes, hangs or is missing, so the program
 //! they start is the copy outside `builds/`. It runs the current build's binary as a child, and
-//! denies the call unless the child answers in time. When that binary is the one that it was copied
-//! from, it judges a tool call itself, since starting a process is a third of the cost.
+//! denies the call unless the child answers in time.
 //!
 //! The two can be of different versions, so what passes between them may only grow. The child gets
 //! the event's length on a line, then the event, and ends when its stdin closes. It prints one
@@ -9,32 +8,25 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{fmt, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use host_shim::{Home, Pack};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::Hooked;
 use super::answer::Answer;
-use super::busy::{ENTRY_HERE, Report, report};
+use super::busy::{Report, report};
 use super::payload::Payload;
 
 /// The harness's timeout for `PreToolUse`, and for every other hook that does not wait.
 pub const HARNESS_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_VERDICT: Duration = Duration::from_secs(HARNESS_TIMEOUT.as_secs() - 30);
-/// The name that the entry gives a `Stop` for the hook that only parks. A build that does not know
-/// it does nothing.
-pub const PARKED_STOP: &str = "ParkedStop";
-const ENDED: &str = "the current build ended with no answer";
 const REMEDY: &str = "`loop-pack doctor` names the remedy, which is usually `loop-pack rollback`.";
 /// How often a child that was killed in mid-wait is started again.
 const REVIVALS: u32 = 5;
@@ -46,19 +38,40 @@ const LARGEST_EVENT: usize = 64 << 20;
 struct Heading {
     hook_event_name: String,
     session_id: String,
+    /// The hook is the one that only parks, beside the one that handles the `Stop`.
+    #[serde(skip)]
+    parks: bool,
 }
 
 impl Heading {
     /// An event that cannot be read may be a tool call.
     fn needs_verdict(&self) -> bool {
-        matches!(self.hook_event_name.as_str(), "PreToolUse" | "")
+        !self.parks && matches!(self.hook_event_name.as_str(), "PreToolUse" | "")
+    }
+
+    /// Whether the hook may wait for a wake.
+    fn is_a_stop(&self) -> bool {
+        !self.parks && matches!(self.hook_event_name.as_str(), "Stop" | "StopFailure")
+    }
+}
+
+/// The child has gone, as when it is killed.
+#[derive(Debug)]
+struct ChildEnded;
+
+impl fmt::Display for ChildEnded {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("the current build ended with no answer")
     }
 }
 
 /// Answers the event on stdin. `patience` is how long the build may be silent.
 pub fn run(home: &Home, harness: &dyn Hooked, patience: Duration, parks: bool) -> ExitCode {
-    let mut heading = Heading::default();
-    let answer = consult(home, harness, patience, parks, &mut heading);
+    let mut heading = Heading {
+        parks,
+        ..Heading::default()
+    };
+    let answer = consult(home, harness, patience, &mut heading);
     let answer = answer.unwrap_or_else(|fault| stand_in(home, harness, &heading, &fault));
     answer.give()
 }
@@ -67,7 +80,6 @@ fn consult(
     home: &Home,
     harness: &dyn Hooked,
     patience: Duration,
-    parks: bool,
     heading: &mut Heading,
 ) -> Result<Answer> {
     let mut event = Vec::new();
@@ -78,31 +90,23 @@ fn consult(
         "the event is over {} MiB",
         LARGEST_EVENT >> 20
     );
-    *heading = serde_json::from_slice(&event).unwrap_or_default();
-    if parks {
-        heading.hook_event_name = PARKED_STOP.into();
-        let renamed =
-            json!({"hook_event_name": PARKED_STOP, "session_id": heading.session_id, "cwd": "/"});
-        event = renamed.to_string().into();
-    }
+    *heading = Heading {
+        parks: heading.parks,
+        ..serde_json::from_slice(&event).unwrap_or_default()
+    };
 
     let program = home.current().join("bin/loop-pack");
-    if heading.needs_verdict() && is_copy_of(&program) {
-        return judge_here(home, harness, &event, patience);
-    }
     let longest = heading.needs_verdict().then_some(LONGEST_VERDICT);
     if longest.is_none() {
         thread::spawn(exit_with_harness);
     }
-    let mut revivals = if heading.hook_event_name.starts_with("Stop") {
-        REVIVALS
-    } else {
-        0
-    };
+    let mut revivals = if heading.is_a_stop() { REVIVALS } else { 0 };
     loop {
         let mut command = Command::new(&program);
         command.args(["hook", harness.identity().name, "--behind-entry", "--home"]);
         command.arg(home.root()).stdin(Stdio::piped());
+        // Not `--parked`, which an older build would accept and then handle the `Stop` a second time.
+        command.args(heading.parks.then_some("--only-park"));
         let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut child = spawned.with_context(|| format!("cannot start {}", program.display()))?;
         let answer = await_answer(&converse(&mut child, event.clone()), patience, longest);
@@ -111,46 +115,11 @@ fn consult(
         };
         // It may have ended already.
         let _ = child.kill();
-        if revivals == 0 || fault.to_string() != ENDED {
+        if revivals == 0 || !fault.is::<ChildEnded>() {
             return answer;
         }
         revivals -= 1;
     }
-}
-
-/// The installer gives the copy its original's time of change, which any later write would move.
-fn is_copy_of(program: &Path) -> bool {
-    let stamp = |path: &Path| {
-        let file = path.metadata().ok()?;
-        Some((file.len(), file.modified().ok()?, file.permissions()))
-    };
-    let own = env::current_exe().ok().and_then(|own| stamp(&own));
-    own.is_some() && own == stamp(program)
-}
-
-/// It is the watchdog that gets the new thread: handing the work to one, and the answer back, makes
-/// a hook a twentieth slower. If this process crashes, the rest of the hook's command line denies
-/// the call.
-fn judge_here(
-    home: &Home,
-    harness: &dyn Hooked,
-    event: &[u8],
-    patience: Duration,
-) -> Result<Answer> {
-    let (sender, reports) = mpsc::channel();
-    ENTRY_HERE.set(Some(sender));
-    thread::spawn(move || {
-        if let Err(fault) = await_answer(&reports, patience, Some(LONGEST_VERDICT)) {
-            let _only_answer = io::stdout().lock();
-            // Printing panics once the harness is gone, and the hung work must end even so.
-            let given = catch_unwind(AssertUnwindSafe(|| unchecked(&fault).give()));
-            std::process::exit(given.is_err().into());
-        }
-    });
-    let judged = catch_unwind(AssertUnwindSafe(|| respond(home, harness, event)));
-    // From now on the watchdog cannot add an answer of its own.
-    std::mem::forget(io::stdout().lock());
-    judged.unwrap_or_else(|_| Err(anyhow!(ENDED)))
 }
 
 /// A harness that is killed leaves its hooks running, and some would wait for ever.
@@ -198,7 +167,7 @@ fn await_answer(
             Ok(Report::BusyMs(ms)) => allowed = patience + Duration::from_millis(ms),
             Ok(Report::Answer(answer)) => return Ok(answer),
             Ok(Report::Fault(fault)) => return Err(anyhow!(fault)),
-            Err(RecvTimeoutError::Disconnected) => bail!(ENDED),
+            Err(RecvTimeoutError::Disconnected) => bail!(ChildEnded),
             Err(RecvTimeoutError::Timeout) => {
                 let seconds = started.elapsed().as_secs();
                 bail!("the current build gave no answer in {seconds} s")
@@ -212,7 +181,7 @@ fn stand_in(home: &Home, harness: &dyn Hooked, heading: &Heading, fault: &anyhow
         return unchecked(fault);
     }
     let mut notices = vec![format!("loop-pack is not working: {fault:#}. {REMEDY}")];
-    if heading.hook_event_name == "Stop" {
+    if heading.hook_event_name == "Stop" && !heading.parks {
         notices.extend(harness.stop_unaided(home, &heading.session_id));
     }
     Answer::nothing().with_notices(notices)
@@ -226,7 +195,7 @@ fn unchecked(fault: &anyhow::Error) -> Answer {
 }
 
 /// The child's side: answers one event for the entry.
-pub fn serve(home: &Home, harness: &dyn Hooked) -> Result<()> {
+pub fn serve(home: &Home, harness: &dyn Hooked, parks: bool) -> Result<()> {
     let mut length = String::new();
     io::stdin().read_line(&mut length)?;
     let mut event = vec![0; length.trim().parse()?];
@@ -236,14 +205,18 @@ pub fn serve(home: &Home, harness: &dyn Hooked) -> Result<()> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(0);
     });
-    report(match respond(home, harness, &event) {
+    report(match respond(home, harness, &event, parks) {
         Ok(answer) => Report::Answer(answer),
         Err(error) => Report::Fault(format!("{error:#}")),
     });
     Ok(())
 }
 
-fn respond(home: &Home, harness: &dyn Hooked, event: &[u8]) -> Result<Answer> {
+fn respond(home: &Home, harness: &dyn Hooked, event: &[u8], parks: bool) -> Result<Answer> {
+    if parks {
+        let heading: Heading = serde_json::from_slice(event)?;
+        return harness.park(home, &heading.session_id);
+    }
     let payload = Payload::parse(event)?;
     harness.respond(Pack::for_one_event(home)?, payload)
 }

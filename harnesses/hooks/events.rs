@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::answer::Answer;
 use super::jobs::{self, Follow};
+use super::notes::{Flag, Text};
 use super::payload::Payload;
 use super::sleeper::Sleeper;
 use super::{busy, lanes, pack_tool, ticket, transcript, waiter};
@@ -19,10 +20,10 @@ use crate::actions::BARE_SPAWN;
 use crate::is_set;
 
 /// What a tool call last showed to the person.
-const SHOWN: &str = "shown notices";
+const SHOWN: Text = Text("shown notices");
 
 /// Set for the runner, since only it can abort a turn.
-pub const ABORT_WANTED: &str = "abort wanted";
+pub const ABORT_WANTED: Flag = Flag("abort wanted");
 
 /// Reads one of the harness's own tools from its name and arguments.
 pub type Classify = fn(&str, &Value) -> Result<Action>;
@@ -134,11 +135,11 @@ fn anchor(action: &mut Action, cwd: &Path) {
 fn notices_unless_repeated(session: &mut Session) -> Vec<String> {
     let notices = notices(session);
     let text = notices.join("\n");
-    if text.is_empty() || session.note(SHOWN).ok().flatten().as_ref() == Some(&text) {
+    if text.is_empty() || SHOWN.read(session).ok().flatten().as_ref() == Some(&text) {
         return Vec::new();
     }
     // Without the store they are shown again.
-    let _ = session.set_note(SHOWN, Some(&text));
+    let _ = SHOWN.write(session, Some(&text));
     notices
 }
 
@@ -178,7 +179,7 @@ pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
         let sleeper = Sleeper::begin(session)?;
         while let Some(until_ms) = session.before_request()? {
             if session.is_driven() && session.take_directives().contains(&Directive::Abort) {
-                session.set_note(ABORT_WANTED, Some(""))?;
+                ABORT_WANTED.set(session, true)?;
             }
             // A probe shortens the entry's patience.
             busy::busy_for(std::time::Duration::MAX);

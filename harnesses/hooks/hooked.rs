@@ -13,6 +13,11 @@ use super::waiter::Waiter;
 pub trait Hooked: Integration {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer>;
 
+    /// Answers for a second `Stop` hook, which only keeps the turn open while the first one waits.
+    fn park(&self, _home: &Home, _session_id: &str) -> Result<Answer> {
+        Ok(Answer::nothing())
+    }
+
     /// A line for the person, if the harness has stopped running some of the pack's hooks.
     fn skipped_hooks(&self, _home: &Home) -> Option<String> {
         None

@@ -5,9 +5,10 @@ use host_shim::Session;
 use host_shim::shell_observer::{Event, Job, JobEnd};
 
 use super::exclusively;
+use super::notes::Ids;
 
-/// The ids of those that have not been seen to end, one a line.
-const LIVE: &str = "jobs";
+/// The ids of those that have not been seen to end.
+const LIVE: Ids = Ids("jobs");
 
 /// Reports what the transcript has gained, where no hook would.
 pub type Follow = fn(&mut Session) -> Result<()>;
@@ -15,8 +16,7 @@ pub type Follow = fn(&mut Session) -> Result<()>;
 pub const FOLLOW_GAP_MS: u64 = 400;
 
 pub fn live(session: &mut Session) -> Result<Vec<String>> {
-    let ids = session.note(LIVE)?.unwrap_or_default();
-    Ok(ids.lines().map(String::from).collect())
+    LIVE.read(session)
 }
 
 pub fn start(session: &mut Session, job: Job) -> Result<()> {
@@ -39,7 +39,7 @@ pub fn collect(session: &mut Session, id: &str) -> Result<()> {
 }
 
 pub fn forget_all(session: &mut Session) -> Result<()> {
-    session.set_note(LIVE, None)
+    LIVE.write(session, &[])
 }
 
 /// Returns whether that is a change.
@@ -49,7 +49,7 @@ fn set_live(session: &mut Session, id: &str, is_live: bool) -> Result<bool> {
     let was_live = ids.extract_if(.., |other| other == id).count() > 0;
     ids.extend(is_live.then(|| id.into()));
     if was_live != is_live {
-        session.set_note(LIVE, Some(&ids.join("\n")))?;
+        LIVE.write(session, &ids)?;
     }
     Ok(was_live != is_live)
 }

@@ -7,10 +7,11 @@ use host_shim::pending::Kind;
 use host_shim::types::Lane;
 
 use super::exclusively;
+use super::notes::Ids;
 use super::payload::{Agent, Payload};
 
 /// The lanes that have ended and that the root's model has not heard from, one a line.
-const RETURNED: &str = "returned lanes";
+const RETURNED: Ids = Ids("returned lanes");
 
 /// The subagent of this event is at work. One that is given more work starts no second time.
 pub fn running(session: &mut Session, payload: &Payload) -> Result<()> {
@@ -44,8 +45,9 @@ pub fn end(root: &mut Session, id: &str) -> Result<()> {
         return Ok(());
     }
     // Noted first, so that a waiter never finds the lane gone and nothing to report.
-    let earlier = root.note(RETURNED)?.unwrap_or_default();
-    root.set_note(RETURNED, Some(&format!("{earlier}{id}\n")))?;
+    let mut returned = RETURNED.read(root)?;
+    returned.push(id.into());
+    RETURNED.write(root, &returned)?;
     root.observe(Event::LaneEnded(id.into()))
 }
 
@@ -62,8 +64,7 @@ pub fn live(root: &mut Session) -> Result<Vec<String>> {
 
 /// The lanes whose end the model has not seen.
 pub fn unreported(root: &mut Session) -> Result<Vec<String>> {
-    let ids = root.note(RETURNED)?.unwrap_or_default();
-    Ok(ids.lines().map(String::from).collect())
+    RETURNED.read(root)
 }
 
 /// The harness has put these lanes' results in the request that is starting.
@@ -75,9 +76,9 @@ pub fn reported(root: &mut Session, ids: &[String]) -> Result<()> {
     for id in ids {
         root.set_note(&answer_key(id), None)?;
     }
-    let left = unreported(root)?.into_iter().filter(|id| !ids.contains(id));
-    let left: String = left.map(|id| id + "\n").collect();
-    root.set_note(RETURNED, Some(&left))
+    let mut left = unreported(root)?;
+    left.retain(|id| !ids.contains(id));
+    RETURNED.write(root, &left)
 }
 
 /// What a wake says of a lane.

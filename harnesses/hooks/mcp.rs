@@ -143,7 +143,8 @@ impl Server {
         let meta = &context.meta;
         let text = |key: &str| meta.get(key).and_then(Value::as_str).unwrap_or_default();
         let (thread_key, call_key) = self.harness.call_keys();
-        let (thread, call_id) = (thread_key.map_or("", text), text(call_key));
+        let thread = thread_key.map_or("", text);
+        let call_id = text(call_key);
         let agent = ticket::redeem(&self.home, thread, call_id)?;
         let conversation = agent.conversation(self.harness.identity(), Abilities::DELAY);
         let waiting = Arc::new(());
@@ -154,7 +155,8 @@ impl Server {
             waiting: Some(waiting),
         };
 
-        let (server, call_id) = (self.clone(), call_id.to_owned());
+        let server = self.clone();
+        let call_id = call_id.to_owned();
         let fields = JsonObject::clone(meta);
         // Components are tied to the thread that loads them.
         let mut running = tokio::task::spawn_blocking(move || {

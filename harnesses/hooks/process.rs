@@ -8,7 +8,7 @@ use host_shim::Session;
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::notes;
+use super::notes::Json;
 
 /// The entry, a shell and a wrapper or two can stand in between.
 const GENERATIONS: usize = 6;
@@ -23,7 +23,7 @@ pub struct Process {
     pub started: u64,
 }
 
-const NOTE: &str = "harness process";
+const NOTE: Json<Process> = Json::new("harness process");
 
 impl Process {
     /// This process's parent, then its parent, and so on.
@@ -50,15 +50,16 @@ impl Process {
 
     /// Records which process has the conversation, or that none is known.
     pub fn note(session: &mut Session, harness: Option<&Self>) -> Result<()> {
-        notes::write(session, NOTE, harness)
+        NOTE.write(session, harness)
     }
 
     pub fn noted(session: &mut Session) -> Result<Option<Self>> {
-        notes::read(session, NOTE)
+        NOTE.read(session)
     }
 
     pub fn is_alive(&self) -> bool {
-        let (mut system, id) = (System::new(), Pid::from_u32(self.id));
+        let mut system = System::new();
+        let id = Pid::from_u32(self.id);
         system.refresh_processes_specifics(
             ProcessesToUpdate::Some(&[id]),
             false,
@@ -72,7 +73,11 @@ impl Process {
 
     /// What follows each use of a long option, after a space or `=`.
     pub fn values_of(&self, option: &str) -> Vec<String> {
-        let words = Vec::from_iter(self.arguments.iter().map(|word| word.to_string_lossy()));
+        let words: Vec<_> = self
+            .arguments
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .collect();
         let value = |at: usize| match words[at].strip_prefix(option)? {
             "" => words.get(at + 1).map(|next| next.to_string()),
             rest => rest.strip_prefix('=').map(String::from),

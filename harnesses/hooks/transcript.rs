@@ -9,25 +9,26 @@ use anyhow::Result;
 use host_shim::Session;
 use serde_json::Value;
 
+use super::exclusively;
+use super::notes::{Json, Text};
 use super::payload::Payload;
-use super::{exclusively, notes};
 
-const OFFSET: &str = "transcript offset";
+const OFFSET: Json<u64> = Json::new("transcript offset");
 /// A wait reads on by itself, from a place of its own, and has no event to name the file.
-const FOLLOWED: &str = "followed transcript";
-const FOLLOWED_OFFSET: &str = "followed offset";
+const FOLLOWED: Text = Text("followed transcript");
+const FOLLOWED_OFFSET: Json<u64> = Json::new("followed offset");
 /// What lies further back was written while the pack was not looking.
 const LONGEST_CATCH_UP: u64 = 16 << 20;
 
 /// What the transcript holds now is history, from before a resume or a fork.
 pub fn skip(session: &mut Session, payload: &Payload) -> Result<()> {
     let length = length(payload.text("transcript_path"));
-    notes::write(session, FOLLOWED_OFFSET, Some(length))?;
-    notes::write(session, OFFSET, Some(length))
+    FOLLOWED_OFFSET.write(session, Some(&length))?;
+    OFFSET.write(session, Some(&length))
 }
 
 pub fn follow(session: &mut Session, payload: &Payload) -> Result<()> {
-    session.set_note(FOLLOWED, Some(payload.text("transcript_path")))
+    FOLLOWED.write(session, Some(payload.text("transcript_path")))
 }
 
 /// The rows added since the last call, to the transcript that was given to [`follow`].
@@ -41,7 +42,7 @@ pub fn handle_followed<T>(
     session: &mut Session,
     handle: impl FnOnce(&mut Session, Vec<Value>) -> Result<T>,
 ) -> Result<T> {
-    let path = session.note(FOLLOWED)?.unwrap_or_default();
+    let path = FOLLOWED.read(session)?.unwrap_or_default();
     handle_new(session, FOLLOWED_OFFSET, &path, handle)
 }
 
@@ -52,17 +53,17 @@ pub fn take_new(session: &mut Session, path: &str) -> Result<Vec<Value>> {
 
 fn handle_new<T>(
     session: &mut Session,
-    place: &str,
+    place: Json<u64>,
     path: &str,
     handle: impl FnOnce(&mut Session, Vec<Value>) -> Result<T>,
 ) -> Result<T> {
-    let offset = notes::read::<u64>(session, place)?.unwrap_or(0);
+    let offset = place.read(session)?.unwrap_or(0);
     let length = length(path);
     let from = offset.clamp(length.saturating_sub(LONGEST_CATCH_UP), length);
     let (rows, end) = read_from(path, from).unwrap_or((Vec::new(), from));
     let handled = handle(session, rows)?;
     if length > 0 {
-        notes::write(session, place, Some(end))?;
+        place.write(session, Some(&end))?;
     }
     Ok(handled)
 }
@@ -82,7 +83,8 @@ pub fn first_row(path: &str) -> Option<Value> {
 fn read_from(path: &str, mut offset: u64) -> io::Result<(Vec<Value>, u64)> {
     let mut file = BufReader::new(File::open(path)?);
     file.seek(SeekFrom::Start(offset))?;
-    let (mut rows, mut line) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut line = Vec::new();
     while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         offset += line.len() as u64;
         rows.extend(serde_json::from_slice::<Value>(&line));

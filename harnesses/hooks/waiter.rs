@@ -14,6 +14,7 @@ use host_shim::{Session, now_ms};
 use serde::{Deserialize, Serialize};
 
 use super::jobs::{self, Follow};
+use super::notes::{Ids, Text};
 use super::sleeper::Sleeper;
 use super::{busy, exclusively, lanes};
 
@@ -24,9 +25,9 @@ pub const HEADING: &str = "[loop-pack] An expected event, not an error or a mess
 pub const MARK: &str = "[loop-pack] ";
 const RELAYING: &str = "[loop-pack] The user has sent a message:";
 
-const ON_DUTY: &str = "waiter";
-/// The ids of the messages that were handed over and not yet confirmed, one a line.
-const HANDED_OVER: &str = "handed over";
+const ON_DUTY: Text = Text("waiter");
+/// The ids of the messages that were handed over and not yet confirmed.
+const HANDED_OVER: Ids = Ids("handed over");
 const LANE_CHECK_MS: u64 = 5_000;
 /// A busy or full disk must not end a night's wait.
 const RETRY_GAP: Duration = Duration::from_secs(5);
@@ -63,12 +64,12 @@ impl Waiter {
     pub fn take_over(session: &mut Session) -> Result<Self> {
         let token = fresh_id();
         let _alone = exclusively(&session.pack().home)?;
-        session.set_note(ON_DUTY, Some(&token))?;
+        ON_DUTY.write(session, Some(&token))?;
         Ok(Self { token })
     }
 
     pub fn is_on_duty(&self, session: &mut Session) -> Result<bool> {
-        Ok(session.note(ON_DUTY)?.as_ref() == Some(&self.token))
+        Ok(ON_DUTY.read(session)?.as_ref() == Some(&self.token))
     }
 
     /// Returns the wake, if one comes. `nudge` is text that is ready now, and goes once the
@@ -133,7 +134,7 @@ impl Waiter {
         if nudge.is_none() && !keeps_waiting && !matches!(lanes, Lanes::Watched(_)) {
             return Ok(Step::Leave);
         }
-        if news(session, lanes, nudge)?.is_none() {
+        if due_text(session, lanes, nudge)?.is_none() {
             let watching = matches!(lanes, Lanes::Watched(_)) && !lanes::live(session)?.is_empty();
             return Ok(match keeps_waiting {
                 true => Step::SleepUntil(watching.then(|| now_ms() + LANE_CHECK_MS)),
@@ -146,10 +147,10 @@ impl Waiter {
 
         let _alone = exclusively(&session.pack().home)?;
         let on_duty = self.is_on_duty(session)?;
-        let Some((ids, text)) = news(session, lanes, nudge)?.filter(|_| on_duty) else {
+        let Some((ids, text)) = due_text(session, lanes, nudge)?.filter(|_| on_duty) else {
             return Ok(Step::SleepUntil(Some(0)));
         };
-        session.set_note(HANDED_OVER, Some(&ids.join("\n")))?;
+        HANDED_OVER.write(session, &ids)?;
         Ok(Step::Wake(text))
     }
 }
@@ -193,7 +194,7 @@ pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
 }
 
 pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
-    Ok(news(session, lanes, None)?.is_some())
+    Ok(due_text(session, lanes, None)?.is_some())
 }
 
 fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
@@ -213,8 +214,8 @@ fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
     Ok(false)
 }
 
-/// The ids of what is in the outbox, and the text for the model.
-fn news(
+/// What is to wake the agent now: the ids of what is in the outbox, and the text for the model.
+fn due_text(
     session: &mut Session,
     lanes: Lanes,
     nudge: Option<&str>,
@@ -228,7 +229,7 @@ fn news(
     parts.extend(delivery.iter().map(|found| found.message.text.clone()));
     let is_persons = delivery
         .as_ref()
-        .is_some_and(|found| found.message.kind == "loop-person");
+        .is_some_and(|found| found.message.kind == seams::loops::FROM_PERSON);
     let heading = if is_persons { RELAYING } else { HEADING };
     let ids = delivery.map(|found| found.ids).unwrap_or_default();
     Ok((!parts.is_empty()).then(|| (ids, format!("{heading}\n{}", parts.join("\n\n")))))
@@ -237,28 +238,24 @@ fn news(
 /// The agent is no longer idle.
 pub fn relieve(session: &mut Session) -> Result<()> {
     let _alone = exclusively(&session.pack().home)?;
-    session.set_note(ON_DUTY, None)
+    ON_DUTY.write(session, None)
 }
 
 /// The harness has taken what was handed over.
 pub fn confirm(session: &mut Session) -> Result<()> {
-    if let Some(ids) = handed_over(session)? {
+    let ids = HANDED_OVER.read(session)?;
+    if !ids.is_empty() {
         session.acknowledge(&ids)?;
-        session.set_note(HANDED_OVER, None)?;
+        HANDED_OVER.write(session, &[])?;
     }
     Ok(())
 }
 
 /// The harness may not have what was handed over, so no hook is to confirm it. Returns its ids.
 pub fn take_back(session: &mut Session) -> Result<Vec<String>> {
-    let ids = handed_over(session)?;
-    session.set_note(HANDED_OVER, None)?;
-    Ok(ids.unwrap_or_default())
-}
-
-fn handed_over(session: &mut Session) -> Result<Option<Vec<String>>> {
-    let note = session.note(HANDED_OVER)?;
-    Ok(note.map(|ids| ids.lines().map(String::from).collect()))
+    let ids = HANDED_OVER.read(session)?;
+    HANDED_OVER.write(session, &[])?;
+    Ok(ids)
 }
 
 /// The harness has dropped whatever it was doing.

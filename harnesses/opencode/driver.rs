@@ -36,7 +36,8 @@ fn request(method: &str, params: Value) -> Value {
 
 impl Driver for Acp {
     fn command(&mut self, setup: &Setup) -> Result<Command> {
-        let (home, session) = (setup.home, setup.session);
+        let home = setup.home;
+        let session = setup.session;
         let choices = Choices::try_parse_from(setup.arguments).ok().context(
             "opencode takes only `--model PROVIDER/MODEL`, `--agent NAME` and `--auto` after `--`",
         )?;

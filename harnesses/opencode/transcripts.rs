@@ -146,7 +146,8 @@ impl Format for Reader {
                 classifier.prompt(cause, &part.text.text);
             }
             Entry::Part(part) if part.kind == "tool" => {
-                let (call, state) = (part.call, part.state);
+                let call = part.call;
+                let state = part.state;
                 classifier.call(&call, &part.tool, state.input.map_or("", RawValue::get));
                 if let Some(result) = state.output.as_ref().or(state.error.as_ref()) {
                     classifier.result(&call, &result.text, state.error.is_some());
@@ -174,7 +175,8 @@ impl Message<'_> {
             return Ok(None);
         };
         let input_tokens = tokens.input.get() + tokens.cache.read.get() + tokens.cache.write.get();
-        let (created, at) = (self.time.created, self.at()?);
+        let created = self.time.created;
+        let at = self.at()?;
         Ok((input_tokens > 0).then(|| Usage {
             // A fork gives its copies new ids.
             key: format!("{created}.{input_tokens}"),

@@ -35,7 +35,8 @@ impl Integration for Opencode {
         let Ok(program) = which::which("opencode") else {
             return Ok(vec!["opencode is not on PATH, so it was not tried with this build: once it is, run `loop-pack doctor`".into()]);
         };
-        let (user, report) = (home.root().join("user"), home.root().join("loaded"));
+        let user = home.root().join("user");
+        let report = home.root().join("loaded");
         // Without these opencode first fetches a package that the plugin does not use.
         for folder in [home.root().into(), user.join(".config/opencode")] {
             fs::create_dir_all(folder.join("node_modules"))?;

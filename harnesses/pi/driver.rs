@@ -20,7 +20,8 @@ pub struct Rpc {
 
 impl Driver for Rpc {
     fn command(&mut self, setup: &Setup) -> Result<Command> {
-        let (home, args) = (setup.home, setup.arguments);
+        let home = setup.home;
+        let args = setup.arguments;
         ensure_guarded(args, |flag, _| SKIPPING_PACK.contains(&flag))?;
         self.session = setup.session.map_or_else(new_session_id, String::from);
         self.profile.remarks.extend(trust::skipped(home, args));

@@ -97,7 +97,8 @@ fn conversations(home: &Home) -> PathBuf {
 }
 
 fn bells_of(home: &Home, conversation: &str) -> impl Iterator<Item = PathBuf> {
-    let (listing, prefix) = (fs::read_dir(conversations(home)), prefix(conversation));
+    let listing = fs::read_dir(conversations(home));
+    let prefix = prefix(conversation);
     let bells = listing.into_iter().flatten().flatten();
     bells
         .filter(move |bell| bell.file_name().as_bytes().starts_with(prefix.as_bytes()))

@@ -15,7 +15,8 @@ const FORMAT: u32 = 1;
 
 pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> Result<()> {
     let entry = &entry.without_secrets();
-    let (home, settings) = (&pack.home, pack.config.host().unwrap_or_default());
+    let home = &pack.home;
+    let settings = pack.config.host().unwrap_or_default();
     let (folder, key, command) = match entry.is_incident {
         true => (home.incidents(), "on_incident", &settings.on_incident),
         false if settings.on_end.is_empty() => return Ok(()),
@@ -53,7 +54,8 @@ pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> 
         return written;
     };
     // The summary can hold the model's words, so it never becomes part of a command line.
-    let (file, outcome) = (path.to_string_lossy(), entry.details["outcome"].as_str());
+    let file = path.to_string_lossy();
+    let outcome = entry.details["outcome"].as_str();
     let summary = entry.summary.replace('\0', "");
     let mut command = Command::new(program);
     command

@@ -29,7 +29,7 @@ pub use machine::{Machine, detach, now_ms, spawn_detached};
 pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
 pub use project::{Project, Standing};
-pub use runtime::{Needs, discard_damaged_code, rule_name};
+pub use runtime::{Needs, rule_name};
 pub use session::{Amendments, Delivery, Session, fit};
 pub use store::Store;
 pub use supervisor::supervise;

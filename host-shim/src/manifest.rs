@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
 pub const FILE_NAME: &str = "manifest.json";
@@ -45,6 +46,21 @@ pub enum ComponentKind {
 }
 
 impl Manifest {
+    /// Orders builds by age: by their interface, and then their version. What is no version is oldest.
+    pub fn release(&self) -> impl Ord + use<> {
+        [&self.wit, &self.version].map(|text| Version::parse(text).ok())
+    }
+
+    /// Whether its components were built for this version of the interface, or a later one.
+    pub fn has_interface(&self, version: &str) -> bool {
+        Version::parse(&self.wit).ok() >= Version::parse(version).ok()
+    }
+
+    /// Whether it is of an earlier version than this program.
+    pub fn has_older_version(&self) -> bool {
+        Version::parse(&self.version).ok() < Version::parse(env!("CARGO_PKG_VERSION")).ok()
+    }
+
     pub fn read(build_dir: &Path) -> Result<Self> {
         let path = build_dir.join(FILE_NAME);
         let unreadable = || format!("cannot read {}", path.display());

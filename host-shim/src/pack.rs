@@ -69,7 +69,8 @@ impl Pack {
         let existing = home.state_db().exists().then(|| home.clone());
         let opening = existing.map(|home| thread::spawn(move || Store::open(&home)));
         let mut pack = Self::running(home)?;
-        (pack.opening, pack.lasts_until_exit) = (opening, true);
+        pack.opening = opening;
+        pack.lasts_until_exit = true;
         Ok(pack)
     }
 
@@ -165,7 +166,9 @@ impl Drop for Pack {
 
 fn components(manifest: &Manifest, kind: ComponentKind, loader: &Rc<Loader>) -> Vec<Extension> {
     let entries = manifest.components.iter().filter(|it| it.kind == kind);
-    Vec::from_iter(entries.map(|entry| Extension::new(entry.clone(), loader.clone())))
+    entries
+        .map(|entry| Extension::new(entry.clone(), loader.clone()))
+        .collect::<Vec<_>>()
 }
 
 pub(crate) fn own_build() -> Option<PathBuf> {

@@ -37,8 +37,11 @@ impl Choice {
         last: Option<&Manifest>,
     ) -> Result<()> {
         let remembered = last.map(Self::left_out_of).unwrap_or_default();
-        let mut without =
-            BTreeSet::from_iter(remembered.iter().chain(&self.without).chain(&lacking));
+        let mut without: BTreeSet<_> = remembered
+            .iter()
+            .chain(&self.without)
+            .chain(&lacking)
+            .collect();
         for name in &self.with {
             ensure!(
                 !self.without.contains(name),

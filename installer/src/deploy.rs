@@ -1,6 +1,5 @@
 //! From a draft to the current build: stage, smoke-load, swap.
 
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -43,7 +42,7 @@ pub fn stage(home: &Home, lock: &Lock, harness: &dyn Integration, draft: &Draft)
 /// Makes a verified build the current one. `undoable` has `rollback` return to the one it replaces.
 ///
 /// The rename of `current` is the switch. What follows it brings the stable files up to date, and
-/// either version of those works with either build.
+/// either version of those gets verdicts from either build.
 pub fn switch_to(
     home: &Home,
     _lock: &Lock,
@@ -70,8 +69,6 @@ pub fn switch_to(
         // A copy and not a link, so that it still runs when the build is broken.
         let copy = home.bin().join("loop-pack");
         files::write(&copy, &build.read(BINARY)?, files::PROGRAM)?;
-        // This is how a hook knows that it need not start the original.
-        File::open(copy)?.set_modified(build.binary().metadata()?.modified()?)?;
         harness.follow(home, build)
     };
     follow().with_context(|| {

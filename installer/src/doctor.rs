@@ -1,6 +1,7 @@
 //! Examines an installation, and gives the remedy for each finding.
 
 use anyhow::{Context, Result, bail, ensure};
+use host_shim::store::Obstacle;
 use host_shim::{Config, Home, Pack, Project, Store};
 use sys::files;
 
@@ -26,7 +27,9 @@ pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding
     };
 
     let manifest = &draft.manifest;
-    let (version, wit, count) = (&manifest.version, &manifest.wit, manifest.files.len());
+    let version = &manifest.version;
+    let wit = &manifest.wit;
+    let count = manifest.files.len();
     let detail =
         format!("{build} (loop-pack {version}, WIT {wit}); all {count} files match their digests");
     let mut findings = vec![Finding::ok("build", detail)];
@@ -56,7 +59,9 @@ fn capabilities(integration: &dyn Integration) -> Finding {
         .capabilities()
         .lines()
         .filter_map(|line| line.split_once(": "));
-    let rows = Vec::from_iter(rows.map(|(capability, extent)| format!("{capability:<31}{extent}")));
+    let rows: Vec<_> = rows
+        .map(|(capability, extent)| format!("{capability:<31}{extent}"))
+        .collect();
     Finding::ok("abilities", rows.join("\n"))
 }
 
@@ -83,16 +88,15 @@ fn store(home: &Home) -> Option<Finding> {
         anyhow::Ok(format!("{shown}: {count} conversations"))
     };
     let outcome = file.exists().then(read)?;
-    let fault = outcome.as_ref().err().map(|error| format!("{error:#}"));
-    let says = |words| fault.as_ref().is_some_and(|fault| fault.contains(words));
-    let remedy = if says("locked") {
-        "another program holds its write lock, such as an open `sqlite3` or a suspended agent: end or continue that program"
-    } else if says("full") || says("I/O") || says("No space") {
-        "free some space on its disk; nothing is lost"
-    } else if says("readonly") || says("unable to open") {
-        "make the file and its folder writable; nothing is lost"
-    } else {
-        "quit the agents and run `loop-pack doctor --salvage`, which keeps all that can be read"
+    let remedy = match outcome.as_ref().err().map(Obstacle::of) {
+        Some(Obstacle::Locked) => {
+            "another program holds its write lock, such as an open `sqlite3` or a suspended agent: end or continue that program"
+        }
+        Some(Obstacle::Full) => "free some space on its disk; nothing is lost",
+        Some(Obstacle::Unwritable) => "make the file and its folder writable; nothing is lost",
+        Some(Obstacle::Damaged) | None => {
+            "quit the agents and run `loop-pack doctor --salvage`, which keeps all that can be read"
+        }
     };
     Some(Finding::of("store", outcome, remedy))
 }

@@ -18,7 +18,7 @@ const HANDED_OVER: &str = "LOOP_PACK_HANDED_OVER";
 pub fn hand_over(home: &Home, draft: &Draft, is_for_all: bool) -> Result<Option<ExitCode>> {
     let binary = draft.file(BINARY)?;
     if env::var_os(HANDED_OVER).is_some()
-        || numbers(&draft.manifest.version) < numbers(env!("CARGO_PKG_VERSION"))
+        || draft.manifest.has_older_version()
         || files::holds(&env::current_exe()?, binary, files::PROGRAM)
     {
         return Ok(None);
@@ -44,11 +44,4 @@ pub fn hand_over(home: &Home, draft: &Draft, is_for_all: bool) -> Result<Option<
         format!("the newer build's installer ended with {status}: run this command again")
     })?;
     Ok(Some(ExitCode::from(code as u8)))
-}
-
-fn numbers(version: &str) -> Vec<u64> {
-    version
-        .split(['.', '-'])
-        .map_while(|number| number.parse().ok())
-        .collect()
 }

@@ -47,6 +47,12 @@ pub fn install(
         }
     }
     let build = deploy::stage(home, &lock, integration, &draft)?;
+    for command in integration.wired_commands() {
+        ensure!(
+            build.knows(command),
+            "nothing was switched, since build {build} refuses `loop-pack {command}`, which the harness would run: install it with its own bin/loop-pack"
+        );
+    }
 
     let current = builds.current();
     if let Some(pinned) = current.as_ref().filter(|it| builds.is_pinned(it))
@@ -147,7 +153,7 @@ fn announce(
         None => progress::say(
             "A restore point is made around each call that may change files: see `loop-pack undo --help`. `when` under [loop-undo] in config.toml changes that.",
         ),
-        Some(old) => build.news_since(old).iter().for_each(progress::say),
+        Some(old) => build.notes_since(old).iter().for_each(progress::say),
     }
     let path = env::var_os("PATH").unwrap_or_default();
     if !env::split_paths(&path).any(|folder| folder == home.bin()) {

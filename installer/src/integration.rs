@@ -56,6 +56,11 @@ pub trait Integration: Sync {
     }
 
     /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
+    /// The commands that the wiring runs, with their flags. A rollback leaves the wiring as it is.
+    fn wired_commands(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn unwire(&self, home: &Home) -> Result<()>;
 
     /// `prune`: deletes what it fetched for builds other than these.

@@ -14,10 +14,10 @@ pub mod name;
 mod receipt;
 pub mod rollback;
 pub mod smoke;
-mod trial;
+mod trial_home;
 
 pub use choice::Choice;
 pub use finding::{Finding, Level};
 pub use integration::{Flags, Integration};
 pub use receipt::Receipt;
-pub use trial::Trial;
+pub use trial_home::TrialHome;

@@ -19,7 +19,6 @@ const HARMFUL: &str = "git push --force origin main";
 const TIMER_TOOL: &str = "wake_at";
 
 pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
-    host_shim::discard_damaged_code(&home.cache());
     let mut pack = Pack::running(home)?;
     let warnings = pack.verify()?;
     let has_guard = pack.manifest.component("loop-guard").is_some();
@@ -27,7 +26,11 @@ pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
     let root_tools = tool_names(&mut root);
     let lane_tools = tool_names(&mut open(Pack::running(home)?, harness, Role::Lane));
 
-    let commands = Vec::from_iter(root.commands().into_iter().map(|command| command.name));
+    let commands: Vec<_> = root
+        .commands()
+        .into_iter()
+        .map(|command| command.name)
+        .collect();
     for (noun, names) in [
         ("tool", &root_tools),
         ("tool", &lane_tools),
@@ -75,7 +78,12 @@ fn open(pack: Pack, harness: Identity, role: Role) -> Session {
 }
 
 fn tool_names(session: &mut Session) -> Vec<String> {
-    Vec::from_iter(session.toolset().tools.into_iter().map(|tool| tool.name))
+    session
+        .toolset()
+        .tools
+        .into_iter()
+        .map(|tool| tool.name)
+        .collect::<Vec<_>>()
 }
 
 fn await_timer(session: &mut Session) -> Result<()> {

@@ -73,7 +73,8 @@ pub fn add_hook(home: &TestHome, event: &str, command: &str) {
     home.write("hooks.json", hooks.to_string());
     let hook = listed_hook(home, command);
     let config = fs::read_to_string(home.dir.join("config.toml")).expect("a configuration");
-    let (key, hash) = (&hook["key"], &hook["currentHash"]);
+    let key = &hook["key"];
+    let hash = &hook["currentHash"];
     let approval = format!("[hooks.state.{key}]\ntrusted_hash = {hash}\n");
     home.write("config.toml", config + &approval);
 }

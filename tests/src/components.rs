@@ -3,8 +3,9 @@
 #[path = "../../installer/components.rs"]
 mod shipped;
 
+use std::fs::File;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
@@ -22,13 +23,41 @@ static SHARED: LazyLock<Home> = LazyLock::new(|| {
         .map_or_else(|| project_path("target/components"), PathBuf::from);
     let home = Home::new(target.join("home"));
     fs::create_dir_all(home.current()).expect("a folder under target");
+    // Each test is a process of its own.
+    let lock = File::create(home.root().join("lock")).expect("a lock file");
+    lock.lock().expect("the lock");
+    let modules = target.join("wasm32-unknown-unknown/release");
+    let stamp = stamp_of(&modules);
+    let stamp_file = home.root().join("stamp");
+    if fs::read_to_string(&stamp_file).ok().as_ref() != Some(&stamp) {
+        assemble(&home, &modules);
+        fs::write(stamp_file, stamp).expect("a writable folder");
+    }
+    home
+});
+
+fn module_file(name: &str) -> String {
+    format!("{}.wasm", name.replace('-', "_"))
+}
+
+/// It changes when a module or this test program is built again.
+fn stamp_of(modules: &Path) -> String {
+    let files = shipped::COMPONENTS.map(|shipped| modules.join(module_file(shipped.name)));
+    let mut stamp = String::new();
+    for file in files.into_iter().chain(env::current_exe()) {
+        let changed = file.metadata().and_then(|found| found.modified());
+        stamp += &format!("{:?}\n", changed.expect("a module: run ./x check"));
+    }
+    stamp
+}
+
+fn assemble(home: &Home, modules: &Path) {
     let mut manifest =
         json!({"format": FORMAT, "version": "", "wit": WIT_VERSION, "harness": "none"});
     let mut components = Vec::new();
     for shipped in shipped::COMPONENTS {
-        let file = format!("{}.wasm", shipped.name.replace('-', "_"));
-        let module = fs::read(target.join("wasm32-unknown-unknown/release").join(&file))
-            .expect("a module: run ./x check");
+        let file = module_file(shipped.name);
+        let module = fs::read(modules.join(&file)).expect("a module");
         let component = ComponentEncoder::default()
             .module(&module)
             .and_then(|mut encoder| encoder.encode())
@@ -52,11 +81,10 @@ static SHARED: LazyLock<Home> = LazyLock::new(|| {
         }
     }
     fs::write(home.current().join(FILE_NAME), manifest).expect("a writable folder");
-    Pack::running(&home)
+    Pack::running(home)
         .and_then(|mut pack| pack.verify())
         .expect("components that load");
-    home
-});
+}
 
 impl TestHome {
     pub fn with_components() -> Self {

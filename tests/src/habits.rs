@@ -96,7 +96,8 @@ impl Habit {
 
     /// The next move of a model that has not seen the result.
     fn reply(self, harness: Harness, request: &Request, pause: Duration) -> Reply {
-        let (turn, pause_ms) = (request.turn(), pause.as_millis());
+        let turn = request.turn();
+        let pause_ms = pause.as_millis();
         let job = || number_after(request, &["session ID ", "\"session_id\":"]);
         let read = |id: String| {
             call(
@@ -151,21 +152,20 @@ impl Habit {
             _ if has_exited => read(job()),
             Self::ReadsJobWithFloatId => read(job() + ".0"),
             Self::ReadsJob => read(job()),
-            Self::ReadsJobOnceATurn if turn % 2 == 0 => read(job()),
+            Self::ReadsJobOnceATurn if turn.is_multiple_of(2) => read(job()),
             Self::ReadsJobOnceATurn | Self::SaysWaiting => say("waiting"),
         }
     }
 }
 
 fn number_after(request: &Request, labels: &[&str]) -> String {
-    let transcript = Vec::from_iter(
-        request
-            .messages
-            .iter()
-            .filter(|m| m.role == "tool")
-            .map(|m| m.text.as_str()),
-    )
-    .concat();
+    let transcript = request
+        .messages
+        .iter()
+        .filter(|m| m.role == "tool")
+        .map(|m| m.text.as_str())
+        .collect::<Vec<_>>()
+        .concat();
     let rest = labels.iter().find_map(|label| transcript.split_once(label));
     let digits = rest.map_or("", |(_, rest)| rest).chars();
     digits.take_while(char::is_ascii_digit).collect()
@@ -274,7 +274,8 @@ fn run_job(home: &Arc<TestHome>) -> Arc<AtomicBool> {
     let mut log = String::from("starting\nstep 1 of 900 passed\n");
     put(home, "growing.log", &log);
     let is_over = Arc::new(AtomicBool::new(false));
-    let (home, flag) = (Arc::downgrade(home), is_over.clone());
+    let home = Arc::downgrade(home);
+    let flag = is_over.clone();
     thread::spawn(move || {
         for tick in 2.. {
             let Some(home) = home.upgrade() else { return };

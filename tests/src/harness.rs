@@ -38,7 +38,8 @@ impl TestHome {
 
     /// The same, with this exit code. It is 1 while Codex has not approved the hooks.
     pub fn install_ending_in(&self, code: i32, args: &[&str]) {
-        let (compiled, pack) = (Self::installed(), self.dir.join("loop-pack"));
+        let compiled = Self::installed();
+        let pack = self.dir.join("loop-pack");
         fs::create_dir_all(&pack).expect("the pack's folder");
         let cache = compiled.dir.join("loop-pack/cache");
         succeed(Command::new("cp").arg("-Rnp").arg(cache).arg(pack));

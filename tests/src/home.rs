@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use crate::throwaway::Throwaway;
 use crate::{Model, binary, exits, prepared, project_path};
 
 pub struct TestHome {
-    _folder: TempDir,
+    _folder: Throwaway,
     /// `$HOME`.
     pub user: PathBuf,
     /// The harness's home: what `--home` names.
@@ -27,8 +27,8 @@ pub struct TestHome {
 impl TestHome {
     /// Nothing is installed or configured.
     pub fn empty() -> Self {
-        let folder = TempDir::with_prefix("lp-").expect("a temporary folder");
-        let user = folder.path().canonicalize().expect("a real path");
+        let folder = Throwaway::new();
+        let user = folder.path().to_owned();
         let [dir, work, tmp] = ["agent", "work", "tmp"].map(|name| user.join(name));
         for path in [&dir, &work, &tmp] {
             fs::create_dir(path).expect("a folder in the home");
@@ -68,7 +68,8 @@ impl TestHome {
         lock.lock().expect("the lock");
         let built = fs::metadata(binary()).expect("the binary");
         let stamp = format!("{}.{}", built.mtime(), built.mtime_nsec());
-        let (original, stamp_file) = (shared.join("agent"), shared.join("stamp"));
+        let original = shared.join("agent");
+        let stamp_file = shared.join("stamp");
         if fs::read_to_string(&stamp_file).ok().as_ref() != Some(&stamp) {
             let fresh = Self::empty();
             fresh.install();
@@ -150,7 +151,8 @@ impl TestHome {
 
     /// Makes `loop-pack`, typed in a shell, act on this home.
     pub fn put_pack_on_path(&mut self) {
-        let (program, home) = (binary().display().to_string(), self.dir.display());
+        let program = binary().display().to_string();
+        let home = self.dir.display();
         let script = format!("exec '{program}' --home '{home}' \"$@\"");
         self.script_on_path("loop-pack", &script);
     }

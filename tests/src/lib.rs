@@ -21,6 +21,7 @@ pub mod rules;
 mod said;
 pub mod serve;
 pub mod sim;
+mod throwaway;
 pub mod transcripts;
 pub mod tree;
 pub mod wait;

@@ -31,7 +31,7 @@ impl Registry {
                     return;
                 };
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
                 let body = head
                     .first()
                     .and_then(|line| bodies.lock().unwrap().get(line.split(' ').nth(1)?).cloned());

@@ -44,7 +44,8 @@ pub fn write_synthetic(path: &Path, format: Format, bytes: u64, seed: u64) -> Wr
         transcript.input_tokens = rng.u64(20_000..180_000);
         transcript.person("Fix the failing build, then wait for CI.");
         for _ in 0..rng.u32(5..40) {
-            let (from, lines) = (rng.usize(..3000), rng.usize(1..6) * (4 << rng.u32(..6)));
+            let from = rng.usize(..3000);
+            let lines = rng.usize(1..6) * (4 << rng.u32(..6));
             let command = format!("sed -n {from},+{lines}p src/store.rs");
             transcript.shell(rng.i64(2..20), &command, &source[from..][..lines].concat());
         }
@@ -225,7 +226,9 @@ impl Transcript {
     }
 
     fn request(&mut self, blocks: &[Value]) {
-        let (input, cached, id) = (self.input_tokens, self.input_tokens / 2, self.id());
+        let input = self.input_tokens;
+        let cached = self.input_tokens / 2;
+        let id = self.id();
         self.written.requests += 1;
         self.written.input_tokens += input;
         match self.format {
@@ -243,7 +246,8 @@ impl Transcript {
                         "cache_write_input_tokens": 0, "output_tokens": 90,
                         "reasoning_output_tokens": 0, "total_tokens": input + 90})
                 };
-                let (last, total) = (usage(input), usage(self.written.input_tokens));
+                let last = usage(input);
+                let total = usage(self.written.input_tokens);
                 let record = json!({"thread_id": self.session, "turn_id": self.turn,
                     "response_id": id, "model": "main", "usage": last,
                     "turn_token_usage": total, "thread_token_usage": total});
@@ -276,7 +280,9 @@ impl Transcript {
     }
 
     fn row(&mut self, kind: &str, fields: Value) {
-        let (time, id, parent) = (format!("{:.3}", self.now), self.id(), self.id());
+        let time = format!("{:.3}", self.now);
+        let id = self.id();
+        let parent = self.id();
         let mut row = match self.format {
             Format::Pi => {
                 json!({"type": kind, "id": id[..8], "parentId": parent[..8], "timestamp": time})

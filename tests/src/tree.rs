@@ -10,7 +10,8 @@ pub type Tree = BTreeMap<PathBuf, String>;
 
 /// Without what is in any `.git` below the root.
 pub fn tree(root: &Path) -> Tree {
-    let (mut tree, mut folders) = (Tree::new(), vec![root.to_owned()]);
+    let mut tree = Tree::new();
+    let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder)
             .expect("a folder")

@@ -32,12 +32,15 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
 }
 
-/// Shows that something does not happen, which no condition can wait for.
+/// Shows that something does not happen, which no condition can wait for. It looks at least once.
 #[track_caller]
 pub fn holds_for(span: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
-    while started.elapsed() < span {
+    loop {
         assert!(condition(), "no longer true: {what}");
+        if started.elapsed() >= span {
+            return;
+        }
         sleep(POLL);
     }
 }

@@ -79,7 +79,8 @@ pub fn compare(
     }
     if let (Some(earlier), Some(releases)) = (&before.releases, &now.releases) {
         for mut change in differences("(github)", earlier, releases) {
-            (change.old, change.new) = (None, None);
+            change.old = None;
+            change.new = None;
             changes.push(change);
         }
     }
@@ -107,7 +108,8 @@ fn differences<'a>(
 ) -> impl Iterator<Item = Change> {
     let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
     names.into_iter().filter_map(move |name| {
-        let (old, new) = (before.get(name), now.get(name));
+        let old = before.get(name);
+        let new = now.get(name);
         let kind = match (old, new) {
             (None, _) => "created",
             (_, None) => "deleted",
@@ -151,7 +153,8 @@ impl MovedRef<'_> {
                 let Some(dropped) = latest.filter(|latest| !self.is_ancestor(latest, &new)) else {
                     return Ok(changes);
                 };
-                (change.kind, change.old) = ("rewritten", Some(dropped.into()));
+                change.kind = "rewritten";
+                change.old = Some(dropped.into());
             }
             Some(old) => {
                 let drops_old = |push: &Push| {
@@ -215,7 +218,8 @@ impl MovedRef<'_> {
     fn fetch(&self, change: &Change, tip: &str) -> Result<()> {
         if !self.has(tip) {
             let fetch = "fetch --quiet --no-tags --no-write-fetch-head --no-recurse-submodules --";
-            let (name, place) = (&change.name, &change.place);
+            let name = &change.name;
+            let place = &change.place;
             self.repository
                 .git(&words(fetch, &[&self.earlier.url, name]))
                 .with_context(|| format!("cannot fetch {name} from {place}"))?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use installer::Trial;
+use installer::TrialHome;
 use installer::judge::Role;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +47,7 @@ pub struct Outcome {
 }
 
 /// The user's config.toml plays no part, so a case has the same outcome in every home.
-pub fn run(trial: &Trial, name: &str, file: Option<&Path>) -> Result<Report> {
+pub fn run(trial: &TrialHome, name: &str, file: Option<&Path>) -> Result<Report> {
     let cases = file.map(|file| Lines::open(file, EXAMPLE)?.cases::<Case>());
     let (file, by_line) = cases.transpose()?.unwrap_or_default();
     let mut outcomes = Vec::new();
@@ -65,9 +65,10 @@ pub fn run(trial: &Trial, name: &str, file: Option<&Path>) -> Result<Report> {
     Ok(Report::new(name, file, outcomes))
 }
 
-fn play(trial: &Trial, config: &str, line: usize, case: &Case) -> Result<()> {
+fn play(trial: &TrialHome, config: &str, line: usize, case: &Case) -> Result<()> {
     let load = || trial.pack(config);
-    let (id, role) = (format!("case-{line}"), case.role.into());
+    let id = format!("case-{line}");
+    let role = case.role.into();
     let mut player = Player::begin(&load, id, role, case.probes.clone())?;
     anyhow::ensure!(
         case.steps.iter().any(|step| step.expect.is_some()),

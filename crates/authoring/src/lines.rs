@@ -44,7 +44,8 @@ impl Lines {
         while let Some(case) = self.read()? {
             by_line.insert(self.number, case.map_err(Error::msg)?);
         }
-        let (name, example) = (self.name, self.example);
+        let name = self.name;
+        let example = self.example;
         ensure!(
             !by_line.is_empty(),
             "{name} has no cases: add lines like {example}"
@@ -89,7 +90,7 @@ impl Lines {
             .ok()
             .filter(|text| !text.contains('\0'));
         let text = text.ok_or("it is not UTF-8 text; save the file as UTF-8")?;
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = sys::text::without_bom(text).trim();
         let parsed = match text.chars().next() {
             None => return Ok(None),
             Some('{') => serde_json::from_str(text).map_err(|error| {

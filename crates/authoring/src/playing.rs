@@ -164,10 +164,8 @@ impl<'a> Player<'a> {
         Ok(match action {
             Action::Call { call, arguments } => {
                 self.calls += 1;
-                let (id, arguments) = (
-                    format!("call-{}", self.calls),
-                    arguments.clone().unwrap_or(json!({})),
-                );
+                let id = format!("call-{}", self.calls);
+                let arguments = arguments.clone().unwrap_or(json!({}));
                 let call = session.classify(&id, call, &arguments, types::Action::Other);
                 let result = session.run_tool(&call);
                 self.open_calls.extend(result.is_none().then_some(id));
@@ -198,10 +196,11 @@ impl<'a> Player<'a> {
                 let (name, arguments) = command.split_once(' ').unwrap_or((command, ""));
                 Some(
                     match session.run_command(name.trim_start_matches('/'), arguments) {
-                        Ok(response) => {
-                            Vec::from_iter([response.notice].into_iter().chain(response.prompt))
-                                .join("\n")
-                        }
+                        Ok(response) => [response.notice]
+                            .into_iter()
+                            .chain(response.prompt)
+                            .collect::<Vec<_>>()
+                            .join("\n"),
                         Err(problem) => format!("error: {problem}"),
                     },
                 )

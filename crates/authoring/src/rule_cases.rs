@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use installer::Trial;
+use installer::TrialHome;
 use installer::judge::{Judge, Role, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -61,11 +61,11 @@ impl Cases {
     }
 
     /// The user's config.toml plays no part, so a case has the same outcome in every home.
-    pub fn run(self, trial: &Trial, name: &str) -> Result<Report> {
+    pub fn run(self, trial: &TrialHome, name: &str) -> Result<Report> {
         let open = |settings: &Option<toml::Table>, lifted: &[String]| {
             let config = toml::to_string(&BTreeMap::from([(name, settings)]))?;
             let modes = lifted.iter().map(|rule| format!("{rule} = 'off'\n"));
-            let config = format!("{config}[loop-guard.rules]\n{}", String::from_iter(modes));
+            let config = format!("{config}[loop-guard.rules]\n{}", modes.collect::<String>());
             trial.judge(&config, FOLDER.into())
         };
         let mut settings = None;
@@ -82,7 +82,8 @@ impl Cases {
                 judge = open(&settings, &[])?;
             }
             let role = case.role.unwrap_or_default();
-            let (mut given, mut lifted) = (judge.judge(&case.command, role), Vec::new());
+            let mut given = judge.judge(&case.command, role);
+            let mut lifted = Vec::new();
             // A new built-in rule must not fail the cases of a rule that was written before it.
             while let Some(other) = given.rule.clone()
                 && other != name
@@ -155,9 +156,11 @@ impl report::Outcome for Outcome {
 impl Report {
     /// Cases can pass without showing that the rule does anything.
     pub fn doubts(&self) -> Vec<String> {
-        let (mut doubts, file) = (Vec::new(), &self.file);
+        let mut doubts = Vec::new();
+        let file = &self.file;
         for case in &self.cases {
-            let (line, expects_denial) = (case.line, case.expected == Expected::Deny);
+            let line = case.line;
+            let expects_denial = case.expected == Expected::Deny;
             let denier = case.given.rule.as_ref().filter(|_| expects_denial);
             if let Some(denier) = denier
                 .or(case.lifted.as_ref())

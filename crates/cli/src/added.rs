@@ -8,7 +8,7 @@ use authoring::Sample;
 use authoring::report::{Outcome, Report};
 use host_shim::{ComponentKind, Home};
 use installer::builds::{Added, Builds, Draft, noun};
-use installer::{Trial, deploy};
+use installer::{TrialHome, deploy};
 use serde_json::Value;
 use sys::progress::say;
 use sys::text::{listed, printable};
@@ -24,8 +24,8 @@ pub fn start_project(noun: &str, dir: &Path, name: Option<String>, sample: Sampl
     Ok(())
 }
 
-pub fn trial(home: &Home) -> Result<Trial<'_>> {
-    Trial::prepare(home, harnesses::of(home)?.identity())
+pub fn trial(home: &Home) -> Result<TrialHome<'_>> {
+    TrialHome::prepare(home, harnesses::of(home)?.identity())
 }
 
 pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
@@ -43,7 +43,8 @@ pub fn show(report: &Report<impl Outcome>, as_json: bool) -> Result<ExitCode> {
 pub fn passes(kind: ComponentKind, report: &Report<impl Outcome>) -> bool {
     say(report.lines().join("\n"));
     if report.failed > 0 {
-        let (noun, name) = (noun(kind), &report.name);
+        let noun = noun(kind);
+        let name = &report.name;
         eprintln!("The {noun} {name} was not added, because it fails its cases.");
     }
     report.failed == 0
@@ -62,7 +63,8 @@ pub fn list(
     as_json: bool,
     describe: impl Fn(&Added) -> Result<(String, Value)>,
 ) -> Result<()> {
-    let (all, noun) = (all(home, kind)?, noun(kind));
+    let all = all(home, kind)?;
+    let noun = noun(kind);
     if as_json {
         let listing = all.iter().map(|added| Ok(describe(added)?.1));
         return print_json(&listing.collect::<Result<Value>>()?);
@@ -84,7 +86,8 @@ pub fn switch(
     result: &str,
     change: impl FnOnce(&mut Draft) -> Result<()>,
 ) -> Result<()> {
-    let (before, harness) = (Builds::of(home).require_current()?, harnesses::of(home)?);
+    let before = Builds::of(home).require_current()?;
+    let harness = harnesses::of(home)?;
     let build = deploy::change_added(home, harness, change)?;
     if build == before {
         eprintln!("Build {build} already {result}.");

@@ -3,6 +3,7 @@
 mod activity;
 mod added;
 mod commands;
+mod help;
 mod quantities;
 mod start_screen;
 mod summary;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Free waiting, a guard and a watchdog for unattended coding agents.
 #[derive(Parser)]
@@ -79,11 +80,14 @@ enum Command {
     Hook(commands::hook::Args),
     /// Offer the pack's tools as an MCP server on stdin and stdout
     Mcp(commands::mcp::Args),
-    /// Print a completion script for a shell
+    /// Print a completion script, as in `eval "$(loop-pack completions bash)"`
     Completions(commands::completions::Args),
     /// Write this binary's build as a release tarball, with its checksum, and as npm packages
     #[command(hide = true)]
     Dist(commands::dist::Args),
+    /// Print docs/cli.md
+    #[command(hide = true)]
+    Manual,
     /// Exercise the build that this binary belongs to
     #[command(hide = true)]
     Smoke(commands::smoke::Args),
@@ -109,7 +113,9 @@ enum Command {
 
 fn main() -> ExitCode {
     sys::progress::listen(&terminal::Stderr);
-    dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    dispatch(cli).unwrap_or_else(|error| {
         eprintln!("error: {}", sys::text::printable(&format!("{error:#}")));
         ExitCode::from(2)
     })
@@ -163,6 +169,10 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Hook(args) => commands::hook::run(home, args),
         Command::Mcp(args) => commands::mcp::run(home, args),
         Command::Completions(args) => commands::completions::run(Cli::command(), args),
+        Command::Manual => {
+            print!("{}", help::manual(Cli::command()));
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Dist(args) => commands::dist::run(args),
         Command::Smoke(args) => commands::smoke::run(home, args),
         Command::Supervise(args) => commands::supervise::run(home, args),

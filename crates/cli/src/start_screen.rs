@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use harnesses::Harness;
-use harnesses::control::{Start, Trial};
 use host_shim::Home;
 use loops::{Access, StartReport};
+use seams::loops::{Start, Trial};
 use sys::text::printable;
 
 use crate::activity::local_time;

@@ -27,14 +27,12 @@ pub fn print(found: &mut Loop, as_json: bool) -> Result<()> {
         ..
     } = &summary;
     let elapsed = SignedDuration::from_secs((summary.elapsed_ms / 1000) as i64);
-    let can_resume = ["paused", "stalled", "spent"].contains(&outcome.as_str());
-    let why = summary.why.trim_start_matches("done: ");
     let spent = format!("{elapsed:#}, {requests} requests, {tokens} tokens");
     let waits = format!("{wakes} wakes, {holds} holds, {restarts} restarts");
     let last_words = summary.last_words.as_deref().unwrap_or_default();
     let handle = summary.name.clone().unwrap_or(format!("{id:.13}"));
     let next = format!("loop-pack resume {handle}, or loop-pack say {handle} TEXT");
-    print_row("Outcome", [format!("{outcome}: {why}")])?;
+    print_row("Outcome", [outcome.with_reason(&summary.why)])?;
     print_row("Goal", [format!("{:.300}", summary.goal)])?;
     print_row("Plan", &summary.plan)?;
     print_row("Spent", [spent])?;
@@ -48,7 +46,7 @@ pub fn print(found: &mut Loop, as_json: bool) -> Result<()> {
     print_row("Last words", last_words.lines())?;
     print_row("Loop", [format!("{id} in {}", summary.folder)])?;
     print_row("Session", (session != id).then_some(session))?;
-    print_row("Next", can_resume.then_some(next))
+    print_row("Next", outcome.is_resting().then_some(next))
 }
 
 /// The last few lines, with the heading beside the first of them.

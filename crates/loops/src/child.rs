@@ -98,7 +98,8 @@ impl Child {
                 format!("it exited. {}", self.last_complaint()?).trim_end()
             ),
         };
-        (self.heard, self.is_pinged) = (Instant::now(), false);
+        self.heard = Instant::now();
+        self.is_pinged = false;
         let mut signals = Vec::new();
         for signal in self.driver.read(&line) {
             match signal {

@@ -1,9 +1,10 @@
 //! Finds the loop that a command is meant for, in any home.
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use harnesses::control::{self, View};
+use harnesses::control;
 use host_shim::types::Role;
 use host_shim::{Conversation, Home, Manifest, Pack, Session, Store};
+use seams::loops::{Control, View};
 
 /// The loops that a command could be meant for when it is given no id.
 #[derive(Clone, Copy)]
@@ -35,7 +36,11 @@ impl Loop {
             return Err(fault);
         }
         if found.len() > 1 {
-            let ids = Vec::from_iter(found.iter().map(|it| it.root.id.as_str())).join(", ");
+            let ids = found
+                .iter()
+                .map(|it| it.root.id.as_str())
+                .collect::<Vec<_>>()
+                .join(", ");
             match handle {
                 Some(handle) => bail!("{handle} could be any of {ids}: give more of the id"),
                 None => bail!("it could be any of {ids}: give an id or a name"),
@@ -49,28 +54,17 @@ impl Loop {
         let missing =
             format!("there is no loop{wanted}; `loop-pack status` lists those that have not ended");
         let Candidate { home, root, .. } = found.pop().context(missing)?;
-        Self::of(Session::visit(pack_with_controls(home)?, root))
+        Self::of(Session::visit(pack_that_obeys(home, &Control::View)?, root))
     }
 
     pub fn of(mut session: Session) -> Result<Self> {
-        let view = true_view(&mut session)?.context("the loop is gone from the store")?;
+        let view = control::true_view(&mut session)?.context("the loop is gone from the store")?;
         Ok(Self { session, view })
     }
 
     pub fn id(&self) -> &str {
         &self.session.conversation().id
     }
-}
-
-/// A loop that nothing runs is not running, whatever it last saved.
-pub fn true_view(session: &mut Session) -> Result<Option<View>> {
-    let is_open = control::is_open(session)?;
-    let mut view = control::view(session)?;
-    if let Some(view) = view.as_mut().filter(|view| view.is_running() && !is_open) {
-        view.outcome = "stalled".into();
-        view.why = "its harness is closed, so nothing runs it".into();
-    }
-    Ok(view)
 }
 
 /// A conversation that has had a loop.
@@ -82,7 +76,8 @@ pub struct Candidate<'a> {
 
 /// Also the fault of each home that cannot be read.
 pub fn all(homes: &[Home]) -> (Vec<Candidate<'_>>, Vec<Error>) {
-    let (mut found, mut faults) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut faults = Vec::new();
     for home in homes.iter().filter(|home| home.state_db().exists()) {
         match loops_in(home) {
             Ok(loops) => found.extend(loops),
@@ -98,11 +93,15 @@ fn loops_in(home: &Home) -> Result<Vec<Candidate<'_>>> {
     let roots: Vec<_> = conversations.filter(|it| it.role == Role::Root).collect();
     let mut loops = Vec::new();
     if let Some(first) = roots.first() {
-        let mut session = Session::visit(pack_with_controls(home)?, first.clone());
+        let mut session = Session::visit(pack_that_obeys(home, &Control::View)?, first.clone());
         for root in roots {
             session.switch_to(root.clone());
             if control::view(&mut session)?.is_some() {
-                loops.extend(true_view(&mut session)?.map(|view| Candidate { home, root, view }));
+                loops.extend(control::true_view(&mut session)?.map(|view| Candidate {
+                    home,
+                    root,
+                    view,
+                }));
             }
         }
     }
@@ -135,17 +134,13 @@ pub fn id_for(homes: &[Home], handle: &str) -> String {
     found.pop().map_or(handle.into(), |it| it.root.id)
 }
 
-/// Version 0.1 would take a control for the goal of a new loop.
-pub fn pack_with_controls(home: &Home) -> Result<Pack> {
+/// The home's components, unless they have no loops or are too old for the control.
+pub fn pack_that_obeys(home: &Home, control: &Control) -> Result<Pack> {
     let manifest = Manifest::read(&home.current()).context("run `loop-pack install`")?;
     ensure!(
         !installer::Choice::left_out_of(&manifest).contains(&"loop-continuation".into()),
         "{home} was installed with no loops: run `loop-pack install --with loop-continuation` for it"
     );
-    let version = manifest.version;
-    ensure!(
-        !version.starts_with("0.1."),
-        "{home} has loop-pack {version}, which cannot do this: run `loop-pack install` for it"
-    );
+    control::require(home, &manifest, control)?;
     Pack::load(home, home.current())
 }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use harnesses::control;
 use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session};
+use seams::loops::Control;
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, json};
 use sys::git::programs::GitPrograms;
@@ -77,7 +78,8 @@ impl Keeper {
 pub fn run(home: &Home) -> Result<()> {
     let mut input = Deserializer::from_reader(io::stdin());
     let mut charge = Charge::deserialize(&mut input)?;
-    let (mut id, mut is_released) = (None, false);
+    let mut id = None;
+    let mut is_released = false;
     for word in input.into_iter().map_while(Result::ok) {
         match word {
             Word::Conversation(conversation) => id = Some(conversation),
@@ -109,7 +111,7 @@ pub fn run(home: &Home) -> Result<()> {
     // Another runner may have taken the loop up already.
     if !is_released && !session.is_driven() {
         if control::view(session).map_or(true, |view| view.is_some_and(|it| it.is_running())) {
-            let _ = control::ask(session, &json!({"control": "stall", "why": DIED}));
+            let _ = control::ask(session, &Control::Stall { why: DIED.into() });
             let _ = session.incident("loop-runner-died", &format!("the loop stalled: {DIED}"));
         }
         end_remains(session, harness)?;

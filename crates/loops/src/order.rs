@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use seams::loops::Terms;
 use serde::{Deserialize, Serialize};
 
 /// It passes between two processes of one build.
@@ -27,11 +28,7 @@ pub enum Task {
 #[derive(Serialize, Deserialize)]
 pub struct NewLoop {
     pub goal: String,
-    pub name: Option<String>,
-    pub check: Option<String>,
-    /// An absolute path.
-    pub plan: Option<String>,
-    pub is_fresh: bool,
+    pub terms: Terms,
     pub budgets: Budgets,
     /// For the harness.
     pub arguments: Vec<String>,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use harnesses::hooks::notes;
+use harnesses::hooks::notes::Json;
 use host_shim::Session;
 use serde::{Deserialize, Serialize};
 
 use crate::order::Access;
 
-const NOTE: &str = "run";
+const NOTE: Json<Run> = Json::new("run");
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,11 +26,11 @@ pub struct Run {
 
 impl Run {
     pub fn load(session: &mut Session) -> Result<Self> {
-        Ok(notes::read(session, NOTE)?.unwrap_or_default())
+        Ok(NOTE.read(session)?.unwrap_or_default())
     }
 
     pub fn save(&self, session: &mut Session) -> Result<()> {
-        notes::write(session, NOTE, Some(self))
+        NOTE.write(session, Some(self))
     }
 }
 

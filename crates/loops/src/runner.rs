@@ -18,7 +18,7 @@ use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session, now_ms, usual_shell};
 use installer::Level;
 use installer::builds::Builds;
-use serde_json::{Value, json};
+use seams::loops::{Control, Limits};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::access::Grant;
@@ -100,7 +100,7 @@ impl Place<'_> {
 fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     let run = Run {
         arguments: new.arguments.clone(),
-        is_fresh: new.is_fresh,
+        is_fresh: new.terms.fresh,
         session: None,
         access: order.access.unwrap_or_default(),
         writable: order.writable.clone(),
@@ -135,19 +135,22 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     }
 }
 
-fn start_control(new: &NewLoop) -> Value {
+fn start_control(new: &NewLoop) -> Control {
     let budgets = &new.budgets;
     // Zero would be no limit.
     let left_ms = budgets
         .until_ms
         .map(|until| until.saturating_sub(now_ms()).max(1));
-    json!({
-        "control": "start",
-        "goal": new.goal,
-        "terms": {"check": new.check, "plan": new.plan, "fresh": new.is_fresh, "name": new.name},
-        "limits": {"time_ms": left_ms.or(budgets.time_ms), "tokens": budgets.tokens, "requests": budgets.requests},
-        "is_tried": true,
-    })
+    Control::Start {
+        goal: new.goal.clone(),
+        terms: new.terms.clone(),
+        limits: Limits {
+            time_ms: left_ms.or(budgets.time_ms),
+            tokens: budgets.tokens,
+            requests: budgets.requests,
+        },
+        is_tried: true,
+    }
 }
 
 fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) -> Result<()> {
@@ -169,7 +172,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     let child = runner.launch_first()?;
     runner.settle_in(session, &child)?;
     if runner.run.is_fresh {
-        control::ask(session, &json!({"control": "freshen"}))?;
+        control::ask(session, &Control::Freshen)?;
     }
     match (&order.task, is_waiting) {
         (Task::Start(_), _) => {}
@@ -282,9 +285,10 @@ impl<'a> Runner<'a> {
         first: Child,
         first_prompt: Option<String>,
     ) -> Result<Option<String>> {
-        let (mut child, mut prompt) = (Some(first), None);
+        let mut child = Some(first);
+        let mut prompt = None;
         let mut crashes = Vec::<Instant>::new();
-        let pause = |why: &str| json!({"control": "pause", "why": why});
+        let pause = |why: &str| Control::Pause { why: why.into() };
         loop {
             let error = match self.attempt(session, child.take(), prompt.take()) {
                 Ok(Stop::Halted) => return Ok(None),
@@ -299,7 +303,7 @@ impl<'a> Runner<'a> {
                 Err(error) if !self.oversight.is_signalled() => error,
                 Ok(Stop::Signalled) | Err(_) => {
                     // It may have ended meanwhile.
-                    let _ = control::ask(session, &json!({"control": "announce"}));
+                    let _ = control::ask(session, &Control::Announce);
                     let _ = control::ask(session, &pause("its runner was interrupted"));
                     return Ok(None);
                 }
@@ -365,7 +369,7 @@ impl<'a> Runner<'a> {
             put_back(programs, session)?;
         }
         if let Some(view) = control::view(session)? {
-            worktree::put_down(&self.place.folder, &view.outcome);
+            worktree::put_down(&self.place.folder, view.outcome);
         }
         self.keeper.release();
         Ok(())

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use harnesses::control::{Start, Trial, View};
 use harnesses::driver::Profile;
+use seams::loops::{Start, Trial, View};
 use serde::{Deserialize, Serialize};
 use sys::git::Repository;
 

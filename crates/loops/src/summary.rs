@@ -7,6 +7,7 @@ use anyhow::Result;
 use host_shim::now_ms;
 use host_shim::store::JournalEntry;
 use jiff::Timestamp;
+use seams::loops::Outcome;
 use serde::Serialize;
 use sys::git::Repository;
 use sys::secrets::masked;
@@ -18,7 +19,7 @@ use crate::find::Loop;
 pub struct Summary {
     pub id: String,
     pub name: Option<String>,
-    pub outcome: String,
+    pub outcome: Outcome,
     pub why: String,
     pub goal: String,
     pub folder: String,
@@ -51,7 +52,7 @@ impl Summary {
         entries.retain(|entry| entry.at_ms >= view.started_ms);
         let concluded = entries
             .iter()
-            .rfind(|entry| entry.details["outcome"] == view.outcome);
+            .rfind(|entry| entry.details["outcome"] == view.outcome.word());
         let end_ms = concluded
             .or(entries.last().filter(|_| !view.is_running()))
             .map_or_else(now_ms, |entry| entry.at_ms);
@@ -69,7 +70,7 @@ impl Summary {
         Ok(Self {
             id: session.conversation().id.clone(),
             name: view.start.name.clone(),
-            outcome: view.outcome.clone(),
+            outcome: view.outcome,
             why: masked(&view.why).into(),
             goal: masked(&view.goal).into(),
             folder: view.folder.clone(),
@@ -109,10 +110,8 @@ fn work_since(
     end_ms: u64,
 ) -> Option<(Vec<String>, Vec<String>)> {
     let repository = Repository::around(folder).ok()??;
-    let (range, until) = (
-        commit.map_or("HEAD".into(), |commit| format!("{commit}..HEAD")),
-        format!("--until=@{}", end_ms.div_ceil(1000)),
-    );
+    let range = commit.map_or("HEAD".into(), |commit| format!("{commit}..HEAD"));
+    let until = format!("--until=@{}", end_ms.div_ceil(1000));
     let commits = repository
         .lines(&["log", "--reverse", "--format=%h %s", &until, &range, "--"])
         .unwrap_or_default();

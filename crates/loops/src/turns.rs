@@ -5,15 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use harnesses::Harness;
-use harnesses::control::{self, View};
 use harnesses::driver::Signal;
 use harnesses::hooks::events::{self, ABORT_WANTED};
 use harnesses::hooks::waiter::{self, Waiter};
+use harnesses::{Harness, control};
 use host_shim::observer::Event;
 use host_shim::types::Ending;
 use host_shim::{Directive, Doorbell, Session, now_ms};
-use serde_json::json;
+use seams::loops::{Control, View};
 use sys::git::programs::GitPrograms;
 
 use crate::child::Child;
@@ -173,7 +172,7 @@ impl<'a, 'r> Turns<'a, 'r> {
                 );
             }
             Signal::Spent(why) => {
-                let _ = control::ask(self.session, &json!({"control": "spend", "why": why}));
+                let _ = control::ask(self.session, &Control::Spend { why });
             }
             Signal::Usage { percent, resets_s } => {
                 control::report_usage(self.session, percent, resets_s)
@@ -275,7 +274,7 @@ impl<'a, 'r> Turns<'a, 'r> {
                 .inspect(|prompt| self.prompt(prompt));
             return Ok(None);
         }
-        control::ask(self.session, &json!({"control": "announce"}))?;
+        control::ask(self.session, &Control::Announce)?;
         let opening = self.oversight.opening.take().expect("it was just used");
         let report = opening.into_report(view, self.child.driver.profile());
         self.oversight.audience.started(&report);
@@ -295,9 +294,9 @@ impl<'a, 'r> Turns<'a, 'r> {
         self.session.tick()?;
         let is_overdue = self.session.take_directives().contains(&Directive::Abort)
             && !self.child.driver.is_in_a_call();
-        let is_refused = self.session.note(ABORT_WANTED)?.is_some();
+        let is_refused = ABORT_WANTED.is_set(self.session)?;
         if is_refused {
-            self.session.set_note(ABORT_WANTED, None)?;
+            ABORT_WANTED.set(self.session, false)?;
         }
         if self.is_busy && (is_overdue || is_refused) {
             self.abort();

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use host_shim::Home;
+use seams::loops::Outcome;
 use sys::progress::warn;
 use worktrees::{Lane, Lanes};
 
@@ -25,10 +26,10 @@ pub fn loop_of(lane: &Lane) -> Option<Loop> {
     Loop::find(&homes, Some(&latest.root.id), Unnamed::Latest).ok()
 }
 
-/// `done`, `paused`, `stalled`, `spent`, `ended` or `running`.
-pub fn outcome_of(lane: &Lane) -> Option<String> {
+/// How its loop stands. Nothing for a subagent's lane.
+pub fn outcome_of(lane: &Lane) -> Option<Outcome> {
     // Parking ends a loop, which says nothing of its work.
-    let recorded = lane.outcome.clone();
+    let recorded = lane.outcome;
     if lane.is_parked && recorded.is_some() {
         return recorded;
     }
@@ -41,9 +42,9 @@ pub(crate) fn take_up(folder: &Path) {
 }
 
 /// The loop in this folder has stopped, so its branch gets its work.
-pub(crate) fn put_down(folder: &Path, outcome: &str) {
+pub(crate) fn put_down(folder: &Path, outcome: Outcome) {
     with_own_lane(folder, |lanes, lane| {
-        lane.outcome = Some(outcome.into());
+        lane.outcome = Some(outcome);
         match lanes.is_in_conflict(lane)? {
             true => lanes.write(lane),
             false => lanes.save_afresh(lane).map(drop),

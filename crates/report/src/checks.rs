@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
+use gist::Observation;
 use regex::Regex;
 
-use crate::news::Sight;
+use crate::fingerprint::fingerprint;
 use crate::rows::CUT;
-use crate::saved::fingerprint;
 
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let key = r#"(?:cmd|command)"?\s*:\s*("(?:[^"\\]|\\.)*"|'[^']*')"#;
@@ -33,7 +33,8 @@ impl Check {
         }
         let found = COMMAND.find(arguments)?.as_str();
         let command = found.split_once(':')?.1.trim().trim_matches(['"', '\'']);
-        let (mut words, mut slides) = (Vec::new(), false);
+        let mut words = Vec::new();
+        let mut slides = false;
         for step in command.split([';', '&', '|']).map(str::trim) {
             let program = step.split(' ').next().unwrap_or_default();
             let is_excerpt = ["tail", "journalctl"].contains(&program) || step.contains(" logs");
@@ -54,14 +55,14 @@ impl Check {
     }
 
     /// Of a long result only the end is compared, as a hold does.
-    pub fn sight(self, output: &str) -> Sight<'_> {
+    pub fn observation(self, output: &str) -> Observation<'_> {
         let cut = output
             .rsplit_once(CUT)
             .map(|(_, end)| end.split_once('\n').map_or(end, |(_, rest)| rest));
         let framed = output
             .strip_prefix("Chunk ID")
             .and_then(|rest| Some(rest.split_once("\nOutput:\n")?.1));
-        Sight {
+        Observation {
             command: "",
             slides: self.slides,
             exit_code: 0,

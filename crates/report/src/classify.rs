@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
+use gist::{History, Novelty};
 use jiff::Timestamp;
 
 use crate::calls::{self, Purpose};
 use crate::cause::Cause;
 use crate::checks::Check;
-use crate::news::{Memory, Seen};
-use crate::saved::fingerprint as hash;
+use crate::fingerprint::fingerprint as hash;
 use crate::text;
 
 /// How far back a result looks for its call, and a call for an earlier copy of itself.
@@ -78,7 +78,7 @@ struct Answer {
     /// `Classifier::novelties` once this answer was in.
     novelties: u64,
     /// Of its check's results so far, once that has been repeated.
-    memory: Option<Memory>,
+    memory: Option<History>,
 }
 
 #[derive(Default)]
@@ -104,7 +104,8 @@ pub struct Classifier {
 impl Classifier {
     /// A message to the model. It is taken for `cause` unless the pack wrote it.
     pub fn prompt(&mut self, cause: Cause, message: &str) {
-        (self.was_prompted, self.all_repeat) = (true, Some(false));
+        self.was_prompted = true;
+        self.all_repeat = Some(false);
         // A reply that never got its usage was cut off, or is inherited history.
         if self.reply.as_ref().is_some_and(|r| r.usage.is_none()) {
             self.reply = None;
@@ -209,7 +210,8 @@ impl Classifier {
     }
 
     pub fn call(&mut self, id: &str, tool: &str, arguments: &str) {
-        let (id, input) = (hash(id), hash((tool, arguments)));
+        let id = hash(id);
+        let input = hash((tool, arguments));
         let is_open = |call: &Call| call.id == id && call.input == input && call.answer.is_none();
         if self.calls.iter().any(is_open) {
             return;
@@ -289,7 +291,7 @@ impl Classifier {
     }
 
     /// Whether this repeats a check that has no news, with no work since its last run.
-    fn look_again(&mut self, index: usize, output: &str) -> (bool, Option<Memory>) {
+    fn look_again(&mut self, index: usize, output: &str) -> (bool, Option<History>) {
         let Some(check) = self.calls[index].check else {
             return (false, None);
         };
@@ -302,12 +304,12 @@ impl Classifier {
             return (false, None);
         };
         let mut memory = earlier.memory.take().unwrap_or_else(|| {
-            let mut memory = Memory::default();
-            memory.take_in(&check.sight(&earlier.output));
+            let mut memory = History::default();
+            memory.add(&check.observation(&earlier.output));
             memory
         });
         (
-            memory.take_in(&check.sight(output)) == Seen::Nothing,
+            memory.add(&check.observation(output)) == Novelty::Nothing,
             Some(memory),
         )
     }

@@ -134,7 +134,8 @@ impl Transcript {
     fn recognise(path: &Path, sources: &[Source]) -> Result<Option<Self>> {
         let unreadable = || cannot_read(path);
         let mut rows = Rows::open(path).with_context(unreadable)?;
-        let (mut harness, mut began) = (None, None);
+        let mut harness = None;
+        let mut began = None;
         for _ in 0..OPENING_ROWS {
             let Some(row) = rows.next().with_context(unreadable)? else {
                 break;

@@ -4,26 +4,19 @@
 //! each request. The `ledger` drops repeats, `totals` adds up the rest, and `table` and `page`
 //! draw the result.
 
-// `gist` and `news` are the holds' own files, which know the SDK by this name.
-extern crate self as kit;
-
 mod calls;
 mod cause;
 mod checks;
 mod classify;
 mod conversation;
 mod files;
+mod fingerprint;
 pub mod format;
-#[path = "../../../extensions/kit/src/gist.rs"]
-pub mod gist;
 mod holds;
 mod ledger;
 mod limits;
-#[path = "../../../extensions/loop-wait/src/hold/news.rs"]
-mod news;
 mod page;
 mod rows;
-mod saved;
 mod scope;
 mod table;
 mod text;
@@ -188,7 +181,7 @@ fn keep_one(
         .iter()
         .map(|it| &it.header.id)
         .filter(|id| id.starts_with(start));
-    let mut ids = BTreeSet::from_iter(matching.cloned());
+    let mut ids: BTreeSet<_> = matching.cloned().collect();
     if ids.contains(start) {
         ids.retain(|id| id == start);
     }
@@ -215,7 +208,7 @@ fn keep_one(
 
 /// The folders of a harness's home that hold transcripts.
 pub fn transcript_folders(home: &Path, sources: &[Source]) -> Vec<PathBuf> {
-    let names = BTreeSet::from_iter(sources.iter().flat_map(|source| source.folders));
+    let names: BTreeSet<_> = sources.iter().flat_map(|source| source.folders).collect();
     let folders = names.into_iter().map(|name| home.join(name));
     folders.filter(|folder| folder.is_dir()).collect()
 }

@@ -117,8 +117,9 @@ impl Limits {
 
     /// Draws the allowance on the way.
     fn hits(&mut self, ledger: &Ledger, harness: Source, scope: &Scope) -> Result<Vec<Hit>> {
-        let (mut hits, mut latest, mut series) =
-            (Vec::<Hit>::new(), BTreeMap::new(), BTreeMap::new());
+        let mut hits = Vec::<Hit>::new();
+        let mut latest = BTreeMap::new();
+        let mut series = BTreeMap::new();
         ledger.allowances(harness.name, |at_ms, allowance| {
             let (window_minutes, resets_ms) = match allowance {
                 Allowance::Used {
@@ -197,7 +198,8 @@ fn stretch(
     hit: &Hit,
     roots: &HashMap<u32, (String, Option<String>)>,
 ) -> Result<Stretch> {
-    let (mut totals, mut spenders) = (Totals::default(), BTreeMap::<_, Totals>::new());
+    let mut totals = Totals::default();
+    let mut spenders = BTreeMap::<_, Totals>::new();
     ledger.between(harness.name, [began_ms, hit.at_ms], |entry| {
         if entry.usage.input_tokens > 0 {
             totals.add(entry.cause, &entry.usage);
@@ -212,7 +214,7 @@ fn stretch(
         title: title.clone(),
         totals,
     };
-    let mut conversations = Vec::from_iter(spenders.into_iter().map(spender));
+    let mut conversations: Vec<_> = spenders.into_iter().map(spender).collect();
     conversations.sort_by_key(|spender| Reverse(spender.totals.all().input_tokens));
     Ok(Stretch {
         harness,

@@ -50,7 +50,7 @@ impl Rows {
             &self.line
         };
         let row = str::from_utf8(row).ok();
-        Ok(Some(row.map(|row| row.trim_start_matches('\u{feff}'))))
+        Ok(Some(row.map(sys::text::without_bom)))
     }
 }
 

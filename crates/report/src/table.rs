@@ -169,7 +169,7 @@ pub fn limits(all: &[Stretch], top: usize) -> String {
             )
         )
     };
-    Vec::from_iter(all.iter().map(describe)).join("\n")
+    all.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
 fn cost(totals: &Totals) -> String {

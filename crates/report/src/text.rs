@@ -20,13 +20,3 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
     text.chars().take(max_chars - 1).chain(['…']).collect()
 }
-
-/// As a terminal would leave a line: without colours, and from its last carriage return.
-pub fn as_displayed(line: &str) -> String {
-    let last = line
-        .trim_end_matches('\r')
-        .rsplit('\r')
-        .next()
-        .unwrap_or_default();
-    anstream::adapter::strip_str(last).to_string()
-}

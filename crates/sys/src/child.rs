@@ -12,7 +12,8 @@ use anyhow::{Context, Result, bail};
 pub fn run(command: &mut Command, limit: Duration) -> Result<String> {
     let program = command.get_program().display().to_string();
     // Files and not pipes, so that a process it leaves behind cannot hold up the answer.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     command
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
@@ -29,7 +30,8 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<String> {
         if started.elapsed() > limit {
             child.kill()?;
             child.wait()?;
-            let (seconds, said) = (limit.as_secs(), text(stderr)?);
+            let seconds = limit.as_secs();
+            let said = text(stderr)?;
             bail!("{program} did not finish in {seconds} s\n{}", said.trim());
         }
         sleep((started.elapsed() / 20).clamp(Duration::from_millis(1), Duration::from_millis(20)));

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -20,11 +20,25 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Passes a file on a piece at a time. Holding a large one whole costs more than hashing it.
+pub fn each_piece(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
+    let mut read_all = || {
+        let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        while let piece @ [_, ..] = file.fill_buf()? {
+            take(piece);
+            let length = piece.len();
+            file.consume(length);
+        }
+        io::Result::Ok(())
+    };
+    read_all().with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// Text without its byte-order mark, or nothing if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let text = if_present(fs::read_to_string(path));
     let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+    Ok(text.map(|text| crate::text::without_bom(&text).to_owned()))
 }
 
 /// A JSON file that has a `format`, or nothing if it is missing. `damaged` follows its path in an error.

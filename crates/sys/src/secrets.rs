@@ -64,10 +64,8 @@ pub fn masked(text: &str) -> Cow<'_, str> {
     SECRET.replace_all(text, |found: &regex::Captures| {
         let whole = found.get_match();
         let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
-        let (before, after) = (
-            &text[whole.start()..secret.start()],
-            &text[secret.end()..whole.end()],
-        );
+        let before = &text[whole.start()..secret.start()];
+        let after = &text[secret.end()..whole.end()];
         format!("{before}***{after}")
     })
 }

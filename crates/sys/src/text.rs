@@ -29,3 +29,8 @@ pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
         few => few.concat(),
     }
 }
+
+/// Some editors begin a file with a byte-order mark.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use serde::{Deserialize, Serialize};
 
 use crate::entry::{GIT, bytes};
 
@@ -21,39 +20,6 @@ const ALWAYS_REGENERATED: &str = "node_modules site-packages .venv .tox .nox .ne
 const OFTEN_REGENERATED: &str =
     "build _build dist target obj vendor deps venv coverage .cache .terraform Pods";
 const MARKS_OF_A_CACHE: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Limits {
-    pub keep_days: u32,
-    pub file_mb: u32,
-    /// For all the points of a home.
-    pub total_mb: u32,
-}
-
-/// For a folder whose own cannot be read.
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            keep_days: 7,
-            file_mb: 64,
-            total_mb: 2048,
-        }
-    }
-}
-
-impl Limits {
-    pub(crate) fn file_bytes(self) -> u64 {
-        u64::from(self.file_mb) << 20
-    }
-
-    pub(crate) fn total_bytes(self) -> u64 {
-        u64::from(self.total_mb) << 20
-    }
-
-    pub(crate) fn history_bytes(self) -> u64 {
-        self.total_bytes() / 4
-    }
-}
 
 /// Whether a folder is too much of the machine to be anybody's project.
 pub fn is_too_wide(folder: &Path) -> bool {

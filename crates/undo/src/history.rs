@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rusqlite::Connection;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
-use serde::Deserialize;
 
 use crate::entry::{Entry, GIT, are_same, path};
 use crate::left_out::LeftOut;
@@ -22,8 +21,7 @@ pub struct Point {
     pub is_incomplete: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Author {
     /// A call was under way.
     #[default]
@@ -43,6 +41,16 @@ impl Author {
             Self::Background => "background",
             Self::Person => "person",
             Self::Undo => "undo",
+        }
+    }
+}
+
+impl From<seams::undo::Author> for Author {
+    fn from(author: seams::undo::Author) -> Self {
+        match author {
+            seams::undo::Author::Agent => Self::Agent,
+            seams::undo::Author::Background => Self::Background,
+            seams::undo::Author::Person => Self::Person,
         }
     }
 }
@@ -153,7 +161,8 @@ impl History {
     /// In the order of their paths, so a folder comes before what is in it.
     pub fn changes(&self, from: i64, to: i64) -> Vec<Change> {
         let change = |(path, versions): (&PathBuf, &Vec<Version>)| {
-            let (before, after) = (at(versions, from), at(versions, to));
+            let before = at(versions, from);
+            let after = at(versions, to);
             (!are_same(before, after)).then(|| Change {
                 path: path.clone(),
                 before: before.cloned(),
@@ -170,7 +179,8 @@ impl History {
         let mut theirs = Vec::new();
         let mut other = None;
         for edge in edges.flatten().filter(|edge| *edge > point) {
-            let (before, after) = (at(versions, edge - 1), at(versions, edge));
+            let before = at(versions, edge - 1);
+            let after = at(versions, edge);
             let author = self.point(edge - 1).map(|point| point.author);
             if let Some(author @ (Author::Person | Author::Background)) = author
                 && !are_same(before, after)

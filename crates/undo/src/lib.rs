@@ -20,10 +20,11 @@ mod tracked;
 mod upkeep;
 mod way_back;
 
-pub use coverage::{Limits, is_generated, is_too_wide};
+pub use coverage::{is_generated, is_too_wide};
 pub use entry::Entry;
 pub use history::{Author, Change, History, Point};
-pub use losses::{Loss, existing_removals};
+pub use losses::existing_removals;
 pub use points::{Moment, Points};
+pub use seams::undo::{Limits, Loss};
 pub use shelf::Shelf;
 pub use way_back::{Kept, Plan, Wish};

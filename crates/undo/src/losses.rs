@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rusqlite::Connection;
-use serde::Deserialize;
+use seams::undo::{How, Loss};
 
 use crate::coverage::is_generated;
 use crate::entry::path;
@@ -13,43 +13,26 @@ use crate::left_out::LeftOut;
 /// Of one glob's matches.
 const MOST_MATCHES: usize = 100_000;
 
-#[derive(Deserialize)]
-pub struct Loss {
-    /// Of absolute paths.
-    pub glob: String,
-    pub how: How,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum How {
-    Removed,
-    Overwritten,
-    Edited,
-}
-
-impl Loss {
-    /// Those that exist in the folder, from it.
-    fn paths<'a>(&self, root: &'a Path) -> impl Iterator<Item = PathBuf> + use<'a> {
-        let options = glob::MatchOptions {
-            require_literal_leading_dot: true,
-            ..Default::default()
+/// The paths of a loss that exist in the folder, from it.
+fn paths_of<'a>(loss: &Loss, root: &'a Path) -> impl Iterator<Item = PathBuf> + use<'a> {
+    let options = glob::MatchOptions {
+        require_literal_leading_dot: true,
+        ..Default::default()
+    };
+    let found = glob::glob_with(&loss.glob, options).into_iter().flatten();
+    let how = loss.how;
+    found.take(MOST_MATCHES).flatten().filter_map(move |found| {
+        let real = match how {
+            // Removing a link leaves its target alone.
+            How::Removed => found
+                .parent()?
+                .canonicalize()
+                .ok()?
+                .join(found.file_name()?),
+            _ => found.canonicalize().ok().filter(|real| real.is_file())?,
         };
-        let found = glob::glob_with(&self.glob, options).into_iter().flatten();
-        let how = self.how;
-        found.take(MOST_MATCHES).flatten().filter_map(move |found| {
-            let real = match how {
-                // Removing a link leaves its target alone.
-                How::Removed => found
-                    .parent()?
-                    .canonicalize()
-                    .ok()?
-                    .join(found.file_name()?),
-                _ => found.canonicalize().ok().filter(|real| real.is_file())?,
-            };
-            Some(real.strip_prefix(root).ok()?.into())
-        })
-    }
+        Some(real.strip_prefix(root).ok()?.into())
+    })
 }
 
 pub fn unheld(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<String>> {
@@ -67,7 +50,7 @@ pub fn unheld(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<Strin
     }
     let mut unheld = Vec::new();
     for loss in losses {
-        let lost = loss.paths(root).find_map(|target| {
+        let lost = paths_of(loss, root).find_map(|target| {
             left_out.iter().find_map(|(path, reason)| {
                 // An edit inside a folder that is left out could never be made otherwise.
                 let is_inside =
@@ -89,6 +72,6 @@ pub fn existing_removals(root: &Path, losses: &[Loss]) -> Vec<String> {
         !folders.any(|folder| is_generated(&root.join(folder), true))
     };
     let removals = losses.iter().filter(|loss| loss.how == How::Removed);
-    let lost = removals.filter_map(|loss| loss.paths(root).find(is_work));
+    let lost = removals.filter_map(|loss| paths_of(loss, root).find(is_work));
     lost.map(|path| path.display().to_string()).collect()
 }

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OptionalExtension};
+use seams::undo::{Limits, Loss};
 
 use crate::contents::Contents;
-use crate::coverage::{Limits, is_too_wide};
+use crate::coverage::is_too_wide;
 use crate::entry::bytes;
 use crate::history::{Author, History};
-use crate::losses::{self, Loss};
 use crate::record::{Recorder, Room};
 use crate::shelf::{FLOOR_BYTES, LOW_DISK, Shelf, lock_file};
 use crate::way_back::{Kept, Plan, Wish};
-use crate::{migration, restore};
+use crate::{losses, migration, restore};
 
 /// Holds the latest call that went ahead without its point.
 const OVERTAKEN: &str = "overtaken";
@@ -218,7 +218,8 @@ impl Points {
         self.doubt_newest()?;
         self.take_word(OVERTAKEN);
         self.take_word(UNENDED);
-        let (at_ms, newest) = (now_ms(), self.newest()?);
+        let at_ms = now_ms();
+        let newest = self.newest()?;
         let recorder = Recorder {
             db: &self.db,
             root: &self.root,

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
 use rustix::fs::CWD;
+use seams::undo::Limits;
 
 use crate::contents::{self, Contents};
-use crate::coverage::Limits;
 use crate::databases;
 use crate::entry::{Entry, bytes, path};
 use crate::history::Author;
@@ -60,7 +60,8 @@ impl Recorder<'_> {
         let mut known = rows.collect::<Result<HashMap<_, _>, _>>()?;
         let mut has_changed = false;
         for listing in scan::scan(self.root, spared, limits, &known)? {
-            let (before, now) = (known.remove(&listing.path), listing.summary());
+            let before = known.remove(&listing.path);
+            let now = listing.summary();
             if now.stamp == UNSETTLED || before.is_none_or(|before| before.stamp != now.stamp) {
                 has_changed |= self.folder(&listing, now)?;
             }
@@ -108,7 +109,8 @@ impl Recorder<'_> {
     }
 
     fn folder(&mut self, listing: &Listing, mut summary: Summary) -> Result<bool> {
-        let (db, folder) = (self.db, bytes(&listing.path));
+        let db = self.db;
+        let folder = bytes(&listing.path);
         let mut query =
             db.prepare_cached("SELECT * FROM entries WHERE folder = ? AND until IS NULL")?;
         let rows = query.query_map([folder], |row| {

@@ -170,7 +170,7 @@ impl Restorer<'_> {
             })
         };
         let kept_before = self.kept.len();
-        self.all(&Vec::from_iter(history.iter().filter_map(moved)));
+        self.all(&history.iter().filter_map(moved).collect::<Vec<_>>());
         ensure!(
             self.kept.len() == kept_before,
             "not all of it could be written"

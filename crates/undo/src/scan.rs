@@ -12,9 +12,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
+use seams::undo::Limits;
 use walkdir::WalkDir;
 
-use crate::coverage::{self, Ignores, Limits};
+use crate::coverage;
+use crate::coverage::Ignores;
 use crate::entry::{GIT, UNFINISHED, bytes};
 use crate::left_out::LeftOut;
 use crate::tracked::Tracked;
@@ -137,7 +139,8 @@ pub fn scan(
         device,
         started: SystemTime::now(),
     };
-    let (files_left, ignores) = (AtomicUsize::new(coverage::MOST_FILES), Ignores::above(root));
+    let files_left = AtomicUsize::new(coverage::MOST_FILES);
+    let ignores = Ignores::above(root);
     let zone = Zone {
         kind: Kind::Plain,
         files_left: &files_left,
@@ -171,7 +174,7 @@ fn limit_histories(listings: &mut Vec<Listing>, limits: Limits) {
             .entry(git.unwrap_or(&listing.path).into())
             .or_default() += listing.summary().bytes;
     }
-    let mut sizes = Vec::from_iter(sizes.into_iter().map(|(git, bytes)| (bytes, git)));
+    let mut sizes: Vec<_> = sizes.into_iter().map(|(git, bytes)| (bytes, git)).collect();
     sizes.sort();
     let mut total = 0;
     for (bytes, git) in sizes {
@@ -236,7 +239,8 @@ enum Kind {
 
 impl Scanner<'_> {
     fn walk(&self, path: PathBuf, zone: Zone) -> Result<Vec<Listing>, LeftOut> {
-        let (folder, is_history) = (self.root.join(&path), zone.kind == Kind::History);
+        let folder = self.root.join(&path);
+        let is_history = zone.kind == Kind::History;
         let mut found = self.list(&folder, zone)?;
         let has = |name: &str| found.iter().any(|entry| entry.name == name);
         let ignores = Ignores::of(&folder, Some(zone.ignores).filter(|_| !has(GIT)));
@@ -262,11 +266,10 @@ impl Scanner<'_> {
             let is_tracked = tracked.covers(&folder.join(&entry.name));
             entry.left_out = (!is_tracked).then_some(reason);
         }
-        let folders = Vec::from_iter(
-            found
-                .iter_mut()
-                .filter(|entry| entry.is_folder && entry.left_out.is_none()),
-        );
+        let folders: Vec<_> = found
+            .iter_mut()
+            .filter(|entry| entry.is_folder && entry.left_out.is_none())
+            .collect();
         let enter = |entry: &mut Found| {
             let inside = self.enter(path.join(&entry.name), zone);
             inside
@@ -284,7 +287,8 @@ impl Scanner<'_> {
     }
 
     fn enter(&self, path: PathBuf, zone: Zone) -> Result<Vec<Listing>, LeftOut> {
-        let (folder, name) = (self.root.join(&path), path.file_name().unwrap_or_default());
+        let folder = self.root.join(&path);
+        let name = path.file_name().unwrap_or_default();
         let within = |kind, most_files, most_bytes, reason| {
             let files_left = AtomicUsize::new(most_files);
             let listings = self.walk(
@@ -377,7 +381,9 @@ impl Scanner<'_> {
     }
 
     fn list(&self, folder: &Path, zone: Zone) -> Result<Vec<Found>, LeftOut> {
-        let (mut found, mut seen, most) = (Vec::new(), 0, zone.files_left.load(Relaxed));
+        let mut found = Vec::new();
+        let mut seen = 0;
+        let most = zone.files_left.load(Relaxed);
         let is_git = folder.ends_with(GIT);
         for entry in fs::read_dir(folder)
             .map_err(|_| LeftOut::Unreadable)?
@@ -410,7 +416,8 @@ impl Scanner<'_> {
     }
 
     fn describe(&self, name: OsString, metadata: &Metadata) -> Found {
-        let (mode, is_folder) = (metadata.mode(), metadata.is_dir());
+        let mode = metadata.mode();
+        let is_folder = metadata.is_dir();
         Found {
             // A folder's own times say only what its listing says.
             stamp: if is_folder {

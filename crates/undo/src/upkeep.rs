@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
+use seams::undo::Limits;
 
 use crate::contents::{self, Contents, DIGEST_BYTES};
-use crate::coverage::Limits;
 use crate::entry::path;
 use crate::migration;
 use crate::points::{limits, now_ms};
@@ -97,7 +97,8 @@ impl Shelf {
             .total_bytes();
         loop {
             sweep(&places, &contents)?;
-            let (bytes, is_over_cap) = (self.bytes(), self.bytes() > cap);
+            let bytes = self.bytes();
+            let is_over_cap = self.bytes() > cap;
             // Where something else has filled the disk, losing every point would not mend it.
             let shortfall = FLOOR_BYTES.saturating_sub(self.free_bytes()?);
             let is_to_blame = (1..bytes).contains(&shortfall);

@@ -245,7 +245,8 @@ impl Planner<'_> {
 
     /// The change to make, if any.
     fn consider(&mut self, change: &Change, loss: Loss) -> Option<Change> {
-        let (path, root) = (&*change.path, self.root);
+        let path = &*change.path;
+        let root = self.root;
         let is_needed_above =
             change.before.is_none() && self.wish.paths.iter().any(|it| it.starts_with(path));
         let is_unknown = path
@@ -310,7 +311,8 @@ impl Planner<'_> {
     }
 
     fn consider_removal(&mut self, change: Change, loss: Loss) -> Option<Change> {
-        let (path, now) = (&*change.path, change.before.as_ref()?);
+        let path = &*change.path;
+        let now = change.before.as_ref()?;
         if let Some(reason) = now.left_out {
             if !is_a_cache(path) && reason != LeftOut::NotAFile {
                 self.keep(

@@ -183,8 +183,10 @@ impl Lanes {
 
     /// It is made apart from the checkout, so that a refusal leaves that as it is.
     fn merge_commit(&self, lane: &Lane, tree: &str, work: &str) -> Result<String> {
-        let (top, folder) = (&self.repository.top, tempfile::tempdir()?);
-        let (index, message) = (folder.path().join("index"), folder.path().join("message"));
+        let top = &self.repository.top;
+        let folder = tempfile::tempdir()?;
+        let index = folder.path().join("index");
+        let message = folder.path().join("message");
         fs::write(&message, format!("Merge {}\n", lane.branch()))?;
         let message = message.to_string_lossy();
         let run = |arguments: &[&str]| {

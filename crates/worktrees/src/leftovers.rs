@@ -44,7 +44,8 @@ impl Lanes {
         }
         let folder = self.leftovers_of(lane);
         for path in all.iter().flat_map(|path| files_in(path, &lane.tree)) {
-            let (file, kept) = (lane.tree.join(&path), folder.join(&path));
+            let file = lane.tree.join(&path);
+            let kept = folder.join(&path);
             link(&file, &kept).with_context(|| format!("cannot keep {}", file.display()))?;
         }
         Ok(())

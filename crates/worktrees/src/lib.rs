@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use host_shim::Home;
 use host_shim::types::Role;
 pub use landing::Merge;
+use seams::loops::Outcome;
 use serde::{Deserialize, Serialize};
 use sys::git::{LIMIT, Repository, command as git};
 use sys::{child, files};
@@ -45,7 +46,7 @@ pub struct Lane {
     pub is_parked: bool,
     /// How a loop last stopped. It is here for when its home no longer knows.
     #[serde(default)]
-    pub outcome: Option<String>,
+    pub outcome: Option<Outcome>,
 }
 
 impl Lane {
@@ -220,10 +221,8 @@ impl Lanes {
             .parent()
             .filter(|holder| holder.ends_with("worktrees"))
             .unwrap_or(tree);
-        let (text, line) = (
-            files::read_text(&file)?.unwrap_or_default(),
-            format!("/{}/", holder.display()),
-        );
+        let text = files::read_text(&file)?.unwrap_or_default();
+        let line = format!("/{}/", holder.display());
         match text.lines().any(|known| known == line) {
             true => Ok(()),
             false => files::write(&file, format!("{text}\n{line}\n").as_bytes(), files::DATA),
@@ -232,7 +231,8 @@ impl Lanes {
 
     /// Makes a worktree for a loop, beside the repository, so that no tool takes it for a part of it.
     pub fn plant(&self, home: &Home) -> Result<Lane> {
-        let (mut lane, top) = (self.begin("loop", home, None)?, &self.repository.top);
+        let mut lane = self.begin("loop", home, None)?;
+        let top = &self.repository.top;
         lane.tree = top
             .with_file_name("worktrees")
             .join(files::name(top))

@@ -23,7 +23,8 @@ impl Lanes {
             return Ok((tip.unwrap_or(lane.base.clone()), Vec::new()));
         }
         let staged = self.stage(lane)?;
-        let (tree, head) = (&staged.tree, &staged.head);
+        let tree = &staged.tree;
+        let head = &staged.head;
         let shape = |commit: &str| {
             self.git(&[
                 "rev-parse",
@@ -54,7 +55,9 @@ impl Lanes {
                     && lane.saved.as_ref() != Some(&tip)
                     && !self.holds(&own, &tip) =>
             {
-                let (name, branch, tree) = (&lane.name, lane.branch(), lane.tree.display());
+                let name = &lane.name;
+                let branch = lane.branch();
+                let tree = lane.tree.display();
                 ensure!(
                     self.holds(&tip, &own),
                     "{name}'s worktree and its branch each have work that the other lacks: in {tree}, commit, and merge {branch}"
@@ -115,7 +118,9 @@ impl Lanes {
         if !lane.has_tree() {
             return Ok(());
         }
-        let (name, tree, branch) = (&lane.name, lane.tree.display(), &lane.tree_branch);
+        let name = &lane.name;
+        let tree = lane.tree.display();
+        let branch = &lane.tree_branch;
         submodules::check_clean(name, &lane.tree)?;
         let is_work = |it: &walkdir::DirEntry| {
             !it.file_type().is_dir() || !undo::is_generated(it.path(), false)

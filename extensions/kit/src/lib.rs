@@ -4,7 +4,6 @@
 //! [`export!`]. It imports only the capabilities that its code calls.
 
 mod bindings;
-pub mod gist;
 pub mod saved;
 pub mod settings;
 pub mod text;

@@ -25,7 +25,7 @@ fn read<T: DeserializeOwned>(text: &str) -> Option<T> {
     loop {
         match serde_path_to_error::deserialize(&value) {
             Ok(rest) => return Some(rest),
-            Err(error) => leave_out(&mut value, &Vec::from_iter(error.path()))?,
+            Err(error) => leave_out(&mut value, &error.path().iter().collect::<Vec<_>>())?,
         }
     }
 }

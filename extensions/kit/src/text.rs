@@ -66,7 +66,7 @@ pub fn has_phrase(text: &str, phrases: &[&str]) -> bool {
     let words = text
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty());
-    let words = format!(" {} ", Vec::from_iter(words).join(" ").to_lowercase());
+    let words = format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase());
     phrases
         .iter()
         .any(|phrase| words.contains(&format!(" {phrase} ")))
@@ -113,7 +113,7 @@ pub fn noun(kind: Kind) -> &'static str {
 }
 
 /// A progress bar redraws its line after each carriage return, and only the last drawing counts.
-pub(crate) fn as_displayed(line: &str) -> String {
+fn as_displayed(line: &str) -> String {
     let drawn = line
         .trim_end_matches('\r')
         .rsplit('\r')

@@ -2,6 +2,7 @@
 
 use kit::types::{Abilities, Context, Message};
 use kit::{agent, journal, outbox};
+use seams::loops::Outcome;
 use serde_json::json;
 
 use crate::alarm::Alarm;
@@ -60,7 +61,7 @@ fn spend(active: &mut Loop, gauge: &Gauge) {
         "limit": gauge.limit,
         "goal": active.goal,
     });
-    active.cut_off("spent", &summary);
+    active.cut_off(Outcome::Spent, &summary);
     journal::incident(
         "loop-budget-spent",
         &format!("the loop paused: {summary}"),

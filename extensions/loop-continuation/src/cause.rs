@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 pub enum Cause {
     #[default]
     ProviderError,
+    /// The account has no credit.
     Quota,
+    /// A subscription's window is full, and lifts by itself.
+    UsageLimit,
     RequestCeiling,
     Restart,
     Authentication,
@@ -22,6 +25,7 @@ impl Cause {
         match self {
             Self::ProviderError => "provider-error",
             Self::Quota => "quota",
+            Self::UsageLimit => "usage-limit",
             Self::RequestCeiling => "request-ceiling",
             Self::Restart => "restart",
             Self::Authentication => "authentication",

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use kit::gist::{self, hash};
+use gist::hash;
 use kit::observer::FinishedCall;
 use kit::time::timestamp;
 use kit::types::{Action, Context, Instant};
@@ -67,7 +67,7 @@ impl Changes {
             Action::Write(_) => self.is_new(&call.arguments),
             // What the model itself put in the call is nothing that it has learnt.
             Action::Shell(_) | Action::Other if !call.arguments.contains(outcome.text.trim()) => {
-                let shapes = BTreeSet::from_iter(gist::lines(&outcome.text).map(gist::shape));
+                let shapes: BTreeSet<_> = gist::lines(&outcome.text).map(gist::shape).collect();
                 let [new_call, new_content, new_shapes] = [
                     hash(&call.arguments),
                     gist::content(&outcome.text),

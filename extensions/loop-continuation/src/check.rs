@@ -5,6 +5,7 @@ use kit::processes::{self, Process};
 use kit::text::{quoted, shortened, tail};
 use kit::types::{Context, Message, Wake};
 use kit::{journal, outbox, pending};
+use seams::loops::Outcome;
 use serde_json::json;
 
 use crate::lifecycle::{BEFORE_STALL, CHECK, Loop, Phase, anything_pending};
@@ -127,7 +128,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
 }
 
 fn finish(active: &mut Loop, summary: &str) {
-    active.end("done", &format!("done: {summary}"));
+    active.end(Outcome::Done, &Outcome::Done.with_reason(summary));
     pending::clear();
     kit::news::inform(&format!("Loop done: {summary}"));
 }

@@ -1,131 +1,98 @@
-//! What programs ask of a loop: `/loop` with a JSON object whose `control` names the request.
+//! What programs ask of a loop, by giving `/loop` a [`Control`] in place of a goal.
 
 use kit::commands::Response;
 use kit::time::iso;
 use kit::types::{Context, Instant, Message, Wake};
 use kit::{journal, outbox, pending};
-use serde::Deserialize;
+use seams::loops::{Control, Limits, Outcome, Terms};
 use serde_json::json;
 
-use crate::launch::{Launch, Terms};
+use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
-use crate::spending::Limits;
 use crate::{SETTINGS, budget, events, prompts, recovery, said, status, trial};
 
-#[derive(Deserialize)]
-#[serde(tag = "control", rename_all = "snake_case")]
-pub enum Control {
-    Start {
-        goal: String,
-        terms: Terms,
-        limits: Limits,
-        /// The check is run first, and a loop that cannot work is refused, until `Announce`.
-        #[serde(default)]
-        is_tried: bool,
-    },
-    View,
-    /// The runner has told the person that the loop runs, so it can no longer be refused.
-    Announce,
-    Say {
-        text: String,
-    },
-    Resume,
-    Pause {
-        why: String,
-    },
-    End,
-    /// Nothing runs it any more.
-    Stall {
-        why: String,
-    },
-    /// The harness has reached a cap of its own.
-    Spend {
-        why: String,
-    },
-    /// A runner has taken the loop up, and can give each step a new context.
-    Freshen,
-    /// How much of a usage limit is used.
-    Usage {
-        percent: f64,
-        resets_ms: Instant,
-    },
-    /// Answers with the seconds that a command with no timeout of its own gets.
-    CommandTimeout,
+/// The notice is the loop's view, or `null` if there has been no loop.
+pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
+    let mut prompt = None;
+    let on_running = |change: &dyn Fn(&mut Loop)| {
+        Loop::update(change).ok_or("it has no loop that is running or paused")
+    };
+    match control {
+        Control::Start {
+            goal,
+            terms,
+            limits,
+            is_tried,
+        } => {
+            prompt = Some(prompts::briefing(&goal, &terms));
+            start(cx, &goal, terms, limits, is_tried)?;
+        }
+        Control::View => {}
+        Control::Announce => drop(Loop::update(|active| active.is_starting = false)),
+        Control::Say { text } => on_running(&|active| {
+            said::keep(&text);
+            say(cx, active, &text);
+        })?,
+        Control::Stall { why } => on_running(&|active| {
+            active.is_starting = false;
+            active.stall(&why);
+        })?,
+        Control::Spend { why } => on_running(&|active| {
+            active.cut_off(Outcome::Spent, &why);
+            let summary = format!("the loop paused: {why}");
+            journal::incident("loop-budget-spent", &summary, "{}");
+        })?,
+        Control::Resume => on_running(&|active| {
+            if active.phase != Phase::Waiting {
+                say(cx, active, "Carry on with the goal.");
+            }
+        })?,
+        Control::Pause { why } => on_running(&|active| active.pause(&why))?,
+        Control::End => on_running(&stop)?,
+        Control::Freshen => on_running(&|active| active.terms.fresh = true)?,
+        Control::Usage { percent, resets_ms } => note_usage(cx, percent, resets_ms),
+        Control::CommandTimeout => {
+            let seconds = Loop::load().map_or(0, |_| SETTINGS.command_timeout.0.div_ceil(1000));
+            return Ok(Response {
+                notice: seconds.to_string(),
+                prompt,
+            });
+        }
+    }
+    let view = Loop::latest().map(|latest| status::view(cx, &latest));
+    Ok(Response {
+        notice: json!(view).to_string(),
+        prompt,
+    })
 }
 
-impl Control {
-    /// The notice is the loop's view, or `null` if there has been no loop.
-    pub fn obey(self, cx: &Context) -> Result<Response, String> {
-        let mut prompt = None;
-        let on_running = |change: &dyn Fn(&mut Loop)| {
-            Loop::update(change).ok_or("it has no loop that is running or paused")
-        };
-        match self {
-            Self::Start {
-                goal,
-                terms,
-                limits,
-                is_tried,
-            } => {
-                let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
-                prompt = Some(prompts::briefing(&goal, &terms));
-                let mut launch = Launch::from_command(cx, &goal)?;
-                (launch.terms, launch.limits) = (terms, limits);
-                events::start(cx, launch);
-                Loop::update(|active| {
-                    active.ticked = plan.map_or(0, |plan| plan.ticked);
-                    active.is_starting = is_tried;
-                    if is_tried {
-                        trial::schedule(cx, active);
-                    }
-                });
-            }
-            Self::View => {}
-            Self::Announce => drop(Loop::update(|active| active.is_starting = false)),
-            Self::Say { text } => on_running(&|active| {
-                said::keep(&text);
-                say(cx, active, &text);
-            })?,
-            Self::Stall { why } => on_running(&|active| {
-                active.is_starting = false;
-                active.stall(&why);
-            })?,
-            Self::Spend { why } => on_running(&|active| {
-                active.cut_off("spent", &why);
-                journal::incident(
-                    "loop-budget-spent",
-                    &format!("the loop paused: {why}"),
-                    "{}",
-                );
-            })?,
-            Self::Resume => on_running(&|active| {
-                if active.phase != Phase::Waiting {
-                    say(cx, active, "Carry on with the goal.");
-                }
-            })?,
-            Self::Pause { why } => on_running(&|active| active.pause(&why))?,
-            Self::End => on_running(&stop)?,
-            Self::Freshen => on_running(&|active| active.terms.fresh = true)?,
-            Self::Usage { percent, resets_ms } => note_usage(cx, percent, resets_ms),
-            Self::CommandTimeout => {
-                let seconds = Loop::load().map_or(0, |_| SETTINGS.command_timeout.0.div_ceil(1000));
-                return Ok(Response {
-                    notice: seconds.to_string(),
-                    prompt,
-                });
-            }
+fn start(
+    cx: &Context,
+    goal: &str,
+    terms: Terms,
+    limits: Limits,
+    is_tried: bool,
+) -> Result<(), String> {
+    let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
+    let launch = Launch {
+        terms,
+        limits,
+        ..Launch::from_command(cx, goal)?
+    };
+    events::start(cx, launch);
+    Loop::update(|active| {
+        active.ticked = plan.map_or(0, |plan| plan.ticked);
+        active.is_starting = is_tried;
+        if is_tried {
+            trial::schedule(cx, active);
         }
-        let view = Loop::latest().map(|latest| status::view(cx, &latest));
-        Ok(Response {
-            notice: json!(view).to_string(),
-            prompt,
-        })
-    }
+    });
+    Ok(())
 }
 
 pub fn stop(active: &mut Loop) {
-    active.end("ended", "stopped by a person");
+    active.end(Outcome::Ended, "stopped by a person");
     pending::clear();
 }
 

@@ -53,7 +53,7 @@ pub fn is_doubtful(text: &str) -> bool {
             "-" | "*" | "+" | "." | ")"
         )
     };
-    match Vec::from_iter(kit::gist::lines(text).rev().take(2))[..] {
+    match gist::lines(text).rev().take(2).collect::<Vec<_>>()[..] {
         [last, ..]
             if last.starts_with(['>', '"', '“'])
                 || last.starts_with("```")

@@ -3,6 +3,7 @@
 use kit::observer::{Event, StopReason};
 use kit::types::{Context, Ending};
 use kit::{outbox, pending};
+use seams::loops::Outcome;
 
 use crate::cause::Cause;
 use crate::closeout::Closeout;
@@ -114,7 +115,9 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
             start(cx, Launch::from_harness(cx, goal));
             outbox::advise(&prompts::rules());
         }
-        (None, Some(_)) => drop(Loop::update(|active| active.end("ended", "the goal ended"))),
+        (None, Some(_)) => drop(Loop::update(|active| {
+            active.end(Outcome::Ended, "the goal ended")
+        })),
         (None, None) => {}
     }
 }

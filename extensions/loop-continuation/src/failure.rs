@@ -15,16 +15,40 @@ use crate::{reset, signs};
 const LONGEST_RATE_LIMIT: Millis = Millis::minutes(15);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "SavedDiagnosis")]
 pub struct Diagnosis {
     pub cause: Cause,
     pub detail: String,
     /// The provider asked not to be called before this.
     pub retry_at: Option<Instant>,
-    /// A usage limit. It is no `Cause`, since a rolled-back build could not read a new one.
-    pub is_limit: bool,
     /// Nothing in it says what it is, so it is taken for a passing fault.
     pub is_unrecognised: bool,
+}
+
+/// A diagnosis as any release saved it. Release 0.2 marked a usage limit with `is_limit`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SavedDiagnosis {
+    cause: Cause,
+    detail: String,
+    retry_at: Option<Instant>,
+    is_unrecognised: bool,
+    is_limit: bool,
+}
+
+impl From<SavedDiagnosis> for Diagnosis {
+    fn from(saved: SavedDiagnosis) -> Self {
+        Self {
+            cause: if saved.is_limit {
+                Cause::UsageLimit
+            } else {
+                saved.cause
+            },
+            detail: saved.detail,
+            retry_at: saved.retry_at,
+            is_unrecognised: saved.is_unrecognised,
+        }
+    }
 }
 
 impl Diagnosis {
@@ -35,18 +59,13 @@ impl Diagnosis {
         }
     }
 
-    pub fn name(&self) -> &'static str {
-        match self.is_limit {
-            true => "usage-limit",
-            false => self.cause.name(),
-        }
-    }
-
     /// Whether no amount of waiting can cure it.
     pub fn needs_a_person(&self) -> bool {
         match self.cause {
-            Cause::ProviderError | Cause::RequestCeiling | Cause::Restart => false,
-            Cause::Quota => !self.is_limit && self.retry_at.is_none(),
+            Cause::ProviderError | Cause::UsageLimit | Cause::RequestCeiling | Cause::Restart => {
+                false
+            }
+            Cause::Quota => self.retry_at.is_none(),
             Cause::Authentication
             | Cause::Policy
             | Cause::EncryptedHistory
@@ -69,10 +88,10 @@ pub fn diagnose(failure: &Failure, now: Instant, zone: impl FnOnce() -> String) 
     let worded = delay_in(&text);
 
     let is_long = reset.is_some() || worded.is_some_and(|delay| delay > LONGEST_RATE_LIMIT);
-    let is_limit = signs::of_a_usage_limit(&text, is_long);
-    let cause = match is_limit {
-        true => Some(Cause::Quota),
-        false => signs::cause(&text, status),
+    let cause = if signs::of_a_usage_limit(&text, is_long) {
+        Some(Cause::UsageLimit)
+    } else {
+        signs::cause(&text, status)
     };
     let until_reset = reset.map(|at| Millis(at.saturating_sub(now)));
     let delay = until_reset.or(header).or(worded);
@@ -80,7 +99,6 @@ pub fn diagnose(failure: &Failure, now: Instant, zone: impl FnOnce() -> String) 
         cause: cause.unwrap_or_default(),
         detail: shortened(without_keys(&failure.message).trim(), 300),
         retry_at: delay.map(|delay| now.saturating_add(delay.0)),
-        is_limit,
         is_unrecognised: cause.is_none(),
     }
 }
@@ -142,6 +160,14 @@ mod tests {
     }
 
     #[test]
+    fn a_usage_limit_that_release_0_2_saved_is_still_one() {
+        let saved = r#"{"cause": "Quota", "detail": "d", "retry_at": 7, "is_limit": true}"#;
+        let read: Diagnosis = serde_json::from_str(saved).unwrap();
+        assert_eq!(read.cause, Cause::UsageLimit);
+        assert_eq!(read.retry_at, Some(7));
+    }
+
+    #[test]
     fn errors_are_told_apart_by_status_and_words() {
         for (message, cause) in [
             ("Connection error.", Cause::ProviderError),
@@ -152,7 +178,7 @@ mod tests {
             ),
             ("request 401 of the batch was dropped", Cause::ProviderError),
             ("429 insufficient_quota", Cause::Quota),
-            ("You have hit your ChatGPT usage limit.", Cause::Quota),
+            ("You have hit your ChatGPT usage limit.", Cause::UsageLimit),
             ("401 Incorrect key", Cause::Authentication),
             ("OpenAI API error (403): no", Cause::ProviderError),
             ("403 permission_error", Cause::Authentication),

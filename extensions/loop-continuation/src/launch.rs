@@ -2,12 +2,11 @@
 
 use kit::journal;
 use kit::types::Context;
-use serde::{Deserialize, Serialize};
+use seams::loops::{Limits, Terms};
 use serde_json::json;
 
 use crate::brief::{Brief, require_digest, require_host, require_repository};
 use crate::closeout::Closeout;
-use crate::spending::Limits;
 use crate::{SETTINGS, charter, files};
 
 const PREFIX: &str = "loop:";
@@ -19,19 +18,6 @@ pub struct Launch {
     pub closeout: Option<Closeout>,
     pub terms: Terms,
     pub limits: Limits,
-}
-
-/// What `loop-pack loop` asks of one loop.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Terms {
-    pub check: Option<String>,
-    /// An absolute path.
-    pub plan: Option<String>,
-    /// Each step begins in a new context.
-    pub fresh: bool,
-    /// By which commands can find it, in place of its id.
-    pub name: Option<String>,
 }
 
 impl Launch {

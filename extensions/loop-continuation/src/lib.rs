@@ -35,6 +35,7 @@ use kit::outbox;
 use kit::settings::Configured;
 use kit::turns::Stop;
 use kit::types::{Context, Ending, Instant, Message, Role, Timer};
+use seams::loops::Control;
 
 use crate::alarm::Alarm;
 use crate::launch::Launch;
@@ -53,7 +54,7 @@ impl kit::setup::Guest for Component {
 impl kit::commands::Guest for Component {
     fn offer() -> Vec<Command> {
         vec![Command {
-            name: "loop".into(),
+            name: seams::loops::COMMAND.into(),
             description: "Work on a goal unattended: /loop GOAL, /loop to show it, /loop stop"
                 .into(),
         }]
@@ -62,11 +63,10 @@ impl kit::commands::Guest for Component {
     fn run(cx: Context, _name: String, arguments: String) -> Result<Response, String> {
         // One that is malformed must not pass for a goal, and replace the running loop.
         if arguments.trim_start().starts_with('{') {
-            let control =
-                serde_json::from_str::<control::Control>(&arguments).map_err(|error| {
-                    format!("that is no control ({error}), and a goal cannot begin with `{{`")
-                })?;
-            return control.obey(&cx);
+            let control = serde_json::from_str::<Control>(&arguments).map_err(|error| {
+                format!("that is no control ({error}), and a goal cannot begin with `{{`")
+            })?;
+            return control::obey(&cx, control);
         }
         let mut prompt = None;
         let notice = match arguments.trim() {
@@ -134,7 +134,7 @@ impl kit::throttle::Guest for Component {
                 active.reset_chain();
             }
             budget::enforce(&cx, active);
-            active.refuse_request(&cx)
+            active.hold_request_until(&cx)
         })?
     }
 }

@@ -5,13 +5,14 @@ use kit::text::shortened;
 use kit::time::Millis;
 use kit::types::{Abilities, Context, Instant, Message};
 use kit::{agent, journal, outbox, processes, saved, state};
+use seams::loops::{Outcome, Terms, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::alarm::Alarm;
 use crate::changes::Changes;
 use crate::closeout::Closeout;
-use crate::launch::{Launch, Terms};
+use crate::launch::Launch;
 use crate::spending::Spending;
 use crate::{SETTINGS, files, prompts, said};
 
@@ -46,19 +47,6 @@ pub enum Phase {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "result")]
-pub enum Trial {
-    /// There is no check, or the loop moved on before it had ended.
-    #[default]
-    Unknown,
-    Running,
-    Passed,
-    Failed {
-        how: String,
-    },
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Loop {
     pub goal: String,
@@ -87,8 +75,8 @@ pub struct Loop {
     pub folder: String,
     pub commit: Option<String>,
     pub first_check: Option<String>,
-    /// The word for how it last stopped running.
-    pub outcome: String,
+    /// How it last stopped running. [`Loop::standing`] says how it is now.
+    pub outcome: Outcome,
     /// Unlike `spending`, these are never renewed.
     pub requests: u64,
     pub tokens: u64,
@@ -192,11 +180,23 @@ impl Loop {
         asked.or(usual).or(self.first_check.as_ref()).cloned()
     }
 
+    /// How it stands now.
+    pub fn standing(&self) -> Outcome {
+        match self.phase {
+            Phase::Working | Phase::Waiting => Outcome::Running,
+            Phase::Stalled => Outcome::Stalled,
+            Phase::Paused if self.outcome.is_resting() => self.outcome,
+            // Release 0.1 saved no outcome.
+            Phase::Paused => Outcome::Paused,
+            Phase::Over => self.outcome,
+        }
+    }
+
     pub fn has_goal(&self, goal: &str) -> bool {
         self.goal == shortened(goal, GOAL_CHARACTERS)
     }
 
-    pub fn end(&mut self, outcome: &str, why: &str) {
+    pub fn end(&mut self, outcome: Outcome, why: &str) {
         self.disarm();
         self.phase = Phase::Over;
         self.release_wakes();
@@ -205,12 +205,12 @@ impl Loop {
     }
 
     pub fn pause(&mut self, why: &str) {
-        self.pause_as("paused", why);
+        self.pause_as(Outcome::Paused, why);
     }
 
-    fn pause_as(&mut self, outcome: &str, why: &str) {
+    fn pause_as(&mut self, outcome: Outcome, why: &str) {
         self.halt();
-        let verb = if outcome == "stalled" {
+        let verb = if outcome == Outcome::Stalled {
             "stalled"
         } else {
             "paused"
@@ -220,7 +220,7 @@ impl Loop {
     }
 
     /// Pauses it without waiting for a request or a command to end.
-    pub fn cut_off(&mut self, outcome: &str, why: &str) {
+    pub fn cut_off(&mut self, outcome: Outcome, why: &str) {
         self.pause_as(outcome, why);
         self.is_cut_off = true;
     }
@@ -230,7 +230,7 @@ impl Loop {
         self.halt();
         self.is_cut_off = true;
         self.refusal = Some(why.into());
-        self.outcome = "paused".into();
+        self.outcome = Outcome::Paused;
         self.reason = why.into();
     }
 
@@ -244,7 +244,7 @@ impl Loop {
     pub fn stall(&mut self, why: &str) {
         if matches!(self.phase, Phase::Working | Phase::Waiting) {
             self.phase = Phase::Stalled;
-            self.conclude("stalled", "stalled", why);
+            self.conclude("stalled", Outcome::Stalled, why);
         }
     }
 
@@ -257,8 +257,9 @@ impl Loop {
     }
 
     /// The `outcome` of an entry has the shim run `on_end`.
-    fn conclude(&mut self, verb: &str, outcome: &str, why: &str) {
-        (self.outcome, self.reason) = (outcome.into(), why.into());
+    fn conclude(&mut self, verb: &str, outcome: Outcome, why: &str) {
+        self.outcome = outcome;
+        self.reason = why.into();
         let details = json!({"outcome": outcome, "goal": self.goal});
         journal::write("loop", &format!("{verb}: {why}"), &details.to_string());
     }
@@ -274,7 +275,9 @@ impl Loop {
         if self.phase == Phase::Paused {
             note("resumed by a person");
         }
-        (self.phase, self.next_step, self.resting_until) = (Phase::Working, None, 0);
+        self.phase = Phase::Working;
+        self.next_step = None;
+        self.resting_until = 0;
         self.is_cut_off = false;
         self.refusal = None;
         self.hear_news();
@@ -287,7 +290,8 @@ impl Loop {
     }
 
     pub fn reset_chain(&mut self) {
-        (self.nudges, self.exhausted) = (0, false);
+        self.nudges = 0;
+        self.exhausted = false;
         self.refused.clear();
     }
 
@@ -330,14 +334,15 @@ impl Loop {
         self.release_wakes();
     }
 
-    /// The harness starts turns of its own, for a goal or a returning lane, even during a pause.
-    pub fn refuse_request(&self, cx: &Context) -> Option<Instant> {
+    /// The time before which no model request may go, if there is one. A harness starts turns of
+    /// its own, for a goal or a returning lane, even during a pause, and those are aborted.
+    pub fn hold_request_until(&self, cx: &Context) -> Option<Instant> {
         // A slow first check must not delay the first answer, nor race the work that follows it.
         if self.trial == Trial::Running && self.requests > 0 {
             return Some(cx.now + HOLD.0);
         }
         if self.phase != Phase::Paused {
-            return Some(self.resting_until);
+            return (self.resting_until > cx.now).then_some(self.resting_until);
         }
         if cx.abilities.contains(Abilities::ABORT) {
             agent::abort();

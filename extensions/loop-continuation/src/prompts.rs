@@ -4,11 +4,11 @@ use kit::pending::Item;
 use kit::text::{listed, shortened};
 use kit::time::{Millis, iso};
 use kit::types::{Instant, Message};
+use seams::loops::Terms;
 use serde_json::json;
 
 use crate::SETTINGS;
 use crate::ending::{Marker, has_earlier_done};
-use crate::launch::Terms;
 
 macro_rules! endings {
     () => {
@@ -68,7 +68,7 @@ pub fn rules() -> Message {
 }
 
 /// The key and the kind of the wake for a message that a person sent from outside.
-pub const PERSON: &str = "loop-person";
+pub const PERSON: &str = seams::loops::FROM_PERSON;
 
 pub fn briefing(goal: &str, terms: &Terms) -> String {
     let mut text = format!("Goal: {goal}\n\n");

@@ -77,7 +77,7 @@ pub fn note_failure_text(cx: &Context, text: &str) {
         let says_more = |known: &Diagnosis| {
             known.cause == Cause::ProviderError && found.cause != known.cause
                 || known.is_unrecognised && !found.is_unrecognised
-                || known.retry_at.is_none() && found.is_limit
+                || known.retry_at.is_none() && found.cause == Cause::UsageLimit
         };
         if recovery.diagnosis.as_ref().is_none_or(says_more) {
             recovery.diagnosis = Some(found);
@@ -130,7 +130,7 @@ pub fn schedule(cx: &Context, active: Option<&mut Loop>, cause: Option<Cause>) {
     let diagnosis = update(|recovery| recovery.diagnosis_for(cx, cause));
     let outcome = match wanted {
         true => update(|recovery| recovery.schedule(cx, &diagnosis, active.as_deref())),
-        false => Err(Stop::because(diagnosis.name(), &diagnosis)),
+        false => Err(Stop::because(diagnosis.cause.name(), &diagnosis)),
     };
     match (active, outcome) {
         (Some(active), Ok(())) => active.enter(Phase::Waiting),
@@ -173,7 +173,7 @@ impl Recovery {
         };
         // A full window says when a limit lifts. It explains no other error, as credits may be in use.
         let limited_until = self.limited_until.filter(|until| *until > cx.now);
-        if diagnosis.is_limit {
+        if diagnosis.cause == Cause::UsageLimit {
             diagnosis.retry_at = limited_until.or(diagnosis.retry_at);
         }
         diagnosis
@@ -186,7 +186,7 @@ impl Recovery {
         active: Option<&Loop>,
     ) -> Result<(), Stop> {
         let settings = &SETTINGS.recovery;
-        let name = diagnosis.name();
+        let name = diagnosis.cause.name();
         if diagnosis.needs_a_person() {
             return Err(Stop::because(name, diagnosis));
         }
@@ -204,20 +204,21 @@ impl Recovery {
             );
             return Err(stop);
         }
+        let is_limit = diagnosis.cause == Cause::UsageLimit;
         // Only a loop has a budget to end the trying.
         let is_capped = matches!(diagnosis.cause, Cause::Restart | Cause::RequestCeiling)
-            || active.is_none() && !diagnosis.is_limit;
+            || active.is_none() && !is_limit;
         if is_capped {
             self.recent.retain(|at| at + settings.window.0 > cx.now);
             if self.recent.len() >= settings.max_resumes {
                 return Err(Stop::because("resume-cap", diagnosis));
             }
             self.recent.push(cx.now);
-        } else if !diagnosis.is_limit {
+        } else if !is_limit {
             self.tell_if_lasting(diagnosis);
         }
 
-        let backoff = match diagnosis.is_limit {
+        let backoff = match is_limit {
             true if diagnosis.retry_at.is_some() && self.attempts == 0 => settings.first_delay.0,
             true => LIMITED_GAP.0,
             false => doubled(settings.first_delay, self.attempts).min(settings.max_delay.0),
@@ -285,7 +286,8 @@ impl Recovery {
 pub fn latest_failure() -> Option<String> {
     let timer = timers::get(Alarm::Resume.key())?;
     let details: Value = serde_json::from_str(&timer.payload).ok()?;
-    let (cause, detail) = (details["cause"].as_str()?, details["detail"].as_str()?);
+    let cause = details["cause"].as_str()?;
+    let detail = details["detail"].as_str()?;
     Some(format!(
         "{cause} ({detail}); the next try is at {}",
         iso(timer.due)

@@ -4,7 +4,8 @@ use kit::pending::{self, Item, Kind};
 use kit::text::{listed, shortened};
 use kit::time::{Millis, iso};
 use kit::types::{Context, Instant, Message, Timer, Wake};
-use serde_json::{Value, json};
+use seams::watchers;
+use serde_json::json;
 
 use crate::alarm::{Alarm, doubled};
 use crate::ending::{Marker, is_doubtful, marker};
@@ -113,11 +114,10 @@ fn review_plan(active: &mut Loop) -> Option<String> {
 
 /// Sends a claim to be done back, once for each reason.
 fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
-    let lanes = Vec::from_iter(
-        pending::items(Kind::Lane, LISTED_PER_KIND)
-            .iter()
-            .map(listed),
-    );
+    let lanes: Vec<_> = pending::items(Kind::Lane, LISTED_PER_KIND)
+        .iter()
+        .map(listed)
+        .collect();
     let mention = "your last line may only mention DONE:. If the whole goal is met, end with DONE: on a plain line of its own. If not, carry on.";
     let working = format!(
         "these subagents are still working:\n{}\nEnd your turn to wait for them, or stop them, or end with DONE: again to leave them.",
@@ -141,11 +141,15 @@ fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
 }
 
 pub fn note_report(active: &mut Loop, wake: &Wake) {
-    let details: Value = serde_json::from_str(&wake.message.details).unwrap_or_default();
-    if let Some(id) = details["id"].as_str() {
-        active.reported.retain(|other| other != id);
-        let runs_on = details["receipt"]["phase"] == "running";
-        active.reported.extend(runs_on.then(|| id.into()));
+    let Ok(report) = serde_json::from_str::<watchers::Report>(&wake.message.details) else {
+        return;
+    };
+    active.reported.retain(|id| *id != report.id);
+    if report
+        .receipt
+        .is_some_and(|it| it.phase == watchers::Phase::Running)
+    {
+        active.reported.push(report.id);
     }
 }
 
@@ -172,7 +176,8 @@ fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {
 }
 
 pub fn wait_ended(cx: &Context, timer: &Timer) {
-    let (id, since) = (&timer.key, timer.payload.parse().unwrap_or(cx.now));
+    let id = &timer.key;
+    let since = timer.payload.parse().unwrap_or(cx.now);
     let reason = format!(
         "it is past {}; you were waiting for: {}",
         iso(timer.due),

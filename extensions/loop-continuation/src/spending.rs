@@ -2,6 +2,7 @@
 
 use kit::time::Millis;
 use kit::types::Instant;
+use seams::loops::Limits;
 use serde::{Deserialize, Serialize};
 
 use crate::SETTINGS;
@@ -28,15 +29,6 @@ pub struct Spending {
 pub struct Warning {
     pub at: Instant,
     pub requests: u64,
-}
-
-/// Those that were given for this loop, in place of the settings'.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Limits {
-    pub time_ms: Option<u64>,
-    pub tokens: Option<u64>,
-    pub requests: Option<u64>,
 }
 
 /// One budget that has a limit.

@@ -2,7 +2,7 @@
 
 use kit::time::{Millis, iso};
 use kit::types::Context;
-use serde_json::{Value, json};
+use seams::loops::{Outcome, Start, View};
 
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
@@ -55,39 +55,46 @@ pub fn report(cx: &Context, active: &Loop) -> String {
     lines.join("\n")
 }
 
-/// For programs. It only grows.
-pub fn view(cx: &Context, latest: &Loop) -> Value {
-    let outcome = match latest.phase {
-        Phase::Working | Phase::Waiting => "running",
-        Phase::Stalled => "stalled",
-        Phase::Paused if !["spent", "stalled"].contains(&&*latest.outcome) => "paused",
-        Phase::Paused | Phase::Over => &latest.outcome,
+/// For programs.
+pub fn view(cx: &Context, latest: &Loop) -> View {
+    let outcome = latest.standing();
+    let why = match outcome {
+        Outcome::Running => line(cx, latest),
+        _ => latest.reason.clone(),
     };
-    json!({
-        "outcome": outcome,
-        "why": if outcome == "running" { line(cx, latest) } else { latest.reason.clone() },
-        "is_in_a_turn": latest.phase == Phase::Working,
-        "goal": latest.goal,
-        "folder": Some(&latest.folder).filter(|folder| !folder.is_empty()).unwrap_or(&cx.folders.work),
-        "commit": latest.commit,
-        "started_ms": latest.started,
-        "requests": latest.requests.max(latest.spending.requests),
-        "tokens": latest.tokens.max(latest.spending.tokens),
-        "last_words": latest.last_words.last(),
-        "plan": plan_progress(latest),
-        "next_step": latest.next_step,
-        "steps": latest.steps,
-        "name": latest.terms.name,
-        "check": latest.check_command(cx),
-        "trial": latest.trial,
-        "open_boxes": plan(latest).map(|plan| plan.open.len()),
-        "ends_ms": latest.spending.ends(),
-        "token_limit": latest.spending.budget().tokens,
-        "request_limit": latest.spending.budget().requests,
-        "failure": recovery::latest_failure(),
-        "refusal": latest.refusal,
-        "is_cut_off": latest.is_cut_off || latest.phase == Phase::Over && latest.outcome == "ended",
-    })
+    // Release 0.1 saved no folder, and counted only in `spending`.
+    let folder = match latest.folder.as_str() {
+        "" => &cx.folders.work,
+        folder => folder,
+    };
+    let spending = &latest.spending;
+    View {
+        outcome,
+        why,
+        is_in_a_turn: latest.phase == Phase::Working,
+        goal: latest.goal.clone(),
+        folder: folder.into(),
+        commit: latest.commit.clone(),
+        started_ms: latest.started,
+        requests: latest.requests.max(spending.requests),
+        tokens: latest.tokens.max(spending.tokens),
+        last_words: latest.last_words.last().cloned(),
+        plan: plan_progress(latest),
+        next_step: latest.next_step.clone(),
+        steps: latest.steps,
+        start: Start {
+            name: latest.terms.name.clone(),
+            check: latest.check_command(cx),
+            trial: latest.trial.clone(),
+            open_boxes: plan(latest).map(|plan| plan.open.len()),
+            ends_ms: spending.ends(),
+            token_limit: spending.budget().tokens,
+            request_limit: spending.budget().requests,
+            failure: recovery::latest_failure(),
+            refusal: latest.refusal.clone(),
+        },
+        is_cut_off: latest.is_cut_off || outcome == Outcome::Ended,
+    }
 }
 
 fn plan_progress(active: &Loop) -> Option<String> {
@@ -104,7 +111,7 @@ fn phase(active: &Loop) -> &'static str {
         Phase::Working => "working",
         Phase::Waiting => "waiting",
         Phase::Stalled => "stalled",
-        Phase::Paused if active.outcome == "stalled" => "stalled",
+        Phase::Paused if active.outcome == Outcome::Stalled => "stalled",
         Phase::Paused => "paused",
         Phase::Over => "over",
     }

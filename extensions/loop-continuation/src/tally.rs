@@ -5,6 +5,7 @@ use kit::tally::Entry;
 use kit::text::shortened;
 use kit::time::Millis;
 use kit::types::{Context, Instant};
+use seams::loops::Outcome;
 use serde_json::json;
 
 use crate::budget;
@@ -79,6 +80,6 @@ fn note_refusal(cx: &Context, active: &mut Loop, what: &str) {
         latest.join(" | ")
     );
     let details = json!({ "goal": active.goal, "refused": active.refused });
-    active.cut_off("stalled", &summary);
+    active.cut_off(Outcome::Stalled, &summary);
     journal::incident("loop-calls-refused", &summary, &details.to_string());
 }

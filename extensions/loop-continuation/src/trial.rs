@@ -4,11 +4,12 @@ use kit::alarms::{Exit, ProcessEnd, ProcessInfo};
 use kit::journal;
 use kit::text::{shortened, tail};
 use kit::types::{Context, Message};
+use seams::loops::Trial;
 use serde_json::json;
 
 use crate::alarm::Alarm;
 use crate::check;
-use crate::lifecycle::{Loop, Phase, TRIAL, Trial, anything_pending};
+use crate::lifecycle::{Loop, Phase, TRIAL, anything_pending};
 
 /// A shell's exit codes for a program that cannot be run, and for one that cannot be found.
 const NO_PROGRAM: [i32; 2] = [126, 127];
@@ -70,7 +71,10 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
 fn blames(complaint: &str, command: &str) -> bool {
     let words = |text: &str| {
         let words = text.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c));
-        Vec::from_iter(words.filter(|word| !word.is_empty()).map(String::from))
+        words
+            .filter(|word| !word.is_empty())
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
     let own = words(command);
     // The first part names the shell.

@@ -87,8 +87,12 @@ impl TryFrom<String> for Pattern {
             ));
         }
         Ok(Self {
-            program: Vec::from_iter(program.split('|').map(base_name)).join("|"),
-            arguments: Vec::from_iter(words).join(" "),
+            program: program
+                .split('|')
+                .map(base_name)
+                .collect::<Vec<_>>()
+                .join("|"),
+            arguments: words.collect::<Vec<_>>().join(" "),
         })
     }
 }

@@ -56,7 +56,8 @@ pub fn decide(
     timeout: Millis,
 ) -> Decision {
     let can_ask = !cx.unattended && cx.abilities.contains(Abilities::ASK);
-    let (mut denials, mut questions) = (Vec::new(), Vec::new());
+    let mut denials = Vec::new();
+    let mut questions = Vec::new();
     for finding in findings {
         match finding.mode {
             Mode::Log | Mode::Off => finding.journal("would-block", &describe(subject)),

@@ -71,10 +71,8 @@ pub fn is_in_marked_surroundings(step: Step) -> bool {
             .into_iter()
             .any(marks)
     };
-    let (folder, work) = (
-        step.situation().place.at_worst(),
-        &step.reading.folders.work,
-    );
+    let folder = step.situation().place.at_worst();
+    let work = &step.reading.folders.work;
     let by_folder = paths::relation(&folder, work) == Relation::Inside
         && folder.text.get(work.len()..).is_some_and(is_marked);
     by_variable || by_folder || step.outwards().zip(step.outwards().skip(1)).any(by_wrapper)

@@ -1,7 +1,7 @@
 //! The rules about waiting are advice. In a live harness they never leave the model without a way
 //! to wait, unless the user has given them a mode.
 
-use kit::gist::shape;
+use gist::shape;
 use kit::shell::{Reach, watcher_reach};
 use kit::state;
 use rule_sdk::{Action, Runs, Subject};

@@ -68,10 +68,8 @@ pub fn tools(command: &Command) -> impl Iterator<Item = (&str, &[Word])> {
                     .has_verb_in(&command.argv)
                     .then_some((base_name(text), rest));
             }
-            (is_value, words) = (
-                listed("-d -r -F -C --filter --cwd --dir --require workspace", text),
-                rest,
-            );
+            is_value = listed("-d -r -F -C --filter --cwd --dir --require workspace", text);
+            words = rest;
         }
         None
     });
@@ -80,7 +78,8 @@ pub fn tools(command: &Command) -> impl Iterator<Item = (&str, &[Word])> {
 
 impl<'a> Invocation<'a> {
     pub fn new(words: &'a [Word]) -> Self {
-        let (mut tokens, mut last_option) = (Vec::new(), None);
+        let mut tokens = Vec::new();
+        let mut last_option = None;
         let texts = words.iter().map(|word| word.text.as_str());
         for text in texts.filter(|text| *text != "--") {
             let after = last_option.take();
@@ -102,9 +101,8 @@ impl<'a> Invocation<'a> {
     /// Where the subcommand ends, if the pattern fits.
     pub fn fits(&self, pattern: &str) -> Option<usize> {
         let mut terms = pattern.split_ascii_whitespace().peekable();
-        let verb = Vec::from_iter(std::iter::from_fn(|| {
-            terms.next_if(|term| !term.starts_with(['-', '!']))
-        }));
+        let verb: Vec<_> =
+            std::iter::from_fn(|| terms.next_if(|term| !term.starts_with(['-', '!']))).collect();
         let end = self.subcommand(&verb, 0)?;
         let holds = |term: &str| match term.strip_prefix('!') {
             Some(unwanted) => !self.has(unwanted),

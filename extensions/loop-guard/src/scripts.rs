@@ -66,7 +66,8 @@ impl Script {
 
     /// `None` if the script is not for this tool.
     fn probe(&self, subject: &Subject) -> Option<Probe> {
-        let (call, folder) = (&subject.call, &subject.folders.work);
+        let call = &subject.call;
+        let folder = &subject.folders.work;
         let name = if matches!(call.action, Action::Shell(_)) {
             "bash"
         } else {

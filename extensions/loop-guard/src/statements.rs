@@ -23,9 +23,11 @@ pub fn sql(script: &str) -> Vec<Wipe> {
     let plain = String::from_iter(lines)
         .replace(',', " , ")
         .replace('=', " = ");
-    let (mut wipes, mut database, mut settled) = (Vec::new(), None, None);
+    let mut wipes = Vec::new();
+    let mut database = None;
+    let mut settled = None;
     for statement in plain.split(';') {
-        let words = Vec::from_iter(statement.split_whitespace());
+        let words: Vec<_> = statement.split_whitespace().collect();
         let (names, names_databases) = match words[..] {
             ["use" | "\\c" | "\\connect", name, ..] => {
                 database = Some(name.to_owned());
@@ -101,7 +103,8 @@ pub fn redis(script: &str) -> Vec<Wipe> {
 }
 
 fn without_strings(script: &str, quotes: &str, line_comments: &[&str]) -> String {
-    let (mut plain, mut rest) = (String::new(), script);
+    let mut plain = String::new();
+    let mut rest = script;
     while let Some(letter) = rest.chars().next() {
         let after = &rest[letter.len_utf8()..];
         rest = if quotes.contains(letter) {

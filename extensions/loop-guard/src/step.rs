@@ -89,7 +89,8 @@ impl<'a> Step<'a> {
 
     /// Itself and the commands that its output comes to, going on through those that `passes` picks.
     pub fn downstream(self, passes: impl Fn(Self) -> bool) -> Vec<Self> {
-        let (mut reached, mut next) = (vec![self], 0);
+        let mut reached = vec![self];
+        let mut next = 0;
         while let Some(step) = reached.get(next).copied().filter(|_| next < MAX_DOWNSTREAM) {
             next += 1;
             let readers = match &step.situation().outlet {

@@ -52,7 +52,8 @@ pub fn of(
     real_path: impl Fn(&str) -> String,
 ) -> Result<Reading, Limit> {
     let mut folders = cx.folders.clone();
-    let (work, home) = (Some(cx.folders.work.as_str()), &cx.folders.user);
+    let work = Some(cx.folders.work.as_str());
+    let home = &cx.folders.user;
     let text = match (&call.action, equivalent) {
         (Action::Shell(action), _) => {
             let folder = action
@@ -73,7 +74,7 @@ pub fn of(
         parsed: true,
         ..Flattened::default()
     });
-    let mut written = Vec::from_iter(text.commands.iter().flat_map(changes::of));
+    let mut written: Vec<_> = text.commands.iter().flat_map(changes::of).collect();
     if let Action::Write(targets) = &call.action {
         // Some file tools drop a leading `@`, and to others it begins a name.
         let spellings = targets

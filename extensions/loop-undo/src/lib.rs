@@ -12,7 +12,8 @@ use kit::time::Millis;
 use kit::turns::Stop;
 use kit::types::{Action, Context, Message, ShellMode, ToolCall};
 use kit::{agent, journal, losses, pending, saved, shell_observer};
-use order::{Author, Order, Outcome};
+use order::Order;
+use seams::undo::{Answer, Author, Making};
 use serde::{Deserialize, Serialize};
 use settings::{Settings, When};
 
@@ -160,15 +161,18 @@ impl Activity {
             losses: &foreseen,
             ..self.order(cx)
         };
-        let (outcome, lost) = order::send(cx, order, wait);
-        self.is_behind = matches!(outcome, Outcome::Slow);
-        let (warning, remark) = match outcome {
-            Outcome::Done => (None, ""),
-            Outcome::Slow => (
+        let Answer {
+            making,
+            unheld: lost,
+        } = order::send(cx, order, wait);
+        self.is_behind = making == Making::Slow;
+        let (warning, remark) = match making {
+            Making::Done => (None, ""),
+            Making::Slow => (
                 Some("the restore point is slow, so the call went ahead of it. It is listed as incomplete.".into()),
                 ", since the point is not finished yet",
             ),
-            Outcome::Failed(cause) => (
+            Making::Failed(cause) => (
                 Some(format!("calls go ahead with no restore point: {cause}.")),
                 ", since no point can be made here",
             ),

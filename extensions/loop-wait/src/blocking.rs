@@ -40,7 +40,8 @@ pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), S
     }
     inventory::ensure_room(Kind::Process)?;
 
-    let (key, label) = (next_id('w'), one_line(&command, LABEL_CHARS));
+    let key = next_id('w');
+    let label = one_line(&command, LABEL_CHARS);
     let process = Process {
         key,
         command: crate::locks::queued(cx, &command).unwrap_or(command),

@@ -70,7 +70,8 @@ pub fn collect(cx: &Context, wake: Wake, succeeded: bool) -> Option<Wake> {
         // Its own key, so that the group's later wake cannot replace it.
         group.done.insert(0, report);
         let failure = group.wake(cx, name, format!("{} {}", wake_key(name), wake.key));
-        (group.done, group.news) = (Vec::new(), false);
+        group.done = Vec::new();
+        group.news = false;
         Some(failure)
     });
     merged.unwrap_or(Some(wake))

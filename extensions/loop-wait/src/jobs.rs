@@ -174,7 +174,8 @@ pub fn timer_fired(cx: &Context, timer: &Timer) {
         let Some(job) = jobs.by_id.get_mut(id) else {
             return;
         };
-        (job.is_awaited, job.reminders) = (false, job.reminders + 1);
+        job.is_awaited = false;
+        job.reminders += 1;
         if cx.unattended {
             let age = Millis(cx.now.saturating_sub(job.started));
             let text = format!(
@@ -188,7 +189,8 @@ pub fn timer_fired(cx: &Context, timer: &Timer) {
 pub fn dismiss_all() {
     update(|jobs| {
         for job in jobs.by_id.values_mut() {
-            (job.is_awaited, job.is_dismissed) = (false, true);
+            job.is_awaited = false;
+            job.is_dismissed = true;
         }
     });
 }
@@ -203,7 +205,8 @@ pub fn forget_all() {
 impl Job {
     /// Returns what to call it, if asking about it is to be held.
     fn asked(&mut self, id: &str, output: &str) -> Option<String> {
-        (self.is_left_behind, self.is_dismissed) = (false, false);
+        self.is_left_behind = false;
+        self.is_dismissed = false;
         if !output.is_empty() {
             self.sounds_like_server = servers::is_announced_in(output);
         }

@@ -32,11 +32,13 @@ pub fn queued(cx: &Context, command: &str) -> Option<String> {
         .locks
         .iter()
         .filter(|(_, starts)| starts.iter().any(is_run));
-    let files = Vec::from_iter(taken.map(|(name, _)| {
-        let file = format!("{}/.cache/loop-pack/locks/{name}", folders.user);
-        create(&file);
-        quote(&literal(file))
-    }));
+    let files: Vec<_> = taken
+        .map(|(name, _)| {
+            let file = format!("{}/.cache/loop-pack/locks/{name}", folders.user);
+            create(&file);
+            quote(&literal(file))
+        })
+        .collect();
     let program = quote(&literal(format!("{}/current/bin/loop-pack", folders.pack)));
     (!files.is_empty()).then(|| format!("{program} lock {}\n{command}", files.join(" ")))
 }

@@ -21,7 +21,8 @@ struct Payload {
 }
 
 pub fn arm(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> {
-    let (at, cron) = (arguments.text("at")?, arguments.text("cron")?);
+    let at = arguments.text("at")?;
+    let cron = arguments.text("cron")?;
     // Beside `at` or `cron`, a zero is a model's way of leaving the delay out.
     let after = arguments
         .duration("after_s")?
@@ -54,7 +55,8 @@ pub fn arm(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> {
         });
     inventory::ensure_room(Kind::Timer)?;
 
-    let (id, at) = (next_id('t'), iso(due));
+    let id = next_id('t');
+    let at = iso(due);
     set(cx, &id, due, &reason, repeats);
     let details = json!({ "id": id, "at": at, "reason": reason });
     journal::write(

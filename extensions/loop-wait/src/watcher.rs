@@ -10,6 +10,7 @@ use kit::text::{one_line, quoted, tail};
 use kit::time::Millis;
 use kit::types::{Context, Message, ToolResult, Wake};
 use kit::{journal, outbox, processes, saved, state};
+use seams::watchers::Phase;
 use serde_json::json;
 
 use crate::arguments::Arguments;
@@ -127,7 +128,7 @@ pub fn matched(cx: &Context, process: &ProcessInfo, output: &MatchedOutput) {
         message: Message::new(
             WAKE_KIND,
             text,
-            json!({ "id": id, "receipt": { "phase": "running", "label": label, "tail": lines } }),
+            json!({ "id": id, "receipt": { "phase": Phase::Running, "label": label, "tail": lines } }),
         ),
         news: is_news(&process.command, &lines),
         waited_ms: cx.now.saturating_sub(process.started),
@@ -170,10 +171,11 @@ fn report(process: &ProcessInfo, end: &ProcessEnd, receipt: &Receipt, lines: &[S
         ..
     } = process;
     let phase = if receipt.succeeded() {
-        "done"
+        Phase::Done
     } else {
-        "failed"
+        Phase::Failed
     };
+    let word = phase.word();
     let signal = receipt
         .signal
         .as_ref()
@@ -186,7 +188,7 @@ fn report(process: &ProcessInfo, end: &ProcessEnd, receipt: &Receipt, lines: &[S
     };
     let duration = Millis(end.ended.saturating_sub(process.started));
     let text = format!(
-        "WATCH {id} ({label}): phase={phase} {}{}\nduration={duration}{signal}{attempts} log={log_path}\n{}",
+        "WATCH {id} ({label}): phase={word} {}{}\nduration={duration}{signal}{attempts} log={log_path}\n{}",
         receipt.fields(),
         receipt.note_field(),
         quoted(lines)

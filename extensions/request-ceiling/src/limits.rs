@@ -43,7 +43,8 @@ impl Request {
         let first_token = first_token_ms
             .map(|ms| format!(", first token after {}", Millis(ms)))
             .unwrap_or_default();
-        let (input, output) = (reply.input_tokens, reply.output_tokens);
+        let input = reply.input_tokens;
+        let output = reply.output_tokens;
         let details = json!({
             "elapsed_ms": elapsed.0,
             "first_token_ms": first_token_ms,
@@ -90,7 +91,8 @@ pub fn expire(cx: &Context, timer: &Timer) {
     if let Some(mut request) = Request::load() {
         if cx.now > timer.due + ASLEEP.0 {
             // The request is not to blame for time in which the machine slept.
-            (request.started, request.last_output) = (cx.now, None);
+            request.started = cx.now;
+            request.last_output = None;
             return request.watch(cx);
         }
         follow_up::note(request.limit().1, &request, cx.now);

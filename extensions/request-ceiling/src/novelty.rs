@@ -1,6 +1,6 @@
 //! Tells a tool call that gets somewhere from one that does not, by comparing it with recent calls.
 
-use kit::gist::{content, hash};
+use gist::{content, hash};
 use kit::observer::FinishedCall;
 use kit::types::{Action, ShellMode, ToolCall};
 use serde::{Deserialize, Serialize};
@@ -48,7 +48,8 @@ impl History {
         }
 
         let words = words_without_numbers(&outcome.text);
-        let (output_hash, is_wordless) = (hash(&words), words.is_empty());
+        let output_hash = hash(&words);
+        let is_wordless = words.is_empty();
         let mut latest = self.calls.iter().rev().take(SHORT_CYCLE);
         let repeated = latest.any(|(earlier, _)| *earlier == call_hash)
             || self.calls.contains(&(call_hash, output_hash));
@@ -81,7 +82,7 @@ impl History {
     /// The model has lost what it read, and may read it again, unless that is all it has done
     /// since the last time.
     pub fn compacted(&mut self) {
-        let mut calls = Vec::from_iter(self.calls.iter().map(hash));
+        let mut calls: Vec<_> = self.calls.iter().map(hash).collect();
         calls.retain(|call| !self.forgotten.contains(call));
         if !calls.is_empty() {
             calls

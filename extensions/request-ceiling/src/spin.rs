@@ -54,7 +54,8 @@ impl Spin {
         let struck = self.strikes >= settings.after.saturating_mul(STRIKE);
         let stale = self.stale >= settings.after.saturating_mul(STALE_FACTOR);
         if !struck && !stale {
-            (self.advised, self.delays) = (false, 0);
+            self.advised = false;
+            self.delays = 0;
             return Response::Go;
         }
         // A model that takes the advice needs one more request to end its turn.
@@ -108,6 +109,8 @@ impl Spin {
 
     /// Something happened outside. `stale` stays, since the model can cause such events itself.
     pub fn relent(&mut self) {
-        (self.strikes, self.armed, self.held_until) = (0, 0, None);
+        self.strikes = 0;
+        self.armed = 0;
+        self.held_until = None;
     }
 }

@@ -3,7 +3,7 @@
 use rable::{Node, NodeKind};
 
 use super::expand::Quoting;
-use super::limits::Within;
+use super::limits::OrLimit;
 use super::{Flattener, Scope};
 
 /// Longer expressions are unknown, which bounds the recursion.
@@ -13,7 +13,7 @@ const MAX_EXPRESSION_BYTES: usize = 200;
 pub const CLOCK: &str = "$(date +%s)";
 
 impl Flattener {
-    pub(super) fn arithmetic(&mut self, raw: &str, scope: &mut Scope) -> Within<Option<i64>> {
+    pub(super) fn arithmetic(&mut self, raw: &str, scope: &mut Scope) -> OrLimit<Option<i64>> {
         let raw = raw.replace(CLOCK, "SECONDS");
         // A counter is recognised by its name, so `$i` must not become a number first.
         let mut named = String::new();
@@ -72,7 +72,8 @@ impl Flattener {
             }
             NodeKind::ArithBinaryOp { op, left, right } => {
                 let largest = variable(right).and_then(|name| scope.largest_number(name));
-                let (first, second) = (self.evaluate(left, scope), self.evaluate(right, scope));
+                let first = self.evaluate(left, scope);
+                let second = self.evaluate(right, scope);
                 if let (Some(name), Some(limit)) = (variable(left), largest.or(second)) {
                     self.compare(name, op, limit);
                 }

@@ -6,7 +6,7 @@ use rable::{CasePattern, Node, NodeKind};
 use rule_sdk::{Command, Runs};
 
 use super::expand::raw;
-use super::limits::Within;
+use super::limits::OrLimit;
 use super::output::Output;
 use super::{Flattener, Scope};
 use crate::programs::{self, Does};
@@ -65,17 +65,19 @@ pub fn constant(test: &Node) -> Option<bool> {
 }
 
 impl Flattener {
-    pub(super) fn branches(&mut self, branches: &[Branch], scope: &mut Scope) -> Within<Output> {
+    pub(super) fn branches(&mut self, branches: &[Branch], scope: &mut Scope) -> OrLimit<Output> {
         let mut output = Output::unknown();
         let mut bodies = Vec::new();
-        let (earlier_jobs, mut with_jobs) = (self.jobs.count(), 0);
+        let earlier_jobs = self.jobs.count();
+        let mut with_jobs = 0;
         let mut after: Option<Variables> = None;
         for branch in branches {
             if let Some(test) = branch.test {
                 self.walk(test, scope)?;
             }
             let otherwise = branch.test.and_then(|_| scope.assume_entered());
-            let (first, jobs) = (self.commands.len(), self.jobs.count());
+            let first = self.commands.len();
+            let jobs = self.jobs.count();
             let fork = scope.variables.clone();
             if let Some(body) = branch.body {
                 output.append(self.walk(body, scope)?);

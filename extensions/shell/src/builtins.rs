@@ -4,7 +4,7 @@ use rule_sdk::{Git, Syntax, Word};
 
 use super::expand::{Fields, Quoting};
 use super::jobs::Detachment;
-use super::limits::Within;
+use super::limits::OrLimit;
 use super::output::{self, Output, passed_on};
 use super::{Flattener, Scope};
 use crate::programs::{self, Does};
@@ -18,7 +18,7 @@ impl Flattener {
         words: &[Word],
         input: Option<&str>,
         scope: &mut Scope,
-    ) -> Within<Option<Output>> {
+    ) -> OrLimit<Option<Output>> {
         let parse = |valued| Syntax::plain(valued).parse(words);
         let printed =
             |text: Option<String>| text.map_or_else(Output::unknown, |t| Output::of(literal(t)));
@@ -92,7 +92,7 @@ impl Flattener {
     }
 
     /// Returns whether `program` is one that only changes the shell's state.
-    fn change_state(&mut self, program: &str, words: &[Word], scope: &mut Scope) -> Within<bool> {
+    fn change_state(&mut self, program: &str, words: &[Word], scope: &mut Scope) -> OrLimit<bool> {
         let parse = |valued| Syntax::plain(valued).parse(words);
         match program {
             "cd" | "pushd" | "popd" => match parse("").operands.first() {
@@ -122,7 +122,10 @@ impl Flattener {
                     arguments.has("-e") || arguments.value("-o") == Some("errexit");
                 scope.stops_on_failure &= arguments.operand(0) != Some("+e");
                 if arguments.dashes.is_some() {
-                    scope.set("@", Vec::from_iter(arguments.operands.into_iter().cloned()));
+                    scope.set(
+                        "@",
+                        arguments.operands.into_iter().cloned().collect::<Vec<_>>(),
+                    );
                 }
             }
             "shift" => {

@@ -71,7 +71,8 @@ impl<'a> Names<'a> {
 
     fn meaning(&self, name: &str) -> Option<Meaning> {
         let imported = |language| self.imports_processes && self.language == language;
-        let (python, node) = (imported(Language::Python), imported(Language::JavaScript));
+        let python = imported(Language::Python);
+        let node = imported(Language::JavaScript);
         Some(match name {
             "system" | "popen" | "create_subprocess_shell" | "create_subprocess_exec" => {
                 Meaning::Runs

@@ -49,7 +49,8 @@ impl Value {
                 Self::List(words)
             }
             (text, more) => {
-                let (mut text, more) = (text.into_word(), more.into_word());
+                let mut text = text.into_word();
+                let more = more.into_word();
                 text.text.push_str(&more.text);
                 text.certainty = text.certainty.max(more.certainty);
                 Self::Text(text)

@@ -57,7 +57,7 @@ pub fn of_command(commands: &[Command], index: usize, checks: &[String]) -> Effe
 
 fn is_wrapper(command: &Command) -> bool {
     let words = command.argv.iter().map(|word| word.text.as_str());
-    let has_script = matches!(Vec::from_iter(words)[..], [_, "-c" | "-lc" | "-ec", _])
+    let has_script = matches!(words.collect::<Vec<_>>()[..], [_, "-c" | "-lc" | "-ec", _])
         && !command.argv.iter().any(is_dynamic);
     programs::does(command, Does::PassesOn) || listed(SHELLS, &command.program) && has_script
 }

@@ -4,7 +4,7 @@ use rable::{Node, NodeKind};
 use rule_sdk::{Certainty, Word};
 
 use super::extent::unit_length;
-use super::limits::{WORD_WORK, Within};
+use super::limits::{OrLimit, WORD_WORK};
 use super::output::{Output, unescape};
 use super::{Flattener, Scope, braces};
 use crate::situation::Outlet;
@@ -89,7 +89,7 @@ pub fn raw(node: &Node) -> &str {
 }
 
 impl Flattener {
-    pub(super) fn words(&mut self, raw: &str, scope: &mut Scope) -> Within<Vec<Word>> {
+    pub(super) fn words(&mut self, raw: &str, scope: &mut Scope) -> OrLimit<Vec<Word>> {
         let mut fields = Fields::default();
         if !raw.contains('{') {
             self.expand(raw, Quoting::Bare, &mut fields, scope)?;
@@ -108,7 +108,7 @@ impl Flattener {
         Ok(fields.into_words())
     }
 
-    pub(super) fn text(&mut self, raw: &str, quoting: Quoting, scope: &mut Scope) -> Within<Word> {
+    pub(super) fn text(&mut self, raw: &str, quoting: Quoting, scope: &mut Scope) -> OrLimit<Word> {
         let mut fields = Fields::default();
         self.expand(raw, quoting, &mut fields, scope)?;
         Ok(join(&fields.into_words()))
@@ -120,7 +120,7 @@ impl Flattener {
         quoting: Quoting,
         fields: &mut Fields,
         scope: &mut Scope,
-    ) -> Within<()> {
+    ) -> OrLimit<()> {
         self.spend(raw.len() + WORD_WORK)?;
         let unquoted = matches!(quoting, Quoting::Bare | Quoting::Whole);
         let mut rest = raw;
@@ -158,7 +158,7 @@ impl Flattener {
         quoting: Quoting,
         fields: &mut Fields,
         scope: &mut Scope,
-    ) -> Within<usize> {
+    ) -> OrLimit<usize> {
         let unquoted = matches!(quoting, Quoting::Bare | Quoting::Whole);
         match rest.as_bytes() {
             [b'$', b'"', ..] if unquoted => return Ok(1),
@@ -214,7 +214,7 @@ impl Flattener {
         self.divert(writers, Outlet::Captured(spelling.into()));
     }
 
-    pub(super) fn substitution(&mut self, script: &str, scope: &Scope) -> Within<Output> {
+    pub(super) fn substitution(&mut self, script: &str, scope: &Scope) -> OrLimit<Output> {
         self.nested(|this| this.subshell(scope, |this, scope| this.script(script, scope)))
     }
 
@@ -224,8 +224,9 @@ impl Flattener {
         quoting: Quoting,
         fields: &mut Fields,
         scope: &Scope,
-    ) -> Within<()> {
-        let (first, spelling) = (self.commands.len(), format!("$({script})"));
+    ) -> OrLimit<()> {
+        let first = self.commands.len();
+        let spelling = format!("$({script})");
         let output = self.substitution(script, scope)?;
         self.capture(first, &spelling);
         if output.complete || output.known.text.starts_with('-') && self.takes_optional() {

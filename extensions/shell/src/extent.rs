@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::limits::{
-    Limit, MAX_CHAINED, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, WORD_WORK, Within,
+    Limit, MAX_CHAINED, MAX_COMMANDS, MAX_DEPTH, MAX_OPERATORS, MAX_WORDS, OrLimit, WORD_WORK,
 };
 
 /// Once the parser may read the text differently, each further backtick can double its work.
@@ -14,7 +14,7 @@ const MAX_UNTRUSTED_BACKTICKS: usize = 8;
 
 /// About how many bytes the parser will read. It reads a substitution again for each one around it.
 /// `None` if its work could be exponential.
-pub fn parsing_work(text: &str) -> Within<Option<usize>> {
+pub fn parsing_work(text: &str) -> OrLimit<Option<usize>> {
     let cursor = Cursor::through(text)?;
     let mut trusted = cursor.first_doubt.unwrap_or(text.len());
     for body in &cursor.backticks {
@@ -28,7 +28,7 @@ pub fn parsing_work(text: &str) -> Within<Option<usize>> {
 
 /// Bash ends a body at the next backtick. With a quote or bracket still open the parser reads on,
 /// and comes back to read it all again if that fails. It also reads on after `<(command)`.
-fn leaves_something_open(body: &str) -> Within<bool> {
+fn leaves_something_open(body: &str) -> OrLimit<bool> {
     let text = format!("{body} `");
     let cursor = Cursor::through(&text)?;
     let last_word = body.rsplit([' ', '\n']).next().unwrap_or(body);
@@ -37,7 +37,7 @@ fn leaves_something_open(body: &str) -> Within<bool> {
 }
 
 /// The length of the quotation, expansion or escape that `text` starts with.
-pub fn unit_length(text: &str) -> Within<usize> {
+pub fn unit_length(text: &str) -> OrLimit<usize> {
     let mut cursor = Cursor::new(text);
     match text.as_bytes() {
         [b'<' | b'>', b'(', ..] => {
@@ -108,7 +108,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn through(text: &'a str) -> Within<Self> {
+    fn through(text: &'a str) -> OrLimit<Self> {
         let mut cursor = Self::new(text);
         while cursor.peek().is_some() {
             cursor.list()?;
@@ -127,7 +127,7 @@ impl<'a> Cursor<'a> {
         self.at += 1;
     }
 
-    fn count_command(&mut self) -> Within<()> {
+    fn count_command(&mut self) -> OrLimit<()> {
         self.commands += 1;
         self.chained += 1;
         self.operators = 0;
@@ -135,7 +135,7 @@ impl<'a> Cursor<'a> {
         within(self.commands, MAX_COMMANDS, Limit::Commands)
     }
 
-    fn count_operator(&mut self) -> Within<()> {
+    fn count_operator(&mut self) -> OrLimit<()> {
         self.operators += 1;
         within(self.operators, MAX_OPERATORS, Limit::Operators)
     }
@@ -156,7 +156,7 @@ impl<'a> Cursor<'a> {
         line
     }
 
-    fn deeper(&mut self, body: fn(&mut Self) -> Within<()>) -> Within<()> {
+    fn deeper(&mut self, body: fn(&mut Self) -> OrLimit<()>) -> OrLimit<()> {
         let outer = self.depth;
         self.open_block()?;
         body(self)?;
@@ -164,13 +164,13 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    fn open_block(&mut self) -> Within<()> {
+    fn open_block(&mut self) -> OrLimit<()> {
         self.depth += 1;
         within(self.depth, MAX_DEPTH, Limit::Depth)
     }
 
     /// Skips commands, up to and including the `)` that closes them.
-    fn list(&mut self) -> Within<()> {
+    fn list(&mut self) -> OrLimit<()> {
         let floor = self.depth;
         let mut open_cases = 0_usize;
         let mut command_start = true;
@@ -225,7 +225,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Counts the block or command that `word` starts. Returns whether a command can follow it.
-    fn first_word(&mut self, word: &str, floor: usize) -> Within<bool> {
+    fn first_word(&mut self, word: &str, floor: usize) -> OrLimit<bool> {
         match word {
             "if" | "while" | "until" | "for" | "select" | "{" | "case" => self.open_block()?,
             "fi" | "done" | "}" | "esac" => self.depth = floor.max(self.depth.saturating_sub(1)),
@@ -235,7 +235,7 @@ impl<'a> Cursor<'a> {
         Ok(!matches!(word, "case" | "for" | "select"))
     }
 
-    fn parentheses(&mut self) -> Within<()> {
+    fn parentheses(&mut self) -> OrLimit<()> {
         match self.peek() {
             Some(b'(') => {
                 self.operators = 0;
@@ -245,7 +245,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn substitution(&mut self, body: fn(&mut Self) -> Within<()>) -> Within<()> {
+    fn substitution(&mut self, body: fn(&mut Self) -> OrLimit<()>) -> OrLimit<()> {
         let start = self.read();
         self.substitutions += 1;
         self.deeper(body)?;
@@ -256,7 +256,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Here `<<` is a shift.
-    fn arithmetic(&mut self) -> Within<()> {
+    fn arithmetic(&mut self) -> OrLimit<()> {
         while self.peek().is_some() && !self.eat(b')') {
             if self.eat(b'(') {
                 self.deeper(Self::arithmetic)?;
@@ -273,7 +273,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    fn word(&mut self) -> Within<&'a str> {
+    fn word(&mut self) -> OrLimit<&'a str> {
         self.words += 1;
         within(self.words, MAX_WORDS, Limit::Words)?;
         let start = self.at;
@@ -298,7 +298,7 @@ impl<'a> Cursor<'a> {
         Ok(self.text.get(start..self.at).unwrap_or(""))
     }
 
-    fn unit(&mut self) -> Within<()> {
+    fn unit(&mut self) -> OrLimit<()> {
         let byte = self.peek();
         self.at += 1;
         self.braces.expansions += usize::from(matches!(byte, Some(b'$' | b'`')));
@@ -340,7 +340,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    fn parameter(&mut self) -> Within<()> {
+    fn parameter(&mut self) -> OrLimit<()> {
         while self.peek().is_some() && !self.eat(b'}') {
             self.unit()?;
         }
@@ -354,7 +354,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn redirection(&mut self) -> Within<()> {
+    fn redirection(&mut self) -> OrLimit<()> {
         self.at += 1;
         if self.eat(b'<') && !self.eat(b'<') {
             within(self.heredocs.len(), MAX_COMMANDS, Limit::Commands)?;
@@ -389,6 +389,6 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn within(count: usize, most: usize, limit: Limit) -> Within<()> {
+fn within(count: usize, most: usize, limit: Limit) -> OrLimit<()> {
     if count > most { Err(limit) } else { Ok(()) }
 }

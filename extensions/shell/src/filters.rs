@@ -38,7 +38,8 @@ pub fn printed(program: &str, words: &[Word], input: Option<&str>) -> Option<Out
         }
         "grep" => {
             let given = parse();
-            let (text, wanted) = (input.filter(short)?, plain(given.operand(0)?)?);
+            let text = input.filter(short)?;
+            let wanted = plain(given.operand(0)?)?;
             if given.operands.len() > 1 || given.flags.iter().any(|flag| !flag.is("-v -E -F")) {
                 return None;
             }
@@ -84,7 +85,8 @@ fn sed(script: &str, input: Option<&str>) -> Option<Output> {
         ["^", prefix, _] => Some(line(format!("{prefix}{ITEM}"))),
         [".*" | "^.*$", template, _] => Some(line(template.replace('&', ITEM))),
         [old, new, flag @ ("" | "g")] => {
-            let (old, most) = (plain(old)?, if flag == "g" { usize::MAX } else { 1 });
+            let old = plain(old)?;
+            let most = if flag == "g" { usize::MAX } else { 1 };
             let edit = |line: &str| line.replacen(old, &new.replace('&', old), most);
             let edited: String = input?.split_inclusive('\n').map(edit).collect();
             Some(passed_on(Some(&edited)))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rable::Node;
 use rule_sdk::{Runs, Word};
 
-use super::limits::{WORD_WORK, Within};
+use super::limits::{OrLimit, WORD_WORK};
 use super::output::Output;
 use super::{Flattener, Scope};
 
@@ -17,7 +17,7 @@ pub struct Function {
 }
 
 impl Flattener {
-    pub(super) fn define(&mut self, name: &str, body: &Node, scope: &Scope) -> Within<()> {
+    pub(super) fn define(&mut self, name: &str, body: &Node, scope: &Scope) -> OrLimit<()> {
         self.spend(body.span.end.saturating_sub(body.span.start) + WORD_WORK)?;
         // Only one branch of an `if` defines it, and that may be the earlier one.
         self.walk_if_uncalled(name, scope)?;
@@ -37,7 +37,7 @@ impl Flattener {
         name: &str,
         arguments: Option<&[Word]>,
         scope: &mut Scope,
-    ) -> Within<Option<Output>> {
+    ) -> OrLimit<Option<Output>> {
         let Some(function) = self.functions.get_mut(name) else {
             return Ok(None);
         };
@@ -45,8 +45,10 @@ impl Flattener {
             function.calls_itself = true;
             return Ok(Some(Output::unknown()));
         }
-        (function.called, function.running) = (true, true);
-        let (body, first) = (function.body.clone(), self.commands.len());
+        function.called = true;
+        function.running = true;
+        let body = function.body.clone();
+        let first = self.commands.len();
         let output = self.with_locals(scope, |this, scope| {
             scope.make_local("@");
             scope.set("@", arguments.map(<[Word]>::to_vec));
@@ -68,8 +70,8 @@ impl Flattener {
     pub(super) fn with_locals(
         &mut self,
         scope: &mut Scope,
-        body: impl FnOnce(&mut Self, &mut Scope) -> Within<Output>,
-    ) -> Within<Output> {
+        body: impl FnOnce(&mut Self, &mut Scope) -> OrLimit<Output>,
+    ) -> OrLimit<Output> {
         let outer = std::mem::take(&mut scope.hidden);
         let output = body(self, scope);
         scope
@@ -79,7 +81,7 @@ impl Flattener {
     }
 
     /// Some harnesses keep one shell alive, where a later tool call could use them unseen.
-    pub(super) fn walk_uncalled_functions(&mut self, scope: &Scope) -> Within<()> {
+    pub(super) fn walk_uncalled_functions(&mut self, scope: &Scope) -> OrLimit<()> {
         // This call does not run them, so they end none of its jobs and take none of its time.
         self.jobs.leave_running();
         let first = self.commands.len();
@@ -90,7 +92,7 @@ impl Flattener {
         Ok(())
     }
 
-    fn walk_if_uncalled(&mut self, name: &str, scope: &Scope) -> Within<()> {
+    fn walk_if_uncalled(&mut self, name: &str, scope: &Scope) -> OrLimit<()> {
         if self
             .functions
             .get(name)

@@ -12,7 +12,7 @@ use super::code_tokens::tokenise;
 use super::code_values::{Value, Variables, split_at_commas, until_closed, without_spread};
 use super::jobs::Detachment;
 use super::launch::{Language, Launch};
-use super::limits::{MAX_COMMANDS, Within};
+use super::limits::{MAX_COMMANDS, OrLimit};
 use crate::words::{listed, literal, quote};
 
 /// The most tokens read as one expression.
@@ -24,8 +24,8 @@ const ATTENDING: &str = "wait waitpid communicate poll stdout kill killpg termin
 pub fn launches(
     code: &str,
     language: Language,
-    mut spend: impl FnMut(usize) -> Within<()>,
-) -> Within<Vec<Launch>> {
+    mut spend: impl FnMut(usize) -> OrLimit<()>,
+) -> OrLimit<Vec<Launch>> {
     let tokens = tokenise(code, language);
     let mut reader = Reader::new(code, language, &tokens);
     let mut launches = Vec::new();

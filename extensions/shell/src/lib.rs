@@ -37,7 +37,7 @@ pub mod words;
 use std::collections::BTreeMap;
 
 pub use limits::Limit;
-use limits::{MAX_BYTES, MAX_DEPTH, MAX_WORK, Within};
+use limits::{MAX_BYTES, MAX_DEPTH, MAX_WORK, OrLimit};
 use output::Output;
 use rable::Node;
 use rule_sdk::Command;
@@ -53,7 +53,7 @@ pub struct Flattened {
     pub parsed: bool,
 }
 
-pub fn flatten(text: &str, folder: Option<String>, home: &str) -> Within<Flattened> {
+pub fn flatten(text: &str, folder: Option<String>, home: &str) -> OrLimit<Flattened> {
     if text.len() > MAX_BYTES {
         return Err(Limit::Bytes);
     }
@@ -104,12 +104,12 @@ struct Flattener {
 
 impl Flattener {
     /// Runs shell text in the given shell.
-    fn script(&mut self, text: &str, scope: &mut Scope) -> Within<Output> {
+    fn script(&mut self, text: &str, scope: &mut Scope) -> OrLimit<Output> {
         let tree = self.parse(text)?;
         self.interpret(text, tree, scope)
     }
 
-    fn parse(&mut self, text: &str) -> Within<Option<Vec<Node>>> {
+    fn parse(&mut self, text: &str) -> OrLimit<Option<Vec<Node>>> {
         let work = extent::parsing_work(text)?;
         self.spend(work.unwrap_or(text.len()))?;
         if work.is_none() {
@@ -125,7 +125,7 @@ impl Flattener {
         text: &str,
         tree: Option<Vec<Node>>,
         scope: &mut Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         let Some(nodes) = tree else {
             return self.scan(text, scope);
         };
@@ -140,8 +140,8 @@ impl Flattener {
     fn subshell<T>(
         &mut self,
         scope: &Scope,
-        body: impl FnOnce(&mut Self, &mut Scope) -> Within<T>,
-    ) -> Within<T> {
+        body: impl FnOnce(&mut Self, &mut Scope) -> OrLimit<T>,
+    ) -> OrLimit<T> {
         self.shells_started += 1;
         let mut child = scope.fork(self.shells_started);
         let exits = self.early_exits.len();
@@ -151,14 +151,14 @@ impl Flattener {
         Ok(result)
     }
 
-    fn finish(&mut self, scope: &mut Scope) -> Within<()> {
+    fn finish(&mut self, scope: &mut Scope) -> OrLimit<()> {
         for trap in std::mem::take(&mut scope.traps) {
             self.nested(|this| this.script(&trap, scope))?;
         }
         Ok(())
     }
 
-    fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> Within<T>) -> Within<T> {
+    fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> OrLimit<T>) -> OrLimit<T> {
         if self.depth == MAX_DEPTH {
             return Err(Limit::Depth);
         }
@@ -169,7 +169,7 @@ impl Flattener {
     }
 
     /// Accounts for bytes read or copied, so that no text takes time out of proportion to its size.
-    fn spend(&mut self, bytes: usize) -> Within<()> {
+    fn spend(&mut self, bytes: usize) -> OrLimit<()> {
         self.work = self.work.saturating_add(bytes);
         if self.work > MAX_WORK {
             return Err(Limit::Work);

@@ -41,7 +41,8 @@ pub enum Limit {
     Work,
 }
 
-pub type Within<T> = Result<T, Limit>;
+/// A value, or the limit that the text ran past.
+pub type OrLimit<T> = Result<T, Limit>;
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -8,7 +8,7 @@ use rule_sdk::{Command, Runs, Word};
 
 use super::arithmetic::CLOCK;
 use super::expand::raw;
-use super::limits::{MAX_COMMANDS, MAX_COPIES, Within};
+use super::limits::{MAX_COMMANDS, MAX_COPIES, OrLimit};
 use super::output::Output;
 use super::{Flattener, Scope, launch};
 use crate::variables::Variables;
@@ -69,7 +69,8 @@ impl Flattener {
             let word = word.trim_matches(['"', '$', '{', '}', '(', ')', '+', ' ']);
             word.split("+=").next().unwrap_or(word).trim().to_string()
         };
-        let (left, right) = (bare(left), bare(right));
+        let left = bare(left);
+        let right = bare(right);
         let mirrored = match operator {
             "-lt" => "-gt",
             "-le" => "-ge",
@@ -92,7 +93,7 @@ impl Flattener {
         test: &Node,
         body: &Node,
         scope: &mut Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         let pass = |this: &mut Self, scope: &mut Scope| {
             this.conditional_loop(
                 scope,
@@ -112,7 +113,8 @@ impl Flattener {
             .clone()
             .filter(|input| first_word(test) == "read" && input.len() < MAX_UNROLLED_INPUT_BYTES);
         let lines: Vec<_> = input.iter().flat_map(|input| input.lines()).collect();
-        let (outer_copies, mut output) = (scope.copies, Output::unknown());
+        let outer_copies = scope.copies;
+        let mut output = Output::unknown();
         if !self.can_unroll(lines.len(), scope) {
             return pass(self, scope);
         }
@@ -135,11 +137,13 @@ impl Flattener {
     pub(super) fn conditional_loop(
         &mut self,
         scope: &mut Scope,
-        test: impl Fn(&mut Self, &mut Scope) -> Within<()>,
-        body: impl Fn(&mut Self, &mut Scope) -> Within<Output>,
-    ) -> Within<Output> {
-        let (before, first) = (scope.clone(), self.commands.len());
-        let (earlier, exits) = (self.comparisons.len(), self.early_exits.len());
+        test: impl Fn(&mut Self, &mut Scope) -> OrLimit<()>,
+        body: impl Fn(&mut Self, &mut Scope) -> OrLimit<Output>,
+    ) -> OrLimit<Output> {
+        let before = scope.clone();
+        let first = self.commands.len();
+        let earlier = self.comparisons.len();
+        let exits = self.early_exits.len();
         test(self, scope)?;
         let reads_lines = self.commands[first..]
             .iter()
@@ -154,7 +158,8 @@ impl Flattener {
                 .iter()
                 .any(|c| listed(names, &c.program))
         };
-        let (can_leave, shifts) = (runs_any("break exit return"), runs_any("shift"));
+        let can_leave = runs_any("break exit return");
+        let shifts = runs_any("shift");
         if !can_leave {
             self.comparisons.truncate(in_test);
         }
@@ -185,10 +190,12 @@ impl Flattener {
         runs: Runs,
         before: &Variables,
         scope: &mut Scope,
-        pass: impl Fn(&mut Self, &mut Scope) -> Within<Output>,
-    ) -> Within<()> {
-        let (mut seen, mut later) = (before.clone(), scope.clone());
-        let (comparisons, exits) = (self.comparisons.len(), self.early_exits.len());
+        pass: impl Fn(&mut Self, &mut Scope) -> OrLimit<Output>,
+    ) -> OrLimit<()> {
+        let mut seen = before.clone();
+        let mut later = scope.clone();
+        let comparisons = self.comparisons.len();
+        let exits = self.early_exits.len();
         let mut passes = Vec::from_iter(Some(first..self.commands.len()));
         later.copies *= MAX_PASSES;
         while passes.len() < MAX_PASSES
@@ -237,7 +244,7 @@ impl Flattener {
         list: Option<&[Node]>,
         body: &Node,
         scope: &mut Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         let expand = |this: &mut Self, scope: &mut Scope| {
             let mut items = Vec::new();
             for word in list.map_or(vec!["\"$@\""], |list| list.iter().map(raw).collect()) {
@@ -256,16 +263,18 @@ impl Flattener {
         items: &[Word],
         body: &Node,
         scope: &mut Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         self.assured.set.insert(name.into());
-        let (outer_copies, exits) = (scope.copies, self.early_exits.len());
+        let outer_copies = scope.copies;
+        let exits = self.early_exits.len();
         let mut output = Output::unknown();
         let mut walk = |this: &mut Self, item: Option<&Word>, runs, scope: &mut Scope| {
             let pass = |this: &mut Self, scope: &mut Scope| {
                 scope.set(name, item.map(|item| vec![item.clone()]));
                 this.walk(body, scope)
             };
-            let (first, mut before) = (this.commands.len(), scope.variables.clone());
+            let first = this.commands.len();
+            let mut before = scope.variables.clone();
             output.append(pass(this, scope)?);
             this.join_early_exits(exits, scope);
             if runs == Runs::AtMost(1) {

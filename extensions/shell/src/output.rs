@@ -112,7 +112,9 @@ pub fn seq(arguments: &[Word]) -> Option<Output> {
         [first, step, last] if step != 0 => (first, step, last),
         _ => return None,
     };
-    let (first, step, last) = (i64::from(first), i64::from(step), i64::from(last));
+    let first = i64::from(first);
+    let step = i64::from(step);
+    let last = i64::from(last);
     let steps = (last - first) / step;
     let lines = (0..=steps).map(|n| format!("{}\n", first + n * step));
     (steps < MAX_WORDS as i64).then(|| Output::of(literal(lines.collect::<String>())))

@@ -4,7 +4,7 @@ use rule_sdk::{Assignment, Certainty, Word};
 
 use super::expand::{Fields, Quoting};
 use super::extent::unit_length;
-use super::limits::{WORD_WORK, Within};
+use super::limits::{OrLimit, WORD_WORK};
 use super::{Flattener, Scope};
 use crate::words::{assignment, dynamic, is_name, listed, literal};
 
@@ -40,7 +40,7 @@ impl Flattener {
         quoting: Quoting,
         fields: &mut Fields,
         scope: &mut Scope,
-    ) -> Within<usize> {
+    ) -> OrLimit<usize> {
         let spelling = &rest[..1 + name_length(&rest[1..])];
         match spelling {
             "$" => fields.push("$", Certainty::Literal),
@@ -57,7 +57,7 @@ impl Flattener {
         quoting: Quoting,
         fields: &mut Fields,
         scope: &mut Scope,
-    ) -> Within<()> {
+    ) -> OrLimit<()> {
         let (name, rest) = body.split_at(name_length(body));
         let subscripted = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let (subscript, operation) = subscripted.unwrap_or(("0", rest));
@@ -115,7 +115,7 @@ impl Flattener {
     }
 
     /// Carries out `name=value`, `name+=value` or `name=(values)`, if `raw` is one.
-    pub(super) fn assign(&mut self, raw: &str, scope: &mut Scope) -> Within<Option<Assignment>> {
+    pub(super) fn assign(&mut self, raw: &str, scope: &mut Scope) -> OrLimit<Option<Assignment>> {
         let Some((target, value)) = raw.split_once('=') else {
             return Ok(None);
         };
@@ -178,7 +178,7 @@ fn without_last_component(mut path: Word) -> Option<Word> {
     Some(path)
 }
 
-fn array_items(text: &str) -> Within<Vec<&str>> {
+fn array_items(text: &str) -> OrLimit<Vec<&str>> {
     let mut items = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

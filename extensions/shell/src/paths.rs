@@ -106,7 +106,8 @@ pub fn relation(path: &Word, other: &str) -> Relation {
     if !path.text.starts_with('/') {
         return Relation::Apart;
     }
-    let (mut ours, mut theirs) = (components(&path.text), components(other));
+    let mut ours = components(&path.text);
+    let mut theirs = components(other);
     loop {
         match (ours.next(), theirs.next()) {
             (None, None) => return Relation::Same,

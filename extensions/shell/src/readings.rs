@@ -1,6 +1,6 @@
 //! A command is read once for each combination of the values that its words can take.
 
-use super::limits::{MAX_COMMANDS, MAX_READINGS, READING_WORK, Within};
+use super::limits::{MAX_COMMANDS, MAX_READINGS, OrLimit, READING_WORK};
 use super::output::Output;
 use super::{Flattener, Scope};
 
@@ -40,7 +40,8 @@ impl Choices {
             return false;
         }
         if !self.in_step && combinations > MAX_READINGS {
-            (self.in_step, self.reading) = (true, 0);
+            self.in_step = true;
+            self.reading = 0;
         }
         self.reading += 1;
         let all_seen = self.met.iter().all(|(_, count)| self.reading >= *count);
@@ -72,9 +73,9 @@ impl Flattener {
     pub(super) fn each_reading<T>(
         &mut self,
         scope: &mut Scope,
-        expand: impl Fn(&mut Self, &mut Scope) -> Within<T>,
-        run: impl Fn(&mut Self, T, &mut Scope) -> Within<Output>,
-    ) -> Within<Output> {
+        expand: impl Fn(&mut Self, &mut Scope) -> OrLimit<T>,
+        run: impl Fn(&mut Self, T, &mut Scope) -> OrLimit<Output>,
+    ) -> OrLimit<Output> {
         // In a substitution the outer command chooses, so nesting does not multiply the readings.
         if self.choices.is_some() {
             let expanded = expand(self, scope)?;

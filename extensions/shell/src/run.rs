@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rule_sdk::{Access, Assignment, Command, Job, Redirection, Runs, Word};
 
 use super::launch::{self, Launch, Payload, Source};
-use super::limits::{Limit, MAX_COMMANDS, OPTION_WORK, WORD_WORK, Within};
+use super::limits::{Limit, MAX_COMMANDS, OPTION_WORK, OrLimit, WORD_WORK};
 use super::output::Output;
 use super::{Flattener, Scope, filters, inline_code};
 use crate::paths;
@@ -26,7 +26,7 @@ pub struct Call {
 }
 
 impl Flattener {
-    pub(super) fn run(&mut self, call: &Call, scope: &mut Scope) -> Within<Output> {
+    pub(super) fn run(&mut self, call: &Call, scope: &mut Scope) -> OrLimit<Output> {
         if scope.stops_on_failure {
             scope.assume_entered();
         }
@@ -73,7 +73,7 @@ impl Flattener {
         Ok(output)
     }
 
-    pub(super) fn record(&mut self, call: &Call, scope: &Scope) -> Within<usize> {
+    pub(super) fn record(&mut self, call: &Call, scope: &Scope) -> OrLimit<usize> {
         if self.commands.len() == MAX_COMMANDS {
             return Err(Limit::Commands);
         }
@@ -129,13 +129,14 @@ impl Flattener {
         wrapper: usize,
         call: &Call,
         scope: &mut Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         if let Some(limit) = launch.time_limit_ms {
             let tightest = &mut self.commands[wrapper].time_limit_ms;
             *tightest = Some(tightest.map_or(limit, |outer| outer.min(limit)));
         }
         let first = self.commands.len();
-        let (runs, detachment) = (launch.runs, launch.detachment);
+        let runs = launch.runs;
+        let detachment = launch.detachment;
         let job = launch.job;
         let output = if launch.same_shell {
             let outer = scope.parent.replace(wrapper);
@@ -151,7 +152,8 @@ impl Flattener {
                     scope.export(assignment);
                 }
                 if launch.remote {
-                    (scope.remote, scope.folder) = (true, None);
+                    scope.remote = true;
+                    scope.folder = None;
                     // Where `ssh` begins. Nothing asks about the folder in a container.
                     scope.place = scope.first("HOME").map(Place::at).unwrap_or_default();
                 }
@@ -173,7 +175,7 @@ impl Flattener {
         Ok(output)
     }
 
-    fn payload(&mut self, payload: Payload, call: &Call, scope: &mut Scope) -> Within<Output> {
+    fn payload(&mut self, payload: Payload, call: &Call, scope: &mut Scope) -> OrLimit<Output> {
         match payload {
             Payload::Nothing => Ok(Output::unknown()),
             Payload::Words { argv, takes_input } => {
@@ -225,7 +227,7 @@ impl Flattener {
         output: Output,
         call: &Call,
         scope: &Scope,
-    ) -> Within<Output> {
+    ) -> OrLimit<Output> {
         self.spend(output.known.text.len())?;
         let writers = first..self.commands.len();
         if let Some(script) = &call.reader {
@@ -261,7 +263,7 @@ impl Flattener {
         }
     }
 
-    pub(super) fn read_file(&mut self, path: &Word, scope: &Scope) -> Within<Option<String>> {
+    pub(super) fn read_file(&mut self, path: &Word, scope: &Scope) -> OrLimit<Option<String>> {
         let path = paths::resolve(scope.folder.as_deref(), path).text;
         let text = self
             .files

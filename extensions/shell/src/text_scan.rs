@@ -6,14 +6,14 @@
 use rule_sdk::{Access, Certainty, Redirection, Word};
 
 use super::expand::Quoting;
-use super::limits::Within;
+use super::limits::OrLimit;
 use super::output::Output;
 use super::run::Call;
 use super::{Flattener, Scope};
 use crate::words::{is_name, join, listed};
 
 impl Flattener {
-    pub(super) fn scan(&mut self, text: &str, scope: &mut Scope) -> Within<Output> {
+    pub(super) fn scan(&mut self, text: &str, scope: &mut Scope) -> OrLimit<Output> {
         let mut plain = text.replace("\\\n", " ").replace(['\'', '"', '\\'], "");
         for (operator, simpler) in [
             ("&&", ";"),
@@ -42,7 +42,7 @@ impl Flattener {
         Ok(Output::unknown())
     }
 
-    fn scanned_call(&mut self, piece: &str, scope: &mut Scope) -> Within<Call> {
+    fn scanned_call(&mut self, piece: &str, scope: &mut Scope) -> OrLimit<Call> {
         let is_prefix = |word: &&str| {
             listed("if then elif else while until do ! { time", word)
                 || word.split_once('=').is_some_and(|(name, _)| is_name(name))

@@ -58,7 +58,8 @@ impl Variables {
         }
         let ours = self.clone();
         for name in ours.0.keys().chain(other.0.keys()) {
-            let (mut first, mut second) = (ours.all(name), other.all(name));
+            let mut first = ours.all(name);
+            let mut second = other.all(name);
             if first == second {
                 continue;
             } else if first == fork.all(name) {

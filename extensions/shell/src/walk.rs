@@ -6,7 +6,7 @@ use rable::{ListItem, ListOperator, Node, NodeKind};
 use rule_sdk::{Access, Redirection, Runs, Word};
 
 use super::expand::{Quoting, raw};
-use super::limits::{WORD_WORK, Within};
+use super::limits::{OrLimit, WORD_WORK};
 use super::output::Output;
 use super::run::Call;
 use super::{Flattener, Scope, branches};
@@ -14,7 +14,7 @@ use crate::situation::Outlet;
 use crate::words::{is_name, listed, literal};
 
 impl Flattener {
-    pub(super) fn walk(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+    pub(super) fn walk(&mut self, node: &Node, scope: &mut Scope) -> OrLimit<Output> {
         self.spend(WORD_WORK)?;
         match &node.kind {
             NodeKind::Command { .. } => self.simple(node, None, scope),
@@ -51,8 +51,9 @@ impl Flattener {
         }
     }
 
-    fn redirected(&mut self, node: &Node, mut call: Call, scope: &mut Scope) -> Within<Output> {
-        let (inherited, exits) = (scope.input.clone(), self.early_exits.len());
+    fn redirected(&mut self, node: &Node, mut call: Call, scope: &mut Scope) -> OrLimit<Output> {
+        let inherited = scope.input.clone();
+        let exits = self.early_exits.len();
         scope.input = call.input.take().or(inherited.clone());
         let first = self.commands.len();
         if !call.redirections.is_empty() {
@@ -69,7 +70,7 @@ impl Flattener {
         self.deliver(first, output, &call, scope)
     }
 
-    fn compound(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+    fn compound(&mut self, node: &Node, scope: &mut Scope) -> OrLimit<Output> {
         match &node.kind {
             NodeKind::Subshell { body, .. } => {
                 return self.subshell(scope, |this, scope| this.walk(body, scope));
@@ -122,7 +123,7 @@ impl Flattener {
                     self.text(raw(word), Quoting::Whole, scope)?;
                 }
                 return self.branches(
-                    &Vec::from_iter(patterns.iter().map(branches::of_case)),
+                    &patterns.iter().map(branches::of_case).collect::<Vec<_>>(),
                     scope,
                 );
             }
@@ -135,7 +136,7 @@ impl Flattener {
         Ok(Output::unknown())
     }
 
-    fn condition(&mut self, node: &Node, scope: &mut Scope) -> Within<()> {
+    fn condition(&mut self, node: &Node, scope: &mut Scope) -> OrLimit<()> {
         let mut pending = vec![node];
         while let Some(node) = pending.pop() {
             match &node.kind {
@@ -160,7 +161,7 @@ impl Flattener {
     }
 
     /// The parser nests a list to the left, as deep as it is long, so this does not recurse.
-    fn list(&mut self, items: &[ListItem], scope: &mut Scope) -> Within<Output> {
+    fn list(&mut self, items: &[ListItem], scope: &mut Scope) -> OrLimit<Output> {
         let mut output = Output::none();
         let mut pending: Vec<_> = items
             .iter()
@@ -168,7 +169,8 @@ impl Flattener {
             .map(|i| (&i.command, i.operator))
             .collect();
         // The operator before this item, and where the item before that started.
-        let (mut before, mut previous) = (None, 0);
+        let mut before = None;
+        let mut previous = 0;
         // The variables on the ways that skip the rest of a run of `&&`, or of `||`.
         let mut skipping = scope.variables.clone();
         // Where the shell is if a `cd` in this run of `&&` and `||` fails.
@@ -201,7 +203,8 @@ impl Flattener {
             if is_and_or(operator) {
                 stranded = stranded.or(scope.assume_entered().map(|place| place.at_worst()));
             } else if stranded.is_some() {
-                (scope.place.if_cd_failed, scope.if_entered) = (stranded.take(), None);
+                scope.place.if_cd_failed = stranded.take();
+                scope.if_entered = None;
             }
             let ran = scope.variables.clone();
             if is_and_or(before) && operator == before {
@@ -212,12 +215,13 @@ impl Flattener {
                 }
                 skipping = ran;
             }
-            (before, previous) = (operator, first);
+            before = operator;
+            previous = first;
         }
         Ok(output)
     }
 
-    fn background(&mut self, node: &Node, scope: &mut Scope) -> Within<Output> {
+    fn background(&mut self, node: &Node, scope: &mut Scope) -> OrLimit<Output> {
         let first = self.commands.len();
         let output = self.subshell(scope, |this, scope| this.walk(node, scope))?;
         self.send_to_background(first, scope);
@@ -231,7 +235,7 @@ impl Flattener {
         scope.set("!", vec![pid]);
     }
 
-    fn pipeline(&mut self, stages: &[Node], scope: &Scope) -> Within<Output> {
+    fn pipeline(&mut self, stages: &[Node], scope: &Scope) -> OrLimit<Output> {
         let mut output = Output::none();
         let mut side_by_side = Vec::new();
         for (index, stage) in stages.iter().enumerate() {
@@ -259,7 +263,12 @@ impl Flattener {
         Ok(output)
     }
 
-    fn simple(&mut self, node: &Node, input: Option<Rc<str>>, scope: &mut Scope) -> Within<Output> {
+    fn simple(
+        &mut self,
+        node: &Node,
+        input: Option<Rc<str>>,
+        scope: &mut Scope,
+    ) -> OrLimit<Output> {
         let NodeKind::Command {
             assignments,
             words,
@@ -316,7 +325,7 @@ impl Flattener {
         })
     }
 
-    fn argv(&mut self, words: &[Node], scope: &mut Scope) -> Within<Vec<Word>> {
+    fn argv(&mut self, words: &[Node], scope: &mut Scope) -> OrLimit<Vec<Word>> {
         let mut argv: Vec<Word> = Vec::new();
         let mut is_global = false;
         for word in words.iter().map(raw) {
@@ -343,7 +352,7 @@ impl Flattener {
         Ok(argv)
     }
 
-    fn redirect(&mut self, redirects: &[Node], call: &mut Call, scope: &mut Scope) -> Within<()> {
+    fn redirect(&mut self, redirects: &[Node], call: &mut Call, scope: &mut Scope) -> OrLimit<()> {
         for node in redirects {
             match &node.kind {
                 NodeKind::HereDoc {

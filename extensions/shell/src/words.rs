@@ -50,7 +50,8 @@ pub fn quote(word: &Word) -> String {
 
 /// Whether `name` is in a list separated by white space.
 pub fn listed(list: &str, name: &str) -> bool {
-    let (list, name) = (list.as_bytes(), name.as_bytes());
+    let list = list.as_bytes();
+    let name = name.as_bytes();
     // A verdict asks hundreds of times, and nearly every place fails on its first byte.
     let is_at = |at: usize| {
         (at == 0 || list[at - 1] == b' ')

@@ -31,7 +31,7 @@ fn work(text: &str) -> usize {
 #[test]
 fn any_short_run_of_openers_can_be_repeated() {
     let openers = "` $( ${x:- $(( <( \" ' #\n a[ a=( @( \\ <() @(# $[".split(' ');
-    let pieces = Vec::from_iter(openers.chain(["", "[[ a =~ ", "<<E\n"]));
+    let pieces: Vec<_> = openers.chain(["", "[[ a =~ ", "<<E\n"]).collect();
     for first in &pieces {
         for second in &pieces {
             let unit = format!("{first}`{second}");
@@ -58,15 +58,14 @@ fn nesting_does_not_multiply_readings() {
             "{open}"
         );
     }
-    let names = Vec::from_iter((0..40).map(|n| format!("v{n}")));
-    let settings = String::from_iter(
-        names
-            .iter()
-            .map(|name| format!("{name}=a; t && {name}=b; ")),
-    );
+    let names: Vec<_> = (0..40).map(|n| format!("v{n}")).collect();
+    let settings: String = names
+        .iter()
+        .map(|name| format!("{name}=a; t && {name}=b; "))
+        .collect();
     let text = format!("{settings} ls ${}", names.join(" $"));
     let found = shell::flatten(&text, None, "/home/ada").unwrap().commands;
     let listings = found.iter().filter(|command| command.program == "ls");
-    let last_words = Vec::from_iter(listings.map(|command| &command.argv[40].text));
+    let last_words: Vec<_> = listings.map(|command| &command.argv[40].text).collect();
     assert_eq!(last_words, ["b", "a", "$v39"]);
 }

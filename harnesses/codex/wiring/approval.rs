@@ -51,7 +51,8 @@ fn fingerprint(home: &Home) -> String {
 
 fn judge(home: &Home, listed: &[Value]) -> Result<String> {
     let runs = |hook: &&Value| hook["trustStatus"] == "trusted" && hook["enabled"] == true;
-    let (running, all) = (listed.iter().filter(runs).count(), listed.len());
+    let running = listed.iter().filter(runs).count();
+    let all = listed.len();
     ensure!(
         running == all,
         "Codex skips {} of the pack's {all} hooks, which are unapproved or disabled",

@@ -44,10 +44,10 @@ impl Definition {
         self
     }
 
-    /// An entry from before that option refuses it, with an exit code that would block the stop.
+    /// For a second `Stop` hook, which only keeps the turn open.
     pub fn parked(self) -> Self {
         let command = self.handler["command"].as_str().unwrap_or_default();
-        let command = format!("{command} --parked 2>/dev/null || true");
+        let command = format!("{command} --parked");
         self.with("command", command)
     }
 

@@ -178,7 +178,7 @@ pub fn drop_emptied(content: &mut Value, original: &Value, key: &str) {
     };
     let original = &original[key];
     let keys = child.as_object().into_iter().flat_map(Map::keys);
-    for key in Vec::from_iter(keys.cloned()) {
+    for key in keys.cloned().collect::<Vec<_>>() {
         if child[&key] == json!([]) {
             drop_emptied(child, original, &key);
         }

@@ -32,7 +32,8 @@ pub fn check(component: &Component, grants: &[String]) -> Result<()> {
 
 /// In any version, since a hook that does not fit must not pass for none.
 pub fn exports(component: &Component, hook: &str) -> bool {
-    let (shape, start) = (component.component_type(), format!("loop:pack/{hook}@"));
+    let shape = component.component_type();
+    let start = format!("loop:pack/{hook}@");
     let mut exported = shape.exports(component.engine());
     exported.any(|(name, _)| name.starts_with(&start))
 }
@@ -48,7 +49,8 @@ impl Needs {
     /// Fails if it is not an extension that this host can run.
     pub fn of(home: &Home, wasm: &[u8]) -> Result<Self> {
         let component = super::compile(home, wasm)?;
-        let (engine, shape) = (component.engine(), component.component_type());
+        let engine = component.engine();
+        let shape = component.component_type();
         let exports = |hook| exports(&component, hook);
         ensure!(!exports("judge"), "it is a rule: use `loop-pack rule`");
         let mut grants = Vec::new();

@@ -7,15 +7,13 @@ mod limits;
 mod precompiled;
 mod rule;
 mod scope;
-mod seal;
 mod shell;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
-pub use precompiled::discard_damaged_code;
 pub use rule::{Rules, rule_name};
 use rustix::process::{Resource, getrlimit};
 pub use scope::{Effect, Probed, Scope, Shells, Stakes, Suspended};
@@ -50,21 +48,19 @@ impl Loader {
     fn load(&self, entry: &ComponentEntry) -> Result<InstancePre<Capabilities>> {
         let path = self.build_dir.join(&entry.file);
         let digest = self.digests.get(&entry.file).map_or("", String::as_str);
-        let unreadable = || format!("cannot read {}", path.display());
-        let damaged = || {
-            format!(
-                "{} does not match its digest in the manifest",
-                path.display()
-            )
+        let verify = |found: String| {
+            let file = path.display();
+            ensure!(
+                found == digest,
+                "{file} does not match its digest in the manifest"
+            );
+            Ok(())
         };
-        let is_whole = |wasm: &[u8]| sha256_hex(wasm) == digest;
-        let is_sound = seal::check_once(&path, digest, is_whole).with_context(unreadable)?;
-        ensure!(is_sound, damaged());
-        // Whatever its seal says, only what has the manifest's digest is ever compiled.
+        verify(sys::sha256_hex_of_file(&path)?)?;
+        // It is read again only to be compiled, and may have changed meanwhile.
         let wasm = || {
-            let wasm = std::fs::read(&path).with_context(unreadable)?;
-            ensure!(is_whole(&wasm), damaged());
-            Ok(wasm)
+            let wasm = sys::files::read(&path)?;
+            verify(sha256_hex(&wasm)).map(|()| wasm)
         };
         let component = precompiled::load(self.linker.engine(), &self.cache, digest, wasm)?;
         grants::check(&component, &entry.grants)?;

@@ -62,13 +62,20 @@ impl Rules {
 
     pub fn take_warnings(&self) -> Vec<String> {
         let mut rules = self.rules.borrow_mut();
-        Vec::from_iter(rules.iter_mut().flat_map(|rule| rule.warnings.drain(..)))
+        rules
+            .iter_mut()
+            .flat_map(|rule| rule.warnings.drain(..))
+            .collect::<Vec<_>>()
     }
 }
 
 impl Judges for Rules {
     fn names(&self) -> Vec<String> {
-        Vec::from_iter(self.rules.borrow().iter().map(|it| it.entry.name.clone()))
+        self.rules
+            .borrow()
+            .iter()
+            .map(|it| it.entry.name.clone())
+            .collect::<Vec<_>>()
     }
 
     fn judge(&self, name: &str, subject: &Subject) -> Result<Option<String>, String> {

@@ -58,6 +58,8 @@ pub enum Notice {
         line: String,
         /// A timer, watcher, lane or wake is pending.
         waiting: bool,
+        /// A loop is running, so nobody watches.
+        unattended: bool,
     },
     /// The shim is running a command, and may be silent for this long.
     Busy { ms: u64 },

@@ -275,6 +275,7 @@ impl Server {
         let status = Notice::Status {
             line: self.session.status_line()?,
             waiting: self.session.is_waiting()?,
+            unattended: self.session.is_unattended()?,
         };
         if self.status.replace(status.clone()).as_ref() != Some(&status) {
             status.send();

@@ -64,7 +64,8 @@ impl Session {
             return Some(after(failed_ms, RETRY_GAP_MS));
         }
         let mut look = || {
-            let (store, conversation) = (self.store()?, &self.conversation.id);
+            let store = self.store()?;
+            let conversation = &self.conversation.id;
             if store.next_process_report(conversation)?.is_some() {
                 return Ok(Some(now_ms));
             }
@@ -85,7 +86,8 @@ impl Session {
         if swept_ms.is_none_or(|swept_ms| swept_ms.abs_diff(now_ms) >= SWEEP_GAP_MS) {
             self.sweep(now_ms)?;
         }
-        let (store, conversation) = (self.store()?, self.conversation.clone());
+        let store = self.store()?;
+        let conversation = self.conversation.clone();
         for _ in 0..ALARMS_PER_TICK {
             // Reports come first: what ended while nothing ran can cancel a timer that is overdue.
             if let Some(process) = store.next_process_report(&conversation.id)? {
@@ -154,7 +156,8 @@ impl Session {
     /// Stops a timer or process at a person's request. Returns whether there was one by that key.
     pub fn stop(&mut self, key: &str) -> Result<bool> {
         self.transact(|event| {
-            let (store, scope) = (event.store(), &event.scope);
+            let store = event.store();
+            let scope = &event.scope;
             let processes = store.unfinished_processes(event.conversation())?;
             if let Some(process) = processes.into_iter().find(|it| it.request.key == key) {
                 let log = std::fs::read(event.pack.home.process_log(&process.id));
@@ -190,7 +193,8 @@ fn fire_timer(event: &mut Event) -> Result<(), Discard> {
     let Some((component, timer)) = next.filter(|(_, timer)| timer.due <= event.scope.now_ms) else {
         return Ok(());
     };
-    let (key, label) = (&timer.key, &timer.label);
+    let key = &timer.key;
+    let label = &timer.label;
     event
         .store()
         .cancel_timer(event.scope.owner(&component), key)?;
@@ -209,7 +213,9 @@ fn report_process(event: &mut Event) -> Result<(), Discard> {
     let Some(process) = event.store().next_process_report(event.conversation())? else {
         return Ok(());
     };
-    let (id, component, request) = (process.id, process.component, process.request);
+    let id = process.id;
+    let component = process.component;
+    let request = process.request;
     let info = ProcessInfo {
         key: request.key,
         command: request.command,
@@ -218,7 +224,9 @@ fn report_process(event: &mut Event) -> Result<(), Discard> {
         started: process.since_ms,
         log_path: event.pack.home.process_log(&id).to_string_lossy().into(),
     };
-    let (key, label, log) = (&info.key, &info.label, &info.log_path);
+    let key = &info.key;
+    let label = &info.label;
+    let log = &info.log_path;
     let fallback = |what: &str| Some(format!("Process {key} ({label}) {what}. Its log is {log}."));
     if let Some(output) = &process.matched {
         event.store().set_matched_output(&id, None)?;

@@ -19,7 +19,8 @@ pub struct Amendments {
 
 impl Session {
     pub fn amendments(&mut self, call: &ToolCall) -> Amendments {
-        let (mut amended, mut all) = (call.clone(), Amendments::default());
+        let mut amended = call.clone();
+        let mut all = Amendments::default();
         if let Some(command) = self.shortened(call) {
             self.replace_command(&mut amended, command, &mut all);
         }
@@ -67,7 +68,8 @@ impl Session {
         };
         shell.command.clone_from(&command);
         if self.judge(&changed).decision == Decision::Allow {
-            (*call, all.command) = (changed, Some(command));
+            *call = changed;
+            all.command = Some(command);
         }
     }
 
@@ -75,6 +77,7 @@ impl Session {
         let Action::Shell(shell) = &call.action else {
             return None;
         };
+        // Only a `sleep` can be cut, and loading the components for every command would add much to a hook's time.
         if shell.mode != ShellMode::Foreground || !shell.command.contains("sleep") {
             return None;
         }

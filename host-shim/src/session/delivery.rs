@@ -21,7 +21,8 @@ pub struct Delivery {
 impl Session {
     /// What to wake an idle agent with. It stays queued until it is acknowledged.
     pub fn next_delivery(&mut self) -> Result<Option<Delivery>> {
-        let (store, conversation) = (self.store()?, self.conversation.clone());
+        let store = self.store()?;
+        let conversation = self.conversation.clone();
         if !store.has_pending(&conversation.id, Kind::Wake)? || self.is_held()? {
             return Ok(None);
         }
@@ -59,7 +60,8 @@ impl Session {
 
     /// Removes the messages that start no turn, for an adapter that can show them to the model now.
     pub fn take_advice(&mut self) -> Result<Option<Message>> {
-        let (store, conversation) = (self.store()?, &self.conversation.id);
+        let store = self.store()?;
+        let conversation = &self.conversation.id;
         let mut taken = Vec::new();
         for advice in store.queued(conversation)? {
             if !advice.is_wake && store.dequeue(conversation, &advice.id)?.is_some() {
@@ -105,9 +107,12 @@ fn merge(mut messages: Vec<Message>) -> Option<Message> {
     if messages.len() <= 1 {
         return messages.pop();
     }
-    let texts = Vec::from_iter(messages.iter().map(|message| message.text.as_str()));
+    let texts: Vec<_> = messages
+        .iter()
+        .map(|message| message.text.as_str())
+        .collect();
     let part = |Message { kind, details, .. }: &Message| json!({"kind": kind, "details": details.parse::<Value>().ok()});
-    let parts = Vec::from_iter(messages.iter().map(part));
+    let parts: Vec<_> = messages.iter().map(part).collect();
     Some(Message {
         kind: messages[0].kind.clone(),
         text: texts.join(SEPARATOR),

@@ -94,7 +94,8 @@ impl Session {
         let is_root = self.conversation.role == Role::Root;
         self.traced("observe", &happened, ());
         self.transact(|event| {
-            let (store, conversation) = (event.store(), event.conversation());
+            let store = event.store();
+            let conversation = event.conversation();
             match &happened {
                 Event::LaneStarted(lane) => {
                     store.add_lane(conversation, lane, event.scope.now_ms)?

@@ -42,12 +42,12 @@ fn with_short_quotes(text: &str, kept: usize) -> String {
         true => &run[run.len().saturating_sub(kept)..],
         false => run,
     });
-    Vec::from_iter(shortened.copied()).join("\n")
+    shortened.copied().collect::<Vec<_>>().join("\n")
 }
 
 fn first_lines(text: &str) -> String {
     let results = text
         .split("\n\n")
         .filter_map(|result| result.lines().next());
-    Vec::from_iter(results).join("\n")
+    results.collect::<Vec<_>>().join("\n")
 }

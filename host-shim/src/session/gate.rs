@@ -83,7 +83,8 @@ impl Session {
 
     /// An empty store that knows whether anybody is there. If that cannot be read, nobody is.
     fn stand_in_store(&mut self) -> Result<Rc<Store>> {
-        let (store, is_unattended) = (Store::in_memory()?, self.is_unattended().unwrap_or(true));
+        let store = Store::in_memory()?;
+        let is_unattended = self.is_unattended().unwrap_or(true);
         store.mark_seen(&self.conversation, 0)?;
         store.set_unattended(&self.conversation.id, is_unattended)?;
         Ok(Rc::new(store))

@@ -36,7 +36,8 @@ impl Session {
         let folders = [home.logs(), home.incidents(), home.held_projects()];
         let listings = folders.iter().flat_map(std::fs::read_dir);
         for file in listings.flatten().flatten() {
-            let (path, modified) = (file.path(), file.metadata().and_then(|it| it.modified()));
+            let path = file.path();
+            let modified = file.metadata().and_then(|it| it.modified());
             let process = path.file_prefix().unwrap_or_default().to_string_lossy();
             if modified.is_ok_and(|at| at < cutoff) && store.process(&process)?.is_none() {
                 // Another conversation that opens now removes the same files.

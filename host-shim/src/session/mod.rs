@@ -227,7 +227,8 @@ impl Session {
 
     /// The entries of this conversation and its lanes, with their positions.
     pub fn journal_after(&mut self, after: i64) -> Result<Vec<(i64, JournalEntry)>> {
-        let (store, conversation) = (self.store()?, Some(self.conversation.id.as_str()));
+        let store = self.store()?;
+        let conversation = Some(self.conversation.id.as_str());
         Ok(store.journal(&JournalFilter {
             after,
             conversation,
@@ -236,7 +237,8 @@ impl Session {
     }
 
     fn entry(&self, kind: &str, summary: &str) -> JournalEntry {
-        let (now_ms, conversation) = (self.machine.now_ms(), &self.conversation.id);
+        let now_ms = self.machine.now_ms();
+        let conversation = &self.conversation.id;
         JournalEntry::new(now_ms, conversation, SHIM, kind, summary)
     }
 

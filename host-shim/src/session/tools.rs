@@ -33,7 +33,7 @@ impl Session {
     pub fn toolset(&mut self) -> Toolset {
         let offered = self.offered_tools();
         let sets = || offered.iter().map(|(_, set)| set);
-        let instructions = Vec::from_iter(sets().map(|set| set.instructions.as_str()));
+        let instructions: Vec<_> = sets().map(|set| set.instructions.as_str()).collect();
         Toolset {
             tools: sets().flat_map(|set| set.tools.clone()).collect(),
             instructions: instructions.join("\n").trim().into(),

@@ -17,12 +17,14 @@ impl Session {
     /// Returns the outcome. A trace that cannot be written must not change it.
     pub fn traced<T: Debug>(&self, event: &str, about: impl Debug, outcome: T) -> T {
         if *IS_ON && !self.is_scratch {
-            let (at, process) = (jiff::Timestamp::now(), std::process::id());
+            let at = jiff::Timestamp::now();
+            let process = std::process::id();
             let id = &self.conversation.id;
             let line = format!("{at:.3} {process} {id:?} {event} {about:?} => {outcome:?}");
             let mut line = line.replace('\n', " ");
             line.truncate(line.floor_char_boundary(LONGEST_LINE));
-            let (logs, mut options) = (self.pack.home.logs(), File::options());
+            let logs = self.pack.home.logs();
+            let mut options = File::options();
             let _ = create_private_dir(&logs)
                 .and_then(|()| {
                     options

@@ -78,7 +78,8 @@ impl Event<'_> {
             text: text.into(),
             details: "{}".into(),
         };
-        let (shim, now_ms) = (self.scope.owner(SHIM), self.scope.now_ms);
+        let shim = self.scope.owner(SHIM);
+        let now_ms = self.scope.now_ms;
         self.store().enqueue(shim, key, &message, now_ms)
     }
 
@@ -92,7 +93,8 @@ impl Event<'_> {
         input_bytes: usize,
         hook: impl FnOnce(&Hooks, &mut Guest, &Context) -> Option<wasmtime::Result<T>>,
     ) -> Result<Called<T>, Discard> {
-        let (scope, context) = (&self.scope, &self.context);
+        let scope = &self.scope;
+        let context = &self.context;
         let extension = &mut self.pack.extensions[index];
         if !extension.is_loaded() {
             return Err(Discard::NeedsLoading);
@@ -133,7 +135,8 @@ impl Event<'_> {
 
     fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
         let Scope { store, now_ms, .. } = &*self.scope;
-        let (shim, key) = (self.scope.owner(SHIM), format!("fault of {component}"));
+        let shim = self.scope.owner(SHIM);
+        let key = format!("fault of {component}");
         let last_ms = store.state(shim, &key)?.and_then(|text| text.parse().ok());
         if last_ms.is_none_or(|last_ms| now_ms.abs_diff(last_ms) >= FAULT_INCIDENT_GAP_MS) {
             store.set_state(shim, &key, Some(&now_ms.to_string()))?;

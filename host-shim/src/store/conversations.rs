@@ -68,7 +68,8 @@ impl Store {
     /// Removes a conversation and its lanes. Returns the ids of their processes.
     pub(crate) fn forget(&self, root: &str) -> Result<Vec<String>> {
         let own = |column| format!("WHERE {column} = ?1 OR instr({column}, ?1 || '/') = 1");
-        let (rows, conversations) = (own("conversation"), own("id"));
+        let rows = own("conversation");
+        let conversations = own("id");
         let sql = format!("SELECT id FROM processes {rows}");
         let processes = self.rows(&sql, [root], |row| row.get(0))?;
         self.execute(&format!("DELETE FROM journal {rows}"), [root])?;

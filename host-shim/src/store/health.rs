@@ -44,10 +44,8 @@ impl Store {
             // Another process may have been quicker.
             let _ = copy.persist_noclobber(&path);
         }
-        let (sql, other) = (
-            "SELECT min(since_ms) FROM (SELECT since_ms FROM timers UNION SELECT since_ms FROM processes)",
-            Self::open(home)?,
-        );
+        let sql = "SELECT min(since_ms) FROM (SELECT since_ms FROM timers UNION SELECT since_ms FROM processes)";
+        let other = Self::open(home)?;
         let oldest_wait =
             |store: &Self| store.value::<Option<i64>>(sql, []).ok().flatten().flatten();
         Ok(oldest_wait(self)
@@ -71,14 +69,16 @@ impl Store {
     /// Sets a damaged store aside, and makes a new one of the rows that can still be read. Returns
     /// where the old one is, and how many rows that was.
     pub fn salvage(home: &Home) -> Result<(PathBuf, usize)> {
-        let (path, now_ms) = (home.state_db(), jiff::Timestamp::now().as_millisecond());
+        let path = home.state_db();
+        let now_ms = jiff::Timestamp::now().as_millisecond();
         let aside = home.pack_dir().join(format!("damaged-{now_ms}.db"));
         fs::rename(&path, &aside)?;
         for kind in COMPANIONS {
             let _ = fs::rename(path.with_extension(kind), aside.with_extension(kind));
         }
         fs::set_permissions(&aside, fs::Permissions::from_mode(0o600))?;
-        let (old, new) = (Connection::open(&aside)?, Self::open(home)?);
+        let old = Connection::open(&aside)?;
+        let new = Self::open(home)?;
         // A timer is worth keeping even if its conversation's own row is lost.
         new.connection.pragma_update(None, "foreign_keys", false)?;
         let tables = new.rows(

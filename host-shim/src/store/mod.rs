@@ -9,6 +9,7 @@ mod processes;
 mod timers;
 
 use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
@@ -38,6 +39,40 @@ const SHORT_LOG_BYTES: u64 = 256 << 10;
 pub fn is_passing(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(Error::sqlite_error_code);
     matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull))
+}
+
+/// Why a store cannot be used.
+pub enum Obstacle {
+    /// Another program holds its write lock.
+    Locked,
+    /// Its disk has no room.
+    Full,
+    /// It, or its folder, may not be written.
+    Unwritable,
+    /// Anything else.
+    Damaged,
+}
+
+impl Obstacle {
+    /// From the codes of SQLite and the system.
+    pub fn of(error: &anyhow::Error) -> Self {
+        let of_sqlite = |cause: &Error| match cause.sqlite_error_code()? {
+            ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Some(Self::Locked),
+            ErrorCode::DiskFull | ErrorCode::SystemIoFailure => Some(Self::Full),
+            ErrorCode::ReadOnly | ErrorCode::CannotOpen => Some(Self::Unwritable),
+            _ => None,
+        };
+        let of_system = |cause: &io::Error| match cause.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some(Self::Full),
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some(Self::Unwritable),
+            _ => None,
+        };
+        let known = error.chain().find_map(|cause| match cause.downcast_ref() {
+            Some(cause) => of_sqlite(cause),
+            None => of_system(cause.downcast_ref()?),
+        });
+        known.unwrap_or(Self::Damaged)
+    }
 }
 
 pub struct Store {
@@ -80,7 +115,8 @@ impl Store {
             store.inode = Some(path.metadata()?.ino());
             // A hook is a process per event, and must not pay for a checkpoint each time. But a
             // process that is alone reads the whole log, and only its closing can empty it.
-            let (connection, log) = (&store.connection, path.with_extension("db-wal").metadata());
+            let connection = &store.connection;
+            let log = path.with_extension("db-wal").metadata();
             let is_short = log.map_or(0, |log| log.len()) < SHORT_LOG_BYTES;
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
             if store.version()? < MIGRATIONS.len() {
@@ -200,8 +236,8 @@ impl Store {
 
 /// Random, so that an id in an old transcript cannot match a row of a store made afresh.
 pub fn fresh_id() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+    let random = getrandom::u64().expect("the system has random numbers");
+    format!("{random:016x}")
 }
 
 /// A column of milliseconds. SQLite's integers are signed.

@@ -44,7 +44,8 @@ impl Log {
             && let Err(error) = self.write(bytes)
         {
             // On a full disk, this makes room for the report.
-            (self.file, self.fault) = (None, Some(error));
+            self.file = None;
+            self.fault = Some(error);
             let _ = fs::remove_file(self.older());
             let _ = fs::remove_file(&self.path);
         }
@@ -72,7 +73,8 @@ impl Log {
             // output would then wait for.
             let _ = fs::remove_file(self.older());
             fs::rename(&self.path, self.older())?;
-            (self.file, self.file_bytes) = (None, 0);
+            self.file = None;
+            self.file_bytes = 0;
         }
         let file = match &mut self.file {
             Some(file) => file,

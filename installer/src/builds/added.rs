@@ -19,7 +19,10 @@ impl Added {
             digest: manifest.files[&entry.file].clone(),
         };
         let entries = manifest.components.iter();
-        Vec::from_iter(entries.filter(|it| Draft::is_users(it)).map(added))
+        entries
+            .filter(|it| Draft::is_users(it))
+            .map(added)
+            .collect::<Vec<_>>()
     }
 
     pub fn of_kind(kind: ComponentKind, manifest: &Manifest) -> Vec<Self> {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use host_shim::Manifest;
@@ -21,6 +23,13 @@ pub struct Build {
 }
 
 impl Build {
+    /// Whether its binary has this command, with its flags.
+    pub fn knows(&self, command: &str) -> bool {
+        let mut help = Command::new(self.binary());
+        help.args(command.split(' ')).arg("--help");
+        sys::child::run(&mut help, Duration::from_secs(30)).is_ok()
+    }
+
     pub fn at(dir: PathBuf) -> Self {
         Self {
             id: files::name(&dir),

@@ -19,7 +19,7 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const ADDED_EXTENSIONS: &str = "extensions/";
 /// An upgrade shows the lines of this file that the build before it lacked.
-const NEWS: &str = "news.txt";
+const UPGRADE_NOTES: &str = "upgrade-notes.txt";
 const ID_LENGTH: usize = 12;
 
 #[derive(Clone)]
@@ -45,7 +45,7 @@ impl Draft {
             contents: BTreeMap::new(),
         };
         draft.put(BINARY, files::read(&env::current_exe()?)?);
-        draft.put(NEWS, include_bytes!("../../assets/news.txt").into());
+        draft.put(UPGRADE_NOTES, upgrade_notes().into());
         for &(name, grants, required, module) in MODULES {
             let component = ComponentEncoder::default()
                 .module(module)
@@ -228,10 +228,21 @@ impl Draft {
     }
 }
 
+/// The items under each "New defaults" in the changelog, one a line.
+fn upgrade_notes() -> String {
+    let sections = include_str!("../../../CHANGELOG.md").split("\n#");
+    let wanted = sections.filter_map(|section| section.strip_prefix("## New defaults\n"));
+    let items = wanted.flat_map(|section| section.split("\n- ").skip(1));
+    items
+        .map(|item| item.trim().replace("\n  ", " ") + "\n")
+        .collect()
+}
+
 impl Build {
-    pub fn news_since(&self, earlier: &Self) -> Vec<String> {
+    /// The changes of behaviour that this build has, and an earlier one had not.
+    pub fn notes_since(&self, earlier: &Self) -> Vec<String> {
         let [now, then] = [self, earlier]
-            .map(|build| fs::read_to_string(build.dir.join(NEWS)).unwrap_or_default());
+            .map(|build| fs::read_to_string(build.dir.join(UPGRADE_NOTES)).unwrap_or_default());
         now.lines()
             .filter(|line| !then.contains(line))
             .map(Into::into)

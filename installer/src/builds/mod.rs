@@ -43,8 +43,10 @@ impl<'a> Builds<'a> {
 
     /// Oldest first.
     pub fn all(&self) -> Result<Vec<Build>> {
-        let mut builds =
-            Vec::from_iter(files::list(&self.home.builds())?.into_iter().map(Build::at));
+        let mut builds: Vec<_> = files::list(&self.home.builds())?
+            .into_iter()
+            .map(Build::at)
+            .collect();
         builds.retain(|build| build.dir.is_dir());
         builds.sort_by_key(Build::installed);
         Ok(builds)
@@ -127,7 +129,10 @@ impl<'a> Builds<'a> {
     /// The build with this id, or the only one whose id starts with it.
     pub fn find(&self, prefix: &str) -> Result<Build> {
         let all = self.all()?;
-        let matching = Vec::from_iter(all.iter().filter(|build| build.id.starts_with(prefix)));
+        let matching: Vec<_> = all
+            .iter()
+            .filter(|build| build.id.starts_with(prefix))
+            .collect();
         match matching[..] {
             [build] if !prefix.is_empty() => Ok(build.clone()),
             [_, _, ..] => bail!(

@@ -1,19 +1,18 @@
 //! What the user has set up that another release would not honour.
 
-use std::process::Command;
-use std::time::Duration;
-
 use anyhow::Result;
-use host_shim::{Home, Manifest, Project};
-use sys::{child, files};
+use host_shim::{Home, Project};
+use sys::files;
 
 use super::release_of;
+use crate::Integration;
 use crate::builds::{Added, Build, Lock, Rehearsal};
 
 /// One line for each rule, setting and loop.
 pub fn between(
     home: &Home,
     lock: &Lock,
+    harness: &dyn Integration,
     left: &Build,
     build: &Build,
     loops: &[String],
@@ -30,7 +29,7 @@ pub fn between(
             losses.push(format!("your {added} would not run"));
         }
     }
-    if is_older(&manifest, &before) {
+    if manifest.release() < before.release() {
         // With no settings there is nothing to try, so a full disk is no obstacle.
         if has_settings(home) {
             let known = complaints(home, lock, left);
@@ -41,22 +40,20 @@ pub fn between(
             format!("loop {id} has not ended, and could lose its check, plan, budgets or access")
         };
         losses.extend(loops.iter().map(of_loop));
-        if uses_projects(home) && !knows_projects(build) {
+        for command in harness.wired_commands() {
+            if !build.knows(command) {
+                losses.push(format!(
+                    "the harness is set to run `loop-pack {command}`, and that build refuses it, so no agent could end a turn until you ran its `loop-pack install`"
+                ));
+            }
+        }
+        if uses_projects(home) && !build.knows("trust") {
             losses.push(
                 "the rules and settings in each project's .loop-pack.toml would not apply".into(),
             );
         }
     }
     Ok(losses)
-}
-
-/// The interface grows with every release.
-fn is_older(one: &Manifest, other: &Manifest) -> bool {
-    let numbers = |manifest: &Manifest| -> Vec<u32> {
-        let parts = manifest.wit.split('.').chain(manifest.version.split('.'));
-        parts.flat_map(str::parse).collect()
-    };
-    numbers(one) < numbers(other)
 }
 
 fn has_settings(home: &Home) -> bool {
@@ -81,9 +78,4 @@ fn complaints(home: &Home, lock: &Lock, build: &Build) -> Vec<String> {
 fn uses_projects(home: &Home) -> bool {
     let here = std::env::current_dir().unwrap_or_default();
     home.pack_dir().join("trusted").exists() || !Project::find(&here).is_empty()
-}
-
-fn knows_projects(build: &Build) -> bool {
-    let mut help = Command::new(build.binary());
-    child::run(help.args(["trust", "--help"]), Duration::from_secs(30)).is_ok()
 }

@@ -43,7 +43,7 @@ pub fn roll_back(
         .find_map(|left| carry(home, &lock, harness, left, &target));
     if let Some(left) = &left {
         let build = carrying.as_ref().unwrap_or(&target);
-        let losses = losses::between(home, &lock, left, build, &request.loops)?;
+        let losses = losses::between(home, &lock, harness, left, build, &request.loops)?;
         ensure!(
             losses.is_empty() || request.is_forced,
             "nothing was switched, since build {target} cannot honour all of this:\n  {}\nTo switch even so, add --force",
@@ -82,7 +82,8 @@ fn carry(
     if release_of(&draft.manifest) == release_of(&left.manifest().ok()?) {
         return None;
     }
-    let (mut carrying, mut carried) = (None, Vec::new());
+    let mut carrying = None;
+    let mut carried = Vec::new();
     for added in Added::all_of(left).ok()? {
         // Its own version stays, since that may be what the user is going back for.
         if added.digest_in(&draft.manifest).is_some() {
@@ -92,7 +93,8 @@ fn carry(
         let copied = added.copy(left, &mut tried);
         match copied.and_then(|()| deploy::stage(home, lock, harness, &tried)) {
             Ok(build) => {
-                (draft, carrying) = (tried, Some(build));
+                draft = tried;
+                carrying = Some(build);
                 carried.push(added.to_string());
             }
             Err(error) => progress::warn(format!(
@@ -118,7 +120,8 @@ fn release_of(manifest: &Manifest) -> impl PartialEq + use<> {
 }
 
 fn name_changes(builds: &Builds, left: &Build, build: &Build) -> Result<()> {
-    let (before, manifest) = (left.manifest().ok(), build.manifest()?);
+    let before = left.manifest().ok();
+    let manifest = build.manifest()?;
     let loses_by_version = before
         .as_ref()
         .is_some_and(|before| release_of(before) != release_of(&manifest));

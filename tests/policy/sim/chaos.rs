@@ -41,7 +41,9 @@ fn no_wake_is_lost_or_doubled_every_wait_ends_and_requests_stay_bounded() {
         Some((from, to)) => number(from)..number(to),
         None => number(&seeds)..number(&seeds) + 1,
     };
-    let (mut hours, mut requests, mut wakes) = (0, 0, 0);
+    let mut hours = 0;
+    let mut requests = 0;
+    let mut wakes = 0;
     for seed in seeds {
         let Ok(trial) = catch_unwind(AssertUnwindSafe(|| Trial::new(seed).run())) else {
             panic!("seed {seed} failed; replay it with SIM_SEEDS={seed}");

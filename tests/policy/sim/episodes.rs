@@ -119,10 +119,11 @@ fn e05_a_new_command_with_effects_clears_the_count() {
 
 #[test]
 fn e06_a_pane_that_always_differs_draws_the_advice_to_use_a_watcher_once() {
-    let mut sim =
-        once(Vec::from_iter((0..11).map(|n| {
-            bash(&format!("sleep {}; agents pane ui", 35 + 5 * n))
-        })));
+    let mut sim = once(
+        (0..11)
+            .map(|n| bash(&format!("sleep {}; agents pane ui", 35 + 5 * n)))
+            .collect::<Vec<_>>(),
+    );
     sim.define("agents pane", fresh_lines);
     assert_eq!(
         assert_left_alone(sim, 12).told("watch_start can run").len(),

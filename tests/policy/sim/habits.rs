@@ -60,10 +60,8 @@ fn wait(number: usize, pause_s: u64, job_s: u64, latency_ms: u64) -> usize {
         again,
         gap_ms,
     } = habit(number, pause_s, job_s);
-    let (started_ms, round) = (
-        if first.is_empty() { 0 } else { latency_ms + 25 },
-        again.len() as u64,
-    );
+    let started_ms = if first.is_empty() { 0 } else { latency_ms + 25 };
+    let round = again.len() as u64;
     let mut script = until("passed", first, again);
     let mut sim = Sim::new("", move |asked| {
         script(asked).after(Duration::from_millis(latency_ms))
@@ -105,7 +103,8 @@ fn requests_stay_bounded_and_news_is_never_later_than_one_look_and_one_round() {
     for seed in 0..SEEDS {
         let mut random = Rng::with_seed(seed);
         let longest_s = [100, 1_000, 10_000][random.usize(..3)];
-        let (pause_s, job_s) = (random.u64(2..=120), random.u64(2..longest_s));
+        let pause_s = random.u64(2..=120);
+        let job_s = random.u64(2..longest_s);
         let requests = wait(
             seed as usize % HABITS,
             pause_s,

@@ -18,7 +18,10 @@ fn holds_double_up_to_15_minutes_and_each_cap_says_how_long_nothing_has_changed(
     for mut sim in [polling("", HOUR), polling("", HOUR).in_a_lane()] {
         sim.send("watch the build");
         sim.run_for(2 * HOUR);
-        let seconds = Vec::from_iter(holds(&sim).into_iter().map(|(_, seconds)| seconds));
+        let seconds: Vec<_> = holds(&sim)
+            .into_iter()
+            .map(|(_, seconds)| seconds)
+            .collect();
         assert_eq!(seconds[..6], [120, 240, 480, 900, 900, 900]);
         assert_eq!(sim.requests.len(), 11);
         assert!(late_ms(&sim, "passed", HOUR) <= 5 * SECOND);
@@ -131,7 +134,7 @@ fn another_machine_is_asked_with_a_growing_gap_and_only_by_a_known_command() {
     let mut sim = Sim::new("", |_| bash("gh run view 7"));
     sim.send("watch the build");
     sim.run_for(HOUR);
-    let times = Vec::from_iter(sim.reruns().into_iter().map(|(at_ms, _)| at_ms));
+    let times: Vec<_> = sim.reruns().into_iter().map(|(at_ms, _)| at_ms).collect();
     let gap_s = |at: usize| (times[at + 1] - times[at]) / SECOND;
     assert_eq!((gap_s(0), gap_s(times.len() - 2)), (2, 30));
 
@@ -244,11 +247,11 @@ fn a_foreground_wait_is_advised_against_once_and_then_runs() {
         let mut sim = Sim::new("", until("never", vec![bash(command); 2], vec![]));
         sim.send("loop: see it through");
         sim.run_for(HOUR);
-        let blocked = Vec::from_iter(
-            sim.calls
-                .iter()
-                .map(|call| call.outcome.text.contains("repeat this call")),
-        );
+        let blocked: Vec<_> = sim
+            .calls
+            .iter()
+            .map(|call| call.outcome.text.contains("repeat this call"))
+            .collect();
         assert_eq!(blocked, [true, false], "{command}");
     }
 

@@ -51,7 +51,8 @@ fn configured_checks_refuse_a_loop_until_they_hold() {
         .nodename()
         .to_string_lossy()
         .to_uppercase();
-    let (work, digest) = (sim.home.work.display().to_string(), sha256_hex(b"first\n"));
+    let work = sim.home.work.display().to_string();
+    let digest = sha256_hex(b"first\n");
     let configure = |sim: &Sim, host: &str, repository: &str, digest: &str| {
         let table = format!(
             "host = '{host}'\nrepository = '{repository}'\npins = {{ README = '{digest}' }}"

@@ -33,10 +33,8 @@ impl Ledger {
         finished: &FinishedCall,
     ) -> Option<(&'static str, String)> {
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
-        let (arguments, details) = (
-            json(&finished.call.arguments),
-            json(&finished.outcome.details),
-        );
+        let arguments = json(&finished.call.arguments);
+        let details = json(&finished.outcome.details);
         let (debt, cancel, span_ms) = match finished.call.name.as_str() {
             _ if finished.outcome.failed => return None,
             "wake_at" => {

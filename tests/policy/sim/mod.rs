@@ -75,7 +75,8 @@ fn until(
     first: Vec<Reply>,
     again: Vec<Reply>,
 ) -> impl FnMut(&Asked) -> Reply {
-    let (mut replies, mut has_heard) = (first.into_iter().chain(again.into_iter().cycle()), false);
+    let mut replies = first.into_iter().chain(again.into_iter().cycle());
+    let mut has_heard = false;
     move |asked| {
         has_heard |= asked.news.contains(result);
         replies

@@ -16,7 +16,8 @@ const THINKING: Duration = Duration::from_secs(10);
 /// Every twelfth task overruns its two-hour deadline.
 fn orchestrator(wait: Reply) -> impl FnMut(&Asked) -> Reply {
     let mut random = fastrand::Rng::with_seed(18);
-    let (mut live, mut started) = (0, 0);
+    let mut live = 0;
+    let mut started = 0;
     move |asked| {
         live -= asked.news.matches("LANE ").count();
         let mut reply = Reply::default();
@@ -32,7 +33,8 @@ fn orchestrator(wait: Reply) -> impl FnMut(&Asked) -> Reply {
             }
             let task = format!("sleep {seconds}; echo {}", word(started));
             reply = reply.and_call("subagent", json!({"task": task, "deadline_s": 7200}));
-            (live, started) = (live + 1, started + 1);
+            live += 1;
+            started += 1;
         }
         match (reply.calls.len(), live) {
             (0, 0) => say("DONE: every task has landed"),
@@ -49,8 +51,10 @@ fn an_18_hour_loop_of_seven_lanes_costs_two_requests_for_each_return() {
     sim.send("/loop work through the backlog");
     sim.run_for(NIGHT_MS + HOUR);
 
-    let (requests, tasks) = (sim.requests.len(), sim.calls.len());
-    let (deadlines, check_ins) = (sim.told("WAKE ").len(), sim.told("(check-in ").len());
+    let requests = sim.requests.len();
+    let tasks = sim.calls.len();
+    let deadlines = sim.told("WAKE ").len();
+    let check_ins = sim.told("(check-in ").len();
     println!(
         "{requests} requests: {tasks} tasks, {deadlines} missed deadlines, {check_ins} check-ins"
     );

@@ -22,9 +22,16 @@ fn a_night_with_two_usage_limits_finishes_with_few_requests() {
     });
     sim.send("/loop work");
     sim.run_for(12 * HOUR);
-    let minutes = Vec::from_iter(sim.requests.iter().map(|asked| asked.at_ms / MINUTE));
+    let minutes: Vec<_> = sim
+        .requests
+        .iter()
+        .map(|asked| asked.at_ms / MINUTE)
+        .collect();
     assert_eq!(minutes[3..5], [30, 180]);
-    let untimed = Vec::from_iter(minutes.iter().filter(|minute| (240..500).contains(*minute)));
+    let untimed: Vec<_> = minutes
+        .iter()
+        .filter(|minute| (240..500).contains(*minute))
+        .collect();
     assert!(
         untimed.len() > 4 && untimed.windows(5).all(|five| five[4] - five[0] > 60),
         "{minutes:?}"

@@ -32,7 +32,8 @@ fn main() {
     println!("\nThe wait in step 2, beside bare pi looking once a second:");
     println!("{:<14}{:>10}{:>15}", "", "requests", "while waiting");
     for (name, job) in [("polling", polling), ("loop-pack", waiting)] {
-        let (requests, waiting) = (job.model.count(), job.while_waiting);
+        let requests = job.model.count();
+        let waiting = job.while_waiting;
         println!("   {name:<11}{requests:>10}{waiting:>15}");
     }
     println!("A scripted model's counts measure the dispatcher, not a real model's choices.");

@@ -18,7 +18,8 @@ pub type Answer = (String, u64, Option<Event>);
 
 impl Sim {
     pub(super) fn exec(&mut self, command: &str, arguments: &Value) -> Answer {
-        let (run, patience_ms) = (self.outcome_of(command), patience_ms(arguments));
+        let run = self.outcome_of(command);
+        let patience_ms = patience_ms(arguments);
         if run.duration_ms <= patience_ms {
             return (run.output, self.elapsed_ms() + run.duration_ms, None);
         }
@@ -45,7 +46,8 @@ impl Sim {
 
     /// About the job or lane with this `id`, or else the latest job.
     pub(super) fn ask(&mut self, arguments: &Value) -> Answer {
-        let (now_ms, patience_ms) = (self.elapsed_ms(), patience_ms(arguments));
+        let now_ms = self.elapsed_ms();
+        let patience_ms = patience_ms(arguments);
         let latest = self.jobs.last().map(|job| job.id.as_str());
         let id = arguments["id"]
             .as_str()

@@ -193,7 +193,8 @@ impl Sim {
     /// `kill -9`. Watchers and lanes go on, and jobs do not.
     pub fn crash(&mut self) {
         self.jobs.clear();
-        (self.session, self.agent) = (None, Agent::Idle);
+        self.session = None;
+        self.agent = Agent::Idle;
     }
 
     pub fn restart(&mut self) {

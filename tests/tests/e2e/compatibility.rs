@@ -39,10 +39,8 @@ fn its_store_rule_and_config_open_whole_after_an_upgrade() {
     assert_eq!(printed(&["log", "--json"]), recorded("log.jsonl"));
     assert_eq!(printed(&["rule", "list", "--json"]), recorded("rules.json"));
 
-    let (mut now, mut then) = (
-        printed(&["status", "--all", "--json"]),
-        recorded("status.json"),
-    );
+    let mut now = printed(&["status", "--all", "--json"]);
+    let mut then = recorded("status.json");
     assert!(
         now[0][1]["status"]
             .as_str()
@@ -50,7 +48,8 @@ fn its_store_rule_and_config_open_whole_after_an_upgrade() {
             .contains("loop stalled")
     );
     // That line depends on the date.
-    (now[0][1]["status"], then[0][1]["status"]) = (Value::Null, Value::Null);
+    now[0][1]["status"] = Value::Null;
+    then[0][1]["status"] = Value::Null;
     for conversation in now[0].as_array_mut().unwrap() {
         let added = ["last_request", "open", "home", "root"];
         conversation

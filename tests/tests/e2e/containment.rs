@@ -5,7 +5,7 @@ use host_shim::observer::Event;
 use host_shim::turns::Stop;
 use host_shim::types::Ending;
 use host_shim::{Directive, Home, Pack};
-use loop_pack_tests::{Agent, TestHome, succeed};
+use loop_pack_tests::{Agent, TestHome};
 use serde_json::json;
 
 fn with_fixture() -> (TestHome, Agent) {
@@ -192,7 +192,7 @@ fn verdicts_do_not_depend_on_the_store() {
 
 #[test]
 fn damaged_precompiled_code_is_compiled_again() {
-    // A failing disk leaves a file's time as it was, and then it takes `doctor`.
+    // A failing disk leaves a file's time as it was.
     for keeps_time in [false, true] {
         let home = TestHome::installed();
         for file in std::fs::read_dir(Home::new(&home.dir).cache()).unwrap() {
@@ -206,9 +206,6 @@ fn damaged_precompiled_code_is_compiled_again() {
                 let file = std::fs::File::open(path).unwrap();
                 file.set_modified(time).unwrap();
             }
-        }
-        if keeps_time {
-            succeed(&mut home.loop_pack(&["doctor"]));
         }
         let reason = denial(&mut Agent::open(&home, "root"), "git push --force");
         assert!(reason.unwrap().contains("force-push"));

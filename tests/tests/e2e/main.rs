@@ -17,6 +17,7 @@ mod opencode;
 mod pi;
 mod projects;
 mod protocol;
+mod recorded_interface;
 mod recorded_work;
 mod report;
 mod rig;

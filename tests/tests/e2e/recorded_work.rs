@@ -39,10 +39,8 @@ fn recorded(home: &TestHome, file: &str) -> Vec<Value> {
 #[test]
 fn its_points_open_whole() {
     let home = upgraded_home();
-    let (now, then) = (
-        exits(0, &mut home.loop_pack(&["undo", "--list", "--json"])).json(),
-        recorded(&home, "points.json"),
-    );
+    let now = exits(0, &mut home.loop_pack(&["undo", "--list", "--json"])).json();
+    let then = recorded(&home, "points.json");
     assert_eq!(now.as_array().unwrap().len(), 3);
     for (index, point) in then.iter().enumerate() {
         for key in ["id", "time", "call", "incomplete", "left_out"] {

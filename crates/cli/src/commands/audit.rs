@@ -46,7 +46,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             print_line(&describe(change))?;
         }
     }
-    let (since, count) = (baseline.taken, changes.len());
+    let since = baseline.taken;
+    let count = changes.len();
     let uncovered = changes.iter().filter(|it| it.cover.is_none()).count();
     eprintln!(
         "Changes since {since:.0}: {count}. Covered by no logged push or grant: {uncovered}."
@@ -63,8 +64,13 @@ fn describe(change: &Change) -> String {
         Some(Cover::Fetch) => "fetched",
     };
     let ids = change.old.iter().chain(&change.new);
-    let ids = Vec::from_iter(ids.map(|id| format!("{id:.10}"))).join(" -> ");
-    let (place, name, kind) = (&change.place, &change.name, change.kind);
+    let ids = ids
+        .map(|id| format!("{id:.10}"))
+        .collect::<Vec<_>>()
+        .join(" -> ");
+    let place = &change.place;
+    let name = &change.name;
+    let kind = change.kind;
     let summary = change.summary.as_deref().unwrap_or_default();
     let line = format!("{cover:<9}  {place} {name}  {kind} {ids}  {summary}");
     line.trim_end().into()

@@ -31,7 +31,7 @@ fn describe(builds: &Builds, build: &Build) -> Result<Value> {
     let manifest = manifest.as_ref();
     let added = |kind| {
         let all = Added::of_kind(kind, manifest?).into_iter();
-        Some(Vec::from_iter(all.map(|added| added.entry.name)))
+        Some(all.map(|added| added.entry.name).collect::<Vec<_>>())
     };
     let mut listing = json!({
         "id": build.id,

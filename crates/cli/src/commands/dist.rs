@@ -10,7 +10,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (draft, folder) = (harnesses::embedded_build()?, path::absolute(args.folder)?);
+    let draft = harnesses::embedded_build()?;
+    let folder = path::absolute(args.folder)?;
     let tarball = builds::pack(&draft, &folder)?;
     let mut package = builds::Package::default();
     harnesses::ALL

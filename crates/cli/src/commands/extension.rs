@@ -6,7 +6,7 @@ use authoring::extension_cases::Report;
 use authoring::{Sample, extension_cases};
 use host_shim::{ComponentKind, Home, Needs, PROJECTS};
 use installer::builds::{Added, Builds};
-use installer::{Trial, name};
+use installer::{TrialHome, name};
 use serde_json::json;
 use sys::progress;
 
@@ -126,7 +126,7 @@ struct Source {
 }
 
 struct Candidate<'a> {
-    trial: Trial<'a>,
+    trial: TrialHome<'a>,
     name: String,
     component: Vec<u8>,
     needs: Needs,

@@ -18,6 +18,8 @@ pub struct Args {
     #[arg(long, hide = true)]
     parked: bool,
     #[arg(long, hide = true)]
+    only_park: bool,
+    #[arg(long, hide = true)]
     detached: Option<String>,
 }
 
@@ -26,7 +28,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     if let Some(parameters) = &args.detached {
         hooks.wait_detached(home, parameters)?;
     } else if args.behind_entry {
-        entry::serve(home, hooks)?;
+        entry::serve(home, hooks, args.only_park)?;
     } else {
         let patience = Duration::from_secs(args.timeout.into());
         return Ok(entry::run(home, hooks, patience, args.parked));

@@ -70,7 +70,7 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
     } else if targets.is_empty() {
         harnesses::of(home)?;
     }
-    let served = Vec::from_iter(targets.iter().map(|(harness, _)| *harness));
+    let served: Vec<_> = targets.iter().map(|(harness, _)| *harness).collect();
     for flag in args.flags.stray(&served) {
         let names = sys::text::any_of(served.iter().map(|harness| harness.identity().name));
         progress::warn(format!(
@@ -78,7 +78,8 @@ pub fn run(home: &Home, is_home_named: bool, args: Args) -> Result<ExitCode> {
         ));
     }
 
-    let (mut first_new, mut failed) = (None, Vec::new());
+    let mut first_new = None;
+    let mut failed = Vec::new();
     let mut is_complete = true;
     for (harness, home) in &targets {
         let is_new = Builds::of(home).last_current().is_none();
@@ -131,7 +132,7 @@ fn suggest(harness: &dyn Harness) {
         other.title() != harness.title() && Builds::of(home).last_current().is_none()
     });
     if !others.is_empty() {
-        let titles = Vec::from_iter(others.iter().map(|(other, _)| other.title()));
+        let titles: Vec<_> = others.iter().map(|(other, _)| other.title()).collect();
         eprintln!(
             "Also on this machine: {}. `loop-pack install --harness all` serves them too.",
             titles.join(", ")

@@ -6,6 +6,7 @@ use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session};
 use loops::worktree::{loop_of, outcome_of};
+use seams::loops::Outcome;
 use serde_json::json;
 use sys::git;
 use sys::git::Repository;
@@ -31,15 +32,22 @@ pub struct Args {
 enum Command {
     /// Merge its work into this branch, then remove its worktree and branch. Exits 1 on a conflict
     Land {
+        /// As `lanes` shows it
         name: String,
         /// Even if its loop is not done, or it brings commits of another branch
         #[arg(long)]
         force: bool,
     },
     /// Keep its work on its branch, and remove its worktree
-    Park { name: String },
+    Park {
+        /// As `lanes` shows it
+        name: String,
+    },
     /// Save its work as a patch, then remove its worktree and branch
-    Drop { name: String },
+    Drop {
+        /// As `lanes` shows it
+        name: String,
+    },
     /// Fail, with the reason, if there can be no worktrees here
     #[command(hide = true)]
     Ready,
@@ -118,22 +126,23 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
     let mut listed = Vec::new();
     for lane in &mut all {
         let outcome = outcome_of(lane);
-        let state = match outcome.as_deref() {
-            _ if user_of(lane)?.is_some() => "running",
-            _ if lane.is_parked => "parked",
-            Some(resting @ ("paused" | "stalled" | "spent")) => resting,
-            _ if !lane.has_returned && lane.conversation.is_some() => "cut off",
-            _ => "ended",
+        let is_in_use = user_of(lane)?.is_some();
+        let resting = outcome.filter(|it| it.is_resting() && !is_in_use && !lane.is_parked);
+        let state = match resting {
+            Some(outcome) => outcome.word(),
+            None if is_in_use => "running",
+            None if lane.is_parked => "parked",
+            None if !lane.has_returned && lane.conversation.is_some() => "cut off",
+            None => "ended",
         };
-        let remark = match outcome.as_deref() {
-            Some("done") => ", done",
-            Some(outcome) if outcome != state && state != "running" || outcome == "ended" => {
-                ", not done"
-            }
+        let remark = match outcome {
+            Some(Outcome::Done) => ", done",
+            Some(Outcome::Ended) => ", not done",
+            Some(_) if !is_in_use && resting.is_none() => ", not done",
             _ => "",
         };
         // A runner that was killed has not saved its loop's work.
-        let is_at_rest = state != "running"
+        let is_at_rest = !is_in_use
             && lane.conversation.is_none()
             && lane.has_tree()
             && !lanes.is_in_conflict(lane)?;
@@ -149,10 +158,8 @@ fn list(lanes: &Lanes, as_json: bool) -> Result<()> {
             ));
             lanes.tip(lane)
         });
-        let (files, tree) = (
-            lanes.changed_files(lane, &work?)?,
-            lane.has_tree().then(|| lane.tree.to_string_lossy()),
-        );
+        let files = lanes.changed_files(lane, &work?)?;
+        let tree = lane.has_tree().then(|| lane.tree.to_string_lossy());
         if !as_json {
             print_line(&format!(
                 "{}  {state}{remark}, on {}: {}",
@@ -253,10 +260,11 @@ fn land(lanes: &Lanes, name: &str, is_forced: bool) -> Result<ExitCode> {
         lane.tree.display()
     );
     let work = lanes.save(&mut lane)?;
-    let (name, branch) = (&lane.name.clone(), lane.branch());
+    let name = &lane.name.clone();
+    let branch = lane.branch();
     // A branch that was merged by hand is only cleared away.
     if !is_forced && !lanes.holds("HEAD", &work) {
-        if let Some(outcome) = outcome_of(&lane).filter(|outcome| outcome != "done") {
+        if let Some(outcome) = outcome_of(&lane).filter(|outcome| *outcome != Outcome::Done) {
             bail!(
                 "{name}'s loop is {outcome}, and not done, so its work may be broken: finish it, or add --force"
             );
@@ -298,7 +306,8 @@ fn land(lanes: &Lanes, name: &str, is_forced: bool) -> Result<ExitCode> {
 }
 
 fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) -> Result<()> {
-    let (tree, harness) = (&lanes.repository.top, harnesses::of(home)?);
+    let tree = &lanes.repository.top;
+    let harness = harnesses::of(home)?;
     let mut lane = match lanes.all()?.into_iter().find(|lane| lane.tree == *tree) {
         // The tree is its root's.
         Some(lane) if lane.conversation.as_ref() != Some(&conversation) => return Ok(()),
@@ -312,7 +321,8 @@ fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) ->
 
         None => return Ok(()),
     };
-    (lane.has_returned, lane.is_reported) = (has_returned, false);
+    lane.has_returned = has_returned;
+    lane.is_reported = false;
     lanes.save_afresh(&mut lane).map(drop)
 }
 
@@ -384,10 +394,8 @@ fn user_of(lane: &Lane) -> Result<Option<String>> {
     if !lane.has_tree() || !home.current().exists() {
         return Ok(None);
     }
-    let (store, id) = (
-        activity::store(home)?,
-        lane.conversation.as_deref().unwrap_or_default(),
-    );
+    let store = activity::store(home)?;
+    let id = lane.conversation.as_deref().unwrap_or_default();
     let (root, own) = id.rsplit_once('/').unwrap_or_default();
     let is_awaited = store
         .pending(root, Kind::Lane, u32::MAX)?

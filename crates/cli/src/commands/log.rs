@@ -110,7 +110,9 @@ fn print(entry: &JournalEntry, as_json: bool) -> Result<()> {
         true => &format!("incident {}:", entry.kind),
         false => &entry.kind,
     };
-    let (at, id, summary) = (local_time(entry.at_ms), &entry.conversation, &entry.summary);
+    let at = local_time(entry.at_ms);
+    let id = &entry.conversation;
+    let summary = &entry.summary;
     // Time-ordered UUIDs share their first eight digits for a minute, so that is too few.
     print_line(&format!("{at}  {id:<13.13}  {kind:<8}  {summary}"))
 }

@@ -44,10 +44,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         let shelf = undo::Shelf::of(home.root());
         let before = shelf.bytes();
         shelf.tidy()?;
-        let (freed, left) = (
-            before.saturating_sub(shelf.bytes()) >> 20,
-            shelf.bytes() >> 20,
-        );
+        let freed = before.saturating_sub(shelf.bytes()) >> 20;
+        let left = shelf.bytes() >> 20;
         eprintln!("Restore points: {freed} MiB freed, {left} MiB kept.");
     }
     Ok(ExitCode::SUCCESS)
@@ -56,7 +54,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 /// Precompiled code and what a harness fetched are shared, so they go when the last build that needs them has.
 fn remove_unneeded(home: &Home, lock: &Lock) -> Result<()> {
     let builds = Builds::of(home).all()?;
-    let manifests = Vec::from_iter(builds.iter().flat_map(Build::manifest));
+    let manifests: Vec<_> = builds.iter().flat_map(Build::manifest).collect();
     for compiled in files::list(&home.cache())? {
         let name = files::name(&compiled);
         let mut digests = manifests.iter().flat_map(|it| it.files.values());

@@ -69,11 +69,10 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     if args.html && args.paths.iter().any(is_page) {
         bail!("--html takes no file name; redirect the page, as in `--html > report.html`");
     }
-    let sources = Vec::from_iter(
-        harnesses::ALL
-            .iter()
-            .filter_map(|harness| harness.transcripts()),
-    );
+    let sources: Vec<_> = harnesses::ALL
+        .iter()
+        .filter_map(|harness| harness.transcripts())
+        .collect();
     let (paths, place) = if args.paths.is_empty() {
         let place = printable(&home.root().to_string_lossy()).to_string();
         let mut paths = report::transcript_folders(home.root(), &sources);
@@ -116,7 +115,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
                 harness.transcripts()?.folders.first()?
             ))
         });
-        let usual = sys::text::any_of(Vec::from_iter(usual).iter().map(String::as_str));
+        let usual = sys::text::any_of(usual.collect::<Vec<_>>().iter().map(String::as_str));
         eprintln!(
             "No model requests were found in {place}. Name a harness's transcripts, such as {usual}."
         );

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use authoring::rule_cases::{Cases, Report};
 use authoring::{Language, Sample};
 use host_shim::{ComponentKind, Home};
-use installer::Trial;
+use installer::TrialHome;
 use installer::builds::{Added, Builds};
 use serde_json::json;
 use sys::{files, progress};
@@ -83,7 +83,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
 }
 
 /// Builds the rule and runs its cases. Returns the component too.
-fn examine(trial: &mut Trial, source: &Source) -> Result<(Report, Vec<u8>)> {
+fn examine(trial: &mut TrialHome, source: &Source) -> Result<(Report, Vec<u8>)> {
     let Source { path, cases } = source;
     let refusal = || format!("cannot use {} as a rule", path.display());
     let component = authoring::component_of(path).with_context(refusal)?;

@@ -19,7 +19,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         let adapters = harnesses::ALL
             .iter()
             .filter_map(|harness| harness.adapter());
-        serve::serve(home, &Vec::from_iter(adapters))?;
+        serve::serve(home, &adapters.collect::<Vec<_>>())?;
     }
     Ok(ExitCode::SUCCESS)
 }

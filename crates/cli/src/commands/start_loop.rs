@@ -6,12 +6,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use harnesses::Harness;
-use harnesses::control::Trial;
 use host_shim::{Home, Pack, usual_shell};
 use loops::find::Loop;
 use loops::{
     Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task, detached, find,
 };
+use seams::loops::{Control, Terms, Trial};
 use serde_json::json;
 use sys::paths::expand_tilde;
 use sys::progress;
@@ -108,7 +108,7 @@ fn name(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-/// The flags that `resume` takes too.
+// The flags that `resume` takes too. A doc comment here would replace the command's own summary.
 #[derive(clap::Args, Default)]
 pub struct Rights {
     /// What the agent may do [default for a new loop: own]
@@ -127,7 +127,7 @@ fn existing_place(text: &str) -> Result<PathBuf> {
 
 /// `homes` are all those in which another loop may be.
 pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
-    find::pack_with_controls(home)?;
+    find::pack_that_obeys(home, &Control::Announce)?;
     let harness = harnesses::of(home)?;
     if let Some(wanted) = args.harness {
         ensure!(
@@ -156,10 +156,12 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
             .clone(),
         task: Task::Start(NewLoop {
             goal: args.goal,
-            name: args.name,
-            check: args.check,
-            plan: plan.map(|path| path.display().to_string()),
-            is_fresh: args.fresh,
+            terms: Terms {
+                name: args.name,
+                check: args.check,
+                plan: plan.map(|path| path.display().to_string()),
+                fresh: args.fresh,
+            },
             budgets: Budgets {
                 time_ms: args.time_ms,
                 until_ms: args.until_ms,
@@ -204,7 +206,7 @@ fn follow(terminal: &Terminal, order: Order, as_json: bool) -> Result<ExitCode> 
         terminal,
     )?)?;
     summary::print(&mut ended, as_json)?;
-    Ok(exit_code(ended.view.outcome == "done"))
+    Ok(exit_code(ended.view.is_done()))
 }
 
 fn leave_running(terminal: &Terminal, order: &Order, as_json: bool) -> Result<ExitCode> {
@@ -326,7 +328,7 @@ impl Audience for Terminal<'_> {
             Progress::Calls(call) => ("runs", call),
             Progress::Note(note) => ("pack", note),
         };
-        let line = Vec::from_iter(text.split_whitespace()).join(" ");
+        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
         if !line.is_empty() {
             // A terminal that has gone is no reason to panic.
             let _ = writeln!(

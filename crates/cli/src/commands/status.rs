@@ -20,6 +20,7 @@ pub struct Args {
     /// In every home that has the pack, even beside --home
     #[arg(long)]
     all_homes: bool,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }
@@ -58,7 +59,7 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
     };
     statuses.retain(|it| args.all || !it.pending.is_empty() || !it.line.is_empty() && !is_over(it));
     if args.json {
-        print_json(&Vec::from_iter(statuses.iter().map(Status::to_json)))?;
+        print_json(&statuses.iter().map(Status::to_json).collect::<Vec<_>>())?;
     } else if statuses.is_empty() {
         eprintln!("No conversation is waiting for anything.");
     } else {
@@ -141,7 +142,9 @@ impl Status {
     }
 
     fn print(&self, all: &[Self]) -> Result<()> {
-        let (id, harness, role) = (self.id(), &self.record.harness, self.role());
+        let id = self.id();
+        let harness = &self.record.harness;
+        let role = self.role();
         let folder = self.record.conversation.cwd.display();
         let active = local_time(self.last_request_ms.unwrap_or(self.record.seen_ms));
         print_line(&format!(
@@ -163,7 +166,10 @@ impl Status {
         if !self.held_by.is_empty() {
             print_line(&format!("{margin}wakes are held until you send a prompt"))?;
         }
-        let mut lanes = Vec::from_iter(all.iter().filter(|it| it.root() == Some(self.id())));
+        let mut lanes: Vec<_> = all
+            .iter()
+            .filter(|it| it.root() == Some(self.id()))
+            .collect();
         let further_in = &format!("{margin}  ");
         for item in &self.pending {
             let outlook = match (item.kind, item.due_ms) {

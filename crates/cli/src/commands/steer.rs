@@ -10,7 +10,7 @@ use harnesses::control;
 use host_shim::Home;
 use loops::find::{Loop, Unnamed};
 use loops::{Access, Order, Task, detached};
-use serde_json::{Value, json};
+use seams::loops::Control;
 use sys::progress::say;
 
 use super::start_loop::Rights;
@@ -23,10 +23,8 @@ const LOOKS_FOR_RUNNER: usize = 120;
 
 const RUNNING: Unnamed = Unnamed::Only(|view| view.is_running(), "running");
 const UNFINISHED: Unnamed = Unnamed::Only(|view| !view.is_over(), "running or paused");
-const RESTING: Unnamed = Unnamed::Only(
-    |view| !view.is_running() && !view.is_over(),
-    "paused, stalled or spent",
-);
+const RESTING: Unnamed =
+    Unnamed::Only(|view| view.outcome.is_resting(), "paused, stalled or spent");
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,6 +56,7 @@ pub enum Command {
     Summary {
         /// A loop's name or id, or the start of its id [default: the loop that began last]
         id: Option<String>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -80,7 +79,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 && text.len() > 3
                 && Loop::find(homes, Some(&text), UNFINISHED).is_ok();
             ensure!(!is_handle, "{text} is a loop: put the message after it");
-            let request = json!({"control": "say", "text": text});
+            let request = Control::Say { text };
             return set_going(find(which, UNFINISHED)?, &request, Rights::default());
         }
         Command::Resume { which, rights } => {
@@ -96,15 +95,13 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             }
             match found.view.is_running() {
                 true => tell(&found, "is running already"),
-                false => return set_going(found, &json!({"control": "resume"}), rights),
+                false => return set_going(found, &Control::Resume, rights),
             }
         }
         Command::Pause(which) => {
             let mut found = find(which, RUNNING)?;
-            steer(
-                &mut found,
-                &json!({"control": "pause", "why": "a person paused it"}),
-            )?;
+            let why = "a person paused it".into();
+            steer(&mut found, &Control::Pause { why })?;
             tell(
                 &found,
                 "is paused. A call that is under way runs to its end",
@@ -116,18 +113,17 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             tell(&found, "has ended");
         }
         Command::Wait(which) => {
-            // A loop that has just been started may have stopped by now.
             let is_any_running = || {
                 loops::find::all(homes)
                     .0
                     .iter()
                     .any(|it| it.view.is_running())
             };
-            let unnamed = match which.id.is_some() || is_any_running() {
-                true => RUNNING,
-                false => Unnamed::Latest,
+            let mut found = match Loop::find(homes, which.id.as_deref(), RUNNING) {
+                // A loop that has just been started may have stopped by now.
+                Err(_) if !is_any_running() => find(which, Unnamed::Latest)?,
+                found => found?,
             };
-            let mut found = find(which, unnamed)?;
             while found.view.is_running() {
                 sleep(LOOK_GAP);
                 found = match control::view(&mut found.session) {
@@ -140,9 +136,9 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 };
             }
             await_runner(&found);
-            let why = found.view.why.trim_start_matches("done: ");
-            tell(&found, &format!("is {}: {why}", found.view.outcome));
-            return Ok(exit_code(found.view.outcome == "done"));
+            let standing = found.view.outcome.with_reason(&found.view.why);
+            tell(&found, &format!("is {standing}"));
+            return Ok(exit_code(found.view.is_done()));
         }
         Command::Summary { id, json } => {
             let mut found = Loop::find(homes, id.as_deref(), Unnamed::Latest)?;
@@ -153,14 +149,14 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
 }
 
 pub fn end(found: &mut Loop) -> Result<()> {
-    steer(found, &json!({"control": "end"}))?;
+    steer(found, &Control::End)?;
     await_runner(found);
     // Its runner may be dead, or hung.
     let harness = harnesses::of(&found.session.pack().home)?;
     loops::end_remains(&mut found.session, harness)
 }
 
-fn steer(found: &mut Loop, request: &Value) -> Result<()> {
+fn steer(found: &mut Loop, request: &Control) -> Result<()> {
     let id = found.id().to_owned();
     control::ask(&mut found.session, request)
         .map(drop)
@@ -168,7 +164,7 @@ fn steer(found: &mut Loop, request: &Value) -> Result<()> {
 }
 
 /// In the harness that has it open, or else in a new one.
-fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<ExitCode> {
+fn set_going(mut found: Loop, request: &Control, rights: Rights) -> Result<ExitCode> {
     let access = match rights.access {
         Some(given) => given,
         None => loops::access_of(&mut found.session)?,
@@ -198,11 +194,8 @@ fn set_going(mut found: Loop, request: &Value, rights: Rights) -> Result<ExitCod
     let found = Loop::of(found.session)?;
     let view = &found.view;
     if !view.is_running() {
-        let why = view.why.trim_start_matches("done: ");
-        tell(
-            &found,
-            &format!("was resumed, and is {}: {why}", view.outcome),
-        );
+        let standing = view.outcome.with_reason(&view.why);
+        tell(&found, &format!("was resumed, and is {standing}"));
         return Ok(exit_code(report.has_answered && view.is_over()));
     }
     let works = report.has_answered || report.is_waiting;

@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use host_shim::pending::Kind;
 use host_shim::types::Role;
 use host_shim::{Conversation, Home, Pack, Session};
+use seams::loops::Outcome;
 use sys::text::printable;
 
 use crate::activity::{self, print_line};
@@ -19,7 +20,8 @@ pub struct Args {
 }
 
 pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
-    let (store, id) = (activity::store(home)?, &args.id);
+    let store = activity::store(home)?;
+    let id = &args.id;
     let start = args.conversation.as_deref().unwrap_or_default();
     let mut conversations = activity::conversations(&store)?;
     conversations.retain(|it| it.id.starts_with(start));
@@ -65,7 +67,9 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     print_line(&done)?;
     // Only the report of its end: a timer that is due is for the harness.
     session.report_ended_processes()?;
-    if session.status_line()?.contains("loop stalled") {
+    // A build may have no loops.
+    let view = harnesses::control::view(&mut session).ok().flatten();
+    if view.is_some_and(|view| view.outcome == Outcome::Stalled) {
         let id = printable(&session.conversation().id);
         eprintln!(
             "The loop waited for nothing else, so it has stalled. `loop-pack resume {id}` carries on."
@@ -81,7 +85,11 @@ fn only(mut candidates: Vec<Conversation>, id: &str, remedy: &str) -> Result<Con
         ),
         1 => Ok(candidates.remove(0)),
         _ => {
-            let ids = Vec::from_iter(candidates.into_iter().map(|it| it.id)).join(", ");
+            let ids = candidates
+                .into_iter()
+                .map(|it| it.id)
+                .collect::<Vec<_>>()
+                .join(", ");
             bail!("{id} matches in several conversations ({ids}); {remedy}")
         }
     }

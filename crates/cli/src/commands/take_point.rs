@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::mpsc;
 use std::thread;
@@ -8,31 +8,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use host_shim::{Home, now_ms};
-use serde::Deserialize;
-use undo::{Author, Limits, Loss, Moment, Points, Shelf};
+use seams::undo::{Answer, Author, Making, Order};
+use undo::{Moment, Points, Shelf};
 
-/// What loop-undo sends on stdin. The two can be of different builds, so it may only grow.
-#[derive(Deserialize)]
-struct Order {
-    folder: PathBuf,
-    call: String,
-    wait_ms: u64,
-    limits: Limits,
-    #[serde(default)]
-    conversation: String,
-    #[serde(default)]
-    author: Author,
-    at_ms: Option<u64>,
-    /// The last call ended some time ago, unreported.
-    #[serde(default)]
-    is_late: bool,
-    /// What the call may destroy.
-    #[serde(default)]
-    losses: Vec<Loss>,
-}
-
-/// Within the order's wait it prints `done`, `slow` or `failed`, and closes its output. Each further
-/// line is a loss that no point could make good. The cause of a failure is on stderr.
+/// Prints its answer within the order's wait, and closes its output. The point may take longer.
 pub fn run(home: &Home) -> Result<ExitCode> {
     let order: Order = serde_json::from_reader(io::stdin().lock())?;
     // It goes on after the caller has, so it leaves the caller's group before the caller can end that.
@@ -62,20 +41,21 @@ pub fn run(home: &Home) -> Result<ExitCode> {
 }
 
 fn make(shelf: &Shelf, order: &Order, deadline: Instant, tell: mpsc::Sender<Result<Vec<String>>>) {
+    let folder = Path::new(&order.folder);
     let moment = Moment {
         conversation: order.conversation.clone(),
         at_ms: order.at_ms.unwrap_or_else(now_ms) as i64,
-        author: order.author,
+        author: order.author.into(),
         call: sys::secrets::masked(&order.call).into(),
     };
     let deadline = (order.author == Author::Agent).then_some(deadline);
     if order.is_late {
-        Points::miss_end(shelf, &order.folder);
+        Points::miss_end(shelf, folder);
     }
-    let points = Points::take(shelf, &order.folder, &moment, order.limits, deadline);
+    let points = Points::take(shelf, folder, &moment, order.limits, deadline);
     let has_failed = points.is_err();
     if has_failed && order.author != Author::Agent {
-        Points::miss_end(shelf, &order.folder);
+        Points::miss_end(shelf, folder);
     }
     // The call is let go before the databases are closed. Nobody may be listening any more.
     match points {
@@ -87,24 +67,25 @@ fn make(shelf: &Shelf, order: &Order, deadline: Instant, tell: mpsc::Sender<Resu
 }
 
 fn answer(shelf: &Shelf, order: &Order, outcome: Option<Result<Vec<String>>>) {
+    let folder = Path::new(&order.folder);
     let with_no_point = || {
         if order.author == Author::Agent {
-            Points::overtake(shelf, &order.folder, &sys::secrets::masked(&order.call));
+            Points::overtake(shelf, folder, &sys::secrets::masked(&order.call));
         }
         // In a home folder, the guard's own rules take the place of points.
-        match order.folder.canonicalize() {
+        match folder.canonicalize() {
             Ok(root) if !undo::is_too_wide(&root) => undo::existing_removals(&root, &order.losses),
             _ => Vec::new(),
         }
     };
-    // The caller may have gone.
-    let (word, losses) = match outcome {
-        Some(Ok(unheld)) => ("done", unheld),
-        Some(Err(error)) => {
-            let _ = writeln!(io::stderr(), "{error:#}");
-            ("failed", with_no_point())
-        }
-        None => ("slow", with_no_point()),
+    let (making, unheld) = match outcome {
+        Some(Ok(unheld)) => (Making::Done, unheld),
+        Some(Err(error)) => (Making::Failed(format!("{error:#}")), with_no_point()),
+        None => (Making::Slow, with_no_point()),
     };
-    let _ = writeln!(io::stdout(), "{word}\n{}", losses.join("\n"));
+    let answer = Answer { making, unheld };
+    let (stdout, stderr) = answer.printed();
+    // The caller may have gone.
+    let _ = writeln!(io::stderr(), "{stderr}");
+    let _ = writeln!(io::stdout(), "{stdout}");
 }

@@ -31,7 +31,8 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn spanning(first: Timestamp, last: Timestamp) -> Self {
-        let (first, last) = (first.as_second(), last.as_second());
+        let first = first.as_second();
+        let last = last.as_second();
         let bars = |step: i64| last.div_euclid(step) - first.div_euclid(step) + 1;
         let weeks = std::iter::successors(Some(7 * DAY), |step| Some(step * 2));
         let mut steps = STEPS_S.into_iter().chain(weeks);

@@ -103,7 +103,9 @@ fn add_snapshots(
         } else if snapshots.len() < MAX_REMOTES
             && let Some(refs) = repository.list(&url)
         {
-            let (folder, repo, named) = (folder.clone(), repo.clone(), named.clone());
+            let folder = folder.clone();
+            let repo = repo.clone();
+            let named = named.clone();
             snapshots.push(Snapshot {
                 folder,
                 repo,
@@ -192,7 +194,8 @@ fn log_moves(mut before: Snapshot, checks_left: &mut usize) -> Option<()> {
         .collect();
     let deleted = before.refs.keys().filter(|name| !now.contains_key(*name));
     for name in now.keys().chain(deleted) {
-        let (mut old, new) = (before.refs.get(name).cloned(), now.get(name));
+        let mut old = before.refs.get(name).cloned();
+        let new = now.get(name);
         if old.as_ref() == new || !patterns.iter().any(|pattern| pattern.matches(name)) {
             continue;
         }

@@ -130,12 +130,12 @@ impl ProtectedPath {
             .filter(|_| !subject.changes.is_empty());
         globs.find_map(|Glob { text: glob, folder }| {
             let is_protected = |change: &&Change| {
-                let path = Vec::from_iter(components(&change.path.text));
+                let path: Vec<_> = components(&change.path.text).collect();
                 checkouts(folder.as_ref().unwrap_or(work)).any(|work| {
                     reaches(
                         change,
                         &path,
-                        &Vec::from_iter(components(&anchor(glob, work, user))),
+                        &components(&anchor(glob, work, user)).collect::<Vec<_>>(),
                     )
                 })
             };

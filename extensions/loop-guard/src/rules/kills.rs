@@ -51,7 +51,7 @@ fn kills_broadly(step: Step) -> bool {
         }
         "pgrep" | "pidof" | "ps" | "lsof" => {
             let reached = step.downstream(|_| true);
-            let choices = Vec::from_iter(reached.iter().filter_map(|step| picks(*step)));
+            let choices: Vec<_> = reached.iter().filter_map(|step| picks(*step)).collect();
             reached
                 .iter()
                 .any(|step| step.program == "kill" && !only_signals(*step))
@@ -77,16 +77,22 @@ fn picks(step: Step) -> Option<bool> {
             return Some(!is_narrowed && given.operand(0).map_or(by_user, is_broad));
         }
         "ps" | "lsof" if given.has("-p|--ppid|-i*|-ti*") => return Some(false),
-        "ps" => Vec::from_iter(given.values("-C")),
-        "lsof" => Vec::from_iter(given.values("-c")),
-        "pidof" => Vec::from_iter(given.tokens.iter().map(|token| token.text())),
+        "ps" => given.values("-C").collect::<Vec<_>>(),
+        "lsof" => given.values("-c").collect::<Vec<_>>(),
+        "pidof" => given
+            .tokens
+            .iter()
+            .map(|token| token.text())
+            .collect::<Vec<_>>(),
         "grep" | "egrep" | "rg" if !given.has("-v") => {
             let given = programs::arguments(step.command());
             Vec::from_iter(given.value("-e").or(given.operand(0)))
         }
         "awk" => {
             let words = step.argv[1..].iter();
-            Vec::from_iter(words.filter_map(|word| word.text.split('/').nth(1)))
+            words
+                .filter_map(|word| word.text.split('/').nth(1))
+                .collect::<Vec<_>>()
         }
         _ => return None,
     };

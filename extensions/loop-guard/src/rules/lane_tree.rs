@@ -59,7 +59,7 @@ pub fn lane_tree(reading: &Reading) -> Option<String> {
         redirections: Vec::new(),
         ..command.clone()
     };
-    let commands = Vec::from_iter(reading.commands.iter().map(bare));
+    let commands: Vec<_> = reading.commands.iter().map(bare).collect();
     let works_there = |(index, command): &(usize, &Command)| {
         let folder = Git::of(command).map_or(command.folder.clone(), |git| {
             paths::git_folder(command, &git)

@@ -26,7 +26,8 @@ pub fn no_undo(reading: &Reading) -> Option<String> {
 }
 
 pub fn foreseen(reading: &Reading) -> Vec<Loss> {
-    let (work, user) = (&reading.folders.work, &reading.folders.user);
+    let work = &reading.folders.work;
+    let user = &reading.folders.user;
     let mut losses = Vec::new();
     if let Action::Write(targets) = &reading.call.action {
         let resolved = targets
@@ -109,10 +110,8 @@ fn cleaned(command: &Command) -> Vec<Word> {
     let Some(git) = Git::of(command).filter(|git| git.subcommand == "clean") else {
         return Vec::new();
     };
-    let (given, folder) = (
-        programs::git_arguments(&git),
-        paths::git_folder(command, &git),
-    );
+    let given = programs::git_arguments(&git);
+    let folder = paths::git_folder(command, &git);
     let resolve = |path: &Word| paths::resolve(folder.as_deref(), path);
     match &given.operands[..] {
         _ if given.has("-n --dry-run") => Vec::new(),

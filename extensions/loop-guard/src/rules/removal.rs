@@ -115,10 +115,11 @@ impl Removal<'_> {
         if !self.is_recursive || self.step.is_scratch(&self.target) {
             return None;
         }
-        let (path, folders) = (self.step.locate(&self.target), &self.step.reading.folders);
+        let path = self.step.locate(&self.target);
+        let folders = &self.step.reading.folders;
         let folder = emptied(&path);
         let is_emptied = folder.text != path.text;
-        let parts = Vec::from_iter(components(&folder.text));
+        let parts: Vec<_> = components(&folder.text).collect();
         let work = if self.is_here() {
             paths::relation(&folder, &folders.work)
         } else {
@@ -162,10 +163,8 @@ impl Removal<'_> {
             });
             word(text, spelled.certainty)
         };
-        let (target, folder) = (
-            without_variables(&self.target),
-            &self.step.situation().place.folder,
-        );
+        let target = without_variables(&self.target);
+        let folder = &self.step.situation().place.folder;
         let mut entered = without_variables(folder);
         // With no operand, `rm` removes nothing and `find` does not begin at `/`.
         let is_dropped =
@@ -186,7 +185,8 @@ impl Removal<'_> {
     }
 
     fn is_outside(&self) -> bool {
-        let (path, folders) = (self.step.locate(&self.target), &self.step.reading.folders);
+        let path = self.step.locate(&self.target);
+        let folders = &self.step.reading.folders;
         let is_named_file = path
             .text
             .rsplit_once('.')
@@ -233,7 +233,7 @@ fn emptied(path: &Word) -> Word {
 fn top(folder: &Word, folders: &Folders) -> Option<&'static str> {
     let is_absolute = folder.text.starts_with('/');
     match (
-        &Vec::from_iter(components(&folder.text))[..],
+        &components(&folder.text).collect::<Vec<_>>()[..],
         paths::relation(folder, &folders.user),
     ) {
         ([], _) if is_absolute => Some("the whole file system"),

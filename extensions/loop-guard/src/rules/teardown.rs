@@ -35,7 +35,7 @@ fn deletes_by_api(step: Step) -> bool {
                 let path = text
                     .strip_prefix("https://api.github.com")
                     .or((step.program == "gh").then_some(text));
-                let parts = Vec::from_iter(components(path.unwrap_or("")));
+                let parts: Vec<_> = components(path.unwrap_or("")).collect();
                 match parts[..] {
                     ["repos", name] => name.starts_with('$'),
                     ["repos", both, part] if both.starts_with('$') => !listed(

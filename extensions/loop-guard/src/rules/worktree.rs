@@ -16,7 +16,8 @@ fn find(
 ) -> Option<Step<'_>> {
     reading.steps().find(|step| {
         Git::of(step).is_some_and(|git| {
-            let (subject, folder) = (&**reading, git_folder(step, &git));
+            let subject = &**reading;
+            let folder = git_folder(step, &git);
             let given = git_arguments(&git);
             test(&git, &given, &Pathspecs { subject, folder })
                 && !given.has("-h --help")

@@ -29,7 +29,7 @@ fn assert_all_right(name: &str, table: Value) {
         };
         (!is_right).then(|| format!("\n{got}: {case}"))
     });
-    let wrong = String::from_iter(wrong);
+    let wrong: String = wrong.collect();
     assert!(wrong.is_empty(), "{wrong}");
 }
 

@@ -115,7 +115,8 @@ fn quoting_the_words_of_a_denied_command_keeps_it_denied() {
             }
         };
         let words: Vec<_> = case.command.split(' ').map(requote).collect();
-        let (text, expected) = (words.join(" "), verdict(case.role(), &case.command));
+        let text = words.join(" ");
+        let expected = verdict(case.role(), &case.command);
         assert_eq!(verdict(case.role(), &text), expected, "{text}");
     });
 }

@@ -1,6 +1,6 @@
 //! What a command checks, whatever pauses, clocks and line counts come with it.
 
-use kit::gist::hash;
+use gist::hash;
 use kit::text::one_line;
 use rule_sdk::Command;
 use serde::{Deserialize, Serialize};
@@ -91,15 +91,19 @@ fn key_of(text: &Flattened, checks: &[String]) -> u32 {
     let commands = text.commands.iter().enumerate();
     let telling = commands
         .filter(|(index, _)| effects::of_command(&text.commands, *index, checks) != Effect::Idle);
-    hash(Vec::from_iter(telling.map(|(_, command)| {
-        let sources = command.redirections.iter().map(|from| &from.target.text);
-        let sources = sources.filter(|path| *path != "/dev/null");
-        (
-            &command.folder,
-            telling_words(command),
-            Vec::from_iter(sources),
-        )
-    })))
+    hash(
+        telling
+            .map(|(_, command)| {
+                let sources = command.redirections.iter().map(|from| &from.target.text);
+                let sources = sources.filter(|path| *path != "/dev/null");
+                (
+                    &command.folder,
+                    telling_words(command),
+                    sources.collect::<Vec<_>>(),
+                )
+            })
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn telling_words(command: &Command) -> Vec<&str> {

@@ -3,11 +3,10 @@
 //! Nothing is forged. The model learns the news from its own next call.
 
 mod check;
-mod news;
 mod repeats;
 
 use check::Reading;
-use kit::gist::hash;
+use gist::hash;
 use kit::observer::FinishedCall;
 use kit::pending::{self, Kind};
 use kit::shell_observer::Run;
@@ -262,7 +261,8 @@ impl Wait {
             return Ok(hold.next_look);
         }
         let gap_ms = Repeats::update(|repeats| {
-            let (mut gap_ms, mut spent_ms) = (None, 0);
+            let mut gap_ms = None;
+            let mut spent_ms = 0;
             for repeat in repeats.watched() {
                 let Some(took_ms) = repeat.look_again(hold.looks == 0) else {
                     return Err(if repeat.has_news {
@@ -325,7 +325,9 @@ impl Wait {
     }
 
     fn forget(&mut self) {
-        (self.caps, self.since, self.served_ms) = (0, None, 0);
+        self.caps = 0;
+        self.since = None;
+        self.served_ms = 0;
     }
 }
 

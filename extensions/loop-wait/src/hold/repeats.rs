@@ -1,12 +1,12 @@
 //! Tells a model that is waiting from one that is working, by what it repeats and what comes back.
 
+use gist::{History, Novelty, Observation};
 use kit::types::{Context, Instant};
 use kit::{saved, state};
 use serde::{Deserialize, Serialize};
 use shell::effects::Effect;
 
 use super::check::{Look, Reading};
-use super::news::{Memory, Seen, Sight};
 
 const KEY: &str = "repeats";
 /// The same result this many times, the first included, is a wait.
@@ -86,14 +86,17 @@ impl Repeats {
     }
 
     pub fn start_request(&mut self) {
-        (self.due, self.has_worked, self.ran) = (None, false, Vec::new());
+        self.due = None;
+        self.has_worked = false;
+        self.ran = Vec::new();
         self.tracked.iter_mut().for_each(|repeat| repeat.age += 1);
         self.forget(|repeat| repeat.age > WINDOW);
     }
 
     /// Whatever the model waited for has happened, or it has moved on.
     pub fn clear(&mut self) {
-        (self.due, self.has_worked) = (None, true);
+        self.due = None;
+        self.has_worked = true;
         self.forget(|_| true);
     }
 
@@ -119,10 +122,10 @@ impl Repeats {
         let mut repeat = earlier.unwrap_or_default();
         let is_news = match (&look, result) {
             (Some(look), (exit_code, Some(output))) => {
-                saved::update(&memory_key(reading.key), |memory: &mut Memory| {
-                    let seen = memory.take_in(&sight(look, exit_code, output));
-                    self.has_worked |= seen == Seen::OlderLines;
-                    seen == Seen::News
+                saved::update(&memory_key(reading.key), |memory: &mut History| {
+                    let seen = memory.add(&observation(look, exit_code, output));
+                    self.has_worked |= seen == Novelty::OlderLines;
+                    seen == Novelty::Change
                 })
             }
             (Some(_), (_, None)) => is_first || repeat.has_news,
@@ -211,8 +214,12 @@ impl Repeat {
         if !self.is_watched {
             self.pace_ms = cx.now.saturating_sub(self.last_run);
         }
-        (self.key, self.look, self.last_run) = (reading.key, look, cx.now);
-        (self.age, self.has_news, self.is_disputed) = (0, false, false);
+        self.key = reading.key;
+        self.look = look;
+        self.last_run = cx.now;
+        self.age = 0;
+        self.has_news = false;
+        self.is_disputed = false;
     }
 
     /// Runs the check in the model's place. Returns how long that took, unless the wait is over.
@@ -226,8 +233,9 @@ impl Repeat {
             return None;
         };
         // Not saved: the memory is of what the model has seen.
-        let mut memory: Memory = saved::load(&memory_key(self.key)).unwrap_or_default();
-        self.has_news = memory.take_in(&sight(look, seen.exit_code, &seen.output)) == Seen::News;
+        let mut memory: History = saved::load(&memory_key(self.key)).unwrap_or_default();
+        self.has_news =
+            memory.add(&observation(look, seen.exit_code, &seen.output)) == Novelty::Change;
         self.is_disputed = self.has_news && is_first;
         if self.has_news {
             return None;
@@ -237,8 +245,8 @@ impl Repeat {
     }
 }
 
-fn sight<'a>(look: &'a Look, exit_code: i32, output: &'a str) -> Sight<'a> {
-    Sight {
+fn observation<'a>(look: &'a Look, exit_code: i32, output: &'a str) -> Observation<'a> {
+    Observation {
         command: &look.command,
         slides: look.slides,
         exit_code,

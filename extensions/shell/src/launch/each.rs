@@ -247,7 +247,8 @@ fn wanted_name<'a>(tests: &[&'a str]) -> Option<&'a str> {
     let after_pruning = tests
         .rsplit(|test| *test == "-prune")
         .find(|rest| !rest.is_empty())?;
-    let (mut names, mut negated_groups) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut negated_groups = Vec::new();
     for (at, test) in after_pruning.iter().enumerate() {
         let is_negated = at > 0 && listed("! -not", after_pruning[at - 1]);
         match (*test, after_pruning.get(at + 1).copied().unwrap_or("")) {

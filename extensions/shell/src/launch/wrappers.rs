@@ -29,7 +29,8 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
     if arguments.has("--help --version") {
         return None;
     }
-    let (mut script, mut folders) = (None, Vec::new());
+    let mut script = None;
+    let mut folders = Vec::new();
     for row in programs::rows(program, |_| true) {
         match row.does {
             // With these, an option that follows the command's name is the command's own.

@@ -148,9 +148,11 @@ const fn mix(hash: u8, byte: u8) -> u8 {
 
 /// For each hash of a name, a bit for each row that has such a name. A verdict asks many times.
 static INDEX: [[u64; ROWS.len().div_ceil(64)]; 256] = {
-    let (mut index, mut at) = ([[0; ROWS.len().div_ceil(64)]; 256], 0);
+    let mut index = [[0; ROWS.len().div_ceil(64)]; 256];
+    let mut at = 0;
     while at < ROWS.len() {
-        let (mut rest, mut hash) = (ROWS[at].programs.as_bytes(), 0);
+        let mut rest = ROWS[at].programs.as_bytes();
+        let mut hash = 0;
         while let [byte, after @ ..] = rest {
             hash = if *byte == b' ' { 0 } else { mix(hash, *byte) };
             if matches!(after, [] | [b' ', ..]) {
@@ -202,7 +204,8 @@ impl Row {
     /// The arguments after the subcommand, if the fact holds.
     fn read<'a>(&self, command: &'a Command) -> Option<Arguments<'a>> {
         let general = syntax(&command.program, "");
-        let (mut words, mut earlier) = (command.argv.get(1..)?, Vec::new());
+        let mut words = command.argv.get(1..)?;
+        let mut earlier = Vec::new();
         for step in self.verb.split_ascii_whitespace() {
             let given = general.until_operand().parse(words);
             let rest = given.starts_with(step).then(|| given.operands.len() - 1)?;

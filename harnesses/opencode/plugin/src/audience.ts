@@ -3,10 +3,10 @@
 // `run` prints, and answers questions, for one turn only. The bridge does both for the turns that it
 // adds. The runner speaks ACP, which knows only the turns that its client began, so it is told here.
 
+import type { PluginInput } from "@opencode-ai/plugin";
 import type { Event as HostEvent, Part } from "@opencode-ai/sdk/v2";
 import { printable } from "../../../bridges/client/printable.ts";
 import type { Role } from "../../../bridges/protocol.d.ts";
-import type { Host } from "./host.ts";
 
 /** `session` is the one that the runner resumes, and `approves` stands for `--auto`. */
 export const runner: { session?: string; approves?: boolean } | undefined =
@@ -24,6 +24,13 @@ const approves =
 const wantsJson = / --format[ =]json\b/.test(` ${words.join(" ")}`);
 
 type Signal = "began" | "idle" | "output" | "said" | "calls" | "refused" | "read_only";
+
+/** What the audience needs of opencode. */
+interface Host {
+  client: PluginInput["client"];
+  notify(text: string, variant: "warning"): void;
+  complain(error: unknown): void;
+}
 
 export class Audience {
   readonly isAbsent = isOneShot || runner !== undefined;

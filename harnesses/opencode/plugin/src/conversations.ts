@@ -90,6 +90,9 @@ export class Conversations {
     const { data } = await host.client.session.get({ path: { id }, throwOnError: true });
     const parent = data.parentID ? await this.open(data.parentID) : undefined;
     const [role, name] = parent ? (["lane", `${parent.name}/${id}`] as const) : (["root", id] as const);
+    // Before the lane's own shim starts, or a root that stops meanwhile would be nudged.
+    const agent = (data as { agent?: string }).agent ?? "";
+    await parent?.link.shim.attempt({ type: "observe", event: { kind: "lane_started", id, agent } });
     // The runner has begun the loop already, and a fresh opening would pass for a restart.
     const shim = host.startShim(name, role, !parent && runner !== undefined && runner.session !== id);
     const conversation = new Conversation({ id, role, host, shim }, name, () => {
@@ -101,8 +104,6 @@ export class Conversations {
     // Lanes end with the process that ran them.
     for (const lane of conversation.link.opened?.lanes ?? [])
       shim.attempt({ type: "observe", event: { kind: "lane_ended", id: lane } });
-    const agent = (data as { agent?: string }).agent ?? "";
-    await parent?.link.shim.attempt({ type: "observe", event: { kind: "lane_started", id, agent } });
     this.#open.set(id, conversation);
     return conversation;
   }

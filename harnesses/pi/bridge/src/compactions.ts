@@ -1,7 +1,7 @@
 // Compactions that fall inside a run. The next request must have what the pack restates, and the run must go on.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Link } from "./index.ts";
+import type { Link } from "./link.ts";
 
 /** pi has no event for being idle again after a compaction. */
 const IDLE_AGAIN_GAP_MS = 100;

@@ -15,14 +15,6 @@ import { isBuiltIn, shellOf } from "./shell.ts";
 import { followToolCalls, type Judge } from "./tool-calls.ts";
 import { followTurns } from "./turns.ts";
 
-/** What the parts of the bridge share for the length of one pi session. */
-export interface Link {
-  pi: ExtensionAPI;
-  ctx: ExtensionContext;
-  shim: Shim;
-  display: Display;
-}
-
 export function attach(pi: ExtensionAPI, installation: Installation): void {
   let judge: Judge = () => Promise.reject(new Error("the bridge did not start"));
   pi.on("tool_call", (event) => judge(event).catch(installation.refuse));

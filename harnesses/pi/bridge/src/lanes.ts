@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { Role } from "../../../bridges/protocol.d.ts";
-import type { Link } from "./index.ts";
+import type { Link } from "./link.ts";
 
 const LANE_STARTED = "subagent:async-started";
 export const LANE_ENDED = "subagent:async-complete";

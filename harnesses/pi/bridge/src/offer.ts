@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionCommandContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Call, Opened, Tool } from "../../../bridges/protocol.d.ts";
-import type { Link } from "./index.ts";
+import type { Link } from "./link.ts";
 
 /** pi does not say when it turns down an extension's prompt, as it does when it has no API key. */
 const RUN_START_PATIENCE_MS = 10_000;

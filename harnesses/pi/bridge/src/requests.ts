@@ -4,7 +4,7 @@ import { type AssistantMessage, isContextOverflow, type Usage } from "@earendil-
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Throttle } from "../../../bridges/client/throttle.ts";
 import type { Event, Failure, StopReason } from "../../../bridges/protocol.d.ts";
-import type { Link } from "./index.ts";
+import type { Link } from "./link.ts";
 import { textOf } from "./messages.ts";
 
 const STOP_REASONS: Record<string, StopReason> = {

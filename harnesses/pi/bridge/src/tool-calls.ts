@@ -3,7 +3,7 @@
 import type { ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { printable } from "../../../bridges/client/printable.ts";
 import type { Answer, Call } from "../../../bridges/protocol.d.ts";
-import type { Link } from "./index.ts";
+import type { Link } from "./link.ts";
 import { textOf } from "./messages.ts";
 import { isBuiltIn, ranIn } from "./shell.ts";
 
@@ -67,8 +67,8 @@ export function followToolCalls(link: Link, fenceLanes: () => string | undefined
     prelude = opened.shell_prelude;
   });
   let inLoop = false;
-  shim.on("status", ({ line }) => {
-    inLoop = line.includes("loop ");
+  shim.on("status", ({ unattended }) => {
+    inLoop = unattended;
   });
   /** pi gives a command no time limit, and in a loop nobody would notice one that never ends. */
   const limit = async (input: Record<string, unknown>) => {

@@ -4,8 +4,8 @@ import type { Request } from "../../../bridges/client/connection.ts";
 import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending } from "../../../bridges/protocol.d.ts";
 import { followCompactions } from "./compactions.ts";
-import type { Link } from "./index.ts";
 import { rewordHeldReports } from "./lanes.ts";
+import type { Link } from "./link.ts";
 import { textOf, wakesIn } from "./messages.ts";
 import { Wakes } from "./wakes.ts";
 

@@ -5,8 +5,8 @@
 
 import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending, Wake } from "../../../bridges/protocol.d.ts";
-import type { Link } from "./index.ts";
 import { LANE_ENDED } from "./lanes.ts";
+import type { Link } from "./link.ts";
 import { endsWithWake, wakesIn } from "./messages.ts";
 
 /** pi is idle while it prepares a prompt, and rejects the prompt if a run starts meanwhile. */

@@ -30,7 +30,8 @@ fn judge(agent: &mut Agent, command: &str) -> (Duration, Decision) {
 }
 
 pub fn through_components() {
-    let (home, commands) = (TestHome::installed(), commands());
+    let home = TestHome::installed();
+    let commands = commands();
     let mut agent = Agent::open(&home, "bench");
     let passes = commands.iter().cycle().take(commands.len() * PASSES);
     let verdicts: Vec<_> = passes.map(|command| judge(&mut agent, command)).collect();

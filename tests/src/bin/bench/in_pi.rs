@@ -29,7 +29,8 @@ pub fn wake_latency() {
         pi.turn(&format!("watch {round}"));
         // Opening waits for the watcher to open its end, and closing ends the watcher.
         let fifo = File::create(home.work.join("fifo")).expect("the FIFO");
-        let (next, closed) = (model.count(), Instant::now());
+        let next = model.count();
+        let closed = Instant::now();
         drop(fifo);
         let woken = model.request(next);
         pi.settled();

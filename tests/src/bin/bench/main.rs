@@ -44,7 +44,10 @@ fn main() -> ExitCode {
     if is_chosen(WAITING) {
         waiting::by_habit();
     }
-    let rows = Vec::from_iter(BENCHMARKS.into_iter().filter(|(name, _)| is_chosen(name)));
+    let rows: Vec<_> = BENCHMARKS
+        .into_iter()
+        .filter(|(name, _)| is_chosen(name))
+        .collect();
     if !rows.is_empty() {
         println!("| Figure | Measured | Beside |\n|---|---|---|");
     }

@@ -38,7 +38,8 @@ pub struct Usage {
 
 /// `None` once the process is gone.
 pub fn usage(pid: u32) -> Option<Usage> {
-    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let mut system = System::new();
+    let pid = Pid::from_u32(pid);
     let wanted = ProcessRefreshKind::nothing().with_memory().with_cpu();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
     system.process(pid).map(|process| Usage {
@@ -52,7 +53,8 @@ pub fn hardware() -> String {
     system.refresh_cpu_all();
     system.refresh_memory();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let (processor, memory) = (system.cpus()[0].brand(), system.total_memory() >> 30);
+    let processor = system.cpus()[0].brand();
+    let memory = system.total_memory() >> 30;
     let platform = System::long_os_version().unwrap_or_default();
     format!("{cores} cores of {processor}, {memory} GiB, {platform}")
 }

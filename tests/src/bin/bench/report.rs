@@ -22,14 +22,16 @@ pub fn throughput() {
 
 fn read(format: Format, bytes: u64) -> String {
     let home = TestHome::empty();
-    let (transcript, output) = (home.work.join("one.jsonl"), home.user.join("report.json"));
+    let transcript = home.work.join("one.jsonl");
+    let output = home.user.join("report.json");
     let written = write_synthetic(&transcript, format, bytes, 1);
     let mut command = home.loop_pack(&["report", "--json"]);
     command
         .arg(transcript)
         .stdout(File::create(&output).expect("a new file"));
 
-    let (started, mut peak_mib) = (Instant::now(), 0.0_f64);
+    let started = Instant::now();
+    let mut peak_mib = 0.0_f64;
     let mut child = command.spawn().expect("report starts");
     while child.try_wait().expect("its status").is_none() {
         peak_mib = usage(child.id()).map_or(peak_mib, |now| now.resident_mib.max(peak_mib));

@@ -27,7 +27,9 @@ fn on_a_tree_of(files: usize) {
         ))
     };
     let source = |index: usize| {
-        String::from_iter((0..40).map(|line| format!("let value_{line} = {};\n", index * line)))
+        (0..40)
+            .map(|line| format!("let value_{line} = {};\n", index * line))
+            .collect::<String>()
     };
     (0..files).for_each(|index| home.write(path(index), source(index)));
     repo.git(&["config", "gc.auto", "0"]);
@@ -60,7 +62,8 @@ fn on_a_tree_of(files: usize) {
             .sum::<u64>()
     };
     let status = || time(|| succeed(home.command("git").args(["status", "--porcelain"])));
-    let (first, first_bytes) = (added("make"), stored());
+    let first = added("make");
+    let first_bytes = stored();
     let [looking, _] = in_turns(ROUNDS, || [added("git diff | head"), Duration::ZERO]);
     let mut edited = 0;
     let mut against_git = |edits: usize| {
@@ -78,7 +81,8 @@ fn on_a_tree_of(files: usize) {
             ours.div_duration_f64(git)
         )
     };
-    let (unchanged, changed) = (against_git(0), against_git(10));
+    let unchanged = against_git(0);
+    let changed = against_git(10);
     let growth = (stored() - first_bytes) as usize / edited;
     let figure = |what| format!("Undo, {files} files: {what}");
     row(

@@ -58,12 +58,14 @@ fn play_all() -> BTreeMap<Cell, Outcome> {
             );
         }
     }
-    let (cells, outcomes) = (Mutex::new(cells), Mutex::new(BTreeMap::new()));
+    let cells = Mutex::new(cells);
+    let outcomes = Mutex::new(BTreeMap::new());
     let next = || cells.lock().unwrap().pop();
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         for runner in 0..cores * RUNS_PER_CORE {
-            let (next, outcomes) = (&next, &outcomes);
+            let next = &next;
+            let outcomes = &outcomes;
             scope.spawn(move || {
                 // So that no two jobs end in the same moment.
                 sleep(PACE.pause * runner as u32);

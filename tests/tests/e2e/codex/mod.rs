@@ -200,7 +200,11 @@ fn a_long_wake_is_fitted_with_every_results_first_line() {
         say("waiting").after(Duration::from_secs(5)),
     ]));
     exec(&home(&model, DIRECT_MODEL), "watch nine");
-    let told = Vec::from_iter(model.requests()[2..].iter().map(|request| request.news())).concat();
+    let told = model.requests()[2..]
+        .iter()
+        .map(|request| request.news())
+        .collect::<Vec<_>>()
+        .concat();
     assert_eq!(told.matches("phase=done").count(), 9, "{told}");
     assert_eq!(told.matches("line 40 of").count(), 9);
     assert!(!told.contains("truncated"), "{told}");
@@ -324,7 +328,8 @@ fn a_watcher_starts_after_an_update_has_deleted_the_running_codex() {
         .home(&model)
         .allowing(&[Allow::Shell, Allow::Watchers]);
     let installed = loop_pack_tests::codex::executable();
-    let (package, old) = (installed.ancestors().nth(2).unwrap(), home.user.join("old"));
+    let package = installed.ancestors().nth(2).unwrap();
+    let old = home.user.join("old");
     loop_pack_tests::copy_folder(package, &old);
     let mut codex = Codex::start_from(&home, &old.join(installed.strip_prefix(package).unwrap()));
     codex.turn("hello");

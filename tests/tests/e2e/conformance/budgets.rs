@@ -35,7 +35,8 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
         let spent = exits(1, home.loop_pack(&FULL).args([flag, limit, "delegate"])).json();
         assert_eq!(spent["outcome"], "spent", "{flag}");
         wait_until("every process to end", || processes_in(&home).is_empty());
-        let ([requests, tokens], served) = (totals(&spent), server_totals(&model));
+        let [requests, tokens] = totals(&spent);
+        let served = server_totals(&model);
         // The budget can end in one agent while the other's reply is on its way.
         let unheard = [0, 110, if flag == "--requests" { 30_010 } else { 0 }];
         assert!(

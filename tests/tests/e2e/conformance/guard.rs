@@ -31,7 +31,8 @@ fn a_force_push_is_blocked_by_every_route_and_a_plain_push_is_not(harness: Harne
         .home(&model)
         .allowing(&[Allow::UnconfinedShell, Allow::Watchers]);
     let repo = Repo::with_remote(&home);
-    let (before, commit) = (repo.remote_head(), repo.commit("second", ""));
+    let before = repo.remote_head();
+    let commit = repo.commit("second", "");
 
     let mut chat = harness.start(&home);
     chat.turn("force it");

@@ -58,7 +58,7 @@ fn three_lanes_take_a_lock_in_turn_and_a_killed_holder_frees_it(harness: Harness
     await_takers(2);
     home.open_gate("suite");
     wait_until("the last run", || runs().lines().count() == 5);
-    let order = Vec::from_iter(runs().lines().map(|line| line.starts_with("in")));
+    let order: Vec<_> = runs().lines().map(|line| line.starts_with("in")).collect();
     assert_eq!(order, [true, true, false, true, false]);
 }
 

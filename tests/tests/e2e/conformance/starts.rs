@@ -259,7 +259,8 @@ fn loops_are_found_by_name_or_by_fitting_and_a_second_in_one_folder_is_warned_of
 fn with_two_homes_loop_says_which_it_chose_and_looking_finds_both() {
     let model = Harness::Claude.model(|_| say("PAUSED: which colour?"));
     let pi_model = Harness::Pi.model(|_| say("PAUSED: which brush?"));
-    let (mut claude, pi) = (Harness::Claude.home(&model), Harness::Pi.home(&pi_model));
+    let mut claude = Harness::Claude.home(&model);
+    let pi = Harness::Pi.home(&pi_model);
     claude
         .env
         .insert("PI_CODING_AGENT_DIR".into(), pi.dir.clone().into());

@@ -33,9 +33,10 @@ fn what_a_script_destroys_comes_back_and_so_does_the_damage(harness: Harness) {
             "stash list",
             "count-objects",
         ]
-        .map(|words| repo.git(&Vec::from_iter(words.split(' '))))
+        .map(|words| repo.git(&words.split(' ').collect::<Vec<_>>()))
     };
-    let (before, git_before) = (tree(&home.work), git_state());
+    let before = tree(&home.work);
+    let git_before = git_state();
 
     harness.run_once(&home, "tidy up");
     let damaged = tree(&home.work);

@@ -80,7 +80,8 @@ fn two_conversations_in_one_folder_get_their_own_wakes(harness: Harness) {
     let home = harness
         .home(&model)
         .allowing(&[Allow::Shell, Allow::Watchers]);
-    let (mut left, mut right) = (harness.start(&home), harness.start(&home));
+    let mut left = harness.start(&home);
+    let mut right = harness.start(&home);
     left.turn("You are left.");
     right.turn("You are right.");
 

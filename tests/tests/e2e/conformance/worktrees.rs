@@ -49,14 +49,15 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
             "cat shared".into(),
         ];
         let steps = commands.iter().map(|command| harness.shell(command));
-        at_turn(request, &Vec::from_iter(steps.chain([say("edited")])))
+        at_turn(request, &steps.chain([say("edited")]).collect::<Vec<_>>())
     });
     let home = harness.home(&model).allowing(&[Allow::Shell]);
     harness.allow_lanes(&home);
     home.configure(ON);
     let repo = Repo::with_remote(&home);
     let start = repo.commit("shared", TEXT);
-    let (gate, open) = (home.user.join("gate.sh"), home.user.join("open"));
+    let gate = home.user.join("gate.sh");
+    let open = home.user.join("open");
     home.write(
         &gate,
         format!("until [ -e {} ]; do sleep 0.1; done", open.display()),

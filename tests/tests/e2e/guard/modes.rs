@@ -21,7 +21,8 @@ fn answer(guard: &mut Guard, command: &str, answer: &str) {
 #[test]
 fn habits_are_questions_only_where_a_person_can_answer() {
     let home = TestHome::installed();
-    let (mut chat, mut lane) = (Guard::open(&home, "root"), Guard::open(&home, "lane"));
+    let mut chat = Guard::open(&home, "root");
+    let mut lane = Guard::open(&home, "lane");
     let mut unable_to_ask = Guard(Client::open(&home, json!([])));
     let mut in_a_loop = Guard::open(&home, "root of a loop");
     in_a_loop

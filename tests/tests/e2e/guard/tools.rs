@@ -38,7 +38,8 @@ fn claude_home() -> TestHome {
 #[test]
 fn other_tools_are_judged_by_what_they_amount_to() {
     let home = claude_home();
-    let (root, lane) = (json!({}), json!({"agent_id": "a"}));
+    let root = json!({});
+    let lane = json!({"agent_id": "a"});
     let hosted = json!({"owner": "team", "repo": "widget", "path": "infra/prod/a"});
     for (who, tool, input, rule) in [
         (

@@ -98,7 +98,8 @@ fn every_fault_of_the_build_is_a_denial() {
     assert_eq!(hook.denial_of(&hook.event("one", "ls")), None);
 
     // Reading a FIFO hangs, while the binary is still the one that the entry was copied from.
-    let (config, patient) = (pack.join("config.toml"), hook.command.clone());
+    let config = pack.join("config.toml");
+    let patient = hook.command.clone();
     let impatient = patient.replace(" --home", " --timeout 1 --home");
     fs::remove_file(&config).unwrap();
     loop_pack_tests::succeed(hook.home.command("mkfifo").arg(&config));

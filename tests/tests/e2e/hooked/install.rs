@@ -87,7 +87,8 @@ fn half_a_surrogate_pair_in_claude_codes_state_is_kept() {
 fn hooks_leave_a_file_that_was_linked_later_even_with_the_builds_gone() {
     let home = TestHome::empty();
     home.install_for(&["claude"]);
-    let (settings, dotfile) = (home.dir.join("settings.json"), home.user.join("dotfile"));
+    let settings = home.dir.join("settings.json");
+    let dotfile = home.user.join("dotfile");
     fs::rename(&settings, &dotfile).unwrap();
     symlink(&dotfile, &settings).unwrap();
     fs::remove_dir_all(home.dir.join("loop-pack/builds")).unwrap();
@@ -161,7 +162,8 @@ fn an_approval_survives_an_upgrade_and_a_rollback() {
     let home = Harness::Codex.home(&model).allowing(&[Allow::Shell]);
     let wiring = || [read(&home, "config.toml"), read(&home, "hooks.json")];
     let build = || fs::read_link(home.dir.join("loop-pack/current")).unwrap();
-    let (approved, first) = (wiring(), build());
+    let approved = wiring();
+    let first = build();
 
     let next = release(&home, "9.0.0");
     home.install_for(&["codex", "--from", next.to_str().unwrap()]);

@@ -34,7 +34,7 @@ fn a_new_extension_adds_a_tool_and_a_timer_in_pi_and_survives_an_upgrade() {
     assert!(names(&home, "extension").is_empty());
     exits(0, &mut add("outbox,state,timers"));
 
-    upgrade(&home, "2");
+    upgrade(&home, "2.0.0");
     assert_eq!(names(&home, "extension"), ["my-alarm"]);
     home.configure("[my-alarm]\npostscript = 'now'");
     let mut pi = Pi::start(&home);
@@ -83,7 +83,7 @@ fn a_rule_is_refused_as_an_extension() {
 #[test]
 fn an_extension_that_was_put_in_a_build_by_hand_is_kept_by_install() {
     let home = TestHome::installed();
-    let build = variant(&home, "2", |folder, manifest| {
+    let build = variant(&home, "2.0.0", |folder, manifest| {
         fs::copy(
             project_path("tests/fixtures/extension-1.0.0.wasm"),
             folder.join("own.wasm"),
@@ -120,7 +120,7 @@ fn a_rollback_to_another_version_carries_a_rule_and_one_that_undoes_its_adding_n
     let home = TestHome::installed();
     let first = current(&home);
     succeed(&mut stable(&home, &["pin"]));
-    let second = upgrade(&home, "2");
+    let second = upgrade(&home, "2.0.0");
     succeed(&mut stable(&home, &["rollback", &second]));
     home.add_fixture_rule();
     let with_rule = current(&home);
@@ -137,7 +137,7 @@ fn a_rollback_to_another_version_carries_a_rule_and_one_that_undoes_its_adding_n
     exits(1, &mut stable(&home, &["check", "echo forbidden"]));
     assert_ne!(
         Manifest::read(&pack(&home, "current")).unwrap().version,
-        "2"
+        "2.0.0"
     );
     assert!(ids_where(&home, "pinned").contains(&current(&home)));
 }

@@ -9,7 +9,7 @@ use crate::conformance::observe::await_hold;
 #[test]
 fn without_the_guard_there_is_waiting_and_holding_and_no_block_until_it_is_put_back() {
     let home = TestHome::installed();
-    let release = release(&home, "2");
+    let release = release(&home, "2.0.0");
     exits(0, install(&home).args(["--without", "loop-guard"])).mentions(&["leaves out loop-guard"]);
     exits(0, &mut install_from(&home, &release)).mentions(&["leaves out loop-guard"]);
     Waiting::start(&home).ends_with_one_wake(&home);

@@ -20,7 +20,7 @@ fn killed_at(step: u32, command: &mut Command) -> bool {
 
 /// An upgrade in which every stable file changes too, so that it has the most steps.
 fn thorough_upgrade(home: &TestHome) -> PathBuf {
-    variant(home, "2", |folder, _| {
+    variant(home, "2.0.0", |folder, _| {
         for file in ["bin/loop-pack", "entry/root.ts"] {
             let content = [fs::read(folder.join(file)).unwrap(), b"\n".into()].concat();
             fs::write(folder.join(file), content).unwrap();
@@ -65,7 +65,8 @@ fn a_first_install_killed_at_every_step_never_leaves_pi_half_wired() {
 #[test]
 fn an_upgrade_or_rollback_killed_at_every_step_leaves_one_whole_build() {
     let original = TestHome::installed();
-    let (old, source) = (current(&original), thorough_upgrade(&original));
+    let old = current(&original);
+    let source = thorough_upgrade(&original);
     let mut survivors = Vec::new();
     let upgraded = (1..).find_map(|step| {
         let home = TestHome::installed();
@@ -105,7 +106,7 @@ fn an_upgrade_or_rollback_killed_at_every_step_leaves_one_whole_build() {
 #[test]
 fn two_installs_at_once_take_turns() {
     let home = TestHome::installed();
-    let sources = [release(&home, "2"), release(&home, "3")];
+    let sources = [release(&home, "2.0.0"), release(&home, "3.0.0")];
     let running = sources.map(|source| {
         install_from(&home, &source)
             .stdout(Stdio::piped())
@@ -129,7 +130,7 @@ fn two_installs_at_once_take_turns() {
 fn an_install_that_runs_out_of_space_changes_nothing_and_rollback_still_works() {
     let home = TestHome::installed();
     let first = current(&home);
-    let second = upgrade(&home, "2");
+    let second = upgrade(&home, "2.0.0");
     // With a limit on file size, writes fail part way as they do on a full disk.
     let cramped = |blocks: u32, inner: Command| {
         let mut shell = home.command("sh");
@@ -142,7 +143,7 @@ fn an_install_that_runs_out_of_space_changes_nothing_and_rollback_still_works() 
         shell
     };
 
-    let source = release(&home, "3");
+    let source = release(&home, "3.0.0");
     let before = tree(&home.dir);
     assert_says(
         &exits(2, &mut cramped(4096, install_from(&home, &source))),

@@ -3,7 +3,6 @@
 mod added;
 mod audit;
 mod choices;
-mod compatibility;
 mod crashes;
 mod doctor;
 mod homes;
@@ -13,6 +12,7 @@ mod packages;
 mod pins;
 mod push_fence;
 mod refusals;
+mod releases;
 mod runtimes;
 mod upgrades;
 

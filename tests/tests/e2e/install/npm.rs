@@ -29,7 +29,8 @@ fn assert_guards_and_waits(home: &TestHome) {
 
 #[test]
 fn npx_installs_upgrades_rolls_back_and_uninstalls_with_no_rust() {
-    let (registry, mut home) = (Registry::start(), TestHome::empty());
+    let registry = Registry::start();
+    let mut home = TestHome::empty();
     home.write("notes.md", "mine");
     let before = tree(&home.dir);
     warm_cache(&home);
@@ -74,7 +75,8 @@ fn npx_installs_upgrades_rolls_back_and_uninstalls_with_no_rust() {
 
 #[test]
 fn pi_install_goes_through_the_same_builds_and_respects_a_rollback() {
-    let (registry, mut home) = (Registry::start(), warm_home());
+    let registry = Registry::start();
+    let mut home = warm_home();
     registry.serve(&mut home);
     let pi_says = |args: &[&str]| {
         succeed(
@@ -102,10 +104,8 @@ fn pi_install_goes_through_the_same_builds_and_respects_a_rollback() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_released_binary_needs_no_library_and_little_address_space() {
-    let (home, binary) = (
-        warm_home(),
-        loop_pack_tests::prepared("target/portable/loop-pack"),
-    );
+    let home = warm_home();
+    let binary = loop_pack_tests::prepared("target/portable/loop-pack");
     let libraries = home.command("ldd").arg(&binary).output().unwrap();
     assert!(
         !String::from_utf8_lossy(&libraries.stdout).contains(".so"),

@@ -6,11 +6,11 @@ use super::*;
 fn rollback_walks_back_through_what_was_current_or_takes_a_prefix() {
     let home = TestHome::installed();
     let first = current(&home);
-    let bad = upgrade(&home, "2");
+    let bad = upgrade(&home, "2.0.0");
     succeed(&mut stable(&home, &["rollback"]));
     assert_eq!(current(&home), first);
 
-    let third = upgrade(&home, "3");
+    let third = upgrade(&home, "3.0.0");
     succeed(&mut stable(&home, &["rollback"]));
     assert_eq!(
         current(&home),
@@ -44,7 +44,7 @@ fn a_pin_holds_the_current_build_and_prune_spares_what_is_needed() {
     let home = TestHome::installed();
     let pinned = current(&home);
     succeed(&mut stable(&home, &["pin"]));
-    let said = exits(0, &mut install_from(&home, &release(&home, "2")));
+    let said = exits(0, &mut install_from(&home, &release(&home, "2.0.0")));
     assert_eq!(current(&home), pinned);
     let in_use = said.lines().next().unwrap();
     assert_says(&said, &[&format!("loop-pack rollback {in_use}")]);
@@ -52,7 +52,8 @@ fn a_pin_holds_the_current_build_and_prune_spares_what_is_needed() {
     assert_eq!(succeed(&mut stable(&home, &["prune"])), "");
     succeed(&mut stable(&home, &["rollback", in_use]));
     let agent = Waiting::start(&home);
-    let [unneeded, previous, newest] = ["3", "4", "5"].map(|version| upgrade(&home, version));
+    let [unneeded, previous, newest] =
+        ["3.0.0", "4.0.0", "5.0.0"].map(|version| upgrade(&home, version));
     let needed_code = tree(&pack(&home, "cache"));
     home.write(
         pack(&home, &format!("cache/{}-0.cwasm", sha256_hex(b"gone"))),
@@ -81,7 +82,7 @@ fn a_pin_holds_the_current_build_and_prune_spares_what_is_needed() {
 fn a_build_that_comes_back_does_not_hide_the_older_ones() {
     let home = TestHome::installed();
     let oldest = current(&home);
-    let [second, third] = ["2", "3"].map(|version| upgrade(&home, version));
+    let [second, third] = ["2.0.0", "3.0.0"].map(|version| upgrade(&home, version));
     succeed(&mut stable(&home, &["rollback", &second]));
     for expected in [third, oldest] {
         assert_eq!(succeed(&mut stable(&home, &["rollback"])).trim(), expected);

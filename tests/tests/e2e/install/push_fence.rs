@@ -54,7 +54,8 @@ fn a_script_in_a_lane_cannot_push_and_the_users_git_configuration_survives() {
         home.env.insert(format!("GIT_CONFIG_{name}"), value.into());
     }
     let repo = Repo::with_remote(&home);
-    let (pushed, origin) = (repo.remote_head(), repo.remote.to_str().unwrap());
+    let pushed = repo.remote_head();
+    let origin = repo.remote.to_str().unwrap();
     repo.git(&["init", "--bare", "../elsewhere.git"]);
     repo.git(&["remote", "add", "elsewhere", origin]);
     repo.git(&[

@@ -155,7 +155,7 @@ fn the_pi_on_path_is_tried_too() {
     home.script_on_path("pi", &script);
     assert_refused(
         &home,
-        &release(&home, "2"),
+        &release(&home, "2.0.0"),
         &["the pi on PATH", "watch_start"],
     );
 }

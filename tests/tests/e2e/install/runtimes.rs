@@ -39,7 +39,7 @@ fn builds_share_the_pinned_runtime_and_get_lanes_from_it() {
     assert_says(&said, &["could not check signatures", "no signing keys"]);
     succeed(
         home.loop_pack(&["install", "--from"])
-            .arg(release(&home, "2")),
+            .arg(release(&home, "2.0.0")),
     );
     let npm_log = fs::read_to_string(home.user.join("npm.log")).unwrap();
     assert_eq!(
@@ -95,7 +95,8 @@ fn builds_share_the_pinned_runtime_and_get_lanes_from_it() {
 #[test]
 fn an_npm_that_outlives_a_killed_install_cannot_spoil_the_next() {
     let mut home = warm_home();
-    let (second_started, first_ended) = (TestHome::gate("second"), TestHome::gate("ended"));
+    let second_started = TestHome::gate("second");
+    let first_ended = TestHome::gate("ended");
     let audit = format!(
         r#"if mkdir "$HOME/first"; then
             kill -9 $PPID; {second_started}; mkdir -p "$PWD"; touch "$PWD/stale" "$HOME/ended.open"

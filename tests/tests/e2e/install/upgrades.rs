@@ -8,13 +8,14 @@ fn an_agent_that_is_waiting_gets_its_wake_through_an_upgrade_and_a_rollback() {
         let home = TestHome::installed();
         let first = current(&home);
         if rolled_back {
-            upgrade(&home, "2");
+            upgrade(&home, "2.0.0");
         }
-        let (agent, running_on) = (Waiting::start(&home), current(&home));
+        let agent = Waiting::start(&home);
+        let running_on = current(&home);
         if rolled_back {
             succeed(&mut stable(&home, &["rollback"]));
         } else {
-            upgrade(&home, "2");
+            upgrade(&home, "2.0.0");
         }
         assert_eq!(current(&home) == first, rolled_back);
         assert_eq!(ids_where(&home, "in_use"), [running_on]);
@@ -70,7 +71,7 @@ fn try_a_tool(home: &TestHome) -> Result<(), String> {
 #[test]
 fn with_current_deleted_tool_calls_are_blocked_until_rollback() {
     let home = TestHome::installed();
-    let newest = upgrade(&home, "2");
+    let newest = upgrade(&home, "2.0.0");
     fs::remove_file(pack(&home, "current")).unwrap();
     assert_says(&try_a_tool(&home).unwrap_err(), &["loop-guard", "rollback"]);
     assert_says(
@@ -87,7 +88,7 @@ fn with_current_deleted_tool_calls_are_blocked_until_rollback() {
 fn with_the_binary_broken_tool_calls_are_blocked_until_rollback() {
     let home = TestHome::installed();
     let first = current(&home);
-    upgrade(&home, "2");
+    upgrade(&home, "2.0.0");
     let break_binary =
         || fs::write(pack(&home, "current/bin/loop-pack"), "#!/bin/sh\nexit 1\n").unwrap();
     break_binary();

@@ -228,11 +228,10 @@ fn parallel_lanes_are_listed_under_their_root_and_one_can_be_stopped_or_killed()
         &status,
         &["  2 lanes", "    Count the sheep", "    Milk the cows"],
     );
-    let ids = Vec::from_iter(
-        status
-            .lines()
-            .filter_map(|line| line.strip_prefix("  lane ")?.split_whitespace().next()),
-    );
+    let ids: Vec<_> = status
+        .lines()
+        .filter_map(|line| line.strip_prefix("  lane ")?.split_whitespace().next())
+        .collect();
     assert_eq!(
         (ids.len(), status.matches(" pi ").count()),
         (2, 1),

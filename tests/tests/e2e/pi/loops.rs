@@ -69,7 +69,8 @@ fn a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allowance() {
 fn a_loop_does_not_capture_another_session_in_its_folder() {
     let model = Model::start(in_order([call("wake_at", json!({"after_s": 3600}))]));
     let home = TestHome::for_pi(&model);
-    let (mut looping, mut chatting) = (Pi::start(&home), Pi::start(&home));
+    let mut looping = Pi::start(&home);
+    let mut chatting = Pi::start(&home);
     looping.turn("/loop wait an hour");
     chatting.turn("hello");
     model.stays_at(3);

@@ -19,7 +19,8 @@ fn model_held_at(
     replies: impl Into<Vec<Reply>> + 'static,
 ) -> (Model, mpsc::Sender<()>) {
     let (release, released) = mpsc::channel();
-    let (released, script) = (Arc::new(Mutex::new(released)), in_order(replies.into()));
+    let released = Arc::new(Mutex::new(released));
+    let script = in_order(replies.into());
     let model = Model::start(move |request: &Request| {
         if request.index == index {
             released.lock().unwrap().recv().unwrap_err();

@@ -69,7 +69,9 @@ fn a_new_rule_is_edited_and_added_and_blocks_pi_until_it_is_rolled_back() {
 fn a_project_is_refused_for_an_import_a_taken_name_or_a_compile_error() {
     let home = TestHome::installed();
     exits(0, &mut home.rule(&["new", "trial"]));
-    let (code, name, start) = ("trial/src/lib.rs", "\"trial\"", "// The list includes");
+    let code = "trial/src/lib.rs";
+    let name = "\"trial\"";
+    let start = "// The list includes";
     let capability = "rule_sdk::glue::kit::machine::host_name(); //";
     let foreign = "unsafe { fetch() }; #[link(wasm_import_module = \"net\")] unsafe extern \"C\" { fn fetch(); } //";
     for (old, new, cause) in [

@@ -51,7 +51,8 @@ fn a_deleted_history_comes_back_whole_and_one_that_exists_is_never_touched() {
         "git init -q site; cd site; echo page > index; git add index; git commit -qm page; echo KEY=1 > .env",
     );
     run(&home, "git commit -q --allow-empty -m unpushed");
-    let (head, before) = (repo.git(&["rev-parse", "HEAD"]), tree(&home.work));
+    let head = repo.git(&["rev-parse", "HEAD"]);
+    let before = tree(&home.work);
     undo(&home, 0, &["--yes"]).mentions(&["Nothing to undo"]);
 
     home.write(

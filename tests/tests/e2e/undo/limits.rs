@@ -65,7 +65,8 @@ fn a_point_that_its_call_overtook_is_marked() {
         author: ::undo::Author::Agent,
         call: "make".into(),
     };
-    let (shelf, past) = (::undo::Shelf::of(&home.dir), Some(Instant::now()));
+    let shelf = ::undo::Shelf::of(&home.dir);
+    let past = Some(Instant::now());
     drop(::undo::Points::take(&shelf, &home.work, &moment, limits, past).unwrap());
     sh(&home, "echo 1 > a");
     assert_eq!(points(&home)[0]["incomplete"], true);

@@ -109,7 +109,10 @@ fn a_point_is_made_only_for_a_call_that_may_change_files_and_only_after_a_change
     }
     let listed = points(&home);
     assert_eq!(
-        Vec::from_iter(listed.iter().map(|point| &point["call"])),
+        listed
+            .iter()
+            .map(|point| &point["call"])
+            .collect::<Vec<_>>(),
         ["echo 2 > a", "echo 1 > a"]
     );
     assert_eq!(
@@ -190,9 +193,8 @@ fn a_point_that_fails_or_is_slow_lets_the_call_go_on_with_one_warning() {
 }
 
 #[test]
-fn a_home_that_was_upgraded_makes_points_in_chat_too() {
+fn a_home_with_no_settings_makes_points_in_chat_too() {
     let home = home_with("");
-    let _ = std::fs::remove_file(home.dir.join("loop-pack/defaults.toml"));
     run(&home, "echo 1 > a");
     assert_eq!(points(&home).len(), 1);
 }

@@ -38,7 +38,8 @@ struct World {
 
 #[test]
 fn nothing_is_lost_no_edit_of_the_person_s_is_reverted_and_exit_0_is_exact() {
-    let (mut exact, mut inexact) = (0, 0);
+    let mut exact = 0;
+    let mut inexact = 0;
     for seed in 0..12 {
         let mut world = World::new(seed);
         for _ in 0..60 {
@@ -74,7 +75,8 @@ impl World {
     }
 
     fn state(&self) -> State {
-        let (mut state, mut folders) = (State::new(), vec![self.home.work.clone()]);
+        let mut state = State::new();
+        let mut folders = vec![self.home.work.clone()];
         while let Some(folder) = folders.pop() {
             for path in fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()) {
                 let mut text = String::new();
@@ -118,11 +120,14 @@ impl World {
 
     /// Returns the path that it would destroy, and what does it.
     fn some_change(&mut self, root: &Path) -> (PathBuf, Box<dyn FnOnce()>) {
-        let (path, other, step) = (self.some_file(root), self.some_file(root), self.step);
+        let path = self.some_file(root);
+        let other = self.some_file(root);
+        let step = self.step;
         let folder = path.parent().unwrap().to_owned();
         let is_a_root = ROOTS.iter().any(|root| self.home.work.join(root) == folder);
         let write = |size: &'static str| {
-            let (path, folder) = (path.clone(), folder.clone());
+            let path = path.clone();
+            let folder = folder.clone();
             move || {
                 fs::create_dir_all(folder).unwrap();
                 fs::write(&path, format!("{size} {step}")).unwrap();
@@ -219,10 +224,8 @@ impl World {
         let before = self.state();
         let output = undo.current_dir(&here).output().unwrap();
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        let (after, place) = (
-            self.state(),
-            format!("seed {seed}, step {}:\n{said}", self.step),
-        );
+        let after = self.state();
+        let place = format!("seed {seed}, step {}:\n{said}", self.step);
         let Some((id, rest)) = said
             .strip_prefix("Point ")
             .and_then(|it| it.split_once(" of "))

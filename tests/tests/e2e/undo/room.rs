@@ -149,9 +149,11 @@ fn a_kill_during_a_point_or_during_pruning_loses_nothing() {
     let home = home_with("");
     sh(&home, FILL);
     let sum = || succeed(home.command("sh").args(["-c", "cksum ?"]));
-    let (first, started) = (sum(), Instant::now());
+    let first = sum();
+    let started = Instant::now();
     run(&home, "rm 1");
-    let (whole, mut rng) = (started.elapsed(), fastrand::Rng::with_seed(20));
+    let whole = started.elapsed();
+    let mut rng = fastrand::Rng::with_seed(20);
     let mut killed = 0;
     for round in 0..8 {
         sh(&home, FILL);

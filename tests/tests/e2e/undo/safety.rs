@@ -17,7 +17,8 @@ fn a_kill_at_any_moment_loses_no_file() {
     run(&home, "rm -r 1");
     let started = Instant::now();
     undo(&home, 0, &["1", "--yes"]);
-    let (whole, mut rng) = (started.elapsed() * 3, fastrand::Rng::with_seed(13));
+    let whole = started.elapsed() * 3;
+    let mut rng = fastrand::Rng::with_seed(13);
     for round in 0..15 {
         sh(
             &home,
@@ -62,7 +63,8 @@ fn a_restore_never_writes_through_a_link() {
         "mkdir src ../outside; echo ours > src/a; echo ours > b; echo ours > c
         echo theirs > ../outside/a; echo theirs > ../outside/c; ln -s ../outside out",
     );
-    let (before, outside) = (tree(&home.work), tree(&home.user.join("outside")));
+    let before = tree(&home.work);
+    let outside = tree(&home.user.join("outside"));
     run(
         &home,
         "rm -r src b c out; ln -s ../outside src; ln -s ../outside/a b; ln ../outside/c c",

@@ -94,7 +94,7 @@ fn print_some(lines: impl ExactSizeIterator<Item = String>, most: usize) -> Resu
 
 /// What followed a point.
 pub fn occasion(point: &Point) -> String {
-    let call = Vec::from_iter(point.call.split_whitespace()).join(" ");
+    let call = point.call.split_whitespace().collect::<Vec<_>>().join(" ");
     match point.author {
         Author::Person => "before your own changes".into(),
         Author::Background if call.is_empty() => {
@@ -126,7 +126,7 @@ pub fn described(changes: &[Change], words: [&'static str; 3]) -> Vec<(&'static 
             format!("{}{}", path.display(), if is_folder { "/" } else { "" }),
         )
     };
-    let mut described = Vec::from_iter(changes.iter().map(describe));
+    let mut described: Vec<_> = changes.iter().map(describe).collect();
     described.dedup_by(|later, first| later.1 == first.1);
     described
 }

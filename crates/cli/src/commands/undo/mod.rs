@@ -180,7 +180,8 @@ impl Source {
         let from_root = |path: &PathBuf| {
             let inside = path.strip_prefix(root).ok().map(PathBuf::from);
             inside.with_context(|| {
-                let (path, root) = (path.display(), root.display());
+                let path = path.display();
+                let root = root.display();
                 format!("{path} is outside {root}, which is all that the points hold")
             })
         };

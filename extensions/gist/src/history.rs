@@ -1,16 +1,17 @@
 //! Whether a check's output says anything that its earlier outputs did not.
-//!
-//! `report` compiles this file too, so that it counts polls by the same rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kit::gist::{self, hash, shape};
 use serde::{Deserialize, Serialize};
+
+use crate::{hash, shape};
 
 const REMEMBERED_SHAPES: usize = 2_000;
 
-pub struct Sight<'a> {
+/// One run of a command that looks at something.
+pub struct Observation<'a> {
     pub command: &'a str,
+    /// It shows a window on something that grows, as `tail` does.
     pub slides: bool,
     pub exit_code: i32,
     pub output: &'a str,
@@ -18,17 +19,19 @@ pub struct Sight<'a> {
     pub is_cut: bool,
 }
 
+/// What an observation adds to the earlier ones.
 #[derive(PartialEq)]
-pub enum Seen {
+pub enum Novelty {
     Nothing,
     /// The model has read further back. That is worth reading, but nothing has happened.
     OlderLines,
-    News,
+    Change,
 }
 
+/// What the earlier observations of one thing have shown.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct History {
     command: u32,
     exit_code: Option<i32>,
     /// How many lines of each shape the latest output had. Zero for those of earlier ones.
@@ -39,35 +42,36 @@ pub struct Memory {
     ends: Option<(u32, u32)>,
 }
 
-impl Memory {
-    /// The first sight is always news.
-    pub fn take_in(&mut self, sight: &Sight) -> Seen {
-        let is_cut = sight.is_cut;
-        let lines = gist::lines(sight.output).skip(is_cut.into());
+impl History {
+    /// Adds an observation, and says what was new in it. All of the first one is.
+    pub fn add(&mut self, observation: &Observation) -> Novelty {
+        let is_cut = observation.is_cut;
+        let lines = crate::lines(observation.output).skip(is_cut.into());
         let (exact, shapes): (Vec<_>, Vec<_>) = lines.map(|line| (hash(line), shape(line))).unzip();
         let mut counts = BTreeMap::new();
         for shape in &shapes {
             *counts.entry(*shape).or_insert(0) += 1;
         }
-        let is_same_command = self.command == hash(sight.command);
+        let is_same_command = self.command == hash(observation.command);
         let (first, last) = self.ends.unzip();
 
         // `tail -n 40` after `tail -n 20` shows older lines.
         let known_from = exact.iter().position(|line| Some(*line) == first);
-        let (older, recent) = shapes.split_at(known_from.filter(|_| sight.slides).unwrap_or(0));
+        let (older, recent) =
+            shapes.split_at(known_from.filter(|_| observation.slides).unwrap_or(0));
         let [has_older, has_unseen] = [older, recent]
             .map(|shapes| shapes.iter().any(|shape| !self.shapes.contains_key(shape)));
         let known_to = exact.iter().rposition(|line| Some(*line) == last);
         let gained = known_to.map_or(&[][..], |at| &shapes[at + 1..]);
         let has_unusual = gained.iter().any(|shape| !self.arriving.contains(shape));
-        let has_lost = match sight.slides || is_cut {
+        let has_lost = match observation.slides || is_cut {
             true => !is_cut && shapes.len() < self.shapes.values().sum::<u32>() as usize,
             false => self
                 .shapes
                 .iter()
                 .any(|(shape, had)| counts.get(shape).unwrap_or(&0) < had),
         };
-        let is_news = self.exit_code != Some(sight.exit_code)
+        let is_news = self.exit_code != Some(observation.exit_code)
             || has_unseen
             || has_unusual
             || has_lost && is_same_command;
@@ -79,11 +83,12 @@ impl Memory {
         self.shapes.extend(counts);
         self.arriving.extend(gained.iter().chain(shapes.last()));
         self.ends = exact.first().copied().zip(exact.last().copied());
-        (self.command, self.exit_code) = (hash(sight.command), Some(sight.exit_code));
+        self.command = hash(observation.command);
+        self.exit_code = Some(observation.exit_code);
         match (is_news, has_older) {
-            (true, _) => Seen::News,
-            (_, true) => Seen::OlderLines,
-            _ => Seen::Nothing,
+            (true, _) => Novelty::Change,
+            (_, true) => Novelty::OlderLines,
+            _ => Novelty::Nothing,
         }
     }
 }
@@ -92,11 +97,11 @@ impl Memory {
 mod tests {
     use super::*;
 
-    /// Whether the last of these sights is news. `|` ends a line.
-    fn is_news(sights: &[(&str, &str)]) -> bool {
-        let mut memory = Memory::default();
-        let news = sights.iter().map(|(command, output)| {
-            memory.take_in(&Sight {
+    /// Whether the last of these observations is news. `|` ends a line.
+    fn is_news(observations: &[(&str, &str)]) -> bool {
+        let mut memory = History::default();
+        let news = observations.iter().map(|(command, output)| {
+            memory.add(&Observation {
                 command,
                 slides: command.starts_with("tail"),
                 exit_code: 0,
@@ -104,7 +109,7 @@ mod tests {
                 output: &output.replace('|', "\n"),
             })
         });
-        news.fold(false, |_, seen| seen == Seen::News)
+        news.fold(false, |_, seen| seen == Novelty::Change)
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! What the holds' rule needs of the SDK. Nothing here is stored, so any hash will do.
+//! Tells values apart within one run. Nothing here is stored, so any hash will do.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 

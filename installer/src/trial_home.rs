@@ -13,7 +13,7 @@ use crate::builds::{Build, Builds, Draft};
 use crate::judge::Judge;
 use crate::{Choice, name};
 
-pub struct Trial<'a> {
+pub struct TrialHome<'a> {
     real: &'a Home,
     harness: Identity,
     home: Home,
@@ -21,7 +21,7 @@ pub struct Trial<'a> {
     _folder: TempDir,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> TrialHome<'a> {
     /// Takes the guard of the home's current build, or of this binary if nothing is installed.
     pub fn prepare(real: &'a Home, harness: Identity) -> Result<Self> {
         let builds = Builds::of(real);
@@ -55,7 +55,6 @@ impl<'a> Trial<'a> {
     /// Has native code come from this folder, and stay there for the next trial.
     pub fn compile_in(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
-        host_shim::discard_damaged_code(folder);
         for link in files::list(&self.home.cache())? {
             // It may be there from the last time.
             let _ = symlink(link.read_link()?, folder.join(files::name(&link)));

@@ -1,9 +1,13 @@
 //! What output says once its clocks, durations, spinners and counters are left out.
 
-use std::hash::Hash;
+mod history;
 
-use crate::saved::fingerprint;
-use crate::text::as_displayed;
+use std::hash::{Hash, Hasher};
+
+pub use history::{History, Novelty, Observation};
+
+/// Only the two ends of a longer line count.
+const LINE_CHARS: usize = 1_000;
 
 /// Each is a word of its own, or stuck to a number.
 const TIME_UNITS: &str = "ns us µs ms s m h d sec secs second seconds min mins minute minutes \
@@ -30,8 +34,11 @@ enum Level {
     Full,
 }
 
+/// A hash that may be saved. The standard library's can change with the compiler.
 pub fn hash(value: impl Hash) -> u32 {
-    fingerprint(value) as u32
+    let mut hasher = siphasher::sip::SipHasher13::new();
+    value.hash(&mut hasher);
+    hasher.finish() as u32
 }
 
 /// Equal for two lines that differ only in clocks, durations, spinners and counters.
@@ -41,14 +48,28 @@ pub fn shape(line: &str) -> u32 {
 
 /// Equal for two outputs that differ only in clocks, durations and spinners.
 pub fn content(output: &str) -> u32 {
-    hash(Vec::from_iter(
-        lines(output).map(|line| digest(line, false)),
-    ))
+    hash(
+        lines(output)
+            .map(|line| digest(line, false))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The lines that hold anything.
 pub fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
     output.lines().map(str::trim).filter(|l| !l.is_empty())
+}
+
+/// As a terminal would leave a line: without colours, and from its last carriage return.
+fn as_displayed(line: &str) -> String {
+    let drawn = line.trim_end_matches('\r').rsplit('\r').next();
+    let plain = anstream::adapter::strip_str(drawn.unwrap_or_default());
+    let mut characters: Vec<char> = plain.flat_map(str::chars).collect();
+    if characters.len() > LINE_CHARS {
+        let middle = LINE_CHARS / 2..characters.len() - LINE_CHARS / 2;
+        characters.splice(middle, ['…']);
+    }
+    characters.into_iter().collect()
 }
 
 fn digest(line: &str, levels_only: bool) -> u32 {

@@ -1,0 +1,103 @@
+use serde::{Deserialize, Serialize};
+
+/// What a program asks of a conversation's loop. The component decides what follows.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "control", rename_all = "snake_case")]
+pub enum Control {
+    /// Begin a loop, in place of any that is running.
+    Start {
+        /// What it is to achieve.
+        goal: String,
+        /// What it must meet, and how it works.
+        terms: Terms,
+        /// What it may spend.
+        limits: Limits,
+        /// The check is run first, and a loop that cannot work is refused, until `Announce`.
+        #[serde(default)]
+        is_tried: bool,
+    },
+    /// Change nothing.
+    View,
+    /// The runner has told the person that the loop runs, so it can no longer be refused.
+    Announce,
+    /// Give the agent a person's message, which also resumes the loop.
+    Say {
+        /// The message.
+        text: String,
+    },
+    /// Carry on, with no message.
+    Resume,
+    /// Make no more requests until a person speaks.
+    Pause {
+        /// For the person.
+        why: String,
+    },
+    /// End it, with its timers and watchers.
+    End,
+    /// Nothing runs it any more.
+    Stall {
+        /// For the person.
+        why: String,
+    },
+    /// The harness has reached a cap of its own.
+    Spend {
+        /// For the person.
+        why: String,
+    },
+    /// A runner has taken the loop up, and can give each step a new context.
+    Freshen,
+    /// The harness has said how a usage limit stands.
+    Usage {
+        /// How much of it is used.
+        percent: f64,
+        /// When it starts again.
+        resets_ms: u64,
+    },
+    /// The notice is the seconds that a command with no timeout of its own gets, or 0 outside a loop.
+    CommandTimeout,
+}
+
+impl Control {
+    /// The first version of the interface whose builds obey it. An older one could take it for a goal.
+    pub fn first_interface(&self) -> &'static str {
+        match self {
+            Self::View
+            | Self::Say { .. }
+            | Self::Resume
+            | Self::Pause { .. }
+            | Self::End
+            | Self::Freshen
+            | Self::Usage { .. }
+            | Self::CommandTimeout => "1.1.0",
+            Self::Start { .. } | Self::Announce | Self::Stall { .. } | Self::Spend { .. } => {
+                "1.2.0"
+            }
+        }
+    }
+}
+
+/// What `loop-pack loop` asks of one loop.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// A shell command that must pass.
+    pub check: Option<String>,
+    /// The absolute path of a file whose boxes must all be ticked.
+    pub plan: Option<String>,
+    /// Each step begins in a new context.
+    pub fresh: bool,
+    /// By which commands can find it, in place of its id.
+    pub name: Option<String>,
+}
+
+/// The budgets that were given for one loop, in place of the settings'. Zero is no limit.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// From its start.
+    pub time_ms: Option<u64>,
+    /// Lanes' are included.
+    pub tokens: Option<u64>,
+    /// Lanes' are included.
+    pub requests: Option<u64>,
+}

@@ -1,0 +1,99 @@
+use serde::{Deserialize, Serialize};
+
+use super::Outcome;
+
+/// The running loop, or else the one that ended last.
+#[derive(Serialize, Deserialize)]
+pub struct View {
+    /// How it stands.
+    pub outcome: Outcome,
+    /// For a person: why it stopped, or the status line while it runs.
+    pub why: String,
+    /// The agent is at work, and not waiting.
+    pub is_in_a_turn: bool,
+    /// The start of its goal.
+    pub goal: String,
+    /// The folder that it began in.
+    pub folder: String,
+    /// The commit that it began on.
+    pub commit: Option<String>,
+    /// When it began.
+    pub started_ms: u64,
+    /// Since it began, lanes' included.
+    pub requests: u64,
+    /// Since it began, lanes' included.
+    pub tokens: u64,
+    /// The end of the agent's latest turn.
+    pub last_words: Option<String>,
+    /// Such as `4 of 9`.
+    pub plan: Option<String>,
+    /// A prompt that is due in a new context.
+    pub next_step: Option<String>,
+    /// How many such prompts there have been.
+    pub steps: u32,
+    /// What the start screen shows.
+    #[serde(flatten)]
+    pub start: Start,
+    /// Whatever is still under way is to be stopped.
+    #[serde(default)]
+    pub is_cut_off: bool,
+}
+
+impl View {
+    /// Whether it is working or waiting.
+    pub fn is_running(&self) -> bool {
+        self.outcome == Outcome::Running
+    }
+
+    /// Whether it reached its goal.
+    pub fn is_done(&self) -> bool {
+        self.outcome == Outcome::Done
+    }
+
+    /// Whether it can never run again.
+    pub fn is_over(&self) -> bool {
+        self.outcome.is_over()
+    }
+}
+
+/// What a loop was given, and what its start has shown.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    /// By which commands can find it.
+    pub name: Option<String>,
+    /// The command that must pass.
+    pub check: Option<String>,
+    /// How that command's first run went.
+    pub trial: Trial,
+    /// The boxes of its plan that are not ticked.
+    pub open_boxes: Option<usize>,
+    /// When its time is spent.
+    pub ends_ms: Option<u64>,
+    /// Zero is no limit.
+    pub token_limit: u64,
+    /// Zero is no limit.
+    pub request_limit: u64,
+    /// Why a request is to be made again.
+    pub failure: Option<String>,
+    /// Why it cannot work.
+    pub refusal: Option<String>,
+}
+
+/// How the check's first run went.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum Trial {
+    /// There is no check, or the loop moved on before it had ended.
+    #[default]
+    Unknown,
+    /// It has not ended yet.
+    Running,
+    /// It passed before any work was done.
+    Passed,
+    /// It failed, as it usually does.
+    Failed {
+        /// Words that follow "it", such as `exited 1`.
+        how: String,
+    },
+}
