@@ -43,9 +43,9 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
             unheard.contains(&(served[1] - tokens)),
             "{flag}: {tokens} of {served:?}"
         );
-        // The cut can fall between the start of the root's request and its sending.
+        // For each of the two agents, the cut can fall between the start of a request and its sending.
         assert!(
-            (served[0]..=served[0] + 1).contains(&requests),
+            (served[0]..=served[0] + 2).contains(&requests),
             "{flag}: {requests} of {served:?}"
         );
         let by_lane = model
