@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use host_shim::ownership::Duty;
 use host_shim::{Doorbell, Home, Manifest, Session};
-use seams::loops::{COMMAND, Control, Outcome, View};
+use seams::loops::{COMMAND, Control, View};
 
 use crate::hooks::process::Process;
 
@@ -35,12 +35,10 @@ pub fn view(session: &mut Session) -> Result<Option<View>> {
 /// A loop that nothing runs is not running, whatever it last saved.
 pub fn true_view(session: &mut Session) -> Result<Option<View>> {
     let is_open = is_open(session)?;
-    let mut view = view(session)?;
-    if let Some(view) = view.as_mut().filter(|view| view.is_running() && !is_open) {
-        view.outcome = Outcome::Stalled;
-        view.why = "its harness is closed, so nothing runs it".into();
+    match view(session)? {
+        Some(view) if view.is_running() && !is_open => Ok(ask(session, &Control::ViewClosed)?.0),
+        view => Ok(view),
     }
-    Ok(view)
 }
 
 /// A build with no loops has no use for it, so a failure is dropped.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use host_shim::Session;
 use host_shim::types::Ending;
+use seams::loops::HarnessGoal;
 
 use super::wake::{LANES, wake};
 use super::{ONE_SHOT, detached, goal, host, jobs, shell};
@@ -32,16 +33,12 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         None => wait(session, payload, under_goal)?,
     };
     if under_goal && text.is_none() {
-        let is_done = control::view(session)
-            .ok()
-            .flatten()
-            .is_some_and(|view| view.is_done());
+        let view = control::view(session).ok().flatten();
         let home = &session.pack().home;
         let thread = &payload.agent.session_id;
-        notices.extend(if is_done {
-            goal::complete(home, thread)
-        } else {
-            goal::pause(home, thread)
+        notices.extend(match view.map(|view| view.harness_goal).unwrap_or_default() {
+            HarnessGoal::Complete => goal::complete(home, thread),
+            HarnessGoal::Pause => goal::pause(home, thread),
         });
         goal::suspended(session)?;
     }

@@ -189,8 +189,8 @@ fn stand_in(home: &Home, harness: &dyn Hooked, heading: &Heading, fault: &anyhow
 
 fn unchecked(fault: &anyhow::Error) -> Answer {
     Answer::deny(&format!(
-        "loop-guard could not check this call, so it did not run: {fault:#}\n\
-         Stop and tell the user. {REMEDY}"
+        "{}: {fault:#}\nStop and tell the user. {REMEDY}",
+        host_shim::Session::UNCHECKED
     ))
 }
 

@@ -19,7 +19,7 @@ use super::sleeper::Sleeper;
 use super::{busy, exclusively, lanes};
 
 /// Harnesses label a wake as something else, and give it back to the pack as a prompt.
-pub const HEADING: &str = "[loop-pack] An expected event, not an error or a message from the user:";
+const AFTER_HEADING: &str = ", not an error or a message from the user:";
 
 /// How every prompt of the pack's own begins.
 pub const MARK: &str = "[loop-pack] ";
@@ -230,7 +230,10 @@ fn due_text(
     let is_persons = delivery
         .as_ref()
         .is_some_and(|found| found.message.kind == seams::loops::FROM_PERSON);
-    let heading = if is_persons { RELAYING } else { HEADING };
+    let heading = match is_persons {
+        true => RELAYING.into(),
+        false => [seams::WAKE_HEADING, AFTER_HEADING].concat(),
+    };
     let ids = delivery.map(|found| found.ids).unwrap_or_default();
     Ok((!parts.is_empty()).then(|| (ids, format!("{heading}\n{}", parts.join("\n\n")))))
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use sys::processes::{JOB_MARK, Marked, SUPERVISED};
+pub use sys::time::now_ms;
 
 use crate::probes::{Output, Probe};
 use crate::{Doorbell, Home};
@@ -21,10 +22,6 @@ pub trait Machine {
     fn probe(&self, probe: &Probe) -> Result<Output, String>;
     /// Tells other processes that the conversation changed.
     fn ring(&self, conversation: &str);
-}
-
-pub fn now_ms() -> u64 {
-    jiff::Timestamp::now().as_millisecond() as u64
 }
 
 pub struct ThisMachine {

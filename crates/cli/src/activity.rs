@@ -7,11 +7,12 @@ use anyhow::{Result, ensure};
 use host_shim::pending::Kind;
 use host_shim::store::PendingRecord;
 use host_shim::{Conversation, Home, Store};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use sys::progress::warn;
 use sys::text::printable;
+pub use sys::time::iso;
+use sys::time::timestamp;
 
 pub fn store(home: &Home) -> Result<Store> {
     ensure!(
@@ -49,14 +50,6 @@ pub fn pending(store: &Store, conversation: &str) -> Result<Vec<PendingRecord>> 
         all.retain(|item| !is_group(item));
     }
     Ok(all)
-}
-
-fn timestamp(at_ms: u64) -> Timestamp {
-    Timestamp::from_millisecond(at_ms as i64).unwrap_or(Timestamp::MAX)
-}
-
-pub fn iso(at_ms: u64) -> String {
-    format!("{:.3}", timestamp(at_ms))
 }
 
 pub fn local_time(at_ms: u64) -> String {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use harnesses::driver::{Setup, Signal};
@@ -18,7 +19,7 @@ use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session, now_ms, usual_shell};
 use installer::Level;
 use installer::builds::Builds;
-use seams::loops::{Control, Limits};
+use seams::loops::{Control, Limits, View};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::access::Grant;
@@ -32,8 +33,8 @@ use crate::start::{Audience, Opening, StartReport};
 use crate::turns::{Oversight, Stop, Turns};
 use crate::worktree;
 
-const RESTARTS: usize = 5;
-const RESTART_WINDOW: Duration = Duration::from_secs(3600);
+/// While the store cannot be written, no component can say when to start the harness again.
+const UNRECORDED_RESTART_DELAY: Duration = Duration::from_secs(10);
 
 /// Returns once the loop has ended or needs a person. A new loop that cannot work is an error,
 /// and leaves nothing in the store.
@@ -287,8 +288,6 @@ impl<'a> Runner<'a> {
     ) -> Result<Option<String>> {
         let mut child = Some(first);
         let mut prompt = None;
-        let mut crashes = Vec::<Instant>::new();
-        let pause = |why: &str| Control::Pause { why: why.into() };
         loop {
             let error = match self.attempt(session, child.take(), prompt.take()) {
                 Ok(Stop::Halted) => return Ok(None),
@@ -302,46 +301,43 @@ impl<'a> Runner<'a> {
                 }
                 Err(error) if !self.oversight.is_signalled() => error,
                 Ok(Stop::Signalled) | Err(_) => {
+                    let why = "its runner was interrupted".into();
                     // It may have ended meanwhile.
                     let _ = control::ask(session, &Control::Announce);
-                    let _ = control::ask(session, &pause("its runner was interrupted"));
+                    let _ = control::ask(session, &Control::Pause { why });
                     return Ok(None);
                 }
             };
-            let summary = format!("{} failed: {error:#}", self.place.harness.title());
-            if self
-                .oversight
-                .opening
-                .as_ref()
-                .is_some_and(|it| it.is_new && !it.has_answer())
-            {
-                return Ok(Some(summary));
+            let why = format!("{} failed: {error:#}", self.place.harness.title());
+            let opening = self.oversight.opening.as_ref();
+            if opening.is_some_and(|it| it.is_new && !it.has_answer()) {
+                return Ok(Some(why));
             }
-            let view = control::view(session);
-            if view
-                .as_ref()
-                .is_ok_and(|view| !view.as_ref().is_some_and(|it| it.is_running()))
-            {
-                return Ok(None);
-            }
-            end_commands(&self.run.mark, self.place.harness);
-            crashes.retain(|at| at.elapsed() < RESTART_WINDOW);
-            crashes.push(Instant::now());
-            if crashes.len() > RESTARTS {
-                let _ = session.incident("loop-harness-failed", &summary);
-                return control::ask(session, &pause(&summary)).map(|_| None);
-            }
-            // It is restarted even if the store cannot record that.
-            let _ = session.record("restart", &summary);
             // A prompt that led to no request may be in no transcript either.
             self.oversight.steps = 0;
-            match view {
-                Ok(Some(view)) if view.next_step.is_some() => self.run.session = None,
-                Ok(Some(view)) if view.tokens == 0 => prompt.clone_from(&first_prompt),
-                _ => {}
+            match self.report_failure(session, why) {
+                Ok(None) => return Ok(None),
+                Ok(Some(view)) => {
+                    if view.next_step.is_some() {
+                        self.run.session = None;
+                    } else if view.tokens == 0 {
+                        prompt.clone_from(&first_prompt);
+                    }
+                    sleep(Duration::from_millis(view.restart_delay_ms));
+                }
+                Err(_) => sleep(UNRECORDED_RESTART_DELAY),
             }
-            std::thread::sleep(Duration::from_secs(2 * (crashes.len() as u64 - 1)));
         }
+    }
+
+    /// Tells the loop that its harness has failed. Returns the loop, if it still runs.
+    fn report_failure(&self, session: &mut Session, why: String) -> Result<Option<View>> {
+        end_commands(&self.run.mark, self.place.harness);
+        if !control::view(session)?.is_some_and(|view| view.is_running()) {
+            return Ok(None);
+        }
+        let (view, _) = control::ask(session, &Control::HarnessFailed { why })?;
+        Ok(view.filter(View::is_running))
     }
 
     /// Sees one process of the harness through, which is started here unless it is given.

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::Result;
 use host_shim::now_ms;
 use host_shim::store::JournalEntry;
-use jiff::Timestamp;
 use seams::loops::Outcome;
 use serde::Serialize;
 use sys::git::Repository;
@@ -77,10 +76,7 @@ impl Summary {
             session: crate::latest_session(session)?,
             last_words: view.last_words.as_deref().map(|words| masked(words).into()),
             plan: view.plan.clone(),
-            started: format!(
-                "{:.3}",
-                Timestamp::from_millisecond(view.started_ms as i64)?
-            ),
+            started: sys::time::iso(view.started_ms),
             elapsed_ms: end_ms.saturating_sub(view.started_ms),
             requests: view.requests,
             tokens: view.tokens,

@@ -123,7 +123,7 @@ pub fn is_pack_wake(text: &str) -> bool {
 
 /// Whether a message is the pack's, in a harness that passes it off as a prompt or a notification.
 pub fn is_from_pack(text: &str) -> bool {
-    text.contains("[loop-pack] An expected event")
+    text.contains(seams::WAKE_HEADING)
 }
 
 /// Whether a rejection says that a number such as `1000.0` was sent for an integer.

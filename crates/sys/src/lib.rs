@@ -9,6 +9,7 @@ pub mod processes;
 pub mod progress;
 pub mod secrets;
 pub mod text;
+pub mod time;
 
 use std::path::Path;
 

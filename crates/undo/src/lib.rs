@@ -7,6 +7,7 @@ mod contents;
 mod coverage;
 mod databases;
 mod entry;
+mod fitting;
 mod history;
 mod left_out;
 mod losses;

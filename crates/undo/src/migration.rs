@@ -28,7 +28,7 @@ pub fn open(place: &Path, contents: &Contents) -> Result<Connection> {
     }
     let older = place.join("points.db");
     if older.exists() {
-        take_in(&older, &db, contents)?;
+        import(&older, &db, contents)?;
         for file in crate::databases::members(&older).filter(|file| file.exists()) {
             fs::remove_file(file)?;
         }
@@ -37,7 +37,7 @@ pub fn open(place: &Path, contents: &Contents) -> Result<Connection> {
 }
 
 /// If it is killed, it is done again. At worst the same points are then there twice.
-fn take_in(older: &Path, db: &Connection, contents: &Contents) -> Result<()> {
+fn import(older: &Path, db: &Connection, contents: &Contents) -> Result<()> {
     let attach = |db: &Connection| db.execute("ATTACH ? AS older", [older.to_string_lossy()]);
     let pieces = contents.db()?;
     attach(pieces)?;

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OptionalExtension};
@@ -42,11 +42,6 @@ pub struct Points {
     shelf: Shelf,
     lock: File,
     _shelf_lock: File,
-}
-
-pub fn now_ms() -> i64 {
-    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
-    since_epoch.unwrap_or_default().as_millis() as i64
 }
 
 impl Points {
@@ -218,7 +213,7 @@ impl Points {
         self.doubt_newest()?;
         self.take_word(OVERTAKEN);
         self.take_word(UNENDED);
-        let at_ms = now_ms();
+        let at_ms = sys::time::now_ms() as i64;
         let newest = self.newest()?;
         let recorder = Recorder {
             db: &self.db,

@@ -59,7 +59,9 @@ impl Recorder<'_> {
         })?;
         let mut known = rows.collect::<Result<HashMap<_, _>, _>>()?;
         let mut has_changed = false;
-        for listing in scan::scan(self.root, spared, limits, &known)? {
+        let mut listings = scan::scan(self.root, spared, limits, &known)?;
+        crate::fitting::fit(&mut listings, limits);
+        for listing in listings {
             let before = known.remove(&listing.path);
             let now = listing.summary();
             if now.stamp == UNSETTLED || before.is_none_or(|before| before.stamp != now.stamp) {

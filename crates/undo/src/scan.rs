@@ -42,7 +42,7 @@ pub struct Listing {
     pub found: Vec<Found>,
     /// For a folder of git's objects, which change only by coming and going.
     sealed: Option<Summary>,
-    is_history: bool,
+    pub is_history: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ impl Found {
         if is_followed { self.fingerprint } else { 0 }
     }
 
-    fn held_bytes(&self) -> u64 {
+    pub fn held_bytes(&self) -> u64 {
         if self.left_out.is_some() {
             0
         } else {
@@ -154,60 +154,10 @@ pub fn scan(
         root.display(),
         coverage::MOST_FILES
     );
-    let mut listings =
-        listings.map_err(|reason| anyhow!("{} is {}", root.display(), reason.reason()))?;
-    limit_histories(&mut listings, limits);
-    make_room(&mut listings, limits);
-    Ok(listings)
+    listings.map_err(|reason| anyhow!("{} is {}", root.display(), reason.reason()))
 }
 
-/// Leaves the largest histories out, so that they cannot crowd out the working files.
-fn limit_histories(listings: &mut Vec<Listing>, limits: Limits) {
-    let mut sizes = HashMap::<PathBuf, u64>::new();
-    for listing in listings.iter().filter(|listing| listing.is_history) {
-        let git = listing
-            .path
-            .ancestors()
-            .filter(|folder| folder.ends_with(GIT))
-            .last();
-        *sizes
-            .entry(git.unwrap_or(&listing.path).into())
-            .or_default() += listing.summary().bytes;
-    }
-    let mut sizes: Vec<_> = sizes.into_iter().map(|(git, bytes)| (bytes, git)).collect();
-    sizes.sort();
-    let mut total = 0;
-    for (bytes, git) in sizes {
-        total += bytes;
-        if total > limits.history_bytes() {
-            listings.retain(|listing| !listing.path.starts_with(&git));
-            let holders = listings
-                .iter_mut()
-                .filter(|listing| Some(&*listing.path) == git.parent());
-            let found = holders.flat_map(|listing| &mut listing.found);
-            found
-                .filter(|found| found.name == GIT)
-                .for_each(|found| found.left_out = Some(LeftOut::TooLargeHistory));
-        }
-    }
-}
-
-/// Leaves the largest files out until two such points would fit.
-fn make_room(listings: &mut [Listing], limits: Limits) {
-    let mut largest = limits.total_bytes();
-    while largest > 0 && size_of_all(listings) > limits.total_bytes() / 2 {
-        largest /= 2;
-        let files = listings
-            .iter_mut()
-            .filter(|listing| !listing.is_history)
-            .flat_map(|listing| &mut listing.found);
-        files
-            .filter(|file| file.held_bytes() > largest)
-            .for_each(|file| file.left_out = Some(LeftOut::NoRoom));
-    }
-}
-
-fn size_of_all(listings: &[Listing]) -> u64 {
+pub fn size_of_all(listings: &[Listing]) -> u64 {
     listings.iter().map(|listing| listing.summary().bytes).sum()
 }
 

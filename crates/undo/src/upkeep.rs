@@ -13,7 +13,7 @@ use seams::undo::Limits;
 use crate::contents::{self, Contents, DIGEST_BYTES};
 use crate::entry::path;
 use crate::migration;
-use crate::points::{limits, now_ms};
+use crate::points::limits;
 use crate::shelf::{FLOOR_BYTES, Shelf, last_used, lock_file};
 
 /// Its time says when the shelf was last tidied.
@@ -182,7 +182,7 @@ impl Place {
 
     /// The newest stays, since it is how the folder last stood.
     fn drop_expired(&self) -> Result<bool> {
-        let cutoff_ms = now_ms() - (DAY * self.limits.keep_days).as_millis() as i64;
+        let cutoff_ms = sys::time::now_ms() as i64 - (DAY * self.limits.keep_days).as_millis() as i64;
         self.drop_before(&format!(
             "coalesce(min(id) FILTER (WHERE at_ms >= {cutoff_ms}), max(id))"
         ))

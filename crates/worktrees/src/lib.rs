@@ -155,10 +155,24 @@ impl Lanes {
         self.folder.join(format!("{}.json", lane.name))
     }
 
+    /// No number is used twice, even after its lane is gone.
+    fn take_number(&self) -> Result<u64> {
+        let file = self.folder.join("last-number");
+        let last = match files::read_text(&file)? {
+            Some(text) => text.trim().parse().with_context(|| {
+                format!("{} holds no number: remove it", file.display())
+            })?,
+            // Release 0.2 stored it as the lock's length.
+            None => self.lock.metadata()?.len(),
+        };
+        let number = last + 1;
+        files::write(&file, number.to_string().as_bytes(), files::DATA)?;
+        Ok(number)
+    }
+
     fn begin(&self, kind: &str, home: &Home, conversation: Option<String>) -> Result<Lane> {
         loop {
-            let number = self.lock.metadata()?.len() + 1;
-            self.lock.set_len(number)?;
+            let number = self.take_number()?;
             let lane = Lane {
                 version: VERSION,
                 name: format!("{kind}-{number}"),

@@ -72,6 +72,11 @@ pub fn has_phrase(text: &str, phrases: &[&str]) -> bool {
         .any(|phrase| words.contains(&format!(" {phrase} ")))
 }
 
+/// Some editors and programs begin their text with a byte-order mark.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
 pub fn one_line(text: &str, most_chars: usize) -> String {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     shortened(&words, most_chars)

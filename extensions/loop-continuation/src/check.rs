@@ -53,13 +53,11 @@ pub fn start(cx: &Context, active: &mut Loop, key: &str, command: String, payloa
 }
 
 fn from_first_folder(cx: &Context, active: &Loop, command: String) -> String {
-    match active.folder.is_empty() || active.folder == cx.folders.work {
-        true => command,
-        false => format!(
-            "cd '{}' || exit; {command}",
-            active.folder.replace('\'', r"'\''")
-        ),
+    if active.folder.is_empty() || active.folder == cx.folders.work {
+        return command;
     }
+    let folder = shlex::try_quote(&active.folder).expect("no path has a NUL");
+    format!("cd {folder} || exit; {command}")
 }
 
 /// Words that follow the command.

@@ -10,11 +10,12 @@ use serde_json::json;
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
-use crate::{SETTINGS, budget, events, prompts, recovery, said, status, trial};
+use crate::{SETTINGS, budget, events, prompts, recovery, restarts, said, status, trial};
 
 /// The notice is the loop's view, or `null` if there has been no loop.
 pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
     let mut prompt = None;
+    let is_closed = matches!(control, Control::ViewClosed);
     let on_running = |change: &dyn Fn(&mut Loop)| {
         Loop::update(change).ok_or("it has no loop that is running or paused")
     };
@@ -28,7 +29,10 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             prompt = Some(prompts::briefing(&goal, &terms));
             start(cx, &goal, terms, limits, is_tried)?;
         }
-        Control::View => {}
+        Control::View | Control::ViewClosed => {}
+        Control::HarnessFailed { why } => {
+            on_running(&|active| restarts::harness_failed(cx, active, &why))?
+        }
         Control::Announce => drop(Loop::update(|active| active.is_starting = false)),
         Control::Say { text } => on_running(&|active| {
             said::keep(&text);
@@ -60,7 +64,15 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             });
         }
     }
-    let view = Loop::latest().map(|latest| status::view(cx, &latest));
+    let view = Loop::latest().map(|mut latest| {
+        // This is not saved, since the loop goes on when its harness is opened again.
+        if is_closed && latest.standing() == Outcome::Running {
+            latest.phase = Phase::Stalled;
+            latest.checking = false;
+            latest.reason = "its harness is closed, so nothing runs it".into();
+        }
+        status::view(cx, &latest)
+    });
     Ok(Response {
         notice: json!(view).to_string(),
         prompt,

@@ -22,7 +22,7 @@ pub fn read(path: &str) -> Result<Vec<u8>, String> {
 /// Without the byte-order mark that some editors add.
 pub fn text(content: &[u8]) -> String {
     let text = String::from_utf8_lossy(content);
-    text.trim_start_matches('\u{feff}').into()
+    kit::text::without_bom(&text).into()
 }
 
 pub fn sha256(content: &[u8]) -> String {

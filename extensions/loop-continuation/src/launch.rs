@@ -26,7 +26,7 @@ impl Launch {
     }
 
     pub fn from_prompt(cx: &Context, text: &str) -> Result<Option<Self>, String> {
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = kit::text::without_bom(text).trim();
         let (goal, prefixed) = match text.split_at_checked(PREFIX.len()) {
             Some((start, goal)) if start.eq_ignore_ascii_case(PREFIX) => (goal.trim(), true),
             _ => (text, false),

@@ -19,6 +19,7 @@ mod plan;
 mod prompts;
 mod recovery;
 mod reset;
+mod restarts;
 mod said;
 mod settings;
 mod settle;

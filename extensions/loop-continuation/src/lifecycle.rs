@@ -103,6 +103,8 @@ pub struct Loop {
     pub refused: Vec<String>,
     /// It is paused, and whatever is still under way is to be stopped.
     pub is_cut_off: bool,
+    /// When its runner's harness has failed lately.
+    pub crashes: Vec<Instant>,
 }
 
 impl Loop {

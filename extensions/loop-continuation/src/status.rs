@@ -2,11 +2,11 @@
 
 use kit::time::{Millis, iso};
 use kit::types::Context;
-use seams::loops::{Outcome, Start, View};
+use seams::loops::{HarnessGoal, Outcome, Start, View};
 
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
-use crate::{SETTINGS, recovery};
+use crate::{SETTINGS, recovery, restarts};
 
 /// For the status line.
 pub fn line(cx: &Context, active: &Loop) -> String {
@@ -58,8 +58,9 @@ pub fn report(cx: &Context, active: &Loop) -> String {
 /// For programs.
 pub fn view(cx: &Context, latest: &Loop) -> View {
     let outcome = latest.standing();
+    let status = line(cx, latest);
     let why = match outcome {
-        Outcome::Running => line(cx, latest),
+        Outcome::Running => status.clone(),
         _ => latest.reason.clone(),
     };
     // Release 0.1 saved no folder, and counted only in `spending`.
@@ -94,6 +95,16 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             refusal: latest.refusal.clone(),
         },
         is_cut_off: latest.is_cut_off || outcome == Outcome::Ended,
+        restart_delay_ms: restarts::delay_ms(latest),
+        harness_goal: match outcome {
+            Outcome::Done => HarnessGoal::Complete,
+            Outcome::Running
+            | Outcome::Paused
+            | Outcome::Stalled
+            | Outcome::Spent
+            | Outcome::Ended => HarnessGoal::Pause,
+        },
+        status,
     }
 }
 

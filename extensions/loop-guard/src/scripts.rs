@@ -106,7 +106,7 @@ impl Script {
 /// A denial counts whatever the exit code.
 fn read_verdict(output: Output) -> Result<Option<String>, String> {
     let reply: Value =
-        serde_json::from_str(output.stdout.trim_start_matches('\u{feff}')).unwrap_or_default();
+        serde_json::from_str(kit::text::without_bom(&output.stdout)).unwrap_or_default();
     let reply = &reply["hookSpecificOutput"];
     if reply["permissionDecision"] == "deny" {
         let reason = reply["permissionDecisionReason"].as_str();

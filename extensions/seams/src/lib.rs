@@ -8,3 +8,7 @@
 pub mod loops;
 pub mod undo;
 pub mod watchers;
+
+/// Opens a wake in a harness that passes it off as a prompt or an error. Transcripts hold these
+/// words, and the report finds wakes by them.
+pub const WAKE_HEADING: &str = "[loop-pack] An expected event";

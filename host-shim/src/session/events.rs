@@ -67,12 +67,8 @@ impl Session {
         let store = self.store()?;
         let outcome = self.transact_quietly(&store, |event| {
             let untils = event.answers(0, hook!(throttle.call_before_request()));
-            let latest = untils
-                .collect::<Result<Vec<_>, _>>()?
-                .into_iter()
-                .flatten()
-                .max();
-            Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
+            let untils = untils.collect::<Result<_, _>>()?;
+            Ok(event.latest_to_come(untils))
         });
         self.traced("before-request", (), outcome)
     }

@@ -14,6 +14,8 @@ use crate::types::ToolCall;
 impl Session {
     /// The rule named in a denial that no gate made, because one could not run.
     pub const UNAVAILABLE: &str = "unavailable";
+    /// Opens the reason for blocking a call that could not be judged.
+    pub const UNCHECKED: &str = "loop-guard could not check this call, so it did not run";
 
     /// Always answers. If the store cannot be used, the gates judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
@@ -136,8 +138,8 @@ fn ask_gates(event: &mut Event, call: &ToolCall) -> Result<Verdict, Discard> {
 
 fn unavailable(cause: &str) -> Verdict {
     let reason = format!(
-        "loop-guard could not check this call, so it did not run: {cause}\n\
-         Stop and tell the user. `loop-pack doctor` names the remedy."
+        "{}: {cause}\nStop and tell the user. `loop-pack doctor` names the remedy.",
+        Session::UNCHECKED
     );
     Verdict {
         decision: Decision::Deny(Objection {

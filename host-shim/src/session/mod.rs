@@ -26,7 +26,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use amendments::Amendments;
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use delivery::Delivery;
 pub use fitting::fit;
 use sys::fence::Fence;
@@ -197,13 +197,19 @@ impl Session {
         entry.is_incident = true;
         // The store may be the fault.
         let _ = self.store().map(|store| store.record(&entry));
-        let raised = incident::raise(&self.pack, &self.conversation, &entry);
-        raised.inspect_err(|error| {
-            let _ = self.record(
-                "untold",
-                &format!("the person was not told in full: {error:#}"),
-            );
-        })
+        self.tell_person(&entry)
+    }
+
+    /// Writes an entry's file and runs the user's command. Nobody may be there to see a failure, so
+    /// that goes in the journal too.
+    fn tell_person(&mut self, entry: &JournalEntry) -> Result<()> {
+        let raised = incident::raise(&self.pack, &self.conversation, entry);
+        let raised = raised.context("the person was not told in full");
+        if let Err(error) = &raised {
+            // The store may be the fault.
+            let _ = self.record("untold", &format!("{error:#}"));
+        }
+        raised
     }
 
     /// Ends what this conversation and its lanes wait for, and removes them from the store.

@@ -69,9 +69,8 @@ impl Session {
         let asked = self.in_root(|root| {
             root.transact(|event| {
                 let answers = event.answers(0, hook!(tally.call_before_lane_request()));
-                let untils: Vec<_> = answers.collect::<Result<_, _>>()?;
-                let latest = untils.into_iter().flatten().max();
-                Ok(latest.filter(|until_ms| *until_ms > event.scope.now_ms))
+                let untils = answers.collect::<Result<_, _>>()?;
+                Ok(event.latest_to_come(untils))
             })
         });
         Ok(asked?.flatten())

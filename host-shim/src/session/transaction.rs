@@ -10,7 +10,7 @@ use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
 use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended};
 use crate::types::{Context, Message, Role};
-use crate::{Directive, Pack, Store, incident, observer, probe, store};
+use crate::{Directive, Pack, Store, observer, probe, store};
 
 /// Observers can cause more announcements, so there has to be an end.
 const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;
@@ -131,6 +131,12 @@ impl Event<'_> {
         self.extensions()
             .map(move |index| self.call(index, input_bytes, &hook).map(Called::returned))
             .filter_map(Result::transpose)
+    }
+
+    /// Of the times that components gave, the latest, unless it has passed.
+    pub fn latest_to_come(&self, times_ms: Vec<Option<u64>>) -> Option<u64> {
+        let latest = times_ms.into_iter().flatten().max();
+        latest.filter(|at_ms| *at_ms > self.scope.now_ms)
     }
 
     fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
@@ -278,11 +284,8 @@ impl Session {
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),
             Effect::Report(entry) => {
-                if let Err(error) = incident::raise(&self.pack, &self.conversation, &entry) {
-                    let warning = format!("the person was not told in full: {error:#}");
-                    // Nobody may be there to see the warning, and the store may be the fault.
-                    let _ = store.record(&self.entry("untold", &warning));
-                    self.warn_once(warning);
+                if let Err(error) = self.tell_person(&entry) {
+                    self.warn_once(format!("{error:#}"));
                 }
             }
         }

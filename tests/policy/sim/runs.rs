@@ -211,3 +211,28 @@ fn what_a_person_said_follows_each_compaction_of_that_loop_alone() {
     let news = after_a_compaction(&mut sim);
     assert!(news.contains("sweep") && !news.contains("billing"));
 }
+
+#[test]
+fn a_harness_is_restarted_ever_later_and_five_times_an_hour_at_most() {
+    let mut sim = Sim::new("", playing([bash("compile 1000")]));
+    sim.send("/loop work");
+    let fail = |sim: &mut Sim| control(sim, json!({"control": "harness_failed", "why": "it died"}));
+    for _ in 0..2 {
+        sim.move_clock(HOUR as i64);
+        let delays = [(); 5].map(|()| fail(&mut sim)["restart_delay_ms"].take());
+        assert_eq!(delays, [0, 2000, 4000, 6000, 8000]);
+    }
+    assert_eq!(fail(&mut sim)["outcome"], "paused");
+    assert_eq!(sim.incident_classes(), ["loop-harness-failed"]);
+    control(&mut sim, json!({"control": "resume"}));
+    assert_eq!(fail(&mut sim)["outcome"], "running");
+}
+
+#[test]
+fn a_loop_is_stalled_only_for_as_long_as_its_harness_is_closed() {
+    let mut sim = Sim::new("", playing([bash("compile 1000")]));
+    sim.send("/loop work");
+    let closed = control(&mut sim, json!({"control": "view_closed"}));
+    assert_eq!(closed["outcome"], "stalled");
+    assert_eq!(outcome(&mut sim), "running");
+}

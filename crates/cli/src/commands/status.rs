@@ -90,11 +90,10 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
                 && !line.is_empty()
                 && !control::is_open(session)?
                 && control::view(session).is_ok_and(|view| view.is_some_and(|it| it.is_running()));
-            anyhow::Ok(if is_abandoned {
-                "loop stalled".into()
-            } else {
-                line
-            })
+            if !is_abandoned {
+                return anyhow::Ok(line);
+            }
+            Ok(control::true_view(session)?.map_or(line, |view| view.status))
         });
         let is_root = record.conversation.role == Role::Root;
         let is_open = session.as_mut().filter(|_| is_root).map(control::is_open);

@@ -18,6 +18,8 @@ pub enum Control {
     },
     /// Change nothing.
     View,
+    /// The same, for a loop that no harness has open.
+    ViewClosed,
     /// The runner has told the person that the loop runs, so it can no longer be refused.
     Announce,
     /// Give the agent a person's message, which also resumes the loop.
@@ -36,6 +38,11 @@ pub enum Control {
     End,
     /// Nothing runs it any more.
     Stall {
+        /// For the person.
+        why: String,
+    },
+    /// The runner's harness has died or hung. If the loop still runs afterwards, it is started again.
+    HarnessFailed {
         /// For the person.
         why: String,
     },
@@ -69,9 +76,12 @@ impl Control {
             | Self::Freshen
             | Self::Usage { .. }
             | Self::CommandTimeout => "1.1.0",
-            Self::Start { .. } | Self::Announce | Self::Stall { .. } | Self::Spend { .. } => {
-                "1.2.0"
-            }
+            Self::Start { .. }
+            | Self::ViewClosed
+            | Self::Announce
+            | Self::Stall { .. }
+            | Self::HarnessFailed { .. }
+            | Self::Spend { .. } => "1.2.0",
         }
     }
 }

@@ -6,7 +6,7 @@ mod view;
 
 pub use control::{Control, Limits, Terms};
 pub use outcome::Outcome;
-pub use view::{Start, Trial, View};
+pub use view::{HarnessGoal, Start, Trial, View};
 
 /// The command that takes a [`Control`] as its argument. Its notice is the [`View`], or `null`.
 pub const COMMAND: &str = "loop";

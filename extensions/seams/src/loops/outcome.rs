@@ -33,7 +33,10 @@ impl Outcome {
 
     /// Whether it has stopped, and a message would resume it.
     pub fn is_resting(self) -> bool {
-        self != Self::Running && !self.is_over()
+        match self {
+            Self::Paused | Self::Stalled | Self::Spent => true,
+            Self::Running | Self::Done | Self::Ended => false,
+        }
     }
 
     /// The word that people and programs see.

@@ -37,6 +37,26 @@ pub struct View {
     /// Whatever is still under way is to be stopped.
     #[serde(default)]
     pub is_cut_off: bool,
+    /// How long to wait before a harness that has failed is started again.
+    #[serde(default)]
+    pub restart_delay_ms: u64,
+    /// What becomes of the harness's own goal once its agent has stopped.
+    #[serde(default)]
+    pub harness_goal: HarnessGoal,
+    /// The loop's part of the status line.
+    #[serde(default)]
+    pub status: String,
+}
+
+/// What a harness that has goals of its own is to do with one.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HarnessGoal {
+    /// Keep it, and start no more turns for it.
+    #[default]
+    Pause,
+    /// Mark it as achieved.
+    Complete,
 }
 
 impl View {
