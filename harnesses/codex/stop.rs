@@ -36,10 +36,12 @@ pub fn respond(session: &mut Session, payload: &Payload) -> Result<Answer> {
         let view = control::view(session).ok().flatten();
         let home = &session.pack().home;
         let thread = &payload.agent.session_id;
-        notices.extend(match view.map(|view| view.harness_goal).unwrap_or_default() {
-            HarnessGoal::Complete => goal::complete(home, thread),
-            HarnessGoal::Pause => goal::pause(home, thread),
-        });
+        notices.extend(
+            match view.map(|view| view.harness_goal).unwrap_or_default() {
+                HarnessGoal::Complete => goal::complete(home, thread),
+                HarnessGoal::Pause => goal::pause(home, thread),
+            },
+        );
         goal::suspended(session)?;
     }
     let answer = text.map_or_else(Answer::nothing, |text| Answer::block(&text));

@@ -182,7 +182,8 @@ impl Place {
 
     /// The newest stays, since it is how the folder last stood.
     fn drop_expired(&self) -> Result<bool> {
-        let cutoff_ms = sys::time::now_ms() as i64 - (DAY * self.limits.keep_days).as_millis() as i64;
+        let cutoff_ms =
+            sys::time::now_ms() as i64 - (DAY * self.limits.keep_days).as_millis() as i64;
         self.drop_before(&format!(
             "coalesce(min(id) FILTER (WHERE at_ms >= {cutoff_ms}), max(id))"
         ))

@@ -159,9 +159,10 @@ impl Lanes {
     fn take_number(&self) -> Result<u64> {
         let file = self.folder.join("last-number");
         let last = match files::read_text(&file)? {
-            Some(text) => text.trim().parse().with_context(|| {
-                format!("{} holds no number: remove it", file.display())
-            })?,
+            Some(text) => text
+                .trim()
+                .parse()
+                .with_context(|| format!("{} holds no number: remove it", file.display()))?,
             // Release 0.2 stored it as the lock's length.
             None => self.lock.metadata()?.len(),
         };

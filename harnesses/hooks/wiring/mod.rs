@@ -71,7 +71,10 @@ pub fn smoke(rehearsal: &Rehearsal, harness: Identity) -> Result<Vec<String>> {
     let answer = child::run(&mut shell, Duration::from_secs(120))?;
     let (is_right, fault) = match rehearsal.build.manifest()?.component("loop-guard") {
         Some(_) => (answer.contains("force-push"), "did not deny a force push"),
-        None => (!answer.contains(host_shim::Session::UNCHECKED), "cannot run the build"),
+        None => (
+            !answer.contains(host_shim::Session::UNCHECKED),
+            "cannot run the build",
+        ),
     };
     ensure!(
         is_right,
