@@ -45,6 +45,7 @@ impl Default for HostSettings {
     }
 }
 
+/// The settings in force: a home's config.toml, under the files of any projects.
 pub struct Config {
     path: PathBuf,
     found: Vec<ProjectFile>,
@@ -167,6 +168,7 @@ impl Config {
         self.unreadable_project.clone().or(changed.map(of_change))
     }
 
+    /// What the user should hear of the projects' files: a fault, ignored settings or missing trust.
     pub fn project_warnings(&self) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.project_fault());
         for (project, standing) in &self.projects {
@@ -264,6 +266,7 @@ impl Config {
         self.projects.iter().map(described).collect()
     }
 
+    /// The shim's own settings, from `[host]` in config.toml. The error is for the user.
     pub fn host(&self) -> Result<HostSettings, String> {
         let settings = self.table(HOST_TABLE)?.try_into();
         settings

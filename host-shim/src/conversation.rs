@@ -7,6 +7,7 @@ use crate::types::{Abilities, Role};
 /// All that the shim knows of a harness.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
+    /// Its name on the command line, in manifests and in the store.
     pub name: &'static str,
     /// The files in a home that make it load the pack.
     pub wiring: &'static [&'static str],
@@ -26,18 +27,25 @@ impl Identity {
     };
 }
 
+/// One agent's conversation in a harness. Each lane has one of its own.
 #[derive(Clone, Debug)]
 pub struct Conversation {
+    /// Its key in the store. A lane's is its root's id, a `/`, and the lane's own id.
     pub id: String,
+    /// The harness that runs the agent.
     pub harness: Identity,
+    /// Whether the agent is a root or a lane.
     pub role: Role,
+    /// The folder that the agent works in, and that its watchers run in.
     pub cwd: PathBuf,
+    /// What the harness lets the pack do in it, such as abort a request.
     pub abilities: Abilities,
 }
 
 /// Something for the adapter to do now.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Directive {
+    /// Abort the turn that is under way.
     Abort,
     /// Report the current request's progress at most once in this many milliseconds.
     ReportProgress(u64),

@@ -40,6 +40,7 @@ impl Doorbell {
         bells_of(home, conversation).for_each(|bell| ring(&bell));
     }
 
+    /// Whether a live process listens to the conversation's doorbell. This rings nobody.
     pub fn has_listener(home: &Home, conversation: &str) -> bool {
         bells_of(home, conversation).any(|bell| press(&bell).is_ok())
     }
@@ -133,6 +134,7 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT))
 }
 
+/// Creates a FIFO that only the user can open. Fails if the path exists.
 pub fn make_fifo(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: `path` is a NUL-terminated string that outlives the call.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+/// One harness's configuration folder, and the pack's paths in it. They need not exist.
 #[derive(Clone, Debug)]
 pub struct Home {
     root: PathBuf,
@@ -17,42 +18,52 @@ impl Home {
         }
     }
 
+    /// The harness's configuration folder itself.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// The pack's own folder in the home. All the paths below are inside it.
     pub fn pack_dir(&self) -> PathBuf {
         self.root.join("loop-pack")
     }
 
+    /// The user's settings, config.toml.
     pub fn config_file(&self) -> PathBuf {
         self.pack_dir().join("config.toml")
     }
 
+    /// The folder of the entries that a harness loads, whose paths no switch of build changes.
     pub fn bin(&self) -> PathBuf {
         self.pack_dir().join("bin")
     }
 
+    /// The folder with a subfolder for each build, named by its id.
     pub fn builds(&self) -> PathBuf {
         self.pack_dir().join("builds")
     }
 
+    /// The symbolic link to the current build.
     pub fn current(&self) -> PathBuf {
         self.pack_dir().join("current")
     }
 
+    /// The store's SQLite file.
     pub fn state_db(&self) -> PathBuf {
         self.pack_dir().join("state.db")
     }
 
+    /// The folder with a JSON file for each incident.
     pub fn incidents(&self) -> PathBuf {
         self.pack_dir().join("incidents")
     }
 
+    /// The folder of watchers' output, the full text of shortened messages, and other logs.
     pub fn logs(&self) -> PathBuf {
         self.pack_dir().join("logs")
     }
 
+    /// The file with both output streams of one supervised process.
     pub fn process_log(&self, process_id: &str) -> PathBuf {
         self.logs().join(format!("{process_id}.log"))
     }

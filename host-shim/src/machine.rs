@@ -11,14 +11,18 @@ pub use sys::time::now_ms;
 use crate::probes::{Output, Probe};
 use crate::{Doorbell, Home};
 
+/// The clock and the other processes, as a session reaches them.
 pub trait Machine {
+    /// The wall clock, in milliseconds since the Unix epoch.
     fn now_ms(&self) -> u64;
     /// Starts a supervisor for a process that the store lists. Doing so twice is harmless.
     fn launch(&self, process_id: &str) -> io::Result<()>;
+    /// Whether a live supervisor has this process.
     fn is_supervised(&self, process_id: &str) -> bool;
     /// Tells a supervisor that the store no longer wants its process. If the supervisor is dead,
     /// this kills what is left of that process.
     fn dismiss(&self, process_id: &str);
+    /// Runs a probe and waits for it. The error says why it could not start or finish in time.
     fn probe(&self, probe: &Probe) -> Result<Output, String>;
     /// Tells other processes that the conversation changed.
     fn ring(&self, conversation: &str);

@@ -7,16 +7,23 @@ use anyhow::{Context, Result, ensure};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+/// The manifest's name in a build's folder.
 pub const FILE_NAME: &str = "manifest.json";
+/// The manifest format that this program writes, and the latest that it reads.
 pub const FORMAT: u32 = 1;
+/// The latest version of the WIT package `loop:pack` that this host runs.
 pub const WIT_VERSION: &str = "1.2.0";
 
+/// A build's list of its components and files. Its digest gives the build's id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
+    /// The version of this file's layout: see [`FORMAT`].
     pub format: u32,
     /// The version of loop-pack.
     pub version: String,
+    /// The version of the WIT package that the build's host runs.
     pub wit: String,
+    /// The name of the harness that it was installed for. Empty in a build that is for none yet.
     pub harness: String,
     /// What the harness recorded when the build was installed, under its own name.
     #[serde(flatten)]
@@ -27,10 +34,14 @@ pub struct Manifest {
     pub files: BTreeMap<String, String>,
 }
 
+/// One component of a build, and what it is allowed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ComponentEntry {
+    /// Unique in the build. It also names the component's table in config.toml.
     pub name: String,
+    /// The path of its WebAssembly file, relative to the build's folder.
     pub file: String,
+    /// Whether it is an extension or a rule.
     pub kind: ComponentKind,
     /// The WIT interfaces it may import, such as `state`.
     pub grants: Vec<String>,
@@ -38,10 +49,13 @@ pub struct ComponentEntry {
     pub required: bool,
 }
 
+/// Which WIT world a component implements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ComponentKind {
+    /// It has hooks, and may be granted capabilities.
     Extension,
+    /// It only judges tool calls, and imports nothing.
     Rule,
 }
 
@@ -61,12 +75,14 @@ impl Manifest {
         Version::parse(&self.version).ok() < Version::parse(env!("CARGO_PKG_VERSION")).ok()
     }
 
+    /// Reads the manifest in a build's folder, and checks it as [`Self::parse`] does.
     pub fn read(build_dir: &Path) -> Result<Self> {
         let path = build_dir.join(FILE_NAME);
         let unreadable = || format!("cannot read {}", path.display());
         Self::parse(&std::fs::read(&path).with_context(unreadable)?).with_context(unreadable)
     }
 
+    /// Refuses a later format, a path that leaves the build, and a component with no digest.
     pub fn parse(text: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -94,6 +110,7 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// The extension or rule of this name, if the build has one.
     pub fn component(&self, name: &str) -> Option<&ComponentEntry> {
         self.components.iter().find(|entry| entry.name == name)
     }

@@ -8,6 +8,7 @@ use sys::sha256_hex;
 
 use crate::home::{Home, create_private_dir, write_private};
 
+/// A job that only one process at a time may do for a conversation.
 #[derive(Clone, Copy, Debug)]
 pub enum Duty {
     /// Hands its wakes to a harness over `serve`.
@@ -16,6 +17,7 @@ pub enum Duty {
     Runner,
 }
 
+/// This process's right to a [`Duty`], which lasts until it is dropped.
 pub struct Claim {
     _locked: File,
 }
@@ -35,6 +37,7 @@ impl Duty {
         Ok(None)
     }
 
+    /// Whether any process, this one included, has this duty for the conversation.
     pub fn is_claimed(self, home: &Home, conversation: &str) -> bool {
         File::open(self.path(home, conversation)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
@@ -49,6 +52,7 @@ pub fn continue_as(home: &Home, session: &str, conversation: &str) -> io::Result
     write_private(&file(home, session, "continues"), conversation)
 }
 
+/// The conversation that a harness's session carries on: its own id, but for [`continue_as`].
 pub fn conversation_of(home: &Home, session: String) -> String {
     if let Some((root, lane)) = session.split_once('/') {
         return format!("{}/{lane}", conversation_of(home, root.into()));

@@ -11,9 +11,13 @@ use crate::config::Config;
 use crate::runtime::{Extension, Loader, Rules};
 use crate::{ComponentKind, Home, Manifest, Store, manifest};
 
+/// One build, ready to run under a home's settings. While it lives, `prune` spares the build.
 pub struct Pack {
+    /// The home whose store and logs it uses, and which its gates protect.
     pub home: Home,
+    /// The build's folder, with links resolved.
     pub build_dir: PathBuf,
+    /// The build's manifest, as it was read when the pack was loaded.
     pub manifest: Manifest,
     pub(crate) config: Rc<Config>,
     pub(crate) extensions: Vec<Extension>,
@@ -137,6 +141,7 @@ impl Pack {
         self.config.hold(&self.config_home, conversation)
     }
 
+    /// The settings as they were last read. [`Self::follow_config`] brings them up to date.
     pub fn config(&self) -> &Config {
         &self.config
     }

@@ -11,6 +11,7 @@ use crate::builds::Draft;
 /// In the manifest, so that a rollback undoes the choice too.
 const RECORD: &str = "without";
 
+/// Which of the pack's own components to install
 #[derive(clap::Args)]
 pub struct Choice {
     /// Leave this component out. Upgrades remember
@@ -22,6 +23,7 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// The names of the pack's own components that the user chose to leave out of this build.
     pub fn left_out_of(manifest: &Manifest) -> Vec<String> {
         let record = manifest.records.get(RECORD).cloned();
         record

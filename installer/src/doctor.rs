@@ -8,6 +8,7 @@ use sys::files;
 use crate::builds::{BINARY, Build, Builds, Draft, Rehearsal};
 use crate::{Choice, Finding, Integration};
 
+/// Makes each of `doctor`'s checks. With no sound current build, that is the only finding.
 pub fn examine(home: &Home, integration: &dyn Integration) -> Result<Vec<Finding>> {
     const ROLL_BACK: &str = "run `loop-pack rollback`";
     let builds = Builds::of(home);

@@ -12,6 +12,7 @@ pub type Flags = clap::ArgMatches;
 /// A harness's part in each command. Whatever changes the home runs under the home's lock, may
 /// be killed at any point, and changes nothing when run a second time.
 pub trait Integration: Sync {
+    /// The harness's name, and what else the shim needs to know of it.
     fn identity(&self) -> Identity;
 
     /// What it lets the pack do: a line of `capability: how far` for each.
@@ -55,12 +56,12 @@ pub trait Integration: Sync {
         None
     }
 
-    /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
     /// The commands that the wiring runs, with their flags. A rollback leaves the wiring as it is.
     fn wired_commands(&self) -> &'static [&'static str] {
         &[]
     }
 
+    /// `uninstall`: undoes `wire` and `follow`, or as much of them as was done.
     fn unwire(&self, home: &Home) -> Result<()>;
 
     /// `prune`: deletes what it fetched for builds other than these.

@@ -11,6 +11,7 @@ use host_shim::{Conversation, Directive, Identity, Pack, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+/// Which agent a command is judged for, since some rules apply only to lanes.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -33,13 +34,18 @@ impl From<Role> for types::Role {
 /// What `check` prints as JSON. It only grows.
 #[derive(Serialize)]
 pub struct Verdict {
+    /// `allow`, `ask` or `deny`.
     pub verdict: &'static str,
+    /// The id of the rule that objected. `None` if the command is allowed.
     pub rule: Option<String>,
+    /// Why that rule objected. `None` if the command is allowed.
     pub reason: Option<String>,
+    /// False if the text did not parse as shell and was only scanned, or if the guard could not run.
     pub parsed: bool,
 }
 
 impl Verdict {
+    /// Whether no rule objected. A verdict of `ask` does not allow.
     pub fn allows(&self) -> bool {
         self.rule.is_none()
     }
@@ -50,6 +56,7 @@ impl Verdict {
     }
 }
 
+/// The gates' verdict on shell text, as a foreground call of the shell tool. The text is not run.
 pub fn judge_shell(session: &mut Session, command: &str) -> gate::Verdict {
     let action = Action::Shell(ShellAction {
         command: command.into(),
@@ -85,6 +92,7 @@ impl Judge {
         })
     }
 
+    /// The verdict that a root or a lane would get for this command. The command is not run.
     pub fn judge(&mut self, command: &str, role: Role) -> Verdict {
         let role = role.into();
         if role != self.session.conversation().role {
@@ -120,6 +128,7 @@ impl Judge {
             .collect()
     }
 
+    /// Why one of the user's rules last gave no answer, if one has failed since the previous call.
     pub fn take_rule_fault(&self) -> Option<String> {
         self.session.pack().take_rule_fault()
     }

@@ -14,6 +14,7 @@ pub const BAD_INPUT: &str = "bad-input";
 /// Tables and ids that belong to no component. The guard speaks for its own rules' ids.
 const RESERVED: [&str; 4] = ["host", "audit", Session::UNAVAILABLE, BAD_INPUT];
 
+/// Fails, with the remedy, unless the name is well formed and not one that the pack uses itself.
 pub fn validate(name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
     ensure!(

@@ -26,6 +26,7 @@ struct Entries {
 }
 
 impl<'a> Receipt<'a> {
+    /// Reads the home's receipt, or starts an empty one if it has none.
     pub fn of(home: &'a Home) -> Result<Self> {
         let read = files::read_record(&Self::file(home), FORMAT, "is damaged: delete it")?;
         let mut entries: Entries = read.unwrap_or_default();

@@ -18,6 +18,7 @@ const HARMLESS: &str = "git status";
 const HARMFUL: &str = "git push --force origin main";
 const TIMER_TOOL: &str = "wake_at";
 
+/// Loads the running build, and shows that its guard judges and a timer fires, if it has them.
 pub fn exercise(home: &Home, harness: Identity) -> Result<Offer> {
     let mut pack = Pack::running(home)?;
     let warnings = pack.verify()?;

@@ -13,6 +13,7 @@ use crate::builds::{Build, Builds, Draft};
 use crate::judge::Judge;
 use crate::{Choice, name};
 
+/// A temporary home for trying a rule or an extension. It is deleted when this is dropped.
 pub struct TrialHome<'a> {
     real: &'a Home,
     harness: Identity,

@@ -24,10 +24,14 @@ pub struct ProjectFile {
     pub folder: PathBuf,
 }
 
+/// A project's `.loop-pack.toml` as it was read, whether or not the user trusts it.
 #[derive(Clone)]
 pub struct Project {
+    /// Where the file is, and the folder that it applies to.
     pub file: ProjectFile,
+    /// The file's exact content, which is what trust is given to.
     pub text: String,
+    /// The same content, parsed.
     pub table: toml::Table,
 }
 
@@ -43,6 +47,7 @@ impl Project {
         folder.ancestors().filter_map(file_of).collect()
     }
 
+    /// Reads and parses a file that [`Self::find`] found. Refuses one that is too large or too deep.
     pub fn read(file: &ProjectFile) -> Result<Self> {
         let read = || {
             let mut text = String::new();

@@ -13,12 +13,15 @@ use crate::home::{Home, write_private};
 
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 
+/// Whether the user trusts a project's file as it is now.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
+    /// The user ran `loop-pack trust` on this very content, and its scripts are unchanged.
     Trusted,
     /// It was trusted, and it or one of its scripts has changed since.
     Changed,
+    /// Not trusted yet, so only its block rules, protected paths and smaller budgets apply.
     Untrusted,
 }
 
@@ -32,6 +35,7 @@ struct Scripts {
 }
 
 impl Project {
+    /// Compares the file and its scripts with what the user has trusted in this home.
     pub fn standing(&self, home: &Home) -> Standing {
         let own_digest = sha256_hex(self.text.as_bytes());
         let mut standing = Standing::Untrusted;
@@ -47,6 +51,7 @@ impl Project {
         standing
     }
 
+    /// Records in the home that the user trusts the file and its scripts as they are now.
     pub fn trust(&self, home: &Home) -> Result<()> {
         let record = record_of(home, self.home_folder());
         self.record_scripts(&record)?;

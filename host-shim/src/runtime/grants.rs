@@ -40,6 +40,7 @@ pub fn exports(component: &Component, hook: &str) -> bool {
 
 /// What a component asks of a build.
 pub struct Needs {
+    /// The capabilities that it imports, and those of its hooks that need a grant, sorted by name.
     pub grants: Vec<String>,
     /// It judges tool calls.
     pub is_gate: bool,

@@ -5,6 +5,7 @@ use crate::types::Action;
 
 /// What `serve` does for a harness that the pack knows. Any other classifies its own tools.
 pub struct Adapter {
+    /// The harness. This adapter is used when `open` gives its name.
     pub identity: Identity,
     /// Reads one of the harness's own tools from its name and arguments.
     pub classify: fn(&str, &Value) -> Action,

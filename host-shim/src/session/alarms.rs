@@ -36,6 +36,7 @@ impl Schedule {
 }
 
 impl ProcessEnd {
+    /// An end that no supervisor reported, so with no output or attempts. `ended` is in Unix ms.
     pub fn without_output(exit: Exit, ended: u64) -> Self {
         Self {
             exit,
@@ -108,6 +109,7 @@ impl Session {
         Ok(())
     }
 
+    /// Hands supervisors' reports to their components. Unlike [`Self::tick`], it fires no timer.
     pub fn report_ended_processes(&mut self) -> Result<()> {
         let conversation = self.conversation.clone();
         while self

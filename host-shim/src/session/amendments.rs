@@ -9,6 +9,7 @@ use crate::runtime::BEFORE_RUN;
 use crate::types::{Action, ShellMode, ToolCall};
 use crate::wit::before_run::Amendment;
 
+/// The changes to make to an allowed call before it runs. The default is none.
 #[derive(Default, PartialEq)]
 pub struct Amendments {
     /// To run in place of the call's own.
@@ -18,6 +19,7 @@ pub struct Amendments {
 }
 
 impl Session {
+    /// Asks the components what to change in an allowed call. Each new command is judged again.
     pub fn amendments(&mut self, call: &ToolCall) -> Amendments {
         let mut amended = call.clone();
         let mut all = Amendments::default();

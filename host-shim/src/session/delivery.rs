@@ -14,7 +14,9 @@ const SEPARATOR: &str = "\n\n";
 /// Everything that is due, as one message.
 #[derive(Clone, Debug)]
 pub struct Delivery {
+    /// The outbox ids of its parts, for [`Session::acknowledge`] once the harness has taken it.
     pub ids: Vec<String>,
+    /// The parts joined, wakes before advice, and shortened if they are too long.
     pub message: Message,
 }
 
@@ -81,6 +83,7 @@ impl Session {
         })
     }
 
+    /// Whether a component defers every wake, as for a paused loop. This is no poller's hold.
     pub fn is_held(&mut self) -> Result<bool> {
         Ok(!self.store()?.holders(&self.conversation.id)?.is_empty())
     }

@@ -73,6 +73,7 @@ impl Session {
         self.traced("before-request", (), outcome)
     }
 
+    /// Tells the components what has happened in the harness, and records lanes that start or end.
     pub fn observe(&mut self, mut happened: Event) -> Result<()> {
         if let Event::ToolEnded(finished) = &mut happened {
             let text = &mut finished.outcome.text;

@@ -24,6 +24,7 @@ impl Session {
         self.fence = Ok(Some(fence));
     }
 
+    /// The write fence that the conversation is behind. `None` if it has none that can be read.
     pub fn fence(&self) -> Option<&Fence> {
         self.fence.as_ref().ok()?.as_ref()
     }

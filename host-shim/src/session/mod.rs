@@ -41,6 +41,7 @@ use crate::{Conversation, Directive, Machine, Pack, Store, incident};
 /// The shim's own name where a component's is expected. No component can have it.
 const SHIM: &str = "(shim)";
 
+/// The shim's handle on one conversation, through which an adapter sends every event.
 pub struct Session {
     pack: Pack,
     conversation: Rc<Conversation>,
@@ -79,6 +80,7 @@ impl Session {
         session
     }
 
+    /// Like [`Self::open`], with the caller's clock and processes, and no inherited write fence.
     pub fn open_on(
         mut pack: Pack,
         mut conversation: Conversation,
@@ -133,10 +135,12 @@ impl Session {
         }
     }
 
+    /// The conversation that the next event is about. Its id is the one in the store.
     pub fn conversation(&self) -> &Conversation {
         &self.conversation
     }
 
+    /// The build and the settings that the session runs on.
     pub fn pack(&self) -> &Pack {
         &self.pack
     }
@@ -166,6 +170,7 @@ impl Session {
         self.before_probe = Box::new(warn);
     }
 
+    /// What the adapter should do now, including new warnings about the settings. Each comes once.
     pub fn take_directives(&mut self) -> Vec<Directive> {
         for warning in self.pack.take_warnings() {
             self.warn_once(warning);

@@ -28,6 +28,7 @@ impl Session {
         self.shells().reach = Some(Rc::new(reach));
     }
 
+    /// Tells the components what the harness's shell tool did. They see only the end of long output.
     pub fn observe_shell(&mut self, mut happened: Event) -> Result<()> {
         let output = match &mut happened {
             Event::Ran(run) => run.output.as_mut(),

@@ -30,6 +30,7 @@ fn failure(text: String) -> ToolResult {
 }
 
 impl Session {
+    /// The tools that the components offer to this agent, and their text for the system prompt.
     pub fn toolset(&mut self) -> Toolset {
         let offered = self.offered_tools();
         let sets = || offered.iter().map(|(_, set)| set);
@@ -106,6 +107,7 @@ impl Session {
             .take_tool_result(&self.conversation.id, call_id)?)
     }
 
+    /// Tells the components that the harness no longer waits for an open call, and drops its result.
     pub fn abandon(&mut self, call_id: &str) -> Result<()> {
         self.transact(|event| {
             event
@@ -118,6 +120,7 @@ impl Session {
         })
     }
 
+    /// The slash commands that the components offer to people.
     pub fn commands(&mut self) -> Vec<Command> {
         self.offered_commands()
             .into_iter()

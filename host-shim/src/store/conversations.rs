@@ -9,10 +9,13 @@ use crate::{Conversation, Identity};
 /// Most events then change nothing, and a transaction that changes nothing writes nothing.
 const SEEN_PRECISION_MS: u64 = 60_000;
 
+/// What the store knows of a conversation, whether or not a harness has it open.
 pub struct ConversationRecord {
     /// As seen from outside its harness, so with no abilities.
     pub conversation: Conversation,
+    /// The name of its harness, which `conversation` does not carry.
     pub harness: String,
+    /// When it last had an event, in Unix milliseconds. It can be up to a minute behind.
     pub seen_ms: u64,
 }
 

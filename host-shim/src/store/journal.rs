@@ -6,18 +6,27 @@ use sys::secrets::{mask_all, masked};
 
 use super::{Json, Ms, Result, Store};
 
+/// One thing that the pack did or noticed, as `loop-pack log` prints it.
 #[derive(Clone, Debug)]
 pub struct JournalEntry {
+    /// When it happened, in Unix milliseconds.
     pub at_ms: u64,
+    /// The id of the conversation that it happened in.
     pub conversation: String,
+    /// The name of the component that it comes from or is about, or `(shim)`.
     pub component: String,
+    /// A short name for the sort of entry, such as `wake` or `refused`.
     pub kind: String,
+    /// What happened, in words for a person.
     pub summary: String,
+    /// More facts as JSON, whose fields depend on `kind`.
     pub details: Value,
+    /// Whether the person should hear of it, through an incident file and `on_incident`.
     pub is_incident: bool,
 }
 
 impl JournalEntry {
+    /// An entry with no details, which is not an incident.
     pub fn new(at_ms: u64, conversation: &str, component: &str, kind: &str, summary: &str) -> Self {
         Self {
             at_ms,
@@ -39,10 +48,12 @@ impl JournalEntry {
     }
 }
 
+/// Which entries [`Store::journal`] returns. The default is all of them.
 #[derive(Default)]
 pub struct JournalFilter<'a> {
     /// Only entries after the one at this position.
     pub after: i64,
+    /// Only entries of exactly this kind.
     pub kind: Option<&'a str>,
     /// The start of a conversation's id.
     pub conversation: Option<&'a str>,
@@ -53,6 +64,7 @@ pub struct JournalFilter<'a> {
 }
 
 impl Store {
+    /// Appends an entry to the journal, with its secrets masked. Returns whether a row was written.
     pub fn record(&self, entry: &JournalEntry) -> Result<bool> {
         let entry = entry.without_secrets();
         self.execute(

@@ -75,6 +75,7 @@ impl Obstacle {
     }
 }
 
+/// A connection to a home's SQLite database, which several processes may have open at once.
 pub struct Store {
     connection: Connection,
     /// Of its file, when it was opened.
@@ -98,6 +99,7 @@ impl Conversation {
 }
 
 impl Store {
+    /// Opens the home's store, and creates or migrates it if need be.
     pub fn open(home: &Home) -> anyhow::Result<Self> {
         let path = home.state_db();
         let open = || {
@@ -131,6 +133,7 @@ impl Store {
         open().with_context(|| format!("cannot open {shown}; `loop-pack doctor` can say more"))
     }
 
+    /// An empty store that has no file, and is lost when it is dropped.
     pub fn in_memory() -> Result<Self> {
         let store = Self::over(Connection::open_in_memory()?)?;
         store.migrate()?;

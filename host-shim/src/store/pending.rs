@@ -6,19 +6,27 @@ use super::{Ms, Result, Store};
 use crate::pending::Kind;
 use crate::types::Lane;
 
+/// One thing that a conversation waits for.
 pub struct PendingRecord {
+    /// Whether it is an awaited timer, a process, a lane or an undelivered wake.
     pub kind: Kind,
     /// Empty for a lane.
     pub component: String,
+    /// The name that its component gave it, or a lane's id.
     pub key: String,
+    /// What to call it for a person. For a lane that is its agent, and for a wake its message's kind.
     pub label: String,
+    /// When it was set, started or posted, in Unix milliseconds.
     pub since_ms: u64,
+    /// When it fires or reaches its deadline, in Unix milliseconds. A wake has none, and a lane may
+    /// not.
     pub due_ms: Option<u64>,
     /// A process that has ended, whose component has not been told yet.
     pub has_ended: bool,
 }
 
 impl Kind {
+    /// Every kind of thing that can be pending.
     pub const ALL: [Self; 4] = [Self::Lane, Self::Process, Self::Timer, Self::Wake];
 
     /// The rows of this kind in conversation `?1`.

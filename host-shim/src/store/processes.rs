@@ -6,17 +6,27 @@ use super::{Json, Ms, Owner, Result, Store};
 use crate::alarms::{MatchedOutput, ProcessEnd};
 use crate::processes::Process;
 
+/// A command that a component asked to have supervised, with what its supervisor has reported.
 pub struct ProcessRecord {
+    /// A random id, which also names its log and its supervisor's doorbell.
     pub id: String,
+    /// The id of the conversation that waits for it.
     pub conversation: String,
+    /// The name of the component that asked for it, and gets its reports.
     pub component: String,
+    /// What the component asked for: the command, its key, its deadline and so on.
     pub request: Process,
     /// The arguments that come before the command.
     pub shell: Vec<String>,
+    /// The folder that the command runs in.
     pub folder: String,
+    /// When it was asked for, in Unix milliseconds.
     pub since_ms: u64,
+    /// Whether a supervisor has taken it on. That supervisor may have died since.
     pub claimed: bool,
+    /// Output that matched the request's alert, and that the component has not been given yet.
     pub matched: Option<MatchedOutput>,
+    /// How it ended. `None` until then; the record is removed once the component has been told.
     pub ending: Option<ProcessEnd>,
 }
 
@@ -60,6 +70,7 @@ impl Store {
             .pop())
     }
 
+    /// The process with this id. `None` once it has been removed, as it is when its end is handed over.
     pub fn process(&self, id: &str) -> Result<Option<ProcessRecord>> {
         self.row(select!("WHERE id = ?"), [id], read_process)
     }
@@ -88,6 +99,7 @@ impl Store {
         )
     }
 
+    /// Replaces the matched output that waits for the component. Returns whether the process exists.
     pub fn set_matched_output(&self, id: &str, matched: Option<&MatchedOutput>) -> Result<bool> {
         self.execute(
             "UPDATE processes SET matched = ? WHERE id = ?",

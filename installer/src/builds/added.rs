@@ -7,12 +7,16 @@ use host_shim::{ComponentEntry, ComponentKind, Manifest};
 
 use super::{Build, Draft};
 
+/// A rule or an extension of the user's in one build. It displays as `rule NAME` or the like.
 pub struct Added {
+    /// What the build's manifest says of it.
     pub entry: ComponentEntry,
+    /// The SHA-256 of its file, in hex, which tells one version of it from another.
     pub digest: String,
 }
 
 impl Added {
+    /// The user's rules and extensions in a manifest, in its order.
     pub fn all_in(manifest: &Manifest) -> Vec<Self> {
         let added = |entry: &ComponentEntry| Self {
             entry: entry.clone(),
@@ -25,6 +29,7 @@ impl Added {
             .collect::<Vec<_>>()
     }
 
+    /// Only the user's rules in a manifest, or only their extensions.
     pub fn of_kind(kind: ComponentKind, manifest: &Manifest) -> Vec<Self> {
         let mut all = Self::all_in(manifest);
         all.retain(|added| added.entry.kind == kind);
@@ -46,6 +51,7 @@ impl Added {
         manifest.files.get(&namesake.file)
     }
 
+    /// Puts it in a draft, from the build that has it. Fails if its file there is damaged.
     pub fn copy(&self, from: &Build, to: &mut Draft) -> Result<()> {
         let file = &self.entry.file;
         let component = from.read(file)?;

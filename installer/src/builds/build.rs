@@ -11,14 +11,18 @@ use host_shim::Manifest;
 use jiff::Timestamp;
 use sys::files;
 
+/// The path of the `loop-pack` binary, relative to a build's folder.
 pub const BINARY: &str = "bin/loop-pack";
 pub const MANIFEST: &str = host_shim::manifest::FILE_NAME;
 /// The manifest's own digest, as `sha256sum` writes it.
 pub const CHECKSUM: &str = "manifest.sha256";
 
+/// A build's folder, which may be damaged: see [`Self::verify`]. It displays as its id.
 #[derive(Clone, PartialEq)]
 pub struct Build {
+    /// The name of its folder, which is the start of its manifest's SHA-256.
     pub id: String,
+    /// The path of its folder.
     pub dir: PathBuf,
 }
 
@@ -30,6 +34,7 @@ impl Build {
         sys::child::run(&mut help, Duration::from_secs(30)).is_ok()
     }
 
+    /// The build in this folder. Nothing is read or checked.
     pub fn at(dir: PathBuf) -> Self {
         Self {
             id: files::name(&dir),
@@ -37,18 +42,22 @@ impl Build {
         }
     }
 
+    /// Reads its manifest from the disk, without checking any digest.
     pub fn manifest(&self) -> Result<Manifest> {
         Manifest::read(&self.dir)
     }
 
+    /// The path of its own `loop-pack` binary.
     pub fn binary(&self) -> PathBuf {
         self.dir.join(BINARY)
     }
 
+    /// The content of one of its files, by its path in the build. Its digest is not checked.
     pub fn read(&self, file: &str) -> Result<Vec<u8>> {
         files::read(&self.dir.join(file))
     }
 
+    /// When its manifest was written. `None` if that is missing.
     pub fn installed(&self) -> Option<Timestamp> {
         let manifest = fs::metadata(self.dir.join(MANIFEST)).ok()?;
         manifest.modified().ok()?.try_into().ok()

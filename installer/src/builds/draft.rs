@@ -22,8 +22,10 @@ const ADDED_EXTENSIONS: &str = "extensions/";
 const UPGRADE_NOTES: &str = "upgrade-notes.txt";
 const ID_LENGTH: usize = 12;
 
+/// A build in memory, with the content of every file. It can be changed until it is written.
 #[derive(Clone)]
 pub struct Draft {
+    /// The manifest that it will have. Its digests follow the files that are put in or removed.
     pub manifest: Manifest,
     contents: BTreeMap<String, Vec<u8>>,
 }
@@ -69,10 +71,12 @@ impl Draft {
         Self::shipped().any(|shipped| shipped == name)
     }
 
+    /// The names of the components that this binary carries.
     pub fn shipped() -> impl Iterator<Item = &'static str> {
         MODULES.iter().map(|module| module.0)
     }
 
+    /// Reads a build from a folder. Fails unless each file that its manifest lists has its digest.
     pub fn from_folder(dir: &Path) -> Result<Self> {
         Self::load(dir.join(CHECKSUM).exists(), |file| {
             files::read(&dir.join(file))
@@ -106,6 +110,7 @@ impl Draft {
         Ok(Self { manifest, contents })
     }
 
+    /// The content of one of its files, by its path in the build.
     pub fn file(&self, file: &str) -> Result<&[u8]> {
         let content = self.contents.get(file).map(Vec::as_slice);
         content.with_context(|| format!("the build has no {file}"))
@@ -118,6 +123,7 @@ impl Draft {
             || !Self::ships(&entry.name)
     }
 
+    /// Adds a rule of the user's, in place of any rule of that name.
     pub fn set_rule(&mut self, name: &str, component: Vec<u8>) -> Result<()> {
         let entry = ComponentEntry {
             name: name.into(),
@@ -129,6 +135,7 @@ impl Draft {
         self.set(entry, component)
     }
 
+    /// Adds an extension of the user's with the grants that it needs, in place of theirs of that name.
     pub fn set_extension(&mut self, name: &str, needs: &Needs, component: Vec<u8>) -> Result<()> {
         let entry = ComponentEntry {
             name: name.into(),
@@ -166,6 +173,7 @@ impl Draft {
         self.manifest.components.len() < before
     }
 
+    /// Removes each component for which `keeps` is false, with its file.
     pub fn retain(&mut self, keeps: impl Fn(&ComponentEntry) -> bool) {
         let components = &mut self.manifest.components;
         for entry in components.extract_if(.., |entry| !keeps(entry)) {
@@ -220,6 +228,7 @@ impl Draft {
             .try_for_each(|(file, content)| visit(file, content))
     }
 
+    /// Adds or replaces a file, by its path in the build, and records its digest in the manifest.
     pub fn put(&mut self, file: &str, content: Vec<u8>) {
         self.manifest
             .files

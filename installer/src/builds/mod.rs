@@ -32,11 +32,13 @@ pub(crate) const LEFT_BEHIND: &str = "left-behind";
 /// The mark of the build that a pin kept the last install from switching to.
 pub(crate) const STAGED: &str = "staged";
 
+/// The builds in one home, with their history and pins. Each call reads the disk afresh.
 pub struct Builds<'a> {
     home: &'a Home,
 }
 
 impl<'a> Builds<'a> {
+    /// A handle on this home's builds, even if it has none.
     pub fn of(home: &'a Home) -> Self {
         Self { home }
     }
@@ -52,10 +54,12 @@ impl<'a> Builds<'a> {
         Ok(builds)
     }
 
+    /// The build that new agents start on. `None` if the `current` link is missing or dangling.
     pub fn current(&self) -> Option<Build> {
         self.linked_by(&self.home.current())
     }
 
+    /// The current build, or an error that says whether to install or to roll back.
     pub fn require_current(&self) -> Result<Build> {
         let home = self.home;
         match self.current() {
@@ -73,10 +77,12 @@ impl<'a> Builds<'a> {
             .or_else(|| self.linked_by(&self.mark("last")))
     }
 
+    /// The build with rules or extensions of the user's that a rollback could not carry over, if any.
     pub fn left_behind(&self) -> Option<Build> {
         self.linked_by(&self.mark(LEFT_BEHIND))
     }
 
+    /// The build that a pin kept the last install from switching to, if any.
     pub fn staged(&self) -> Option<Build> {
         self.linked_by(&self.mark(STAGED))
     }
@@ -106,10 +112,12 @@ impl<'a> Builds<'a> {
         self.set_mark(&format!("{build}.previous"), previous)
     }
 
+    /// Whether it has a pin, which keeps `install` from switching away from it.
     pub fn is_pinned(&self, build: &Build) -> bool {
         self.mark(&format!("{build}.pinned")).is_symlink()
     }
 
+    /// Pins or unpins a build: see [`Self::is_pinned`].
     pub fn set_pinned(&self, build: &Build, pinned: bool) -> Result<()> {
         self.set_mark(&format!("{build}.pinned"), pinned.then_some(build))
     }
@@ -152,6 +160,7 @@ impl<'a> Builds<'a> {
         self.set_previous(build, None)
     }
 
+    /// The folder of links that record the builds' history, their pins and the home's harness.
     pub fn marks(&self) -> PathBuf {
         self.home.pack_dir().join("marks")
     }
@@ -175,6 +184,7 @@ impl<'a> Builds<'a> {
     }
 }
 
+/// The builds' ids for a message, with commas between them, or `none`.
 pub fn ids<'a>(builds: impl IntoIterator<Item = &'a Build>) -> String {
     sys::text::listed(builds.into_iter().map(|build| build.id.as_str()))
 }

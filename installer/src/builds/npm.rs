@@ -19,8 +19,11 @@ const PLATFORMS: [&str; 4] = ["darwin-arm64", "darwin-x64", "linux-arm64", "linu
 /// What harnesses add to the small package, so that they can install it as one of their own.
 #[derive(Default)]
 pub struct Package {
+    /// More files: each one's path in the package, and its content.
     pub files: Vec<(&'static str, &'static [u8])>,
+    /// More top-level fields for package.json. Each replaces any field of its name.
     pub fields: Map<String, Value>,
+    /// The `keywords` of package.json.
     pub keywords: Vec<&'static str>,
 }
 

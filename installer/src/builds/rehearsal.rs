@@ -22,18 +22,23 @@ const SMOKE_RULE: &str = "force-push";
 /// What `loop-pack smoke` prints. An installer reads it from binaries of other versions, so it only grows.
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
+    /// The names of the tools that the build offers to a root.
     pub root_tools: Vec<String>,
+    /// The names of the tools that it offers to a lane.
     pub lane_tools: Vec<String>,
     /// What it saw the build do.
     pub shown: Vec<String>,
+    /// What it found wrong with the settings, short of refusing them.
     pub warnings: Vec<String>,
 }
 
+/// A throwaway home in which the build under trial is the current one.
 pub struct Rehearsal<'a> {
     /// The home that the build is meant for.
     pub real: &'a Home,
     /// Has the user's config and the build's binary in `bin/`, and no wiring.
     pub home: Home,
+    /// The build under trial, as it was written into the throwaway home.
     pub build: Build,
 }
 

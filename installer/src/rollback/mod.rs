@@ -9,6 +9,7 @@ use sys::progress;
 use crate::builds::{self, Added, Build, Builds, Draft, LEFT_BEHIND, Lock};
 use crate::{Integration, deploy};
 
+/// What the user asked of `rollback`, and the loops that it could affect.
 pub struct Request<'a> {
     /// The start of a build's id. With none, it takes the way back.
     pub named: Option<&'a str>,
