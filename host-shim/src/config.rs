@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::project::{Held, Project, ProjectFile, Standing};
+use crate::project::{Project, ProjectFile, Remembered, Standing};
 use crate::{ComponentEntry, ComponentKind, Home, Manifest};
 
 const HOST_TABLE: &str = "host";
@@ -96,16 +96,16 @@ impl Config {
                 Err(error) => config.unreadable_project = Some(format!("{error:#}")),
             }
         }
-        for held in Held::by(home, conversation).read() {
+        for remembered in Remembered::by(home, conversation).read() {
             let is_replaced = present
                 .iter()
                 .chain(&config.projects)
-                .any(|(project, _)| project.text == held.text)
+                .any(|(project, _)| project.text == remembered.text)
                 || present.iter().any(|(project, standing)| {
-                    project.file == held.file && *standing == Standing::Trusted
+                    project.file == remembered.file && *standing == Standing::Trusted
                 });
             if !is_replaced {
-                let weighed = config.weigh(home, held);
+                let weighed = config.weigh(home, remembered);
                 config.projects.push(weighed);
             }
         }
@@ -137,16 +137,16 @@ impl Config {
 
     pub(crate) fn is_stale(&self, home: &Home, folder: &Path, conversation: &str) -> bool {
         let is_for_another = self.root != root_of(conversation)
-            && (self.has_projects() || Held::by(home, conversation).exists());
+            && (self.has_projects() || Remembered::by(home, conversation).exists());
         is_for_another
             || Project::find(folder) != self.found
             || self.stamps.iter().any(|(file, then)| stamp(file) != *then)
     }
 
     /// Keeps the conversation under these projects' files, whatever becomes of them.
-    pub(crate) fn hold(&self, home: &Home, conversation: &str) -> anyhow::Result<()> {
+    pub(crate) fn remember(&self, home: &Home, conversation: &str) -> anyhow::Result<()> {
         let projects: Vec<Project> = self.projects.iter().map(|(it, _)| it.clone()).collect();
-        Held::by(home, conversation).write(&projects)
+        Remembered::by(home, conversation).write(&projects)
     }
 
     pub(crate) fn has_projects(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Tells another process to look at the store, so that nothing has to poll it.
+//! Tells another process to read the store, so that nothing has to poll it.
 //!
 //! A doorbell is a FIFO. Unlike a socket it has no limit on its path's length, and unlike a pid it
 //! cannot be mistaken for another process: it opens for writing only while its listener lives.
@@ -25,7 +25,7 @@ pub struct Doorbell {
 
 impl Doorbell {
     /// Calls `rung`, on another thread, after each change to the conversation. Listen first and
-    /// then look at the store, so that no change falls between the two.
+    /// then read the store, so that no change falls between the two.
     pub fn listen(
         home: &Home,
         conversation: &str,

@@ -74,7 +74,7 @@ impl Home {
     }
 
     /// The projects' files that each conversation has been under.
-    pub(crate) fn held_projects(&self) -> PathBuf {
+    pub(crate) fn remembered_projects(&self) -> PathBuf {
         self.pack_dir().join("projects")
     }
 

@@ -27,7 +27,7 @@ impl Duty {
     pub fn claim(self, home: &Home, conversation: &str) -> io::Result<Option<Claim>> {
         create_private_dir(&home.owners())?;
         let file = File::create(self.path(home, conversation))?;
-        // Whoever only looks holds it for a moment.
+        // `is_claimed` takes the lock for a moment.
         for _ in 0..5 {
             if file.try_lock().is_ok() {
                 return Ok(Some(Claim { _locked: file }));

@@ -26,7 +26,8 @@ pub struct Pack {
     config_home: Home,
     loader: Rc<Loader>,
     config_is_new: bool,
-    held_for: Option<String>,
+    /// The conversation for which `remember_projects` last ran under this config.
+    remembered_for: Option<String>,
     opening: Option<JoinHandle<Result<Store>>>,
     lasts_until_exit: bool,
     _in_use: File,
@@ -51,7 +52,7 @@ impl Pack {
             config,
             loader,
             config_is_new: true,
-            held_for: None,
+            remembered_for: None,
             opening: None,
             lasts_until_exit: false,
         })
@@ -119,7 +120,7 @@ impl Pack {
             .is_stale(&self.config_home, folder, conversation)
         {
             self.config = Rc::new(Config::read_for(&self.config_home, folder, conversation));
-            self.held_for = None;
+            self.remembered_for = None;
             self.config_is_new = true;
             self.extensions.iter_mut().for_each(Extension::reset);
             let rules = components(&self.manifest, ComponentKind::Rule, &self.loader);
@@ -128,8 +129,8 @@ impl Pack {
     }
 
     /// Keeps a live conversation under the projects' files that it is under now.
-    pub(crate) fn hold_projects(&mut self, conversation: &str) -> Result<()> {
-        if self.held_for.replace(conversation.into()).as_deref() == Some(conversation) {
+    pub(crate) fn remember_projects(&mut self, conversation: &str) -> Result<()> {
+        if self.remembered_for.replace(conversation.into()).as_deref() == Some(conversation) {
             return Ok(());
         }
         // A version that the gates refuse would go on blocking every call after it was corrected.
@@ -138,7 +139,7 @@ impl Pack {
         if !config.has_projects() || gates.any(|gate| gate.prepare(config).is_err()) {
             return Ok(());
         }
-        self.config.hold(&self.config_home, conversation)
+        self.config.remember(&self.config_home, conversation)
     }
 
     /// The settings as they were last read. [`Self::follow_config`] brings them up to date.

@@ -1,6 +1,6 @@
 //! A project's `.loop-pack.toml`.
 
-mod held;
+mod remembered;
 mod trust;
 
 use std::fs;
@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-pub use held::Held;
+pub use remembered::Remembered;
 use serde::{Deserialize, Serialize};
 pub use trust::Standing;
 

@@ -169,13 +169,13 @@ impl outbox::Host for Capabilities {
 
     fn hold(&mut self) -> Result<()> {
         let (scope, owner) = self.spend(0)?;
-        scope.store.set_hold(owner, true)?;
+        scope.store.set_wakes_deferred(owner, true)?;
         Ok(())
     }
 
     fn release(&mut self) -> Result<()> {
         let (scope, owner) = self.spend(0)?;
-        scope.store.set_hold(owner, false)?;
+        scope.store.set_wakes_deferred(owner, false)?;
         Ok(())
     }
 }

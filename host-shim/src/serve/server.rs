@@ -17,24 +17,34 @@ use crate::shell::Reach;
 use crate::types::{Action, ToolCall};
 use crate::{Conversation, Directive, Identity, Pack, Session, shell_observer};
 
+/// How often a server on standby tries to take over delivery.
+const STANDBY_RETRY_MS: u64 = 1_000;
+
+/// The state of one `serve` process, once its conversation is open.
 pub struct Server {
     session: Session,
+    /// `None` for a harness that the pack does not know.
     adapter: Option<&'static Adapter>,
-    reruns: bool,
+    /// The harness lets the pack run its shell commands again, and change them.
+    can_rerun: bool,
     /// The arguments that come before a command of the harness's own shell tool.
     shell: Vec<String>,
     /// Missing while another process has the conversation open.
-    delivery: Option<Claim>,
-    is_second: bool,
+    delivery_claim: Option<Claim>,
+    /// Another process has the conversation open, and delivers its wakes until it quits.
+    is_standby: bool,
+    /// The requests that wait for their answer, each with its id.
     parked: Vec<(u64, Parked)>,
     /// `wake_ready` has been sent for what is in the outbox.
-    hinted: bool,
-    status: Option<Notice>,
+    has_sent_wake_ready: bool,
+    /// The last `status` notice that was sent.
+    last_status: Option<Notice>,
     /// The last trouble that the person was told of, outside any request.
-    trouble: Option<String>,
+    last_trouble: Option<String>,
 }
 
 impl Server {
+    /// Opens the conversation, and gives the answer to `open`.
     /// Trouble with the store is reported and is no reason to fail: verdicts do not need it.
     pub fn open(
         pack: Pack,
@@ -63,32 +73,36 @@ impl Server {
             abilities: convert::abilities(&open.abilities),
         };
         let mut session = Session::open(pack, conversation);
-        let reruns = open.abilities.contains(&Ability::Rerun) && !open.shell.is_empty();
-        if reruns {
+        let can_rerun = open.abilities.contains(&Ability::Rerun) && !open.shell.is_empty();
+        if can_rerun {
             session.set_rerun_shell(open.shell.clone());
         }
-        if reruns || adapter.is_some() {
+        if can_rerun || adapter.is_some() {
             session.set_watcher_reach(|| Reach::Same);
         }
-        let fence = push_fence::raise(&mut session, open.shell.clone())?;
-        let shell_prelude = match shlex::try_join(fence.iter().map(String::as_str))? {
-            words if words.is_empty() => words,
-            words => format!("export {words}; "),
+        let assignments = push_fence::raise(&mut session, open.shell.clone())?;
+        let shell_prelude = if assignments.is_empty() {
+            String::new()
+        } else {
+            let words = shlex::try_join(assignments.iter().map(String::as_str))?;
+            format!("export {words}; ")
         };
-        let variables = fence.iter().filter_map(|word| word.split_once('='));
+        let variables = assignments.iter().filter_map(|word| word.split_once('='));
         session.on_probe(|limit| {
             let ms = limit.as_millis() as u64;
             Notice::Busy { ms }.send()
         });
 
         let toolset = session.toolset();
-        let replacing = adapter.filter(|_| !toolset.tools.is_empty());
-        let replaced = replacing.iter().flat_map(|adapter| adapter.replaced_tools);
+        let replaced: &[&str] = match adapter {
+            Some(adapter) if !toolset.tools.is_empty() => adapter.replaced_tools,
+            _ => &[],
+        };
         let mut opened = Opened {
             protocol: PROTOCOL,
             tools: toolset.tools.into_iter().map(Into::into).collect(),
             instructions: toolset.instructions,
-            hidden_tools: replaced.map(|&tool| tool.into()).collect(),
+            hidden_tools: replaced.iter().map(|&tool| tool.into()).collect(),
             shell_prelude,
             shell_environment: variables
                 .map(|(name, value)| (name.into(), value.into()))
@@ -99,14 +113,14 @@ impl Server {
         let mut server = Self {
             session,
             adapter,
-            reruns,
+            can_rerun,
             shell: open.shell,
-            delivery: None,
-            is_second: false,
+            delivery_claim: None,
+            is_standby: false,
             parked: Vec::new(),
-            hinted: false,
-            status: None,
-            trouble: None,
+            has_sent_wake_ready: false,
+            last_status: None,
+            last_trouble: None,
         };
         match server.resume(&open.delivered, open.takeover) {
             Ok(lanes) => opened.lanes = lanes,
@@ -115,9 +129,10 @@ impl Server {
         Ok((server, opened))
     }
 
+    /// Takes up what the store has of the conversation. Returns the ids of its pending lanes.
     fn resume(&mut self, delivered: &[String], takeover: bool) -> Result<Vec<String>> {
         self.session.acknowledge(delivered)?;
-        if !self.delivers() {
+        if !self.claim_delivery() {
             self.report(anyhow!("this conversation is open in another process too, which gets its wakes until it quits"));
         } else if !takeover {
             self.session.observe(Event::Opened)?;
@@ -126,20 +141,22 @@ impl Server {
         Ok(lanes.into_iter().map(|lane| lane.key).collect())
     }
 
-    /// A claim that cannot be made at all must not cost a wake.
-    fn delivers(&mut self) -> bool {
-        if self.delivery.is_none() {
+    /// Tries to become the process that delivers wakes, and returns whether this one should. A claim
+    /// that cannot be made at all must not cost a wake.
+    fn claim_delivery(&mut self) -> bool {
+        if self.delivery_claim.is_none() {
             let claim = Duty::Delivery.claim(&self.session.pack().home, self.conversation_id());
-            self.is_second = matches!(claim, Ok(None));
-            self.delivery = claim.ok().flatten();
+            self.is_standby = matches!(claim, Ok(None));
+            self.delivery_claim = claim.ok().flatten();
         }
-        !self.is_second
+        !self.is_standby
     }
 
     pub fn conversation_id(&self) -> &str {
         &self.session.conversation().id
     }
 
+    /// Answers a request, or parks it until it can be answered.
     pub fn handle(&mut self, Input { id, request }: Input) {
         let outcome = self.answer(id, request).transpose();
         // First, so that a harness that waits for the answer has already acted on them.
@@ -149,40 +166,22 @@ impl Server {
         }
     }
 
-    /// `None` when the request is parked.
+    /// The request's result, or `None` when it is parked.
     fn answer(&mut self, id: u64, request: Request) -> Result<Option<Value>> {
         let session = &mut self.session;
-        let done = |()| json!(Done {});
-        Ok(Some(match request {
+        let result = match request {
             Request::Open(_) => bail!(
                 "a conversation is already open; start another `loop-pack serve` for the next"
             ),
-            Request::Ping => done(()),
+            Request::Ping => json!(Done {}),
             Request::Input { text } => json!(Admission {
                 refusal: session.input(&text)?
             }),
-            Request::ToolCall { call } => {
-                let call = classify(session, self.adapter, call);
-                let mut verdict = Verdict::from(session.admit(&call).decision);
-                if let Verdict::Allow { command, arguments } = &mut verdict {
-                    let amendments = session.amendments(&call);
-                    *command = amendments.command.filter(|_| self.reruns);
-                    *arguments = amendments.arguments;
-                    if let (Some(fence), Action::Shell(shell)) = (session.fence(), &call.action)
-                        && self.adapter.is_some_and(|it| it.fences_each_command)
-                        && !call.from_pack
-                    {
-                        let own = command.take().unwrap_or_else(|| shell.command.clone());
-                        let words = [fence.prefix(), self.shell.clone(), vec![own]].concat();
-                        let words = shlex::try_join(words.iter().map(String::as_str))?;
-                        *command = Some(format!("exec {words}"));
-                    }
-                }
-                json!(verdict)
-            }
+            Request::ToolCall { call } => json!(self.admit(call)?),
             Request::Answer { call, answer } => {
                 let call = classify(session, self.adapter, call);
-                done(session.answered(&call, answer)?)
+                session.answered(&call, answer)?;
+                json!(Done {})
             }
             Request::RunTool { call } => {
                 let call = classify(session, self.adapter, call);
@@ -195,28 +194,62 @@ impl Server {
                 json!(MaybeMessage::from(session.before_settle(&stop)?))
             }
             Request::Acknowledge { ids } => {
-                self.hinted = false;
-                done(session.acknowledge(&ids)?)
+                self.has_sent_wake_ready = false;
+                session.acknowledge(&ids)?;
+                json!(Done {})
             }
             Request::TakeAdvice => json!(MaybeMessage::from(session.take_advice()?)),
-            Request::Observe { event } => done(self.observe(event)?),
-            Request::Tokens { count } => done(session.tally_tokens_early(count)?),
-            Request::Cancel { request } => done(self.cancel(request)?),
+            Request::Observe { event } => {
+                self.observe(event)?;
+                json!(Done {})
+            }
+            Request::Tokens { count } => {
+                session.tally_tokens_early(count)?;
+                json!(Done {})
+            }
+            Request::Cancel { request } => {
+                self.cancel(request)?;
+                json!(Done {})
+            }
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
-            Request::NextWake { .. } if self.is_second => json!(MaybeWake { wake: None }),
+            Request::NextWake { .. } if self.is_standby => json!(MaybeWake { wake: None }),
             Request::NextWake { wait } => {
-                self.hinted = false;
+                self.has_sent_wake_ready = false;
                 session.tick()?;
                 return self.park(id, Parked::Wake { wait });
             }
-        }))
+        };
+        Ok(Some(result))
     }
 
+    /// The verdict on a call. One that allows it has the amendments, and any write fence, applied.
+    fn admit(&mut self, call: Call) -> Result<Verdict> {
+        let call = classify(&mut self.session, self.adapter, call);
+        let mut verdict = Verdict::from(self.session.admit(&call).decision);
+        if let Verdict::Allow { command, arguments } = &mut verdict {
+            let amendments = self.session.amendments(&call);
+            *command = amendments.command.filter(|_| self.can_rerun);
+            *arguments = amendments.arguments;
+            if let Some(fence) = self.session.fence()
+                && let Action::Shell(shell) = &call.action
+                && self.adapter.is_some_and(|it| it.fences_each_command)
+                && !call.from_pack
+            {
+                let unfenced = command.take().unwrap_or_else(|| shell.command.clone());
+                let words = [fence.prefix(), self.shell.clone(), vec![unfenced]].concat();
+                let words = shlex::try_join(words.iter().map(String::as_str))?;
+                *command = Some(format!("exec {words}"));
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Passes an event on to the session, after the run of a shell command that it reports, if any.
     fn observe(&mut self, mut event: input::Event) -> Result<()> {
         let session = &mut self.session;
         let ran = match &mut event {
-            input::Event::ToolEnded { ran, .. } if self.reruns => ran.take(),
+            input::Event::ToolEnded { ran, .. } if self.can_rerun => ran.take(),
             _ => None,
         };
         let event = convert::event(event, |call| classify(session, self.adapter, call));
@@ -228,6 +261,7 @@ impl Server {
         session.observe(event)
     }
 
+    /// The request's result if it is ready now. Otherwise the request is kept for `catch_up`.
     fn park(&mut self, id: u64, mut request: Parked) -> Result<Option<Value>> {
         let result = request.poll(&mut self.session)?;
         if result.is_none() {
@@ -236,7 +270,7 @@ impl Server {
         Ok(result)
     }
 
-    /// The request may have been answered while the cancellation was on its way.
+    /// Ends a parked request. It may have been answered while the cancellation was on its way.
     fn cancel(&mut self, id: u64) -> Result<()> {
         for (_, request) in self.parked.extract_if(.., |(parked, _)| *parked == id) {
             Output::answer(id, Ok(json!(Done {}))).send();
@@ -247,16 +281,16 @@ impl Server {
 
     /// Does what has fallen due, and tells the harness what that and the latest requests changed.
     pub fn catch_up(&mut self) {
-        let ticked = self.delivers().then(|| self.session.tick()).transpose();
-        self.parked.retain_mut(|(id, request)| {
-            let outcome = request.poll(&mut self.session).transpose();
-            outcome
-                .map(|outcome| Output::answer(*id, outcome).send())
-                .is_none()
-        });
+        let ticked = if self.claim_delivery() {
+            self.session.tick()
+        } else {
+            Ok(())
+        };
+        self.answer_parked();
         self.send_directives();
-        if let Err(error) = ticked.and(self.announce()) {
-            if self.trouble.is_none() {
+        let notified = self.send_notices();
+        if let Err(error) = ticked.and(notified) {
+            if self.last_trouble.is_none() {
                 let summary = format!("wakes may be late: {error:#}");
                 let _ = self.session.incident("loop-pack-store-fault", &summary);
             }
@@ -264,20 +298,33 @@ impl Server {
         }
     }
 
-    fn announce(&mut self) -> Result<()> {
-        let ready = !self.is_second
+    /// Answers each parked request whose wait is over, and keeps the rest.
+    fn answer_parked(&mut self) {
+        self.parked.retain_mut(|(id, request)| {
+            let Some(outcome) = request.poll(&mut self.session).transpose() else {
+                return true;
+            };
+            Output::answer(*id, outcome).send();
+            false
+        });
+    }
+
+    /// Sends `wake_ready` and `status`, each only if the harness has not heard it yet.
+    fn send_notices(&mut self) -> Result<()> {
+        let ready = !self.is_standby
             && !self.session.is_held()?
             && !self.session.pending(Kind::Wake)?.is_empty();
-        if ready && !self.hinted {
+        if ready && !self.has_sent_wake_ready {
             Notice::WakeReady.send();
         }
-        self.hinted = ready;
+        self.has_sent_wake_ready = ready;
         let status = Notice::Status {
             line: self.session.status_line()?,
             waiting: self.session.is_waiting()?,
             unattended: self.session.is_unattended()?,
         };
-        if self.status.replace(status.clone()).as_ref() != Some(&status) {
+        if self.last_status.as_ref() != Some(&status) {
+            self.last_status = Some(status.clone());
             status.send();
         }
         Ok(())
@@ -285,17 +332,19 @@ impl Server {
 
     /// When to catch up if nothing else happens first, on the wall clock.
     pub fn next_due(&mut self) -> Option<u64> {
-        let holds = self.parked.iter().filter_map(|(_, request)| request.due());
-        let due = match self.is_second {
-            true => Some(crate::now_ms() + 1_000),
+        let parked_ms = self.parked.iter().filter_map(|(_, request)| request.due());
+        let own_ms = match self.is_standby {
+            true => Some(crate::now_ms() + STANDBY_RETRY_MS),
             false => self.session.next_due(),
         };
-        holds.chain(due).min()
+        parked_ms.chain(own_ms).min()
     }
 
+    /// Tells the person of trouble outside any request, unless it is the same as the last.
     pub fn report(&mut self, error: anyhow::Error) {
         let text = format!("loop-pack: {error:#}");
-        if self.trouble.replace(text.clone()).as_ref() != Some(&text) {
+        if self.last_trouble.as_ref() != Some(&text) {
+            self.last_trouble = Some(text.clone());
             Notice::from(Directive::Notify(text)).send();
         }
     }
@@ -307,6 +356,7 @@ impl Server {
     }
 }
 
+/// Describes a call for the components. An action that the harness gives outranks the adapter's.
 fn classify(session: &mut Session, adapter: Option<&Adapter>, call: Call) -> ToolCall {
     let mut action = match (call.action, adapter) {
         (Some(action), _) => action.into(),
@@ -319,6 +369,7 @@ fn classify(session: &mut Session, adapter: Option<&Adapter>, call: Call) -> Too
     session.classify(&call.id, &call.name, &call.arguments, action)
 }
 
+/// Runs a slash command. A prompt that comes of it must be admitted as a person's would be.
 fn run_command(session: &mut Session, name: &str, arguments: &str) -> Result<CommandResponse> {
     let response = session
         .run_command(name, arguments)

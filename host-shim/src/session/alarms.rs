@@ -16,14 +16,22 @@ use crate::types::Context;
 
 /// A supervisor that is killed cannot say so, and is missed for at most this long.
 const SWEEP_GAP_MS: u64 = 60_000;
+/// How long a supervisor may take to claim its process.
 const LAUNCH_GRACE_MS: u64 = 30_000;
+/// The wait before the store is tried again after a failure.
 const RETRY_GAP_MS: u64 = 5_000;
 /// A component that keeps setting timers in the past must not shut out other events.
 const ALARMS_PER_TICK: usize = 2_000;
 
+const SUPERVISOR_LOST: &str =
+    "its supervisor was killed or the machine restarted, so its result is unknown";
+
+/// What a session remembers between ticks, to know when the next is due.
 #[derive(Default)]
 pub struct Schedule {
+    /// When it last searched for processes that have no supervisor.
     swept_ms: Option<u64>,
+    /// When the last tick failed, if it did.
     failed_ms: Option<u64>,
     /// When this session launched each supervisor that it has not yet seen running.
     launched_ms: HashMap<String, u64>,
@@ -59,27 +67,29 @@ impl Session {
     /// When to call [`Self::tick`] if no doorbell rings first, on the wall clock.
     pub fn next_due(&mut self) -> Option<u64> {
         let now_ms = self.machine.now_ms();
-        // After the clock is set back, an earlier time can be in the future.
-        let after = |then_ms: u64, gap_ms: u64| then_ms.min(now_ms) + gap_ms;
         if let Some(failed_ms) = self.schedule.failed_ms {
-            return Some(after(failed_ms, RETRY_GAP_MS));
+            return Some(end_of_gap(failed_ms, RETRY_GAP_MS, now_ms));
         }
-        let mut look = || {
-            let store = self.store()?;
-            let conversation = &self.conversation.id;
-            if store.next_process_report(conversation)?.is_some() {
-                return Ok(Some(now_ms));
-            }
-            let timer = store.next_timer(conversation)?.map(|(_, timer)| timer.due);
-            let sweep = store.has_pending(conversation, Kind::Process)?;
-            let sweep = sweep.then(|| {
-                self.schedule
-                    .swept_ms
-                    .map_or(now_ms, |swept_ms| after(swept_ms, SWEEP_GAP_MS))
-            });
-            anyhow::Ok(timer.into_iter().chain(sweep).min())
+        self.soonest_due(now_ms)
+            .unwrap_or(Some(now_ms + RETRY_GAP_MS))
+    }
+
+    /// The time of the next report, timer or sweep, if there is any.
+    fn soonest_due(&mut self, now_ms: u64) -> Result<Option<u64>> {
+        let store = self.store()?;
+        let conversation = &self.conversation.id;
+        if store.next_process_report(conversation)?.is_some() {
+            return Ok(Some(now_ms));
+        }
+        let timer_ms = store.next_timer(conversation)?.map(|(_, timer)| timer.due);
+        if !store.has_pending(conversation, Kind::Process)? {
+            return Ok(timer_ms);
+        }
+        let sweep_ms = match self.schedule.swept_ms {
+            Some(swept_ms) => end_of_gap(swept_ms, SWEEP_GAP_MS, now_ms),
+            None => now_ms,
         };
-        look().unwrap_or(Some(now_ms + RETRY_GAP_MS))
+        Ok(Some(timer_ms.unwrap_or(sweep_ms).min(sweep_ms)))
     }
 
     fn handle_due(&mut self, now_ms: u64) -> Result<()> {
@@ -122,35 +132,40 @@ impl Session {
         Ok(())
     }
 
-    /// Finds the processes that have no supervisor.
+    /// Finds the processes that have no supervisor. An unclaimed one that this session has not
+    /// launched is launched now. One whose supervisor died or did not start is ended with an error.
     fn sweep(&mut self, now_ms: u64) -> Result<()> {
         let machine = self.machine.clone();
-        let mut launched_ms = self.schedule.launched_ms.clone();
+        let launched_ms = self.schedule.launched_ms.clone();
         let store = self.store()?;
         if store.has_pending(&self.conversation.id, Kind::Process)? && !self.is_scratch {
-            // Under the lock, a supervisor cannot report and exit between the two looks at it.
+            // Under the lock, a supervisor cannot report and exit between the two checks on it.
             self.transact(|event| {
                 for process in event.store().unfinished_processes(event.conversation())? {
                     let problem = match (process.claimed, launched_ms.get(&process.id)) {
                         (true, _) if machine.is_supervised(&process.id) => continue,
-                        (true, _) => "its supervisor was killed or the machine restarted, so its result is unknown",
-                        (false, Some(then_ms)) if then_ms.abs_diff(now_ms) < LAUNCH_GRACE_MS => continue,
+                        (true, _) => SUPERVISOR_LOST,
+                        (false, Some(then_ms)) if then_ms.abs_diff(now_ms) < LAUNCH_GRACE_MS => {
+                            continue;
+                        }
                         (false, Some(_)) => "its supervisor did not start",
                         (false, None) => {
                             event.scope.push(Effect::Launch(process.id));
                             continue;
                         }
                     };
-                    event.store().end_process(&process.id, &ProcessEnd::without_output(Exit::Error(problem.into()), now_ms))?;
+                    let end = ProcessEnd::without_output(Exit::Error(problem.into()), now_ms);
+                    event.store().end_process(&process.id, &end)?;
                     event.scope.push(Effect::Dismiss(process.id));
                 }
                 Ok(())
             })?;
         }
-        launched_ms.retain(|_, then_ms| then_ms.abs_diff(now_ms) >= LAUNCH_GRACE_MS);
-        self.schedule
-            .launched_ms
-            .retain(|id, _| !launched_ms.contains_key(id));
+        for (id, then_ms) in &launched_ms {
+            if then_ms.abs_diff(now_ms) >= LAUNCH_GRACE_MS {
+                self.schedule.launched_ms.remove(id);
+            }
+        }
         self.schedule.swept_ms = Some(now_ms);
         Ok(())
     }
@@ -176,19 +191,27 @@ impl Session {
             store.cancel_timer(scope.owner(&timer.component), key)?;
             announce_if_all_stopped(event)?;
             let advice = format!("The user cancelled timer {key} ({}).", timer.label);
-            Ok(event.tell(None, advice)?)
+            event.advise(advice)?;
+            Ok(true)
         })
     }
 
     /// Stops every awaited timer, process and undelivered wake, at a person's request.
     pub fn stop_all(&mut self) -> Result<()> {
         self.transact(|event| {
-            event.tell(None, "The user cancelled every timer and watcher.")?;
+            event.advise("The user cancelled every timer and watcher.")?;
             Ok(event.scope.clear_pending()?)
         })
     }
 }
 
+/// When a gap that began at `then_ms` ends. After the clock is set back `then_ms` can be in the
+/// future, and then the gap counts from now.
+fn end_of_gap(then_ms: u64, gap_ms: u64, now_ms: u64) -> u64 {
+    then_ms.min(now_ms) + gap_ms
+}
+
+/// Removes the soonest timer if it is due, and hands it to its component.
 fn fire_timer(event: &mut Event) -> Result<(), Discard> {
     // Another process may have taken it since it was seen.
     let next = event.store().next_timer(event.conversation())?;
@@ -211,6 +234,7 @@ fn fire_timer(event: &mut Event) -> Result<(), Discard> {
     )
 }
 
+/// Hands one supervisor's report to its component: matched output if there is any, or else the end.
 fn report_process(event: &mut Event) -> Result<(), Discard> {
     let Some(process) = event.store().next_process_report(event.conversation())? else {
         return Ok(());
@@ -265,8 +289,8 @@ fn announce_if_all_stopped(event: &Event) -> Result<(), Discard> {
     Ok(())
 }
 
-/// If the component cannot take the alarm, the agent is woken with `fallback`: it must not sleep
-/// on for something that has already happened.
+/// Gives an alarm to the component that asked for it. If that cannot take it, the agent is woken
+/// with `fallback`: it must not sleep on for something that has already happened.
 fn hand_over(
     event: &mut Event,
     component: &str,
@@ -285,7 +309,7 @@ fn hand_over(
     };
     if let Some(fallback) = fallback {
         let wake = format!("{fallback} loop-pack can say no more, because {cause}.");
-        event.tell(Some(&fresh_id()), wake)?;
+        event.wake(&fresh_id(), wake)?;
     }
     Ok(())
 }

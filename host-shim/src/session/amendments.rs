@@ -24,16 +24,14 @@ impl Session {
         let mut amended = call.clone();
         let mut all = Amendments::default();
         if let Some(command) = self.shortened(call) {
-            self.replace_command(&mut amended, command, &mut all);
+            self.replace_command_if_allowed(&mut amended, command, &mut all);
         }
         for index in self.pack.granted(BEFORE_RUN) {
             // Most calls must not pay for loading the other components.
-            let extension = &self.pack.extensions[index];
-            let settings = || self.pack.config.settings(&extension.entry);
-            if call.from_pack || !settings().is_ok_and(|table| table != "{}") {
+            if call.from_pack || !self.has_settings(index) {
                 continue;
             }
-            extension.load();
+            self.pack.extensions[index].load();
             let offered = self.transact(|event| {
                 let bytes = call.arguments.len();
                 let called = event.call(index, bytes, hook!(before_run.call_amend(&amended)))?;
@@ -42,16 +40,24 @@ impl Session {
             match offered {
                 Ok(None) => {}
                 Ok(Some(Amendment::Command(command))) => {
-                    self.replace_command(&mut amended, command, &mut all)
+                    self.replace_command_if_allowed(&mut amended, command, &mut all)
                 }
-                Ok(Some(Amendment::Isolate)) => all.arguments = self.isolation(call),
+                Ok(Some(Amendment::Isolate)) => all.arguments = self.isolation_arguments(call),
                 Err(error) => self.warn_once(format!("a call went ahead as it was: {error:#}")),
             }
         }
         all
     }
 
-    fn isolation(&mut self, call: &ToolCall) -> Option<Value> {
+    /// Whether the extension at this index has any settings that can be read.
+    fn has_settings(&self, index: usize) -> bool {
+        let entry = &self.pack.extensions[index].entry;
+        let settings = self.pack.config.settings(entry);
+        settings.is_ok_and(|table| table != "{}")
+    }
+
+    /// The arguments that give a call's lanes worktrees. Warns if the harness has none.
+    fn isolation_arguments(&mut self, call: &ToolCall) -> Option<Value> {
         let harness = self.conversation.harness;
         let arguments = (harness.isolation)(&serde_json::from_str(&call.arguments).ok()?);
         if arguments.is_none() {
@@ -63,7 +69,13 @@ impl Session {
         arguments
     }
 
-    fn replace_command(&mut self, call: &mut ToolCall, command: String, all: &mut Amendments) {
+    /// Puts `command` in the call and in `all`, provided that the gates allow it too.
+    fn replace_command_if_allowed(
+        &mut self,
+        call: &mut ToolCall,
+        command: String,
+        all: &mut Amendments,
+    ) {
         let mut changed = call.clone();
         let Action::Shell(shell) = &mut changed.action else {
             return;
@@ -75,6 +87,7 @@ impl Session {
         }
     }
 
+    /// The call's command with its `sleep` cut, if a component offers that.
     fn shortened(&mut self, call: &ToolCall) -> Option<String> {
         let Action::Shell(shell) = &call.action else {
             return None;
@@ -85,11 +98,14 @@ impl Session {
         }
         let command = &shell.command;
         let offered = self.transact(|event| {
-            let mut offers =
-                event.answers(command.len(), hook!(shell_observer.call_shorten(command)));
-            // None is asked after the first offer: it would record a change that is not made.
-            offers.find_map(Result::transpose).transpose()
+            for offer in event.answers(command.len(), hook!(shell_observer.call_shorten(command))) {
+                // None is asked after the first offer: it would record a change that is not made.
+                if let Some(shorter) = offer? {
+                    return Ok(Some(shorter));
+                }
+            }
+            Ok(None)
         });
-        offered.ok()?
+        offered.ok().flatten()
     }
 }

@@ -29,18 +29,25 @@ impl Session {
             return Ok(None);
         }
         let mut queued = store.queued(&conversation.id)?;
+        // Wakes come before advice.
         queued.sort_by_key(|item| !item.is_wake);
+        let mut ids = Vec::new();
+        let mut messages = Vec::new();
         let mut bytes = 0;
-        let fitting = queued.into_iter().take_while(|item| {
-            let is_first = bytes == 0;
+        for item in queued {
             bytes += item.message.text.len() + SEPARATOR.len();
-            is_first || bytes <= DELIVERY_BYTES
-        });
-        let (ids, messages) = fitting.map(|item| (item.id, item.message)).unzip();
-        Ok(merge(messages).map(|mut message| {
-            message.text = fit(&self.pack.home, message.text, DELIVERY_BYTES);
-            Delivery { ids, message }
-        }))
+            // The first goes whatever its size, and is shortened below.
+            if bytes > DELIVERY_BYTES && !messages.is_empty() {
+                break;
+            }
+            ids.push(item.id);
+            messages.push(item.message);
+        }
+        let Some(mut message) = merge(messages) else {
+            return Ok(None);
+        };
+        message.text = fit(&self.pack.home, message.text, DELIVERY_BYTES);
+        Ok(Some(Delivery { ids, message }))
     }
 
     /// The harness has taken these. An id that is not queued is ignored.
@@ -48,9 +55,9 @@ impl Session {
         let outcome = self.transact(|event| {
             let scope = &event.scope;
             for id in ids {
-                if let Some((component, text)) = scope.store.dequeue(&scope.conversation.id, id)? {
-                    let first_line = text.lines().next().unwrap_or_default();
-                    let mut entry = scope.entry(&component, "wake", first_line);
+                if let Some(taken) = scope.store.dequeue(&scope.conversation.id, id)? {
+                    let first_line = taken.text.lines().next().unwrap_or_default();
+                    let mut entry = scope.entry(&taken.component, "wake", first_line);
                     entry.details["id"] = json!(id);
                     scope.store.record(&entry)?;
                 }
@@ -73,11 +80,13 @@ impl Session {
         Ok(merge(taken))
     }
 
-    /// For a person's message from outside, which nothing may hold back.
+    /// Ends every component's deferral of wakes, so that a person's message from outside gets through.
     pub fn release_wakes(&mut self) -> Result<()> {
         self.transact(|event| {
-            for holder in event.store().holders(event.conversation())? {
-                event.store().set_hold(event.scope.owner(&holder), false)?;
+            for component in event.store().holders(event.conversation())? {
+                event
+                    .store()
+                    .set_wakes_deferred(event.scope.owner(&component), false)?;
             }
             Ok(())
         })
@@ -106,6 +115,7 @@ impl Session {
     }
 }
 
+/// Joins messages into one, which has the first's kind. `None` if there are none.
 fn merge(mut messages: Vec<Message>) -> Option<Message> {
     if messages.len() <= 1 {
         return messages.pop();

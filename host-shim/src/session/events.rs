@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::transaction::{self, hook};
+use super::transaction::{self, Discard, hook};
 use super::{Session, tally};
 use crate::Store;
 use crate::observer::Event;
@@ -18,26 +18,28 @@ const KEPT_RESULT_BYTES: usize = 4 << 10;
 impl Session {
     /// A person sent a prompt. Returns why it is refused, if it is.
     pub fn input(&mut self, text: &str) -> Result<Option<String>> {
-        let admit = |event: &mut transaction::Event| {
-            for answer in event.answers(text.len(), hook!(turns.call_input(text))) {
-                if let Err(refusal) = answer? {
-                    return Ok(Some(refusal));
-                }
-            }
-            Ok(None)
-        };
-        let outcome = self.transact(admit).or_else(|error| {
-            // A prompt that would leave the agent unattended must not pass for chat.
-            let rehearsal = Rc::new(Store::in_memory()?);
-            let was_scratch = std::mem::replace(&mut self.is_scratch, true);
-            let refusal = self.transact_quietly(&rehearsal, admit);
-            self.is_scratch = was_scratch;
-            match rehearsal.is_unattended(&self.conversation.id)? {
-                true => Ok(Some(format!("loop-pack: the loop was not started: {error:#}. `loop-pack doctor` names the remedy."))),
-                false => refusal?.map(Some).ok_or(error),
-            }
-        });
+        let outcome = self
+            .transact(|event| first_refusal(event, text))
+            .or_else(|error| self.input_without_store(text, error));
         self.traced("input", text, outcome)
+    }
+
+    /// Tries a prompt on an empty store, after the real one has failed with `error`. A prompt that
+    /// would leave the agent unattended must not pass for chat, so it is refused.
+    fn input_without_store(&mut self, text: &str, error: anyhow::Error) -> Result<Option<String>> {
+        let stand_in = Rc::new(Store::in_memory()?);
+        let was_scratch = std::mem::replace(&mut self.is_scratch, true);
+        let refusal = self.transact_quietly(&stand_in, |event| first_refusal(event, text));
+        self.is_scratch = was_scratch;
+        if stand_in.is_unattended(&self.conversation.id)? {
+            return Ok(Some(format!(
+                "loop-pack: the loop was not started: {error:#}. `loop-pack doctor` names the remedy."
+            )));
+        }
+        match refusal? {
+            Some(refusal) => Ok(Some(refusal)),
+            None => Err(error),
+        }
     }
 
     /// The agent is about to go idle. A message continues the turn.
@@ -51,8 +53,13 @@ impl Session {
                     stop.text.len(),
                     hook!(turns.call_before_settle(&stop)),
                 )?;
-                first = first.or(called.returned().flatten());
-                stop.continued |= first.is_some();
+                // The first message counts. Later components are told that the turn goes on.
+                if first.is_none()
+                    && let Some(message) = called.returned().flatten()
+                {
+                    first = Some(message);
+                    stop.continued = true;
+                }
             }
             Ok(first)
         });
@@ -61,7 +68,7 @@ impl Session {
 
     /// When the next model request may go, if not now. Ask again after every event and ring.
     pub fn before_request(&mut self) -> Result<Option<u64>> {
-        if let Some(until_ms) = self.root_holds_until()? {
+        if let Some(until_ms) = self.root_delays_until()? {
             return Ok(Some(until_ms));
         }
         let store = self.store()?;
@@ -83,8 +90,11 @@ impl Session {
             {
                 let folder = shell.folder.as_deref().unwrap_or_default();
                 let folder = self.conversation.cwd.join(folder);
-                finished.outcome.failed |=
+                let ended_on_refusal =
                     self.explain_refusals(text, finished.outcome.failed, &folder)?;
+                if ended_on_refusal {
+                    finished.outcome.failed = true;
+                }
             }
         }
         let entries = self.entries_for(&happened);
@@ -95,21 +105,22 @@ impl Session {
             let conversation = event.conversation();
             match &happened {
                 Event::LaneStarted(lane) => {
-                    store.add_lane(conversation, lane, event.scope.now_ms)?
+                    store.add_lane(conversation, lane, event.scope.now_ms)?;
                 }
                 Event::LaneEnded(id) => {
                     // One that was killed leaves what it waited for.
                     for process in store.clear_pending(&format!("{conversation}/{id}"))? {
                         event.scope.push(Effect::Dismiss(process));
                     }
-                    store.remove_lane(conversation, id)?
+                    store.remove_lane(conversation, id)?;
                 }
-                _ => false,
-            };
-            match &happened {
-                _ if !is_root => {}
-                Event::LaneEnded(id) => tally::note_all(event, Some(id), &[Entry::Idle])?,
-                _ => tally::note_all(event, None, &entries)?,
+                _ => {}
+            }
+            if is_root {
+                match &happened {
+                    Event::LaneEnded(id) => tally::note_all(event, Some(id), &[Entry::Idle])?,
+                    _ => tally::note_all(event, None, &entries)?,
+                }
             }
             event.announce(&happened)
         })?;
@@ -129,9 +140,23 @@ impl Session {
     pub fn status_line(&mut self) -> Result<String> {
         let store = self.store()?;
         self.transact_quietly(&store, |event| {
-            let parts = event.answers(0, hook!(status.call_describe()));
-            let parts: Result<Vec<_>, _> = parts.filter_map(Result::transpose).collect();
-            Ok(parts?.join(" · "))
+            let mut parts: Vec<String> = Vec::new();
+            for answer in event.answers(0, hook!(status.call_describe())) {
+                if let Some(part) = answer? {
+                    parts.push(part);
+                }
+            }
+            Ok(parts.join(" · "))
         })
     }
+}
+
+/// Offers a prompt to each component in turn, until one refuses it.
+fn first_refusal(event: &mut transaction::Event, text: &str) -> Result<Option<String>, Discard> {
+    for answer in event.answers(text.len(), hook!(turns.call_input(text))) {
+        if let Err(refusal) = answer? {
+            return Ok(Some(refusal));
+        }
+    }
+    Ok(None)
 }

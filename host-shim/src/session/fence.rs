@@ -1,5 +1,5 @@
 //! The write fence within a conversation. The operating system refuses a command's writes. A file
-//! tool writes from the harness's own process, so its paths are held against the same places here.
+//! tool writes from the harness's own process, so its paths are checked against the same places here.
 
 use std::path::Path;
 
@@ -12,10 +12,11 @@ use crate::types::{Action, Role, ToolCall};
 
 /// A build can complain of a thousand files.
 const EXPLAINED_PER_OUTPUT: usize = 3;
+/// A complaint within this many lines of the output's end is taken to have ended the command.
 const LAST_LINES: usize = 2;
 
 impl Session {
-    /// From now on the pack's own commands run behind it, and file tools are held to it.
+    /// From now on the pack's own commands run behind it, and file tools must keep within it.
     pub fn set_fence(&mut self, mut fence: Fence) {
         if self.conversation.role == Role::Lane {
             fence = fence.with_worktree(&self.conversation.cwd);
@@ -85,6 +86,7 @@ impl Session {
     }
 }
 
+/// What was refused, and what the model can do instead.
 fn for_the_model(refusal: &Refusal) -> String {
     let path = refusal.path.display();
     match refusal.place {
@@ -100,6 +102,7 @@ fn for_the_model(refusal: &Refusal) -> String {
     }
 }
 
+/// What was refused, and the flag that would allow it, if any would.
 fn for_the_person(refusal: &Refusal) -> String {
     let path = refusal.path.display();
     let Some(place) = &refusal.place else {

@@ -9,7 +9,8 @@ use crate::home::create_private_dir;
 const MARGIN: &str = "| ";
 const QUOTED_LINES_TO_TRY: [usize; 6] = [20, 10, 5, 2, 1, 0];
 
-/// Quoted output goes first, and the first line of each result last.
+/// Shortens text to `most_bytes`, and saves the whole of it in a file that the text then names.
+/// Quoted output is cut first, and the first line of each result last.
 pub fn fit(home: &Home, text: String, most_bytes: usize) -> String {
     if text.len() <= most_bytes {
         return text;
@@ -35,6 +36,7 @@ pub fn fit(home: &Home, text: String, most_bytes: usize) -> String {
     shortened + &note
 }
 
+/// The text with only the last `kept` lines of each run of quoted output.
 fn with_short_quotes(text: &str, kept: usize) -> String {
     let lines: Vec<&str> = text.lines().collect();
     let runs = lines.chunk_by(|one, next| one.starts_with(MARGIN) && next.starts_with(MARGIN));
@@ -45,6 +47,7 @@ fn with_short_quotes(text: &str, kept: usize) -> String {
     shortened.copied().collect::<Vec<_>>().join("\n")
 }
 
+/// The first line of each paragraph.
 fn first_lines(text: &str) -> String {
     let results = text
         .split("\n\n")

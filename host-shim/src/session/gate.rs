@@ -11,15 +11,22 @@ use crate::gate::{Answer, Decision, Objection, Verdict};
 use crate::runtime::{BEFORE_CHANGE, Stakes};
 use crate::types::ToolCall;
 
+/// A verdict, with the store that it was reached in.
+struct Judged {
+    verdict: Verdict,
+    /// The real store or a stand-in. `None` if the gates could not be asked in either.
+    store: Option<Rc<Store>>,
+}
+
 impl Session {
     /// The rule named in a denial that no gate made, because one could not run.
     pub const UNAVAILABLE: &str = "unavailable";
     /// Opens the reason for blocking a call that could not be judged.
     pub const UNCHECKED: &str = "loop-guard could not check this call, so it did not run";
 
-    /// Always answers. If the store cannot be used, the gates judge without their state.
+    /// The gates' verdict on a call. If the store cannot be used, they judge without their state.
     pub fn judge(&mut self, call: &ToolCall) -> Verdict {
-        self.judge_in_some_store(call, None).0
+        self.judge_in_some_store(call, None).verdict
     }
 
     /// The same for a call that will run unless it is denied, which components may prepare for.
@@ -31,56 +38,71 @@ impl Session {
                 parsed: true,
             };
         }
-        let (verdict, store) = self.judge_in_some_store(call, None);
-        let preparing = self.pack.granted(BEFORE_CHANGE);
-        if let Some(store) = store.filter(|_| !self.stakes.changes_nothing && !preparing.is_empty())
+        let Judged { verdict, store } = self.judge_in_some_store(call, None);
+        if let Some(store) = store
+            && !self.stakes.changes_nothing
             && !matches!(verdict.decision, Decision::Deny(_))
         {
-            for &index in &preparing {
-                self.pack.extensions[index].load();
-            }
-            let prepared = self.transact_quietly(&store, |event| {
-                let bytes = call.arguments.len();
-                for &index in &preparing {
-                    event.call(index, bytes, hook!(before_change.call_prepare(call)))?;
-                }
-                Ok(())
-            });
-            if let Err(error) = prepared {
-                self.warn_once(format!("a call went ahead unprepared: {error:#}"));
-            }
+            self.prepare_for_change(&store, call);
         }
         match self.stakes.unrestorable.take() {
             None => verdict,
-            unrestorable => self.judge_in_some_store(call, unrestorable).0,
+            Some(what) => self.judge_in_some_store(call, Some(what)).verdict,
         }
     }
 
-    fn judge_in_some_store(
-        &mut self,
-        call: &ToolCall,
-        unrestorable: Option<String>,
-    ) -> (Verdict, Option<Rc<Store>>) {
-        self.prepare_to_judge();
+    /// Calls the `before-change` hooks, such as the one that makes a restore point.
+    fn prepare_for_change(&mut self, store: &Rc<Store>, call: &ToolCall) {
+        let preparing = self.pack.granted(BEFORE_CHANGE);
+        if preparing.is_empty() {
+            return;
+        }
+        for &index in &preparing {
+            self.pack.extensions[index].load();
+        }
+        let prepared = self.transact_quietly(store, |event| {
+            let bytes = call.arguments.len();
+            for &index in &preparing {
+                event.call(index, bytes, hook!(before_change.call_prepare(call)))?;
+            }
+            Ok(())
+        });
+        if let Err(error) = prepared {
+            self.warn_once(format!("a call went ahead unprepared: {error:#}"));
+        }
+    }
+
+    /// Asks the gates in the real store, or else in a stand-in, or else denies the call.
+    /// `unrestorable` is what the call would destroy that no restore point has.
+    fn judge_in_some_store(&mut self, call: &ToolCall, unrestorable: Option<String>) -> Judged {
+        self.load_gates();
         self.stakes = Stakes {
             unrestorable,
             ..Stakes::default()
         };
-        let judge = |session: &mut Self, store: Rc<Store>| {
-            let verdict = session.transact_quietly(&store, |event| ask_gates(event, call))?;
-            Ok((verdict, Some(store)))
-        };
-        let stored = self.store().and_then(|store| judge(self, store));
+        let stored = self.store().and_then(|store| self.judge_in(store, call));
         let judged = stored.or_else(|error| {
             self.warn_once(format!(
                 "{error:#}. Tool calls are still guarded, but not logged."
             ));
-            self.stand_in_store().and_then(|store| judge(self, store))
+            let stand_in = self.stand_in_store()?;
+            self.judge_in(stand_in, call)
         });
-        let (verdict, store) =
-            judged.unwrap_or_else(|error| (unavailable(&format!("{error:#}")), None));
+        let judged = judged.unwrap_or_else(|error| Judged {
+            verdict: unavailable(&format!("{error:#}")),
+            store: None,
+        });
         self.stakes.unrestorable = None;
-        (self.traced("judge", call, verdict), store)
+        self.traced("judge", call, &judged.verdict);
+        judged
+    }
+
+    fn judge_in(&mut self, store: Rc<Store>, call: &ToolCall) -> Result<Judged> {
+        let verdict = self.transact_quietly(&store, |event| ask_gates(event, call))?;
+        Ok(Judged {
+            verdict,
+            store: Some(store),
+        })
     }
 
     /// An empty store that knows whether anybody is there. If that cannot be read, nobody is.
@@ -94,7 +116,7 @@ impl Session {
 
     /// Loading is the slow part, so it does not hold the lock that every conversation needs. A
     /// failure is met again later, and reported there.
-    fn prepare_to_judge(&mut self) {
+    fn load_gates(&mut self) {
         let extensions = self.pack.extensions.iter_mut();
         for gate in extensions.filter(|extension| extension.entry.required) {
             let _ = gate.prepare(&self.pack.config);
@@ -113,7 +135,7 @@ impl Session {
     }
 }
 
-/// A denial by any gate outranks a question from another.
+/// The strictest of the gates' verdicts: a denial by any gate outranks a question from another.
 fn ask_gates(event: &mut Event, call: &ToolCall) -> Result<Verdict, Discard> {
     let mut strictest = Verdict {
         decision: Decision::Allow,
@@ -136,6 +158,7 @@ fn ask_gates(event: &mut Event, call: &ToolCall) -> Result<Verdict, Discard> {
     Ok(strictest)
 }
 
+/// The denial of a call that could not be judged.
 fn unavailable(cause: &str) -> Verdict {
     let reason = format!(
         "{}: {cause}\nStop and tell the user. `loop-pack doctor` names the remedy.",

@@ -9,31 +9,33 @@ use super::Session;
 const DAY_MS: u64 = 86_400_000;
 
 impl Session {
+    /// Deletes rows and files that are older than `keep_days`, and what dead supervisors and
+    /// removed components left behind.
     pub(super) fn keep_house(&mut self) -> Result<()> {
+        if self.is_scratch {
+            return Ok(());
+        }
         // With settings that cannot be read, the user may want more kept than the default.
-        let (Ok(settings), false) = (self.pack.config.host(), self.is_scratch) else {
+        let Ok(settings) = self.pack.config.host() else {
             return Ok(());
         };
         let kept_ms = u64::from(settings.keep_days.max(1)) * DAY_MS;
         let cutoff_ms = self.machine.now_ms().saturating_sub(kept_ms);
         let store = self.store()?;
         store.transaction(|| store.prune(cutoff_ms))?;
-        for holder in store.holders(&self.conversation.id)? {
-            // After a change of build, nothing else would ever release it.
-            if self
-                .pack
-                .extensions
-                .iter()
-                .all(|it| it.entry.name != holder)
-            {
-                store.set_hold(self.conversation.owner(&holder), false)?;
+        for component in store.holders(&self.conversation.id)? {
+            // After a change of build, nothing else would ever release the wakes that it deferred.
+            let extensions = &self.pack.extensions;
+            let is_in_build = extensions.iter().any(|it| it.entry.name == component);
+            if !is_in_build {
+                store.set_wakes_deferred(self.conversation.owner(&component), false)?;
             }
         }
 
         crate::supervisor::discard_unused_environments(&self.pack.home, &store)?;
         let cutoff = UNIX_EPOCH + Duration::from_millis(cutoff_ms);
         let home = &self.pack.home;
-        let folders = [home.logs(), home.incidents(), home.held_projects()];
+        let folders = [home.logs(), home.incidents(), home.remembered_projects()];
         let listings = folders.iter().flat_map(std::fs::read_dir);
         for file in listings.flatten().flatten() {
             let path = file.path();

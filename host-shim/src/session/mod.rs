@@ -1,8 +1,8 @@
 //! One conversation, as adapters see it: neutral events in, decisions and messages out.
 //!
-//! Several processes may hold the same conversation. An adapter calls [`Session::tick`] when it
-//! starts, when its [`crate::Doorbell`] rings and at [`Session::next_due`]; after that and after
-//! every event, it looks for directives, advice, tool results and a delivery.
+//! Several processes may have the same conversation open. An adapter calls [`Session::tick`] when
+//! it starts, when its [`crate::Doorbell`] rings and at [`Session::next_due`]; after that and after
+//! every event, it asks for directives, advice, tool results and a delivery.
 //!
 //! An `Err` means that the store could not be used, and that the transaction under way changed nothing.
 
@@ -50,6 +50,7 @@ pub struct Session {
     store: Option<Rc<Store>>,
     /// It has an in-memory store, and leaves nothing in the home.
     is_scratch: bool,
+    /// It was opened from outside the harness, so its events do not mark the conversation as seen.
     is_visit: bool,
     stakes: Stakes,
     shells: Rc<Shells>,
@@ -59,12 +60,15 @@ pub struct Session {
     tallied_early: u64,
     directives: Vec<Directive>,
     shown_warnings: HashSet<String>,
+    /// Told each probe's time limit before it runs.
     before_probe: Box<dyn Fn(Duration)>,
+    /// `None` until the components have been asked for their tools.
     offered_tools: Option<Rc<tools::Offered>>,
     schedule: alarms::Schedule,
 }
 
 impl Session {
+    /// Opens a conversation for its harness, behind any write fence that this process inherited.
     /// Cannot fail: the store is opened when it is needed, and a verdict does not need it.
     pub fn open(pack: Pack, conversation: Conversation) -> Self {
         let machine = ThisMachine {
@@ -201,7 +205,9 @@ impl Session {
         let mut entry = self.entry(kind, summary);
         entry.is_incident = true;
         // The store may be the fault.
-        let _ = self.store().map(|store| store.record(&entry));
+        if let Ok(store) = self.store() {
+            let _ = store.record(&entry);
+        }
         self.tell_person(&entry)
     }
 
@@ -228,12 +234,13 @@ impl Session {
 
     /// Writes a line of the adapter's in the journal.
     pub fn record(&mut self, kind: &str, summary: &str) -> Result<()> {
-        Ok(self.store()?.record(&self.entry(kind, summary)).map(drop)?)
+        self.store()?.record(&self.entry(kind, summary))?;
+        Ok(())
     }
 
     /// Queues the adapter's words for the model's next request. They start no turn.
     pub fn advise(&mut self, text: &str) -> Result<()> {
-        self.transact(|event| Ok(event.tell(None, text).map(drop)?))
+        self.transact(|event| Ok(event.advise(text)?))
     }
 
     /// The entries of this conversation and its lanes, with their positions.
@@ -247,28 +254,40 @@ impl Session {
         })?)
     }
 
+    /// A journal entry of the shim's own, dated now.
     fn entry(&self, kind: &str, summary: &str) -> JournalEntry {
         let now_ms = self.machine.now_ms();
         let conversation = &self.conversation.id;
         JournalEntry::new(now_ms, conversation, SHIM, kind, summary)
     }
 
+    /// The store, which is opened at first use, and again if its file has gone.
     fn store(&mut self) -> Result<Rc<Store>> {
         if let Some(gone) = self.store.take_if(|store| store.is_gone(&self.pack.home)) {
             self.recover(gone)?;
         }
-        let store = match self.store.take() {
-            Some(store) => store,
-            None if self.is_scratch => Store::in_memory()?.into(),
-            None => self.pack.open_store()?.into(),
-        };
-        Ok(self.store.insert(store).clone())
+        if let Some(store) = &self.store {
+            return Ok(store.clone());
+        }
+        let store = Rc::new(match self.is_scratch {
+            true => Store::in_memory()?,
+            false => self.pack.open_store()?,
+        });
+        self.store = Some(store.clone());
+        Ok(store)
     }
 
-    /// The store's file has been deleted or replaced under this handle.
+    /// Restores a store whose file was deleted or replaced under this handle, or reports the loss.
     fn recover(&mut self, gone: Rc<Store>) -> Result<()> {
-        let restored = gone.restore(&self.pack.home);
-        let is_restored = restored.inspect_err(|_| self.store = Some(gone))?;
+        let is_restored = match gone.restore(&self.pack.home) {
+            Ok(is_restored) => is_restored,
+            Err(error) => {
+                // The next event tries again.
+                self.store = Some(gone);
+                return Err(error);
+            }
+        };
+        drop(gone);
         let outcome = match is_restored {
             true => "and has been restored from what was open",
             false => "so what it held is lost: timers, watchers and any loop",
@@ -284,7 +303,7 @@ impl Session {
             let _ = self.incident("loop-pack-store-fault", summary);
             let wake = "loop-pack's store was lost, and your timers and watchers with it. \
                         Check on what you were waiting for.";
-            self.transact(|event| Ok(event.tell(Some("lost"), wake)?))?;
+            self.transact(|event| Ok(event.wake("lost", wake)?))?;
         }
         Ok(())
     }

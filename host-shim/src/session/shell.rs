@@ -23,7 +23,8 @@ impl Session {
         self.shells().rerun = Some(arguments);
     }
 
-    /// `reach` is asked only when it matters, so it may read files.
+    /// Sets how a watcher's rights compare with the shell tool's. `reach` is asked only when it
+    /// matters, so it may read files.
     pub fn set_watcher_reach(&mut self, reach: impl Fn() -> Reach + 'static) {
         self.shells().reach = Some(Rc::new(reach));
     }
@@ -48,6 +49,7 @@ impl Session {
         self.traced("shell", &happened, outcome)
     }
 
+    /// The settings for running commands, to change them.
     pub(super) fn shells(&mut self) -> &mut Shells {
         Rc::make_mut(&mut self.shells)
     }

@@ -1,4 +1,4 @@
-//! Lets a root's components count what it and its lanes do, and hold the lanes back.
+//! Lets a root's components count what it and its lanes do, and delay the lanes' requests.
 
 use std::rc::Rc;
 
@@ -52,6 +52,7 @@ impl Session {
         }
     }
 
+    /// Adds entries to the tally, which for a lane is kept in its root's conversation.
     pub(super) fn tally(&mut self, entries: &[Entry]) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
@@ -65,7 +66,7 @@ impl Session {
     }
 
     /// When the root's components let this lane's next request go, if not now.
-    pub(super) fn root_holds_until(&mut self) -> Result<Option<u64>> {
+    pub(super) fn root_delays_until(&mut self) -> Result<Option<u64>> {
         let asked = self.in_root(|root| {
             root.transact(|event| {
                 let answers = event.answers(0, hook!(tally.call_before_lane_request()));
@@ -76,12 +77,14 @@ impl Session {
         Ok(asked?.flatten())
     }
 
+    /// The root's id and the lane's own. `None` unless this is a lane.
     fn root_and_lane(&self) -> Option<(String, String)> {
         let (root, lane) = self.conversation.id.split_once('/')?;
         (self.conversation.role == Role::Lane).then(|| (root.into(), lane.into()))
     }
 
-    /// Does nothing unless this is a lane whose root is in the store.
+    /// Runs `act` with the session switched to this lane's root. Does nothing unless this is a lane
+    /// whose root is in the store.
     fn in_root<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         let Some((id, _)) = self.root_and_lane() else {
             return Ok(None);
@@ -104,6 +107,7 @@ impl Session {
     }
 }
 
+/// Passes each entry to the `tally` hooks. `lane` is `None` for the root's own.
 pub(super) fn note_all(
     event: &mut Event,
     lane: Option<&str>,

@@ -15,6 +15,7 @@ use crate::types::{Action, ShellAction, ToolCall, ToolResult};
 /// Each toolset, with the index of the extension that offers it.
 pub type Offered = Vec<(usize, Toolset)>;
 
+/// The tool of this name, with the index of the extension that offers it.
 fn find<'a>(offered: &'a Offered, name: &str) -> Option<(usize, &'a Tool)> {
     offered
         .iter()
@@ -128,7 +129,7 @@ impl Session {
             .collect()
     }
 
-    /// The error is for the person.
+    /// Runs one of the components' slash commands. The error is for the person.
     pub fn run_command(&mut self, name: &str, arguments: &str) -> Result<Response, String> {
         let mut offered = self.offered_commands().into_iter();
         let offering =
@@ -149,12 +150,17 @@ impl Session {
         }
     }
 
+    /// Each extension's tools for this agent. They are asked for once in a conversation.
     fn offered_tools(&mut self) -> Rc<Offered> {
+        if let Some(offered) = &self.offered_tools {
+            return offered.clone();
+        }
         let role = self.conversation.role;
-        let offered = self.offered_tools.take().unwrap_or_else(|| {
-            Rc::new(self.gather(|hooks, guest| Some(hooks.tools.as_ref()?.call_offer(guest, role))))
-        });
-        self.offered_tools.insert(offered).clone()
+        let offered =
+            self.gather(|hooks, guest| Some(hooks.tools.as_ref()?.call_offer(guest, role)));
+        let offered = Rc::new(offered);
+        self.offered_tools = Some(offered.clone());
+        offered
     }
 
     fn offered_commands(&mut self) -> Vec<(usize, Vec<Command>)> {
@@ -170,7 +176,8 @@ impl Session {
         for index in 0..self.pack.extensions.len() {
             let extension = &mut self.pack.extensions[index];
             match extension.call(&self.pack.config, None, 0, &hook) {
-                Ok(answer) => answers.extend(answer.map(|answer| (index, answer))),
+                Ok(Some(answer)) => answers.push((index, answer)),
+                Ok(None) => {}
                 Err(error) => {
                     let fault = extension.fault(&error);
                     self.warn_once(fault);

@@ -28,6 +28,7 @@ pub(super) use hook;
 /// Why a whole event is discarded.
 pub enum Discard {
     Store(store::Error),
+    /// The probe is run with no lock, and then the event is tried again.
     NeedsProbe(Probe),
     /// Loading can be slow, so it does not hold the lock that every conversation needs.
     NeedsLoading,
@@ -43,7 +44,7 @@ impl From<store::Error> for Discard {
 pub enum Called<T> {
     Returned(T),
     NotExported,
-    /// Nothing it did is kept. Holds a sentence that names it and the cause.
+    /// Nothing it did is kept. The text names it and the cause.
     Faulted(String),
 }
 
@@ -56,6 +57,7 @@ impl<T> Called<T> {
     }
 }
 
+/// One try at an event, inside its transaction. The components are called through it.
 pub struct Event<'a> {
     pub pack: &'a mut Pack,
     pub scope: Rc<Scope>,
@@ -71,22 +73,35 @@ impl Event<'_> {
         &self.scope.conversation.id
     }
 
-    /// Queues the shim's own words for the agent: with a key as a wake, and without as advice.
-    pub fn tell(&self, key: Option<&str>, text: impl Into<String>) -> store::Result<bool> {
+    /// Queues the shim's own words for the agent as a wake, in place of any with this key.
+    pub fn wake(&self, key: &str, text: impl Into<String>) -> store::Result<()> {
+        self.enqueue(Some(key), text.into())
+    }
+
+    /// Queues the shim's own words for the agent as advice, which starts no turn.
+    pub fn advise(&self, text: impl Into<String>) -> store::Result<()> {
+        self.enqueue(None, text.into())
+    }
+
+    fn enqueue(&self, key: Option<&str>, text: String) -> store::Result<()> {
         let message = Message {
             kind: "loop-pack".into(),
-            text: text.into(),
+            text,
             details: "{}".into(),
         };
         let shim = self.scope.owner(SHIM);
         let now_ms = self.scope.now_ms;
-        self.store().enqueue(shim, key, &message, now_ms)
+        self.store().enqueue(shim, key, &message, now_ms)?;
+        Ok(())
     }
 
+    /// The index of each extension, in the manifest's order.
     pub fn extensions(&self) -> std::ops::Range<usize> {
         0..self.pack.extensions.len()
     }
 
+    /// Calls one extension in a savepoint. If it fails, its rows and effects are undone and the fault
+    /// is reported. A larger `input_bytes` gives it more fuel.
     pub fn call<T>(
         &mut self,
         index: usize,
@@ -139,6 +154,7 @@ impl Event<'_> {
         latest.filter(|at_ms| *at_ms > self.scope.now_ms)
     }
 
+    /// Raises an incident and tells the person, unless that was done lately for this component.
     fn report_fault(&self, component: &str, fault: &str) -> store::Result<()> {
         let Scope { store, now_ms, .. } = &*self.scope;
         let shim = self.scope.owner(SHIM);
@@ -156,6 +172,7 @@ impl Event<'_> {
         Ok(())
     }
 
+    /// Shows what has happened to every component that observes.
     pub fn announce(&mut self, happened: &observer::Event) -> Result<(), Discard> {
         let input_bytes = match happened {
             observer::Event::ToolEnded(finished) => finished.call.arguments.len(),
@@ -165,6 +182,7 @@ impl Event<'_> {
         observe.collect()
     }
 
+    /// Announces what the event's effects ask to, including those that observers add meanwhile.
     fn announce_effects(&mut self) -> Result<(), Discard> {
         for _ in 0..ANNOUNCEMENTS_PER_EVENT {
             let is_announcement = |effect: &mut Effect| matches!(effect, Effect::Announce(_));
@@ -198,7 +216,8 @@ impl Session {
         Ok(value)
     }
 
-    /// For events that adapters repeat at every ring, which must not cause a ring themselves.
+    /// Runs an event without ringing, for those that adapters repeat at every ring. `body` runs again
+    /// from the start whenever a component has had to be loaded, or a probe run.
     pub(super) fn transact_quietly<T>(
         &mut self,
         store: &Rc<Store>,
@@ -208,7 +227,7 @@ impl Session {
             .follow_config(&self.conversation.cwd, &self.conversation.id);
         if !self.is_visit
             && !self.is_scratch
-            && let Err(error) = self.pack.hold_projects(&self.conversation.id)
+            && let Err(error) = self.pack.remember_projects(&self.conversation.id)
         {
             self.warn_once(format!(
                 "this project's rules will not outlast their file: {error:#}"
@@ -273,6 +292,7 @@ impl Session {
         }
     }
 
+    /// Carries out an effect of an event that has committed.
     fn apply(&mut self, store: &Store, effect: Effect) {
         match effect {
             Effect::Direct(directive) => self.directives.push(directive),
@@ -280,6 +300,7 @@ impl Session {
             Effect::Vouch => self.stakes.changes_nothing = true,
             Effect::Foresee(losses) => self.stakes.losses.extend(losses),
             Effect::CannotRestore(what) => self.stakes.unrestorable = Some(what),
+            // The rest reach outside this process.
             _ if self.is_scratch => {}
             Effect::Launch(id) => self.launch(store, id),
             Effect::Dismiss(id) => self.machine.dismiss(&id),
@@ -291,6 +312,7 @@ impl Session {
         }
     }
 
+    /// Starts a process's supervisor. If that fails, the process ends with the error.
     fn launch(&mut self, store: &Store, id: String) {
         if let Err(error) = self.machine.launch(&id) {
             let exit = Exit::Error(format!("its supervisor could not start: {error}"));

@@ -5,15 +5,25 @@ use rusqlite::params;
 use super::{Ms, Owner, Result, Store, fresh_id};
 use crate::types::Message;
 
+/// A message in the outbox.
 pub(crate) struct Queued {
     pub id: String,
     pub message: Message,
+    /// It starts a turn. Otherwise it is advice, which goes with the next request or wake.
     pub is_wake: bool,
 }
 
+/// What the journal needs of a message that has left the outbox.
+pub(crate) struct Dequeued {
+    /// The component that posted it.
+    pub component: String,
+    pub text: String,
+}
+
 impl Store {
-    /// With a key it is a wake, and without one advice. A replacement gets a new id, so that
-    /// acknowledging the wake it replaced does not remove it.
+    /// Queues a message. With a key it is a wake, which replaces the owner's wake of that key, and
+    /// without one it is advice. A replacement gets a new id, so that acknowledging the wake it
+    /// replaced does not remove it.
     pub(crate) fn enqueue(
         &self,
         owner: Owner,
@@ -37,6 +47,7 @@ impl Store {
         )
     }
 
+    /// Takes back an undelivered wake. Returns whether there was one.
     pub(crate) fn withdraw(&self, owner: Owner, key: &str) -> Result<bool> {
         self.execute(
             "DELETE FROM outbox WHERE conversation = ? AND component = ? AND key = ?",
@@ -44,7 +55,7 @@ impl Store {
         )
     }
 
-    /// Oldest first.
+    /// The conversation's wakes and advice, oldest first.
     pub(crate) fn queued(&self, conversation: &str) -> Result<Vec<Queued>> {
         let sql = "SELECT id, kind, text, details, key IS NOT NULL FROM outbox WHERE conversation = ? ORDER BY position";
         self.rows(sql, [conversation], |row| {
@@ -61,16 +72,21 @@ impl Store {
         })
     }
 
-    /// Returns the message's component and text, if it was still queued.
-    pub(crate) fn dequeue(&self, conversation: &str, id: &str) -> Result<Option<(String, String)>> {
+    /// Removes a message, and returns it if it was still queued.
+    pub(crate) fn dequeue(&self, conversation: &str, id: &str) -> Result<Option<Dequeued>> {
         let sql = "DELETE FROM outbox WHERE conversation = ? AND id = ? RETURNING component, text";
-        Ok(self
-            .rows(sql, [conversation, id], |row| row.try_into())?
-            .pop())
+        let mut removed = self.rows(sql, [conversation, id], |row| {
+            Ok(Dequeued {
+                component: row.get(0)?,
+                text: row.get(1)?,
+            })
+        })?;
+        Ok(removed.pop())
     }
 
-    pub(crate) fn set_hold(&self, owner: Owner, held: bool) -> Result<bool> {
-        let sql = if held {
+    /// No wake is delivered while any component defers them. The WIT and the table call this a hold.
+    pub(crate) fn set_wakes_deferred(&self, owner: Owner, is_deferred: bool) -> Result<bool> {
+        let sql = if is_deferred {
             "INSERT OR IGNORE INTO holds (conversation, component) VALUES (?, ?)"
         } else {
             "DELETE FROM holds WHERE conversation = ? AND component = ?"
@@ -78,7 +94,7 @@ impl Store {
         self.execute(sql, [owner.conversation, owner.component])
     }
 
-    /// The components that hold the outbox.
+    /// The components that defer the conversation's wakes. None is delivered while there are any.
     pub fn holders(&self, conversation: &str) -> Result<Vec<String>> {
         self.rows(
             "SELECT component FROM holds WHERE conversation = ?",

@@ -16,22 +16,30 @@ const NO_MATCHES: MatchedOutput = MatchedOutput {
     count: 0,
 };
 
+/// The search of one process's output for a pattern.
 pub struct Alert {
     pattern: Regex,
+    /// Terminal escape codes, which are removed before a line is searched.
     colours: Regex,
     settings: OutputAlert,
+    /// The line whose line break has not come yet.
     line: Vec<u8>,
     /// When the unfinished line was first seen to match, and whether it has been counted.
     unfinished: Unfinished,
+    /// The matches that have not been reported.
     matched: MatchedOutput,
+    /// The wait after the next report. It doubles while matches keep coming.
     gap_ms: u64,
     next_report_ms: u64,
 }
 
+/// The state of a line whose line break has not come yet.
 #[derive(PartialEq)]
 enum Unfinished {
     NoMatch,
+    /// It is counted if its line break is still missing [`UNFINISHED_LINE_MS`] after this time.
     MatchesSince(u64),
+    /// It must not be counted again when its line break comes.
     Counted,
 }
 
@@ -49,6 +57,7 @@ impl Alert {
         })
     }
 
+    /// Takes the next output, which may begin or end within a line.
     pub fn scan(&mut self, bytes: &[u8], now_ms: u64) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let text = piece.strip_suffix(b"\n").or(piece.strip_suffix(b"\r"));
@@ -63,10 +72,12 @@ impl Alert {
         }
     }
 
+    /// Ends the current line, and counts it if it matches and was not counted before.
     pub fn finish_line(&mut self) {
-        if std::mem::replace(&mut self.unfinished, Unfinished::NoMatch) != Unfinished::Counted {
+        if self.unfinished != Unfinished::Counted {
             self.count_line();
         }
+        self.unfinished = Unfinished::NoMatch;
         self.line.clear();
     }
 
@@ -76,15 +87,14 @@ impl Alert {
             Unfinished::MatchesSince(since_ms) => Some(since_ms + UNFINISHED_LINE_MS),
             Unfinished::NoMatch | Unfinished::Counted => None,
         };
-        unfinished_ms
-            .into_iter()
-            .chain((self.matched.count > 0).then_some(self.next_report_ms))
-            .min()
+        let report_ms = (self.matched.count > 0).then_some(self.next_report_ms);
+        unfinished_ms.into_iter().chain(report_ms).min()
     }
 
     /// If a report is due, calls `send` with it. One that `send` fails to take is kept for later.
     pub fn report(&mut self, now_ms: u64, send: impl FnOnce(&MatchedOutput) -> bool) {
-        if matches!(self.unfinished, Unfinished::MatchesSince(since_ms) if since_ms + UNFINISHED_LINE_MS <= now_ms)
+        if let Unfinished::MatchesSince(since_ms) = self.unfinished
+            && since_ms + UNFINISHED_LINE_MS <= now_ms
         {
             self.unfinished = if self.count_line() {
                 Unfinished::Counted
@@ -106,25 +116,28 @@ impl Alert {
         self.gap_ms = self.gap_ms.saturating_mul(2).min(self.settings.max_gap_ms);
     }
 
+    /// The current line without its escape codes, if it matches.
     fn matching_line(&self) -> Option<String> {
         let plain = self.colours.replace_all(&self.line, &b""[..]);
         (!plain.is_empty() && self.pattern.is_match(&plain))
             .then(|| String::from_utf8_lossy(&plain).into_owned())
     }
 
+    /// Adds the current line to the matches if it is one, and returns whether it is.
     fn count_line(&mut self) -> bool {
-        let line = self.matching_line();
-        line.map(|line| {
-            self.matched.extend(&MatchedOutput {
-                lines: vec![line],
-                count: 1,
-            })
-        })
-        .is_some()
+        let Some(line) = self.matching_line() else {
+            return false;
+        };
+        self.matched.extend(&MatchedOutput {
+            lines: vec![line],
+            count: 1,
+        });
+        true
     }
 }
 
 impl MatchedOutput {
+    /// Adds later matches. All are counted, and only the last lines are kept.
     pub(super) fn extend(&mut self, later: &Self) {
         self.count += later.count;
         self.lines.extend_from_slice(&later.lines);

@@ -21,17 +21,20 @@ use crate::store::ProcessRecord;
 const OUTPUT_GRACE: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 64 << 10;
 
+/// What a job did next.
 pub enum Step {
     Output(Vec<u8>),
     Exited(Exit),
 }
 
+/// One run of the command, in a session of its own.
 pub struct Job {
     shell: Child,
     /// Also the id of its process group and its session.
     leader: Pid,
     /// Both streams, until they close.
     output: Option<pipe::Receiver>,
+    /// How the shell exited and when, once it has.
     exited: Option<(ExitStatus, Instant)>,
     /// Its descendants, even those that have left the session.
     marked: Marked,
@@ -74,12 +77,12 @@ impl Job {
         })
     }
 
-    /// Safe to cancel.
+    /// Waits for the next output, or for the exit once the output has ended. Safe to cancel.
     pub async fn step(&mut self) -> Result<Step> {
         loop {
             let give_up = self.exited.map(|(_, at)| at + OUTPUT_GRACE);
-            if let Some((status, _)) = self.exited
-                && (self.output.is_none() || give_up <= Some(Instant::now()))
+            if let Some((status, exited_at)) = self.exited
+                && (self.output.is_none() || exited_at + OUTPUT_GRACE <= Instant::now())
             {
                 return Ok(Step::Exited(exit_of(status)));
             }
@@ -126,6 +129,7 @@ impl Job {
         }
     }
 
+    /// The processes to end with the job.
     /// Programs such as `timeout` leave the group but stay in the session. A daemon leaves both,
     /// and is spared if the command exited, since starting it may have been the point.
     fn members(&self) -> Vec<Pid> {

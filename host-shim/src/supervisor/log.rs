@@ -10,6 +10,7 @@ use crate::home::create_private_dir;
 const FILE_BYTES: usize = 4 << 20;
 const TAIL_BYTES: usize = 16 << 10;
 
+/// The log file of a supervised process, and the end of its latest run's output.
 pub struct Log {
     path: PathBuf,
     file: Option<File>,
@@ -30,6 +31,7 @@ impl Log {
         }
     }
 
+    /// Forgets the last run's tail, and creates the file even if no output comes.
     pub fn start_run(&mut self) {
         self.tail.clear();
         self.append(&[]);
@@ -46,24 +48,23 @@ impl Log {
             // On a full disk, this makes room for the report.
             self.file = None;
             self.fault = Some(error);
-            let _ = fs::remove_file(self.older());
+            let _ = fs::remove_file(self.rotated_path());
             let _ = fs::remove_file(&self.path);
         }
     }
 
+    /// The end of this run's output, with a note if the file could not be written.
     pub fn tail(&self) -> String {
-        let lost = self.fault.iter().map(|fault| {
-            format!(
-                "\n[loop-pack: earlier output is lost, since its log cannot be written: {fault}]"
-            )
-        });
-        [String::from_utf8_lossy(&self.tail).into_owned()]
-            .into_iter()
-            .chain(lost)
-            .collect()
+        let tail = String::from_utf8_lossy(&self.tail);
+        match &self.fault {
+            None => tail.into_owned(),
+            Some(fault) => format!(
+                "{tail}\n[loop-pack: earlier output is lost, since its log cannot be written: {fault}]"
+            ),
+        }
     }
 
-    fn older(&self) -> PathBuf {
+    fn rotated_path(&self) -> PathBuf {
         self.path.with_extension("log.1")
     }
 
@@ -71,8 +72,8 @@ impl Log {
         if self.file_bytes + bytes.len() > FILE_BYTES {
             // ext4 sends a file to the disk when it is renamed over another, which a flood of
             // output would then wait for.
-            let _ = fs::remove_file(self.older());
-            fs::rename(&self.path, self.older())?;
+            let _ = fs::remove_file(self.rotated_path());
+            fs::rename(&self.path, self.rotated_path())?;
             self.file = None;
             self.file_bytes = 0;
         }

@@ -44,7 +44,8 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
         }
         let rung = rung.clone();
         let doorbell = Doorbell::for_supervisor(home, id, move || rung.notify_one())?;
-        anyhow::Ok(store.process(id)?.zip(Some(doorbell)))
+        let process = store.process(id)?;
+        anyhow::Ok(process.map(|process| (process, doorbell)))
     })?;
     let Some((process, _doorbell)) = claim else {
         return Ok(());
@@ -67,7 +68,7 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
             };
             supervisor.run().await
         });
-    for (name, file) in environments(home) {
+    for (name, file) in environment_files(home) {
         if own_shell.contains(&name) {
             std::fs::remove_file(file)?;
         }
@@ -75,13 +76,13 @@ pub fn supervise(home: &Home, id: &str) -> Result<()> {
     supervised
 }
 
-/// Those of a supervisor that was killed, or never started.
+/// Deletes the files of variables that were left by a supervisor that was killed, or never started.
 pub(crate) fn discard_unused_environments(home: &Home, store: &Store) -> Result<()> {
-    for (name, file) in environments(home) {
+    for (name, file) in environment_files(home) {
         let made = file.metadata().and_then(|it| it.modified());
         // A new one may be about to get its process.
-        let is_settled = made.is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 60));
-        if is_settled && !store.has_shell_with(&name)? {
+        let is_old = made.is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 60));
+        if is_old && !store.has_shell_with(&name)? {
             // Another conversation that opens now removes the same files.
             let _ = std::fs::remove_file(file);
         }
@@ -89,22 +90,25 @@ pub(crate) fn discard_unused_environments(home: &Home, store: &Store) -> Result<
     Ok(())
 }
 
-/// Each with its name.
-fn environments(home: &Home) -> impl Iterator<Item = (String, std::path::PathBuf)> {
+/// The name and path of each file of variables in the home.
+fn environment_files(home: &Home) -> impl Iterator<Item = (String, std::path::PathBuf)> {
     let files = std::fs::read_dir(home.environments()).into_iter().flatten();
     files
         .flatten()
         .map(|file| (file.file_name().to_string_lossy().into(), file.path()))
 }
 
+/// One supervised process, from its claim until its end is in the store.
 struct Supervisor<'a> {
     home: &'a Home,
     store: &'a Store,
     process: ProcessRecord,
+    /// Signalled by the doorbell, when the store may no longer want the process.
     rung: Arc<Notify>,
     terminate: Signal,
     log: Log,
     alert: Option<Alert>,
+    /// How many times the command has been started.
     attempts: u32,
     /// How long the machine has slept. The deadline moves by as much.
     slept_ms: u64,
@@ -120,7 +124,7 @@ impl Supervisor<'_> {
         let has_exited = matches!(exit, Exit::Code(_) | Exit::Signal(_));
         // A command that is cut off is gone before anyone hears of it. One that exited is reported
         // first, since what it left behind may take seconds to end.
-        if let Some(job) = job.take_if(|_| !has_exited) {
+        if !has_exited && let Some(job) = job.take() {
             job.end().await;
         }
         let reported = self.report_end(exit).await;
@@ -130,20 +134,26 @@ impl Supervisor<'_> {
         reported
     }
 
+    /// Runs the command, and again after each failure if the request says so, until there is an end
+    /// to report. The last run is left in `job`, for the caller to end.
     async fn run_attempts(&mut self, job: &mut Option<Job>) -> Result<Exit> {
-        let mut start_ms = Some(0);
-        let mut with_no_program = 0;
-        let mut last_look = (now_ms(), Instant::now());
+        // `None` while the command runs.
+        let mut next_start_ms: Option<u64> = Some(0);
+        let mut tries_with_no_program = 0;
+        let mut last_wall_ms = now_ms();
+        let mut last_instant = Instant::now();
         loop {
             let now_ms = now_ms();
-            let slept_ms = slept_ms(now_ms.saturating_sub(last_look.0), last_look.1.elapsed());
-            last_look = (now_ms, Instant::now());
+            let slept_ms = slept_ms(now_ms.saturating_sub(last_wall_ms), last_instant.elapsed());
+            last_wall_ms = now_ms;
+            last_instant = Instant::now();
             self.slept_ms += slept_ms;
             self.process.request.deadline = self.process.request.deadline.saturating_add(slept_ms);
             if now_ms >= self.process.request.deadline && self.attempts > 0 {
                 return Ok(Exit::Deadline);
             }
-            if start_ms.take_if(|start_ms| *start_ms <= now_ms).is_some() {
+            if next_start_ms.is_some_and(|start_ms| start_ms <= now_ms) {
+                next_start_ms = None;
                 self.attempts += 1;
                 self.log.start_run();
                 *job = Some(Job::start(&self.process)?);
@@ -151,13 +161,13 @@ impl Supervisor<'_> {
             self.report_matches(now_ms);
 
             let alert_ms = self.alert.as_ref().and_then(Alert::due_ms);
-            let wake_ms = start_ms
+            let due_ms = next_start_ms
                 .into_iter()
                 .chain(alert_ms)
                 .fold(self.process.request.deadline, u64::min);
             let step = tokio::select! {
                 step = async { job.as_mut().expect("guarded by the condition").step().await }, if job.is_some() => step?,
-                () = sleep(Duration::from_millis(wake_ms.saturating_sub(now_ms)).min(LONGEST_SLEEP)) => continue,
+                () = sleep(Duration::from_millis(due_ms.saturating_sub(now_ms)).min(LONGEST_SLEEP)) => continue,
                 _ = self.terminate.recv() => return Ok(Exit::Error("its supervisor was told to terminate".into())),
                 () = self.rung.notified() => match self.store.process(&self.process.id) {
                     Ok(Some(ProcessRecord { ending: None, .. })) | Err(_) => continue,
@@ -167,20 +177,25 @@ impl Supervisor<'_> {
             match step {
                 Step::Output(bytes) => {
                     self.log.append(&bytes);
-                    self.alert
-                        .iter_mut()
-                        .for_each(|alert| alert.scan(&bytes, crate::now_ms()));
+                    if let Some(alert) = &mut self.alert {
+                        alert.scan(&bytes, crate::now_ms());
+                    }
                 }
                 Step::Exited(exit) => match self.process.request.retry_after_ms {
                     Some(gap_ms) if exit != Exit::Code(0) => {
-                        with_no_program =
-                            (with_no_program + 1) * u32::from(NO_PROGRAM.contains(&exit));
-                        if with_no_program == TRIES_WITH_NO_PROGRAM {
+                        if NO_PROGRAM.contains(&exit) {
+                            tries_with_no_program += 1;
+                        } else {
+                            tries_with_no_program = 0;
+                        }
+                        if tries_with_no_program == TRIES_WITH_NO_PROGRAM {
                             return Ok(exit);
                         }
-                        self.alert.iter_mut().for_each(Alert::finish_line);
+                        if let Some(alert) = &mut self.alert {
+                            alert.finish_line();
+                        }
                         job.take().expect("it just exited").end().await;
-                        start_ms = Some(crate::now_ms().saturating_add(gap_ms));
+                        next_start_ms = Some(crate::now_ms().saturating_add(gap_ms));
                     }
                     _ => return Ok(exit),
                 },
@@ -188,24 +203,28 @@ impl Supervisor<'_> {
         }
     }
 
+    /// If a report of matched lines is due, adds it to any that the component has not taken yet.
     fn report_matches(&mut self, now_ms: u64) {
-        let (Some(alert), id) = (&mut self.alert, &self.process.id) else {
+        let Some(alert) = &mut self.alert else {
             return;
         };
+        let id = &self.process.id;
         alert.report(now_ms, |matched| {
             let stored: store::Result<_> = self.store.transaction(|| {
-                let mut untaken = self.store.process(id)?.and_then(|process| process.matched);
-                untaken
-                    .iter_mut()
-                    .for_each(|untaken| untaken.extend(matched));
-                self.store
-                    .set_matched_output(id, untaken.as_ref().or(Some(matched)))
+                match self.store.process(id)?.and_then(|process| process.matched) {
+                    Some(mut untaken) => {
+                        untaken.extend(matched);
+                        self.store.set_matched_output(id, Some(&untaken))
+                    }
+                    None => self.store.set_matched_output(id, Some(matched)),
+                }
             });
             Doorbell::ring(self.home, &self.process.conversation);
             stored.is_ok()
         });
     }
 
+    /// Writes the end to the store, and keeps trying for a day unless the pack's folder is gone.
     async fn report_end(&self, exit: Exit) -> Result<()> {
         let end = ProcessEnd {
             exit,
@@ -221,8 +240,8 @@ impl Supervisor<'_> {
             anyhow::Ok(Store::open(self.home)?.end_process(&self.process.id, &end)?)
         };
         while let Err(error) = report() {
-            let is_homeless = matches!(self.home.pack_dir().try_exists(), Ok(false));
-            if now_ms() > end.ended + STORE_PATIENCE_MS || is_homeless {
+            let is_pack_gone = matches!(self.home.pack_dir().try_exists(), Ok(false));
+            if now_ms() > end.ended + STORE_PATIENCE_MS || is_pack_gone {
                 return Err(error);
             }
             sleep(STORE_RETRY_GAP).await;
@@ -232,6 +251,7 @@ impl Supervisor<'_> {
     }
 }
 
+/// How long the machine slept, from the time that passed on each clock.
 /// The monotonic clock stands still while the machine sleeps, and the wall clock does not.
 fn slept_ms(wall_ms: u64, monotonic: Duration) -> u64 {
     let gap = Duration::from_millis(wall_ms).saturating_sub(monotonic);
@@ -242,6 +262,7 @@ fn slept_ms(wall_ms: u64, monotonic: Duration) -> u64 {
     }
 }
 
+/// A line for the end of the output. Empty if the machine did not sleep.
 fn sleep_note(slept_ms: u64) -> String {
     match slept_ms.div_ceil(60_000) {
         0 => String::new(),

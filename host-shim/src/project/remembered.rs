@@ -1,4 +1,4 @@
-//! The projects' files that a conversation has been under. Their rules hold for as long as it lasts,
+//! The projects' files that a conversation has been under. Their rules apply for as long as it lasts,
 //! even if the agent checks out a branch that lacks them.
 
 use std::fs;
@@ -10,16 +10,16 @@ use sys::sha256_hex;
 use super::{Project, ProjectFile};
 use crate::home::{Home, write_private};
 
-pub struct Held {
+pub struct Remembered {
     file: PathBuf,
     /// A lane is under its root's too.
     of_root: Option<PathBuf>,
 }
 
-impl Held {
+impl Remembered {
     pub fn by(home: &Home, conversation: &str) -> Self {
         let file_of = |id: &str| {
-            home.held_projects()
+            home.remembered_projects()
                 .join(sha256_hex(id.as_bytes()) + ".v1.json")
         };
         Self {
