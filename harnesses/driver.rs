@@ -10,11 +10,13 @@ use sys::fence::Fence;
 
 /// What one process of a harness is started with.
 pub struct Setup<'a> {
+    /// The home that the harness is to use.
     pub home: &'a Home,
     /// The session to resume. Without one, it begins a new one.
     pub session: Option<&'a str>,
-    /// The person's.
+    /// The person's own arguments for the harness.
     pub arguments: &'a [String],
+    /// What the agent may do without asking.
     pub rights: Rights<'a>,
     /// A private folder that lasts as long as the runner. The agent cannot write there.
     pub scratch: &'a Path,
@@ -22,7 +24,7 @@ pub struct Setup<'a> {
     pub environment: &'a [(&'static str, String)],
 }
 
-/// What the agent may do. A harness's rules that deny hold at each level.
+/// What the agent may do. A harness's rules that deny apply at each level.
 #[derive(Clone, Copy)]
 pub enum Rights<'a> {
     /// What the harness's settings allow.
@@ -34,6 +36,7 @@ pub enum Rights<'a> {
 }
 
 impl Rights<'_> {
+    /// Whether the harness's own settings decide, with nothing granted on top.
     pub fn are_own(self) -> bool {
         matches!(self, Self::Own)
     }
@@ -51,6 +54,7 @@ pub struct FenceNeeds {
 /// What a harness has said of itself.
 #[derive(Clone, Default)]
 pub struct Profile {
+    /// The model in the harness's spelling. `None` until the harness has named it.
     pub model: Option<String>,
     /// What its own settings keep the agent from doing, though it can change files.
     pub limits: Option<String>,
@@ -60,8 +64,10 @@ pub struct Profile {
 
 /// Speaks for one process of a harness, and decides nothing.
 pub trait Driver {
+    /// The command that starts the harness. It is called once, before anything else.
     fn command(&mut self, setup: &Setup) -> Result<Command>;
 
+    /// What the harness has said of itself so far.
     fn profile(&self) -> Profile;
 
     /// The arguments that put a command in the harness's sandbox, once it is ready.
@@ -75,10 +81,13 @@ pub trait Driver {
     /// The harness's id for the session, once that is known.
     fn session(&self) -> Option<&str>;
 
+    /// What a line from the harness means. Many mean nothing to the runner.
     fn read(&mut self, line: &Value) -> Vec<Signal>;
 
+    /// The line that starts a turn with this text.
     fn prompt(&self, text: &str) -> Value;
 
+    /// The line that aborts the turn that is under way.
     fn interrupt(&self) -> Value;
 
     /// A line that gets an answer, and changes nothing.
@@ -90,33 +99,41 @@ pub trait Driver {
     }
 }
 
+/// What a line from a harness means to the runner, in terms that fit any harness.
 pub enum Signal {
+    /// The greeting is over: the session is open, and can take a prompt.
     Ready,
     /// A line to write to the harness.
     Send(Value),
+    /// A turn has begun.
     Began,
-    /// The model has produced some.
+    /// The turn is making progress, as when the model streams a reply.
     Output,
     /// A request has failed with this HTTP status, and the harness will make it again by itself.
     Retries(Option<u64>),
     /// It has reached a cap that the person gave it.
     Spent(String),
+    /// Text that the model has finished writing. It can be empty.
     Said(String),
     /// A tool call, in a few words.
     Calls(String),
     /// A question that nobody could answer.
     Refused(String),
+    /// How much is used of one of the account's rate limits.
     Usage {
+        /// The part of the limit that is used, where 100 is all of it.
         percent: f64,
+        /// When the limit resets, in seconds since the Unix epoch.
         resets_s: u64,
     },
-    /// With the error of a turn that failed, if no hook reports it.
+    /// The turn has ended. It carries the error if the turn failed and no hook reports that.
     Idle(Option<String>),
     /// The harness will not go on.
     Fatal(String),
 }
 
 impl Signal {
+    /// A [`Signal::Calls`] with the tool's name, and then its arguments as JSON.
     pub fn calls(tool: &Value, arguments: &Value) -> Self {
         Self::Calls(format!("{} {arguments}", text(tool)))
     }
@@ -135,6 +152,7 @@ impl Signal {
     }
 }
 
+/// Fails if one of the person's arguments would start the harness without the pack.
 /// `skips_pack` gets each argument, with its value if it were a flag that takes one.
 pub fn ensure_guarded(arguments: &[String], skips_pack: fn(&str, &str) -> bool) -> Result<()> {
     for (index, argument) in arguments.iter().enumerate() {
@@ -153,7 +171,7 @@ pub fn new_session_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-/// The text of a field, or none.
+/// The text of a field. Empty if it is missing, or not a string.
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }

@@ -5,7 +5,9 @@ use clap::{Arg, ArgMatches, Command};
 
 use crate::{ALL, Harness};
 
+/// The harnesses' own flags of `install`, for clap to flatten into that command.
 pub struct InstallFlags {
+    /// All that was parsed for `install`, from which each harness reads its own flags.
     pub given: ArgMatches,
 }
 

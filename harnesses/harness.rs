@@ -17,6 +17,7 @@ pub trait Harness: Integration {
     /// As people write it.
     fn title(&self) -> &'static str;
 
+    /// Where it keeps its configuration by default. `None` if it has no such place.
     fn usual_home(&self) -> Option<UsualHome> {
         None
     }
@@ -39,14 +40,17 @@ pub trait Harness: Integration {
         None
     }
 
+    /// How `serve` reads its tools, if it reaches the pack that way.
     fn adapter(&self) -> Option<&'static Adapter> {
         None
     }
 
+    /// What answers its command hooks, if it reaches the pack that way.
     fn hooks(&self) -> Option<&'static dyn Hooked> {
         None
     }
 
+    /// How the report finds and reads its transcripts. `None` if the report cannot.
     fn transcripts(&self) -> Option<Source> {
         None
     }
@@ -69,6 +73,7 @@ pub trait Harness: Integration {
         )
     }
 
+    /// Whether it enforces a write fence itself, and which folders must stay open for it.
     fn fence_needs(&self, _home: &Home) -> FenceNeeds {
         FenceNeeds::default()
     }
@@ -92,6 +97,7 @@ pub struct UsualHome {
     pub folder: &'static str,
 }
 
+/// How to start the harness
 #[derive(clap::Args)]
 pub struct Launch {
     /// Skip the repository's checks and the audit's baseline

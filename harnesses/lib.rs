@@ -36,6 +36,7 @@ pub const ALL: [&dyn Harness; 5] = [
     &none::OwnHarness,
 ];
 
+/// The harness with this name, as `--harness` and a build's manifest spell it.
 pub fn named(name: &str) -> Option<&'static dyn Harness> {
     ALL.into_iter()
         .find(|harness| harness.identity().name == name)

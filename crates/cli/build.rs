@@ -1,3 +1,5 @@
+//! With glibc, links the binary at a fixed address, so that it starts sooner.
+
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") {

@@ -28,6 +28,7 @@ pub const ABORT_WANTED: Flag = Flag("abort wanted");
 /// Reads one of the harness's own tools from its name and arguments.
 pub type Classify = fn(&str, &Value) -> Result<Action>;
 
+/// A tool call in neutral form. `action` is what it does, unless the tool is the pack's own.
 pub fn call(
     session: &mut Session,
     id: &str,
@@ -143,6 +144,7 @@ fn notices_unless_repeated(session: &mut Session) -> Vec<String> {
     notices
 }
 
+/// Tells the components that a tool call has ended, with `text` as its result.
 pub fn tool_ended(session: &mut Session, call: ToolCall, text: String, failed: bool) -> Result<()> {
     let outcome = ToolResult {
         text,
@@ -191,6 +193,7 @@ pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
     Ok(())
 }
 
+/// Handles `SessionStart`, which a harness also sends after a compaction.
 pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
     if payload.text("source") == "compact" {
         return session.observe(Event::Compacted);
@@ -212,12 +215,14 @@ pub fn reopen(session: &mut Session) -> Result<()> {
     session.observe(Event::Opened)
 }
 
+/// Handles `SubagentStart`: lists the lane as running, and opens its conversation.
 pub fn subagent_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
     lanes::running(session, payload)?;
     session.observe(Event::Opened)?;
     Ok(Answer::nothing())
 }
 
+/// Handles `SubagentStop`: continues the lane's turn if a component asks, or else ends the lane.
 pub fn subagent_stop(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let text = payload.text("last_assistant_message");
     if let Some(text) = settle(session, Ending::Completed, text)? {
@@ -250,6 +255,7 @@ pub fn decide(session: &mut Session, ending: Ending, text: &str) -> Result<Optio
     }
 }
 
+/// `text`, followed by any advice that waits for the model. That advice leaves the outbox.
 pub fn with_advice(session: &mut Session, text: String) -> Result<String> {
     Ok(followed_by(text, session.take_advice()?))
 }
@@ -260,6 +266,7 @@ pub fn advise(session: &mut Session, payload: &Payload) -> Result<Answer> {
     Ok(session.take_advice()?.map_or_else(Answer::nothing, carry))
 }
 
+/// Takes the lines that the components have for the person, and drops any other directive.
 pub fn notices(session: &mut Session) -> Vec<String> {
     let text = |directive| match directive {
         Directive::Notify(text) | Directive::Inform(text) => Some(text),

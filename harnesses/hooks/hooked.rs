@@ -11,6 +11,7 @@ use super::waiter::Waiter;
 
 /// Where harnesses with hooks differ.
 pub trait Hooked: Integration {
+    /// Handles one hook event, and returns what to tell the harness. It can block for a whole wait.
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer>;
 
     /// Answers for a second `Stop` hook, which only keeps the turn open while the first one waits.

@@ -21,6 +21,7 @@ pub fn running(session: &mut Session, payload: &Payload) -> Result<()> {
     })
 }
 
+/// Ends this agent's lane, and keeps `answer` for the root. Does nothing for the root itself.
 pub fn returned(session: &mut Session, agent: &Agent, answer: &str) -> Result<()> {
     in_root(session, agent, |root, id| {
         root.set_note(&answer_key(id), Some(answer))?;
@@ -28,6 +29,7 @@ pub fn returned(session: &mut Session, agent: &Agent, answer: &str) -> Result<()
     })
 }
 
+/// Lists a lane as running, unless it already is. `kind` is its type of agent.
 pub fn add(root: &mut Session, id: &str, kind: &str) -> Result<()> {
     if live(root)?.iter().any(|live| live == id) {
         return Ok(());
@@ -39,6 +41,7 @@ pub fn add(root: &mut Session, id: &str, kind: &str) -> Result<()> {
     }))
 }
 
+/// Takes a lane off the list, and notes it as unreported. Does nothing if it is not running.
 pub fn end(root: &mut Session, id: &str) -> Result<()> {
     let _alone = exclusively(&root.pack().home)?;
     if !live(root)?.iter().any(|live| live == id) {
@@ -51,12 +54,14 @@ pub fn end(root: &mut Session, id: &str) -> Result<()> {
     root.observe(Event::LaneEnded(id.into()))
 }
 
+/// Ends each running lane that is not among `ids`.
 pub fn keep_only(root: &mut Session, ids: &[&str]) -> Result<()> {
     let mut gone = live(root)?;
     gone.retain(|id| !ids.contains(&id.as_str()));
     gone.iter().try_for_each(|id| end(root, id))
 }
 
+/// The ids of the lanes that are running.
 pub fn live(root: &mut Session) -> Result<Vec<String>> {
     let lanes = root.pending(Kind::Lane)?.into_iter();
     Ok(lanes.map(|lane| lane.key).collect())
@@ -86,6 +91,7 @@ pub fn announcement(id: &str) -> String {
     format!("Subagent {id} has ended.")
 }
 
+/// The path of a lane's transcript. Empty if none was noted.
 pub fn transcript(root: &mut Session, id: &str) -> Result<String> {
     Ok(root.note(&transcript_key(id))?.unwrap_or_default())
 }

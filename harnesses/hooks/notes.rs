@@ -12,10 +12,12 @@ use serde::de::DeserializeOwned;
 pub struct Flag(pub &'static str);
 
 impl Flag {
+    /// Whether the session's conversation has this note.
     pub fn is_set(&self, session: &mut Session) -> Result<bool> {
         Ok(session.note(self.0)?.is_some())
     }
 
+    /// Leaves the note, or removes it if `is_set` is false.
     pub fn set(&self, session: &mut Session, is_set: bool) -> Result<()> {
         session.set_note(self.0, is_set.then_some(""))
     }
@@ -25,6 +27,7 @@ impl Flag {
 pub struct Text(pub &'static str);
 
 impl Text {
+    /// The text, or `None` if the conversation has no such note.
     pub fn read(&self, session: &mut Session) -> Result<Option<String>> {
         session.note(self.0)
     }
@@ -39,11 +42,13 @@ impl Text {
 pub struct Ids(pub &'static str);
 
 impl Ids {
+    /// The ids in the order in which they were written. Empty if there is no note.
     pub fn read(&self, session: &mut Session) -> Result<Vec<String>> {
         let ids = session.note(self.0)?.unwrap_or_default();
         Ok(ids.lines().map(String::from).collect())
     }
 
+    /// Replaces the ids. An empty list removes the note.
     pub fn write(&self, session: &mut Session, ids: &[String]) -> Result<()> {
         let lines: String = ids.iter().map(|id| format!("{id}\n")).collect();
         session.set_note(self.0, (!ids.is_empty()).then_some(&lines))
@@ -54,6 +59,7 @@ impl Ids {
 pub struct Json<T>(&'static str, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned> Json<T> {
+    /// The note that is stored under `key`.
     pub const fn new(key: &'static str) -> Self {
         Self(key, PhantomData)
     }

@@ -19,10 +19,12 @@ pub struct Agent {
     pub session_id: String,
     /// Only a subagent has one.
     pub agent_id: Option<String>,
+    /// The folder that the agent is in at this event.
     pub cwd: PathBuf,
 }
 
 impl Agent {
+    /// The conversation that this agent has in the store. A lane's id is `ROOT/LANE`.
     pub fn conversation(&self, harness: Identity, abilities: Abilities) -> Conversation {
         let (id, role) = match &self.agent_id {
             Some(lane) => (format!("{}/{lane}", self.session_id), Role::Lane),
@@ -54,14 +56,19 @@ impl Agent {
     }
 }
 
+/// One hook event, as read from stdin.
 #[derive(Clone)]
 pub struct Payload {
+    /// The hook's name, such as `PreToolUse`.
     pub event: String,
+    /// The root or lane that the event is about.
     pub agent: Agent,
+    /// The whole JSON object.
     pub fields: Value,
 }
 
 impl Payload {
+    /// Fails unless the input is JSON that names its event, its session and its folder.
     pub fn parse(input: &[u8]) -> Result<Self> {
         let fields = parse_json(input).context("the event is not JSON")?;
         let event = fields["hook_event_name"].as_str();
@@ -77,6 +84,7 @@ impl Payload {
         self.fields[field].as_str().unwrap_or_default()
     }
 
+    /// Whether the event is the root agent's, and not a lane's.
     pub fn is_root(&self) -> bool {
         self.agent.agent_id.is_none()
     }
@@ -92,6 +100,7 @@ pub fn result_text(result: &Value) -> String {
     }
 }
 
+/// Parses JSON from a harness. Half of a surrogate pair becomes U+FFFD, and is no error.
 pub fn parse_json(json: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(json).or_else(|_| serde_json::from_slice(&without_lone_surrogates(json)))
 }

@@ -13,10 +13,14 @@ use super::notes::Json;
 /// The entry, a shell and a wrapper or two can stand in between.
 const GENERATIONS: usize = 6;
 
+/// A process of the operating system, as it was when it was found.
 #[derive(Serialize, Deserialize)]
 pub struct Process {
+    /// Its pid.
     pub id: u32,
+    /// The path of its executable.
     pub program: PathBuf,
+    /// Its command line, with the program first. Empty in one that was read from a note.
     #[serde(skip)]
     pub arguments: Vec<OsString>,
     /// With the id, it tells this process from any later one.
@@ -53,10 +57,12 @@ impl Process {
         NOTE.write(session, harness)
     }
 
+    /// The process that was last recorded for the conversation. It may have exited since.
     pub fn noted(session: &mut Session) -> Result<Option<Self>> {
         NOTE.read(session)
     }
 
+    /// Whether it still runs. A zombie does not count, nor a later process with the same pid.
     pub fn is_alive(&self) -> bool {
         let mut system = System::new();
         let id = Pid::from_u32(self.id);
@@ -85,6 +91,7 @@ impl Process {
         (0..words.len()).filter_map(value).collect()
     }
 
+    /// Whether one of its arguments is exactly one of `spellings`.
     pub fn has_argument(&self, spellings: &[&str]) -> bool {
         let is_given = |word: &&str| self.arguments.iter().skip(1).any(|given| given == word);
         spellings.iter().any(is_given)

@@ -54,6 +54,7 @@ enum Step {
     SleepUntil(Option<u64>),
 }
 
+/// A process's claim to hand over a conversation's next wake. Only the newest claim counts.
 #[derive(Serialize, Deserialize)]
 pub struct Waiter {
     token: String,
@@ -68,6 +69,7 @@ impl Waiter {
         Ok(Self { token })
     }
 
+    /// Whether it is still the one to hand a wake over, and has not been relieved.
     pub fn is_on_duty(&self, session: &mut Session) -> Result<bool> {
         Ok(ON_DUTY.read(session)?.as_ref() == Some(&self.token))
     }
@@ -193,6 +195,7 @@ pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
     Ok(keeps_waiting(session, lanes)? || has_news(session, lanes)?)
 }
 
+/// Whether there is something to wake the agent with right now.
 pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
     Ok(due_text(session, lanes, None)?.is_some())
 }

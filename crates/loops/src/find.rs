@@ -15,8 +15,11 @@ pub enum Unnamed {
     Only(fn(&View) -> bool, &'static str),
 }
 
+/// A loop that has been found, with the session by which to steer it.
 pub struct Loop {
+    /// Open on the loop's root conversation.
     pub session: Session,
+    /// How the loop stood when it was found.
     pub view: View,
 }
 
@@ -57,11 +60,13 @@ impl Loop {
         Self::of(Session::visit(pack_that_obeys(home, &Control::View)?, root))
     }
 
+    /// The loop of this session's conversation. Fails if it has none.
     pub fn of(mut session: Session) -> Result<Self> {
         let view = control::true_view(&mut session)?.context("the loop is gone from the store")?;
         Ok(Self { session, view })
     }
 
+    /// The id of the loop's conversation, which commands take as the loop's own.
     pub fn id(&self) -> &str {
         &self.session.conversation().id
     }
@@ -70,11 +75,13 @@ impl Loop {
 /// A conversation that has had a loop.
 pub struct Candidate<'a> {
     home: &'a Home,
+    /// The conversation of the loop's root agent.
     pub root: Conversation,
+    /// How its latest loop stands.
     pub view: View,
 }
 
-/// Also the fault of each home that cannot be read.
+/// The loops in these homes, and the fault of each home that cannot be read.
 pub fn all(homes: &[Home]) -> (Vec<Candidate<'_>>, Vec<Error>) {
     let mut found = Vec::new();
     let mut faults = Vec::new();

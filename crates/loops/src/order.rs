@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use seams::loops::Terms;
 use serde::{Deserialize, Serialize};
 
-/// It passes between two processes of one build.
+/// What a runner is asked to do. It passes between two processes of one build.
 #[derive(Serialize, Deserialize)]
 pub struct Order {
+    /// Where the agent works.
     pub folder: PathBuf,
+    /// Which loop to run.
     pub task: Task,
     /// Left out, it is `own` for a new loop, and as it was for one that is resumed.
     pub access: Option<Access>,
@@ -18,32 +20,42 @@ pub struct Order {
     pub is_detached: bool,
 }
 
+/// Whether a runner starts a loop or carries one on.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
+    /// Start this loop in a new conversation.
     Start(NewLoop),
-    /// With the conversation's id.
+    /// Carry on the loop of the conversation with this id.
     Resume(String),
 }
 
+/// What the person has asked of a loop that is yet to start.
 #[derive(Serialize, Deserialize)]
 pub struct NewLoop {
+    /// What the agent is to achieve, in the person's words.
     pub goal: String,
+    /// Its check, its plan, its name, and whether each step gets a new context.
     pub terms: Terms,
+    /// How much it may spend.
     pub budgets: Budgets,
-    /// For the harness.
+    /// What follows `--`, which is passed on to the harness.
     pub arguments: Vec<String>,
 }
 
-/// One that is left out is the settings' to give.
+/// The limits on what a loop may spend. One that is left out is the settings' to give.
 #[derive(Serialize, Deserialize)]
 pub struct Budgets {
+    /// How long it may run, from its start.
     pub time_ms: Option<u64>,
-    /// On the wall clock. It takes the place of `time_ms`.
+    /// When it must stop, in milliseconds since the Unix epoch. It takes the place of `time_ms`.
     pub until_ms: Option<u64>,
+    /// How many tokens it may use, lanes' included.
     pub tokens: Option<u64>,
+    /// How many model requests it may make, lanes' included.
     pub requests: Option<u64>,
 }
 
+/// What a loop's agent may do without asking.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
@@ -56,8 +68,12 @@ pub enum Access {
     Own,
 }
 
+/// Something that has happened in a loop, for the person who follows it.
 pub enum Progress<'a> {
+    /// What the model wrote.
     Said(&'a str),
+    /// A tool call, in a few words.
     Calls(&'a str),
+    /// A line from the pack, such as an entry of the journal.
     Note(&'a str),
 }

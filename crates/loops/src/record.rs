@@ -34,6 +34,7 @@ impl Run {
     }
 }
 
+/// The access that the conversation's loop last ran with, or `Own` if no runner has had it.
 pub fn access_of(session: &mut Session) -> Result<Access> {
     Ok(Run::load(session)?.access)
 }

@@ -23,24 +23,32 @@ pub trait Audience {
     /// The loop can no longer be refused. This comes once.
     fn started(&self, report: &StartReport);
 
+    /// Called for each thing that happens, which can be before `started`.
     fn show(&self, progress: Progress);
 }
 
 /// How a loop stands as it starts. It passes between two processes of one build.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StartReport {
+    /// The id of the loop's conversation.
     pub id: String,
+    /// The model as the harness names it, if it has said.
     pub model: Option<String>,
     /// The model has begun a reply.
     pub has_answered: bool,
+    /// What the agent may do without asking.
     pub access: Access,
+    /// The paths that `--writable` opens in the write fence.
     pub writable: Vec<PathBuf>,
     /// What the harness's own settings keep the agent from doing.
     pub limits: Option<String>,
+    /// Anything else that the person should know about the harness.
     pub remarks: Vec<String>,
+    /// Where the agent works.
     pub folder: PathBuf,
     /// Missing outside a repository, and off a branch.
     pub branch: Option<String>,
+    /// The commit that the loop began on. Missing outside a repository, and in an empty one.
     pub commit: Option<String>,
     /// It was resumed in the middle of a wait, so no request is due.
     pub is_waiting: bool,
@@ -48,6 +56,7 @@ pub struct StartReport {
     pub is_running: bool,
     /// It has stopped already, and is not done.
     pub needs_a_person: bool,
+    /// The loop's own account of its name, check, plan and budgets.
     pub start: Start,
 }
 

@@ -16,34 +16,54 @@ use crate::find::Loop;
 /// What `summary` prints as JSON. It only grows.
 #[derive(Serialize)]
 pub struct Summary {
+    /// The id of the loop's conversation.
     pub id: String,
+    /// The name by which commands can find it, if it was given one.
     pub name: Option<String>,
+    /// How it stands now.
     pub outcome: Outcome,
+    /// Why it stopped, or its status line while it runs. Secrets are masked.
     pub why: String,
+    /// The start of its goal. Secrets are masked.
     pub goal: String,
+    /// The folder that it began in.
     pub folder: String,
     /// The id by which the harness opens it.
     pub session: String,
+    /// The end of the agent's latest turn, once one has ended. Secrets are masked.
     pub last_words: Option<String>,
+    /// How much of its plan is ticked, such as `4 of 9`. `None` with no plan that can be read.
     pub plan: Option<String>,
+    /// When it began, such as `2027-01-05T14:30:00.000Z`.
     pub started: String,
+    /// From its start until it stopped, or until now if it still runs.
     pub elapsed_ms: u64,
+    /// How many model requests it has made, lanes' included.
     pub requests: u64,
+    /// How many tokens it has used, lanes' included.
     pub tokens: u64,
+    /// How many wakes the harness took.
     pub wakes: usize,
+    /// How many times a request was held because the model was polling.
     pub holds: usize,
+    /// How many times the harness failed and was started again.
     pub restarts: usize,
+    /// A line for each call that the guard blocked.
     pub blocks: Vec<String>,
+    /// What the harness or the write fence refused, without repeats.
     pub refusals: Vec<String>,
     /// The changes to what git would run that were taken back.
     pub put_back: Vec<String>,
+    /// A line for each incident while it ran.
     pub incidents: Vec<String>,
     /// Oldest first, each as its id and subject.
     pub commits: Vec<String>,
+    /// The files that differ now from the commit that it began on, untracked ones included.
     pub changed_files: Vec<String>,
 }
 
 impl Summary {
+    /// Gathers it from the loop's view, its journal and its repository.
     pub fn of(found: &mut Loop) -> Result<Self> {
         let Loop { session, view } = found;
         let journal = session.journal_after(0)?.into_iter();
