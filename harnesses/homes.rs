@@ -71,11 +71,11 @@ fn from_variable(harness: &dyn Harness) -> Option<PathBuf> {
 /// The home around this program, unless its harness's variable names another.
 fn enclosing() -> Option<PathBuf> {
     let program = own_program().ok()?;
-    let holds_program = |folder: &&Path| {
+    let contains_program = |folder: &&Path| {
         let home = Home::new(folder);
         program.starts_with(home.bin()) || program.starts_with(home.builds())
     };
-    let folder = program.ancestors().find(holds_program)?;
+    let folder = program.ancestors().find(contains_program)?;
     let harness = Builds::of(&Home::new(folder)).harness().ok().flatten();
     harness
         .and_then(|name| from_variable(named(&name)?))

@@ -14,32 +14,40 @@ use super::tools::UNAPPROVED;
 use crate::driver::{Driver, Profile, Setup, Signal, ensure_guarded, new_session_id, text};
 use crate::hooks::payload::result_text;
 
+/// What the model is advised when a call is denied for want of approval.
 const WAY_FORWARD: &str = "Find a way that needs no approval, such as Bash with run_in_background \
     in place of a watcher, or end with PAUSED: and say what you need.";
 /// Each does what a flag that skips hooks does.
 const SKIPPING_VARIABLES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 
+/// The driver for Claude Code.
 #[derive(Default)]
 pub struct Stream {
     session: String,
+    /// Claude Code's settings decide, so the driver approves nothing.
     has_own_rights: bool,
     home: Option<Home>,
     profile: Profile,
-    /// The answers to `initialize` and `list_permission_rules`.
+    /// The answer to `initialize`.
     greeting: Value,
+    /// The answer to `list_permission_rules`. Null if Claude Code is too old to give one.
     rules: Value,
-    /// Each call that has no result yet, in a few words. A lane's are among them.
+    /// Each call that has no result yet, by its id. A lane's are among them.
     open_calls: HashMap<String, OpenCall>,
     /// The calls whose refusal has been passed on.
     refused: HashSet<String>,
 }
 
+/// A tool call that has no result yet.
 struct OpenCall {
+    /// The tool's name and its input.
     words: String,
+    /// The root made it, and not a lane.
     is_roots: bool,
 }
 
 impl Stream {
+    /// Tracks the calls and results in a message. Only a message of the root gives signals.
     fn read_message(&mut self, line: &Value) -> Vec<Signal> {
         let is_roots = line["parent_tool_use_id"].is_null();
         // Claude Code puts an error in the model's mouth.
@@ -60,7 +68,9 @@ impl Stream {
                         self.refused.insert(text(&block["tool_use_id"]));
                     }
                     let closed = self.open_calls.remove(&text(&block["tool_use_id"]));
-                    signals.extend(closed.map(|_| Signal::Output));
+                    if closed.is_some() {
+                        signals.push(Signal::Output);
+                    }
                 }
                 _ => {}
             }
@@ -68,12 +78,13 @@ impl Stream {
         if is_roots { signals } else { Vec::new() }
     }
 
-    /// Claude Code can report one refusal three ways.
-    fn refusal(&mut self, id: &Value, words: String) -> Option<Signal> {
+    /// `None` if this call's refusal has been passed on. Claude Code can report one refusal three ways.
+    fn refusal_if_new(&mut self, id: &Value, words: String) -> Option<Signal> {
         let is_new = id.is_null() || self.refused.insert(text(id));
         is_new.then_some(Signal::Refused(words))
     }
 
+    /// Answers what Claude Code would ask a person: approves it if the rights allow, or denies it.
     fn answer_question(&mut self, line: &Value) -> Vec<Signal> {
         let request = &line["request"];
         let tool = text(&request["tool_name"]);
@@ -84,26 +95,28 @@ impl Stream {
             true => (json!({"behavior": "allow", "updatedInput": input}), None),
             false => (
                 json!({"behavior": "deny", "message": format!("{UNAPPROVED} {WAY_FORWARD}"), "action": "decline"}),
-                self.refusal(&request["tool_use_id"], format!("{tool} {input}")),
+                self.refusal_if_new(&request["tool_use_id"], format!("{tool} {input}")),
             ),
         };
         let response =
             json!({"subtype": "success", "request_id": line["request_id"], "response": answer});
         let send = Signal::Send(json!({"type": "control_response", "response": response}));
-        [send].into_iter().chain(refusal).collect()
+        let mut signals = vec![send];
+        signals.extend(refusal);
+        signals
     }
 
-    /// The greeting is three questions, one after the other.
-    fn answered(&mut self, response: &Value) -> Option<Signal> {
+    /// Takes the greeting one step on. It is three questions, one after the other.
+    fn read_response(&mut self, response: &Value) -> Option<Signal> {
         let answer = &response["response"];
         match response["request_id"].as_str()? {
             "initialize" => {
                 self.greeting = answer.clone();
-                Some(Signal::Send(control("list_permission_rules")))
+                Some(Signal::Send(control_request("list_permission_rules")))
             }
             "list_permission_rules" => {
                 self.rules = answer.clone();
-                Some(Signal::Send(control("get_settings")))
+                Some(Signal::Send(control_request("get_settings")))
             }
             "get_settings" if answer["effective"][HOOKS_OFF] == true => {
                 Some(Signal::Fatal(format!(
@@ -114,12 +127,13 @@ impl Stream {
             "get_settings" if self.has_own_rights && !self.rules.is_null() => {
                 let rights = OwnRights::read(&self.greeting, &self.rules, answer);
                 self.profile.limits = rights.limits();
-                Some(match rights.edits {
-                    true => Signal::Ready,
-                    false => {
-                        Signal::read_only("Claude Code's settings have it ask before each edit")
-                    }
-                })
+                if rights.edits {
+                    Some(Signal::Ready)
+                } else {
+                    Some(Signal::read_only(
+                        "Claude Code's settings have it ask before each edit",
+                    ))
+                }
             }
             "get_settings" => Some(Signal::Ready),
             _ => None,
@@ -131,7 +145,7 @@ impl Stream {
             "permission_denied" => {
                 let call = self.open_calls.get(&text(&line["tool_use_id"]));
                 let words = call.map_or(text(&line["tool_name"]), |call| call.words.clone());
-                self.refusal(&line["tool_use_id"], words)
+                self.refusal_if_new(&line["tool_use_id"], words)
             }
             _ if !line["parent_tool_use_id"].is_null() => None,
             "init" => {
@@ -143,12 +157,13 @@ impl Stream {
         }
     }
 
+    /// Reads the line that ends a turn.
     fn read_result(&mut self, line: &Value) -> Vec<Signal> {
         self.open_calls.retain(|_, call| !call.is_roots);
         let mut signals = Vec::new();
         for denial in line["permission_denials"].as_array().into_iter().flatten() {
             let words = format!("{} {}", text(&denial["tool_name"]), denial["tool_input"]);
-            signals.extend(self.refusal(&denial["tool_use_id"], words));
+            signals.extend(self.refusal_if_new(&denial["tool_use_id"], words));
         }
         if let Some("error_max_turns" | "error_max_budget_usd") = line["subtype"].as_str() {
             let words = text(&line["errors"][0]);
@@ -161,8 +176,11 @@ impl Stream {
     }
 }
 
-/// Each window that is reported, and the one that the event is about.
-fn usage(limit: &Value) -> Vec<Signal> {
+/// A signal for each rate limit's window that is reported, and the one that the event is about.
+fn read_usage(limit: &Value) -> Vec<Signal> {
+    if limit["isUsingOverage"] == true {
+        return Vec::new();
+    }
     let read = |window: &Value| {
         let is_full = window["status"] == "rejected";
         let share = if is_full {
@@ -177,11 +195,10 @@ fn usage(limit: &Value) -> Vec<Signal> {
     };
     let windows = limit["unifiedWindows"].as_object().into_iter().flatten();
     let all = windows.map(|(_, window)| window).chain([limit]);
-    all.filter(|_| limit["isUsingOverage"] != true)
-        .filter_map(read)
-        .collect()
+    all.filter_map(read).collect()
 }
 
+/// Whether this flag would start Claude Code without the pack's hooks.
 fn skips_pack(flag: &str, value: &str) -> bool {
     match flag {
         "--bare" | "--safe-mode" | "--restricted" => true,
@@ -244,7 +261,7 @@ impl Driver for Stream {
     }
 
     fn greeting(&self) -> Value {
-        control("initialize")
+        control_request("initialize")
     }
 
     fn session(&self) -> Option<&str> {
@@ -253,9 +270,9 @@ impl Driver for Stream {
 
     fn read(&mut self, line: &Value) -> Vec<Signal> {
         match line["type"].as_str().unwrap_or_default() {
-            "control_response" => Vec::from_iter(self.answered(&line["response"])),
+            "control_response" => Vec::from_iter(self.read_response(&line["response"])),
             "control_request" => self.answer_question(line),
-            "rate_limit_event" => usage(&line["rate_limit_info"]),
+            "rate_limit_event" => read_usage(&line["rate_limit_info"]),
             "system" => Vec::from_iter(self.read_system(line)),
             "assistant" | "user" => self.read_message(line),
             // A subagent's.
@@ -273,11 +290,11 @@ impl Driver for Stream {
     }
 
     fn interrupt(&self) -> Value {
-        control("interrupt")
+        control_request("interrupt")
     }
 
     fn ping(&self) -> Value {
-        control("mcp_status")
+        control_request("mcp_status")
     }
 
     /// A request ends for the pack only with its batch of calls.
@@ -286,6 +303,7 @@ impl Driver for Stream {
     }
 }
 
-fn control(subtype: &str) -> Value {
+/// Its id is its subtype, so that the answer names it.
+fn control_request(subtype: &str) -> Value {
     json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}})
 }

@@ -100,13 +100,11 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let input = payload.fields["tool_input"].to_string();
     session.count_as_wiring(&project::switches(&input));
     session.set_watcher_reach(move || shell::watcher_reach(&home, &mode));
-    events::pre_tool_use(
-        session,
-        payload,
-        tools::classify,
-        (allowed, Answer::nothing()),
-        "",
-    )
+    let approvals = events::Approvals {
+        unchanged: allowed,
+        rewritten: Answer::nothing(),
+    };
+    events::pre_tool_use(session, payload, tools::classify, approvals, "")
 }
 
 fn subagent_start(session: &mut Session, payload: &Payload) -> Result<Answer> {

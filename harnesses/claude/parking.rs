@@ -1,6 +1,6 @@
 //! Keeps a turn from ending while `Stop` decides.
 //!
-//! `Stop` runs in the background, so that a person can type during a wait. But then it cannot hold
+//! `Stop` runs in the background, so that a person can type during a wait. But then it cannot keep
 //! back a goal, or another hook, that re-prompts the model at once. So a second hook stays in the
 //! foreground until the first lets it go, and gives the answer that the first passes it.
 
@@ -20,17 +20,18 @@ use sys::sha256_hex;
 use crate::hooks::answer::Answer;
 use crate::hooks::{self, busy};
 
-/// The two hooks start together, unless one is not wired.
-const MEETING: Duration = Duration::from_secs(5);
+/// How long each hook waits for the other. They start together, unless one is not wired.
+const MEETING_PATIENCE: Duration = Duration::from_secs(5);
 
-/// The foreground hook, as the background one holds it. Dropping this lets it go.
+/// The foreground hook, as the background one sees it. Dropping this lets it go.
 pub struct Parked(File);
 
 impl Parked {
+    /// Connects to the foreground hook. `None` if that does not turn up in time.
     pub fn find(home: &Home, session_id: &str) -> Option<Self> {
-        let path = path(home, session_id).ok()?;
+        let path = fifo_path(home, session_id).ok()?;
         let started = Instant::now();
-        while started.elapsed() < MEETING {
+        while started.elapsed() < MEETING_PATIENCE {
             // This fails for as long as nobody reads.
             let opened = File::options()
                 .write(true)
@@ -38,22 +39,29 @@ impl Parked {
                 .open(&path);
             if let Ok(mut pipe) = opened {
                 fcntl_setfl(&pipe, OFlags::empty()).ok()?;
-                return pipe.write_all(b"\n").ok().map(|()| Self(pipe));
+                // This tells it that the two have met.
+                pipe.write_all(b"\n").ok()?;
+                return Some(Self(pipe));
             }
             sleep(Duration::from_millis(2));
         }
         None
     }
 
-    /// Returns whether it was still there. An interrupt ends it.
+    /// Lets it go with no answer, so that the turn can end.
+    pub fn release(self) {
+        drop(self.0);
+    }
+
+    /// Lets it go with this answer. Returns whether it was still there, since an interrupt ends it.
     pub fn give(mut self, answer: &Answer) -> bool {
         serde_json::to_writer(&mut self.0, answer).is_ok()
     }
 }
 
-/// The foreground hook.
+/// Runs as the foreground hook: blocks until it is let go, and returns any answer that it is given.
 pub fn park(home: &Home, session_id: &str) -> Result<Answer> {
-    let path = path(home, session_id)?;
+    let path = fifo_path(home, session_id)?;
     // One is left if the last such hook was killed.
     let _ = fs::remove_file(&path);
     make_fifo(&path)?;
@@ -61,13 +69,11 @@ pub fn park(home: &Home, session_id: &str) -> Result<Answer> {
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(&path)?;
-    let is_met = poll(
-        &mut [PollFd::new(&pipe, PollFlags::IN)],
-        Some(&Timespec::try_from(MEETING)?),
-    )? > 0;
+    let patience = Timespec::try_from(MEETING_PATIENCE)?;
+    let has_met = poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&patience))? > 0;
     fs::remove_file(&path)?;
     let mut answer = String::new();
-    if is_met {
+    if has_met {
         busy::busy_for(Duration::MAX);
         fcntl_setfl(&pipe, OFlags::empty())?;
         pipe.read_to_string(&mut answer)?;
@@ -75,6 +81,6 @@ pub fn park(home: &Home, session_id: &str) -> Result<Answer> {
     Ok(serde_json::from_str(&answer).unwrap_or_else(|_| Answer::nothing()))
 }
 
-fn path(home: &Home, session_id: &str) -> Result<PathBuf> {
+fn fifo_path(home: &Home, session_id: &str) -> Result<PathBuf> {
     Ok(hooks::folder(home)?.join(format!("{}.fifo", sha256_hex(session_id.as_bytes()))))
 }

@@ -19,10 +19,12 @@ pub fn settings_files(project: &Path) -> [PathBuf; 2] {
 /// them while it runs. Any other change to a project's settings is ordinary work.
 pub fn switches(input: &str) -> Vec<PathBuf> {
     let names_key = input.contains(HOOKS_OFF);
-    let holds_key =
+    let contains_key =
         |file: &PathBuf| fs::read_to_string(file).is_ok_and(|it| it.contains(HOOKS_OFF));
     let files = settings_files(&first()).into_iter();
-    files.filter(|file| names_key || holds_key(file)).collect()
+    files
+        .filter(|file| names_key || contains_key(file))
+        .collect()
 }
 
 /// The one that Claude Code was started in, or the worktree that the agent has entered.

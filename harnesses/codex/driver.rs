@@ -15,10 +15,13 @@ use crate::hooks::wiring::definitions::is_ours;
 /// Without an answer to each of these, there is no turn.
 const VITAL: [&str; 4] = ["initialize", "thread/start", "thread/resume", "turn/start"];
 
+/// The driver for Codex.
 #[derive(Default)]
 pub struct Thread {
+    /// `None` until Codex has named a new thread.
     id: Option<String>,
-    turn: Value,
+    /// Of the latest turn, which an interrupt must name.
+    turn_id: Value,
     program: PathBuf,
     home: PathBuf,
     options: Options,
@@ -28,7 +31,7 @@ pub struct Thread {
 
 impl Thread {
     /// The greeting goes on with the hooks, the thread and the login, in that order.
-    fn answered(&mut self, method: &str, line: &Value) -> Vec<Signal> {
+    fn read_response(&mut self, method: &str, line: &Value) -> Vec<Signal> {
         let result = &line["result"];
         let signal = match method {
             _ if VITAL.contains(&method) && !line["error"].is_null() => {
@@ -45,7 +48,7 @@ impl Thread {
                  guarded: see `/hooks` in Codex, and .codex/config.toml"
                     .into(),
             ),
-            "hooks/list" => Signal::Send(self.opening()),
+            "hooks/list" => Signal::Send(self.thread_request()),
             "thread/start" | "thread/resume" => {
                 self.id = Some(text(&result["thread"]["id"]));
                 self.opened = result.clone();
@@ -57,7 +60,8 @@ impl Thread {
         vec![signal]
     }
 
-    fn opening(&self) -> Value {
+    /// The request that resumes the thread, or starts one if there is none.
+    fn thread_request(&self) -> Value {
         let mut parameters = self.options.thread.clone();
         let Some(id) = &self.id else {
             return request("thread/start", parameters);
@@ -67,6 +71,7 @@ impl Thread {
         request("thread/resume", parameters)
     }
 
+    /// Ends the greeting: `Ready`, unless the login, the fence or the sandbox rules a loop out.
     fn readiness(&self, account: &Value) -> Signal {
         let opened = &self.opened;
         let needs_login =
@@ -90,7 +95,7 @@ impl Thread {
         self.opened["approvalsReviewer"] != "user" && self.opened["approvalPolicy"] != "never"
     }
 
-    fn notified(&mut self, method: &str, params: &Value) -> Vec<Signal> {
+    fn read_notification(&mut self, method: &str, params: &Value) -> Vec<Signal> {
         let item = &params["item"];
         let turn = &params["turn"];
         let signal = match method {
@@ -110,16 +115,15 @@ impl Thread {
             // A subagent's.
             _ if params["threadId"].as_str() != self.id.as_deref() => return Vec::new(),
             "turn/started" => {
-                self.turn = turn["id"].clone();
+                self.turn_id = turn["id"].clone();
                 Signal::Began
             }
-            "turn/completed" => Signal::Idle((turn["status"] == "failed").then(|| {
-                format!(
-                    "{} {}",
-                    text(&turn["error"]["message"]),
-                    turn["error"]["codexErrorInfo"]
-                )
-            })),
+            "turn/completed" if turn["status"] == "failed" => {
+                let error = &turn["error"];
+                let failure = format!("{} {}", text(&error["message"]), error["codexErrorInfo"]);
+                Signal::Idle(Some(failure))
+            }
+            "turn/completed" => Signal::Idle(None),
             "item/completed" if item["type"] == "agentMessage" => Signal::Said(text(&item["text"])),
             "item/started" if item["type"] == "commandExecution" => {
                 Signal::Calls(text(&item["command"]))
@@ -145,6 +149,32 @@ impl Thread {
     }
 }
 
+/// Refuses a request from Codex, since nobody is there to answer it.
+fn decline(method: &str, id: &Value, params: &Value) -> Vec<Signal> {
+    let refusal = match method {
+        "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
+            json!({"id": id, "result": {"decision": "decline"}})
+        }
+        "item/permissions/requestApproval" => {
+            json!({"id": id, "result": {"permissions": {}}})
+        }
+        "mcpServer/elicitation/request" => {
+            json!({"id": id, "result": {"action": "decline"}})
+        }
+        _ => {
+            json!({"id": id, "error": {"code": -32000, "message": "nobody is there to answer"}})
+        }
+    };
+    let about = ["command", "reason", "message"]
+        .iter()
+        .find_map(|field| params[field].as_str());
+    vec![
+        Signal::Send(refusal),
+        Signal::Refused(about.unwrap_or(method).into()),
+    ]
+}
+
+/// Whether any of the pack's hooks is enabled in this list from `hooks/list`.
 fn runs_the_pack(hooks: &Value) -> bool {
     let mut hooks = hooks.as_array().into_iter().flatten();
     hooks.any(|hook| is_ours(&hook["command"]) && hook["enabled"] == true)
@@ -164,9 +194,10 @@ impl Driver for Thread {
 
     fn profile(&self) -> Profile {
         let sandbox = &self.opened["sandbox"];
-        let mut opened = sandbox["writableRoots"].as_array().into_iter().flatten();
-        let commits = opened.any(|folder| text(folder).ends_with(".git"));
-        let limits = match (commits, sandbox["networkAccess"] == true) {
+        let mut writable = sandbox["writableRoots"].as_array().into_iter().flatten();
+        let can_commit = writable.any(|folder| text(folder).ends_with(".git"));
+        let has_network = sandbox["networkAccess"] == true;
+        let limits = match (can_commit, has_network) {
             _ if sandbox["type"] != "workspaceWrite" || self.has_reviewer() => None,
             _ if self.options.thread["permissions"] == FENCE_PROFILE => None,
             (true, true) => None,
@@ -202,31 +233,9 @@ impl Driver for Thread {
 
     fn read(&mut self, line: &Value) -> Vec<Signal> {
         match (line["method"].as_str(), &line["id"]) {
-            (None, id) => self.answered(id.as_str().unwrap_or_default(), line),
-            (Some(method), Value::Null) => self.notified(method, &line["params"]),
-            (Some(method), id) => {
-                let refusal = match method {
-                    "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
-                        json!({"id": id, "result": {"decision": "decline"}})
-                    }
-                    "item/permissions/requestApproval" => {
-                        json!({"id": id, "result": {"permissions": {}}})
-                    }
-                    "mcpServer/elicitation/request" => {
-                        json!({"id": id, "result": {"action": "decline"}})
-                    }
-                    _ => {
-                        json!({"id": id, "error": {"code": -32000, "message": "nobody is there to answer"}})
-                    }
-                };
-                let about = ["command", "reason", "message"]
-                    .iter()
-                    .find_map(|field| line["params"][field].as_str());
-                vec![
-                    Signal::Send(refusal),
-                    Signal::Refused(about.unwrap_or(method).into()),
-                ]
-            }
+            (None, id) => self.read_response(id.as_str().unwrap_or_default(), line),
+            (Some(method), Value::Null) => self.read_notification(method, &line["params"]),
+            (Some(method), id) => decline(method, id, &line["params"]),
         }
     }
 
@@ -240,7 +249,7 @@ impl Driver for Thread {
     fn interrupt(&self) -> Value {
         request(
             "turn/interrupt",
-            json!({"threadId": self.id, "turnId": self.turn}),
+            json!({"threadId": self.id, "turnId": self.turn_id}),
         )
     }
 

@@ -157,9 +157,12 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
             allowed = rewritten().with_input(input.clone());
         }
     }
-    let answers = (allowed, rewritten());
+    let approvals = events::Approvals {
+        unchanged: allowed,
+        rewritten: rewritten(),
+    };
     let thread = payload.agent.thread();
-    events::pre_tool_use(session, &payload, tools::classify, answers, thread)
+    events::pre_tool_use(session, &payload, tools::classify, approvals, thread)
 }
 
 fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {

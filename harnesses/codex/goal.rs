@@ -49,7 +49,7 @@ pub fn started_turn(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-/// Ordinary chat does not pay for a look at the goal.
+/// Ordinary chat does not pay for reading the goal.
 pub fn follow_if_known(session: &mut Session) -> Result<bool> {
     Ok(known(session)?.is_some() && follow(session)?)
 }

@@ -25,7 +25,7 @@ pub fn end_dead(root: &mut Session) -> Result<()> {
     Ok(())
 }
 
-/// A request is starting, and `rows` are what is new in it. An answer that missed it stays news.
+/// A request is starting, and `rows` are what is new in it. An answer that missed it stays unreported.
 pub fn note_reported(root: &mut Session, rows: &[Value]) -> Result<()> {
     let mut reported = Vec::new();
     for id in lanes::unreported(root)? {

@@ -13,7 +13,7 @@ const LONGEST_WAKE: usize = 10_000;
 
 /// Waits for the text that starts the agent's next request.
 pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Result<Option<String>> {
-    let text = waiter.wait(session, LANES, (jobs::follow, false), nudge)?;
+    let text = waiter.wait(session, LANES, jobs::follow, false, nudge)?;
     text.map(|text| with_answers(session, text)).transpose()
 }
 

@@ -76,33 +76,43 @@ pub fn spawn(input: &Value, (field, default): (&str, &str), overrides: &[&str]) 
     }
 }
 
-/// `allowed` is the answer if no gate objects, and `rewritten` if a component has changed the call.
+/// How a harness is told that no gate objects to a call.
+pub struct Approvals {
+    /// For a call that runs as it was made.
+    pub unchanged: Answer,
+    /// For a call that a component has changed. The new input is added to it.
+    pub rewritten: Answer,
+}
+
+/// Handles `PreToolUse`: has the gates judge the call, and amends it if they allow it.
 /// `thread` is how the harness will name the agent to the MCP server, if at all.
 pub fn pre_tool_use(
     session: &mut Session,
     payload: &Payload,
     classify: Classify,
-    (allowed, rewritten): (Answer, Answer),
+    approvals: Approvals,
     thread: &str,
 ) -> Result<Answer> {
     let mut call = call_in(session, &payload.fields, classify)?;
     if payload.agent.cwd != session.conversation().cwd {
-        anchor(&mut call.action, &payload.agent.cwd);
+        resolve_against(&mut call.action, &payload.agent.cwd);
     }
     let answer = match session.admit(&call).decision {
         Decision::Allow => match session.amendments(&call) {
             Amendments {
                 command: None,
                 arguments: None,
-            } => allowed,
+            } => approvals.unchanged,
             Amendments { command, arguments } => {
                 let given = payload.fields["tool_input"].as_object();
                 let mut input = given.cloned().unwrap_or_default();
-                input.extend(command.map(|command| ("command".into(), command.into())));
+                if let Some(command) = command {
+                    input.insert("command".into(), command.into());
+                }
                 if let Some(Value::Object(arguments)) = arguments {
                     input.extend(arguments);
                 }
-                rewritten.with_input(input.into())
+                approvals.rewritten.with_input(input.into())
             }
         },
         Decision::Ask(question) => Answer::ask(&question.prompt),
@@ -119,10 +129,12 @@ pub fn pre_tool_use(
     Ok(answer.with_notices(notices_unless_repeated(session)))
 }
 
-/// For a call that is made from another folder than the conversation's.
-fn anchor(action: &mut Action, cwd: &Path) {
+/// Makes an action's paths start from `cwd`, for a call from outside the conversation's folder.
+fn resolve_against(action: &mut Action, cwd: &Path) {
     match action {
-        Action::Shell(shell) => drop(shell.folder.get_or_insert(cwd.to_string_lossy().into())),
+        Action::Shell(shell) if shell.folder.is_none() => {
+            shell.folder = Some(cwd.to_string_lossy().into());
+        }
         Action::Write(paths) => {
             for path in paths.iter_mut().filter(|path| !path.starts_with('~')) {
                 *path = cwd.join(&path).to_string_lossy().into();
@@ -154,7 +166,7 @@ pub fn tool_ended(session: &mut Session, call: ToolCall, text: String, failed: b
     session.observe(Event::ToolEnded(FinishedCall { call, outcome }))
 }
 
-/// `tokens` are input, cached included, and output.
+/// Tells the components that a model request has ended. Its input tokens include cached ones.
 pub fn request_ended(
     session: &mut Session,
     stop_reason: StopReason,
@@ -177,18 +189,19 @@ pub fn request_ended(
 /// Blocks for as long as the components hold the next model request back.
 pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
     session.tick()?;
-    if session.before_request()?.is_some() {
-        let sleeper = Sleeper::begin(session)?;
-        while let Some(until_ms) = session.before_request()? {
-            if session.is_driven() && session.take_directives().contains(&Directive::Abort) {
-                ABORT_WANTED.set(session, true)?;
-            }
-            // A probe shortens the entry's patience.
-            busy::busy_for(std::time::Duration::MAX);
-            sleeper.sleep(session, Some(until_ms.min(now_ms() + jobs::FOLLOW_GAP_MS)));
-            follow(session)?;
-            session.tick()?;
+    if session.before_request()?.is_none() {
+        return Ok(());
+    }
+    let sleeper = Sleeper::begin(session)?;
+    while let Some(until_ms) = session.before_request()? {
+        if session.is_driven() && session.take_directives().contains(&Directive::Abort) {
+            ABORT_WANTED.set(session, true)?;
         }
+        // A probe shortens the entry's patience.
+        busy::busy_for(std::time::Duration::MAX);
+        sleeper.sleep(session, Some(until_ms.min(now_ms() + jobs::FOLLOW_GAP_MS)));
+        follow(session)?;
+        session.tick()?;
     }
     Ok(())
 }
@@ -234,10 +247,10 @@ pub fn subagent_stop(session: &mut Session, payload: &Payload) -> Result<Answer>
 
 /// The agent has stopped. Returns the text that continues its turn, if it is to go on.
 pub fn settle(session: &mut Session, ending: Ending, text: &str) -> Result<Option<String>> {
-    let nudge = decide(session, ending, text)?;
-    nudge
-        .map(|nudge| with_advice(session, nudge.text))
-        .transpose()
+    match decide(session, ending, text)? {
+        Some(nudge) => Ok(Some(with_advice(session, nudge.text)?)),
+        None => Ok(None),
+    }
 }
 
 /// The same, for a caller that may not pass the message on, and so must take no advice.
@@ -249,10 +262,11 @@ pub fn decide(session: &mut Session, ending: Ending, text: &str) -> Result<Optio
         // Hooks run side by side, so none knows what another decides.
         continued: false,
     };
-    match session.before_settle(&stop)? {
-        Some(message) => Ok(Some(message)),
-        None => session.observe(Event::Settled(ending)).map(|()| None),
+    let nudge = session.before_settle(&stop)?;
+    if nudge.is_none() {
+        session.observe(Event::Settled(ending))?;
     }
+    Ok(nudge)
 }
 
 /// `text`, followed by any advice that waits for the model. That advice leaves the outbox.
@@ -260,10 +274,12 @@ pub fn with_advice(session: &mut Session, text: String) -> Result<String> {
     Ok(followed_by(text, session.take_advice()?))
 }
 
-/// For a hook that can carry text to the model.
+/// Answers with any advice that waits, for a hook that can carry text to the model.
 pub fn advise(session: &mut Session, payload: &Payload) -> Result<Answer> {
-    let carry = |advice: Message| Answer::context(&payload.event, &advice.text);
-    Ok(session.take_advice()?.map_or_else(Answer::nothing, carry))
+    match session.take_advice()? {
+        Some(advice) => Ok(Answer::context(&payload.event, &advice.text)),
+        None => Ok(Answer::nothing()),
+    }
 }
 
 /// Takes the lines that the components have for the person, and drops any other directive.

@@ -15,7 +15,7 @@ pub struct Sleeper {
 }
 
 impl Sleeper {
-    /// Look at the conversation after this, so that no change falls between the two.
+    /// Read the conversation after this, so that no change falls between the two.
     pub fn begin(session: &Session) -> Result<Self> {
         let (sender, rings) = mpsc::sync_channel(1);
         // A ring that does not fit is covered by the one that waits.

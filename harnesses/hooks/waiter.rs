@@ -23,11 +23,14 @@ const AFTER_HEADING: &str = ", not an error or a message from the user:";
 
 /// How every prompt of the pack's own begins.
 pub const MARK: &str = "[loop-pack] ";
-const RELAYING: &str = "[loop-pack] The user has sent a message:";
+/// The heading of a wake that passes on a message from the person.
+const PERSONS_HEADING: &str = "[loop-pack] The user has sent a message:";
 
+/// The token of the waiter whose turn it is.
 const ON_DUTY: Text = Text("waiter");
 /// The ids of the messages that were handed over and not yet confirmed.
 const HANDED_OVER: Ids = Ids("handed over");
+/// How often watched lanes are swept for any that have died.
 const LANE_CHECK_MS: u64 = 5_000;
 /// A busy or full disk must not end a night's wait.
 const RETRY_GAP: Duration = Duration::from_secs(5);
@@ -47,11 +50,22 @@ pub enum Lanes {
     Watched(fn(&mut Session) -> Result<()>),
 }
 
+/// What a waiter does next.
 enum Step {
+    /// Hand this text over.
     Wake(String),
-    /// Nothing is pending, wakes are held, a turn began, or a newer waiter took over.
+    /// Nothing is pending, wakes are kept back, a turn began, or a newer waiter took over.
     Leave,
+    /// Sleep until a ring or a timer, but not past this time in milliseconds.
     SleepUntil(Option<u64>),
+}
+
+/// What is ready to wake the agent.
+struct DueWake {
+    /// The messages of the outbox that it carries.
+    ids: Vec<String>,
+    /// What the model reads, heading included.
+    text: String,
 }
 
 /// A process's claim to hand over a conversation's next wake. Only the newest claim counts.
@@ -61,7 +75,7 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    /// Relieves any other.
+    /// Becomes the conversation's waiter, and so relieves any other.
     pub fn take_over(session: &mut Session) -> Result<Self> {
         let token = fresh_id();
         let _alone = exclusively(&session.pack().home)?;
@@ -75,26 +89,29 @@ impl Waiter {
     }
 
     /// Returns the wake, if one comes. `nudge` is text that is ready now, and goes once the
-    /// components let a request go. The transcript is followed while a job runs, or `always`.
+    /// components let a request go. The transcript is followed while a job runs, or throughout
+    /// with `always_follows`.
     pub fn wait(
         &self,
         session: &mut Session,
         lanes: Lanes,
-        (follow, always): (Follow, bool),
+        follow: Follow,
+        always_follows: bool,
         nudge: Option<&str>,
     ) -> Result<Option<String>> {
         let sleeper = Sleeper::begin(session)?;
         let mut failures = 0;
         loop {
             busy::busy_for(Duration::MAX);
-            match self.look(session, lanes, follow, nudge) {
+            match self.next_step(session, lanes, follow, nudge) {
                 Ok(Step::Wake(text)) => return Ok(Some(text)),
                 Ok(Step::Leave) => return Ok(None),
                 Ok(Step::SleepUntil(until_ms)) => {
                     failures = 0;
                     // A probe has shortened the entry's patience.
                     busy::busy_for(Duration::MAX);
-                    let follows = always || jobs::live(session).is_ok_and(|live| !live.is_empty());
+                    let follows =
+                        always_follows || jobs::live(session).is_ok_and(|live| !live.is_empty());
                     let follow_ms = follows.then(|| now_ms() + jobs::FOLLOW_GAP_MS);
                     sleeper.sleep(session, until_ms.into_iter().chain(follow_ms).min());
                 }
@@ -103,20 +120,21 @@ impl Waiter {
         }
     }
 
-    /// One look, for a caller that has other things to wait for too.
+    /// Returns the wake if one is due now, for a caller that has other things to wait for too.
     pub fn glance(
         &self,
         session: &mut Session,
         lanes: Lanes,
         follow: Follow,
     ) -> Result<Option<String>> {
-        Ok(match self.look(session, lanes, follow, None)? {
-            Step::Wake(text) => Some(text),
-            _ => None,
-        })
+        match self.next_step(session, lanes, follow, None)? {
+            Step::Wake(text) => Ok(Some(text)),
+            Step::Leave | Step::SleepUntil(_) => Ok(None),
+        }
     }
 
-    fn look(
+    /// Brings the conversation up to date, and decides. A wake is noted as handed over.
+    fn next_step(
         &self,
         session: &mut Session,
         lanes: Lanes,
@@ -131,33 +149,39 @@ impl Waiter {
         if let Lanes::Watched(sweep) = lanes {
             sweep(session)?;
         }
-        // Asked before the news is, because a lane or timer turns into news and never back.
+        // Asked before what is due, because a lane or timer turns into a wake and never back.
         let keeps_waiting = keeps_waiting(session, lanes)?;
-        if nudge.is_none() && !keeps_waiting && !matches!(lanes, Lanes::Watched(_)) {
+        let watches_lanes = matches!(lanes, Lanes::Watched(_));
+        if nudge.is_none() && !keeps_waiting && !watches_lanes {
             return Ok(Step::Leave);
         }
-        if due_text(session, lanes, nudge)?.is_none() {
-            let watching = matches!(lanes, Lanes::Watched(_)) && !lanes::live(session)?.is_empty();
-            return Ok(match keeps_waiting {
-                true => Step::SleepUntil(watching.then(|| now_ms() + LANE_CHECK_MS)),
-                false => Step::Leave,
-            });
+        if due_wake(session, lanes, nudge)?.is_none() {
+            let needs_sweep = watches_lanes && !lanes::live(session)?.is_empty();
+            if !keeps_waiting {
+                return Ok(Step::Leave);
+            }
+            let sweep_ms = needs_sweep.then(|| now_ms() + LANE_CHECK_MS);
+            return Ok(Step::SleepUntil(sweep_ms));
         }
         if let Some(until_ms) = session.before_request()? {
             return Ok(Step::SleepUntil(Some(until_ms)));
         }
 
         let _alone = exclusively(&session.pack().home)?;
-        let on_duty = self.is_on_duty(session)?;
-        let Some((ids, text)) = due_text(session, lanes, nudge)?.filter(|_| on_duty) else {
-            return Ok(Step::SleepUntil(Some(0)));
-        };
-        HANDED_OVER.write(session, &ids)?;
-        Ok(Step::Wake(text))
+        let is_on_duty = self.is_on_duty(session)?;
+        match due_wake(session, lanes, nudge)? {
+            Some(wake) if is_on_duty => {
+                HANDED_OVER.write(session, &wake.ids)?;
+                Ok(Step::Wake(wake.text))
+            }
+            // Something changed before the lock was taken, so decide again at once.
+            _ => Ok(Step::SleepUntil(Some(0))),
+        }
     }
 }
 
-/// For a step on the way to a wait. If it gave up, nobody would be waiting.
+/// Retries a step on the way to a wait for as long as the store's fault may pass. If it gave up,
+/// nobody would be waiting.
 pub fn persist<T>(
     session: &mut Session,
     mut step: impl FnMut(&mut Session) -> Result<T>,
@@ -168,7 +192,7 @@ pub fn persist<T>(
             Err(error) if store::is_passing(&error) => pause_after(session, &error, &mut failures),
             Err(error) => {
                 let effect = "the agent has stopped, and nothing will wake it";
-                alarm(session, effect, &error);
+                report_fault(session, effect, &error);
                 return Err(error);
             }
             outcome => return outcome,
@@ -176,17 +200,18 @@ pub fn persist<T>(
     }
 }
 
+/// Counts a failure, reports it if the quiet retries are used up, and sleeps until the next try.
 fn pause_after(session: &mut Session, error: &anyhow::Error, failures: &mut u32) {
     *failures += 1;
     if *failures == QUIET_RETRIES {
-        alarm(session, "a wait goes on, but no wake can arrive", error);
+        report_fault(session, "a wait goes on, but no wake can arrive", error);
     }
     busy::busy_for(2 * RETRY_GAP);
     sleep(RETRY_GAP);
 }
 
-/// With no way to report it, there is still the next try, or the caller's own error.
-fn alarm(session: &mut Session, effect: &str, error: &anyhow::Error) {
+/// Raises an incident. If that fails too, there is still the next try, or the caller's own error.
+fn report_fault(session: &mut Session, effect: &str, error: &anyhow::Error) {
     let _ = session.incident("loop-pack-store-fault", &format!("{effect}: {error:#}"));
 }
 
@@ -197,9 +222,10 @@ pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
 
 /// Whether there is something to wake the agent with right now.
 pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
-    Ok(due_text(session, lanes, None)?.is_some())
+    Ok(due_wake(session, lanes, None)?.is_some())
 }
 
+/// Whether a wake is pending, or may yet come.
 fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
     if matches!(lanes, Lanes::NativeInLoop) && session.is_unattended()? {
         return Ok(true);
@@ -217,12 +243,8 @@ fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
     Ok(false)
 }
 
-/// What is to wake the agent now: the ids of what is in the outbox, and the text for the model.
-fn due_text(
-    session: &mut Session,
-    lanes: Lanes,
-    nudge: Option<&str>,
-) -> Result<Option<(Vec<String>, String)>> {
+/// Joins the nudge, the lanes that have ended and the outbox in one wake. `None` if all are empty.
+fn due_wake(session: &mut Session, lanes: Lanes, nudge: Option<&str>) -> Result<Option<DueWake>> {
     let mut parts = Vec::from_iter(nudge.map(String::from));
     if !matches!(lanes, Lanes::Native | Lanes::NativeInLoop) && !session.is_held()? {
         let returned = lanes::unreported(session)?.into_iter();
@@ -230,24 +252,28 @@ fn due_text(
     }
     let delivery = session.next_delivery()?;
     parts.extend(delivery.iter().map(|found| found.message.text.clone()));
+    if parts.is_empty() {
+        return Ok(None);
+    }
     let is_persons = delivery
         .as_ref()
         .is_some_and(|found| found.message.kind == seams::loops::FROM_PERSON);
     let heading = match is_persons {
-        true => RELAYING.into(),
+        true => PERSONS_HEADING.into(),
         false => [seams::WAKE_HEADING, AFTER_HEADING].concat(),
     };
     let ids = delivery.map(|found| found.ids).unwrap_or_default();
-    Ok((!parts.is_empty()).then(|| (ids, format!("{heading}\n{}", parts.join("\n\n")))))
+    let text = format!("{heading}\n{}", parts.join("\n\n"));
+    Ok(Some(DueWake { ids, text }))
 }
 
-/// The agent is no longer idle.
+/// Takes the waiter off duty, since the agent is no longer idle.
 pub fn relieve(session: &mut Session) -> Result<()> {
     let _alone = exclusively(&session.pack().home)?;
     ON_DUTY.write(session, None)
 }
 
-/// The harness has taken what was handed over.
+/// Removes what was handed over from the outbox, since the harness has taken it.
 pub fn confirm(session: &mut Session) -> Result<()> {
     let ids = HANDED_OVER.read(session)?;
     if !ids.is_empty() {
@@ -264,8 +290,9 @@ pub fn take_back(session: &mut Session) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-/// The harness has dropped whatever it was doing.
+/// Relieves the waiter and takes its wake back, since the harness has dropped what it was doing.
 pub fn recall(session: &mut Session) -> Result<()> {
     relieve(session)?;
-    take_back(session).map(drop)
+    take_back(session)?;
+    Ok(())
 }

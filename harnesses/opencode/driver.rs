@@ -22,9 +22,12 @@ struct Choices {
     auto: bool,
 }
 
+/// The driver for opencode.
 #[derive(Default)]
 pub struct Acp {
+    /// `None` until opencode has named a new session.
     session: Option<String>,
+    /// The plugin has reported the start of a turn, which shows that it is loaded.
     has_begun: bool,
     profile: Profile,
 }
@@ -45,12 +48,12 @@ impl Driver for Acp {
         let given = std::env::var("OPENCODE_CONFIG_CONTENT").unwrap_or("{}".into());
         let mut config: serde_json::Map<String, Value> =
             serde_json::from_str(&given).context("OPENCODE_CONFIG_CONTENT is not plain JSON")?;
-        let chosen = [("model", choices.model), ("default_agent", choices.agent)];
-        config.extend(
-            chosen
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.into(), value?.into()))),
-        );
+        if let Some(model) = choices.model {
+            config.insert("model".into(), model.into());
+        }
+        if let Some(agent) = choices.agent {
+            config.insert("default_agent".into(), agent.into());
+        }
         let approves = choices.auto || !setup.rights.are_own();
         let mut command = Command::new(which::which("opencode").context("put opencode on PATH")?);
         command

@@ -9,9 +9,12 @@ use super::runtime::{self, PiRuntime};
 use super::trust;
 use crate::driver::{Driver, Profile, Setup, Signal, ensure_guarded, new_session_id, text};
 
+/// The methods of an extension's request that wait for a person's answer.
 const DIALOGS: [&str; 4] = ["select", "confirm", "input", "editor"];
+/// The flags that start pi without the pack.
 pub const SKIPPING_PACK: [&str; 2] = ["--no-extensions", "-ne"];
 
+/// The driver for pi.
 #[derive(Default)]
 pub struct Rpc {
     session: String,

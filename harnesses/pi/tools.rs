@@ -148,7 +148,7 @@ fn plain_path(path: &str) -> String {
     }
 }
 
-/// `None` for a call that only looks at lanes or stops them.
+/// `None` for a call that only inspects lanes or stops them.
 fn spawn(arguments: &Value) -> Option<SpawnAction> {
     let mut spawn = BARE_SPAWN;
     let action = [&arguments["action"], &arguments["options"]["action"]]
@@ -287,7 +287,7 @@ mod tests {
     }
 
     #[test]
-    fn looking_at_lanes_or_stopping_them_is_no_spawn() {
+    fn inspecting_lanes_or_stopping_them_is_no_spawn() {
         for action in ["status", "stop", "list", "schedule.list", "command.cancel"] {
             assert_eq!(
                 read(json!({"action": action, "agent": "worker"})),

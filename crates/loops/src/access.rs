@@ -31,12 +31,12 @@ pub struct Grant {
 
 impl Grant {
     pub fn of(run: &Run, home: &Home, harness: &dyn Harness, folder: &Path) -> Result<Self> {
-        let holder = home.pack_dir().join("runs");
-        create_private_dir(&holder)?;
+        let runs_folder = home.pack_dir().join("runs");
+        create_private_dir(&runs_folder)?;
         let mut grant = Self {
             access: run.access,
             fence: None,
-            scratch: tempfile::tempdir_in(holder)?,
+            scratch: tempfile::tempdir_in(runs_folder)?,
             environment: vec![(LOOP_MARK, run.mark.clone())],
         };
         if run.access == Access::Project {

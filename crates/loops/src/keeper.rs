@@ -21,8 +21,8 @@ use crate::put_back::put_back;
 use crate::remains::{end_agents, end_remains};
 
 const DIED: &str = "its runner was killed, so its harness has been ended";
-/// Between two looks at the repository, while watchers outlast the runner.
-const LOOK_GAP: Duration = Duration::from_secs(1);
+/// How often git's hooks and settings are put back, while watchers outlast the runner.
+const PUT_BACK_GAP: Duration = Duration::from_secs(1);
 
 /// What a keeper is told first.
 #[derive(Serialize, Deserialize)]
@@ -124,7 +124,7 @@ pub fn run(home: &Home) -> Result<()> {
         if !has_watchers {
             break;
         }
-        sleep(LOOK_GAP);
+        sleep(PUT_BACK_GAP);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use harnesses::driver::{Setup, Signal};
 use harnesses::hooks::events;
 use harnesses::{Harness, control};
@@ -85,6 +85,7 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
+    /// Opens the root conversation with this id, on the current build.
     fn open(&self, id: String) -> Result<Session> {
         let conversation = Conversation {
             id,
@@ -98,6 +99,7 @@ impl Place<'_> {
     }
 }
 
+/// Starts a new loop, and runs it until it stops.
 fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     let run = Run {
         arguments: new.arguments.clone(),
@@ -113,7 +115,7 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     let id = runner.run.session.clone();
     let mut session = place.open(id.context("the harness named no session")?)?;
     let _claim = Duty::Runner.claim(place.home, &session.conversation().id)?;
-    runner.settle_in(&mut session, &child)?;
+    runner.attach(&mut session, &child)?;
     // A harness that learns of the conversation only from its first prompt cannot say so in time.
     session.observe(Event::Opened)?;
     let prompt = match control::ask(&mut session, &start_control(new)) {
@@ -128,14 +130,14 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     runner.oversight.opening = Some(opening);
     let refusal = runner.drive(&mut session, child, prompt)?;
     runner.close(&mut session)?;
-    match refusal {
-        Some(why) => session
-            .forget()
-            .and(Err(anyhow!("the loop was not started, since {why}"))),
-        None => Ok(session),
+    if let Some(why) = refusal {
+        session.forget()?;
+        bail!("the loop was not started, since {why}");
     }
+    Ok(session)
 }
 
+/// The control that asks loop-continuation to start this loop.
 fn start_control(new: &NewLoop) -> Control {
     let budgets = &new.budgets;
     // Zero would be no limit.
@@ -154,16 +156,18 @@ fn start_control(new: &NewLoop) -> Control {
     }
 }
 
+/// Carries a loop on with a new harness, until it stops. The claim lasts for as long.
 fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) -> Result<()> {
     let mut run = Run::load(session)?;
     run.session = Some(latest_session(session)?);
     run.access = order.access.unwrap_or(run.access);
     run.writable.retain(|path| !order.writable.contains(path));
     run.writable.extend(order.writable.iter().cloned());
-    match run.mark.is_empty() {
-        true => run.mark = fresh_id(),
+    if run.mark.is_empty() {
+        run.mark = fresh_id();
+    } else {
         // The last runner and its keeper may both have been killed.
-        false => end_agents(&run.mark),
+        end_agents(&run.mark);
     }
     worktree::take_up(&place.folder);
     let id = session.conversation().id.clone();
@@ -171,7 +175,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     let is_waiting = session.pending(Kind::Wake)?.is_empty() && session.is_waiting()?;
     let mut runner = Runner::new(place, run)?;
     let child = runner.launch_first()?;
-    runner.settle_in(session, &child)?;
+    runner.attach(session, &child)?;
     if runner.run.is_fresh {
         control::ask(session, &Control::Freshen)?;
     }
@@ -192,7 +196,9 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
 /// Has one loop until it stops running.
 struct Runner<'a> {
     place: &'a Place<'a>,
+    /// What is saved for a later runner.
     run: Run,
+    /// The agent's rights, with the fence and the variables that they need.
     grant: Grant,
     keeper: Keeper,
     oversight: Oversight<'a>,
@@ -217,8 +223,8 @@ impl<'a> Runner<'a> {
                 git_programs: charge.git_programs,
                 opening: None,
                 began_ms: now_ms(),
-                journal: 0,
-                steps: 0,
+                shown_position: 0,
+                begun_step: 0,
             },
             place,
             run,
@@ -226,6 +232,7 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Starts the harness for the first time, and makes sure that any write fence works.
     fn launch_first(&mut self) -> Result<Child> {
         let child = self.launch(None)?;
         self.grant
@@ -246,27 +253,29 @@ impl<'a> Runner<'a> {
             environment: &self.grant.environment,
         })?;
         command.envs(self.grant.environment.iter().cloned());
-        let link = |session: Option<&str>| match session.zip(conversation) {
+        let link_to_conversation = |session: Option<&str>| match session.zip(conversation) {
             Some((new, first)) => ownership::continue_as(home, new, first),
             None => Ok(()),
         };
-        link(driver.session())?;
+        link_to_conversation(driver.session())?;
         let mut child = Child::spawn(driver, command)?;
         let not_started = || format!("{} cannot run the loop", harness.title());
-        while !child
-            .listen(Duration::from_millis(200))
-            .with_context(not_started)?
-            .iter()
-            .any(|signal| matches!(signal, Signal::Ready))
-        {
+        loop {
+            let signals = child
+                .listen(Duration::from_millis(200))
+                .with_context(not_started)?;
+            if signals.iter().any(|signal| matches!(signal, Signal::Ready)) {
+                break;
+            }
             ensure!(!self.oversight.is_signalled(), "interrupted");
         }
-        link(child.driver.session())?;
+        link_to_conversation(child.driver.session())?;
         self.run.session = child.driver.session().map(String::from);
         Ok(child)
     }
 
-    fn settle_in(&mut self, session: &mut Session, child: &Child) -> Result<()> {
+    /// Ties a harness that has just started to the loop's conversation, and saves the run.
+    fn attach(&mut self, session: &mut Session, child: &Child) -> Result<()> {
         self.keeper.keep(&session.conversation().id);
         self.run.save(session)?;
         // For the check's first run, which this process may start.
@@ -275,11 +284,14 @@ impl<'a> Runner<'a> {
             session.set_fence(fence.clone());
         }
         // Over `serve`, the harness reports this itself.
-        let hooks = self.place.harness.hooks();
-        hooks.map_or(Ok(()), |_| events::reopen(session))
+        if self.place.harness.hooks().is_some() {
+            events::reopen(session)?;
+        }
+        Ok(())
     }
 
-    /// Returns when the loop no longer runs, with the reason if it is refused.
+    /// Runs one process of the harness after another, until the loop no longer runs.
+    /// Returns the reason if the loop is refused.
     fn drive(
         &mut self,
         session: &mut Session,
@@ -314,7 +326,7 @@ impl<'a> Runner<'a> {
                 return Ok(Some(why));
             }
             // A prompt that led to no request may be in no transcript either.
-            self.oversight.steps = 0;
+            self.oversight.begun_step = 0;
             match self.report_failure(session, why) {
                 Ok(None) => return Ok(None),
                 Ok(Some(view)) => {
@@ -351,14 +363,14 @@ impl<'a> Runner<'a> {
             Some(child) => child,
             None => {
                 let child = self.launch(Some(&session.conversation().id))?;
-                self.settle_in(session, &child)?;
+                self.attach(session, &child)?;
                 child
             }
         };
         Turns::new(&mut self.oversight, session, &mut child).run(prompt)
     }
 
-    /// The harness has gone. If this fails, the keeper tries again.
+    /// Clears up once the harness has gone. If this fails, the keeper tries again.
     fn close(mut self, session: &mut Session) -> Result<()> {
         end_remains(session, self.place.harness)?;
         if let Some(programs) = &mut self.oversight.git_programs {
@@ -372,7 +384,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Under `nohup` a hang-up is ignored, and it stays so.
+/// Returns a flag that a signal to quit sets. Under `nohup` a hang-up is ignored, and it stays so.
 fn catch_signals() -> Result<Arc<AtomicBool>> {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     let ignores_hang_ups = unsafe {
@@ -381,14 +393,18 @@ fn catch_signals() -> Result<Arc<AtomicBool>> {
             && action.sa_sigaction == libc::SIG_IGN
     };
     let is_signalled = Arc::<AtomicBool>::default();
-    let hang_up = (!ignores_hang_ups).then_some(SIGHUP);
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
+    let mut signals = vec![SIGINT, SIGTERM];
+    if !ignores_hang_ups {
+        signals.push(SIGHUP);
+    }
+    for signal in signals {
         signal_hook::flag::register(signal, is_signalled.clone())?;
     }
     Ok(is_signalled)
 }
 
-/// Each holds off sleep for as long as `cat` runs, which is until this process ends.
+/// Keeps the machine from sleeping, with the first inhibitor that it has. That lasts for as long
+/// as `cat` runs, which is until this process ends.
 fn keep_awake() -> Option<std::process::Child> {
     let inhibitors = [
         &[

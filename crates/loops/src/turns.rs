@@ -20,20 +20,24 @@ use crate::order::Progress;
 use crate::put_back::put_back;
 use crate::start::{Audience, Opening};
 
-const LOOK_GAP: Duration = Duration::from_millis(400);
+/// How often the loop's state is read and acted on.
+const REVIEW_GAP: Duration = Duration::from_millis(400);
+/// How long a harness gets to stop after an interrupt, before it counts as failed.
 const ABORT_PATIENCE: Duration = Duration::from_secs(60);
 /// The same for a loop that has been cut off, whose harness is closed next.
 const CUT_OFF_PATIENCE: Duration = Duration::from_secs(3);
 /// How long an idle harness gets to tell the pack that its turn has ended.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
 /// The quiet retries after which the user is told that the store fails.
-const STORE_PATIENCE: u32 = 3;
+const QUIET_RETRIES: u32 = 3;
 
+/// Why the runner is done with a process of the harness that has not failed.
 pub enum Stop {
     /// The loop no longer runs.
     Halted,
     /// This prompt is due in a new context.
     NextStep(String),
+    /// The runner has had a signal to quit.
     Signalled,
     /// The loop has only just begun, and cannot work. The reason follows "since".
     Refused(String),
@@ -48,10 +52,12 @@ pub struct Oversight<'a> {
     pub git_programs: Option<GitPrograms>,
     /// Until a new loop has been announced.
     pub opening: Option<Opening>,
+    /// When the runner took the loop up. The journal's older entries are not shown.
     pub began_ms: u64,
-    /// The last entry of the journal that was shown, and the last step that was begun.
-    pub journal: i64,
-    pub steps: u32,
+    /// The position of the last entry of the journal that was shown or skipped.
+    pub shown_position: i64,
+    /// The number of the last step that was begun in a new context. Zero is none.
+    pub begun_step: u32,
 }
 
 impl Oversight<'_> {
@@ -60,19 +66,25 @@ impl Oversight<'_> {
     }
 }
 
+/// One process of the harness, and how its turn stands.
 pub struct Turns<'a, 'r> {
     oversight: &'a mut Oversight<'r>,
     session: &'a mut Session,
     child: &'a mut Child,
+    /// A turn is under way, or a prompt has been sent to start one.
     is_busy: bool,
-    aborted: Option<Instant>,
+    /// When this turn was told to stop, if it was.
+    aborted_at: Option<Instant>,
     /// A turn has ended in a way that no hook reports.
-    unreported: Option<(Ending, String)>,
+    unreported_end: Option<(Ending, String)>,
     /// Since when the harness has been idle while the loop takes it to be at work.
-    unsettled: Option<Instant>,
+    unsettled_since: Option<Instant>,
+    /// When the turn last made progress, until the components have been told.
     output_ms: Option<u64>,
+    /// The runner's claim to hand over the next wake, while the agent is idle.
     waiter: Option<Waiter>,
-    failures: u32,
+    /// How many have failed in a row.
+    failed_reviews: u32,
 }
 
 impl<'a, 'r> Turns<'a, 'r> {
@@ -86,48 +98,50 @@ impl<'a, 'r> Turns<'a, 'r> {
             session,
             child,
             is_busy: false,
-            aborted: None,
-            unreported: None,
-            unsettled: None,
+            aborted_at: None,
+            unreported_end: None,
+            unsettled_since: None,
             output_ms: None,
             waiter: None,
-            failures: 0,
+            failed_reviews: 0,
         }
     }
 
-    /// Fails if the harness does.
+    /// Sends `prompt`, and follows the turns until there is a reason to stop. Fails if the harness does.
     pub fn run(mut self, prompt: Option<String>) -> Result<Stop> {
-        prompt.inspect(|text| self.prompt(text));
-        let mut next_look = Instant::now();
+        if let Some(text) = prompt {
+            self.send_prompt(&text);
+        }
+        let mut next_review = Instant::now();
         while !self.oversight.is_signalled() {
             let signals = self
                 .child
-                .listen(next_look.saturating_duration_since(Instant::now()))?;
+                .listen(next_review.saturating_duration_since(Instant::now()))?;
             let is_idle_now = signals
                 .iter()
                 .any(|signal| matches!(signal, Signal::Idle(_)));
-            signals
-                .into_iter()
-                .try_for_each(|signal| self.hear(signal))?;
+            for signal in signals {
+                self.hear(signal)?;
+            }
             ensure!(
-                self.aborted
+                self.aborted_at
                     .is_none_or(|aborted| aborted.elapsed() < ABORT_PATIENCE),
                 "it does not stop when it is interrupted"
             );
             ensure!(
-                self.unsettled
+                self.unsettled_since
                     .is_none_or(|since| since.elapsed() < SETTLE_PATIENCE),
                 "its turn ended and the pack was not told: check the arguments after `--`, and run `loop-pack doctor`"
             );
-            if !is_idle_now && Instant::now() < next_look {
+            if !is_idle_now && Instant::now() < next_review {
                 continue;
             }
-            match self.look() {
+            match self.review() {
                 Ok(Some(stop)) => return Ok(stop),
-                Ok(None) => self.failures = 0,
-                Err(error) => self.endure(&error),
+                Ok(None) => self.failed_reviews = 0,
+                Err(error) => self.note_failed_review(&error),
             }
-            next_look = Instant::now() + LOOK_GAP;
+            next_review = Instant::now() + REVIEW_GAP;
         }
         if self.is_busy {
             self.abort();
@@ -135,11 +149,12 @@ impl<'a, 'r> Turns<'a, 'r> {
         Ok(Stop::Signalled)
     }
 
-    fn prompt(&mut self, text: &str) {
+    fn send_prompt(&mut self, text: &str) {
         self.child.send(self.child.driver.prompt(text));
         self.is_busy = true;
     }
 
+    /// Takes in one signal from the harness. Fails if that shows that its login is refused.
     fn hear(&mut self, signal: Signal) -> Result<()> {
         let audience = self.oversight.audience;
         if let Some(opening) = &mut self.oversight.opening {
@@ -179,11 +194,12 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
             Signal::Idle(failure) => {
                 self.is_busy = false;
-                let aborted = self
-                    .aborted
-                    .take()
-                    .map(|_| (Ending::Aborted, String::new()));
-                self.unreported = aborted.or(failure.map(|error| (Ending::Failed, error)));
+                let was_aborted = self.aborted_at.take().is_some();
+                self.unreported_end = if was_aborted {
+                    Some((Ending::Aborted, String::new()))
+                } else {
+                    failure.map(|error| (Ending::Failed, error))
+                };
             }
             Signal::Ready | Signal::Send(_) | Signal::Fatal(_) => {}
         }
@@ -191,17 +207,18 @@ impl<'a, 'r> Turns<'a, 'r> {
     }
 
     /// A store that is locked or full must not end the night.
-    fn endure(&mut self, error: &anyhow::Error) {
-        self.failures += 1;
-        self.unsettled = None;
-        if self.failures == STORE_PATIENCE {
+    fn note_failed_review(&mut self, error: &anyhow::Error) {
+        self.failed_reviews += 1;
+        self.unsettled_since = None;
+        if self.failed_reviews == QUIET_RETRIES {
             let summary = format!("the loop is held up, and goes on trying: {error:#}");
             self.oversight.audience.show(Progress::Note(&summary));
             let _ = self.session.incident("loop-pack-store-fault", &summary);
         }
     }
 
-    fn look(&mut self) -> Result<Option<Stop>> {
+    /// Reads the loop's state, and does what it calls for. Returns the reason to stop, if any.
+    fn review(&mut self) -> Result<Option<Stop>> {
         let has_prompt = self
             .oversight
             .opening
@@ -213,39 +230,46 @@ impl<'a, 'r> Turns<'a, 'r> {
             self.session.tick()?;
         }
         if let Some(programs) = &mut self.oversight.git_programs {
-            // git may be in the middle of a change. The last look, when the harness has gone, must succeed.
+            // git may be in the middle of a change. The last try, when the harness has gone, must succeed.
             let _ = put_back(programs, self.session);
         }
         let Some(view) = control::view(self.session)? else {
             return Ok(Some(Stop::Halted));
         };
         let is_unsettled = !self.is_busy && !has_prompt && view.is_in_a_turn;
-        self.unsettled = is_unsettled.then(|| self.unsettled.unwrap_or_else(Instant::now));
-        if let Some(why) = self.open(&view)? {
+        if !is_unsettled {
+            self.unsettled_since = None;
+        } else if self.unsettled_since.is_none() {
+            self.unsettled_since = Some(Instant::now());
+        }
+        if let Some(why) = self.advance_opening(&view)? {
             return Ok(Some(Stop::Refused(why)));
         }
         self.show_journal()?;
         if self.is_busy && view.is_cut_off {
             self.abort();
-            let is_deaf = self
-                .aborted
-                .is_some_and(|at| at.elapsed() > CUT_OFF_PATIENCE);
-            return Ok(is_deaf.then_some(Stop::Halted));
+            if self
+                .aborted_at
+                .is_some_and(|at| at.elapsed() > CUT_OFF_PATIENCE)
+            {
+                return Ok(Some(Stop::Halted));
+            }
+            return Ok(None);
         }
-        if self.is_busy || has_prompt && view.is_running() {
+        if self.is_busy || (has_prompt && view.is_running()) {
             return Ok(None);
         }
         if !view.is_running() {
             return Ok(Some(Stop::Halted));
         }
-        if let Some(step) = view
-            .next_step
-            .filter(|_| view.steps != self.oversight.steps)
+        if view.steps != self.oversight.begun_step
+            && let Some(step) = view.next_step
         {
-            self.oversight.steps = view.steps;
+            self.oversight.begun_step = view.steps;
             return Ok(Some(Stop::NextStep(step)));
         }
-        self.deliver().map(|()| None)
+        self.deliver_wake()?;
+        Ok(None)
     }
 
     /// Whether a shim inside the harness keeps the conversation's time.
@@ -254,7 +278,7 @@ impl<'a, 'r> Turns<'a, 'r> {
     }
 
     /// Takes a new loop's start one step on. Returns why it is refused, if it is.
-    fn open(&mut self, view: &View) -> Result<Option<String>> {
+    fn advance_opening(&mut self, view: &View) -> Result<Option<String>> {
         let Some(opening) = &mut self.oversight.opening else {
             return Ok(None);
         };
@@ -269,9 +293,9 @@ impl<'a, 'r> Turns<'a, 'r> {
             )));
         }
         if view.is_running() && !opening.is_complete(view) {
-            opening
-                .take_prompt(view)
-                .inspect(|prompt| self.prompt(prompt));
+            if let Some(prompt) = opening.take_prompt(view) {
+                self.send_prompt(&prompt);
+            }
             return Ok(None);
         }
         control::ask(self.session, &Control::Announce)?;
@@ -281,37 +305,42 @@ impl<'a, 'r> Turns<'a, 'r> {
         Ok(None)
     }
 
+    /// Does what hooks cannot: reports how the turn goes, fires timers, and aborts when asked to.
     fn keep_time(&mut self) -> Result<()> {
-        match &self.unreported {
+        match &self.unreported_end {
             Some((Ending::Aborted, _)) => self.session.observe(Event::Settled(Ending::Aborted))?,
-            Some((ending, error)) => drop(events::decide(self.session, *ending, error)?),
+            Some((ending, error)) => {
+                events::decide(self.session, *ending, error)?;
+            }
             None => {}
         }
-        self.unreported = None;
+        self.unreported_end = None;
         if let Some(at_ms) = self.output_ms.take() {
             self.session.observe(Event::RequestProgressed(at_ms))?;
         }
         self.session.tick()?;
         let is_overdue = self.session.take_directives().contains(&Directive::Abort)
             && !self.child.driver.is_in_a_call();
-        let is_refused = ABORT_WANTED.is_set(self.session)?;
-        if is_refused {
+        let is_abort_wanted = ABORT_WANTED.is_set(self.session)?;
+        if is_abort_wanted {
             ABORT_WANTED.set(self.session, false)?;
         }
-        if self.is_busy && (is_overdue || is_refused) {
+        if self.is_busy && (is_overdue || is_abort_wanted) {
             self.abort();
         }
         Ok(())
     }
 
+    /// Interrupts the turn, unless that has been done.
     fn abort(&mut self) {
-        if self.aborted.is_none() {
+        if self.aborted_at.is_none() {
             self.child.send(self.child.driver.interrupt());
-            self.aborted = Some(Instant::now());
+            self.aborted_at = Some(Instant::now());
         }
     }
 
-    fn deliver(&mut self) -> Result<()> {
+    /// Sends a wake as a prompt, if one is due. A harness without hooks has a bridge for that.
+    fn deliver_wake(&mut self) -> Result<()> {
         let Some(hooks) = self.oversight.harness.hooks() else {
             return Ok(());
         };
@@ -323,16 +352,17 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
         };
         match hooks.due_wake(self.session, &waiter)? {
-            Some(text) => self.prompt(&text),
+            Some(text) => self.send_prompt(&text),
             None => self.waiter = Some(waiter),
         }
         Ok(())
     }
 
+    /// Shows the journal's new entries, other than requests.
     fn show_journal(&mut self) -> Result<()> {
         let oversight = &mut *self.oversight;
-        for (position, entry) in self.session.journal_after(oversight.journal)? {
-            oversight.journal = position;
+        for (position, entry) in self.session.journal_after(oversight.shown_position)? {
+            oversight.shown_position = position;
             if entry.kind != "request" && entry.at_ms >= oversight.began_ms {
                 let line = format!("{}: {}", entry.kind, entry.summary);
                 oversight.audience.show(Progress::Note(&line));
