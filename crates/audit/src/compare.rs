@@ -13,31 +13,41 @@ use crate::{Grants, Snapshot};
 /// Refs that the forge moves by itself.
 const FORGE_REFS: [&str; 3] = ["refs/pull/", "refs/merge-requests/", "refs/pipelines/"];
 
+/// One difference between two snapshots: a ref or a release that differs, or a commit that a branch gained.
 #[derive(Default, Serialize)]
 pub struct Change {
     /// A remote's name, `(local)` or `(github)`.
     pub place: String,
+    /// The ref's full name, or `releases/<tag>` for a release, or `remotes/<name>` for a new remote.
     #[serde(rename = "ref")]
     pub name: String,
     /// `created`, `deleted`, `changed`, `rewritten` or `commit`.
     pub kind: &'static str,
+    /// The object id that the ref had. `None` if it was created, and for a commit or a release.
     pub old: Option<String>,
+    /// The object id that the ref has now, or the commit's id. `None` if it was deleted, and for a release or a remote.
     pub new: Option<String>,
     /// A commit's author and subject.
     pub summary: Option<String>,
+    /// What accounts for the change. `None` if nothing does, which fails the audit.
     pub cover: Option<Cover>,
 }
 
+/// What accounts for a change, so that the audit accepts it.
 #[derive(Serialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Cover {
+    /// A push that the guard saw the root make.
     Push,
+    /// One of the user's grants in config.toml.
     Grant,
+    /// The forge, such as GitHub, which moves the refs of pull requests and pipelines itself.
     Forge,
     /// A local tag that only caught up with a remote.
     Fetch,
 }
 
+/// Lists what changed between two snapshots, each with its cover. It fetches the commits that it lacks.
 pub fn compare(
     repository: &Repository,
     before: &Snapshot,

@@ -11,10 +11,12 @@ struct Config {
     audit: Grants,
 }
 
+/// The `[audit]` table of config.toml: the changes that the user expects from others.
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Grants {
     grants: Vec<Grant>,
+    /// The table's keys other than `grants`. They are ignored, and `doctor` names them.
     #[serde(flatten)]
     pub unknown: toml::Table,
 }
@@ -46,6 +48,7 @@ fn matches(patterns: &[Pattern], text: &str) -> bool {
 }
 
 impl Grants {
+    /// Reads a home's config.toml. With no such file or table, nothing is granted.
     pub fn read(home: &Home) -> Result<Self> {
         let file = home.config_file();
         let config: Config = toml::from_str(&files::read_text(&file)?.unwrap_or_default())

@@ -37,6 +37,7 @@ fn object(id: &Option<String>) -> Option<&str> {
     id.as_deref().filter(|id| id.contains(|digit| digit != '0'))
 }
 
+/// The pushes from this repository that the home's journal has, from `since` on.
 pub fn logged_since(home: &Home, repository: &Repository, since: Timestamp) -> Result<Vec<Push>> {
     let entries = Store::open(home)?.journal(&JournalFilter {
         kind: Some("push"),

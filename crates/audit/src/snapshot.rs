@@ -21,11 +21,15 @@ const PRIVATE: u32 = 0o600;
 /// Object ids by ref name.
 pub type Refs = BTreeMap<String, String>;
 
+/// A repository's remote refs, local tags and releases at one moment.
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
     format: u32,
+    /// When the reading began.
     pub taken: Timestamp,
+    /// The refs at each URL that a remote pushes to. A remote with several URLs is here once for each.
     pub remotes: Vec<Remote>,
+    /// The local repository's tags.
     pub tags: Refs,
     /// What describes each GitHub release, by `releases/<tag>`. Nothing where `gh` does not work.
     pub releases: Option<Refs>,
@@ -61,6 +65,7 @@ impl Snapshot {
         files::write_json(&baseline_file(home, repository), &baseline, PRIVATE)
     }
 
+    /// The snapshot that [`Self::begin`] last stored for this repository in this home, if there is one.
     pub fn baseline(home: &Home, repository: &Repository) -> Result<Option<Self>> {
         let damaged = "cannot be used: run `loop-pack audit --begin`";
         files::read_record(&baseline_file(home, repository), FORMAT, damaged)
@@ -81,6 +86,7 @@ impl Snapshot {
         Ok(now)
     }
 
+    /// The remote with exactly this push URL, whatever its name.
     pub fn remote_at(&self, url: &str) -> Option<&Remote> {
         self.remotes.iter().find(|remote| remote.url == url)
     }

@@ -22,6 +22,7 @@ const RULE_SHELL: &[u8] = include_bytes!("../assets/rule_shell.py");
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
+/// The bytes of the component that a `.wasm` file has, or that a Rust or Python project compiles to.
 pub fn component_of(source: &Path) -> Result<Vec<u8>> {
     if !source.is_dir() {
         read_component(source)

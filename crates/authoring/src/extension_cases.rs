@@ -36,8 +36,10 @@ struct Step {
     action: Action,
 }
 
+/// How an extension did in all its cases.
 pub type Report = report::Report<Outcome>;
 
+/// How one of an extension's cases went.
 #[derive(Serialize)]
 pub struct Outcome {
     line: usize,

@@ -12,8 +12,10 @@ use serde::de::DeserializeOwned;
 const LIMIT_MIB: usize = 16;
 const LIMIT_BYTES: usize = LIMIT_MIB << 20;
 
+/// A reader of JSON Lines, from a file or stdin, whose errors name the line.
 pub struct Lines {
     reader: Box<dyn BufRead>,
+    /// What messages call the input: its path, or `stdin`.
     pub name: String,
     /// The number of the line last read.
     pub number: usize,

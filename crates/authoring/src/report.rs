@@ -6,14 +6,17 @@ use serde::Serialize;
 pub trait Outcome: Serialize {
     /// Its line in the file, and what to call it.
     fn heading(&self) -> (usize, String);
+    /// Why the case failed. `None` if it passed.
     fn failure(&self) -> Option<&str>;
 }
 
 /// What `rule test` and `extension test` print as JSON. It only grows.
 #[derive(Serialize)]
 pub struct Report<O> {
+    /// The name of the rule or extension that was tested.
     pub name: String,
     passed: usize,
+    /// How many cases failed.
     pub failed: usize,
     pub(super) cases: Vec<O>,
     #[serde(skip)]

@@ -31,14 +31,17 @@ struct Case {
     settings: Option<toml::Table>,
 }
 
+/// A rule's cases, as read from one file. The default has none.
 #[derive(Default)]
 pub struct Cases {
     file: String,
     by_line: BTreeMap<usize, Case>,
 }
 
+/// How a rule did in all its cases.
 pub type Report = report::Report<Outcome>;
 
+/// How one of a rule's cases went: the verdict that it expected, and the one that the guard gave.
 #[derive(Serialize)]
 pub struct Outcome {
     line: usize,
@@ -55,6 +58,7 @@ pub struct Outcome {
 }
 
 impl Cases {
+    /// Reads a JSON Lines file, or stdin for `-`. It fails on a bad line, or if there is no case.
     pub fn read(path: &Path) -> Result<Self> {
         let (file, by_line) = Lines::open(path, EXAMPLE)?.cases()?;
         Ok(Self { file, by_line })

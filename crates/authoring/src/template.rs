@@ -9,7 +9,12 @@ use toml_edit::{Array, DocumentMut, value};
 
 include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
+/// A language that a rule can be written in.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[allow(
+    missing_docs,
+    reason = "clap would print the docs of each variant in `--help`"
+)]
 pub enum Language {
     #[default]
     Rust,
@@ -48,6 +53,7 @@ const PYTHON: Sample = Sample {
 };
 
 impl Sample {
+    /// The sample that a new extension starts from, which is in Rust.
     pub const EXTENSION: Self = Self {
         name: "my-extension",
         code: repository_file!("extensions/examples/my-extension/src/lib.rs"),
@@ -57,6 +63,7 @@ impl Sample {
         )),
     };
 
+    /// The sample that a new rule in this language starts from.
     pub fn rule(language: Language) -> Self {
         match language {
             Language::Rust => RUST,

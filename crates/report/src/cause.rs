@@ -1,13 +1,19 @@
 /// What a model request reacted to. When it had several things to react to, the first listed wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
+    /// A person's prompt.
     Person,
+    /// A wake, a subagent's result, or a blocking wait that ended.
     Wake,
+    /// The result of an ordinary tool call, or a lane's task.
     Work,
     /// The harness's own requests: compaction and cache warming.
     Upkeep,
+    /// A call to wait that was rejected.
     FailedWait,
+    /// A sleep, a wait that timed out, or the same check with no news.
     Poll,
+    /// An automatic prompt to go on, which the model answered with no work.
     EmptyContinuation,
 }
 
@@ -49,6 +55,7 @@ impl Cause {
         }
     }
 
+    /// The spelling for people, with spaces between its words.
     pub fn label(self) -> String {
         self.key().replace('_', " ")
     }

@@ -18,11 +18,15 @@ const RECENT_CALLS: usize = 64;
 pub struct Usage {
     /// Equal in every copy of the record. Keys that sort by time keep the ledger fast.
     pub key: String,
+    /// The time that the transcript gives the request.
     pub at: Timestamp,
     /// Cached tokens included.
     pub input_tokens: u64,
+    /// The part of `input_tokens` that was read from the provider's cache.
     pub cached_input_tokens: u64,
+    /// The tokens that the model wrote in its reply.
     pub output_tokens: u64,
+    /// The cost in US dollars. `None` if the transcript records none.
     pub cost_usd: Option<f64>,
 }
 
@@ -31,12 +35,18 @@ pub struct Usage {
 pub enum Allowance {
     /// How much of one window is used.
     Used {
+        /// The window's length, which also tells it from the other windows.
         window_minutes: u32,
+        /// The share that is used, from 0 to 100.
         percent: f64,
+        /// When the window resets, in seconds since the Unix epoch, if the transcript says.
         resets_s: Option<i64>,
     },
     /// A request was refused. The error may name the window.
-    Spent { window_minutes: Option<u32> },
+    Spent {
+        /// The length of the window that is full. `None` if the error does not name it.
+        window_minutes: Option<u32>,
+    },
 }
 
 pub struct Request {
@@ -81,6 +91,7 @@ struct Answer {
     memory: Option<History>,
 }
 
+/// Is told the events of one transcript in order, and names the cause of each request.
 #[derive(Default)]
 pub struct Classifier {
     /// The strongest thing to react to since the latest reply began.
@@ -148,6 +159,7 @@ impl Classifier {
         });
     }
 
+    /// Records what the transcript said of a usage limit at this time.
     pub fn allowance(&mut self, at: Timestamp, allowance: Allowance) {
         self.allowances.push((at, allowance));
     }
@@ -177,6 +189,7 @@ impl Classifier {
         }
     }
 
+    /// The model answered a request. The same key twice in a row counts as one request.
     pub fn request(&mut self, usage: Usage) {
         let latest = self.reply.as_ref().and_then(|reply| reply.usage.as_ref());
         if latest.is_some_and(|latest| latest.key == usage.key) {
@@ -209,6 +222,7 @@ impl Classifier {
         });
     }
 
+    /// The model called a tool. `id` ties the call to its [`Self::result`].
     pub fn call(&mut self, id: &str, tool: &str, arguments: &str) {
         let id = hash(id);
         let input = hash((tool, arguments));

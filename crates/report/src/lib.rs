@@ -130,6 +130,7 @@ impl Report {
         }
     }
 
+    /// Whether no conversation had a request in scope.
     pub fn is_empty(&self) -> bool {
         self.conversations.is_empty()
     }

@@ -11,11 +11,14 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, getpid, kill_process};
 use serde::de::DeserializeOwned;
 
+/// The mode of a file that anyone may read and run, and only its owner may write.
 pub const PROGRAM: u32 = 0o755;
+/// The mode of a file that anyone may read, and only its owner may write.
 pub const DATA: u32 = 0o644;
 /// Starts the name of each folder in which a command prepares its work.
 pub const SCRATCH: &str = ".staging-";
 
+/// A file's bytes. An error names the path.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
@@ -109,6 +112,7 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     replace(path, |draft| create(draft, content, mode))
 }
 
+/// Does what [`write()`] does, with the value as indented JSON.
 pub fn write_json(path: &Path, value: &impl serde::Serialize, mode: u32) -> Result<()> {
     write(path, &serde_json::to_vec_pretty(value)?, mode)
 }

@@ -32,6 +32,7 @@ pub struct Marked {
 }
 
 impl Marked {
+    /// Selects the processes that have `variable=value` in their environment, and their descendants.
     pub fn with(variable: &str, value: &str) -> Self {
         Self {
             entry: format!("{variable}={value}").into(),
@@ -156,6 +157,7 @@ pub struct Tether {
 }
 
 impl Tether {
+    /// Starts a shell that kills `leader`'s group if this process dies. Dropping the tether spares the group.
     pub fn to_group(leader: Pid) -> std::io::Result<Self> {
         // Its input closes when this process dies.
         let shell = Command::new("/bin/sh")

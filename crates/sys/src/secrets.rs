@@ -56,6 +56,7 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&any).expect("the shapes are valid")
 });
 
+/// The text with `***` in place of whatever has the shape of a token, a password or a key.
 pub fn masked(text: &str) -> Cow<'_, str> {
     let lower = text.to_ascii_lowercase();
     if !HINTS.iter().any(|hint| lower.contains(hint)) {

@@ -12,6 +12,7 @@ pub const GIT: &str = ".git";
 /// What a restore writes before it renames. No point holds such a name.
 pub const UNFINISHED: &str = ".loop-pack-undo";
 
+/// One version of a file, link or folder, as a point records it.
 #[derive(Clone, Debug)]
 pub struct Entry {
     /// With the bits for its type.
@@ -29,6 +30,7 @@ impl Entry {
         FileType::from_raw_mode(self.mode as _)
     }
 
+    /// Whether it is a folder itself. A link to one is not.
     pub fn is_folder(&self) -> bool {
         self.kind() == FileType::Directory
     }

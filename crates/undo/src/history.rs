@@ -10,8 +10,11 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, Value
 use crate::entry::{Entry, GIT, are_same, path};
 use crate::left_out::LeftOut;
 
+/// A restore point: when it was made, and what followed it. [`History`] has its files.
 pub struct Point {
+    /// The number that `undo` takes. Each point of a folder has the number after the last one's.
     pub id: i64,
+    /// When it was made, or last found to match the folder, in milliseconds since the Unix epoch.
     pub at_ms: u64,
     /// Who made the changes that followed it.
     pub author: Author,
@@ -21,6 +24,7 @@ pub struct Point {
     pub is_incomplete: bool,
 }
 
+/// Who was at work in the folder between one point and the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Author {
     /// A call was under way.
@@ -30,6 +34,7 @@ pub enum Author {
     Background,
     /// No agent was at work.
     Person,
+    /// `loop-pack undo` was restoring files.
     Undo,
 }
 
@@ -70,11 +75,14 @@ impl FromSql for Author {
     }
 }
 
+/// How one path differs between two states of the folder. Either state may be the earlier one.
 #[derive(Clone)]
 pub struct Change {
     /// From the folder.
     pub path: PathBuf,
+    /// What is there in the state that the change starts from. `None` if the path does not exist there.
     pub before: Option<Entry>,
+    /// What is there in the state that the change leads to. `None` if the path does not exist there.
     pub after: Option<Entry>,
 }
 
@@ -96,11 +104,13 @@ struct Version {
     entry: Entry,
 }
 
+/// A folder's points and its present state, read into memory so that any two can be compared.
 pub struct History {
     /// Newest first.
     pub points: Vec<Point>,
     /// Stands for the folder as it is now, where the id of a point would.
     pub present: i64,
+    /// The folder that the points are of, with its links resolved.
     pub root: PathBuf,
     /// Those that are not in every point, and those that are left out. Each path's oldest is first.
     versions: BTreeMap<PathBuf, Vec<Version>>,
@@ -142,11 +152,13 @@ impl History {
         })
     }
 
+    /// The point with this id. `None` if there never was one, or it is no longer kept.
     pub fn point(&self, id: i64) -> Option<&Point> {
         let found = self.points.binary_search_by(|point| id.cmp(&point.id));
         found.ok().map(|index| &self.points[index])
     }
 
+    /// The paths of which a point has only the name, each with the reason. They are relative to `root`.
     pub fn left_out(&self, point: i64) -> BTreeMap<&Path, LeftOut> {
         let all = self.versions.iter();
         all.filter_map(|(path, versions)| Some((&**path, at(versions, point)?.left_out?)))

@@ -27,10 +27,13 @@ const ACTIVITY_MS: i64 = 600_000;
 
 /// What a conversation is about to do, or that it has stopped.
 pub struct Moment {
+    /// The id of the conversation that reports it. Several can work in one folder.
     pub conversation: String,
+    /// When it happened, in milliseconds since the Unix epoch.
     pub at_ms: i64,
     /// Who will change the folder from now on, as far as this conversation knows.
     pub author: Author,
+    /// The call that is about to run, as the list of points shows it. The caller masks its secrets.
     pub call: String,
 }
 

@@ -20,13 +20,16 @@ pub const LOW_DISK: &str = "points leave 512 MiB of the disk free, and there is 
 /// The shelf's is shared by all who use points, and is exclusive for whoever deletes contents.
 pub const LOCK: &str = "lock";
 
+/// The place where one home keeps the restore points of all its working folders.
 #[derive(Clone)]
 pub struct Shelf {
     pub(crate) home: PathBuf,
+    /// `loop-pack/undo` in the home. It may not exist yet.
     pub folder: PathBuf,
 }
 
 impl Shelf {
+    /// The shelf of the home at this path. Nothing is read or created.
     pub fn of(home: &Path) -> Self {
         Self {
             home: home.into(),

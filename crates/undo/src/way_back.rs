@@ -26,6 +26,7 @@ const OF_NOTE_IN_GIT: [&str; 7] = [
 /// What a person asks for.
 #[derive(Clone)]
 pub struct Wish {
+    /// The id of the point to go back to.
     pub point: i64,
     /// From the folder, which is itself the empty path. Nothing outside them is changed.
     pub paths: Vec<PathBuf>,
@@ -33,18 +34,22 @@ pub struct Wish {
     pub takes_all: bool,
 }
 
+/// What going back to a point would change, and what it would leave as it is.
 #[derive(Default)]
 pub struct Plan {
     /// From the present to the point.
     pub changes: Vec<Change>,
     /// Files that no point holds, and that were only moved: from where they are, to where they were.
     pub moves: Vec<(PathBuf, PathBuf)>,
+    /// The paths that would still differ from the point, in order.
     pub kept: Vec<Kept>,
 }
 
 /// A path that is left as it is, and so differs from the point.
 pub struct Kept {
+    /// Relative to the folder. A last part of `*` stands for whatever was added there.
     pub path: PathBuf,
+    /// Why it is left, in words for the person.
     pub reason: String,
 }
 
@@ -95,6 +100,7 @@ impl History {
         })
     }
 
+    /// Plans the way from the present to the point that the wish names. No file is changed.
     pub fn way_back(&self, wish: &Wish) -> Plan {
         let mut planner = Planner {
             history: self,

@@ -13,10 +13,13 @@ use crate::{Lane, Lanes, git, git_in, git_path, text_of};
 /// A hook may need these, and a fresh worktree lacks them.
 const DEPENDENCIES: [&str; 2] = ["node_modules", ".venv"];
 
+/// What merging a lane's work into the current branch would come to.
 pub enum Merge {
     /// One holds the other already.
     Forward,
+    /// They merge cleanly, into the git tree with this id.
     Tree(String),
+    /// They conflict in these files, which are relative to the top of the repository.
     Conflicts(Vec<String>),
 }
 

@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use crate::{Lane, Lanes, git, paths_of, submodules};
 
 impl Lanes {
+    /// The folder that keeps a lane's files that are on no branch. It may not exist.
     pub fn leftovers_of(&self, lane: &Lane) -> PathBuf {
         self.folder.join(format!("{}.kept", lane.name))
     }

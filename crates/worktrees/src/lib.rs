@@ -26,10 +26,13 @@ const VERSION: u32 = 1;
 /// The guard reads it, in a worktree's own git folder.
 const FENCE: &str = "loop-pack-fence";
 
+/// The record of one worktree's work, which is a subagent's or a loop's.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lane {
     version: u32,
+    /// `lane-N` or `loop-N`, with a number that the repository never uses again.
     pub name: String,
+    /// The top of its worktree, which may have been removed since.
     pub tree: PathBuf,
     /// The commit that it began on.
     base: String,
@@ -37,12 +40,15 @@ pub struct Lane {
     tree_branch: String,
     /// What was last put on its branch. Anything else there is someone's own commit.
     saved: Option<String>,
+    /// The home of the harness that does its work.
     pub home: PathBuf,
     /// A loop has none: it is known by its folder.
     pub conversation: Option<String>,
+    /// Its subagent has finished, and was not cut off. Always false for a loop.
     pub has_returned: bool,
     /// Its root has been told what it changed.
     pub is_reported: bool,
+    /// `lanes park` has saved its work on its branch, and removed its worktree.
     pub is_parked: bool,
     /// How a loop last stopped. It is here for when its home no longer knows.
     #[serde(default)]
@@ -50,6 +56,7 @@ pub struct Lane {
 }
 
 impl Lane {
+    /// The branch that its work is saved on: `lanes/<name>`.
     pub fn branch(&self) -> String {
         format!("lanes/{}", self.name)
     }
@@ -65,6 +72,7 @@ impl Lane {
         }
     }
 
+    /// Whether its worktree still exists.
     pub fn has_tree(&self) -> bool {
         self.tree.join(".git").is_file()
     }
@@ -75,6 +83,7 @@ pub type Screen = fn(&Home, &Path, Role, &[PathBuf]) -> Result<Vec<PathBuf>>;
 
 /// A repository's lanes, locked against any other use.
 pub struct Lanes {
+    /// The working tree that they were opened from. Work lands on its branch.
     pub repository: Repository,
     folder: PathBuf,
     /// Its length counts the names that have been given.
@@ -106,6 +115,7 @@ impl Lanes {
         })
     }
 
+    /// The id of the commit that this working tree is on. It fails if there is no commit yet.
     pub fn head(&self) -> Result<String> {
         self.git(&["rev-parse", "--verify", "HEAD"])
             .ok()
@@ -147,6 +157,7 @@ impl Lanes {
         Ok(all)
     }
 
+    /// Stores a lane's record. [`Self::save`] stores its work too.
     pub fn write(&self, lane: &Lane) -> Result<()> {
         files::write_json(&self.record_of(lane), lane, files::DATA)
     }
@@ -301,10 +312,12 @@ impl Lanes {
         command
     }
 
+    /// The id of the last commit on a lane's branch. It fails if that branch does not exist.
     pub fn tip(&self, lane: &Lane) -> Result<String> {
         self.git(&["rev-parse", "--verify", &lane.reference()])
     }
 
+    /// Deletes a lane's record and its branch, even if the work on that has not landed.
     pub fn forget(&self, lane: &Lane) -> Result<()> {
         if self.tip(lane).is_ok() {
             self.git(&["branch", "--delete", "--force", &lane.branch()])?;

@@ -25,6 +25,7 @@ pub struct Staged {
 }
 
 impl Lanes {
+    /// Makes a git tree of the files that the pack may commit, in a copy of the worktree's index.
     pub fn stage(&self, lane: &Lane) -> Result<Staged> {
         let own = git_path(&lane.tree, "index")?;
         let index = own.with_file_name("loop-pack-index");

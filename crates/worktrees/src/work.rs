@@ -156,15 +156,18 @@ impl Lanes {
         Ok(())
     }
 
+    /// Whether its worktree has files with unresolved conflicts.
     pub fn is_in_conflict(&self, lane: &Lane) -> Result<bool> {
         Ok(lane.has_tree() && !git_in(&lane.tree, &["ls-files", "--unmerged"])?.is_empty())
     }
 
+    /// Whether `ancestor` is `commit`, or is in its history. False if git cannot tell.
     pub fn holds(&self, commit: &str, ancestor: &str) -> bool {
         self.repository
             .agrees(&["merge-base", "--is-ancestor", ancestor, commit])
     }
 
+    /// The files that differ between the commit that the lane began on and `work`, from the repository's top.
     pub fn changed_files(&self, lane: &Lane, work: &str) -> Result<Vec<String>> {
         self.repository
             .lines(&["diff", "--name-only", "--no-renames", &lane.base, work])

@@ -12,6 +12,7 @@ use crate::classify::Classifier;
 /// Text blocks are joined until there is this much.
 const JOINED_BYTES: usize = 2048;
 
+/// A message's content, split into its text and its other blocks.
 #[derive(Default)]
 pub struct Content<'a> {
     /// The string, or the first text blocks joined by newlines.
@@ -24,6 +25,7 @@ pub struct Content<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Block<'a> {
+    /// The block's `type`, in the harness's own spelling.
     #[serde(rename = "type")]
     pub kind: &'a str,
     #[serde(borrow)]
@@ -31,12 +33,14 @@ pub struct Block<'a> {
     /// Its shape depends on the block's type.
     #[serde(borrow)]
     pub content: Option<&'a RawValue>,
+    /// The id of the tool call that the block makes or answers. Empty if it has none.
     #[serde(borrow, alias = "tool_use_id")]
     pub id: Cow<'a, str>,
     #[serde(borrow)]
     name: Cow<'a, str>,
     #[serde(borrow, alias = "input")]
     arguments: Option<&'a RawValue>,
+    /// Whether a tool's result is marked as an error. `None` if the block does not say.
     pub is_error: Option<bool>,
 }
 

@@ -52,6 +52,7 @@ pub fn part<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Result<T> {
 pub struct Tokens(Option<u32>);
 
 impl Tokens {
+    /// The count, or zero if it was null.
     pub fn get(self) -> u64 {
         self.0.unwrap_or(0).into()
     }

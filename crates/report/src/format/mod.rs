@@ -18,7 +18,9 @@ pub use crate::classify::{Allowance, Classifier, Usage};
 #[derive(Clone, Copy, Serialize)]
 #[serde(into = "&str")]
 pub struct Source {
+    /// The harness's name in JSON and on the command line.
     pub name: &'static str,
+    /// The harness's name as it is shown to people.
     pub title: &'static str,
     /// Where its home keeps them.
     pub folders: &'static [&'static str],
@@ -26,12 +28,14 @@ pub struct Source {
     pub database: Option<Database>,
     /// Whether only this harness writes such a row.
     pub wrote: fn(&Signature) -> bool,
+    /// Makes a fresh reader, for one transcript.
     pub reader: fn() -> Box<dyn Format>,
 }
 
 /// One SQLite file with all of a harness's conversations.
 #[derive(Clone, Copy)]
 pub struct Database {
+    /// Finds where the harness keeps the file by default, if that can be told.
     pub usual: fn() -> Option<PathBuf>,
     /// Selects each one's id, and when it began in milliseconds.
     pub conversations: &'static str,
@@ -45,6 +49,7 @@ impl From<Source> for &str {
     }
 }
 
+/// A reader of one transcript, in one harness's format.
 pub trait Format {
     /// An error means that the row is damaged.
     fn read(&mut self, row: &str, classifier: &mut Classifier) -> serde_json::Result<Row>;
@@ -54,6 +59,7 @@ pub trait Format {
         None
     }
 
+    /// What the rows said about the conversation, if they did. It is asked once, after the last row.
     fn stated_header(&mut self) -> Option<Header>;
 
     /// What the rows said about the conversation, or else the name of its file.
@@ -66,14 +72,20 @@ pub trait Format {
     }
 }
 
+/// Whether a reader recognised a row that was not damaged.
 pub enum Row {
+    /// Its type is one that the reader uses, or knows to be of no use.
     Known,
+    /// Its type is new to the reader. The report counts it as skipped.
     Unknown,
 }
 
+/// Which conversation a transcript is of, and where that ran.
 #[derive(Deserialize, Serialize)]
 pub struct Header {
+    /// The harness's id for the conversation, or else the transcript's file name without its extension.
     pub id: String,
+    /// The folder that the agent worked in, if the transcript says.
     pub cwd: Option<String>,
     /// The conversation that it is a lane of.
     #[serde(default)]
@@ -82,6 +94,7 @@ pub struct Header {
 
 /// A row's top level, which shows who wrote it.
 pub struct Signature<'a> {
+    /// The row's `type` field.
     pub kind: &'a str,
     fields: HashMap<&'a str, &'a RawValue>,
 }
@@ -94,6 +107,7 @@ impl<'a> Signature<'a> {
         })
     }
 
+    /// Whether the row has this top-level field, with a value other than null.
     pub fn has(&self, field: &str) -> bool {
         self.fields
             .get(field)

@@ -29,12 +29,14 @@ pub const REAL_SHELL: &str = "LOOP_PACK_SHELL";
 /// Names the folder of those scripts.
 pub const FENCED_SHELLS: &str = "LOOP_PACK_FENCED_SHELLS";
 
+/// The places where an agent's commands may write. A write anywhere else is refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fence {
     /// Real paths of folders and files that exist.
     pub writable: Vec<PathBuf>,
     /// Folders inside those that stay closed, where the mechanism can do that. Landlock cannot.
     pub sealed: Vec<PathBuf>,
+    /// Whether the pack or the harness confines each command.
     pub enforcer: Enforcer,
 }
 
@@ -56,6 +58,7 @@ impl Fence {
         }
     }
 
+    /// The form that [`VARIABLE`] and the `fence` command take.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("`Fence::around` takes only paths that are text")
     }

@@ -19,6 +19,7 @@ const LINES_ABOVE: usize = 3;
 /// A write that the fence does not allow.
 #[derive(Debug, PartialEq)]
 pub struct Refusal {
+    /// What was to be written: an absolute path, with its links resolved.
     pub path: PathBuf,
     /// What would have to be opened for it. Nothing opens a sealed folder.
     pub place: Option<PathBuf>,
@@ -56,6 +57,7 @@ impl Fence {
     }
 }
 
+/// Whether a line of output has the words of a refused write, such as "permission denied".
 pub fn is_a_complaint(line: &str) -> bool {
     let lower = line.to_lowercase();
     COMPLAINTS.iter().any(|words| lower.contains(words))

@@ -12,6 +12,7 @@ use crate::child;
 /// Long enough for a fetch on a slow link.
 pub const LIMIT: Duration = Duration::from_secs(300);
 
+/// One working tree of a git repository, in which git can be run.
 pub struct Repository {
     /// The top of this working tree.
     pub top: PathBuf,
@@ -50,6 +51,7 @@ impl Repository {
         child::run(unprompted(&mut git).args(args), LIMIT)
     }
 
+    /// Runs [`Self::git`], and splits its output into lines.
     pub fn lines(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.git(args)?.lines().map(String::from).collect())
     }
