@@ -58,7 +58,7 @@ pub fn compare(
     let mut changes = Vec::new();
     for remote in &now.remotes {
         let Some(earlier) = before.remote_at(&remote.url) else {
-            // With no baseline, nothing can be said of what it holds.
+            // With no baseline, nothing can be said of its refs.
             let name = format!("remotes/{}", remote.name);
             changes.push(Change::new(&remote.name, &name, "created"));
             continue;

@@ -15,7 +15,7 @@ use sys::{child, files, progress};
 
 const FORMAT: u32 = 1;
 const GH_LIMIT: Duration = Duration::from_secs(120);
-/// A remote's URL may hold a token.
+/// A remote's URL may contain a token.
 const PRIVATE: u32 = 0o600;
 
 /// Object ids by ref name.

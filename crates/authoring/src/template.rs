@@ -72,7 +72,7 @@ impl Sample {
     }
 }
 
-/// Returns the project's name, and the file that holds its code.
+/// Returns the project's name, and the file that has its code.
 pub fn write_project(
     folder: &Path,
     name: Option<String>,

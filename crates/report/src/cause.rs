@@ -11,7 +11,7 @@ pub enum Cause {
     Upkeep,
     /// A call to wait that was rejected.
     FailedWait,
-    /// A sleep, a wait that timed out, or the same check with no news.
+    /// A sleep, a wait that timed out, or a repeated check that showed nothing new.
     Poll,
     /// An automatic prompt to go on, which the model answered with no work.
     EmptyContinuation,

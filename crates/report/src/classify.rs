@@ -11,7 +11,7 @@ use crate::checks::Check;
 use crate::fingerprint::fingerprint as hash;
 use crate::text;
 
-/// How far back a result looks for its call, and a call for an earlier copy of itself.
+/// How far back a result searches for its call, and a call for an earlier copy of itself.
 const RECENT_CALLS: usize = 64;
 
 /// One request as the transcript records it.
@@ -49,6 +49,7 @@ pub enum Allowance {
     },
 }
 
+/// One request, with its cause.
 pub struct Request {
     pub usage: Usage,
     pub cause: Cause,
@@ -58,7 +59,7 @@ pub struct Request {
     pub float_rejections: u64,
     /// It followed a message, and not only results.
     pub opens_turn: bool,
-    /// All that it followed were checks with no news, by the rule that holds use.
+    /// All that it followed were checks that showed nothing new, by the rule that holds use.
     pub is_repeat: bool,
 }
 
@@ -75,40 +76,55 @@ struct Reply {
     is_repeat: bool,
 }
 
+/// A recent tool call.
 struct Call {
+    /// A hash of the call's id.
     id: u64,
     purpose: Purpose,
+    /// A hash of the tool and its arguments.
     input: u64,
+    /// What it checks, if it is a command or a read.
     check: Option<Check>,
     answer: Option<Answer>,
 }
 
+/// The result of a call.
 struct Answer {
     output: String,
-    /// `Classifier::novelties` once this answer was in.
-    novelties: u64,
-    /// Of its check's results so far, once that has been repeated.
-    memory: Option<History>,
+    /// `Classifier::progress` once this answer was in.
+    progress: u64,
+    /// Its check's results so far, once that check has been repeated.
+    history: Option<History>,
+}
+
+/// How the result of a repeated check compares with its earlier ones.
+struct Comparison {
+    shows_nothing_new: bool,
+    /// All of its results, this one included.
+    history: History,
 }
 
 /// Is told the events of one transcript in order, and names the cause of each request.
 #[derive(Default)]
 pub struct Classifier {
     /// The strongest thing to react to since the latest reply began.
-    heard: Option<Cause>,
+    next_cause: Option<Cause>,
     title: Option<String>,
     reply: Option<Reply>,
+    /// Newest first.
     calls: VecDeque<Call>,
     /// Counts prompts from a person, and results of work that had not been seen before.
-    novelties: u64,
+    progress: u64,
+    /// The requests whose cause is final, until they are taken.
     classed: Vec<Request>,
     /// Requests that were written twice in a row.
     pub repeats: u64,
     /// Its prompts are then its root's work, and no person's.
     pub is_lane: bool,
+    /// A message has come since the latest reply began.
     was_prompted: bool,
     /// Whether every result since the latest reply began was a repeat, if there was any.
-    all_repeat: Option<bool>,
+    only_repeats: Option<bool>,
     pub(crate) allowances: Vec<(Timestamp, Allowance)>,
 }
 
@@ -116,22 +132,24 @@ impl Classifier {
     /// A message to the model. It is taken for `cause` unless the pack wrote it.
     pub fn prompt(&mut self, cause: Cause, message: &str) {
         self.was_prompted = true;
-        self.all_repeat = Some(false);
+        self.only_repeats = Some(false);
         // A reply that never got its usage was cut off, or is inherited history.
         if self.reply.as_ref().is_some_and(|r| r.usage.is_none()) {
             self.reply = None;
         }
         if calls::is_pack_wake(message) {
-            return self.hear(Cause::Wake);
+            self.note_cause(Cause::Wake);
+            return;
         }
         if calls::is_from_pack(message) {
-            return self.hear(Cause::EmptyContinuation);
+            self.note_cause(Cause::EmptyContinuation);
+            return;
         }
         if cause == Cause::Person {
-            self.novelties += 1;
+            self.progress += 1;
             self.title = Some(text::title(message)).filter(|title| !title.is_empty());
         }
-        self.hear(cause);
+        self.note_cause(cause);
     }
 
     /// The model said something. Needed only where that is recorded ahead of the usage.
@@ -140,10 +158,10 @@ impl Classifier {
             return;
         }
         let previous = self.reply.as_ref().map(|reply| reply.cause);
-        let cause = match (self.heard.take(), previous) {
+        let cause = match (self.next_cause.take(), previous) {
             // Whatever form it takes, the message that opens a conversation is someone's request.
-            (None | Some(Cause::EmptyContinuation), None) if self.novelties == 0 => Cause::Person,
-            (Some(heard), _) => heard,
+            (None | Some(Cause::EmptyContinuation), None) if self.progress == 0 => Cause::Person,
+            (Some(noted), _) => noted,
             // With nothing new to react to, this is a retry.
             (None, previous) => previous.unwrap_or(Cause::Work),
         };
@@ -155,7 +173,7 @@ impl Classifier {
             working_calls: 0,
             float_rejections: 0,
             opens_turn: std::mem::take(&mut self.was_prompted),
-            is_repeat: self.all_repeat.take() == Some(true),
+            is_repeat: self.only_repeats.take() == Some(true),
         });
     }
 
@@ -180,12 +198,8 @@ impl Classifier {
             .is_some_and(|(_, what)| what.contains("limit") && !what.starts_with("rate"));
         if was_hit || SIGNS.split('|').any(|sign| message.contains(sign)) {
             let named = WINDOWS.iter().find(|(word, _)| message.contains(word));
-            self.allowance(
-                at,
-                Allowance::Spent {
-                    window_minutes: named.map(|(_, minutes)| *minutes),
-                },
-            );
+            let window_minutes = named.map(|(_, minutes)| *minutes);
+            self.allowance(at, Allowance::Spent { window_minutes });
         }
     }
 
@@ -210,7 +224,7 @@ impl Classifier {
         }
     }
 
-    /// A request made beside the conversation, which leaves what the model has heard as it was.
+    /// A request made beside the conversation, which leaves the next reply's cause as it was.
     pub fn upkeep(&mut self, usage: Usage) {
         self.classed.push(Request {
             usage,
@@ -231,7 +245,9 @@ impl Classifier {
             return;
         }
         let purpose = Purpose::of(tool, arguments);
-        if let (Purpose::Work | Purpose::Arm, Some(reply)) = (purpose, &mut self.reply) {
+        if matches!(purpose, Purpose::Work | Purpose::Arm)
+            && let Some(reply) = &mut self.reply
+        {
             reply.working_calls += 1;
         }
         self.calls.truncate(RECENT_CALLS - 1);
@@ -248,31 +264,37 @@ impl Classifier {
     pub fn result(&mut self, id: &str, output: &str, rejected: bool) {
         let id = hash(id);
         let Some(index) = self.calls.iter().position(|call| call.id == id) else {
-            return self.hear(Cause::Work);
+            self.note_cause(Cause::Work);
+            return;
         };
         let Call { purpose, input, .. } = self.calls[index];
         if self.calls[index].answer.is_some() {
             return;
         }
         let mut cause = purpose.cause(output, rejected);
-        let (has_no_news, memory) = self.look_again(index, output);
-        if purpose == Purpose::Work && (has_no_news || self.is_unchanged(input, output)) {
+        let comparison = self.compare_with_last_run(index, output);
+        let shows_nothing_new = comparison.as_ref().is_some_and(|it| it.shows_nothing_new);
+        if purpose == Purpose::Work && (shows_nothing_new || self.is_unchanged(input, output)) {
             cause = Cause::Poll;
         }
-        let is_repeat = has_no_news || purpose == Purpose::Block && cause == Cause::Poll;
-        self.all_repeat = Some(self.all_repeat != Some(false) && is_repeat && !rejected);
+        let is_still_waiting = purpose == Purpose::Block && cause == Cause::Poll;
+        let is_repeat = (shows_nothing_new || is_still_waiting) && !rejected;
+        self.only_repeats = Some(is_repeat && self.only_repeats.unwrap_or(true));
         self.calls[index].answer = Some(Answer {
             output: output.to_owned(),
-            novelties: self.novelties,
-            memory,
+            progress: self.progress,
+            history: comparison.map(|it| it.history),
         });
         if let Some(reply) = &mut self.reply {
-            reply.float_rejections += u64::from(rejected && calls::is_float_rejection(output));
-            if cause != Cause::Work && purpose <= Purpose::Arm {
+            if rejected && calls::is_float_rejection(output) {
+                reply.float_rejections += 1;
+            }
+            let was_counted_as_work = matches!(purpose, Purpose::Work | Purpose::Arm);
+            if was_counted_as_work && cause != Cause::Work {
                 reply.working_calls = reply.working_calls.saturating_sub(1);
             }
         }
-        self.hear(cause);
+        self.note_cause(cause);
     }
 
     /// Closes the latest reply. Call it at the end of the transcript.
@@ -285,14 +307,16 @@ impl Classifier {
             Cause::Person if self.is_lane => Cause::Work,
             cause => cause,
         };
-        self.classed.extend(reply.usage.map(|usage| Request {
-            usage,
-            cause,
-            title: reply.title,
-            float_rejections: reply.float_rejections,
-            opens_turn: reply.opens_turn,
-            is_repeat: reply.is_repeat,
-        }));
+        if let Some(usage) = reply.usage {
+            self.classed.push(Request {
+                usage,
+                cause,
+                title: reply.title,
+                float_rejections: reply.float_rejections,
+                opens_turn: reply.opens_turn,
+                is_repeat: reply.is_repeat,
+            });
+        }
     }
 
     /// The requests whose cause has become final.
@@ -300,44 +324,46 @@ impl Classifier {
         self.classed.drain(..)
     }
 
-    fn hear(&mut self, cause: Cause) {
-        self.heard = Some(self.heard.map_or(cause, |heard| heard.min(cause)));
+    /// Notes something that the next reply reacts to. The cause that [`Cause`] lists first wins.
+    fn note_cause(&mut self, cause: Cause) {
+        let strongest = self.next_cause.map_or(cause, |noted| noted.min(cause));
+        self.next_cause = Some(strongest);
     }
 
-    /// Whether this repeats a check that has no news, with no work since its last run.
-    fn look_again(&mut self, index: usize, output: &str) -> (bool, Option<History>) {
-        let Some(check) = self.calls[index].check else {
-            return (false, None);
-        };
-        let same = self
+    /// Compares the output of the call at `index` with the earlier results of the same check.
+    /// `None` if it is no check, if this is its first run, or if there has been progress since its last.
+    fn compare_with_last_run(&mut self, index: usize, output: &str) -> Option<Comparison> {
+        let check = self.calls[index].check?;
+        let earlier = self
             .calls
             .iter_mut()
-            .filter(|call| call.check == Some(check));
-        let latest = same.filter_map(|call| call.answer.as_mut()).next();
-        let Some(earlier) = latest.filter(|earlier| earlier.novelties == self.novelties) else {
-            return (false, None);
-        };
-        let mut memory = earlier.memory.take().unwrap_or_else(|| {
-            let mut memory = History::default();
-            memory.add(&check.observation(&earlier.output));
-            memory
+            .filter(|call| call.check == Some(check))
+            .find_map(|call| call.answer.as_mut())?;
+        if earlier.progress != self.progress {
+            return None;
+        }
+        let mut history = earlier.history.take().unwrap_or_else(|| {
+            let mut history = History::default();
+            history.add(&check.observation(&earlier.output));
+            history
         });
-        (
-            memory.add(&check.observation(output)) == Novelty::Nothing,
-            Some(memory),
-        )
+        let novelty = history.add(&check.observation(output));
+        Some(Comparison {
+            shows_nothing_new: novelty == Novelty::Nothing,
+            history,
+        })
     }
 
     /// Whether this call has given this output before, with nothing new since. A test that fails
-    /// the same way after an edit is therefore still work.
+    /// the same way after an edit is therefore still work. A first or different output adds to `progress`.
     fn is_unchanged(&mut self, input: u64, output: &str) -> bool {
-        let same_call = self.calls.iter().filter(|call| call.input == input);
-        match same_call.filter_map(|call| call.answer.as_ref()).next() {
-            Some(earlier) if gist(&earlier.output).eq(gist(output)) => {
-                earlier.novelties == self.novelties
+        let mut same_call = self.calls.iter().filter(|call| call.input == input);
+        match same_call.find_map(|call| call.answer.as_ref()) {
+            Some(earlier) if stable_start(&earlier.output).eq(stable_start(output)) => {
+                earlier.progress == self.progress
             }
             _ => {
-                self.novelties += 1;
+                self.progress += 1;
                 false
             }
         }
@@ -345,7 +371,7 @@ impl Classifier {
 }
 
 /// The start of an output without hexadecimal digits, and so without clocks, percentages and ids.
-fn gist(output: &str) -> impl Iterator<Item = u8> {
+fn stable_start(output: &str) -> impl Iterator<Item = u8> {
     const COMPARED_BYTES: usize = 512;
     let kept = output.bytes().filter(|byte| !byte.is_ascii_hexdigit());
     kept.take(COMPARED_BYTES)

@@ -207,7 +207,7 @@ fn keep_one(
     Ok(())
 }
 
-/// The folders of a harness's home that hold transcripts.
+/// The folders of a harness's home that contain transcripts.
 pub fn transcript_folders(home: &Path, sources: &[Source]) -> Vec<PathBuf> {
     let names: BTreeSet<_> = sources.iter().flat_map(|source| source.folders).collect();
     let folders = names.into_iter().map(|name| home.join(name));

@@ -23,7 +23,7 @@ pub const SUPERVISED: &str = "LOOP_PACK_SUPERVISED";
 
 /// Between the request to terminate and the kill.
 pub const TERMINATE_GRACE: Duration = Duration::from_secs(3);
-const LOOK_GAP: Duration = Duration::from_millis(20);
+const SEARCH_GAP: Duration = Duration::from_millis(20);
 
 /// The processes whose environment has one value in one variable, and their descendants.
 pub struct Marked {
@@ -72,7 +72,7 @@ impl Marked {
     pub fn end(&self) {
         let started = Instant::now();
         let mut asked = HashSet::new();
-        // One that cannot be killed, as on a dead network mount, must not hold the caller for ever.
+        // One that cannot be killed, as on a dead network mount, must not block the caller for ever.
         while started.elapsed() < 2 * TERMINATE_GRACE {
             let left = self.find();
             if left.is_empty() {
@@ -86,7 +86,7 @@ impl Marked {
                     let _ = kill_process(id, Signal::TERM);
                 }
             }
-            sleep(LOOK_GAP);
+            sleep(SEARCH_GAP);
         }
     }
 
@@ -151,7 +151,7 @@ pub fn files_open_for_writing() -> HashSet<PathBuf> {
         .collect()
 }
 
-/// Kills a process group if this process dies while it holds the tether.
+/// Kills a process group if this process dies while it has the tether.
 pub struct Tether {
     shell: Child,
 }

@@ -142,7 +142,8 @@ impl Contents {
         Ok(self.db()?.prepare_cached(query)?.exists([digest])?)
     }
 
-    pub fn holds(&self, entry: &Entry) -> Result<bool> {
+    /// Whether every piece of an entry's content is stored.
+    pub fn has_all_of(&self, entry: &Entry) -> Result<bool> {
         let mut digests = entry.content.chunks(DIGEST_BYTES);
         digests.try_fold(true, |all, digest| Ok(all && self.has(digest)?))
     }

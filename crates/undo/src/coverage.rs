@@ -1,4 +1,4 @@
-//! What a point holds, and what it leaves out.
+//! What a point stores, and what it leaves out.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -23,9 +23,9 @@ const MARKS_OF_A_CACHE: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// Whether a folder is too much of the machine to be anybody's project.
 pub fn is_too_wide(folder: &Path) -> bool {
-    let holds_homes = |parent: &Path| ["/home", "/Users"].map(Path::new).contains(&parent);
+    let contains_homes = |parent: &Path| ["/home", "/Users"].map(Path::new).contains(&parent);
     sys::paths::holds_the_home(folder)
-        || folder.parent().is_none_or(holds_homes)
+        || folder.parent().is_none_or(contains_homes)
         || [
             "/home",
             "/Users",
@@ -52,7 +52,7 @@ pub fn is_a_cache(path: &Path) -> bool {
     path.iter().any(|name| is_listed(CACHES, name))
 }
 
-/// Whether a folder in which git tracks nothing holds only dependencies or build output.
+/// Whether a folder in which git tracks nothing contains only dependencies or build output.
 pub fn is_generated(folder: &Path, is_ignored: bool) -> bool {
     let is_marked = || {
         MARKS_OF_A_CACHE
@@ -66,7 +66,7 @@ pub fn marks_a_cache(name: &OsStr) -> bool {
     MARKS_OF_A_CACHE.iter().any(|mark| name == *mark)
 }
 
-/// What git makes again, or rewrites whenever it looks. `is_top` is for the `.git` folder itself.
+/// What git makes again, or rewrites even when it only reads. `is_top` is for the `.git` folder itself.
 pub fn is_fleeting_in_git(name: &OsStr, is_top: bool) -> bool {
     let starts = |start: &str| bytes(name).starts_with(start.as_bytes());
     bytes(name).ends_with(b".lock")

@@ -37,6 +37,6 @@ pub fn begins_one(first_piece: &[u8]) -> bool {
 /// This sees a process in a container too, whose open files have other paths.
 pub fn is_locked(file: &Path) -> bool {
     let any_lock = Flock::from(FlockType::WriteLock);
-    let holder = |file: File| fcntl_getlk(file, &any_lock).ok().flatten();
-    file.is_file() && File::open(file).ok().and_then(holder).is_some()
+    let lock_on = |file: File| fcntl_getlk(file, &any_lock).ok().flatten();
+    file.is_file() && File::open(file).ok().and_then(lock_on).is_some()
 }

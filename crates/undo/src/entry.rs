@@ -1,4 +1,4 @@
-//! What a point holds for one path.
+//! What a point stores for one path.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use crate::left_out::LeftOut;
 
 pub const GIT: &str = ".git";
-/// What a restore writes before it renames. No point holds such a name.
+/// What a restore writes before it renames. No point has such a name.
 pub const UNFINISHED: &str = ".loop-pack-undo";
 
 /// One version of a file, link or folder, as a point records it.
@@ -35,7 +35,7 @@ impl Entry {
         self.kind() == FileType::Directory
     }
 
-    /// Whether both are the same file, even if only one of them is held.
+    /// Whether both are the same file, even if only one of them is stored.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         let is_same_content = match (self.left_out, other.left_out) {
             (None, None) => self.content == other.content,

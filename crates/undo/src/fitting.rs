@@ -34,10 +34,10 @@ fn limit_histories(listings: &mut Vec<Listing>, limits: Limits) {
         total += bytes;
         if total > limits.history_bytes() {
             listings.retain(|listing| !listing.path.starts_with(&git));
-            let holders = listings
+            let parents = listings
                 .iter_mut()
                 .filter(|listing| Some(&*listing.path) == git.parent());
-            let found = holders.flat_map(|listing| &mut listing.found);
+            let found = parents.flat_map(|listing| &mut listing.found);
             found
                 .filter(|found| found.name == GIT)
                 .for_each(|found| found.left_out = Some(LeftOut::TooLargeHistory));
@@ -55,7 +55,7 @@ fn make_room(listings: &mut [Listing], limits: Limits) {
             .filter(|listing| !listing.is_history)
             .flat_map(|listing| &mut listing.found);
         files
-            .filter(|file| file.held_bytes() > largest)
+            .filter(|file| file.stored_bytes() > largest)
             .for_each(|file| file.left_out = Some(LeftOut::NoRoom));
     }
 }

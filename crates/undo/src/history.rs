@@ -87,19 +87,29 @@ pub struct Change {
 }
 
 impl Change {
-    /// The `.git` folder that it is, or lies in.
+    /// The outermost `.git` folder that it is, or lies in.
     pub fn repository(&self) -> Option<&Path> {
         let is_folder = [&self.before, &self.after]
             .into_iter()
             .flatten()
             .any(Entry::is_folder);
-        let folders = self.path.ancestors().skip(usize::from(!is_folder));
-        folders.filter(|folder| folder.ends_with(GIT)).last()
+        let nearest_folder = if is_folder {
+            self.path.as_path()
+        } else {
+            self.path.parent()?
+        };
+        nearest_folder
+            .ancestors()
+            .filter(|folder| folder.ends_with(GIT))
+            .last()
     }
 }
 
+/// What a path was over a run of points.
 struct Version {
+    /// The first point that has it.
     since: i64,
+    /// The first point that no longer has it. `None` if it is still there.
     until: Option<i64>,
     entry: Entry,
 }
@@ -112,11 +122,12 @@ pub struct History {
     pub present: i64,
     /// The folder that the points are of, with its links resolved.
     pub root: PathBuf,
-    /// Those that are not in every point, and those that are left out. Each path's oldest is first.
+    /// The versions that are not in every point, and those that are left out, oldest first for each path.
     versions: BTreeMap<PathBuf, Vec<Version>>,
 }
 
 impl History {
+    /// Reads the points in `db`, whose entries must be up to date as of the id `present`.
     pub(crate) fn read(db: &Connection, root: &Path, present: i64) -> Result<Self> {
         let mut query = db.prepare("SELECT * FROM points ORDER BY id DESC")?;
         let points = query.query_map([], |row| {
@@ -161,57 +172,69 @@ impl History {
     /// The paths of which a point has only the name, each with the reason. They are relative to `root`.
     pub fn left_out(&self, point: i64) -> BTreeMap<&Path, LeftOut> {
         let all = self.versions.iter();
-        all.filter_map(|(path, versions)| Some((&**path, at(versions, point)?.left_out?)))
+        all.filter_map(|(path, versions)| Some((&**path, entry_at(versions, point)?.left_out?)))
             .collect()
     }
 
-    /// Only for a path that has changed, or is left out.
+    /// What a point has at a path. Only for a path that has changed, or is left out.
     pub(crate) fn entry(&self, path: &Path, point: i64) -> Option<&Entry> {
-        at(self.versions.get(path)?, point)
+        entry_at(self.versions.get(path)?, point)
     }
 
-    /// In the order of their paths, so a folder comes before what is in it.
+    /// What differs between two points, in the order of the paths, so a folder comes before what is in it.
     pub fn changes(&self, from: i64, to: i64) -> Vec<Change> {
-        let change = |(path, versions): (&PathBuf, &Vec<Version>)| {
-            let before = at(versions, from);
-            let after = at(versions, to);
-            (!are_same(before, after)).then(|| Change {
-                path: path.clone(),
-                before: before.cloned(),
-                after: after.cloned(),
-            })
-        };
-        self.versions.iter().filter_map(change).collect()
+        let mut changes = Vec::new();
+        for (path, versions) in &self.versions {
+            let before = entry_at(versions, from);
+            let after = entry_at(versions, to);
+            if !are_same(before, after) {
+                changes.push(Change {
+                    path: path.clone(),
+                    before: before.cloned(),
+                    after: after.cloned(),
+                });
+            }
+        }
+        changes
     }
 
     /// Who but the agent has a share in how a path now differs from a point, if anybody has.
     pub(crate) fn other_author(&self, path: &Path, point: i64) -> Option<Author> {
         let versions = self.versions.get(path)?;
+        // The points at which a version begins or ends.
         let edges = versions.iter().flat_map(|it| [Some(it.since), it.until]);
-        let mut theirs = Vec::new();
+        let mut their_versions = Vec::new();
         let mut other = None;
         for edge in edges.flatten().filter(|edge| *edge > point) {
-            let before = at(versions, edge - 1);
-            let after = at(versions, edge);
+            let before = entry_at(versions, edge - 1);
+            let after = entry_at(versions, edge);
             let author = self.point(edge - 1).map(|point| point.author);
             if let Some(author @ (Author::Person | Author::Background)) = author
                 && !are_same(before, after)
             {
-                theirs.push((author, after));
+                their_versions.push((author, after));
+            }
+            if are_same(entry_at(versions, point), after) {
+                // It is as it was at the point, so no earlier change has a share in it.
+                other = None;
+                continue;
             }
             // An undo can take their version away, and bring it back.
-            let own = theirs.iter().rfind(|(_, entry)| are_same(*entry, after));
-            other = match are_same(at(versions, point), after) {
-                true => None,
-                false => own.map(|(author, _)| *author).or(other),
-            };
+            let theirs = their_versions
+                .iter()
+                .rfind(|(_, entry)| are_same(*entry, after));
+            if let Some((author, _)) = theirs {
+                other = Some(*author);
+            }
         }
         other
     }
 }
 
-fn at(versions: &[Version], point: i64) -> Option<&Entry> {
-    let latest = versions[..versions.partition_point(|it| it.since <= point)].last()?;
+/// What a path was at a point, given its versions in order. `None` if it did not exist.
+fn entry_at(versions: &[Version], point: i64) -> Option<&Entry> {
+    let begun = versions.partition_point(|it| it.since <= point);
+    let latest = versions[..begun].last()?;
     latest
         .until
         .is_none_or(|until| point < until)

@@ -1,4 +1,4 @@
-//! Which of the files that a call would destroy no point holds.
+//! Which of the files that a call would destroy no point stores.
 
 use std::path::{Path, PathBuf};
 
@@ -35,7 +35,7 @@ fn paths_of<'a>(loss: &Loss, root: &'a Path) -> impl Iterator<Item = PathBuf> + 
     })
 }
 
-pub fn unheld(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<String>> {
+pub fn unrecoverable(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<String>> {
     let mut query = db.prepare(
         "SELECT folder, name, left_out FROM entries WHERE left_out IS NOT NULL AND until IS NULL",
     )?;
@@ -48,7 +48,7 @@ pub fn unheld(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<Strin
     if left_out.is_empty() {
         return Ok(Vec::new());
     }
-    let mut unheld = Vec::new();
+    let mut unrecoverable = Vec::new();
     for loss in losses {
         let lost = paths_of(loss, root).find_map(|target| {
             left_out.iter().find_map(|(path, reason)| {
@@ -60,9 +60,9 @@ pub fn unheld(db: &Connection, root: &Path, losses: &[Loss]) -> Result<Vec<Strin
                 (is_inside || path.starts_with(&target)).then(named)
             })
         });
-        unheld.extend(lost);
+        unrecoverable.extend(lost);
     }
-    Ok(unheld)
+    Ok(unrecoverable)
 }
 
 /// For a folder with no point: what would be removed, apart from dependencies and build output.

@@ -18,7 +18,7 @@ use crate::shelf::{FLOOR_BYTES, LOW_DISK, Shelf, lock_file};
 use crate::way_back::{Kept, Plan, Wish};
 use crate::{losses, migration, restore};
 
-/// Holds the latest call that went ahead without its point.
+/// Names the latest call that went ahead without its point.
 const OVERTAKEN: &str = "overtaken";
 /// Is there if the point that was to end a call's changes was not made in time.
 const UNENDED: &str = "unended";
@@ -126,29 +126,29 @@ impl Points {
 
     /// Those of a call's losses that the newest point could not make good, each with the reason.
     pub fn unheld(&self, losses: &[Loss]) -> Result<Vec<String>> {
-        losses::unheld(&self.db, &self.root, losses)
+        losses::unrecoverable(&self.db, &self.root, losses)
     }
 
     /// The points, and how the folder stands now. Nothing is stored. Nothing if there is no point.
     pub fn history(&mut self) -> Result<Option<History>> {
-        let looking = self.db.unchecked_transaction()?;
+        let uncommitted = self.db.unchecked_transaction()?;
         let next = self.newest()? + 1;
         if next == 1 {
             return Ok(None);
         }
         self.doubt_newest()?;
         let recorder = Recorder {
-            db: &looking,
+            db: &uncommitted,
             root: &self.root,
             room: None,
             next,
         };
         recorder.record(&self.shelf.home, limits(&self.db)?)?;
-        History::read(&looking, &self.root, next).map(Some)
+        History::read(&uncommitted, &self.root, next).map(Some)
     }
 
     /// Makes the point that undoes an undo, which is on the disk before any file is written. It is the
-    /// history's `present`. What a mode keeps it from holding first gets its old mode back.
+    /// history's `present`. What a mode keeps it from storing first gets its old mode back.
     pub fn secure(&mut self, wish: &Wish) -> Result<History> {
         loop {
             let history = self.add_for_undo(&format!("loop-pack undo {}", wish.point))?;
@@ -235,7 +235,7 @@ impl Points {
             Some(call) => (Author::Agent, call.as_str()),
             None => (author, call),
         };
-        // A look that was overtaken and found nothing changed takes nothing from a sound point.
+        // A scan that was overtaken and found nothing changed takes nothing from a sound point.
         self.db.execute(
             "INSERT INTO points VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT
              DO UPDATE SET at_ms = ?2, call = ?3, is_incomplete = min(is_incomplete, ?4), author = ?5",

@@ -75,7 +75,7 @@ impl Recorder<'_> {
             db.prepare_cached(close)?
                 .execute((self.next, bytes(gone)))?;
         }
-        has_changed |= self.look_into_large_folders()?;
+        has_changed |= self.search_large_folders()?;
         // The pieces are stored before the point that needs them is.
         if let Some(room) = &mut self.room {
             room.contents.flush()?;
@@ -84,7 +84,7 @@ impl Recorder<'_> {
     }
 
     /// A scan does not enter them, so after a call they are searched for any change since it began.
-    fn look_into_large_folders(&self) -> Result<bool> {
+    fn search_large_folders(&self) -> Result<bool> {
         let mut query = self.db.prepare(
             "SELECT folder, name, at_ms FROM entries, points
              WHERE left_out IS NOT NULL AND until IS NULL AND left_out = ?1 AND since < ?2 AND id = ?2 - 1 AND author = ?3",
@@ -118,12 +118,12 @@ impl Recorder<'_> {
         let rows = query.query_map([folder], |row| {
             Ok((row.get("name")?, (Entry::from_row(row)?, row.get("stamp")?)))
         })?;
-        let mut held = rows.collect::<Result<HashMap<Vec<u8>, (Entry, i64)>, _>>()?;
+        let mut recorded = rows.collect::<Result<HashMap<Vec<u8>, (Entry, i64)>, _>>()?;
 
         let mut readings = Vec::new();
         let mut databases = HashSet::new();
         for found in &listing.found {
-            let (before, stamp) = held.remove(bytes(&found.name)).unzip();
+            let (before, stamp) = recorded.remove(bytes(&found.name)).unzip();
             if stamp != Some(found.stamp()) || stamp == Some(UNSETTLED) {
                 let now = self.entry(&listing.path, found, &mut databases)?;
                 readings.push(Reading { found, before, now });
@@ -131,8 +131,8 @@ impl Recorder<'_> {
         }
         databases.retain(|main| self.has_moved_on(listing, main));
 
-        let mut has_changed = !held.is_empty();
-        for name in held.keys() {
+        let mut has_changed = !recorded.is_empty();
+        for name in recorded.keys() {
             self.close(folder, name)?;
         }
         for mut reading in readings {

@@ -1,4 +1,4 @@
-//! Puts files back. Every step is a rename or a removal, of something that a point holds, and is
+//! Puts files back. Every step is a rename or a removal, of something that a point stores, and is
 //! made through folders that were opened one by one without following a link.
 
 use std::collections::HashSet;
@@ -18,6 +18,7 @@ use crate::history::Change;
 use crate::left_out::LeftOut;
 use crate::way_back::{Kept, Plan};
 
+/// Carries out a plan. A path that fails does not stop the rest, and is returned with the cause.
 pub fn apply(contents: &Contents, root: &Path, plan: &Plan) -> Result<Vec<Kept>> {
     let mut restorer = Restorer {
         contents,
@@ -31,31 +32,35 @@ pub fn apply(contents: &Contents, root: &Path, plan: &Plan) -> Result<Vec<Kept>>
                 Ok(at::renameat(old_folder, old_name, folder, name)?)
             })
         });
-        restorer.note(to, outcome);
+        restorer.keep_if_failed(to, outcome);
     }
-    let (history, files): (Vec<_>, Vec<_>) = plan
+    let (git_changes, file_changes): (Vec<_>, Vec<_>) = plan
         .changes
         .iter()
         .cloned()
         .partition(|change| change.repository().is_some());
-    restorer.all(&files);
-    for git in history
+    restorer.apply_changes(&file_changes);
+    for git in git_changes
         .iter()
         .filter(|change| change.repository() == Some(&change.path))
     {
-        let outcome = restorer.repository(root, &git.path, &history);
-        restorer.note(&git.path, outcome);
+        let outcome = restorer.rebuild_repository(root, &git.path, &git_changes);
+        restorer.keep_if_failed(&git.path, outcome);
     }
     Ok(restorer.kept)
 }
 
-/// Gives their modes back to what a mode keeps from being read, so that a point can hold it.
+/// Gives each unreadable path its old mode back, so that a point can store it. Returns whether any was.
 pub fn unlock(root: &Path, changes: &[Change]) -> Result<bool> {
-    let root = File::open(root)?.into();
-    let unlocks = |change: &&Change| {
+    let root: OwnedFd = File::open(root)?.into();
+    let mut has_unlocked = false;
+    for change in changes {
         let (Some(now), Some(then)) = (&change.before, &change.after) else {
-            return false;
+            continue;
         };
+        if now.left_out != Some(LeftOut::Unreadable) || now.mode == then.mode {
+            continue;
+        }
         let chmod = |folder: BorrowedFd, name: &Path| {
             let found = at::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
             ensure!(
@@ -69,13 +74,14 @@ pub fn unlock(root: &Path, changes: &[Change]) -> Result<bool> {
                 AtFlags::empty(),
             )?)
         };
-        now.left_out == Some(LeftOut::Unreadable)
-            && now.mode != then.mode
-            && in_parent(&root, &change.path, chmod).is_ok()
-    };
-    Ok(changes.iter().filter(unlocks).count() > 0)
+        if in_parent(&root, &change.path, chmod).is_ok() {
+            has_unlocked = true;
+        }
+    }
+    Ok(has_unlocked)
 }
 
+/// Writes into one folder, and gathers in `kept` the paths that could not be restored.
 struct Restorer<'a> {
     contents: &'a Contents,
     root: OwnedFd,
@@ -83,13 +89,16 @@ struct Restorer<'a> {
 }
 
 impl Restorer<'_> {
-    fn note(&mut self, path: &Path, outcome: Result<()>) {
-        if let Err(error) = outcome
-            && self
-                .kept
-                .last()
-                .is_none_or(|last| last.path != path && !path.starts_with(&last.path))
-        {
+    /// Records a failure, unless the last one was of this path or a folder above it.
+    fn keep_if_failed(&mut self, path: &Path, outcome: Result<()>) {
+        let Err(error) = outcome else {
+            return;
+        };
+        let is_explained = self
+            .kept
+            .last()
+            .is_some_and(|last| path.starts_with(&last.path));
+        if !is_explained {
             self.kept.push(Kept {
                 path: path.into(),
                 reason: format!("{error:#}"),
@@ -97,21 +106,24 @@ impl Restorer<'_> {
         }
     }
 
-    /// Once one file of a database has failed, the others stay as they are.
+    /// Runs `work` on a change's folder and name, and records a failure. Once one file of a database
+    /// has failed, the others stay as they are.
     fn step(&mut self, change: &Change, work: impl FnOnce(&Self, BorrowedFd, &Path) -> Result<()>) {
         let main = databases::main_file(&change.path);
-        let is_fellow =
+        let is_of_same_database =
             |kept: &Kept| kept.path != change.path && databases::main_file(&kept.path) == main;
-        let outcome = match self.kept.iter().any(is_fellow) {
-            true => Err(anyhow!("another file of its database was not restored")),
-            false => in_parent(&self.root, &change.path, |folder, name| {
+        let outcome = if self.kept.iter().any(is_of_same_database) {
+            Err(anyhow!("another file of its database was not restored"))
+        } else {
+            in_parent(&self.root, &change.path, |folder, name| {
                 work(self, folder, name)
-            }),
+            })
         };
-        self.note(&change.path, outcome);
+        self.keep_if_failed(&change.path, outcome);
     }
 
-    fn all(&mut self, changes: &[Change]) {
+    /// Removes what is in the way, then puts each entry in place, then sets the folders' modes.
+    fn apply_changes(&mut self, changes: &[Change]) {
         let is_folder = |entry: &Option<Entry>| entry.as_ref().map(Entry::is_folder);
         // A database goes before its side files change, and comes back after, so that a kill or a
         // failure never leaves it beside the side files of another state.
@@ -126,19 +138,15 @@ impl Restorer<'_> {
             let changes_kind = is_folder(&change.before) != is_folder(&change.after);
             change.before.is_some() && (changes_kind || is_a_database(change))
         };
-        let (first, rest): (Vec<&Change>, Vec<&Change>) =
+        let (main_files, mut ordered): (Vec<&Change>, Vec<&Change>) =
             changes.iter().partition(|it| is_a_database(it));
-        for change in rest
-            .iter()
-            .chain(&first)
-            .rev()
-            .filter(|it| is_in_the_way(it))
-        {
+        ordered.extend(main_files);
+        for change in ordered.iter().rev().filter(|it| is_in_the_way(it)) {
             self.step(change, |restorer, folder, name| {
                 remove(restorer.contents, folder, name, change.before.as_ref())
             });
         }
-        for change in rest.iter().chain(&first) {
+        for change in &ordered {
             let expected = change.before.as_ref().filter(|_| !is_in_the_way(change));
             if let Some(entry) = &change.after {
                 self.step(change, |restorer, folder, name| {
@@ -149,33 +157,40 @@ impl Restorer<'_> {
         // Last, since a folder's mode may keep anything more from being put in it.
         for change in changes.iter().rev() {
             if let Some(entry) = change.after.as_ref().filter(|entry| entry.is_folder()) {
-                let outcome = open(&self.root, &change.path)
+                let outcome = open_folder(&self.root, &change.path)
                     .and_then(|folder| Ok(at::fchmod(folder, permissions(entry))?));
-                self.note(&change.path, outcome);
+                self.keep_if_failed(&change.path, outcome);
             }
         }
     }
 
-    /// Built under another name, since a part of a `.git` would pass for one that exists.
-    fn repository(&mut self, root: &Path, git: &Path, history: &[Change]) -> Result<()> {
+    /// Brings back a `.git` that is gone. It is built under another name, since a part of one would
+    /// pass for one that exists.
+    fn rebuild_repository(
+        &mut self,
+        root: &Path,
+        git: &Path,
+        git_changes: &[Change],
+    ) -> Result<()> {
         let unfinished = git.with_file_name(format!("{UNFINISHED}.git"));
-        if open(&self.root, &unfinished).is_ok() {
+        if open_folder(&self.root, &unfinished).is_ok() {
             fs::remove_dir_all(root.join(&unfinished))?;
         }
-        let moved = |change: &Change| {
+        let redirect = |change: &Change| {
             let inside = change.path.strip_prefix(git).ok()?;
             Some(Change {
                 path: unfinished.components().chain(inside.components()).collect(),
                 ..change.clone()
             })
         };
+        let changes: Vec<Change> = git_changes.iter().filter_map(redirect).collect();
         let kept_before = self.kept.len();
-        self.all(&history.iter().filter_map(moved).collect::<Vec<_>>());
+        self.apply_changes(&changes);
         ensure!(
             self.kept.len() == kept_before,
             "not all of it could be written"
         );
-        // No point holds the index, and without one every file would seem to be deleted. This fails
+        // No point stores the index, and without one every file would seem to be deleted. This fails
         // where there is no git or no commit, and then there is nothing to miss.
         let _ = sys::git::without_hooks(&root.join(&unfinished))
             .args(["--git-dir=.", "read-tree", "HEAD"])
@@ -193,7 +208,8 @@ impl Restorer<'_> {
         })
     }
 
-    /// A file is replaced even to change its mode, since it may have another name outside.
+    /// Puts `entry` at a name, if what is there is still `expected`. A file is replaced even to change
+    /// its mode, since it may have another name outside.
     fn put(
         &self,
         folder: BorrowedFd,
@@ -231,7 +247,8 @@ impl Restorer<'_> {
     }
 }
 
-fn open(root: &OwnedFd, path: &Path) -> Result<OwnedFd> {
+/// Opens a folder below `root` one name at a time, and fails at a link.
+fn open_folder(root: &OwnedFd, path: &Path) -> Result<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     path.iter().try_fold(root.try_clone()?, |folder, name| {
         match at::openat(folder, name, flags, Mode::empty()) {
@@ -243,25 +260,27 @@ fn open(root: &OwnedFd, path: &Path) -> Result<OwnedFd> {
     })
 }
 
+/// Runs `work` with a path's folder and its last name. A read-only folder is writable meanwhile.
 fn in_parent(
     root: &OwnedFd,
     path: &Path,
     work: impl FnOnce(BorrowedFd, &Path) -> Result<()>,
 ) -> Result<()> {
-    let folder = open(root, path.parent().unwrap_or(path))?;
+    let folder = open_folder(root, path.parent().unwrap_or(path))?;
     let mode = Mode::from_raw_mode(at::fstat(&folder)?.st_mode);
-    let is_unlocked = !mode.contains(Mode::WUSR) && at::fchmod(&folder, mode | Mode::WUSR).is_ok();
+    let was_made_writable =
+        !mode.contains(Mode::WUSR) && at::fchmod(&folder, mode | Mode::WUSR).is_ok();
     let outcome = work(
         folder.as_fd(),
         Path::new(path.file_name().unwrap_or_default()),
     );
-    if is_unlocked {
+    if was_made_writable {
         at::fchmod(&folder, mode)?;
     }
     outcome
 }
 
-/// A restore that was killed can have left one.
+/// Removes the half-written file that a failed or killed restore can leave in a folder.
 fn clear_unfinished(folder: impl AsFd) {
     let _ = at::unlinkat(folder, UNFINISHED, AtFlags::empty());
 }
@@ -270,6 +289,7 @@ fn permissions(entry: &Entry) -> Mode {
     Mode::from_raw_mode(entry.mode as _)
 }
 
+/// Removes a file, a link or an empty folder, if it still matches `entry`.
 fn remove(
     contents: &Contents,
     folder: BorrowedFd,
@@ -292,7 +312,8 @@ fn remove(
     }
 }
 
-/// Whether what is there is what the point that was just made holds. An agent may still be at work.
+/// Fails unless what is there is `expected`, which the point that was just made must store. `None`
+/// expects nothing there. An agent may still be at work.
 fn ensure_unchanged(
     contents: &Contents,
     folder: BorrowedFd,
@@ -309,7 +330,8 @@ fn ensure_unchanged(
     ) {
         (Err(Errno::NOENT), None) => true,
         (Ok(found), Some(entry)) if FileType::from_raw_mode(found.st_mode) == entry.kind() => {
-            entry.is_folder() || contents::matches(folder, name, entry)? && contents.holds(entry)?
+            entry.is_folder()
+                || contents::matches(folder, name, entry)? && contents.has_all_of(entry)?
         }
         _ => false,
     };

@@ -68,7 +68,7 @@ impl Found {
         if is_followed { self.fingerprint } else { 0 }
     }
 
-    pub fn held_bytes(&self) -> u64 {
+    pub fn stored_bytes(&self) -> u64 {
         if self.left_out.is_some() {
             0
         } else {
@@ -86,7 +86,7 @@ impl Listing {
             });
             Summary {
                 stamp: sum.unwrap_or(UNSETTLED),
-                bytes: self.found.iter().map(Found::held_bytes).sum(),
+                bytes: self.found.iter().map(Found::stored_bytes).sum(),
             }
         })
     }
@@ -182,7 +182,7 @@ struct Zone<'a> {
 enum Kind {
     Plain,
     Ignored,
-    /// Only what git tracks is held, and the rest is left out for this reason.
+    /// Only what git tracks is stored, and the rest is left out for this reason.
     OnlyTracked(LeftOut),
     History,
 }
@@ -258,11 +258,11 @@ impl Scanner<'_> {
         if path.ends_with(".git/lfs") {
             return Err(LeftOut::LargeFileStore);
         } else if zone.kind == Kind::History {
-            let holds_objects = name.len() == 2
+            let is_a_folder_of_objects = name.len() == 2
                 && path
                     .parent()
                     .is_some_and(|parent| parent.ends_with(".git/objects"));
-            return if holds_objects {
+            return if is_a_folder_of_objects {
                 self.objects(path, zone)
             } else {
                 self.walk(path, zone)

@@ -84,7 +84,7 @@ pub fn last_used(place: &Path) -> Option<SystemTime> {
     place.join(LOCK).metadata().ok()?.modified().ok()
 }
 
-/// Makes the folder too, which only the user can enter: points can hold secrets.
+/// Makes the folder too, which only the user can enter: points can contain secrets.
 pub fn lock_file(folder: &Path) -> Result<File> {
     let open = || {
         match DirBuilder::new().mode(0o700).create(folder) {

@@ -1,4 +1,4 @@
-//! The files that git tracks, which a point always holds.
+//! The files that git tracks, which a point always stores.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -21,7 +21,7 @@ impl Tracked {
         }
     }
 
-    /// Whether it is a tracked file, or a folder that holds one.
+    /// Whether it is a tracked file, or a folder that contains one.
     pub fn covers(&self, path: &Path) -> bool {
         let Ok(inside) = path.strip_prefix(&self.folder) else {
             return false;

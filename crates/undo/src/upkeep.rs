@@ -199,7 +199,7 @@ impl Place {
         let Some(db) = &self.db else { return Ok(false) };
         let query = format!("SELECT {first_kept} FROM points");
         let first_kept: Option<i64> = db.query_row(&query, [], |row| row.get(0))?;
-        // A call's text can hold a secret.
+        // A call's text can contain a secret.
         db.pragma_update(None, "secure_delete", "ON")?;
         let dropping = db.unchecked_transaction()?;
         let dropped = dropping.execute("DELETE FROM points WHERE id < ?", [first_kept])?;

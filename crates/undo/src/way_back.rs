@@ -39,7 +39,7 @@ pub struct Wish {
 pub struct Plan {
     /// From the present to the point.
     pub changes: Vec<Change>,
-    /// Files that no point holds, and that were only moved: from where they are, to where they were.
+    /// Files that no point stores, and that were only moved: from where they are, to where they were.
     pub moves: Vec<(PathBuf, PathBuf)>,
     /// The paths that would still differ from the point, in order.
     pub kept: Vec<Kept>,
@@ -54,6 +54,7 @@ pub struct Kept {
 }
 
 impl Wish {
+    /// Whether a path is in the part of the folder to restore. A database brings its side files.
     fn covers(&self, path: &Path) -> bool {
         let main = databases::main_file(path);
         let has =
@@ -61,6 +62,7 @@ impl Wish {
         self.paths.iter().any(has)
     }
 
+    /// Whether the person asked for this very path, which overrides the reasons to spare it.
     /// A folder that is there names nothing in it, since some of that may be the person's.
     fn names(&self, root: &Path, path: &Path) -> bool {
         let main = databases::main_file(path);
@@ -75,29 +77,27 @@ impl History {
     /// The point before the latest change that the wish could be about. Its own point is not read.
     pub fn latest_change(&self, wish: &Wish) -> Option<&Point> {
         self.points.iter().find(|point| {
-            self.changes(point.id, point.id + 1).iter().any(|change| {
-                let path = &change.path;
-                let is_theirs_to_undo = point.author != Author::Person
-                    || wish.takes_all
-                    || wish.names(&self.root, path);
-                let is_by_product = change.after.as_ref().is_some_and(|entry| {
-                    entry.left_out.is_some_and(|it| !it.is_valuable())
-                        && change
-                            .before
-                            .as_ref()
-                            .is_none_or(|it| it.left_out.is_some())
-                });
-                wish.covers(path)
-                    && is_theirs_to_undo
-                    && !is_by_product
-                    && !is_a_cache(path)
-                    && !databases::is_an_index(path)
-                    && change
-                        .repository()
-                        .is_none_or(|git| is_gone(&self.root, git))
-                    && worktree_around(&self.root, path, wish).is_none()
-            })
+            let changes = self.changes(point.id, point.id + 1);
+            changes
+                .iter()
+                .any(|change| self.is_worth_undoing(change, point.author, wish))
         })
+    }
+
+    /// Whether a change by this author is one that the wish could be about.
+    fn is_worth_undoing(&self, change: &Change, author: Author, wish: &Wish) -> bool {
+        let path = &change.path;
+        let may_be_undone =
+            author != Author::Person || wish.takes_all || wish.names(&self.root, path);
+        wish.covers(path)
+            && may_be_undone
+            && !is_a_by_product(change)
+            && !is_a_cache(path)
+            && !databases::is_an_index(path)
+            && change
+                .repository()
+                .is_none_or(|git| is_gone(&self.root, git))
+            && worktree_around(&self.root, path, wish).is_none()
     }
 
     /// Plans the way from the present to the point that the wish names. No file is changed.
@@ -106,7 +106,7 @@ impl History {
             history: self,
             root: &self.root,
             wish,
-            at_ms: self.point(wish.point).map_or(0, |it| it.at_ms as i64),
+            point_at_ms: self.point(wish.point).map_or(0, |it| it.at_ms as i64),
             left_out_then: self.left_out(wish.point),
             left_out_now: self.left_out(self.present),
             kept: BTreeMap::new(),
@@ -114,11 +114,11 @@ impl History {
         };
         let differences = self.changes(self.present, wish.point);
         planner.find_moves(&differences);
-        let loss = planner.name_what_was_left_out();
-        let due = differences
+        let damage = planner.report_left_out();
+        let mut changes: Vec<Change> = differences
             .iter()
-            .filter_map(|it| planner.consider(it, loss));
-        let mut changes: Vec<Change> = due.collect();
+            .filter_map(|it| planner.consider(it, damage))
+            .collect();
         planner.spare_what_is_in_use(&mut changes);
         planner.spare_folders(&mut changes, &differences);
         let kept = planner.kept.into_iter();
@@ -130,9 +130,10 @@ impl History {
     }
 }
 
-/// What has become of the work that the point left out.
+/// What has become of the work that the point left out, from best to worst.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Loss {
+enum Damage {
+    /// No new file can have come from it.
     None,
     /// Files may have been moved out of a folder.
     Partial,
@@ -140,23 +141,26 @@ enum Loss {
     Whole,
 }
 
+/// Builds a [`Plan`]. "Then" is the point and "now" is the present. Each change leads from now to
+/// then, so its `before` is what is there now.
 struct Planner<'a> {
     history: &'a History,
     root: &'a Path,
     wish: &'a Wish,
-    at_ms: i64,
+    point_at_ms: i64,
     left_out_then: BTreeMap<&'a Path, LeftOut>,
     left_out_now: BTreeMap<&'a Path, LeftOut>,
+    /// The paths that stay as they are, each with the reason.
     kept: BTreeMap<PathBuf, String>,
     moves: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Planner<'_> {
-    fn keep(&mut self, path: &Path, reason: impl Into<String>) -> Option<Change> {
+    /// Records why a path stays as it is, unless it or a folder above it has a reason already.
+    fn keep(&mut self, path: &Path, reason: impl Into<String>) {
         if !path.ancestors().any(|it| self.kept.contains_key(it)) {
             self.kept.insert(path.into(), reason.into());
         }
-        None
     }
 
     /// Who else has changed a path, unless the wish overrides them.
@@ -165,29 +169,37 @@ impl Planner<'_> {
         (!self.wish.takes_all && !self.wish.names(self.root, path)).then_some(other)
     }
 
+    /// Whether a path is either end of a planned move.
     fn is_moved(&self, path: &Path) -> bool {
         self.moves
             .iter()
             .any(|(from, to)| from == path || to == path)
     }
 
+    /// Whether a database has a side file, such as a write-ahead log, now or at the point.
+    fn has_side_files(&self, main: &Path) -> bool {
+        databases::members(main).skip(1).any(|side| {
+            self.history.entry(&side, self.wish.point).is_some() || !is_gone(self.root, &side)
+        })
+    }
+
+    /// Whether a file may be moved from or to this path. A database with side files is never moved.
+    fn may_move(&self, path: &Path) -> bool {
+        self.wish.covers(path)
+            && self.other_author(path).is_none()
+            && !self.has_side_files(databases::main_file(path))
+    }
+
+    /// Pairs each left-out file that is gone with a new file of the same fingerprint, to move it back.
     fn find_moves(&mut self, differences: &[Change]) {
-        let is_free = |change: &Change| {
-            let main = databases::main_file(&change.path);
-            let has_sides = databases::members(main).skip(1).any(|side| {
-                self.history.entry(&side, self.wish.point).is_some() || !is_gone(self.root, &side)
-            });
-            self.wish.covers(&change.path)
-                && self.other_author(&change.path).is_none()
-                && !has_sides
-        };
         let mut moves = Vec::<(PathBuf, PathBuf)>::new();
         for gone in differences.iter().filter(|it| it.before.is_none()) {
-            let is_a_file =
-                |it: &&Entry| it.left_out.is_some() && !it.is_folder() && it.fingerprint != 0;
-            let Some(then) = gone.after.as_ref().filter(is_a_file) else {
+            let Some(then) = &gone.after else {
                 continue;
             };
+            if then.left_out.is_none() || then.is_folder() || then.fingerprint == 0 {
+                continue;
+            }
             let has_folder = self
                 .root
                 .join(&gone.path)
@@ -198,26 +210,35 @@ impl Planner<'_> {
                     && new.before.as_ref().is_some_and(|now| now.is_same(then))
                     && moves.iter().all(|(from, _)| *from != new.path)
             });
-            if let Some(new) = found.filter(|new| has_folder && is_free(gone) && is_free(new)) {
+            if let Some(new) = found
+                && has_folder
+                && self.may_move(&gone.path)
+                && self.may_move(&new.path)
+            {
                 moves.push((new.path.clone(), gone.path.clone()));
             }
         }
         self.moves = moves;
     }
 
-    fn name_what_was_left_out(&mut self) -> Loss {
-        let mut worst = Loss::None;
+    /// Adds to `kept` what the point left out and is now gone or changed. Returns the worst damage.
+    fn report_left_out(&mut self) -> Damage {
+        let mut worst = Damage::None;
         for (path, reason) in self.left_out_then.clone() {
-            let is_unheeded = matches!(reason, LeftOut::NotAFile | LeftOut::AgentsOwn);
-            let is_elsewhere = worktree_around(self.root, path, self.wish).is_some();
-            if is_unheeded || is_elsewhere || is_a_cache(path) || self.is_moved(path) {
+            let is_never_reported = matches!(reason, LeftOut::NotAFile | LeftOut::AgentsOwn);
+            let is_in_another_worktree = worktree_around(self.root, path, self.wish).is_some();
+            if is_never_reported
+                || is_in_another_worktree
+                || is_a_cache(path)
+                || self.is_moved(path)
+            {
                 continue;
             }
-            let Some((what, loss)) = self.fate_of(path, reason) else {
+            let Some((what, damage)) = self.fate_of(path, reason) else {
                 continue;
             };
-            if reason.is_valuable() && loss > worst {
-                worst = loss;
+            if reason.is_valuable() && damage > worst {
+                worst = damage;
             }
             if self.wish.covers(path) || self.wish.paths.iter().any(|it| it.starts_with(path)) {
                 let reason = reason.reason();
@@ -230,42 +251,45 @@ impl Planner<'_> {
         worst
     }
 
-    fn fate_of(&self, path: &Path, reason: LeftOut) -> Option<(&'static str, Loss)> {
+    /// What has happened to a path that the point left out, in words and as damage. `None` if nothing has.
+    fn fate_of(&self, path: &Path, reason: LeftOut) -> Option<(&'static str, Damage)> {
         let then = self.history.entry(path, self.wish.point)?;
         if is_gone(self.root, path) {
-            return Some(("is gone", Loss::Whole));
+            return Some(("is gone", Damage::Whole));
         }
         let now = self.history.entry(path, self.history.present);
         let has_changed = match now {
             _ if reason.is_history() => false,
             Some(now) if !then.is_folder() && then.fingerprint != 0 => !now.is_same(then),
-            _ => has_changed_since(&self.root.join(path), self.at_ms, usize::MAX),
+            _ => has_changed_since(&self.root.join(path), self.point_at_ms, usize::MAX),
         };
-        let loss = match now {
-            Some(now) if now.left_out.is_none() => Loss::Whole,
-            _ if then.is_folder() => Loss::Partial,
-            _ => Loss::None,
+        let damage = match now {
+            Some(now) if now.left_out.is_none() => Damage::Whole,
+            _ if then.is_folder() => Damage::Partial,
+            _ => Damage::None,
         };
-        has_changed.then_some(("has changed", loss))
+        has_changed.then_some(("has changed", damage))
     }
 
-    /// The change to make, if any.
-    fn consider(&mut self, change: &Change, loss: Loss) -> Option<Change> {
+    /// The change to make for one difference. `None` if the path stays, and `kept` may then say why.
+    fn consider(&mut self, change: &Change, damage: Damage) -> Option<Change> {
         let path = &*change.path;
         let root = self.root;
-        let is_needed_above =
+        let is_missing_parent =
             change.before.is_none() && self.wish.paths.iter().any(|it| it.starts_with(path));
-        let is_unknown = path
+        let is_wanted = self.wish.covers(path) || is_missing_parent;
+        let was_left_out = path
             .ancestors()
             .any(|it| self.left_out_then.contains_key(it));
-        if !(self.wish.covers(path) || is_needed_above) || is_unknown || self.is_moved(path) {
+        if !is_wanted || was_left_out || self.is_moved(path) {
             return None;
         }
         if let Some(tree) = worktree_around(root, path, self.wish) {
-            return self.keep(
+            self.keep(
                 tree,
                 "it is another agent's worktree; name it to have it restored",
             );
+            return None;
         }
         let git = change.repository();
         if let Some(git) = git.filter(|git| !is_gone(root, git)) {
@@ -281,12 +305,15 @@ impl Planner<'_> {
             return None;
         }
         let mut change = change.clone();
-        let unseen = path
+        let left_out_above = path
             .ancestors()
             .skip(1)
             .find_map(|it| self.left_out_now.get(it));
-        if let (Some(reason), Some(then), false) = (unseen, &change.after, is_gone(root, path)) {
-            // No point holds what is there now, so a difference can only be reported.
+        if let Some(reason) = left_out_above
+            && let Some(then) = &change.after
+            && !is_gone(root, path)
+        {
+            // No point stores what is there now, so a difference can only be reported.
             if then.is_folder() || !contents::differs(&root.join(path), then) {
                 return None;
             }
@@ -295,28 +322,34 @@ impl Planner<'_> {
                 ..then.clone()
             });
         }
-        let modes = [&change.before, &change.after]
-            .map(|side| side.as_ref().filter(|it| it.is_folder()).map(|it| it.mode));
-        if modes[0].is_some() && modes[0] == modes[1] {
-            // It is left out now. What it held at the point is compared file by file.
-            let reason = change.before?.left_out?.reason();
-            return self.keep(
+        if let (Some(now), Some(then)) = (&change.before, &change.after)
+            && now.is_folder()
+            && now.mode == then.mode
+        {
+            // It is left out now. What was in it at the point is compared file by file.
+            let reason = now.left_out?.reason();
+            self.keep(
                 &path.join("*"),
                 format!("no point holds what was added: {reason}"),
             );
+            return None;
         }
-        match self
-            .other_author(git.unwrap_or(path))
-            .filter(|_| !is_needed_above)
-        {
-            Some(Author::Person) => self.keep(path, YOURS),
-            Some(_) => self.keep(path, PERHAPS_YOURS),
-            None if change.after.is_none() => self.consider_removal(change, loss),
-            None => Some(change),
+        if !is_missing_parent && let Some(author) = self.other_author(git.unwrap_or(path)) {
+            let reason = match author {
+                Author::Person => YOURS,
+                _ => PERHAPS_YOURS,
+            };
+            self.keep(path, reason);
+            return None;
         }
+        if change.after.is_none() {
+            return self.consider_removal(change, damage);
+        }
+        Some(change)
     }
 
-    fn consider_removal(&mut self, change: Change, loss: Loss) -> Option<Change> {
+    /// The same for a path that is new since the point. It stays if removing it could lose work.
+    fn consider_removal(&mut self, change: Change, damage: Damage) -> Option<Change> {
         let path = &*change.path;
         let now = change.before.as_ref()?;
         if let Some(reason) = now.left_out {
@@ -328,23 +361,29 @@ impl Planner<'_> {
             }
             return None;
         }
+        // A move keeps the time of the last write, so such a file is older than the point.
         let was_moved_here = || {
             let found = self.root.join(path).symlink_metadata();
             found.is_ok_and(|it| {
-                it.mtime() * 1000 + it.mtime_nsec() / 1_000_000 + CLOCK_TICK_MS < self.at_ms
+                it.mtime() * 1000 + it.mtime_nsec() / 1_000_000 + CLOCK_TICK_MS < self.point_at_ms
             })
         };
-        let may_be_a_copy = loss == Loss::Whole || loss == Loss::Partial && was_moved_here();
+        let may_be_a_copy = match damage {
+            Damage::None => false,
+            Damage::Partial => was_moved_here(),
+            Damage::Whole => true,
+        };
         if may_be_a_copy && !now.is_folder() && !self.wish.names(self.root, path) {
-            return self.keep(
+            self.keep(
                 path,
                 "it is new, and may be the only copy of what the point left out",
             );
+            return None;
         }
         Some(change)
     }
 
-    /// A database goes back whole or not at all, and no file is taken from under a writer.
+    /// Drops the changes to files that are being written, and to databases that cannot go back whole.
     fn spare_what_is_in_use(&mut self, changes: &mut Vec<Change>) {
         if changes.is_empty() && self.moves.is_empty() {
             return;
@@ -355,24 +394,23 @@ impl Planner<'_> {
         for change in changes.iter().filter(|it| it.repository().is_none()) {
             let main = databases::main_file(&change.path);
             let members: Vec<PathBuf> = databases::members(main).collect();
-            let is_unheld = |path: &PathBuf| {
+            let is_left_out = |path: &PathBuf| {
                 self.left_out_then.contains_key(&**path) || self.left_out_now.contains_key(&**path)
             };
-            let has_sides = members[1..].iter().any(|side| {
-                self.history.entry(side, self.wish.point).is_some() || !is_gone(self.root, side)
-            });
-            let is_in_use = match has_sides {
-                true => members
+            let has_sides = self.has_side_files(main);
+            let is_in_use = if has_sides {
+                members
                     .iter()
-                    .any(|it| is_open(it) || databases::is_locked(&self.root.join(it))),
-                false => change.before.is_some() && is_open(main),
+                    .any(|it| is_open(it) || databases::is_locked(&self.root.join(it)))
+            } else {
+                change.before.is_some() && is_open(main)
             };
             if is_in_use {
                 spared.insert(main.to_owned(), IN_USE);
             } else if has_sides
                 && members
                     .iter()
-                    .any(|it| is_unheld(it) || self.kept.contains_key(it))
+                    .any(|it| is_left_out(it) || self.kept.contains_key(it))
             {
                 spared.insert(
                     main.to_owned(),
@@ -381,25 +419,27 @@ impl Planner<'_> {
             }
         }
         changes.retain(|change| {
-            let reason = spared.get(databases::main_file(&change.path));
-            if let Some(reason) = reason.filter(|_| !databases::is_an_index(&change.path)) {
+            let Some(reason) = spared.get(databases::main_file(&change.path)) else {
+                return true;
+            };
+            if !databases::is_an_index(&change.path) {
                 self.kept.insert(change.path.clone(), reason.to_string());
             }
-            reason.is_none()
+            false
         });
     }
 
     /// A new folder stays while anything in it does.
     fn spare_folders(&mut self, changes: &mut Vec<Change>, differences: &[Change]) {
-        let due: BTreeSet<&Path> = changes.iter().map(|it| &*it.path).collect();
+        let changing: BTreeSet<&Path> = changes.iter().map(|it| &*it.path).collect();
         let staying = differences.iter().filter(|it| {
-            it.before.is_some() && !due.contains(&*it.path) && !self.is_moved(&it.path)
+            it.before.is_some() && !changing.contains(&*it.path) && !self.is_moved(&it.path)
         });
         let occupied: BTreeSet<&Path> =
             staying.flat_map(|it| it.path.ancestors().skip(1)).collect();
         changes.retain(|change| {
-            let goes = !change.after.as_ref().is_some_and(Entry::is_folder);
-            if !goes || !occupied.contains(&*change.path) {
+            let ends_as_a_folder = change.after.as_ref().is_some_and(Entry::is_folder);
+            if ends_as_a_folder || !occupied.contains(&*change.path) {
                 return true;
             }
             let is_explained = self.kept.keys().any(|it| it.starts_with(&change.path));
@@ -416,6 +456,17 @@ const YOURS: &str = "you changed it, when no call of an agent's was running; --a
 const PERHAPS_YOURS: &str = "it changed while a command ran in the background, or after a call whose end was missed, so the change may be yours; --all reverts it too";
 const IN_USE: &str = "a program has it open; stop that, and undo again";
 
+/// Whether a change leaves only something of no value, such as build output, where nothing was stored.
+fn is_a_by_product(change: &Change) -> bool {
+    let was_stored = change
+        .before
+        .as_ref()
+        .is_some_and(|it| it.left_out.is_none());
+    let left_out = change.after.as_ref().and_then(|it| it.left_out);
+    !was_stored && left_out.is_some_and(|reason| !reason.is_valuable())
+}
+
+/// Whether nothing is at a path now. One that cannot be read is not gone.
 fn is_gone(root: &Path, path: &Path) -> bool {
     let found = root.join(path).symlink_metadata();
     found.is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
@@ -426,8 +477,8 @@ fn worktree_around<'a>(root: &Path, path: &'a Path, wish: &Wish) -> Option<&'a P
     path.ancestors().find(|folder| {
         let is_linked = || {
             let link = std::fs::read_to_string(root.join(folder).join(GIT)).unwrap_or_default();
-            let holder = Path::new(link.trim_end()).parent();
-            holder.is_some_and(|all| all.ends_with("worktrees"))
+            let parent = Path::new(link.trim_end()).parent();
+            parent.is_some_and(|it| it.ends_with("worktrees"))
         };
         !wish.paths.iter().any(|it| it.starts_with(folder)) && is_linked()
     })

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use sys::files;
@@ -15,7 +16,7 @@ const DEPENDENCIES: [&str; 2] = ["node_modules", ".venv"];
 
 /// What merging a lane's work into the current branch would come to.
 pub enum Merge {
-    /// One holds the other already.
+    /// One is in the other's history already, so no merge commit is needed.
     Forward,
     /// They merge cleanly, into the git tree with this id.
     Tree(String),
@@ -34,7 +35,7 @@ impl Lanes {
         ])
     }
 
-    /// Changes nothing.
+    /// Finds how the commit `work` would merge into the current branch. No ref or working file changes.
     pub fn try_merge(&self, work: &str) -> Result<Merge> {
         let head = self.head()?;
         if self.holds(&head, work) || self.holds(work, &head) {
@@ -63,36 +64,39 @@ impl Lanes {
 
     /// Merges saved work into this worktree's branch. Returns what was merged.
     pub fn land(&self, lane: &mut Lane, work: &str) -> Result<String> {
-        let name = lane.name.clone();
-        let mut land = || {
-            self.refuse_buried_snapshot(lane, work)?;
-            let is_due = self.is_snapshot(lane, work) && !self.holds("HEAD", work);
-            let work = if is_due {
-                self.commit_properly(lane, work)?
-            } else {
-                work.into()
-            };
-            let merged = match self.try_merge(&work)? {
-                Merge::Forward => work.clone(),
-                Merge::Tree(tree) => self.merge_commit(lane, &tree, &work)?,
-                Merge::Conflicts(files) => {
-                    bail!("after your hooks, it conflicts in {}", files.join(", "))
-                }
-            };
-            let mut forward = self.git_with_hooks(&self.repository.top)?;
-            forward.args([
-                "merge",
-                "--quiet",
-                "--ff-only",
-                "--no-autostash",
-                "--no-squash",
-            ]);
-            text_of(forward.args(["--no-overwrite-ignore", &merged])).map(|_| work)
-        };
-        land().with_context(|| format!("{name} was not landed, and nothing has changed"))
+        let landed = self.merge_into_head(lane, work);
+        landed.with_context(|| format!("{} was not landed, and nothing has changed", lane.name))
     }
 
-    /// One that has been built on can no longer be replaced, and no hook has seen it.
+    /// The steps of [`Self::land`]. Only the last one, a fast-forward, changes this checkout.
+    fn merge_into_head(&self, lane: &mut Lane, work: &str) -> Result<String> {
+        self.refuse_buried_snapshot(lane, work)?;
+        let is_unlanded_snapshot = self.is_snapshot(lane, work) && !self.holds("HEAD", work);
+        let work = if is_unlanded_snapshot {
+            self.replace_snapshot(lane, work)?
+        } else {
+            work.to_owned()
+        };
+        let merged = match self.try_merge(&work)? {
+            Merge::Forward => work.clone(),
+            Merge::Tree(tree) => self.merge_commit(lane, &tree, &work)?,
+            Merge::Conflicts(files) => {
+                bail!("after your hooks, it conflicts in {}", files.join(", "))
+            }
+        };
+        let mut forward = self.git_with_hooks(&self.repository.top)?;
+        forward.args([
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-autostash",
+            "--no-squash",
+        ]);
+        text_of(forward.args(["--no-overwrite-ignore", &merged]))?;
+        Ok(work)
+    }
+
+    /// Fails if a commit builds on a snapshot. That can no longer be replaced, and no hook has seen it.
     fn refuse_buried_snapshot(&self, lane: &Lane, work: &str) -> Result<()> {
         let range = [work, "^HEAD", &format!("^{}", lane.base)];
         let mut log = git(&self.repository.top, &["log", "--format=%H %s"]);
@@ -111,7 +115,7 @@ impl Lanes {
     }
 
     /// Replaces a snapshot on the lane's branch with a commit that git makes in its usual way.
-    fn commit_properly(&self, lane: &mut Lane, snapshot: &str) -> Result<String> {
+    fn replace_snapshot(&self, lane: &mut Lane, snapshot: &str) -> Result<String> {
         let (committed, remedy) = if lane.has_tree() {
             (
                 self.commit_in_tree(lane),
@@ -131,9 +135,11 @@ impl Lanes {
         };
         self.git(&["update-ref", &lane.reference(), &work])?;
         lane.saved = Some(work.clone());
-        self.write(lane).map(|()| work)
+        self.write(lane)?;
+        Ok(work)
     }
 
+    /// Commits a snapshot's work in a temporary worktree, for a lane whose own is gone.
     fn commit_in_a_new_tree(&self, lane: &Lane, snapshot: &str) -> Result<String> {
         let folder = tempfile::tempdir()?;
         let tree = folder.path().canonicalize()?.join(&lane.name);
@@ -147,6 +153,7 @@ impl Lanes {
         committed
     }
 
+    /// Commits a lane's uncommitted work with the person's hooks. Returns the commit that has all its work.
     fn commit_in_tree(&self, lane: &Lane) -> Result<String> {
         let staged = self.stage(lane)?;
         self.set_aside(lane, &staged.left_out)?;
@@ -154,12 +161,8 @@ impl Lanes {
             return Ok(staged.head);
         }
         self.unsave(lane)?;
-        let lent = DEPENDENCIES.map(|name| (self.repository.top.join(name), lane.tree.join(name)));
-        let lent: Vec<_> = lent
-            .iter()
-            .filter(|(own, link)| own.is_dir() && symlink(own, link).is_ok())
-            .collect();
-        // Its time says what the agent chose not to commit, which this commit must not change.
+        let links = self.link_dependencies(lane);
+        // This file's time says what the agent chose not to commit, which this commit must not change.
         let message = git_path(&lane.tree, LAST_MESSAGE)?;
         let earlier = message.with_extension("earlier");
         let had_message = fs::rename(&message, &earlier).is_ok();
@@ -177,14 +180,29 @@ impl Lanes {
         if had_message {
             fs::rename(earlier, message)?;
         }
-        lent.iter()
-            .try_for_each(|(_, link)| fs::remove_file(link))?;
+        for link in links {
+            fs::remove_file(link)?;
+        }
         committed?;
         git_in(&lane.tree, &["reset", "--quiet"])?;
         git_in(&lane.tree, &["rev-parse", "HEAD"])
     }
 
-    /// It is made apart from the checkout, so that a refusal leaves that as it is.
+    /// Links this checkout's dependencies into a lane's tree, where that lacks them. Returns the links.
+    fn link_dependencies(&self, lane: &Lane) -> Vec<PathBuf> {
+        let mut links = Vec::new();
+        for name in DEPENDENCIES {
+            let own = self.repository.top.join(name);
+            let link = lane.tree.join(name);
+            if own.is_dir() && symlink(&own, &link).is_ok() {
+                links.push(link);
+            }
+        }
+        links
+    }
+
+    /// Commits a merged tree with the person's hooks, and returns the commit. It is made apart from
+    /// the checkout, so that a refusal leaves that as it is.
     fn merge_commit(&self, lane: &Lane, tree: &str, work: &str) -> Result<String> {
         let top = &self.repository.top;
         let folder = tempfile::tempdir()?;

@@ -209,13 +209,13 @@ impl Lanes {
     pub fn adopt(&self, home: &Home, conversation: String) -> Result<Lane> {
         let lane = self.begin("lane", home, Some(conversation))?;
         self.fence(&lane, None)?;
-        if let Some(holder) = self
+        if let Some(inside) = self
             .repository
             .common_dir
             .parent()
             .and_then(|main| lane.tree.strip_prefix(main).ok())
         {
-            self.exclude(holder)?;
+            self.exclude(inside)?;
         }
         Ok(lane)
     }
@@ -243,12 +243,12 @@ impl Lanes {
     /// Keeps a worktree that lies inside the checkout from showing as a change there.
     fn exclude(&self, tree: &Path) -> Result<()> {
         let file = self.repository.common_dir.join("info/exclude");
-        let holder = tree
+        let excluded = tree
             .parent()
-            .filter(|holder| holder.ends_with("worktrees"))
+            .filter(|parent| parent.ends_with("worktrees"))
             .unwrap_or(tree);
         let text = files::read_text(&file)?.unwrap_or_default();
-        let line = format!("/{}/", holder.display());
+        let line = format!("/{}/", excluded.display());
         match text.lines().any(|known| known == line) {
             true => Ok(()),
             false => files::write(&file, format!("{text}\n{line}\n").as_bytes(), files::DATA),

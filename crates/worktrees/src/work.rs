@@ -205,7 +205,7 @@ impl Lanes {
             removed
                 .with_context(|| format!("its work is saved, but {tree} could not be removed"))?;
         }
-        // A loop's tree and the two folders above it were made here, and stay if they hold anything.
+        // A loop's tree and the two folders above it were made here, and stay unless they are empty.
         for folder in lane
             .tree
             .ancestors()

@@ -65,8 +65,8 @@ impl Fence {
 
     /// `path` has had its links resolved.
     pub fn allows(&self, path: &Path) -> bool {
-        let holds = |place: &PathBuf| path.starts_with(place);
-        self.writable.iter().any(holds) && !self.sealed.iter().any(holds)
+        let contains_it = |place: &PathBuf| path.starts_with(place);
+        self.writable.iter().any(contains_it) && !self.sealed.iter().any(contains_it)
     }
 
     /// The arguments that put the command after them behind the fence.

@@ -19,7 +19,7 @@ const NAMES: &str = "hookspath fsmonitor sshcommand editor pager askpass gitprox
     defaultkeycommand uploadpack receivepack vcs packobjectshook recentobjectshook difffilter \
     templatedir tunnel";
 
-/// A repository's programs, as they were when it was looked at.
+/// A repository's programs, as they were when it was read.
 #[derive(Serialize, Deserialize)]
 pub struct GitPrograms {
     common_dir: PathBuf,
@@ -137,9 +137,9 @@ impl GitPrograms {
 /// The repository's own, and those of its worktrees and submodules.
 fn git_dirs(git_dir: &Path) -> Vec<PathBuf> {
     let mut found = vec![git_dir.to_owned()];
-    for holder in ["worktrees", "modules"] {
+    for subfolder in ["worktrees", "modules"] {
         // A submodule's name can have slashes.
-        let mut walk = WalkDir::new(git_dir.join(holder)).into_iter();
+        let mut walk = WalkDir::new(git_dir.join(subfolder)).into_iter();
         while let Some(entry) = walk.next() {
             if let Ok(entry) = entry
                 && entry.file_type().is_dir()
