@@ -1,4 +1,4 @@
-//! Whether a check's output says anything that its earlier outputs did not.
+//! Whether a command's output says anything that its earlier outputs did not.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,10 +10,13 @@ const REMEMBERED_SHAPES: usize = 2_000;
 
 /// One run of a command that looks at something.
 pub struct Observation<'a> {
+    /// The command's text. Lines that have gone count as a change only if this is as it was last time.
     pub command: &'a str,
     /// It shows a window on something that grows, as `tail` does.
     pub slides: bool,
+    /// The command's exit status. Another one than last time is a change.
     pub exit_code: i32,
+    /// What the command printed.
     pub output: &'a str,
     /// The output may have lost its start.
     pub is_cut: bool,
@@ -22,9 +25,11 @@ pub struct Observation<'a> {
 /// What an observation adds to the earlier ones.
 #[derive(PartialEq)]
 pub enum Novelty {
+    /// It says what the earlier ones said, apart from clocks, counters and the like.
     Nothing,
     /// The model has read further back. That is worth reading, but nothing has happened.
     OlderLines,
+    /// Something has happened: the exit status differs, or a kind of line has come or gone.
     Change,
 }
 

@@ -3,6 +3,7 @@
 //! An extension implements the `Guest` trait of each hook it needs and names those hooks in
 //! [`export!`]. It imports only the capabilities that its code calls.
 
+#[allow(missing_docs, reason = "generated from the WIT files")]
 mod bindings;
 pub mod saved;
 pub mod settings;
@@ -34,6 +35,7 @@ pub fn is_holding() -> bool {
 }
 
 impl types::Message {
+    /// Text for the model. A harness can draw it by its `kind`, such as `loop-watch`.
     pub fn new(kind: &str, text: impl Into<String>, details: serde_json::Value) -> Self {
         Self {
             kind: kind.into(),

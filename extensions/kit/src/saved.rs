@@ -53,6 +53,7 @@ pub fn fingerprint(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// Stores the value as JSON under `key`, in place of what was there.
 pub fn save<T: Serialize>(key: &str, value: &T) {
     state::set(
         key,

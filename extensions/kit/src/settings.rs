@@ -12,6 +12,7 @@ pub struct Configured<T> {
 }
 
 impl<T: DeserializeOwned> Configured<T> {
+    /// No settings yet. Reading them panics until `configure` or `take` has succeeded.
     pub const fn empty() -> Self {
         Self {
             settings: OnceLock::new(),
@@ -67,6 +68,7 @@ pub fn with_unknown_keys<T: DeserializeOwned>(
     Ok((settings, unknown))
 }
 
+/// The warning for a key that the component does not know.
 pub fn ignored(key: &str) -> String {
     format!("unknown key `{key}` is ignored")
 }

@@ -77,11 +77,13 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
+/// The text with each run of white space as one space, and then [`shortened`].
 pub fn one_line(text: &str, most_chars: usize) -> String {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     shortened(&words, most_chars)
 }
 
+/// The first `most_chars` characters, followed by `…` if there were more.
 pub fn shortened(text: &str, most_chars: usize) -> String {
     match text.char_indices().nth(most_chars) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
@@ -108,6 +110,7 @@ pub fn listed(item: &Item) -> String {
     )
 }
 
+/// What the model and people call a pending item of this kind. A process is a "watcher".
 pub fn noun(kind: Kind) -> &'static str {
     match kind {
         Kind::Timer => "timer",

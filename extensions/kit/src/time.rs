@@ -16,18 +16,22 @@ impl Millis {
     /// Keeps every sum of an instant and a duration far from overflow.
     const LONGEST: Self = Self::hours(24 * 366 * 10);
 
+    /// That many seconds, as milliseconds.
     pub const fn seconds(count: u64) -> Self {
         Self(count * 1000)
     }
 
+    /// That many minutes, as milliseconds.
     pub const fn minutes(count: u64) -> Self {
         Self::seconds(count * 60)
     }
 
+    /// That many hours, as milliseconds.
     pub const fn hours(count: u64) -> Self {
         Self::minutes(count * 60)
     }
 
+    /// Reads a number of seconds, or text such as `"15m"`. It must be from zero to ten years.
     pub fn from_json(value: &Value) -> Result<Self, String> {
         let seconds = match value {
             Value::String(text) => seconds_in(text.trim()),
@@ -72,6 +76,7 @@ impl fmt::Display for Millis {
     }
 }
 
+/// The instant as jiff's type. One beyond jiff's range becomes its latest time.
 pub fn timestamp(at: Instant) -> Timestamp {
     Timestamp::from_millisecond(at as i64).unwrap_or(Timestamp::MAX)
 }

@@ -57,6 +57,7 @@ impl Syntax {
         self
     }
 
+    /// Splits words into options and operands. Leave out the program's own name.
     pub fn parse(self, words: &[Word]) -> Arguments<'_> {
         let mut parsed = Arguments {
             flags: Vec::new(),
@@ -142,6 +143,7 @@ pub struct Flag<'a> {
     name: &'a str,
     long: bool,
     abbreviated: bool,
+    /// Its value, whether attached or in the next word. `None` if it was given none.
     pub value: Option<&'a str>,
     certainty: Certainty,
 }
@@ -179,8 +181,11 @@ impl<'a> Flag<'a> {
     }
 }
 
+/// A command's words, split into options and operands by [`Syntax::parse`].
 pub struct Arguments<'a> {
+    /// The options, in the order given. A bundle such as `-abc` gives one for each letter.
     pub flags: Vec<Flag<'a>>,
+    /// The words that are neither an option nor an option's value, in order. Subcommands are among them.
     pub operands: Vec<&'a Word>,
     /// How many operands came before `--`, if it was given.
     pub dashes: Option<usize>,
@@ -203,6 +208,7 @@ impl<'a> Arguments<'a> {
         self.all(names).next_back()?.value
     }
 
+    /// The text of the operand at `index`, counting from 0. `None` if there are too few.
     pub fn operand(&self, index: usize) -> Option<&'a str> {
         self.operands.get(index).map(|word| word.text.as_str())
     }

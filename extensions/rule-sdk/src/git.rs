@@ -2,10 +2,12 @@
 
 use crate::{Arguments, Command, CommandExt, Syntax, Word};
 
+/// A git command, split at its subcommand.
 pub struct Git<'a> {
     command: &'a Command,
     /// The options before the subcommand.
     pub global: Arguments<'a>,
+    /// Such as `push`, in `git push` or `git-push`. It may be the name of an alias.
     pub subcommand: &'a str,
     /// The words after the subcommand.
     pub rest: &'a [Word],

@@ -8,6 +8,8 @@ use crate::words::{listed, word};
 
 type Changes = Vec<(Word, Change)>;
 
+/// Each path that the command changes, and how. Paths are absolute where the folder is known.
+/// A command that runs in a container or on another machine has none.
 pub fn of(command: &Command) -> Changes {
     if command.remote {
         return Vec::new();

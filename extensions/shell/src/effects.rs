@@ -12,12 +12,12 @@ const SHELLS: &str = "sh bash zsh dash";
 const READING_VERBS: &str = "status state show list ls view get log logs pane checks info ps diff";
 const CURL_OPTIONS: &str = "-s -S -f -i -I -k -4 -m -w -o --silent --show-error --fail --head \
     --max-time --connect-timeout --write-out --output";
-/// A GET can have effects too, so only a page with such a name counts as a check.
+/// A GET can have effects too, so only a page with such a name counts as only read.
 const STATUS_PAGES: &str = "health status ready live ping progress metrics version";
 
-/// `checks` are the starts of commands that the user vouches for.
-pub fn of(text: &Flattened, checks: &[String]) -> Effect {
-    let effects = (0..text.commands.len()).map(|index| of_command(&text.commands, index, checks));
+/// `vouched` are the starts of commands that the user vouches for.
+pub fn of(text: &Flattened, vouched: &[String]) -> Effect {
+    let effects = (0..text.commands.len()).map(|index| of_command(&text.commands, index, vouched));
     let greatest = effects.max().unwrap_or(Effect::Idle);
     match text.parsed {
         true => greatest,
@@ -30,7 +30,8 @@ pub fn changes_nothing(commands: &[Command]) -> bool {
     (0..commands.len()).all(|index| of_command(commands, index, &[]) <= Effect::AsksRemote)
 }
 
-pub fn of_command(commands: &[Command], index: usize, checks: &[String]) -> Effect {
+/// The effect of `commands[index]` alone. The others show whether it is a wrapper around one of them.
+pub fn of_command(commands: &[Command], index: usize, vouched: &[String]) -> Effect {
     let command = &commands[index];
     let mut written = command.redirections.iter();
     if written.any(|to| to.access != Access::Read && to.target.text != "/dev/null") {
@@ -43,7 +44,7 @@ pub fn of_command(commands: &[Command], index: usize, checks: &[String]) -> Effe
     let effect = match command.argv.first() {
         None => Effect::Idle,
         Some(name) if is_dynamic(name) => Effect::Unknown,
-        _ if checks.iter().any(|check| starts_with(command, check)) => Effect::AsksRemote,
+        _ if vouched.iter().any(|start| starts_with(command, start)) => Effect::AsksRemote,
         _ if command.remote => Effect::Unknown,
         Some(name) if !is_system_program(&name.text) => guess(command),
         _ if is_wrapper(command) && runs_others() => Effect::Idle,
@@ -153,9 +154,10 @@ fn guess(command: &Command) -> Effect {
     }
 }
 
-pub fn starts_with(command: &Command, check: &str) -> bool {
+/// Whether the command's first words are exactly those of `start`. A blank `start` matches nothing.
+pub fn starts_with(command: &Command, start: &str) -> bool {
     let mut given = command.argv.iter().map(|word| word.text.as_str());
-    let mut wanted = check.split_whitespace().peekable();
+    let mut wanted = start.split_whitespace().peekable();
     wanted.peek().is_some() && wanted.all(|word| given.next() == Some(word))
 }
 
@@ -197,10 +199,10 @@ mod tests {
 
     #[track_caller]
     fn assert_all(expected: Effect, commands: &[&str]) {
-        let checks = ["agents status".into(), "./ci.sh".into(), " ".into()];
+        let vouched = ["agents status".into(), "./ci.sh".into(), " ".into()];
         for command in commands {
             let text = crate::flatten(command, Some("/work".into()), "/home/ada").unwrap();
-            assert_eq!(of(&text, &checks), expected, "{command}");
+            assert_eq!(of(&text, &vouched), expected, "{command}");
         }
     }
 
@@ -250,7 +252,7 @@ mod tests {
 
     #[test]
     fn nothing_that_may_act_passes_for_a_check() {
-        let checks = ["agents status".into()];
+        let vouched = ["agents status".into()];
         for command in [
             "echo x >> tally; wc -l tally",
             "cat $(touch x)",
@@ -305,7 +307,7 @@ mod tests {
             "cat 'a",
         ] {
             let text = crate::flatten(command, Some("/work".into()), "/home/ada").unwrap();
-            assert!(of(&text, &checks) >= Effect::SeemsToRead, "{command}");
+            assert!(of(&text, &vouched) >= Effect::SeemsToRead, "{command}");
         }
     }
 

@@ -44,15 +44,21 @@ use rule_sdk::Command;
 use scope::Scope;
 use situation::{Assured, Situation};
 
+/// What a piece of shell text would run.
 #[derive(Default)]
 pub struct Flattened {
+    /// Its simple commands, with those inside wrappers, substitutions and nested scripts.
     pub commands: Vec<Command>,
     /// One for each command.
     pub situations: Vec<Situation>,
+    /// What the text does to make sure of variables whose values it does not show.
     pub assured: Assured,
+    /// Whether the text is valid shell. If not, the commands are a guess from a rough scan.
     pub parsed: bool,
 }
 
+/// Reads shell text as if it ran in `folder`, which is `None` if unknown, with `home` for `~`.
+/// It fails only if the text is too large or too complex to read quickly.
 pub fn flatten(text: &str, folder: Option<String>, home: &str) -> OrLimit<Flattened> {
     if text.len() > MAX_BYTES {
         return Err(Limit::Bytes);

@@ -30,14 +30,22 @@ pub const READING_WORK: usize = 2048;
 /// What each letter of `-abc` costs: several rules look it up, each many times.
 pub const OPTION_WORK: usize = 128;
 
+/// Why shell text was too much to read. It displays as the rest of a sentence about the text.
 #[derive(Debug, PartialEq)]
 pub enum Limit {
+    /// The text is too long.
     Bytes,
+    /// It has too many commands in all.
     Commands,
+    /// It has too many commands in one line or block.
     Chained,
+    /// It has too many words in all.
     Words,
+    /// One arithmetic expression or `[[ ]]` test has too many operators.
     Operators,
+    /// Its blocks, substitutions or scripts nest too deeply.
     Depth,
+    /// Expanding it would parse and copy too many bytes.
     Work,
 }
 

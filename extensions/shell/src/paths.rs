@@ -45,6 +45,7 @@ pub fn git_folder(command: &Command, git: &Git) -> Option<String> {
     })
 }
 
+/// The path without `.`, spare slashes, or any `..` that can be resolved. One after `$dir` stays.
 pub fn normalise(path: &str) -> String {
     let absolute = path.starts_with('/');
     let mut kept = Vec::new();
@@ -64,11 +65,13 @@ pub fn normalise(path: &str) -> String {
     }
 }
 
+/// The names between a path's slashes, without empty ones.
 pub fn components(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     // On text this short, a set of characters is found faster than one character is.
     path.split(['/']).filter(|part| !part.is_empty())
 }
 
+/// The path's last component, even before a trailing slash. Empty for `/`.
 pub fn base_name(path: &str) -> &str {
     components(path).next_back().unwrap_or("")
 }
@@ -84,11 +87,16 @@ pub fn can_name(component: &str, certainty: Certainty, name: &str) -> bool {
                 .is_ok_and(|pattern| pattern.matches(name))
 }
 
+/// How one path lies with respect to another. A glob counts as any name that it can match.
 #[derive(PartialEq)]
 pub enum Relation {
+    /// They name the same file or folder.
     Same,
+    /// The first is somewhere below the second.
     Inside,
+    /// The first is a folder somewhere above the second.
     Contains,
+    /// Neither is within the other, or the first is not absolute.
     Apart,
 }
 

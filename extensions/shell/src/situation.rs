@@ -11,8 +11,11 @@ use super::Flattener;
 use crate::paths;
 use crate::words::{dynamic, listed, literal, variables};
 
+/// The surroundings in which one command runs.
 pub struct Situation {
+    /// The folder that it runs in.
     pub place: Place,
+    /// Where its standard output goes.
     pub outlet: Outlet,
     /// The variables from the environment that its words fall back from, as in `${name:-none}`.
     pub defaulted: Vec<String>,
@@ -21,6 +24,7 @@ pub struct Situation {
 /// A working folder. One that is known only at run time keeps its spelling.
 #[derive(Clone)]
 pub struct Place {
+    /// Where the shell is if every `cd` worked.
     pub folder: Rc<Word>,
     /// Where the shell still is if a `cd` failed and nothing stopped it.
     pub if_cd_failed: Option<Rc<Word>>,
@@ -31,6 +35,7 @@ pub struct Place {
 pub enum Outlet {
     /// To whoever ran the text.
     Shown,
+    /// To a file, by a redirection. `/dev/null` counts as one.
     File,
     /// To these commands, the next stage of its pipeline.
     Piped(Range<usize>),
@@ -65,6 +70,7 @@ impl Default for Place {
 }
 
 impl Place {
+    /// In this folder, with no `cd` that may have failed.
     pub fn at(folder: Word) -> Self {
         Self {
             folder: folder.into(),
@@ -72,6 +78,7 @@ impl Place {
         }
     }
 
+    /// In the folder with exactly this path, or in an unknown one for `None`.
     pub fn of(folder: Option<&str>) -> Self {
         folder.map(literal).map(Self::at).unwrap_or_default()
     }

@@ -2,6 +2,7 @@
 
 use rule_sdk::{Assignment, Certainty, Word};
 
+/// A word of which `certainty` says how far its text can be trusted.
 pub fn word(text: impl Into<String>, certainty: Certainty) -> Word {
     Word {
         text: text.into(),
@@ -9,19 +10,23 @@ pub fn word(text: impl Into<String>, certainty: Certainty) -> Word {
     }
 }
 
+/// A word that the program gets exactly as it is.
 pub fn literal(text: impl Into<String>) -> Word {
     word(text, Certainty::Literal)
 }
 
+/// A word that is known only at run time. `text` is its spelling, such as `$branch`.
 pub fn dynamic(text: impl Into<String>) -> Word {
     word(text, Certainty::Dynamic)
 }
 
+/// The setting of a variable, as in `name=value`.
 pub fn assignment(name: impl Into<String>, value: Word) -> Assignment {
     let name = name.into();
     Assignment { name, value }
 }
 
+/// Whether any part of the word is known only at run time. That is not so for a glob.
 pub fn is_dynamic(word: &Word) -> bool {
     word.certainty == Certainty::Dynamic
 }
@@ -74,6 +79,7 @@ pub fn unversioned(program: &str) -> &str {
     program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
+/// Whether the text can be the name of a shell variable.
 pub fn is_name(text: &str) -> bool {
     !text.is_empty()
         && !text.starts_with(|c: char| c.is_ascii_digit())
@@ -82,9 +88,11 @@ pub fn is_name(text: &str) -> bool {
 
 /// A variable whose value is part of a dynamic word.
 pub struct Variable<'a> {
+    /// Without the `$` and braces.
     pub name: &'a str,
     /// What follows the name between braces, such as `:?` or `%/`.
     pub operation: &'a str,
+    /// All of it as it is written, such as `${dir:?}`.
     pub spelling: &'a str,
 }
 

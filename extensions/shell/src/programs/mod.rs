@@ -19,13 +19,16 @@ pub struct Row {
     when: &'static str,
     /// And with none of these.
     pub unless: &'static str,
+    /// The fact itself.
     pub does: Does,
 }
 
+/// What a row says that a program does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Does {
     /// The row only gives options.
     Unstated,
+    /// Has this effect, which says whether it is safe to run again.
     Has(Effect),
     /// Has no effect but that of the command it runs.
     PassesOn,
@@ -35,11 +38,15 @@ pub enum Does {
     RunsValueOf(&'static str),
     /// Runs its command in the folder that one of these options names.
     EntersValueOf(&'static str),
+    /// Runs other commands, in a way that takes code of its own to read.
     Launches(Launcher),
     /// Its first operand may be a project's own tool, as in `php artisan` and `yarn prisma`.
     RunsTools,
+    /// Runs code in this language.
     Interprets(Language),
+    /// Lets the command that it runs leave the foreground, in this way.
     Detaches(Detachment),
+    /// Changes the files that these arguments name, in this way.
     Changes(Files, Change),
     /// Prints output as it comes, without end.
     Follows,
@@ -47,6 +54,7 @@ pub enum Does {
     Waits,
     /// Talks to a server or another machine.
     Connects,
+    /// Does something that others see, such as publishing a release.
     Performs(Deed),
     /// Only shows what it would do.
     Rehearses,
@@ -63,43 +71,66 @@ pub enum Effect {
     AsksRemote,
     /// It looks like reading, but that is not certain, or it may never end.
     SeemsToRead,
+    /// Nothing is known of it, so it may do anything.
     Unknown,
+    /// Is known to change something, such as a file or a process.
     Writes,
 }
 
 /// Ways to run a command that each have their own code in `launch`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launcher {
+    /// `mise` and `nix`, whose command follows `--`, `-c` or `--command`.
     AfterDashes,
+    /// `at` and `batch`, which run their input later.
     At,
+    /// `run` and `exec` of docker, podman and compose.
     Container,
+    /// `fd`, which can run a command for the files that it finds.
     Fd,
+    /// `find`, with `-exec` and the like.
     Find,
+    /// git's aliases, `rebase --exec`, `bisect run` and `submodule foreach`.
     Git,
+    /// A platform's own way into an app, such as `heroku run` or `vagrant ssh -c`.
     Hosted,
+    /// GNU `parallel`, which runs a command for each item.
     Parallel,
+    /// `exec` and `run` of kubectl and oc, whose command follows `--`.
     Pod,
+    /// `screen`, which runs its operands in a session.
     Screen,
+    /// `ssh`, which runs its operands or its input on another machine.
     Ssh,
+    /// `tmux`, which runs a command in a new session, window or pane, or types it into one.
     Tmux,
+    /// `xargs`, which runs a command with words from its input.
     Xargs,
 }
 
+/// A language whose code is searched for the commands that it runs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
+    /// That of `sh`, `bash`, `zsh` and the like. All are read as bash.
     Shell,
+    /// As `python` and `pypy` run it.
     Python,
+    /// And TypeScript, as `node`, `deno` and `bun` run them.
     JavaScript,
     /// And Ruby, which shares its `system`, backticks and comments.
     Perl,
+    /// As `awk`, `gawk` and `mawk` run it.
     Awk,
 }
 
 /// Which of a command's arguments name the files that it changes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Files {
+    /// Every operand, as for `rm`.
     Operands,
+    /// Only the first operand, as for `patch`.
     FirstOperand,
+    /// The values of these options, as for `curl -o`.
     ValuesOf(&'static str),
     /// The same, if it is told to extract.
     ExtractedTo(&'static str),
@@ -113,21 +144,29 @@ pub enum Files {
     Database,
 }
 
+/// What a command does to a path.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Change {
+    /// Creates it, or changes its content or attributes.
     Write,
     /// Removes or replaces the name, which for a link is the link itself.
     Remove,
+    /// Removes it and everything below it, as `rm -r` does.
     RemoveTree,
 }
 
 /// What the world outside sees.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Deed {
+    /// Sends commits to a remote, as `hg push` does.
     Push,
+    /// Creates, changes or deletes a secret or a credential.
     Secret,
+    /// Publishes, changes or withdraws a package, an image or a release.
     Release,
+    /// Merges a pull request.
     Merge,
+    /// Starts a CI workflow, or switches one on or off.
     Workflow,
 }
 
@@ -256,10 +295,12 @@ pub fn syntax(program: &str, verb: &str) -> Syntax {
     options(program, verb).unwrap_or(Syntax::plain(""))
 }
 
+/// The command's options and operands, read by its program's syntax and not a subcommand's.
 pub fn arguments(command: &Command) -> Arguments<'_> {
     command.arguments(syntax(&command.program, ""))
 }
 
+/// The options and operands after git's subcommand, read by that subcommand's syntax.
 pub fn git_arguments<'a>(git: &Git<'a>) -> Arguments<'a> {
     let own = options("git", git.subcommand);
     own.unwrap_or(Syntax::gnu("")).parse(git.rest)
@@ -272,6 +313,7 @@ pub fn find<T>(command: &Command, pick: impl Fn(&Row) -> Option<T>) -> Option<(T
     picked.find_map(|row| Some((pick(row)?, row.read(command)?)))
 }
 
+/// Whether a row that fits the command says exactly this of it.
 pub fn does(command: &Command, what: Does) -> bool {
     find(command, |row| (row.does == what).then_some(())).is_some()
 }
