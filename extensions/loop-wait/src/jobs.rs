@@ -12,7 +12,7 @@ use kit::{outbox, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::hold::{self, Asked, End};
+use crate::hold::{self, Awaited, End};
 use crate::settings::SETTINGS;
 use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, servers, timer};
 
@@ -82,7 +82,7 @@ pub fn asked(question: Question) {
         label.filter(|_| !is_first_glance)
     });
     if let Some(label) = label {
-        hold::asked(Asked {
+        hold::asked(Awaited {
             label,
             pace_ms: question.patience_ms,
         });
@@ -109,7 +109,7 @@ pub fn ended(cx: &Context, end: &JobEnd) {
         Some(())
     });
     if is_known.is_some() {
-        hold::end(cx, End::News);
+        hold::end(cx, End::Event);
     }
 }
 
@@ -117,7 +117,7 @@ pub fn collected(cx: &Context, id: &str) {
     timers::cancel(&timer_key(id));
     outbox::withdraw(&timer_key(id));
     if update(|jobs| jobs.by_id.remove(id)).is_some_and(|job| job.report.is_none()) {
-        hold::end(cx, End::News);
+        hold::end(cx, End::Event);
     }
 }
 

@@ -87,7 +87,7 @@ impl kit::alarms::Guest for LoopWait {
 
     fn process_ended(cx: Context, process: ProcessInfo, end: ProcessEnd) {
         match blocking::ended(&process, &end) {
-            true => hold::end(&cx, End::News),
+            true => hold::end(&cx, End::Event),
             false => watcher::ended(&cx, &process, &end),
         }
     }
@@ -143,12 +143,12 @@ impl kit::observer::Guest for LoopWait {
             }
             Event::Compacted => {
                 // The model has lost what it saw.
-                hold::end(&cx, End::News);
+                hold::end(&cx, End::Event);
                 inventory::remind();
             }
             Event::LaneStarted(lane) => lanes::started(&cx, &lane),
             Event::LaneEnded(id) => {
-                hold::end(&cx, End::News);
+                hold::end(&cx, End::Event);
                 lanes::ended(&id);
             }
             Event::Cleared => {
@@ -171,7 +171,7 @@ impl shell_observer::Guest for LoopWait {
             Event::Asked(question) => jobs::asked(question),
             Event::JobEnded(end) => jobs::ended(&cx, &end),
             Event::JobCollected(id) => jobs::collected(&cx, &id),
-            Event::MessageQueued => hold::end(&cx, End::News),
+            Event::MessageQueued => hold::end(&cx, End::Event),
         }
     }
 

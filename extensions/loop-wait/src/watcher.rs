@@ -130,7 +130,7 @@ pub fn matched(cx: &Context, process: &ProcessInfo, output: &MatchedOutput) {
             text,
             json!({ "id": id, "receipt": { "phase": Phase::Running, "label": label, "tail": lines } }),
         ),
-        news: is_news(&process.command, &lines),
+        news: is_new_result(&process.command, &lines),
         waited_ms: cx.now.saturating_sub(process.started),
     });
 }
@@ -150,7 +150,7 @@ pub fn ended(cx: &Context, process: &ProcessInfo, end: &ProcessEnd) {
     let wake = Wake {
         key: process.key.clone(),
         message: report(process, end, &receipt, &lines),
-        news: is_news((&process.command, receipt.fields()), &lines),
+        news: is_new_result((&process.command, receipt.fields()), &lines),
         waited_ms: end.ended.saturating_sub(process.started),
     };
     if matches!(end.exit, Exit::Stopped) {
@@ -203,7 +203,7 @@ fn match_key(id: &str) -> String {
 }
 
 /// Digits in the output are ignored: a clock or a counter does not make the same result new.
-fn is_news(source: impl Hash, lines: &[String]) -> bool {
+fn is_new_result(source: impl Hash, lines: &[String]) -> bool {
     let words = lines.concat().replace(|c: char| c.is_ascii_digit(), "");
     let fingerprint = saved::fingerprint((source, words));
     saved::update("results", |seen: &mut VecDeque<u64>| {

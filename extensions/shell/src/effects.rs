@@ -12,7 +12,7 @@ const SHELLS: &str = "sh bash zsh dash";
 const READING_VERBS: &str = "status state show list ls view get log logs pane checks info ps diff";
 const CURL_OPTIONS: &str = "-s -S -f -i -I -k -4 -m -w -o --silent --show-error --fail --head \
     --max-time --connect-timeout --write-out --output";
-/// A GET can have effects too, so only a page with such a name counts as only read.
+/// A GET can have effects too, so it counts as reading only for a page with such a name.
 const STATUS_PAGES: &str = "health status ready live ping progress metrics version";
 
 /// `vouched` are the starts of commands that the user vouches for.

@@ -6,7 +6,7 @@ use kit::{saved, state};
 use serde::{Deserialize, Serialize};
 use shell::effects::Effect;
 
-use super::check::{Look, Reading};
+use super::polled::{PolledCommand, Reading};
 
 const KEY: &str = "repeats";
 /// The same result this many times, the first included, is a wait.
@@ -15,14 +15,17 @@ const WAITING_AT: u32 = 3;
 const WINDOW: u32 = 8;
 /// The shim keeps the last 16 KiB, so output this long may have lost its start.
 const MAYBE_CUT_BYTES: usize = 15 << 10;
+/// How many commands are remembered. The one that ran longest ago gives way.
 const MOST_TRACKED: usize = 12;
+/// How many commands one hold looks at.
 const MOST_WATCHED: usize = 4;
 /// After this many looks that disagreed with the model's own, the pack cannot see what it sees.
-const MOST_DOUBTS: u32 = 2;
+const MOST_MISMATCHES: u32 = 2;
 
-/// What the model did between two runs of a check, from least to most.
+/// What the model did between two runs of a command, from least to most.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 enum Between {
+    /// At most it paused, or repeated other commands with the same results.
     #[default]
     Nothing,
     /// Something that may have been meant to change the result, or that showed something new.
@@ -31,37 +34,47 @@ enum Between {
     NewWork,
 }
 
+/// One command or other call that the model has made lately, and how its runs went.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Repeat {
+    /// Its [`Reading::key`].
     key: u32,
     /// Requests since it last ran.
     age: u32,
     /// How many times in a row it has given the same result.
     count: u32,
+    /// The most that the model has done since it last ran this.
     between: Between,
-    /// It has once been repeated with nothing in between, as no confirmation of work is.
+    /// It once gave the same result with nothing in between, so it does not just confirm work.
     is_polled: bool,
-    /// It has reached `WAITING_AT`, or was on its way there beside one that did.
+    /// A hold has looked at it, for its own sake or beside another command.
     is_watched: bool,
     /// The pack has seen news in it that the model has yet to see.
     pub has_news: bool,
     /// That news was there at the first look, so it may only be a difference in how the two ran.
     is_disputed: bool,
-    doubts: u32,
+    /// First looks that failed, or saw news that the model did not. A look with no news clears it.
+    #[serde(rename = "doubts")]
+    mismatches: u32,
+    /// How many of its runs had a `sleep` in them.
     paused_runs: u32,
+    /// When the model last ran it. Looks do not count.
     last_run: Instant,
     /// The time between the model's last two runs of it.
     pub pace_ms: u64,
-    pub look: Option<Look>,
+    /// What to run for a look. `None` if the pack cannot run it.
+    #[serde(rename = "look")]
+    pub polled: Option<PolledCommand>,
 }
 
+/// The calls that the model has made lately, and what its latest request did.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Repeats {
     /// The latest is last.
     tracked: Vec<Repeat>,
-    /// The check that the latest request repeated once too often.
+    /// The key of the command that the latest request repeated once too often.
     due: Option<u32>,
     /// The latest request also did something whose result the model should have at once.
     pub has_worked: bool,
@@ -72,24 +85,30 @@ pub struct Repeats {
 /// What one more run of a command amounts to.
 #[derive(PartialEq)]
 pub enum Finding {
+    /// It shows neither work nor a wait.
     Nothing,
     /// The wait is over, or there never was one.
     Work,
+    /// The model polls, and its next request is to be held.
     Wait,
     /// It pauses and runs this again and again, and no hold can take its place.
     UnheldWait,
 }
 
 impl Repeats {
+    /// Edits the saved value.
     pub fn update<R>(change: impl FnOnce(&mut Self) -> R) -> R {
         saved::update(KEY, change)
     }
 
+    /// Forgets what the last request did, and the commands that have not run for a while.
     pub fn start_request(&mut self) {
         self.due = None;
         self.has_worked = false;
         self.ran = Vec::new();
-        self.tracked.iter_mut().for_each(|repeat| repeat.age += 1);
+        for repeat in &mut self.tracked {
+            repeat.age += 1;
+        }
         self.forget(|repeat| repeat.age > WINDOW);
     }
 
@@ -100,161 +119,199 @@ impl Repeats {
         self.forget(|_| true);
     }
 
-    /// `result` is the exit code and output, the latter missing if it is as it was.
+    /// Takes in one call of the model's. `polled` is `None` if the pack cannot run it, and `output` if
+    /// it is the same as last time.
     pub fn note(
         &mut self,
         cx: &Context,
         reading: &Reading,
-        look: Option<Look>,
-        result: (i32, Option<&str>),
+        polled: Option<PolledCommand>,
+        exit_code: i32,
+        output: Option<&str>,
     ) -> Finding {
         if reading.effect == Effect::Idle {
             return Finding::Nothing;
         }
         let earlier = self.tracked.extract_if(.., |r| r.key == reading.key).next();
         let is_first = earlier.is_none();
-        let acts =
-            reading.effect == Effect::Writes || reading.effect == Effect::Unknown && is_first;
-        if acts {
+        let may_have_acted =
+            reading.effect == Effect::Writes || (reading.effect == Effect::Unknown && is_first);
+        if may_have_acted {
             self.clear();
-            state::remove(&memory_key(reading.key));
+            state::remove(&history_key(reading.key));
         }
         let mut repeat = earlier.unwrap_or_default();
-        let is_news = match (&look, result) {
-            (Some(look), (exit_code, Some(output))) => {
-                saved::update(&memory_key(reading.key), |memory: &mut History| {
-                    let seen = memory.add(&observation(look, exit_code, output));
-                    self.has_worked |= seen == Novelty::OlderLines;
-                    seen == Novelty::Change
-                })
+        let has_changed = match (&polled, output) {
+            (Some(polled), Some(output)) => {
+                let novelty = saved::update(&history_key(reading.key), |history: &mut History| {
+                    history.add(&observation(polled, exit_code, output))
+                });
+                if novelty == Novelty::OlderLines {
+                    self.has_worked = true;
+                }
+                novelty == Novelty::Change
             }
-            (Some(_), (_, None)) => is_first || repeat.has_news,
+            (Some(_), None) => is_first || repeat.has_news,
+            // No history is kept of what the pack cannot run, so any result may be new.
             (None, _) => true,
         };
-        let ends_wait = is_news && repeat.is_watched;
-        repeat.ran(cx, reading, look, is_news);
+        let ends_wait = has_changed && repeat.is_watched;
+        repeat.note_run(cx, reading, polled, has_changed);
 
-        let between = match (is_first, is_news) {
-            (true, _) => Between::NewWork,
-            (_, true) => Between::Work,
-            _ => Between::Nothing,
+        let between = if is_first {
+            Between::NewWork
+        } else if has_changed {
+            Between::Work
+        } else {
+            Between::Nothing
         };
         for other in &mut self.tracked {
             if between > other.between {
                 other.between = between;
             }
-            // A last look at something else is no wait.
-            other.count = if ends_wait { 0 } else { other.count };
+            // A last run of something else is no wait.
+            if ends_wait {
+                other.count = 0;
+            }
         }
-        self.has_worked |= is_news;
+        if has_changed {
+            self.has_worked = true;
+        }
         let is_due = repeat.count >= WAITING_AT
             && repeat.is_polled
             && repeat.between < Between::NewWork
-            && repeat.doubts < MOST_DOUBTS;
+            && repeat.mismatches < MOST_MISMATCHES;
         repeat.between = Between::Nothing;
         let is_unheld = repeat.paused_runs == WAITING_AT && repeat.count < WAITING_AT && !ends_wait;
         self.tracked.push(repeat);
-        let oldest = self.tracked[0].key;
         if self.tracked.len() > MOST_TRACKED {
+            let oldest = self.tracked[0].key;
             self.forget(|repeat| repeat.key == oldest);
         }
         if is_due {
             self.due = Some(reading.key);
         }
-        match self.due() {
-            Some(_) if is_due => Finding::Wait,
-            _ if acts || ends_wait => Finding::Work,
-            _ if is_unheld => Finding::UnheldWait,
-            _ => Finding::Nothing,
+        if is_due && self.due().is_some() {
+            Finding::Wait
+        } else if may_have_acted || ends_wait {
+            Finding::Work
+        } else if is_unheld {
+            Finding::UnheldWait
+        } else {
+            Finding::Nothing
         }
     }
 
-    /// The check for which the next request is to be held.
+    /// The command for which the next request is to be held.
     pub fn due(&self) -> Option<&Repeat> {
-        let key = self
-            .due
-            .filter(|_| !self.has_worked && !self.is_owed_news())?;
+        if self.has_worked || self.is_owed_news() {
+            return None;
+        }
+        let key = self.due?;
         self.tracked.iter().find(|repeat| repeat.key == key)
     }
 
-    /// The model is on its way to news, perhaps by way of another check.
+    /// The model is on its way to news, perhaps by way of another command.
     pub fn is_owed_news(&self) -> bool {
         self.tracked.iter().any(|repeat| repeat.has_news)
     }
 
-    /// The checks that a hold looks at, the latest first.
+    /// The commands that a hold looks at, the latest first.
     pub fn watched(&mut self) -> impl Iterator<Item = &mut Repeat> {
         let steady = self.tracked.iter_mut().rev().filter(|repeat| {
-            repeat.look.is_some()
-                && repeat.doubts < MOST_DOUBTS
+            repeat.polled.is_some()
+                && repeat.mismatches < MOST_MISMATCHES
                 && (repeat.is_watched || repeat.count > 1)
         });
         steady.take(MOST_WATCHED)
     }
 
+    /// Whether a hold has looked at the command with this key.
     pub fn is_watching(&self, key: u32) -> bool {
         let mut tracked = self.tracked.iter();
         tracked.any(|repeat| repeat.key == key && repeat.is_watched)
     }
 
+    /// Drops these commands, with the history of their output.
     fn forget(&mut self, is_gone: impl Fn(&Repeat) -> bool) {
         for repeat in self.tracked.extract_if(.., |repeat| is_gone(repeat)) {
-            state::remove(&memory_key(repeat.key));
+            state::remove(&history_key(repeat.key));
         }
     }
 }
 
 impl Repeat {
-    fn ran(&mut self, cx: &Context, reading: &Reading, look: Option<Look>, is_news: bool) {
-        self.doubts += u32::from(self.is_disputed && !is_news);
-        self.is_polled |= !is_news && self.between == Between::Nothing;
-        self.count = if is_news { 1 } else { self.count + 1 };
-        self.paused_runs += u32::from(reading.pause_ms > 0);
-        // The time since a held check is the hold's, and says nothing of the model.
+    /// Counts a run by the model. `has_changed` compares its result with the model's earlier ones.
+    fn note_run(
+        &mut self,
+        cx: &Context,
+        reading: &Reading,
+        polled: Option<PolledCommand>,
+        has_changed: bool,
+    ) {
+        if has_changed {
+            self.count = 1;
+        } else {
+            self.count += 1;
+            if self.is_disputed {
+                self.mismatches += 1;
+            }
+            if self.between == Between::Nothing {
+                self.is_polled = true;
+            }
+        }
+        if reading.pause_ms > 0 {
+            self.paused_runs += 1;
+        }
+        // The time since a held command is the hold's, and says nothing of the model.
         if !self.is_watched {
             self.pace_ms = cx.now.saturating_sub(self.last_run);
         }
         self.key = reading.key;
-        self.look = look;
+        self.polled = polled;
         self.last_run = cx.now;
         self.age = 0;
         self.has_news = false;
         self.is_disputed = false;
     }
 
-    /// Runs the check in the model's place. Returns how long that took, unless the wait is over.
-    pub fn look_again(&mut self, is_first: bool) -> Option<u64> {
-        let look = self.look.as_ref()?;
+    /// Runs the command in the model's place, and returns how many milliseconds that took.
+    /// `None` if it has news or could not be run. `is_first` marks the hold's first look.
+    pub fn look(&mut self, is_first: bool) -> Option<u64> {
+        let polled = self.polled.as_ref()?;
         // `git status` would otherwise rewrite the index.
-        let command = format!("export GIT_OPTIONAL_LOCKS=0\n{}", look.command);
+        let command = format!("export GIT_OPTIONAL_LOCKS=0\n{}", polled.command);
         self.is_watched = true;
-        let Ok(seen) = kit::shell::rerun(&command, &look.folder, super::LOOK_LIMIT.0) else {
-            self.doubts += u32::from(is_first);
+        let Ok(seen) = kit::shell::rerun(&command, &polled.folder, super::LOOK_LIMIT.0) else {
+            if is_first {
+                self.mismatches += 1;
+            }
             return None;
         };
-        // Not saved: the memory is of what the model has seen.
-        let mut memory: History = saved::load(&memory_key(self.key)).unwrap_or_default();
-        self.has_news =
-            memory.add(&observation(look, seen.exit_code, &seen.output)) == Novelty::Change;
+        // Not saved: the history is of what the model has seen.
+        let mut history: History = saved::load(&history_key(self.key)).unwrap_or_default();
+        let novelty = history.add(&observation(polled, seen.exit_code, &seen.output));
+        self.has_news = novelty == Novelty::Change;
         self.is_disputed = self.has_news && is_first;
         if self.has_news {
             return None;
         }
-        self.doubts = 0;
+        self.mismatches = 0;
         Some(seen.took_ms)
     }
 }
 
-fn observation<'a>(look: &'a Look, exit_code: i32, output: &'a str) -> Observation<'a> {
+fn observation<'a>(polled: &'a PolledCommand, exit_code: i32, output: &'a str) -> Observation<'a> {
     Observation {
-        command: &look.command,
-        slides: look.slides,
+        command: &polled.command,
+        slides: polled.slides,
         exit_code,
         output,
         is_cut: output.len() > MAYBE_CUT_BYTES,
     }
 }
 
-fn memory_key(key: u32) -> String {
+/// Where the [`History`] of a command's output is saved.
+fn history_key(key: u32) -> String {
     format!("seen {key}")
 }

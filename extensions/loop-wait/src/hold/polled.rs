@@ -1,4 +1,4 @@
-//! What a command checks, whatever pauses, clocks and line counts come with it.
+//! What a command polls, whatever pauses, clocks and line counts come with it.
 
 use gist::hash;
 use kit::text::one_line;
@@ -16,27 +16,34 @@ const LONGEST_BYTES: usize = 4_000;
 /// The numbers given to these say how much to show, and not what.
 const EXCERPTS: &str = "tail head journalctl";
 
+/// What a hold needs to know of a command that the model ran.
 pub struct Reading {
+    /// The most that running it may do.
     pub effect: Effect,
-    /// The same for two commands that check the same thing.
+    /// The same for two commands that poll the same thing.
     pub key: u32,
+    /// How long its `sleep`s last in all.
     pub pause_ms: u64,
-    /// The command without its pauses.
-    pub at_once: Option<String>,
+    /// The command with each pause as `sleep 0`. `None` if that would change anything else.
+    pub without_pauses: Option<String>,
     /// It shows the end of something, so old lines leave as new ones come.
     pub slides: bool,
 }
 
-/// What the pack runs in the model's place.
+/// A harmless command that the pack can run in the model's place. Each such run is a look.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Look {
+pub struct PolledCommand {
+    /// With each pause as `sleep 0`.
     pub command: String,
     pub folder: String,
+    /// It asks another machine, or is the user's own, so looks are further apart.
     pub is_remote: bool,
+    /// As in [`Reading::slides`].
     pub slides: bool,
 }
 
-impl Look {
+impl PolledCommand {
+    /// The command on one short line, without a leading pause.
     pub fn label(&self) -> String {
         let unpaused = self.command.trim_start_matches("sleep 0");
         one_line(unpaused.trim_start_matches([';', '&', ' ']), LABEL_CHARS)
@@ -44,42 +51,48 @@ impl Look {
 }
 
 impl Reading {
+    /// Reads shell text that runs in `folder`, with `home` for `~`.
     pub fn of(command: &str, folder: &str, home: &str) -> Self {
         let flatten = |text: &str| shell::flatten(text, Some(folder.into()), home).ok();
-        let Some(text) = (command.len() <= LONGEST_BYTES)
-            .then(|| flatten(command))
-            .flatten()
-        else {
+        if command.len() > LONGEST_BYTES {
+            return Self::unknown(hash(command));
+        }
+        let Some(text) = flatten(command) else {
             return Self::unknown(hash(command));
         };
-        let checks = &SETTINGS.hold.checks;
-        let at_once = without_pauses(command);
-        let key = key_of(&text, checks);
+        let vouched = &SETTINGS.hold.checks;
+        let unpaused = without_pauses(command);
+        let key = key_of(&text, vouched);
         // The words were replaced blindly, so the reader says whether nothing else changed.
-        let is_sound = |text: &Flattened| pause_ms(text) == 0 && key_of(text, checks) == key;
+        let is_sound = flatten(&unpaused)
+            .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key);
         Self {
-            effect: effects::of(&text, checks),
+            effect: effects::of(&text, vouched),
             key,
             pause_ms: pause_ms(&text),
-            at_once: flatten(&at_once).filter(is_sound).map(|_| at_once),
+            without_pauses: is_sound.then_some(unpaused),
             slides: text.commands.iter().any(slides),
         }
     }
 
+    /// For a call that is not shell text, or for text that cannot be read.
     pub fn unknown(key: u32) -> Self {
         Self {
             effect: Effect::Unknown,
             key,
             pause_ms: 0,
-            at_once: None,
+            without_pauses: None,
             slides: false,
         }
     }
 
-    pub fn look(&self, folder: &str) -> Option<Look> {
-        let is_harmless = matches!(self.effect, Effect::Reads | Effect::AsksRemote);
-        Some(Look {
-            command: self.at_once.clone().filter(|_| is_harmless)?,
+    /// What to run for a look. `None` unless it only reads, and its pauses can be dropped.
+    pub fn polled(&self, folder: &str) -> Option<PolledCommand> {
+        if !matches!(self.effect, Effect::Reads | Effect::AsksRemote) {
+            return None;
+        }
+        Some(PolledCommand {
+            command: self.without_pauses.clone()?,
             folder: folder.into(),
             is_remote: self.effect == Effect::AsksRemote,
             slides: self.slides,
@@ -87,18 +100,19 @@ impl Reading {
     }
 }
 
-fn key_of(text: &Flattened, checks: &[String]) -> u32 {
+/// A hash of what the text reads and where. Idle commands, such as `sleep` and `echo`, are left out.
+fn key_of(text: &Flattened, vouched: &[String]) -> u32 {
     let commands = text.commands.iter().enumerate();
-    let telling = commands
-        .filter(|(index, _)| effects::of_command(&text.commands, *index, checks) != Effect::Idle);
+    let significant = commands
+        .filter(|(index, _)| effects::of_command(&text.commands, *index, vouched) != Effect::Idle);
     hash(
-        telling
+        significant
             .map(|(_, command)| {
                 let sources = command.redirections.iter().map(|from| &from.target.text);
                 let sources = sources.filter(|path| *path != "/dev/null");
                 (
                     &command.folder,
-                    telling_words(command),
+                    significant_words(command),
                     sources.collect::<Vec<_>>(),
                 )
             })
@@ -106,7 +120,8 @@ fn key_of(text: &Flattened, checks: &[String]) -> u32 {
     )
 }
 
-fn telling_words(command: &Command) -> Vec<&str> {
+/// The command's words, without those that only say how much to show.
+fn significant_words(command: &Command) -> Vec<&str> {
     let words = command.argv.iter().map(|word| word.text.as_str());
     let is_excerpt = listed(EXCERPTS, &command.program) || slides(command);
     let is_amount = |word: &str| {
@@ -124,6 +139,7 @@ fn telling_words(command: &Command) -> Vec<&str> {
     kept.map(|(_, word)| word).collect()
 }
 
+/// Whether the command shows the end of something that grows.
 fn slides(command: &Command) -> bool {
     listed("tail journalctl", &command.program) || any_listed("logs capture-pane", &command.argv)
 }
@@ -136,6 +152,7 @@ fn pause_ms(text: &Flattened) -> u64 {
     (pauses.map(|sleep| sleep_s(&sleep.argv[1..])).sum::<f64>() * 1000.0) as u64
 }
 
+/// Turns each `sleep 5` into `sleep 0`, even inside quotes.
 fn without_pauses(command: &str) -> String {
     let mut pieces = command.split("sleep ");
     let mut shortened = pieces.next().unwrap_or_default().to_owned();
@@ -158,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn pauses_clocks_and_line_counts_make_no_other_check() {
+    fn pauses_clocks_and_line_counts_make_no_other_poll() {
         for same in [
             "sleep 15 && tail -40 dev.log",
             "date; tail -n 20 dev.log 2>/dev/null # again",
@@ -184,7 +201,7 @@ mod tests {
 
     #[test]
     fn a_look_has_no_pause_and_is_otherwise_the_same_command() {
-        let look = |command| read(command).look("/work").map(|look| look.command);
+        let look = |command| read(command).polled("/work").map(|it| it.command);
         assert_eq!(look("sleep 1.5m&&cat a").unwrap(), "sleep 0&&cat a");
         assert_eq!(look("grep 'sleep 5' a"), None);
         assert_eq!(look("sleep $RANDOM; cat a"), None);
