@@ -11,43 +11,54 @@ use serde_json::json;
 use crate::SETTINGS;
 use crate::request::Request;
 
-/// Names both the saved chain and its wake.
+/// Names both the saved state and the wake.
 const KEY: &str = "follow-up";
 
+/// Why a request came to nothing.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
+    /// It was cut off after too long without output.
     NoProgress,
+    /// It was cut off after too long in all.
     Total,
+    /// It used up its output limit with no answer.
     EmptyLength,
 }
 
+/// A request that came to nothing.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Loss {
     cause: Cause,
     request: Request,
+    /// When it was cut off, or ended.
     at: Instant,
 }
 
+/// Where the asking again stands.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Chain {
+struct FollowUps {
+    /// Losses that were acted on since the last good reply or message from a person.
     attempts: u32,
     /// Acted on when the turn ends, since until then the harness may retry or a person interrupt.
     loss: Option<Loss>,
 }
 
+/// Records a loss, to be followed up when the turn ends.
 pub fn note(cause: Cause, request: &Request, at: Instant) {
     let request = request.clone();
-    saved::update(KEY, |chain: &mut Chain| {
-        chain.loss = Some(Loss { cause, request, at });
+    saved::update(KEY, |state: &mut FollowUps| {
+        state.loss = Some(Loss { cause, request, at });
     });
 }
 
+/// A person has spoken, so the count starts again and a queued follow-up is dropped.
 pub fn reset() {
-    saved::update(KEY, |chain: &mut Chain| *chain = Chain::default());
+    saved::update(KEY, |state: &mut FollowUps| *state = FollowUps::default());
     outbox::withdraw(KEY);
 }
 
+/// Notes empty and good replies, and wakes the agent after a request that was cut off.
 pub fn observe(cx: &Context, event: &Event) {
     match event {
         Event::RequestEnded(reply) => match reply.stop_reason {
@@ -58,9 +69,9 @@ pub fn observe(cx: &Context, event: &Event) {
             }
             // An abort may already be on its way, so a noted cut-off stays.
             StopReason::Finished | StopReason::ToolUse | StopReason::Length => {
-                saved::update(KEY, |chain: &mut Chain| {
-                    chain.attempts = 0;
-                    chain.loss.take_if(|loss| loss.cause == Cause::EmptyLength);
+                saved::update(KEY, |state: &mut FollowUps| {
+                    state.attempts = 0;
+                    state.loss.take_if(|loss| loss.cause == Cause::EmptyLength);
                 });
             }
             StopReason::Error | StopReason::Aborted => {}
@@ -76,12 +87,13 @@ pub fn observe(cx: &Context, event: &Event) {
             }
         }
         Event::Opened | Event::Settled(_) => {
-            saved::update(KEY, |chain: &mut Chain| chain.loss = None);
+            saved::update(KEY, |state: &mut FollowUps| state.loss = None);
         }
         _ => {}
     }
 }
 
+/// The follow-up that keeps the turn going, if it ends on an empty reply.
 pub fn before_settle(stop: &Stop) -> Option<Message> {
     if stop.continued || stop.ending != Ending::Completed {
         return None;
@@ -90,31 +102,33 @@ pub fn before_settle(stop: &Stop) -> Option<Message> {
 }
 
 /// Spends one attempt on the noted loss, if it is of the wanted kind.
+/// Returns the message to send, or `None` if there is no loss or no follow-up is left.
 fn follow_up(wanted: fn(Cause) -> bool) -> Option<Message> {
-    saved::update(KEY, |chain: &mut Chain| {
-        let loss = chain.loss.take().filter(|loss| wanted(loss.cause))?;
-        chain.attempts += 1;
-        let message = loss.message(chain.attempts);
-        match chain.attempts.saturating_sub(SETTINGS.follow_ups) {
-            0 => {
-                loss.report(chain.attempts);
-                return Some(message);
-            }
-            1 => {
-                loss.report(chain.attempts);
-                outbox::advise(&message);
-                agent::notify(&format!(
-                    "request-ceiling: {}. No follow-ups are left.",
-                    loss.summary()
-                ));
-            }
-            _ => journal::write("ceiling", &loss.summary(), "{}"),
+    saved::update(KEY, |state: &mut FollowUps| {
+        let loss = state.loss.take().filter(|loss| wanted(loss.cause))?;
+        state.attempts += 1;
+        let message = loss.message(state.attempts);
+        if !is_exhausted(state.attempts) {
+            loss.report(state.attempts);
+            return Some(message);
+        }
+        let is_first_too_many = state.attempts - 1 == SETTINGS.follow_ups;
+        if is_first_too_many {
+            loss.report(state.attempts);
+            outbox::advise(&message);
+            agent::notify(&format!(
+                "request-ceiling: {}. No follow-ups are left.",
+                loss.summary()
+            ));
+        } else {
+            journal::write("ceiling", &loss.summary(), "{}");
         }
         None
     })
 }
 
-fn exhausted(attempt: u32) -> bool {
+/// Whether this attempt, counting from 1, is beyond those allowed.
+fn is_exhausted(attempt: u32) -> bool {
     attempt > SETTINGS.follow_ups
 }
 
@@ -130,6 +144,7 @@ impl Loss {
         }
     }
 
+    /// The name that details give to the time limit that was passed, if one was.
     fn limit_type(&self) -> Option<&'static str> {
         match self.cause {
             Cause::NoProgress => Some("inactivity"),
@@ -138,10 +153,12 @@ impl Loss {
         }
     }
 
+    /// The time from `start` to the loss.
     fn since(&self, start: Instant) -> Millis {
         Millis(self.at.saturating_sub(start))
     }
 
+    /// Asks the model for a smaller step.
     fn message(&self, attempt: u32) -> Message {
         let text = format!(
             "request-ceiling: {}. None of its tool calls ran. Carry on with a smaller step: \
@@ -152,7 +169,7 @@ impl Loss {
             "kind": if self.cause == Cause::EmptyLength { "empty-length" } else { "wall-clock" },
             "limitType": self.limit_type(),
             "attempt": attempt,
-            "exhausted": exhausted(attempt),
+            "exhausted": is_exhausted(attempt),
             "elapsedMs": self.since(self.request.started).0,
             "wallClockMs": SETTINGS.total.0,
             "inactivityMs": SETTINGS.no_progress.0,
@@ -163,12 +180,17 @@ impl Loss {
         Message::new("loop-request-incident", text, details)
     }
 
+    /// Writes the incident.
     fn report(&self, attempt: u32) {
         let class = match self.cause {
             Cause::EmptyLength => "loop-request-empty-length-stop",
             Cause::NoProgress | Cause::Total => "loop-request-wall-clock-ceiling",
         };
-        let suffix = if exhausted(attempt) { "-exhausted" } else { "" };
+        let suffix = if is_exhausted(attempt) {
+            "-exhausted"
+        } else {
+            ""
+        };
         let details = json!({
             "limit_type": self.limit_type(),
             "attempt": attempt,

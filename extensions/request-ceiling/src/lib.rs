@@ -58,7 +58,7 @@ impl shell_observer::Guest for Component {
     fn observe(cx: Context, event: shell_observer::Event) {
         use shell_observer::Event::{JobCollected, JobEnded, MessageQueued};
         if matches!(event, JobEnded(_) | JobCollected(_) | MessageQueued) {
-            brake::hear_news(&cx);
+            brake::note_outside_event(&cx);
         }
     }
 

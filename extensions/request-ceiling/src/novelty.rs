@@ -26,12 +26,13 @@ pub enum Worth {
     Progress,
 }
 
+/// What the model's recent calls were, and what they showed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
     /// Hashes of a call and of its output, oldest first.
     calls: Vec<(u32, u32)>,
-    /// Kept apart, so that undoing and redoing one edit stays a cycle.
+    /// Hashes of recent writes. Kept apart, so that undoing and redoing one edit stays a cycle.
     writes: Vec<u32>,
     /// Hashes of recent outputs with their numbers, and with their times too.
     figures: Vec<u32>,
@@ -40,6 +41,7 @@ pub struct History {
 }
 
 impl History {
+    /// Says what the call achieved, and remembers it.
     pub fn appraise(&mut self, finished: &FinishedCall) -> Worth {
         let FinishedCall { call, outcome } = finished;
         let call_hash = hash((&call.name, canonical(&call.arguments)));
@@ -56,24 +58,32 @@ impl History {
         let known_output = self.calls.iter().any(|(_, seen)| *seen == output_hash)
             || call.arguments.contains(outcome.text.trim());
         remember(&mut self.calls, (call_hash, output_hash));
-        let [new_numbers, new_times] =
-            [content(&outcome.text), hash(&outcome.text)].map(|figure| {
-                let is_new = !self.figures.contains(&figure);
-                remember(&mut self.figures, figure);
-                is_new
-            });
+        let new_numbers = self.note_figures(content(&outcome.text));
+        let new_times = self.note_figures(hash(&outcome.text));
 
+        if call.action == Action::PollingWait {
+            if outcome.failed || known_output {
+                return Worth::Nothing;
+            }
+            return Worth::Progress;
+        }
+        if repeated {
+            return if call.from_pack {
+                Worth::Nothing
+            } else if !known_output {
+                Worth::Progress
+            } else if new_numbers && !outcome.failed {
+                Worth::NewCall
+            } else if new_times && is_wordless {
+                Worth::NewFailure
+            } else {
+                Worth::Nothing
+            };
+        }
         match (outcome.failed, known_output) {
-            (false, false) if call.action == Action::PollingWait => Worth::Progress,
-            _ if call.action == Action::PollingWait => Worth::Nothing,
-            _ if repeated && call.from_pack => Worth::Nothing,
-            (_, false) if repeated => Worth::Progress,
-            (false, _) if repeated && new_numbers => Worth::NewCall,
-            _ if repeated && new_times && is_wordless => Worth::NewFailure,
-            _ if repeated => Worth::Nothing,
             (true, true) => Worth::Nothing,
             (true, false) => Worth::NewFailure,
-            _ if arms(call) => Worth::Armed,
+            _ if arms_a_wait(call) => Worth::Armed,
             (false, true) => Worth::NewCall,
             (false, false) => Worth::Progress,
         }
@@ -84,35 +94,46 @@ impl History {
     pub fn compacted(&mut self) {
         let mut calls: Vec<_> = self.calls.iter().map(hash).collect();
         calls.retain(|call| !self.forgotten.contains(call));
-        if !calls.is_empty() {
-            calls
-                .into_iter()
-                .for_each(|call| remember(&mut self.forgotten, call));
-            *self = Self {
-                forgotten: std::mem::take(&mut self.forgotten),
-                ..Self::default()
-            };
+        if calls.is_empty() {
+            return;
         }
+        for call in calls {
+            remember(&mut self.forgotten, call);
+        }
+        *self = Self {
+            forgotten: std::mem::take(&mut self.forgotten),
+            ..Self::default()
+        };
     }
 
+    /// Remembers a hash of output with its numbers, and returns whether it is new.
+    fn note_figures(&mut self, figures: u32) -> bool {
+        let is_new = !self.figures.contains(&figures);
+        remember(&mut self.figures, figures);
+        is_new
+    }
+
+    /// A write is progress unless the same one was made lately.
     fn appraise_write(&mut self, call_hash: u32) -> Worth {
         if self.writes.contains(&call_hash) {
             return Worth::Nothing;
         }
         remember(&mut self.writes, call_hash);
-        // With a file changed, everything is worth another look.
+        // With a file changed, everything is worth reading again.
         self.calls.clear();
         Worth::Progress
     }
 }
 
-fn arms(call: &ToolCall) -> bool {
+/// Whether the call is to one of the pack's tools, which start and stop timers and watchers.
+fn arms_a_wait(call: &ToolCall) -> bool {
     match &call.action {
         Action::Shell(shell) => shell.mode == ShellMode::Watched,
         _ => call.from_pack,
     }
 }
 
+/// Adds the item, and drops the oldest if the list is full.
 fn remember<T>(list: &mut Vec<T>, item: T) {
     if list.len() >= REMEMBERED {
         list.remove(0);
@@ -120,7 +141,7 @@ fn remember<T>(list: &mut Vec<T>, item: T) {
     list.push(item);
 }
 
-/// Key order and spacing do not make a call new.
+/// The arguments in one spelling, since key order and spacing do not make a call new.
 fn canonical(arguments: &str) -> String {
     serde_json::from_str::<serde_json::Value>(arguments)
         .map_or_else(|_| arguments.into(), |value| value.to_string())
