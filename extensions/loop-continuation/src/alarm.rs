@@ -49,7 +49,7 @@ impl Alarm {
         });
     }
 
-    /// Never news: the loop's own timers must not reset a chain.
+    /// Never an outside event: the loop's own timers must not reset a chain.
     pub fn wake(self, message: Message, waited_ms: u64) {
         outbox::post(&Wake {
             key: self.key().into(),

@@ -45,6 +45,7 @@ const BEYOND_GIT: &str = r#"list() { git -c core.fsmonitor=false -c core.quotePa
     -o -name .venv -o -name .tox -o -name .gradle -o -name target \) -prune -o -type f -print \
     -newermt "$0" \( -size -20000 -exec cksum {} + -o -exec wc -c {} + \)' "$0" 2>&1 | sort | cksum"#;
 
+/// What the loop has lately written and read, by which a repeat is told from progress.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changes {
@@ -52,41 +53,49 @@ pub struct Changes {
     seen: Vec<u32>,
     /// Hashes of recent other calls, and of what they showed.
     read: Vec<u32>,
-    /// A tool has run since the work tree was last looked at.
+    /// A command or a write has run since the work tree was last scanned.
     touched: bool,
-    /// When it was first looked at.
+    /// When it was first scanned. Outside git's sight, only files written since are read.
     since: Instant,
 }
 
 impl Changes {
     /// Returns whether the call is a write that was not made before, or showed something new.
-    pub fn saw(&mut self, FinishedCall { call, outcome }: &FinishedCall) -> bool {
-        self.touched |= matches!(call.action, Action::Shell(_) | Action::Write(_));
+    pub fn note_call(&mut self, FinishedCall { call, outcome }: &FinishedCall) -> bool {
+        if matches!(call.action, Action::Shell(_) | Action::Write(_)) {
+            self.touched = true;
+        }
+        if outcome.failed || call.from_pack {
+            return false;
+        }
         match call.action {
-            _ if outcome.failed || call.from_pack => false,
-            Action::Write(_) => self.is_new(&call.arguments),
-            // What the model itself put in the call is nothing that it has learnt.
-            Action::Shell(_) | Action::Other if !call.arguments.contains(outcome.text.trim()) => {
-                let shapes: BTreeSet<_> = gist::lines(&outcome.text).map(gist::shape).collect();
-                let [new_call, new_content, new_shapes] = [
-                    hash(&call.arguments),
-                    gist::content(&outcome.text),
-                    // For one line of words, this would otherwise equal its content's.
-                    hash(("shapes", shapes)),
-                ]
-                .map(|hash| is_new(&mut self.read, hash, REMEMBERED_READS));
-                new_shapes || new_call && new_content
-            }
+            Action::Write(_) => self.note_state(&call.arguments),
+            Action::Shell(_) | Action::Other => self.note_read(&call.arguments, &outcome.text),
             _ => false,
         }
     }
 
-    pub fn shell_changed_files(&mut self, cx: &Context) -> bool {
-        self.touched && self.look(cx)
+    /// Returns whether the output has new kinds of line, or is new content from a new call.
+    fn note_read(&mut self, arguments: &str, output: &str) -> bool {
+        // What the model itself put in the call is nothing that it has learnt.
+        if arguments.contains(output.trim()) {
+            return false;
+        }
+        let shapes: BTreeSet<_> = gist::lines(output).map(gist::shape).collect();
+        let new_call = remember(&mut self.read, hash(arguments), REMEMBERED_READS);
+        let new_content = remember(&mut self.read, gist::content(output), REMEMBERED_READS);
+        // Without the tag, the hash for one line of words would equal its content's.
+        let new_shapes = remember(&mut self.read, hash(("shapes", shapes)), REMEMBERED_READS);
+        new_shapes || (new_call && new_content)
     }
 
-    /// Returns whether the folder is in a state not seen before.
-    pub fn look(&mut self, cx: &Context) -> bool {
+    /// Whether the calls since the last scan left the folder in a new state. With none, it is not scanned.
+    pub fn shell_changed_files(&mut self, cx: &Context) -> bool {
+        self.touched && self.scan_folder(cx)
+    }
+
+    /// Records the state of the working folder, and returns whether it is one not seen before.
+    pub fn scan_folder(&mut self, cx: &Context) -> bool {
         self.touched = false;
         if self.since == 0 {
             self.since = cx.now;
@@ -95,16 +104,19 @@ impl Changes {
         let since = timestamp(self.since).strftime("%F %T UTC").to_string();
         let digests = [FINGERPRINT, BEYOND_GIT]
             .map(|script| files::output_of(&["sh", "-c", script, &since], &cx.folders.work));
-        digests.iter().any(Option::is_some) && self.is_new(&format!("{digests:?}"))
+        digests.iter().any(Option::is_some) && self.note_state(&format!("{digests:?}"))
     }
 
-    fn is_new(&mut self, text: &str) -> bool {
-        is_new(&mut self.seen, hash(text), REMEMBERED)
+    /// Remembers a write or a state of the work tree, and returns whether it is new.
+    fn note_state(&mut self, text: &str) -> bool {
+        remember(&mut self.seen, hash(text), REMEMBERED)
     }
 }
 
-fn is_new(seen: &mut Vec<u32>, hash: u32, most: usize) -> bool {
-    let is_new = seen.extract_if(.., |seen| *seen == hash).count() == 0;
+/// Puts the hash last in a list of at most `most`, and returns whether it is new there.
+fn remember(seen: &mut Vec<u32>, hash: u32, most: usize) -> bool {
+    let is_new = !seen.contains(&hash);
+    seen.retain(|earlier| *earlier != hash);
     if seen.len() >= most {
         seen.remove(0);
     }

@@ -80,7 +80,7 @@ pub fn ended_before_stall(
 ) {
     let verdict = format!("its check `{}` {}", process.command, outcome(&end.exit));
     journal::write("check", &verdict, "{}");
-    active.changes.look(cx);
+    active.changes.scan_folder(cx);
     // Something may have woken the agent meanwhile.
     if active.phase == Phase::Waiting && !anything_pending() {
         active.run_out_of_nudges(&process.payload, Some(verdict));
@@ -97,7 +97,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
     let verdict = format!("`{}` {outcome}", process.command);
     journal::write("check", &verdict, "{}");
     // What the check itself wrote is not the agent's progress, and the old closeout is void.
-    active.changes.look(cx);
+    active.changes.scan_folder(cx);
     if let Some(closeout) = &mut active.closeout {
         closeout.not_before = cx.now;
     }

@@ -6,18 +6,18 @@ use kit::{outbox, pending};
 use seams::loops::Outcome;
 
 use crate::cause::Cause;
-use crate::closeout::Closeout;
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase, anything_pending};
 use crate::{budget, prompts, recovery, settle};
 
+/// Passes one of the root's events to recovery, which also works outside a loop, and then to the loop.
 pub fn observe(cx: &Context, event: &Event) {
     match event {
         Event::RequestProgressed(_) => return,
         Event::GoalChanged(goal) => return follow_goal(cx, goal.as_deref()),
         Event::Settled(Ending::Failed) => return turn_failed(cx, ""),
         Event::Settled(Ending::Interrupted) | Event::Cleared => recovery::forget(),
-        Event::RequestStarted => recovery::retrying(),
+        Event::RequestStarted => recovery::request_started(),
         Event::RequestEnded(reply) => match reply.stop_reason {
             StopReason::Error => recovery::note_failure(cx, reply.failure.as_ref()),
             StopReason::Aborted => {}
@@ -26,10 +26,10 @@ pub fn observe(cx: &Context, event: &Event) {
         },
         _ => {}
     }
-    Loop::update(|active| apply(cx, active, event));
+    Loop::update(|active| apply_to_loop(cx, active, event));
 }
 
-fn apply(cx: &Context, active: &mut Loop, event: &Event) {
+fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
     match event {
         // No harness restarts a turn that a crash or a quit cut short.
         Event::Opened if was_in_a_turn(active) => {
@@ -37,7 +37,9 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
         }
         Event::Compacted => {
             outbox::advise(&active.reminder());
-            active.closeout.iter().for_each(Closeout::explain);
+            if let Some(closeout) = &active.closeout {
+                closeout.explain();
+            }
         }
         Event::RequestStarted => {
             active.next_step = None;
@@ -47,13 +49,14 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
             active.enter(Phase::Working);
             // What a person said goes to the model with this call's result.
             outbox::withdraw(prompts::PERSON);
-            if active.changes.saw(finished) {
+            let is_progress = active.changes.note_call(finished);
+            if is_progress {
                 recovery::progressed();
                 active.reset_chain();
             }
         }
         Event::LaneEnded(_) => {
-            active.hear_news();
+            active.note_outside_event();
             // The harness should start a turn now. A lane that vanished starts none.
             if active.phase == Phase::Waiting && !anything_pending() {
                 settle::wait_for_pending(cx, active);
@@ -61,7 +64,7 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
         }
         Event::WakePosted(wake) => {
             if wake.news {
-                active.hear_news();
+                active.note_outside_event();
             }
             settle::note_report(active, wake);
         }
@@ -88,25 +91,29 @@ fn apply(cx: &Context, active: &mut Loop, event: &Event) {
     }
 }
 
+/// Whether the harness closed in the middle of a turn.
 /// A wake can start a turn whose first request is never made, which leaves nothing to wait for.
 fn was_in_a_turn(active: &Loop) -> bool {
     active.phase == Phase::Working
         || (active.phase == Phase::Waiting && !anything_pending() && active.next_step.is_none())
 }
 
+/// Schedules a resume after a failed turn, or stalls the loop if there is to be none.
 /// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.
 pub fn turn_failed(cx: &Context, text: &str) {
     recovery::note_failure_text(cx, text);
-    let in_loop = Loop::update(|active| {
+    let updated = Loop::update(|active| {
         active.close_turn();
         budget::enforce(cx, active);
         recovery::schedule(cx, Some(active), None);
     });
-    if in_loop.is_none() {
+    if updated.is_none() {
+        // No loop is running.
         recovery::schedule(cx, None, None);
     }
 }
 
+/// Starts a loop for a new goal of the harness's own, and ends that loop when the goal goes.
 fn follow_goal(cx: &Context, goal: Option<&str>) {
     let current = Loop::load().filter(|active| active.from_harness);
     match (goal, current) {
@@ -115,13 +122,14 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
             start(cx, Launch::from_harness(cx, goal));
             outbox::advise(&prompts::rules());
         }
-        (None, Some(_)) => drop(Loop::update(|active| {
-            active.end(Outcome::Ended, "the goal ended")
-        })),
+        (None, Some(_)) => {
+            Loop::update(|active| active.end(Outcome::Ended, "the goal ended"));
+        }
         (None, None) => {}
     }
 }
 
+/// Starts a loop, and the timer of its budget.
 pub fn start(cx: &Context, launch: Launch) {
     Loop::start(cx, launch);
     Loop::update(|active| budget::review(cx, active));

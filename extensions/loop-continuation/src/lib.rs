@@ -135,7 +135,7 @@ impl kit::throttle::Guest for Component {
                 active.reset_chain();
             }
             budget::enforce(&cx, active);
-            active.hold_request_until(&cx)
+            active.next_request_at(&cx)
         })?
     }
 }

@@ -16,6 +16,7 @@ use crate::launch::Launch;
 use crate::spending::Spending;
 use crate::{SETTINGS, files, prompts, said};
 
+/// The store's keys for the running loop, the one that ended last, and the whole goal.
 const KEY: &str = "loop";
 const LAST_KEY: &str = "last loop";
 const GOAL_KEY: &str = "goal";
@@ -29,9 +30,10 @@ pub const TRIAL: &str = "first check";
 pub const BEFORE_STALL: &str = "last check";
 /// The loop is saved on every event, so the whole goal is kept apart.
 const GOAL_CHARACTERS: usize = 2000;
-/// How long a refused request is held before the question is put again.
-const HOLD: Millis = Millis::hours(1);
+/// How long a request that may not go waits before the question is put again.
+const REQUEST_DELAY: Millis = Millis::hours(1);
 
+/// The loop's state. People see an [`Outcome`], which [`Loop::standing`] derives from it.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
     /// A turn is under way.
@@ -43,12 +45,15 @@ pub enum Phase {
     Stalled,
     /// No turn may run until a person speaks.
     Paused,
+    /// Done or ended. Nothing resumes it.
     Over,
 }
 
+/// All that is saved of a loop.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Loop {
+    /// Cut short if it is long. [`Loop::whole_goal`] has all of it.
     pub goal: String,
     /// It mirrors the harness's own goal.
     pub from_harness: bool,
@@ -56,28 +61,36 @@ pub struct Loop {
     pub phase: Phase,
     /// Why it is stalled or paused.
     pub reason: String,
-    /// The outbox stays held until the person's turn ends, so that no wake races it.
-    holding: bool,
+    /// A pause keeps wakes back. That lasts until the person's turn ends, so that no wake races it.
+    #[serde(rename = "holding")]
+    is_outbox_shut: bool,
     /// Re-prompts since the last person, outside event, change of files or new reading.
     pub nudges: u32,
     /// The chain has had its incident.
     pub exhausted: bool,
     /// Check-ins since the last person or outside event.
     pub check_ins: u32,
+    /// The check is running, after a claim to be done.
     pub checking: bool,
     /// Watchers that have woken the agent and run on, as a server that is ready does.
     pub reported: Vec<String>,
+    /// What it has written and read, by which progress is known.
     pub changes: Changes,
+    /// The file whose writing counts as `DONE:`, if there is one.
     pub closeout: Option<Closeout>,
+    /// Its budget, and what it has used since that was last granted.
     pub spending: Spending,
+    /// What it was started with besides the goal, such as a plan and a check.
     pub terms: Terms,
-    /// Where it began, the commit there, and the check that applied.
+    /// The working folder in which it began.
     pub folder: String,
+    /// `HEAD` when it began. `None` outside a repository, or in one with no commit.
     pub commit: Option<String>,
+    /// The check that the settings named when it began.
     pub first_check: Option<String>,
     /// How it last stopped running. [`Loop::standing`] says how it is now.
     pub outcome: Outcome,
-    /// Unlike `spending`, these are never renewed.
+    /// Requests and tokens since it began. Unlike `spending`, these are never renewed.
     pub requests: u64,
     pub tokens: u64,
     /// The ends of its latest turns, oldest first.
@@ -86,8 +99,9 @@ pub struct Loop {
     pub ticked: usize,
     /// The reasons for which its latest claim to be done has been sent back once.
     pub doubts: Vec<String>,
-    /// The prompt that is due in a new context, and how many there have been.
+    /// The prompt that is due in a new context, if the loop takes each step in one.
     pub next_step: Option<String>,
+    /// How many such prompts there have been.
     pub steps: u32,
     /// No request goes before this, to spare a usage limit.
     pub resting_until: Instant,
@@ -108,6 +122,7 @@ pub struct Loop {
 }
 
 impl Loop {
+    /// The loop that is not yet over, if there is one. It may be stalled or paused.
     pub fn load() -> Option<Self> {
         saved::load(KEY)
     }
@@ -117,6 +132,7 @@ impl Loop {
         Self::load().or_else(|| saved::load(LAST_KEY))
     }
 
+    /// The goal as it was given, however long.
     pub fn whole_goal(&self) -> String {
         // An older build may have started another loop since.
         state::get(GOAL_KEY)
@@ -145,15 +161,15 @@ impl Loop {
 
     /// Takes the place of a running loop, whose watchers and timers go on.
     pub fn start(cx: &Context, launch: Launch) {
-        let holding = Self::update(|old| {
+        let is_outbox_shut = Self::update(|old| {
             old.disarm();
-            old.holding
+            old.is_outbox_shut
         });
         let mut new = Self {
             goal: shortened(&launch.goal, GOAL_CHARACTERS),
             from_harness: launch.from_harness,
             started: cx.now,
-            holding: holding.unwrap_or(false),
+            is_outbox_shut: is_outbox_shut.unwrap_or(false),
             closeout: launch.closeout,
             spending: Spending::since(cx.now, launch.limits),
             terms: launch.terms,
@@ -167,19 +183,26 @@ impl Loop {
         };
         state::set(GOAL_KEY, &launch.goal);
         said::forget();
-        new.closeout.iter().for_each(Closeout::explain);
-        new.changes.look(cx);
+        if let Some(closeout) = &new.closeout {
+            closeout.explain();
+        }
+        new.changes.scan_folder(cx);
         agent::set_unattended(true);
-        note(&format!("started: {}", shortened(&new.goal, 200)));
+        write_journal(&format!("started: {}", shortened(&new.goal, 200)));
         saved::save(KEY, &new);
     }
 
+    /// The loop's own check, or else the one in the settings, or else the one that it began with.
     /// A project's settings go when the shell leaves it, or when its file changes. Its check stays.
     pub fn check_command(&self, cx: &Context) -> Option<String> {
-        let usual = SETTINGS.check.command.as_ref();
-        let usual = usual.filter(|_| cx.folders.work.starts_with(&self.folder));
-        let asked = self.terms.check.as_ref();
-        asked.or(usual).or(self.first_check.as_ref()).cloned()
+        if self.terms.check.is_some() {
+            return self.terms.check.clone();
+        }
+        let configured = &SETTINGS.check.command;
+        if configured.is_some() && cx.folders.work.starts_with(&self.folder) {
+            return configured.clone();
+        }
+        self.first_check.clone()
     }
 
     /// How it stands now.
@@ -194,22 +217,26 @@ impl Loop {
         }
     }
 
+    /// Whether this is its goal, as far as the part that `goal` keeps can show.
     pub fn has_goal(&self, goal: &str) -> bool {
         self.goal == shortened(goal, GOAL_CHARACTERS)
     }
 
+    /// Ends it for good, and stops its own timers and its check.
     pub fn end(&mut self, outcome: Outcome, why: &str) {
         self.disarm();
         self.phase = Phase::Over;
         self.release_wakes();
         agent::set_unattended(false);
-        self.conclude("ended", outcome, why);
+        self.record_outcome("ended", outcome, why);
     }
 
+    /// Lets no turn run until a person speaks.
     pub fn pause(&mut self, why: &str) {
         self.pause_as(Outcome::Paused, why);
     }
 
+    /// Pauses it, and tells the person. `outcome` is what they see: paused, spent or stalled.
     fn pause_as(&mut self, outcome: Outcome, why: &str) {
         self.halt();
         let verb = if outcome == Outcome::Stalled {
@@ -217,7 +244,7 @@ impl Loop {
         } else {
             "paused"
         };
-        self.conclude(verb, outcome, why);
+        self.record_outcome(verb, outcome, why);
         kit::news::inform(&format!("Loop {verb}: {why}. Any message resumes it."));
     }
 
@@ -236,21 +263,23 @@ impl Loop {
         self.reason = why.into();
     }
 
+    /// Enters the pause without a word: stops its own timers and its check, and keeps wakes back.
     fn halt(&mut self) {
         self.disarm();
         self.phase = Phase::Paused;
-        self.holding = true;
+        self.is_outbox_shut = true;
         outbox::hold();
     }
 
+    /// Stops prompting the agent until some new turn starts. Only a loop that runs can stall.
     pub fn stall(&mut self, why: &str) {
         if matches!(self.phase, Phase::Working | Phase::Waiting) {
             self.phase = Phase::Stalled;
-            self.conclude("stalled", Outcome::Stalled, why);
+            self.record_outcome("stalled", Outcome::Stalled, why);
         }
     }
 
-    /// The person is there, so nobody is told.
+    /// Stalls it after an interrupt. The person is there, so nobody is told.
     pub fn interrupt(&mut self) {
         self.enter(Phase::Stalled);
         if self.phase == Phase::Stalled {
@@ -258,39 +287,42 @@ impl Loop {
         }
     }
 
-    /// The `outcome` of an entry has the shim run `on_end`.
-    fn conclude(&mut self, verb: &str, outcome: Outcome, why: &str) {
+    /// Notes how it stopped, and logs it. The `outcome` of a journal entry has the shim run `on_end`.
+    fn record_outcome(&mut self, verb: &str, outcome: Outcome, why: &str) {
         self.outcome = outcome;
         self.reason = why.into();
         let details = json!({"outcome": outcome, "goal": self.goal});
         journal::write("loop", &format!("{verb}: {why}"), &details.to_string());
     }
 
-    /// Only a person ends a pause.
+    /// Changes the phase, unless the loop is over or paused. Only a person ends a pause.
     pub fn enter(&mut self, phase: Phase) {
         if !matches!(self.phase, Phase::Paused | Phase::Over) {
             self.phase = phase;
         }
     }
 
+    /// A person has spoken, which resumes the loop and drops any claim to be done.
     pub fn hear_person(&mut self) {
         if self.phase == Phase::Paused {
-            note("resumed by a person");
+            write_journal("resumed by a person");
         }
         self.phase = Phase::Working;
         self.next_step = None;
         self.resting_until = 0;
         self.is_cut_off = false;
         self.refusal = None;
-        self.hear_news();
+        self.note_outside_event();
         self.stop_check();
     }
 
-    pub fn hear_news(&mut self) {
+    /// Something has happened that the agent did not do, so check-ins and nudges start again.
+    pub fn note_outside_event(&mut self) {
         self.check_ins = 0;
         self.reset_chain();
     }
 
+    /// There was progress, so the counts of nudges and refused calls start again.
     pub fn reset_chain(&mut self) {
         self.nudges = 0;
         self.exhausted = false;
@@ -321,7 +353,8 @@ impl Loop {
             summary += &format!("; {check}");
         }
         self.stall(&summary);
-        if !std::mem::replace(&mut self.exhausted, true) {
+        if !self.exhausted {
+            self.exhausted = true;
             let details = json!({ "goal": self.goal, "reason": reason }).to_string();
             journal::incident("loop-continuation-chain-exhausted", &summary, &details);
             agent::notify(&format!("Loop stalled: {summary}. Any message resumes it."));
@@ -338,10 +371,10 @@ impl Loop {
 
     /// The time before which no model request may go, if there is one. A harness starts turns of
     /// its own, for a goal or a returning lane, even during a pause, and those are aborted.
-    pub fn hold_request_until(&self, cx: &Context) -> Option<Instant> {
+    pub fn next_request_at(&self, cx: &Context) -> Option<Instant> {
         // A slow first check must not delay the first answer, nor race the work that follows it.
         if self.trial == Trial::Running && self.requests > 0 {
-            return Some(cx.now + HOLD.0);
+            return Some(cx.now + REQUEST_DELAY.0);
         }
         if self.phase != Phase::Paused {
             return (self.resting_until > cx.now).then_some(self.resting_until);
@@ -349,22 +382,25 @@ impl Loop {
         if cx.abilities.contains(Abilities::ABORT) {
             agent::abort();
         }
-        Some(cx.now + HOLD.0)
+        Some(cx.now + REQUEST_DELAY.0)
     }
 
+    /// Lets through the wakes that a pause kept back, if the pause is over.
     pub fn release_wakes(&mut self) {
-        if self.holding && self.phase != Phase::Paused {
-            self.holding = false;
+        if self.is_outbox_shut && self.phase != Phase::Paused {
+            self.is_outbox_shut = false;
             outbox::release();
         }
     }
 
+    /// Cancels the loop's own timers, and stops any run of its check.
     fn disarm(&mut self) {
         Alarm::ALL.into_iter().for_each(Alarm::cancel);
         self.stop_check();
         self.stop_trial();
     }
 
+    /// Stops the check's first run, if that is under way. Its result stays unknown.
     pub fn stop_trial(&mut self) {
         if self.trial == Trial::Running {
             self.trial = Trial::Unknown;
@@ -373,16 +409,18 @@ impl Loop {
         }
     }
 
+    /// Stops the check's later runs, and withdraws a failure that the agent has yet to hear.
     fn stop_check(&mut self) {
         outbox::withdraw(CHECK);
         processes::stop(BEFORE_STALL);
-        if std::mem::take(&mut self.checking) {
+        if self.checking {
+            self.checking = false;
             processes::stop(CHECK);
         }
     }
 }
 
-fn note(summary: &str) {
+fn write_journal(summary: &str) {
     journal::write("loop", summary, "{}");
 }
 

@@ -24,6 +24,7 @@ const LONGEST_UNSEEN_WAIT: Millis = Millis::minutes(1);
 /// Between two tries under a usage limit.
 const LIMITED_GAP: Millis = Millis::minutes(20);
 
+/// What is saved of the root's failures, and of the resumes after them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Recovery {
@@ -45,10 +46,12 @@ fn update<R>(change: impl FnOnce(&mut Recovery) -> R) -> R {
     saved::update(KEY, change)
 }
 
+/// Records why a request failed. In a loop, it aborts a harness that would sleep long before it retries.
 pub fn note_failure(cx: &Context, failure: Option<&Failure>) {
     let diagnosis = failure.map(|failure| diagnose(failure, cx.now, machine::time_zone));
     let retry_at = diagnosis.as_ref().and_then(|found| found.retry_at);
-    if retry_at > Some(cx.now + LONGEST_UNSEEN_WAIT.0)
+    let is_long_wait = retry_at.is_some_and(|at| at > cx.now + LONGEST_UNSEEN_WAIT.0);
+    if is_long_wait
         && cx.abilities.contains(Abilities::ABORT)
         && SETTINGS.recovery.when != When::Never
         && Loop::load().is_some()
@@ -60,8 +63,11 @@ pub fn note_failure(cx: &Context, failure: Option<&Failure>) {
 
 /// Why a turn that the pack aborted is resumed. Nothing if it is for the latest failure's wait.
 pub fn cause_of_abort() -> Option<Cause> {
-    let asked_to_wait = update(|recovery| recovery.diagnosis.as_ref()?.retry_at);
-    asked_to_wait.is_none().then_some(Cause::RequestCeiling)
+    let retry_at = update(|recovery| recovery.diagnosis.as_ref()?.retry_at);
+    if retry_at.is_some() {
+        return None;
+    }
+    Some(Cause::RequestCeiling)
 }
 
 /// For a harness that shows no requests, and gives the error as the turn's last message.
@@ -75,9 +81,9 @@ pub fn note_failure_text(cx: &Context, text: &str) {
         let found = diagnose(&failure, cx.now, machine::time_zone);
         // The harness's own field for the cause comes only with the turn's end.
         let says_more = |known: &Diagnosis| {
-            known.cause == Cause::ProviderError && found.cause != known.cause
-                || known.is_unrecognised && !found.is_unrecognised
-                || known.retry_at.is_none() && found.cause == Cause::UsageLimit
+            (known.cause == Cause::ProviderError && found.cause != known.cause)
+                || (known.is_unrecognised && !found.is_unrecognised)
+                || (known.retry_at.is_none() && found.cause == Cause::UsageLimit)
         };
         if recovery.diagnosis.as_ref().is_none_or(says_more) {
             recovery.diagnosis = Some(found);
@@ -86,18 +92,21 @@ pub fn note_failure_text(cx: &Context, text: &str) {
 }
 
 /// A new request has begun, so the last one's failure is no longer the latest word.
-pub fn retrying() {
+pub fn request_started() {
     update(|recovery| recovery.diagnosis = None);
 }
 
+/// The harness reports that a usage limit is reached, and lifts at `until`.
 pub fn note_limit(until: Instant) {
     update(|recovery| recovery.limited_until = Some(until));
 }
 
+/// A good reply has come. Only the resumes that count towards the cap are remembered.
 pub fn succeeded() {
-    restart_from(|old| Recovery {
-        recent: old.recent.clone(),
-        ..Recovery::default()
+    update(|recovery| {
+        let recent = std::mem::take(&mut recovery.recent);
+        recovery.reset();
+        recovery.recent = recent;
     });
 }
 
@@ -108,54 +117,51 @@ pub fn progressed() {
 
 /// A person has taken over.
 pub fn forget() {
-    restart_from(|_| Recovery::default());
-}
-
-fn restart_from(fresh: impl FnOnce(&Recovery) -> Recovery) {
-    update(|recovery| {
-        if recovery.attempts > 0 {
-            Alarm::Resume.cancel();
-        }
-        *recovery = fresh(recovery);
-    });
+    update(Recovery::reset);
 }
 
 /// Arms the resume, or gives up. Without a `cause`, the latest failure is the cause.
 pub fn schedule(cx: &Context, active: Option<&mut Loop>, cause: Option<Cause>) {
-    let wanted = match (&active, SETTINGS.recovery.when) {
-        (Some(active), _) if active.phase == Phase::Paused => return,
-        (Some(_), when) => when != When::Never,
-        (None, when) => when == When::Always,
-    };
+    if active
+        .as_deref()
+        .is_some_and(|it| it.phase == Phase::Paused)
+    {
+        return;
+    }
+    let when = SETTINGS.recovery.when;
+    let is_enabled = when == When::Always || (active.is_some() && when != When::Never);
     let diagnosis = update(|recovery| recovery.diagnosis_for(cx, cause));
-    let outcome = match wanted {
-        true => update(|recovery| recovery.schedule(cx, &diagnosis, active.as_deref())),
-        false => Err(Stop::because(diagnosis.cause.name(), &diagnosis)),
+    let outcome = if is_enabled {
+        update(|recovery| recovery.arm_resume(cx, &diagnosis, active.as_deref()))
+    } else {
+        Err(NoResume::because(diagnosis.cause.name(), &diagnosis))
     };
     match (active, outcome) {
         (Some(active), Ok(())) => active.enter(Phase::Waiting),
         (None, Ok(())) => {}
-        (Some(active), Err(stop)) if active.is_starting && active.tokens == 0 => {
-            active.refuse(&format!("the model did not answer: {}", stop.words));
+        (Some(active), Err(no_resume)) if active.is_starting && active.tokens == 0 => {
+            active.refuse(&format!("the model did not answer: {}", no_resume.words));
         }
-        (active, Err(stop)) => {
-            if wanted {
-                update(|recovery| recovery.give_up(&stop, &diagnosis));
+        (active, Err(no_resume)) => {
+            if is_enabled {
+                update(|recovery| recovery.give_up(&no_resume, &diagnosis));
             }
             if let Some(active) = active {
-                active.stall(&format!("not resumed after {}", stop.words));
+                active.stall(&format!("not resumed after {}", no_resume.words));
             }
         }
     }
 }
 
 /// Why there is no resume.
-struct Stop {
+struct NoResume {
+    /// The name of a [`Cause`], or `resume-cap`.
     cause: &'static str,
+    /// The same for a person, with the error's detail.
     words: String,
 }
 
-impl Stop {
+impl NoResume {
     fn because(cause: &'static str, diagnosis: &Diagnosis) -> Self {
         let words = match diagnosis.detail.as_str() {
             "" => cause.into(),
@@ -166,6 +172,15 @@ impl Stop {
 }
 
 impl Recovery {
+    /// Forgets everything, and cancels a pending resume.
+    fn reset(&mut self) {
+        if self.attempts > 0 {
+            Alarm::Resume.cancel();
+        }
+        *self = Self::default();
+    }
+
+    /// The diagnosis of `cause` or else of the latest failure, with a usage limit's reported end.
     fn diagnosis_for(&self, cx: &Context, cause: Option<Cause>) -> Diagnosis {
         let mut diagnosis = match cause {
             Some(cause) => Diagnosis::of(cause),
@@ -179,16 +194,17 @@ impl Recovery {
         diagnosis
     }
 
-    fn schedule(
+    /// Sets the timer of the next resume, unless it is set, or says why there is to be none.
+    fn arm_resume(
         &mut self,
         cx: &Context,
         diagnosis: &Diagnosis,
         active: Option<&Loop>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), NoResume> {
         let settings = &SETTINGS.recovery;
         let name = diagnosis.cause.name();
         if diagnosis.needs_a_person() {
-            return Err(Stop::because(name, diagnosis));
+            return Err(NoResume::because(name, diagnosis));
         }
         if timers::get(Alarm::Resume.key()).is_some() {
             return Ok(());
@@ -197,34 +213,36 @@ impl Recovery {
         if let Some((retry_at, ends)) = diagnosis.retry_at.zip(budget_ends)
             && retry_at > ends
         {
-            let mut stop = Stop::because(name, diagnosis);
-            stop.words += &format!(
+            let mut no_resume = NoResume::because(name, diagnosis);
+            no_resume.words += &format!(
                 ", which lasts until {}, after the budget's end",
                 iso(retry_at)
             );
-            return Err(stop);
+            return Err(no_resume);
         }
         let is_limit = diagnosis.cause == Cause::UsageLimit;
         // Only a loop has a budget to end the trying.
         let is_capped = matches!(diagnosis.cause, Cause::Restart | Cause::RequestCeiling)
-            || active.is_none() && !is_limit;
+            || (active.is_none() && !is_limit);
         if is_capped {
             self.recent.retain(|at| at + settings.window.0 > cx.now);
             if self.recent.len() >= settings.max_resumes {
-                return Err(Stop::because("resume-cap", diagnosis));
+                return Err(NoResume::because("resume-cap", diagnosis));
             }
             self.recent.push(cx.now);
         } else if !is_limit {
             self.tell_if_lasting(diagnosis);
         }
 
-        let backoff = match is_limit {
-            true if diagnosis.retry_at.is_some() && self.attempts == 0 => settings.first_delay.0,
-            true => LIMITED_GAP.0,
-            false => doubled(settings.first_delay, self.attempts).min(settings.max_delay.0),
+        let backoff_ms = if !is_limit {
+            doubled(settings.first_delay, self.attempts).min(settings.max_delay.0)
+        } else if diagnosis.retry_at.is_some() && self.attempts == 0 {
+            settings.first_delay.0
+        } else {
+            LIMITED_GAP.0
         };
-        let asked = diagnosis.retry_at.unwrap_or(0).min(cx.now + LONGEST_WAIT.0);
-        let due = asked.max(cx.now + backoff);
+        let asked_for = diagnosis.retry_at.unwrap_or(0).min(cx.now + LONGEST_WAIT.0);
+        let due = asked_for.max(cx.now + backoff_ms);
         let delay = Millis(due - cx.now);
         self.attempts += 1;
         self.stopped = false;
@@ -243,10 +261,12 @@ impl Recovery {
         Ok(())
     }
 
+    /// Writes an incident about a provider that keeps failing.
     /// Once for each run of failures: at the first that is not recognised, or when it has gone on long.
     fn tell_if_lasting(&mut self, diagnosis: &Diagnosis) {
         let is_lasting = self.attempts as usize >= SETTINGS.recovery.max_resumes;
-        if self.has_told || !is_lasting && !diagnosis.is_unrecognised {
+        let is_worth_telling = is_lasting || diagnosis.is_unrecognised;
+        if self.has_told || !is_worth_telling {
             return;
         }
         self.has_told = true;
@@ -256,13 +276,15 @@ impl Recovery {
         journal::incident("loop-provider-failing", &summary, &details);
     }
 
-    fn give_up(&mut self, stop: &Stop, diagnosis: &Diagnosis) {
+    /// Cancels any resume, and tells the person once.
+    fn give_up(&mut self, no_resume: &NoResume, diagnosis: &Diagnosis) {
         Alarm::Resume.cancel();
-        if std::mem::replace(&mut self.stopped, true) {
+        if self.stopped {
             return;
         }
+        self.stopped = true;
         let detail = &diagnosis.detail;
-        let summary = format!("the agent is not resumed: {}", stop.words);
+        let summary = format!("the agent is not resumed: {}", no_resume.words);
         let lanes = pending::count(Kind::Lane);
         let (class, details) = if diagnosis.cause == Cause::ContextLength && lanes > 0 {
             (
@@ -272,7 +294,7 @@ impl Recovery {
         } else {
             (
                 "loop-root-recovery-stopped",
-                json!({ "cause": stop.cause, "detail": detail }),
+                json!({ "cause": no_resume.cause, "detail": detail }),
             )
         };
         journal::incident(class, &summary, &details.to_string());
@@ -294,6 +316,7 @@ pub fn latest_failure() -> Option<String> {
     ))
 }
 
+/// The resume's timer has fired: wakes the agent, and tells it to carry on.
 pub fn resume(timer: &Timer) {
     update(|recovery| recovery.diagnosis = None);
     let details: Value = serde_json::from_str(&timer.payload).unwrap_or_default();

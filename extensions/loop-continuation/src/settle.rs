@@ -15,12 +15,14 @@ use crate::{SETTINGS, budget, check, prompts, recovery};
 
 /// A deadline this far in the past is a mistake, not a slow reply.
 const STALE: Millis = Millis::seconds(5);
+/// The kinds of pending work that a check-in lists.
 const AWAITED: [Kind; 3] = [Kind::Lane, Kind::Process, Kind::Timer];
 const LISTED_PER_KIND: u32 = 10;
+/// How many turns `Loop::last_words` keeps the end of.
 const KEPT_TURNS: usize = 3;
 const KEPT_BYTES_PER_TURN: usize = 3000;
 
-/// Returns the nudge, if the turn is to go on.
+/// Acts on a turn that ended with `text`. Returns a message for the model, if the turn is to go on.
 pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
     active.close_turn();
     keep_last_words(active, text);
@@ -48,50 +50,87 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
         (_, Some(Ok(()))) => Some("the closeout file is written"),
         _ => None,
     };
-    if let Some(summary) = claim.filter(|_| plan_flaw.is_none()) {
-        let doubt = doubt(active, marker.is_some() && is_doubtful(text));
-        if doubt.is_none() {
-            check::claim_done(cx, active, summary);
-        }
-        return doubt.filter(|_| active.phase != Phase::Paused);
+    if let Some(summary) = claim
+        && plan_flaw.is_none()
+    {
+        let may_be_a_mention = marker.is_some() && is_doubtful(text);
+        return answer_claim(cx, active, summary, may_be_a_mention);
     }
     active.doubts.clear();
-    match &marker {
-        Some(Marker::Paused(why)) => active.pause(&shortened(why, 200)),
-        _ if budget::enforce(cx, active) => {}
-        Some(Marker::Waiting {
-            what,
-            until: Some(until),
-        }) if until + STALE.0 > cx.now => wait_until(cx, active, what, *until),
-        _ if anything_pending() && !has_stopped_early(active, text) => wait_for_pending(cx, active),
-        _ => {
-            let flaw = plan_flaw.or(closeout.and_then(Result::err));
-            let reason = prompts::Reason::of(marker.as_ref(), text);
-            let Some(count) = active.spend_nudge(reason.name) else {
-                check::stall(cx, active, reason.name);
-                return None;
-            };
-            if !active.terms.fresh {
-                return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
-            }
-            let notes = active.last_words.join("\n---\n");
-            let flaw = flaw.or(reason.hint()).unwrap_or_default();
-            active.steps += 1;
-            active.next_step = Some(format!(
-                "{OWN_PROMPT}Take the next step. {flaw}\nYour notes from the last ones, oldest first:\n{notes}"
-            ));
-            active.enter(Phase::Waiting);
-        }
+    if let Some(Marker::Paused(why)) = &marker {
+        active.pause(&shortened(why, 200));
+        return None;
     }
+    let is_paused = budget::enforce(cx, active);
+    if is_paused {
+        return None;
+    }
+    if let Some(Marker::Waiting {
+        what,
+        until: Some(until),
+    }) = &marker
+        && until + STALE.0 > cx.now
+    {
+        wait_until(cx, active, what, *until);
+        return None;
+    }
+    if anything_pending() && !has_stopped_early(active, text) {
+        wait_for_pending(cx, active);
+        return None;
+    }
+    let flaw = plan_flaw.or(closeout.and_then(Result::err));
+    let reason = prompts::Reason::of(marker.as_ref(), text);
+    nudge(cx, active, reason, flaw)
+}
+
+/// Passes a claim to be done on to the check, or returns the message that sends it back.
+fn answer_claim(
+    cx: &Context,
+    active: &mut Loop,
+    summary: &str,
+    may_be_a_mention: bool,
+) -> Option<Message> {
+    let Some(objection) = raise_doubt(active, may_be_a_mention) else {
+        check::claim_done(cx, active, summary);
+        return None;
+    };
+    if active.phase == Phase::Paused {
+        return None;
+    }
+    Some(objection)
+}
+
+/// Spends a nudge, or stalls the loop if none is left. `flaw` is what the plan or the closeout lacks.
+/// A loop that takes each step in a new context gets the nudge as `next_step`, and not as a message.
+fn nudge(
+    cx: &Context,
+    active: &mut Loop,
+    reason: prompts::Reason,
+    flaw: Option<String>,
+) -> Option<Message> {
+    let Some(count) = active.spend_nudge(reason.name) else {
+        check::stall(cx, active, reason.name);
+        return None;
+    };
+    if !active.terms.fresh {
+        return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
+    }
+    let notes = active.last_words.join("\n---\n");
+    let flaw = flaw.or(reason.hint()).unwrap_or_default();
+    active.steps += 1;
+    active.next_step = Some(format!(
+        "{OWN_PROMPT}Take the next step. {flaw}\nYour notes from the last ones, oldest first:\n{notes}"
+    ));
+    active.enter(Phase::Waiting);
     None
 }
 
+/// Saves the end of this turn's text, and drops that of the oldest turns.
 fn keep_last_words(active: &mut Loop, text: &str) {
-    let words = &mut active.last_words;
-    words.push(
-        text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES_PER_TURN))..].into(),
-    );
-    words.drain(..words.len().saturating_sub(KEPT_TURNS));
+    let start = text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES_PER_TURN));
+    active.last_words.push(text[start..].into());
+    let surplus = active.last_words.len().saturating_sub(KEPT_TURNS);
+    active.last_words.drain(..surplus);
 }
 
 /// A ticked box is progress. Returns what keeps the plan from being finished.
@@ -105,15 +144,15 @@ fn review_plan(active: &mut Loop) -> Option<String> {
         active.ticked = plan.ticked;
         active.reset_chain();
     }
+    let next = plan.open.first()?;
     Some(format!(
-        "{path} has {} boxes ticked. The next is: {}",
-        plan.progress(),
-        plan.open.first()?
+        "{path} has {} boxes ticked. The next is: {next}",
+        plan.progress()
     ))
 }
 
 /// Sends a claim to be done back, once for each reason.
-fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
+fn raise_doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
     let lanes: Vec<_> = pending::items(Kind::Lane, LISTED_PER_KIND)
         .iter()
         .map(listed)
@@ -123,13 +162,14 @@ fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
         "these subagents are still working:\n{}\nEnd your turn to wait for them, or stop them, or end with DONE: again to leave them.",
         lanes.join("\n")
     );
-    let reasons = [
-        ("mention", may_be_a_mention, mention),
-        ("lanes", !lanes.is_empty(), &working),
-    ];
-    let (reason, _, text) = reasons.into_iter().find(|(reason, holds, _)| {
-        *holds && !active.doubts.iter().any(|raised| raised == reason)
-    })?;
+    let was_raised = |reason: &str| active.doubts.iter().any(|raised| raised == reason);
+    let (reason, text) = if may_be_a_mention && !was_raised("mention") {
+        ("mention", mention)
+    } else if !lanes.is_empty() && !was_raised("lanes") {
+        ("lanes", working.as_str())
+    } else {
+        return None;
+    };
     if active.phase != Phase::Paused {
         active.doubts.push(reason.into());
     }
@@ -140,6 +180,7 @@ fn doubt(active: &mut Loop, may_be_a_mention: bool) -> Option<Message> {
     ))
 }
 
+/// Keeps `Loop::reported` up to date, if the wake is a watcher's.
 pub fn note_report(active: &mut Loop, wake: &Wake) {
     let Ok(report) = serde_json::from_str::<watchers::Report>(&wake.message.details) else {
         return;
@@ -159,12 +200,15 @@ fn has_stopped_early(active: &Loop, text: &str) -> bool {
     !active.reported.is_empty()
         && active.nudges < SETTINGS.nudges
         && !kit::text::says_waiting(text)
-        && [Kind::Lane, Kind::Timer, Kind::Wake].map(pending::count) == [0; 3]
+        && pending::count(Kind::Lane) == 0
+        && pending::count(Kind::Timer) == 0
+        && pending::count(Kind::Wake) == 0
         && pending::items(Kind::Process, u32::MAX)
             .iter()
             .all(has_reported)
 }
 
+/// Waits for the time in a `WAITING:` line, with a timer unless one is due by then.
 fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {
     let soonest = pending::items(Kind::Timer, 1)
         .pop()
@@ -175,6 +219,7 @@ fn wait_until(cx: &Context, active: &mut Loop, what: &str, until: Instant) {
     active.enter(Phase::Waiting);
 }
 
+/// Wakes the agent at the time that its `WAITING:` line named.
 pub fn wait_ended(cx: &Context, timer: &Timer) {
     let id = &timer.key;
     let since = timer.payload.parse().unwrap_or(cx.now);
@@ -188,19 +233,25 @@ pub fn wait_ended(cx: &Context, timer: &Timer) {
     Alarm::Waiting.wake(message, cx.now.saturating_sub(since));
 }
 
+/// Leaves the agent idle until a wake comes, and arms a check-in if any is left.
 pub fn wait_for_pending(cx: &Context, active: &mut Loop) {
     if active.check_ins < SETTINGS.check_ins {
-        Alarm::CheckIn.set(cx.now + silence(active).0, "loop check-in", String::new());
+        Alarm::CheckIn.set(
+            cx.now + allowed_silence(active).0,
+            "loop check-in",
+            String::new(),
+        );
     }
     active.enter(Phase::Waiting);
 }
 
+/// Wakes an agent that has waited in silence for long, with a list of what is pending.
 pub fn check_in(active: &mut Loop) {
     // A turn is under way, and its end arms the next check-in.
     if active.phase != Phase::Waiting {
         return;
     }
-    let silence = silence(active);
+    let silence = allowed_silence(active);
     active.check_ins += 1;
     let awaited: Vec<Item> = AWAITED
         .into_iter()
@@ -212,6 +263,7 @@ pub fn check_in(active: &mut Loop) {
     );
 }
 
-fn silence(active: &Loop) -> Millis {
+/// How long a wait may last before the next check-in. Each one doubles it.
+fn allowed_silence(active: &Loop) -> Millis {
     Millis(doubled(SETTINGS.check_in, active.check_ins))
 }

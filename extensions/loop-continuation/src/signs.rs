@@ -4,10 +4,11 @@
 
 use crate::cause::Cause;
 
+/// Causes, each with the pieces of text that show it.
 type Signs = [(Cause, &'static [&'static str])];
 
 /// Their authors say that waiting cures these, whatever code they come under.
-const PASSING: [&str; 2] = ["usually transient", "<!doctype html"];
+const TRANSIENT: [&str; 2] = ["usually transient", "<!doctype html"];
 
 /// The typed codes of providers and harnesses. They outrank a status and any wording.
 const CODES: &Signs = &[
@@ -144,31 +145,37 @@ const ALLOWANCE: [&str; 12] = [
     "使用上限",
 ];
 
+/// Whether the error says that a plan's allowance is used up for now.
 /// `is_long` says that it names a reset, or a wait far longer than a rate limit's.
 pub fn of_a_usage_limit(text: &str, is_long: bool) -> bool {
     let comes_back = is_long && has_any(text, &["limit", "quota"]);
-    comes_back || has_any(text, &ALLOWANCE) && !has_any(text, &NO_CREDIT)
+    let names_allowance = has_any(text, &ALLOWANCE) && !has_any(text, &NO_CREDIT);
+    comes_back || names_allowance
 }
 
+/// The cause of an error, by its code, then its HTTP status, then its words.
 /// Nothing if it is not recognised. A bare 403 is not: a proxy or a CDN gives those in passing.
 pub fn cause(text: &str, status: Option<u16>) -> Option<Cause> {
-    if has_any(text, &PASSING) {
+    if has_any(text, &TRANSIENT) {
         return Some(Cause::ProviderError);
     }
-    let by_status = match status {
+    if let Some(cause) = first_match(text, CODES) {
+        return Some(cause);
+    }
+    if has_any(text, &NO_CREDIT) {
+        return Some(Cause::Quota);
+    }
+    match status {
         Some(401) => Some(Cause::Authentication),
         Some(402) => Some(Cause::Quota),
         Some(404) if text.contains("model") => Some(Cause::Configuration),
         Some(413) => Some(Cause::ContextLength),
         Some(408 | 429 | 500..) => Some(Cause::ProviderError),
-        _ => None,
-    };
-    first_match(text, CODES)
-        .or(has_any(text, &NO_CREDIT).then_some(Cause::Quota))
-        .or(by_status)
-        .or(first_match(text, WORDS))
+        _ => first_match(text, WORDS),
+    }
 }
 
+/// The first cause with a sign that is in the text.
 fn first_match(text: &str, signs: &Signs) -> Option<Cause> {
     let found = signs.iter().find(|(_, words)| has_any(text, words));
     found.map(|(cause, _)| *cause)

@@ -15,7 +15,7 @@ use crate::lifecycle::{Loop, Phase};
 const REFUSALS_IN_A_ROW: usize = 10;
 const NAMED_REFUSALS: usize = 3;
 /// Nothing tells a lane that its root has been resumed, so it asks again this often.
-const LANE_HOLD: Millis = Millis::seconds(5);
+const LANE_DELAY: Millis = Millis::seconds(5);
 
 pub fn note(cx: &Context, active: &mut Loop, agent: String, entry: Entry) {
     let was_in_flight = active.in_flight.contains(&agent);
@@ -55,11 +55,11 @@ pub fn before_lane_request(cx: &Context, active: &mut Loop) -> Option<Instant> {
         budget::enforce_on_a_lane(cx, active);
     }
     if active.phase != Phase::Paused {
-        return Some(active.resting_until.min(cx.now + LANE_HOLD.0));
+        return Some(active.resting_until.min(cx.now + LANE_DELAY.0));
     }
     // The root may be waiting for this lane inside a call.
     active.is_cut_off = true;
-    Some(cx.now + LANE_HOLD.0)
+    Some(cx.now + LANE_DELAY.0)
 }
 
 fn note_refusal(cx: &Context, active: &mut Loop, what: &str) {
@@ -71,7 +71,7 @@ fn note_refusal(cx: &Context, active: &mut Loop, what: &str) {
         return;
     }
     // A lane's commands are not seen here, so the folder itself is asked.
-    if active.changes.look(cx) {
+    if active.changes.scan_folder(cx) {
         return active.reset_chain();
     }
     let latest = &active.refused[active.refused.len() - NAMED_REFUSALS..];

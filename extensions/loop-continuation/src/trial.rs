@@ -36,7 +36,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
     }
     journal::write("check", &format!("at the start, `{command}` {how}"), "{}");
     // What the check itself wrote is not the agent's progress.
-    active.changes.look(cx);
+    active.changes.scan_folder(cx);
 
     let remedy = match &end.exit {
         Exit::Code(code) if NO_PROGRAM.contains(code) && blames(&last_line, &command) => {
