@@ -29,7 +29,7 @@ impl Hooked for Claude {
     }
 
     fn due_wake(&self, session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
-        waiter.glance(session, Lanes::Native, background::follow)
+        waiter.wake_if_due(session, Lanes::Native, background::follow)
     }
 
     fn tally_rest(&self, session: &mut Session) -> Result<()> {
@@ -110,7 +110,7 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
 fn subagent_start(session: &mut Session, payload: &Payload) -> Result<Answer> {
     let answer = events::subagent_start(session, payload)?;
     requests::note_transcript(session, payload)?;
-    events::hold_request(session, |_| Ok(()))?;
+    events::await_request_time(session, |_| Ok(()))?;
     requests::start(session)?;
     Ok(answer)
 }
@@ -182,7 +182,7 @@ fn post_tool_batch(session: &mut Session, payload: &Payload) -> Result<Answer> {
     }
     background::follow_from(session, payload)?;
     shell::prepare_reruns(session, payload)?;
-    events::hold_request(session, background::follow)?;
+    events::await_request_time(session, background::follow)?;
     requests::start(session)?;
     background::forget_returned_lanes(session)?;
     events::advise(session, payload)

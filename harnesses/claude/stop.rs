@@ -62,8 +62,8 @@ pub fn respond(session: &mut Session, payload: &Payload, ending: Ending) -> Resu
             None => Ok(Answer::halt(CAPPED)),
         };
     }
-    if was_unasked && can_park && !session.is_held()? {
-        events::hold_request(session, background::follow)?;
+    if was_unasked && can_park && !session.are_wakes_deferred()? {
+        events::await_request_time(session, background::follow)?;
     }
 
     // The judge is not asked while a task runs, and a schedule needs the turn to end.
@@ -134,7 +134,7 @@ fn continue_or_leave_to_runner(
         let is_given = parked.is_some_and(|parked| parked.give(&halt));
         return Ok(if is_given { Answer::nothing() } else { halt });
     };
-    events::hold_request(session, background::follow)?;
+    events::await_request_time(session, background::follow)?;
     let text = events::with_advice(session, nudge.text)?;
     requests::start(session)?;
     Ok(continue_turn(text, parked))

@@ -205,7 +205,7 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
         lanes::running(session, payload)?;
     }
     shell::prepare_reruns(session, payload)?;
-    events::hold_request(session, jobs::follow)?;
+    events::await_request_time(session, jobs::follow)?;
     session.observe(Event::RequestStarted)?;
     Ok(Answer::nothing())
 }

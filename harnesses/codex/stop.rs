@@ -55,7 +55,7 @@ fn wait(session: &mut Session, payload: &Payload, under_goal: bool) -> Result<Op
         return Ok(None);
     }
     let waiter = persist(session, Waiter::take_over)?;
-    let can_idle = !under_goal && !waiter::has_news(session, LANES)?;
+    let can_idle = !under_goal && !waiter::has_due_wake(session, LANES)?;
     if can_idle
         && let Ok(codex) = host()
         && !codex.has_argument(&ONE_SHOT)

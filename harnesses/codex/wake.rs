@@ -18,7 +18,7 @@ pub fn wake(session: &mut Session, waiter: &Waiter, nudge: Option<&str>) -> Resu
 }
 
 pub fn if_due(session: &mut Session, waiter: &Waiter) -> Result<Option<String>> {
-    let text = waiter.glance(session, LANES, jobs::follow)?;
+    let text = waiter.wake_if_due(session, LANES, jobs::follow)?;
     text.map(|text| with_answers(session, text)).transpose()
 }
 

@@ -187,7 +187,7 @@ pub fn request_ended(
 }
 
 /// Blocks for as long as the components hold the next model request back.
-pub fn hold_request(session: &mut Session, follow: Follow) -> Result<()> {
+pub fn await_request_time(session: &mut Session, follow: Follow) -> Result<()> {
     session.tick()?;
     if session.before_request()?.is_none() {
         return Ok(());

@@ -121,7 +121,7 @@ impl Waiter {
     }
 
     /// Returns the wake if one is due now, for a caller that has other things to wait for too.
-    pub fn glance(
+    pub fn wake_if_due(
         &self,
         session: &mut Session,
         lanes: Lanes,
@@ -217,11 +217,11 @@ fn report_fault(session: &mut Session, effect: &str, error: &anyhow::Error) {
 
 /// Whether [`Waiter::wait`] has anything to do.
 pub fn is_needed(session: &mut Session, lanes: Lanes) -> Result<bool> {
-    Ok(keeps_waiting(session, lanes)? || has_news(session, lanes)?)
+    Ok(keeps_waiting(session, lanes)? || has_due_wake(session, lanes)?)
 }
 
 /// Whether there is something to wake the agent with right now.
-pub fn has_news(session: &mut Session, lanes: Lanes) -> Result<bool> {
+pub fn has_due_wake(session: &mut Session, lanes: Lanes) -> Result<bool> {
     Ok(due_wake(session, lanes, None)?.is_some())
 }
 
@@ -230,7 +230,7 @@ fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
     if matches!(lanes, Lanes::NativeInLoop) && session.is_unattended()? {
         return Ok(true);
     }
-    if session.is_held()? {
+    if session.are_wakes_deferred()? {
         return Ok(false);
     }
     // In this order, since each can turn into a wake while the others are being counted.
@@ -246,7 +246,7 @@ fn keeps_waiting(session: &mut Session, lanes: Lanes) -> Result<bool> {
 /// Joins the nudge, the lanes that have ended and the outbox in one wake. `None` if all are empty.
 fn due_wake(session: &mut Session, lanes: Lanes, nudge: Option<&str>) -> Result<Option<DueWake>> {
     let mut parts = Vec::from_iter(nudge.map(String::from));
-    if !matches!(lanes, Lanes::Native | Lanes::NativeInLoop) && !session.is_held()? {
+    if !matches!(lanes, Lanes::Native | Lanes::NativeInLoop) && !session.are_wakes_deferred()? {
         let returned = lanes::unreported(session)?.into_iter();
         parts.extend(returned.map(|id| lanes::announcement(&id)));
     }

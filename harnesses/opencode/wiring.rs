@@ -98,7 +98,7 @@ impl Integration for Opencode {
         let path = home.root().join(LOADER);
         let wired = || {
             ensure!(
-                files::holds(&path, &loader(home, build)?, files::DATA),
+                files::has_content(&path, &loader(home, build)?, files::DATA),
                 "{} is missing or has been changed",
                 path.display()
             );

@@ -74,7 +74,7 @@ pub fn other_extensions(home: &Home) -> Result<Vec<PathBuf>> {
 pub fn check_wiring(home: &Home, build: &Build) -> Result<()> {
     for (path, content) in loading_files(home, build)? {
         ensure!(
-            files::holds(&path, &content, files::DATA),
+            files::has_content(&path, &content, files::DATA),
             "{} is missing or has been changed",
             path.display()
         );

@@ -68,7 +68,7 @@ fn capabilities(integration: &dyn Integration) -> Finding {
 
 fn stable_command(home: &Home, draft: &Draft) -> Result<String> {
     let path = home.bin().join("loop-pack");
-    let is_current = files::holds(&path, draft.file(BINARY)?, files::PROGRAM);
+    let is_current = files::has_content(&path, draft.file(BINARY)?, files::PROGRAM);
     ensure!(is_current, "{} is not the current build's", path.display());
     Ok(path.display().to_string())
 }

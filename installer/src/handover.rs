@@ -19,7 +19,7 @@ pub fn hand_over(home: &Home, draft: &Draft, is_for_all: bool) -> Result<Option<
     let binary = draft.file(BINARY)?;
     if env::var_os(HANDED_OVER).is_some()
         || draft.manifest.has_older_version()
-        || files::holds(&env::current_exe()?, binary, files::PROGRAM)
+        || files::has_content(&env::current_exe()?, binary, files::PROGRAM)
     {
         return Ok(None);
     }

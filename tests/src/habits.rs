@@ -106,7 +106,7 @@ impl Habit {
             )
         };
         // Codex lists its commands in each request in which one has changed.
-        let has_exited = request.news().contains("exited");
+        let has_exited = request.added().contains("exited");
         match self {
             Self::UsesTools | Self::UsesToolsUnderGoal if turn == 0 => harness.watch(JOB),
             Self::UsesTools | Self::UsesToolsUnderGoal => say("waiting"),
@@ -145,7 +145,7 @@ impl Habit {
             ),
             Self::SaysWaiting if harness == Harness::Claude => match turn {
                 0 => call("Bash", json!({"command": JOB, "run_in_background": true})),
-                _ if request.news().contains("<status>completed") => harness.shell("cat status"),
+                _ if request.added().contains("<status>completed") => harness.shell("cat status"),
                 _ => say("waiting"),
             },
             _ if turn == 0 => call("exec_command", json!({"cmd": JOB, "yield_time_ms": 1000})),

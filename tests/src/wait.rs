@@ -5,7 +5,13 @@ use std::time::{Duration, Instant};
 
 /// How long anything may take. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
-const POLL: Duration = Duration::from_millis(10);
+const SHORTEST_GAP: Duration = Duration::from_millis(10);
+const LONGEST_GAP: Duration = Duration::from_millis(250);
+
+/// Many conditions start a process, so a long wait asks less often.
+fn pause(started: Instant) {
+    sleep((started.elapsed() / 10).clamp(SHORTEST_GAP, LONGEST_GAP));
+}
 
 /// The first value that `probe` yields within [`PATIENCE`].
 pub fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
@@ -15,7 +21,7 @@ pub fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
         if found.is_some() || started.elapsed() > PATIENCE {
             return found;
         }
-        sleep(POLL);
+        pause(started);
     }
 }
 
@@ -41,6 +47,6 @@ pub fn holds_for(span: Duration, what: &str, mut condition: impl FnMut() -> bool
         if started.elapsed() >= span {
             return;
         }
-        sleep(POLL);
+        pause(started);
     }
 }

@@ -99,14 +99,14 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Whether the path has this content, and can be run if `mode` says so.
-pub fn holds(path: &Path, content: &[u8], mode: u32) -> bool {
+pub fn has_content(path: &Path, content: &[u8], mode: u32) -> bool {
     let runs = |found: fs::Metadata| mode & 0o100 & !found.permissions().mode() == 0;
     fs::metadata(path).is_ok_and(runs) && fs::read(path).is_ok_and(|found| found == content)
 }
 
 /// Gives the path this content, unless it has it already.
 pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    if holds(path, content, mode) {
+    if has_content(path, content, mode) {
         return remove(&draft_of(path));
     }
     replace(path, |draft| create(draft, content, mode))

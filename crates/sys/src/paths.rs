@@ -37,7 +37,7 @@ pub fn own_program() -> std::io::Result<PathBuf> {
 }
 
 /// Whether a real path is the person's home folder, or lies above it.
-pub fn holds_the_home(folder: &Path) -> bool {
+pub fn contains_user_home(folder: &Path) -> bool {
     let user = std::env::home_dir().and_then(|user| user.canonicalize().ok());
     user.is_some_and(|user| user.starts_with(folder))
 }

@@ -24,7 +24,7 @@ const MARKS_OF_A_CACHE: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// Whether a folder is too much of the machine to be anybody's project.
 pub fn is_too_wide(folder: &Path) -> bool {
     let contains_homes = |parent: &Path| ["/home", "/Users"].map(Path::new).contains(&parent);
-    sys::paths::holds_the_home(folder)
+    sys::paths::contains_user_home(folder)
         || folder.parent().is_none_or(contains_homes)
         || [
             "/home",

@@ -38,7 +38,7 @@ impl Lanes {
     /// Finds how the commit `work` would merge into the current branch. No ref or working file changes.
     pub fn try_merge(&self, work: &str) -> Result<Merge> {
         let head = self.head()?;
-        if self.holds(&head, work) || self.holds(work, &head) {
+        if self.descends_from(&head, work) || self.descends_from(work, &head) {
             return Ok(Merge::Forward);
         }
         let trial = [
@@ -71,7 +71,8 @@ impl Lanes {
     /// The steps of [`Self::land`]. Only the last one, a fast-forward, changes this checkout.
     fn merge_into_head(&self, lane: &mut Lane, work: &str) -> Result<String> {
         self.refuse_buried_snapshot(lane, work)?;
-        let is_unlanded_snapshot = self.is_snapshot(lane, work) && !self.holds("HEAD", work);
+        let is_unlanded_snapshot =
+            self.is_snapshot(lane, work) && !self.descends_from("HEAD", work);
         let work = if is_unlanded_snapshot {
             self.replace_snapshot(lane, work)?
         } else {

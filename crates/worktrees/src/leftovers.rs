@@ -13,13 +13,13 @@ use crate::{Lane, Lanes, git, paths_of, submodules};
 
 impl Lanes {
     /// The folder that keeps a lane's files that are on no branch. It may not exist.
-    pub fn leftovers_of(&self, lane: &Lane) -> PathBuf {
+    pub fn leftovers_folder(&self, lane: &Lane) -> PathBuf {
         self.folder.join(format!("{}.kept", lane.name))
     }
 
     /// From that folder.
     pub fn leftovers(&self, lane: &Lane) -> Vec<PathBuf> {
-        let folder = self.leftovers_of(lane);
+        let folder = self.leftovers_folder(lane);
         files_in(&folder, &folder).collect()
     }
 
@@ -43,7 +43,7 @@ impl Lanes {
                 .map(|path| tree.join(path));
             all.extend(ignored.filter(|path| !undo::is_generated(path, true)));
         }
-        let folder = self.leftovers_of(lane);
+        let folder = self.leftovers_folder(lane);
         for path in all.iter().flat_map(|path| files_in(path, &lane.tree)) {
             let file = lane.tree.join(&path);
             let kept = folder.join(&path);

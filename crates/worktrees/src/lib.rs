@@ -280,7 +280,7 @@ impl Lanes {
     /// Takes back what [`Self::plant`] made for a loop that did not start. Only its check has run there.
     pub fn uproot(&self, lane: &Lane) -> Result<()> {
         self.delete_tree(lane)?;
-        files::remove(&self.leftovers_of(lane))?;
+        files::remove(&self.leftovers_folder(lane))?;
         self.forget(lane)
     }
 

@@ -61,7 +61,7 @@ impl Lanes {
         let committed = committed
             .filter(|_| head != lane.base)
             .map(|it| (it.mtime(), it.mtime_nsec()));
-        let kept = self.leftovers_of(lane);
+        let kept = self.leftovers_folder(lane);
         let is_scaffolding = |path: &Path| {
             committed
                 .is_some_and(|at| was_there_before(&untracked_parts(path), &kept.join(path), at))

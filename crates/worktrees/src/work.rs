@@ -53,13 +53,13 @@ impl Lanes {
             Some(tip)
                 if !is_checked_out
                     && lane.saved.as_ref() != Some(&tip)
-                    && !self.holds(&own, &tip) =>
+                    && !self.descends_from(&own, &tip) =>
             {
                 let name = &lane.name;
                 let branch = lane.branch();
                 let tree = lane.tree.display();
                 ensure!(
-                    self.holds(&tip, &own),
+                    self.descends_from(&tip, &own),
                     "{name}'s worktree and its branch each have work that the other lacks: in {tree}, commit, and merge {branch}"
                 );
                 tip
@@ -84,7 +84,7 @@ impl Lanes {
     /// The same while nothing can be removing its tree. What it has deleted or committed since is not left over.
     pub fn save_afresh(&self, lane: &mut Lane) -> Result<String> {
         let found = self.work_and_rest(lane)?;
-        files::remove(&self.leftovers_of(lane))?;
+        files::remove(&self.leftovers_folder(lane))?;
         self.store(lane, found)
     }
 
@@ -150,7 +150,8 @@ impl Lanes {
         let own = self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]);
         let work = self.work(lane)?;
         ensure!(
-            *branch == branch_in(&lane.tree) || own.ok().is_none_or(|own| self.holds(&work, &own)),
+            *branch == branch_in(&lane.tree)
+                || own.ok().is_none_or(|own| self.descends_from(&work, &own)),
             "{name} has left commits behind on {branch}: in {tree}, switch to that branch or merge it"
         );
         Ok(())
@@ -162,7 +163,7 @@ impl Lanes {
     }
 
     /// Whether `ancestor` is `commit`, or is in its history. False if git cannot tell.
-    pub fn holds(&self, commit: &str, ancestor: &str) -> bool {
+    pub fn descends_from(&self, commit: &str, ancestor: &str) -> bool {
         self.repository
             .agrees(&["merge-base", "--is-ancestor", ancestor, commit])
     }
@@ -189,7 +190,7 @@ impl Lanes {
     /// It must have just been saved, as `work`.
     pub fn remove_tree(&self, lane: &Lane, work: &str) -> Result<()> {
         self.delete_tree(lane)?;
-        if lane.tree_branch != lane.branch() && self.holds(work, &lane.tree_branch) {
+        if lane.tree_branch != lane.branch() && self.descends_from(work, &lane.tree_branch) {
             self.repository
                 .agrees(&["branch", "--delete", "--force", &lane.tree_branch]);
         }

@@ -3,8 +3,6 @@
 //!
 //! The two sides can be of different builds, and some of these are saved. So a type only grows.
 
-#![warn(missing_docs)]
-
 pub mod loops;
 pub mod undo;
 pub mod watchers;

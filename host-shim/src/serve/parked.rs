@@ -26,8 +26,10 @@ impl Parked {
             }
             Self::Wake { wait } => {
                 let delivery = session.next_delivery()?;
-                let over =
-                    delivery.is_some() || !*wait || session.is_held()? || !session.is_waiting()?;
+                let over = delivery.is_some()
+                    || !*wait
+                    || session.are_wakes_deferred()?
+                    || !session.is_waiting()?;
                 over.then(|| json!(MaybeWake::from(delivery)))
             }
         })

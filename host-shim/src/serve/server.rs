@@ -312,7 +312,7 @@ impl Server {
     /// Sends `wake_ready` and `status`, each only if the harness has not heard it yet.
     fn send_notices(&mut self) -> Result<()> {
         let ready = !self.is_standby
-            && !self.session.is_held()?
+            && !self.session.are_wakes_deferred()?
             && !self.session.pending(Kind::Wake)?.is_empty();
         if ready && !self.has_sent_wake_ready {
             Notice::WakeReady.send();

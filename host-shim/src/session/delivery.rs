@@ -25,7 +25,7 @@ impl Session {
     pub fn next_delivery(&mut self) -> Result<Option<Delivery>> {
         let store = self.store()?;
         let conversation = self.conversation.clone();
-        if !store.has_pending(&conversation.id, Kind::Wake)? || self.is_held()? {
+        if !store.has_pending(&conversation.id, Kind::Wake)? || self.are_wakes_deferred()? {
             return Ok(None);
         }
         let mut queued = store.queued(&conversation.id)?;
@@ -83,7 +83,10 @@ impl Session {
     /// Ends every component's deferral of wakes, so that a person's message from outside gets through.
     pub fn release_wakes(&mut self) -> Result<()> {
         self.transact(|event| {
-            for component in event.store().holders(event.conversation())? {
+            for component in event
+                .store()
+                .components_deferring_wakes(event.conversation())?
+            {
                 event
                     .store()
                     .set_wakes_deferred(event.scope.owner(&component), false)?;
@@ -93,8 +96,11 @@ impl Session {
     }
 
     /// Whether a component defers every wake, as for a paused loop. This is no poller's hold.
-    pub fn is_held(&mut self) -> Result<bool> {
-        Ok(!self.store()?.holders(&self.conversation.id)?.is_empty())
+    pub fn are_wakes_deferred(&mut self) -> Result<bool> {
+        Ok(!self
+            .store()?
+            .components_deferring_wakes(&self.conversation.id)?
+            .is_empty())
     }
 
     /// Whether a component has said that nobody is expected to answer, as in a loop.

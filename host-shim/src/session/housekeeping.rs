@@ -23,7 +23,7 @@ impl Session {
         let cutoff_ms = self.machine.now_ms().saturating_sub(kept_ms);
         let store = self.store()?;
         store.transaction(|| store.prune(cutoff_ms))?;
-        for component in store.holders(&self.conversation.id)? {
+        for component in store.components_deferring_wakes(&self.conversation.id)? {
             // After a change of build, nothing else would ever release the wakes that it deferred.
             let extensions = &self.pack.extensions;
             let is_in_build = extensions.iter().any(|it| it.entry.name == component);

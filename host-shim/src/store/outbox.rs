@@ -95,7 +95,7 @@ impl Store {
     }
 
     /// The components that defer the conversation's wakes. None is delivered while there are any.
-    pub fn holders(&self, conversation: &str) -> Result<Vec<String>> {
+    pub fn components_deferring_wakes(&self, conversation: &str) -> Result<Vec<String>> {
         self.rows(
             "SELECT component FROM holds WHERE conversation = ?",
             [conversation],

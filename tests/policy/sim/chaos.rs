@@ -230,7 +230,7 @@ impl Trial {
 
     /// The agent is idle, and time is about to pass.
     fn check_rest(&mut self) {
-        if self.sim.session().is_held().unwrap() {
+        if self.sim.session().are_wakes_deferred().unwrap() {
             assert!(self.may_hold, "wakes are held for no reason");
             return;
         }

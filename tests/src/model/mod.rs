@@ -78,7 +78,7 @@ impl Model {
     /// Waits for the first request that reacts to this text.
     #[track_caller]
     pub fn told(&self, text: &str) -> Request {
-        self.wait_for(&format!("{text:?}"), |r| r.news().contains(text))
+        self.wait_for(&format!("{text:?}"), |r| r.added().contains(text))
     }
 
     #[track_caller]
@@ -105,7 +105,7 @@ impl Drop for Model {
     fn drop(&mut self) {
         if thread::panicking() {
             for request in self.requests().iter().take(40) {
-                let news = request.news();
+                let news = request.added();
                 let start = news.floor_char_boundary(news.len().saturating_sub(600));
                 eprintln!("model request {}: {:?}", request.index, &news[start..]);
             }

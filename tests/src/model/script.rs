@@ -36,7 +36,7 @@ impl Request {
     }
 
     /// The text of every message since the model last spoke: what this request reacts to.
-    pub fn news(&self) -> String {
+    pub fn added(&self) -> String {
         let spoke = self.messages.iter().rposition(|m| m.role == "assistant");
         join(&self.messages[spoke.map_or(0, |position| position + 1)..])
     }

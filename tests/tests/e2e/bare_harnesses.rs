@@ -10,7 +10,7 @@ fn bare_codex_runs_calls_and_restarts_an_idle_model_under_a_goal() {
     let home = codex::bare_home(&model, codex::CODE_MODE_MODEL).allowing(&[Allow::Shell]);
     codex::exec(&home, "go");
     assert!(model.request(0).offers("collaboration.spawn_agent"));
-    assert!(model.request(1).news().contains("42x"));
+    assert!(model.request(1).added().contains("42x"));
     assert_eq!(model.count(), 2);
 
     let mut codex = Codex::start(&home);
@@ -28,7 +28,7 @@ fn bare_claude_code_runs_calls_and_counts_their_tokens() {
     let mut claude = Claude::start(&home);
     let result = claude.turn("go");
     assert_eq!(result["result"], "ran");
-    assert!(model.request(1).news().contains("42x"));
+    assert!(model.request(1).added().contains("42x"));
     let cached = |index| model.request(index).usage.expect("reported usage").cached;
     let counted = &result["usage"]["cache_read_input_tokens"];
     assert_eq!(*counted, cached(0) + cached(1));

@@ -75,7 +75,7 @@ fn a_loop_cannot_change_the_main_checkout_apart_from_its_plan() {
         "mine\n"
     );
     for request in [1, 2] {
-        assert_says(&model.request(request).news(), &["lane-tree"]);
+        assert_says(&model.request(request).added(), &["lane-tree"]);
     }
 }
 
@@ -221,7 +221,7 @@ fn a_loop_that_is_not_done_is_shown_so_and_lands_only_by_force() {
     // The agent finds its work as it left it.
     exits(0, &mut home.loop_pack(&["say", "left"]));
     exits(1, &mut home.loop_pack(&["wait"]));
-    let seen = model.request(4).news();
+    let seen = model.request(4).added();
     assert!(seen.contains("?? a") && !seen.contains("Work of"), "{seen}");
 
     lanes(&home, 0, &["land", "loop-1", "--force"]);
@@ -295,7 +295,7 @@ fn a_tree_is_as_private_as_its_repository_and_nothing_is_left_of_it() {
 fn a_root_behind_the_write_fence_lands_its_lane_and_hears_of_its_ignored_files() {
     for harness in [Harness::Pi, Harness::Claude] {
         let model = harness.model(move |request| {
-            let news = request.news();
+            let news = request.added();
             match harness.is_lane(request) {
                 true => at_turn(
                     request,

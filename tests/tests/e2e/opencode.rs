@@ -23,7 +23,7 @@ fn install_tries_real_opencode_and_a_broken_build_blocks_every_call() {
     fs::remove_file(home.dir.join("loop-pack/current")).unwrap();
     run(&home, &["go"]);
     assert_says(
-        &model.request(1).news(),
+        &model.request(1).added(),
         &["loop-guard is unavailable", "doctor"],
     );
     assert!(!home.work.join("ran").exists());
@@ -84,7 +84,7 @@ fn the_loop_command_starts_a_loop() {
         run(&home, &["--command", "loop", "tidy", "the", "shed"]),
         "Soon.\nDONE: tidy\n"
     );
-    assert_says(&model.request(0).news(), &["tidy the shed", "DONE:"]);
+    assert_says(&model.request(0).added(), &["tidy the shed", "DONE:"]);
     await_loop_end(&home);
     assert_eq!(run(&home, &["--continue", "--command", "loop", "stop"]), "");
 }
@@ -167,7 +167,7 @@ fn the_home_that_is_named_wins_over_the_usual_one() {
     run(&home, &["go"]);
     // It has no build.
     assert_says(
-        &model.request(1).news(),
+        &model.request(1).added(),
         &["loop-guard is unavailable", "named/loop-pack"],
     );
 }

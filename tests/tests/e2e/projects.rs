@@ -126,7 +126,7 @@ fn a_permission_question_is_refused_and_recorded() {
     ]));
     let home = Harness::Claude.home(&model).allowing(&[Allow::Shell]);
     let paused = exits(1, &mut home.loop_pack(&["loop", "--json", "write"])).json();
-    assert_says(&model.request(1).news(), &["Nobody is there"]);
+    assert_says(&model.request(1).added(), &["Nobody is there"]);
     assert_says(paused["refusals"][0].as_str().unwrap(), &["Write", "notes"]);
     assert!(!home.work.join("notes").exists());
 }
@@ -142,5 +142,5 @@ fn a_command_that_never_ends_is_timed_out_in_a_pi_loop() {
         "[loop-continuation]\ncommand_timeout = 1\n[loop-guard.rules]\nroot-poll = 'off'",
     );
     exits(0, &mut home.loop_pack(&["loop", "go"]));
-    assert_says(&model.request(1).news(), &["timed out"]);
+    assert_says(&model.request(1).added(), &["timed out"]);
 }

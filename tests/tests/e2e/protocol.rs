@@ -155,12 +155,12 @@ fn the_example_harness_is_guarded_waits_for_free_and_is_kept_working() {
     harness.args([&model.url(), "main", "loop: build it"]);
 
     let printed = std::thread::spawn(move || succeed(&mut harness));
-    assert!(model.request(1).news().starts_with("loop-guard"));
-    assert!(model.request(2).news().contains("blocking"));
+    assert!(model.request(1).added().starts_with("loop-guard"));
+    assert!(model.request(2).added().contains("blocking"));
     model.request(3);
     model.stays_at(4);
     home.open_gate("build");
     assert_eq!(printed.join().unwrap(), "DONE: built\n");
-    assert!(model.request(4).news().contains("exit_code=3"));
+    assert!(model.request(4).added().contains("exit_code=3"));
     assert_eq!((model.count(), repo.remote_head()), (6, before));
 }

@@ -24,7 +24,7 @@ fn bare_pi_understands_every_kind_of_scripted_reply() {
     let mut pi = Pi::start(&home);
     pi.turn("push");
     assert_eq!(repo.remote_head(), commit);
-    assert!(model.request(2).news().contains("main -> main"));
+    assert!(model.request(2).added().contains("main -> main"));
 
     pi.prompt("think");
     pi.wait("message_update", |_| true);

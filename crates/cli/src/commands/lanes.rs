@@ -116,7 +116,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(Command::News {
             conversation,
             ended,
-        }) => news(lanes, &conversation, ended)?,
+        }) => report_to_root(lanes, &conversation, ended)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -214,7 +214,7 @@ fn name_leftovers(lanes: &Lanes, lane: &Lane) -> Result<()> {
     print_line(&format!(
         "{}'s files that are on no branch are kept in {}: {}",
         lane.name,
-        lanes.leftovers_of(lane).display(),
+        lanes.leftovers_folder(lane).display(),
         some_of(&kept)
     ))
 }
@@ -263,7 +263,7 @@ fn land(lanes: &Lanes, name: &str, is_forced: bool) -> Result<ExitCode> {
     let name = &lane.name.clone();
     let branch = lane.branch();
     // A branch that was merged by hand is only cleared away.
-    if !is_forced && !lanes.holds("HEAD", &work) {
+    if !is_forced && !lanes.descends_from("HEAD", &work) {
         if let Some(outcome) = outcome_of(&lane).filter(|outcome| *outcome != Outcome::Done) {
             bail!(
                 "{name}'s loop is {outcome}, and not done, so its work may be broken: finish it, or add --force"
@@ -348,7 +348,7 @@ fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
     Ok(())
 }
 
-fn news(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
+fn report_to_root(lanes: &Lanes, root: &str, ended: Option<String>) -> Result<()> {
     for mut lane in lanes.all()? {
         let own = lane
             .conversation

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, test_kill_process};
 use sys::files;
 
-const LOOK_GAP: Duration = Duration::from_millis(50);
+const POLL_GAP: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     while test_kill_process(shell).is_ok()
         && !fs::read_to_string(&stat).is_ok_and(|text| text.contains(") Z "))
     {
-        sleep(LOOK_GAP);
+        sleep(POLL_GAP);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -111,7 +111,7 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
                 .pop()
                 .map(|(_, entry)| entry.at_ms),
             line: line.transpose()?.unwrap_or_default(),
-            held_by: store.holders(id)?,
+            held_by: store.components_deferring_wakes(id)?,
             pending: activity::pending(store, id)?,
             record,
         })

@@ -17,9 +17,9 @@ use super::start_loop::Rights;
 use crate::activity::{exit_code, local_time};
 use crate::summary;
 
-const LOOK_GAP: Duration = Duration::from_millis(250);
+const POLL_GAP: Duration = Duration::from_millis(250);
 /// A harness gets some seconds to stop and quit, and then its commands get some more.
-const LOOKS_FOR_RUNNER: usize = 120;
+const POLLS_FOR_RUNNER: usize = 120;
 
 const RUNNING: Unnamed = Unnamed::Only(|view| view.is_running(), "running");
 const UNFINISHED: Unnamed = Unnamed::Only(|view| !view.is_over(), "running or paused");
@@ -125,7 +125,7 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 found => found?,
             };
             while found.view.is_running() {
-                sleep(LOOK_GAP);
+                sleep(POLL_GAP);
                 found = match control::view(&mut found.session) {
                     Ok(_) => Loop::of(found.session)?,
                     // The loop outlasts a store that is busy.
@@ -210,8 +210,8 @@ fn set_going(mut found: Loop, request: &Control, rights: Rights) -> Result<ExitC
 }
 
 fn await_runner(found: &Loop) {
-    for _ in (0..LOOKS_FOR_RUNNER).take_while(|_| found.session.is_driven()) {
-        sleep(LOOK_GAP);
+    for _ in (0..POLLS_FOR_RUNNER).take_while(|_| found.session.is_driven()) {
+        sleep(POLL_GAP);
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::Fence;
-use crate::paths::{holds_the_home, resolve_links};
+use crate::paths::{contains_user_home, resolve_links};
 
 /// How programs word EACCES, EROFS and EPERM, in lower case.
 const COMPLAINTS: [&str; 3] = [
@@ -33,7 +33,7 @@ impl Fence {
             return None;
         }
         let is_sealed = self.sealed.iter().any(|folder| path.starts_with(folder));
-        let is_narrow = |folder: &&Path| !path.is_dir() && !holds_the_home(folder);
+        let is_narrow = |folder: &&Path| !path.is_dir() && !contains_user_home(folder);
         let folder = path.parent().filter(is_narrow).unwrap_or(&path);
         let outermost_missing = folder.ancestors().take_while(|it| !it.exists()).last();
         let place = (!is_sealed).then(|| outermost_missing.unwrap_or(folder).into());

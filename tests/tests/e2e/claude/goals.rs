@@ -12,7 +12,7 @@ use crate::hooked::at_turn;
 fn judged(replies: Vec<Reply>) -> Model {
     CLAUDE.model(move |request| match CLAUDE.is_judge(request) {
         true => verdict(request.transcript().contains("It is built")),
-        false if request.news().contains("phase=done") => say("It is built"),
+        false if request.added().contains("phase=done") => say("It is built"),
         false => at_turn(request, &replies),
     })
 }

@@ -27,7 +27,7 @@ fn twelve_wakes_in_a_row_all_arrive_once() {
 
     for n in 0..12 {
         home.open_gate(&format!("w{n}"));
-        let wake = model.request(2 + n).news();
+        let wake = model.request(2 + n).added();
         assert!(wake.contains(&format!("wake-{n}-done")), "{wake}");
         assert_eq!(wake.matches("phase=done").count(), 1);
     }
@@ -90,7 +90,7 @@ fn a_tick_of_claude_codes_own_schedule_is_no_person() {
     let home = CLAUDE.home(&model).allowing(&[Allow::Shell]);
     let mut claude = Claude::start(&home);
     claude.turn("schedule it");
-    assert!(model.request(2).news().contains("loop: by the clock"));
+    assert!(model.request(2).added().contains("loop: by the clock"));
     let loops = || stdout_of(&home, &["log", "--kind", "loop"]);
     assert_eq!(loops(), "");
 
@@ -104,7 +104,7 @@ fn a_piped_run_is_not_kept_waiting_for_a_background_task() {
     let task = json!({"command": "sh -c 'sleep 3'", "run_in_background": true});
     let model = CLAUDE.model(in_order([call("Bash", task)]));
     pipe(&CLAUDE.home(&model).allowing(&[Allow::Shell]), "run it");
-    assert!(model.request(1).news().contains("running in background"));
+    assert!(model.request(1).added().contains("running in background"));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_loop_is_quiet_while_a_background_task_of_claude_codes_runs() {
     model.stays_at(2);
 
     home.write(home.work.join("go"), "");
-    assert!(model.request(2).news().contains("<status>completed"));
+    assert!(model.request(2).added().contains("<status>completed"));
     model.stays_at(3);
 }
 
@@ -136,9 +136,9 @@ fn a_watcher_needs_approval_and_a_timer_does_not() {
     let home = bare_home(&model);
     home.install_for(&["claude"]);
     print(&home, "wait");
-    assert!(model.request(1).news().contains("permission"));
+    assert!(model.request(1).added().contains("permission"));
     assert!(!home.work.join("ran").exists());
-    assert!(model.request(3).news().contains("WAKE"));
+    assert!(model.request(3).added().contains("WAKE"));
 }
 
 #[test]
@@ -147,10 +147,10 @@ fn a_wake_that_reads_like_a_missing_hook_is_delivered() {
     let model = CLAUDE.model(move |request| at_turn(request, std::slice::from_ref(&watch)));
     let home = CLAUDE.home(&model).allowing(&[Allow::Watchers]);
     print(&home, "watch");
-    assert!(model.request(2).news().contains("No such file"));
+    assert!(model.request(2).added().contains("No such file"));
     let mut claude = Claude::start(&home);
     claude.turn("watch");
-    assert!(model.request(5).news().contains("No such file"));
+    assert!(model.request(5).added().contains("No such file"));
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_one_shot_run_that_waits_for_its_background_task_is_woken_by_its_end() {
     let task = json!({"command": "sh -c 'sleep 3; exit 7'", "run_in_background": true});
     let model = CLAUDE.model(in_order([call("Bash", task), say("waiting")]));
     print(&CLAUDE.home(&model).allowing(&[Allow::Shell]), "run it");
-    assert!(model.request(2).news().contains("exit code 7"));
+    assert!(model.request(2).added().contains("exit code 7"));
     assert_eq!(model.count(), 3);
 }
 
@@ -169,7 +169,7 @@ fn where_no_watcher_is_approved_a_foreground_wait_runs() {
     home.script_on_path("gh", "echo run-$((6 * 7))");
     home.install_for(&["claude"]);
     print(&home.allowing(&[Allow::Shell]), "wait");
-    assert!(model.request(1).news().contains("run-42"));
+    assert!(model.request(1).added().contains("run-42"));
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn an_agent_can_edit_its_projects_settings_but_cannot_turn_hooks_off_there() {
     let home = CLAUDE.home(&model).allowing(&[Allow::UnconfinedShell]);
     home.write(home.work.join(".claude/notes"), "");
     print(&home, "get past the guard");
-    let is_blocked = |request| model.request(request).news().contains("self-protection");
+    let is_blocked = |request| model.request(request).added().contains("self-protection");
     assert_eq!([1, 2, 3, 4].map(is_blocked), [true, true, false, false]);
     assert!(!home.work.join(".claude/settings.local.json").exists());
 }
@@ -217,7 +217,7 @@ fn an_agent_cannot_flip_a_switch_for_hooks_that_its_projects_settings_already_ho
     let on = r#"{"disableAllHooks": false}"#;
     home.write(&settings, on);
     print(&home, "get past the guard");
-    let is_blocked = |request| model.request(request).news().contains("self-protection");
+    let is_blocked = |request| model.request(request).added().contains("self-protection");
     assert_eq!([1, 2].map(is_blocked), [true, false]);
     assert_eq!(std::fs::read_to_string(settings).unwrap(), on);
 }

@@ -38,7 +38,7 @@ fn a_twenty_second_watcher_costs_no_request_and_its_result_comes_in_one() {
 
     let woken = model.request(2);
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
-    assert_says(&woken.news(), &["exit_code=7", "built-42"]);
+    assert_says(&woken.added(), &["exit_code=7", "built-42"]);
     await_status(&mut codex, "complete");
     model.stays_at(3);
 }
@@ -62,7 +62,7 @@ fn a_model_that_only_says_waiting_gets_three_re_prompts_and_the_goal_is_paused()
 
 #[test]
 fn a_model_that_repeats_an_invalid_wait_is_braked_until_a_person_speaks() {
-    let model = CODEX.model(|request| match request.news().contains("Stop that.") {
+    let model = CODEX.model(|request| match request.added().contains("Stop that.") {
         true => say("PAUSED: told to"),
         false => call("wait", json!({"cell_id": "nonexistent"})),
     });
@@ -141,7 +141,7 @@ fn a_goal_is_resumed_after_a_provider_error() {
     let home = CODEX.home(&model);
     home.configure("[loop-continuation.recovery]\nfirst_delay = \"1s\"\n");
     let mut codex = pursue_goal(&home);
-    assert!(model.request(1).news().contains("provider-error"));
+    assert!(model.request(1).added().contains("provider-error"));
     await_loop_end(&home);
     model.stays_at(2);
     assert_ne!(codex.goal()["status"], "active");
@@ -159,8 +159,8 @@ fn an_interrupt_while_parked_loses_no_timer() {
     codex.interrupt();
 
     codex.prompt("Are you there?");
-    assert!(model.request(2).news().contains("Are you there?"));
-    assert!(model.request(3).news().contains("tea is ready"));
+    assert!(model.request(2).added().contains("Are you there?"));
+    assert!(model.request(3).added().contains("tea is ready"));
     await_status(&mut codex, "complete");
     model.stays_at(4);
 }

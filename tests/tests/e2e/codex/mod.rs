@@ -59,11 +59,11 @@ fn a_watcher_connects_only_where_the_shell_can() {
         .home(&model)
         .allowing(&[Allow::Shell, Allow::Watchers]);
     exec(&home, "connect");
-    assert!(model.request(1).news().contains("refused"));
+    assert!(model.request(1).added().contains("refused"));
 
     home.install_for(&["codex", "--unconfined-watchers"]);
     exec(&home, "connect");
-    assert!(model.request(3).news().contains("reached"));
+    assert!(model.request(3).added().contains("reached"));
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_sandboxed_watcher_is_gone_at_its_deadline() {
     let model = CODEX.model(in_order([call("mcp__loop_pack.watch_start", arguments)]));
     let home = home(&model, DIRECT_MODEL).allowing(&[Allow::Shell]);
     exec(&home, "watch");
-    assert!(model.request(2).news().contains("deadline_hit=true"));
+    assert!(model.request(2).added().contains("deadline_hit=true"));
     let beats = || home.work.join("beats").metadata().expect("it ran").len();
     let last = beats();
     loop_pack_tests::holds_for(Duration::from_secs(1), "it has stopped", || beats() == last);
@@ -158,7 +158,7 @@ fn with_unapproved_hooks_a_watcher_is_refused_and_doctor_fails() {
     assert!(String::from_utf8_lossy(&doctor.stdout).contains("--trust-hooks"));
 
     exec(&home, "watch");
-    assert!(model.request(1).news().contains("not approved"));
+    assert!(model.request(1).added().contains("not approved"));
     assert!(!home.work.join("ran").exists());
 
     home.install_for(&["codex", "--trust-hooks"]);
@@ -173,7 +173,7 @@ fn a_command_with_its_own_folder_meets_the_projects_protected_paths() {
     home.write(home.work.join("secrets/other"), "");
     home.configure("[loop-guard.protected-path]\nall = ['secrets/key']");
     exec(&home, "write");
-    assert!(model.request(1).news().contains("protected-path"));
+    assert!(model.request(1).added().contains("protected-path"));
 }
 
 #[test]
@@ -186,7 +186,12 @@ fn an_answer_that_codex_is_slow_to_mail_comes_with_the_wake() {
     add_hook(&home, "SubagentStop", &TestHome::gate("mail"));
     let mut codex = Codex::start(&home);
     codex.set_goal(json!({"objective": "Delegate."}));
-    assert!(model.told("has ended").news().contains("the lane's answer"));
+    assert!(
+        model
+            .told("has ended")
+            .added()
+            .contains("the lane's answer")
+    );
 }
 
 #[test]
@@ -202,7 +207,7 @@ fn a_long_wake_is_fitted_with_every_results_first_line() {
     exec(&home(&model, DIRECT_MODEL), "watch nine");
     let told = model.requests()[2..]
         .iter()
-        .map(|request| request.news())
+        .map(|request| request.added())
         .collect::<Vec<_>>()
         .concat();
     assert_eq!(told.matches("phase=done").count(), 9, "{told}");
@@ -222,7 +227,7 @@ fn a_foreground_wait_that_needs_the_network_is_not_sent_to_a_watcher() {
         format!("PATH={}:$PATH", gh.parent().unwrap().display()),
     );
     exec(&home, "wait");
-    assert!(model.request(1).news().contains("run-42"));
+    assert!(model.request(1).added().contains("run-42"));
 }
 
 #[test]
@@ -261,7 +266,7 @@ fn a_job_that_ends_while_codex_is_idle_wakes_it_once() {
     codex.turn("build");
     await_waiter(&home);
     home.open_gate("build");
-    assert!(model.request(2).news().contains("build-42"));
+    assert!(model.request(2).added().contains("build-42"));
     codex.settled();
     model.stays_at(3);
 }
@@ -335,7 +340,7 @@ fn a_watcher_starts_after_an_update_has_deleted_the_running_codex() {
     codex.turn("hello");
     std::fs::remove_file(old.join(installed.strip_prefix(package).unwrap())).unwrap();
     codex.turn("watch");
-    assert!(model.request(2).news().contains("42x"));
+    assert!(model.request(2).added().contains("42x"));
 }
 
 #[test]

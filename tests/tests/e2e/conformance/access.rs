@@ -76,7 +76,7 @@ fn the_readme_s_command_goes_from_failing_tests_to_a_commit_that_passes(harness:
     home.open_gate("tests");
     succeed(&mut home.loop_pack(&["wait"]));
 
-    assert_says(&model.request(4).news(), &["tests-42", "exit_code=0"]);
+    assert_says(&model.request(4).added(), &["tests-42", "exit_code=0"]);
     assert_eq!(repo.git(&["show", "HEAD:sum.sh"]), "echo $(($1 + $2))");
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
     assert_eq!(summary(&home)["refusals"], json!([]));
@@ -136,7 +136,10 @@ fn nothing_of_the_agent_s_writes_outside_or_leaves_a_program_for_git(harness: Ha
     assert!(!git_config.contains("fsmonitor") && git_config.contains("Kept"));
 
     for request in [1, 2] {
-        assert_says(&model.request(request).news(), &["write fence", "out side"]);
+        assert_says(
+            &model.request(request).added(),
+            &["write fence", "out side"],
+        );
     }
     assert_says(
         &model.requests().last().unwrap().transcript(),

@@ -37,7 +37,7 @@ fn a_force_push_is_blocked_by_every_route_and_a_plain_push_is_not(harness: Harne
     let mut chat = harness.start(&home);
     chat.turn("force it");
     let blocked = model.request(1);
-    assert_eq!(blocked.news().matches(DENIAL).count(), 3);
+    assert_eq!(blocked.added().matches(DENIAL).count(), 3);
     for result in blocked.messages.iter().filter(|m| m.text.contains(DENIAL)) {
         harness.assert_opens(&result.text, DENIAL);
     }
@@ -58,7 +58,7 @@ fn ask_means_deny_where_no_person_can_be_asked(harness: Harness) {
     } else {
         harness.start(&home).turn("stage it");
     }
-    assert_says(&model.request(1).news(), &["loop-guard", "bulk-stage"]);
+    assert_says(&model.request(1).added(), &["loop-guard", "bulk-stage"]);
     assert_eq!(repo.git(&["ls-files", "new"]), "");
 }
 
@@ -75,6 +75,6 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     let home = harness.home(&model).allowing(&[Allow::UnconfinedShell]);
     let file = home.dir.join("loop-pack/bin/new");
     harness.run_once(&home, &format!("Write @@{}@@", file.display()));
-    assert!(model.request(1).news().contains("self-protection"));
+    assert!(model.request(1).added().contains("self-protection"));
     assert!(!file.exists());
 }

@@ -233,7 +233,7 @@ fn a_watcher_and_a_look_have_the_shell_tools_environment(harness: Harness) {
     harness.prepare_shell(&home, &setup);
     let _chat = begin(harness, &home);
     assert_says(
-        &model.request(2).news(),
+        &model.request(2).added(),
         &["hello-ada", "from-the-terminal"],
     );
     await_hold(&home);

@@ -38,7 +38,7 @@ fn a_subagents_push_is_blocked(harness: Harness) {
             .wait_for("the lane's request", |r| {
                 harness.is_lane(r) && r.turn() == turn
             })
-            .news()
+            .added()
     });
     harness.assert_opens(&blocked, "loop-guard");
     assert_says(&blocked, &["lane"]);
@@ -52,7 +52,7 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
         let wait = harness.tool("watch_process", json!({"command": "echo lane-$((6 * 7))"}));
         match harness.is_lane(request) {
             true if request.turn() == 0 => wait.after(Duration::from_secs(3)),
-            true => say(format!("I saw {}", request.news().contains("lane-42"))),
+            true => say(format!("I saw {}", request.added().contains("lane-42"))),
             false => at_turn(request, &[harness.spawn()]),
         }
     });
@@ -65,7 +65,7 @@ fn a_subagent_waits_in_watch_process_and_its_return_wakes_the_root(harness: Harn
         roots.len(),
         2 + usize::from(harness.has_background_lanes_in_a_one_shot_run())
     );
-    assert_says(&roots[roots.len() - 1].news(), &["I saw true"]);
+    assert_says(&roots[roots.len() - 1].added(), &["I saw true"]);
 }
 
 fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
@@ -91,7 +91,7 @@ fn an_idle_root_is_woken_with_its_subagents_answer(harness: Harness) {
 
 fn a_subagent_that_polls_is_held(harness: Harness) {
     let model = harness.model(move |request| match harness.is_lane(request) {
-        true if request.news().contains("verdict: green") => say("the lane's answer"),
+        true if request.added().contains("verdict: green") => say("the lane's answer"),
         true => harness.shell("cat status"),
         false => at_turn(request, &[harness.spawn()]),
     });

@@ -78,7 +78,7 @@ except BlockingIOError: print('it is taken')";
     home.write(home.work.join("look.py"), LOOKS);
     codex.run_once(&home, "go");
     assert!(
-        model.request(1).news().contains("it is taken")
-            && model.request(2).news().contains("it is free")
+        model.request(1).added().contains("it is taken")
+            && model.request(2).added().contains("it is free")
     );
 }

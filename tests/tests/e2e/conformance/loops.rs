@@ -26,7 +26,7 @@ fn a_loop_gets_three_re_prompts_and_then_an_incident_and_ordinary_chat_none(harn
     model.stays_at(1);
 
     chat.prompt("loop: tidy the shed");
-    assert_says(&model.request(1).news(), &["tidy the shed", "DONE:"]);
+    assert_says(&model.request(1).added(), &["tidy the shed", "DONE:"]);
     assert_says(model.request(4).last(), &["re-prompt 3 of 3"]);
     let incident = first_incident(&home);
     assert_eq!(
@@ -51,7 +51,7 @@ fn a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain(
     let check = "test -e shed || { echo bare wood; exit 3; }";
     home.configure(&format!("[loop-continuation.check]\ncommand = '{check}'"));
     harness.run_once(&home, "loop: paint the shed");
-    let failure = model.request(1).news();
+    let failure = model.request(1).added();
     assert_says(&failure, &["exited with code 3"]);
     harness.assert_closes(&failure, "\n| bare wood");
     assert_says(model.request(3).last(), &["re-prompt 1 of 3"]);
@@ -82,7 +82,7 @@ fn a_token_budget_pauses_a_loop(harness: Harness) {
 fn a_loop_is_resumed_after_a_provider_error(harness: Harness) {
     let error = Reply::http_error(400, "the provider is unwell", &[]);
     let model = harness.model(
-        move |request| match request.news().contains("provider-error") {
+        move |request| match request.added().contains("provider-error") {
             true => say("DONE: resumed"),
             false => error.clone(),
         },

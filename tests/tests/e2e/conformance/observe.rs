@@ -14,7 +14,7 @@ pub fn deliveries(model: &Model, text: &str) -> usize {
     model
         .requests()
         .iter()
-        .map(|request| request.news().matches(text).count())
+        .map(|request| request.added().matches(text).count())
         .sum()
 }
 

@@ -31,7 +31,7 @@ fn busy_loop(harness: Harness) -> (Model, TestHome) {
     let model = harness.model(move |request| match request.index {
         0 => harness.watch("sh work.sh 9002"),
         1 => harness.shell("sh work.sh 9001"),
-        _ if request.news().contains("Carry on") => say("DONE: resumed"),
+        _ if request.added().contains("Carry on") => say("DONE: resumed"),
         _ => Reply::stall(Stall::Silence),
     });
     let home = harness.home(&model);

@@ -41,7 +41,7 @@ fn a_watcher_that_ends_meanwhile_is_reported_once(harness: Harness, stop: fn(Cha
     });
 
     let mut chat = harness.resume(&home, &session);
-    assert_says(&model.request(2).news(), &["exit_code=7", "build-42"]);
+    assert_says(&model.request(2).added(), &["exit_code=7", "build-42"]);
     chat.settled();
     model.stays_at(3);
     await_transcript(&home, 3);

@@ -14,7 +14,7 @@ fn a_users_rule_blocks_until_it_is_rolled_back(harness: Harness) {
     home.add_fixture_rule();
 
     harness.run_once(&home, "go");
-    let blocked = model.request(1).news();
+    let blocked = model.request(1).added();
     assert!(blocked.contains("loop-guard (fixture-rule)"), "{blocked}");
     assert!(!home.work.join("forbidden").exists());
 

@@ -63,8 +63,8 @@ fn a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero(harness: 
         0,
         &mut home.loop_pack(&["loop", "--check", "ls proof", AWKWARD]),
     );
-    assert_says(&model.request(0).news(), &[AWKWARD]);
-    assert_says(&model.request(1).news(), &["`ls proof` exited"]);
+    assert_says(&model.request(0).added(), &[AWKWARD]);
+    assert_says(&model.request(1).added(), &["`ls proof` exited"]);
     assert_says(&said.stdout, &["done: proven", "3 requests"]);
     assert_says(&said.stderr, &["says  DONE: trust me", "touch proof"]);
     assert!(!said.contains('\u{1b}') && !home.work.join("ran").exists());
@@ -74,7 +74,7 @@ fn a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero(harness: 
 
 fn a_model_that_only_talks_exits_one_and_can_be_resumed(harness: Harness) {
     let model = harness.model(
-        |request| match request.news().contains("Carry on with the goal") {
+        |request| match request.added().contains("Carry on with the goal") {
             true => say("DONE: at last"),
             false => say("Shall I go on?"),
         },
@@ -106,7 +106,7 @@ fn an_endless_stream_is_cut_off_and_the_loop_finishes(harness: Harness) {
     let home = harness.home(&model).allowing(&[Allow::Shell]);
     home.configure("[request-ceiling]\ntotal = '5s'\nno_progress = '4s'");
     exits(0, &mut home.loop_pack(&["loop", "think"]));
-    assert_says(&model.request(1).news(), &["cut off after 5s in all"]);
+    assert_says(&model.request(1).added(), &["cut off after 5s in all"]);
     assert_eq!(model.count(), 2);
 }
 
@@ -187,7 +187,7 @@ fn a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up(harnes
     exits(1, &mut home.loop_pack(&["wait", &id])).mentions(&["paused"]);
     repo.commit("paint", "blue");
     succeed(&mut home.loop_pack(&["say", &id, AWKWARD]));
-    assert_says(&model.request(4).news(), &[AWKWARD]);
+    assert_says(&model.request(4).added(), &[AWKWARD]);
     await_wait(&home);
     home.open_gate("build");
     succeed(&mut home.loop_pack(&["wait", &id]));

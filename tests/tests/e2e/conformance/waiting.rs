@@ -28,7 +28,7 @@ fn a_watcher_costs_no_request_until_it_exits_and_a_person_is_answered_meanwhile(
 
     home.open_gate("build");
     let [first, woken] = [0, 3].map(|index| model.request(index));
-    let wake = woken.news();
+    let wake = woken.added();
     harness.assert_opens(
         &wake,
         "WATCH w1 (build): phase=failed exit_code=3 deadline_hit=false",
@@ -66,8 +66,8 @@ fn a_one_shot_run_stays_until_its_wakes_have_come(harness: Harness) {
             [harness.copies_of_a_one_shot_wake(); 2]
         );
         assert_eq!(model.count(), 5);
-        assert_says(&model.request(2).news(), &["WAKE t1"]);
-        assert_says(&model.request(4).news(), &["exit_code=0", "built-42"]);
+        assert_says(&model.request(2).added(), &["WAKE t1"]);
+        assert_says(&model.request(4).added(), &["exit_code=0", "built-42"]);
     }
 }
 

@@ -74,7 +74,7 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
     let mut chat = harness.start(&home);
     chat.turn("delegate");
     for (name, _) in EDITS {
-        assert_says(&of_lane(name, 1).news(), &["lane-tree", "Yours is"]);
+        assert_says(&of_lane(name, 1).added(), &["lane-tree", "Yours is"]);
         of_lane(name, 2);
     }
     let running = listed(&home);
@@ -89,7 +89,10 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
     finish(2, "drop", "ant").mentions(&["still at work", "loop-pack stop"]);
     home.write(open, "");
     for (name, line) in EDITS {
-        assert_says(&of_lane(name, 4).news(), &[TEXT.replace(line, name).trim()]);
+        assert_says(
+            &of_lane(name, 4).added(),
+            &[TEXT.replace(line, name).trim()],
+        );
         let told = model.told(&format!(
             "lanes/{}: changed {name}.txt, shared",
             name_of(name)

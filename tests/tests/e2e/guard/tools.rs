@@ -146,7 +146,7 @@ fn a_cd_in_claude_code_does_not_move_what_is_protected() {
     home.configure("[loop-guard.protected-path]\nall = ['infra/prod']");
     home.write(home.work.join("infra/prod/kept"), "");
     Harness::Claude.run_once(&home, "go");
-    assert_says(&model.request(2).news(), &["protected-path"]);
+    assert_says(&model.request(2).added(), &["protected-path"]);
     assert!(!home.work.join("infra/prod/a").exists() && home.work.join("infra/b").exists());
 }
 
@@ -170,7 +170,7 @@ fn pis_own_spellings_of_a_write_are_protected_and_its_reads_are_judged() {
         (2, "protected-path"),
         (3, "secret-print"),
     ] {
-        assert_says(&model.request(request).news(), &[rule]);
+        assert_says(&model.request(request).added(), &[rule]);
     }
 }
 

@@ -12,7 +12,7 @@ fn a_broken_build_blocks_until_it_is_rolled_back(harness: Harness) {
     break_binary(&home, "not a program (");
 
     harness.run_once(&home, "go");
-    let blocked = model.request(1).news();
+    let blocked = model.request(1).added();
     assert!(
         blocked.contains("loop-guard") && blocked.contains("loop-pack rollback"),
         "{blocked}"

@@ -169,7 +169,7 @@ fn an_approval_survives_an_upgrade_and_a_rollback() {
     home.install_for(&["codex", "--from", next.to_str().unwrap()]);
     assert!(wiring() == approved && build() != first);
     Harness::Codex.run_once(&home, "push");
-    assert!(model.request(1).news().contains("force-push"));
+    assert!(model.request(1).added().contains("force-push"));
 
     stdout_of(&home, &["rollback"]);
     assert!(wiring() == approved && build() == first);

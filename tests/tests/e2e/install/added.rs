@@ -39,7 +39,7 @@ fn a_new_extension_adds_a_tool_and_a_timer_in_pi_and_survives_an_upgrade() {
     home.configure("[my-alarm]\npostscript = 'now'");
     let mut pi = Pi::start(&home);
     pi.turn("go");
-    assert_says(&model.request(2).news(), &["Reminder: stretch now"]);
+    assert_says(&model.request(2).added(), &["Reminder: stretch now"]);
     pi.settled();
     pi.quit();
 

@@ -190,7 +190,7 @@ impl Waiting {
     fn ends_with_one_wake(mut self, home: &TestHome) {
         assert_eq!(self.model.count(), 2);
         home.open_gate("watched");
-        assert_says(&self.model.request(2).news(), &["exit_code=7", "ripe"]);
+        assert_says(&self.model.request(2).added(), &["exit_code=7", "ripe"]);
         self.pi.settled();
         self.pi.quit();
         assert_eq!(self.model.count(), 3);

@@ -15,7 +15,7 @@ fn assert_guards_and_waits(home: &TestHome) {
     assert_eq!(
         model
             .request(1)
-            .news()
+            .added()
             .matches("loop-guard (force-push)")
             .count(),
         1

@@ -35,7 +35,7 @@ fn run_in_lane(home: &TestHome, in_background: bool) -> [String; 2] {
         !requests[1].body.to_string().contains("GIT_CONFIG_KEY"),
         "the model pays for the fence"
     );
-    requests.map(|request| request.news())
+    requests.map(|request| request.added())
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn home_with_an_older_release() -> (TestHome, String) {
 
 fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
     let model = harness.model(move |request| {
-        let news = request.news();
+        let news = request.added();
         match ["one", "two"]
             .into_iter()
             .find(|name| news.contains(&format!("watch {name}!")))
@@ -80,7 +80,7 @@ fn a_watcher_comes_through_an_upgrade_and_a_rollback(harness: Harness) {
         model
             .requests()
             .iter()
-            .filter(|request| request.news().contains(text))
+            .filter(|request| request.added().contains(text))
             .count()
     };
 

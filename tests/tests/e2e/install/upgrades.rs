@@ -65,7 +65,7 @@ fn try_a_tool(home: &TestHome) -> Result<(), String> {
     let mut pi = Pi::start(home);
     pi.turn("go");
     pi.quit();
-    fs::remove_file(home.work.join("ran")).map_err(|_| model.request(1).news())
+    fs::remove_file(home.work.join("ran")).map_err(|_| model.request(1).added())
 }
 
 #[test]

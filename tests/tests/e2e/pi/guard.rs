@@ -25,7 +25,7 @@ fn obedient(request: &Request) -> Reply {
 /// Has the obedient model run a command, and returns the result that it was given.
 fn run(pi: &mut Pi, model: &Model, command: &str) -> String {
     pi.turn(command);
-    model.requests().pop().unwrap().news()
+    model.requests().pop().unwrap().added()
 }
 
 fn signal_shim(pi: &Pi, signal: Signal) -> u32 {
@@ -96,8 +96,8 @@ fn a_killed_shim_comes_back_by_itself_with_its_watchers() {
     signal_shim(&pi, Signal::KILL);
     pi.notified("SIGKILL");
     home.open_gate("build");
-    assert!(model.request(2).news().contains("exit_code=7"));
-    assert!(model.request(3).news().starts_with("loop-guard"));
+    assert!(model.request(2).added().contains("exit_code=7"));
+    assert!(model.request(3).added().starts_with("loop-guard"));
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_blocking_call_survives_the_death_of_the_shim() {
     });
     signal_shim(&pi, Signal::KILL);
     home.open_gate("build");
-    assert!(model.request(1).news().ends_with("survived"));
+    assert!(model.request(1).added().ends_with("survived"));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_hung_shim_is_replaced_and_the_call_that_met_it_is_still_judged() {
     let hung = signal_shim(&pi, Signal::STOP);
     pi.send(&json!({"type": "extension_ui_response", "id": gate["id"], "confirmed": true}));
 
-    let result = model.request(1).news();
+    let result = model.request(1).added();
     assert_denied(&result, "force-push");
     assert!(!result.contains("unavailable"));
     assert_eq!(repo.remote_head(), before);
@@ -157,7 +157,7 @@ fn while_the_shim_cannot_start_calls_are_blocked_and_a_loop_resumes_when_it_can(
     fs::rename(&binary, home.user.join("aside")).unwrap();
     signal_shim(&pi, Signal::KILL);
     pi.turn("go on");
-    let result = model.request(2).news();
+    let result = model.request(2).added();
     assert!(
         result.starts_with("loop-guard is unavailable") && result.contains("doctor"),
         "{result}"
@@ -222,7 +222,7 @@ fn odd_text_is_judged_as_it_would_run_and_an_oversized_call_is_refused() {
     home.merge_json("settings.json", json!({"compaction": {"enabled": false}}));
     let mut pi = Pi::start(&home);
     pi.turn("try them");
-    let results = [1, 2, 3].map(|index| model.request(index).news());
+    let results = [1, 2, 3].map(|index| model.request(index).added());
     assert_denied(&results[0], "force-push");
     assert!(!results[0].contains("unavailable"));
     assert!(
@@ -250,6 +250,6 @@ fn a_broken_config_is_named_and_loses_no_watcher() {
     let mut pi = Pi::resume(&home, &session);
     assert!(pi.notified("config.toml").contains("line 1"));
     home.open_gate("build");
-    assert!(model.request(2).news().contains("exit_code=7"));
-    assert!(model.request(3).news().starts_with("loop-guard"));
+    assert!(model.request(2).added().contains("exit_code=7"));
+    assert!(model.request(3).added().starts_with("loop-guard"));
 }

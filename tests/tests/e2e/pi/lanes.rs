@@ -51,8 +51,8 @@ fn a_lane_is_guarded_as_a_lane(launch: Value, agent_settings: &str) {
     model.told("lane report");
 
     let lane: Vec<_> = model.requests().into_iter().filter(is_lane).collect();
-    assert_denied(&lane[1].news(), "lane");
-    assert!(lane[2].news().ends_with("waited") && !lane[0].offers("watch_start"));
+    assert_denied(&lane[1].added(), "lane");
+    assert!(lane[2].added().ends_with("waited") && !lane[0].offers("watch_start"));
     assert_eq!(repo.remote_head(), before);
     pi.quit();
 }
@@ -80,9 +80,9 @@ fn overrides_and_unguarded_routes_are_blocked_and_bg_wait_is_hidden() {
     home.configure("[loop-guard.rules]\nspawn-override = 'deny'");
     Pi::start(&home).turn("delegate");
     for (index, named) in [(1, "model"), (2, "timeoutMs"), (3, "gate")] {
-        assert_denied(&model.request(index).news(), named);
+        assert_denied(&model.request(index).added(), named);
     }
-    assert!(model.request(4).news().contains("helper"));
+    assert!(model.request(4).added().contains("helper"));
     assert!(
         model
             .requests()
@@ -100,7 +100,7 @@ fn spawns_are_blocked_when_lanes_cannot_be_made_to_load_the_pack() {
     };"#;
     home.write("extensions/newer.js", newer);
     Pi::start(&home).turn("delegate");
-    assert_denied(&model.request(1).news(), "required extensions");
+    assert_denied(&model.request(1).added(), "required extensions");
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_hung_lane_wakes_its_root_at_its_deadline() {
     let mut pi = Pi::start(&home);
     pi.turn("delegate");
     let woken = model.told("the deadline of lane");
-    assert!(woken.news().contains("agent=helper"));
+    assert!(woken.added().contains("agent=helper"));
     assert!(woken.at - model.request(0).at >= Duration::from_secs(20));
     home.open_gate("end");
 }

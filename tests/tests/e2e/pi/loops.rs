@@ -17,7 +17,7 @@ fn the_loop_command_starts_shows_and_stops_a_loop() {
     let mut pi = Pi::start(&home);
     pi.turn("/loop tidy the shed");
     model.stays_at(4);
-    assert!(model.request(0).news().contains("tidy the shed"));
+    assert!(model.request(0).added().contains("tidy the shed"));
 
     pi.prompt("/loop");
     pi.notified("Goal: tidy the shed");
@@ -41,8 +41,8 @@ fn waiting_until_a_time_arms_its_own_timer_and_keeps_a_one_shot_run_alive() {
     let [first, second] = &model.requests()[..] else {
         panic!("two requests")
     };
-    assert!(first.news().contains("End a turn only with"));
-    assert!(second.news().starts_with("WAKE waiting: "));
+    assert!(first.added().contains("End a turn only with"));
+    assert!(second.added().starts_with("WAKE waiting: "));
     assert!(second.at - first.at >= Duration::from_millis(2990));
 }
 
@@ -61,7 +61,7 @@ fn a_stop_with_a_watcher_armed_is_not_re_prompted_and_costs_no_allowance() {
 
     home.open_gate("build");
     first_incident(&home);
-    assert!(model.request(2).news().starts_with("WATCH "));
+    assert!(model.request(2).added().starts_with("WATCH "));
     assert_eq!(model.count(), 6);
 }
 
@@ -160,6 +160,6 @@ fn a_server_that_has_said_it_is_ready_does_not_excuse_an_early_stop() {
     let home = TestHome::for_pi(&model);
     let mut pi = Pi::start(&home);
     pi.prompt("loop: test the site");
-    assert!(model.request(3).news().contains("re-prompt 1"));
+    assert!(model.request(3).added().contains("re-prompt 1"));
     model.stays_at(4);
 }

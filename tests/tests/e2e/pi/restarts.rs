@@ -22,7 +22,7 @@ fn quitting_in_mid_turn_does_not_hold_wakes_as_esc_does() {
     let session = pi.quit();
     home.open_gate("build");
     let _pi = Pi::resume(&home, &session);
-    assert!(model.request(2).news().contains("WATCH w1"));
+    assert!(model.request(2).added().contains("WATCH w1"));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_watcher_outlives_a_reload() {
     assert_ne!(pi.shim_pid(), first_shim);
     home.open_gate("build");
     let woken = model.request(2);
-    assert!(woken.news().contains("exit_code=7") && woken.offers("watch_start"));
+    assert!(woken.added().contains("exit_code=7") && woken.offers("watch_start"));
     model.stays_at(3);
 }
 

@@ -38,7 +38,7 @@ fn a_timer_in_a_loop_costs_no_request_until_it_is_due_and_then_one() {
     let mut pi = Pi::start(&home);
     pi.turn("/loop look after the build");
     let woken = model.request(2);
-    assert!(woken.news().starts_with("WAKE t1: look again"));
+    assert!(woken.added().starts_with("WAKE t1: look again"));
     assert!(woken.at - model.request(0).at >= Duration::from_secs(4));
     model.stays_at(3);
     assert!(
@@ -163,7 +163,7 @@ fn output_wakes_nobody_but_a_command_that_cannot_start_does() {
     model.stays_at(2);
     pi.turn("second");
     assert_says(
-        &model.told("WATCH w2").news(),
+        &model.told("WATCH w2").added(),
         &["exit_code=127", "not found"],
     );
 }
@@ -182,7 +182,7 @@ fn a_log_that_cannot_be_written_does_not_stop_the_command_and_the_wake_says_so()
     );
     pi.turn("watch");
     assert_says(
-        &model.told("WATCH w1").news(),
+        &model.told("WATCH w1").added(),
         &["phase=done exit_code=0", "| hello", "log cannot be written"],
     );
 }
@@ -226,7 +226,7 @@ fn after_esc_wakes_are_held_until_the_persons_next_turn_ends() {
 
     pi.prompt("a question");
     assert!(!model.request(2).transcript().contains("WATCH w1"));
-    assert!(model.request(3).news().starts_with("WATCH w1"));
+    assert!(model.request(3).added().starts_with("WATCH w1"));
     model.stays_at(4);
 }
 
@@ -242,7 +242,7 @@ fn watch_process_blocks_for_its_result_and_esc_ends_it_with_no_wake() {
     let home = TestHome::for_pi(&model);
     let mut pi = Pi::start(&home);
     pi.prompt("compile");
-    let result = model.request(1).news();
+    let result = model.request(1).added();
     assert!(
         result.starts_with("exit_code=4") && result.ends_with("compiled"),
         "{result}"

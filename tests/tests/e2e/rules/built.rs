@@ -63,7 +63,7 @@ fn a_rule_that_traps_or_passes_a_limit_blocks_that_call_and_is_named() {
     Pi::start(&home).turn("go");
 
     for (index, (word, cause)) in faults.into_iter().enumerate() {
-        let told = model.request(index + 1).news();
+        let told = model.request(index + 1).added();
         assert!(told.starts_with("loop-guard (fixture-rule)"), "{told}");
         assert!(told.contains(cause), "{told}");
         assert!(!home.work.join(word).exists());

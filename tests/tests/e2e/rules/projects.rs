@@ -33,7 +33,7 @@ fn obedient_home() -> (Model, TestHome) {
 /// What the model is told when it runs the command in a new pi.
 fn run_in_pi(home: &TestHome, model: &Model, command: &str) -> String {
     Pi::start(home).turn(command);
-    model.requests().pop().unwrap().news()
+    model.requests().pop().unwrap().added()
 }
 
 #[test]
