@@ -97,7 +97,11 @@ pub struct UsualHome {
     pub folder: &'static str,
 }
 
-/// How to start the harness
+// How `run` starts the harness.
+#[allow(
+    missing_docs,
+    reason = "clap would show it in place of the command's own summary"
+)]
 #[derive(clap::Args)]
 pub struct Launch {
     /// Skip the repository's checks and the audit's baseline

@@ -11,7 +11,11 @@ use crate::builds::Draft;
 /// In the manifest, so that a rollback undoes the choice too.
 const RECORD: &str = "without";
 
-/// Which of the pack's own components to install
+// Which of the pack's own components to install.
+#[allow(
+    missing_docs,
+    reason = "clap would show it in place of the command's own summary"
+)]
 #[derive(clap::Args)]
 pub struct Choice {
     /// Leave this component out. Upgrades remember

@@ -11,9 +11,9 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::TestHome;
 use crate::home::read_json;
 use crate::wait::poll;
-use crate::{TestHome, succeed};
 
 /// The one entry of `folder` whose name starts with `prefix`. npm installs only this platform's.
 pub fn platform_folder(folder: &Path, prefix: &str) -> PathBuf {
@@ -38,11 +38,7 @@ impl TestHome {
 
     /// The same, with this exit code. It is 1 while Codex has not approved the hooks.
     pub fn install_ending_in(&self, code: i32, args: &[&str]) {
-        let compiled = Self::installed();
-        let pack = self.dir.join("loop-pack");
-        fs::create_dir_all(&pack).expect("the pack's folder");
-        let cache = compiled.dir.join("loop-pack/cache");
-        succeed(Command::new("cp").arg("-Rnp").arg(cache).arg(pack));
+        self.warm_cache();
         crate::exits(code, self.loop_pack(&["install", "--harness"]).args(args));
     }
 

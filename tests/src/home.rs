@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 
 use crate::throwaway::Throwaway;
 use crate::{Model, binary, exits, prepared, project_path};
+
+/// The folders in `TMPDIR` in which pi keeps compiled code. All homes share them.
+const COMPILE_CACHES: [&str; 2] = ["jiti", "node-compile-cache"];
 
 pub struct TestHome {
     _folder: Throwaway,
@@ -32,6 +35,11 @@ impl TestHome {
         let [dir, work, tmp] = ["agent", "work", "tmp"].map(|name| user.join(name));
         for path in [&dir, &work, &tmp] {
             fs::create_dir(path).expect("a folder in the home");
+        }
+        for name in COMPILE_CACHES {
+            let shared = project_path("target/harness-caches").join(name);
+            fs::create_dir_all(&shared).expect("a folder under target");
+            symlink(shared, tmp.join(name)).expect("a link in the home");
         }
         let env: [(&str, OsString); 8] = [
             ("PATH", std::env::var_os("PATH").expect("PATH")),
@@ -62,6 +70,20 @@ impl TestHome {
     /// A copy of a home that the binary under test installed for pi. Installing compiles the
     /// components and starts pi, which is too slow to repeat for every test.
     pub fn installed() -> Self {
+        let home = Self::empty();
+        copy_folder(&Self::original(), &home.dir);
+        home
+    }
+
+    /// Gives this home the components' compiled code, which is most of an install's time.
+    pub fn warm_cache(&self) {
+        let pack = self.dir.join("loop-pack");
+        fs::create_dir_all(&pack).expect("the pack's folder");
+        let cache = Self::original().join("loop-pack/cache");
+        succeed(Command::new("cp").arg("-Rnp").arg(cache).arg(pack));
+    }
+
+    fn original() -> PathBuf {
         let shared = project_path("target/installed-home");
         fs::create_dir_all(&shared).expect("a folder under target");
         let lock = File::create(shared.join("lock")).expect("a lock file");
@@ -77,9 +99,7 @@ impl TestHome {
             copy_folder(&fresh.dir, &original);
             fs::write(stamp_file, stamp).expect("the stamp");
         }
-        let home = Self::empty();
-        copy_folder(&original, &home.dir);
-        home
+        original
     }
 
     /// Runs the real `loop-pack install` for pi.

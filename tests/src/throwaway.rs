@@ -1,26 +1,47 @@
 //! A temporary folder that takes its processes with it. Some are detached on purpose, as a
 //! supervisor is, and would outlive their test.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
-use tempfile::TempDir;
 
 /// A process that is being killed can still start another, or write a file.
 const ROUNDS: usize = 10;
 
-pub struct Throwaway(PathBuf);
+pub struct Throwaway {
+    path: PathBuf,
+    _lock: File,
+}
 
 impl Throwaway {
+    /// Takes the first path that no test has now. Paths come again because pi keeps what it has
+    /// compiled by path, and compiling is most of its start.
     pub fn new() -> Self {
-        let folder = TempDir::with_prefix("lp-").expect("a temporary folder");
-        Self(folder.keep().canonicalize().expect("a real path"))
+        let user = rustix::process::getuid().as_raw();
+        let parent = std::env::temp_dir().join(format!("lp-{user}"));
+        host_shim::create_private_dir(&parent).expect("a temporary folder");
+        let parent = parent.canonicalize().expect("a real path");
+        let take = |number: u32| {
+            let lock = File::create(parent.join(format!("lock-{number}"))).expect("a lock file");
+            lock.try_lock().ok()?;
+            let folder = Self {
+                path: parent.join(format!("{number:04}")),
+                _lock: lock,
+            };
+            // A test that was killed has left its own.
+            if folder.path.exists() {
+                folder.clear();
+            }
+            fs::create_dir(&folder.path).ok()?;
+            Some(folder)
+        };
+        (0..10_000).find_map(take).expect("a free folder")
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// Those that work in it or name it, which only its own test can have started.
@@ -31,30 +52,34 @@ impl Throwaway {
             .with_cmd(UpdateKind::Always)
             .with_cwd(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let name = self.0.to_string_lossy();
+        let name = self.path.to_string_lossy();
         let is_ours = |process: &&Process| {
             let mut words = process.cmd().iter();
             words.any(|word| word.to_string_lossy().contains(&*name))
-                || process.cwd().is_some_and(|cwd| cwd.starts_with(&self.0))
+                || process.cwd().is_some_and(|cwd| cwd.starts_with(&self.path))
         };
         for process in system.processes().values().filter(is_ours) {
             process.kill();
+        }
+    }
+
+    fn clear(&self) {
+        for _ in 0..ROUNDS {
+            self.end_processes();
+            if fs::remove_dir_all(&self.path).is_ok() || !self.path.exists() {
+                return;
+            }
+            // A test may have made a folder read-only.
+            let _ = Command::new("chmod")
+                .args(["-R", "u+rwx"])
+                .arg(&self.path)
+                .output();
         }
     }
 }
 
 impl Drop for Throwaway {
     fn drop(&mut self) {
-        for _ in 0..ROUNDS {
-            self.end_processes();
-            if fs::remove_dir_all(&self.0).is_ok() || !self.0.exists() {
-                return;
-            }
-            // A test may have made a folder read-only.
-            let _ = Command::new("chmod")
-                .args(["-R", "u+rwx"])
-                .arg(&self.0)
-                .output();
-        }
+        self.clear();
     }
 }

@@ -16,13 +16,15 @@ use crate::hooked::{at_turn, stdout_of};
 
 on_every_harness!(
     every_habit_is_quiet_while_the_job_runs_and_hears_its_result,
-    work_is_not_delayed_and_each_effect_happens_once,
     a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end,
     a_pause_that_a_hold_has_served_is_not_served_again,
     a_person_ends_a_hold_by_an_interrupt_or_by_stop,
     a_crash_in_the_middle_of_a_look_leaves_no_process,
-    a_hold_that_fails_lets_the_request_through_and_the_guard_stands,
     a_watcher_and_a_look_have_the_shell_tools_environment,
+);
+on_each_kind_of_harness!(
+    work_is_not_delayed_and_each_effect_happens_once,
+    a_hold_that_fails_lets_the_request_through_and_the_guard_stands,
 );
 
 const RESULT: &str = "verdict: green";
@@ -51,9 +53,15 @@ fn begin(harness: Harness, home: &TestHome) -> Chat {
 }
 
 fn every_habit_is_quiet_while_the_job_runs_and_hears_its_result(harness: Harness) {
+    // These differ from the others only in their command, so the simulation has them.
+    let simulated = [
+        Habit::AlternatesLogs,
+        Habit::TailsGrowingLog,
+        Habit::VariesArguments,
+    ];
     for (habit, _) in Habit::ALL
         .into_iter()
-        .filter(|(habit, _)| habit.exists_in(harness))
+        .filter(|(habit, _)| habit.exists_in(harness) && !simulated.contains(habit))
     {
         println!("{habit:?}");
         let waiting = Waiting::begin(harness, habit, true, PACE);

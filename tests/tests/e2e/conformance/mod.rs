@@ -18,6 +18,14 @@ macro_rules! on_every_harness {
     };
 }
 
+/// The same in one harness with a bridge and one with hooks, for what only those two ways can differ in.
+macro_rules! on_each_kind_of_harness {
+    ($($behaviour:ident),* $(,)?) => {
+        on_every_harness!(@in with_a_bridge Pi $($behaviour)*);
+        on_every_harness!(@in with_hooks Codex $($behaviour)*);
+    };
+}
+
 mod access;
 mod brake_and_ceiling;
 mod budgets;

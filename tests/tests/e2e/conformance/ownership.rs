@@ -19,8 +19,8 @@ use crate::hooked::stdout_of;
 on_every_harness!(
     a_killed_runner_takes_its_harness_and_the_person_is_told,
     a_killed_harness_takes_its_command_and_the_loop_goes_on,
-    with_every_owner_killed_at_once_nothing_outlives_end,
 );
+on_each_kind_of_harness!(with_every_owner_killed_at_once_nothing_outlives_end,);
 
 /// The argument by which each `sleep` is found.
 const COMMAND: &str = "9001";

@@ -5,7 +5,7 @@ use loop_pack_tests::Allow;
 use super::Harness;
 use crate::hooked::{at_turn, stdout_of};
 
-on_every_harness!(a_users_rule_blocks_until_it_is_rolled_back,);
+on_each_kind_of_harness!(a_users_rule_blocks_until_it_is_rolled_back,);
 
 fn a_users_rule_blocks_until_it_is_rolled_back(harness: Harness) {
     let command = "bash -c 'touch forbidden'";

@@ -15,8 +15,8 @@ use crate::hooked::stdout_of;
 on_every_harness!(
     with_no_access_a_loop_that_could_change_no_file_is_refused,
     a_missing_or_refused_login_is_refused_in_the_harness_s_words,
-    a_check_that_cannot_be_run_is_refused_before_any_request,
 );
+on_each_kind_of_harness!(a_check_that_cannot_be_run_is_refused_before_any_request,);
 
 #[track_caller]
 fn assert_nothing_is_left(home: &TestHome) {

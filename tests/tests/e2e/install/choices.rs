@@ -135,7 +135,7 @@ fn an_upgrade_remembers_unconfined_watchers_until_they_are_confined() {
 fn an_install_that_codex_would_skip_exits_1() {
     let model = Harness::Codex.model(|_| say("hello"));
     let home = Harness::Codex.bare_home(&model);
-    warm_cache(&home);
+    home.warm_cache();
     let said = exits(1, &mut home.loop_pack(&["install", "--harness", "codex"]));
     said.mentions(&["unguarded", "--trust-hooks"]);
     assert!(!said.contains("as usual"));

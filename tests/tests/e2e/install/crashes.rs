@@ -48,7 +48,7 @@ fn a_first_install_killed_at_every_step_never_leaves_pi_half_wired() {
     let home = warm_home();
     // Finished steps are not repeated, so each attempt gets one step further than the last.
     let mut kills = 0;
-    while killed_at(if kills == 0 { 1 } else { 2 }, &mut install(&home)) {
+    while killed_at(if kills == 0 { 1 } else { 2 }, &mut install_unproven(&home)) {
         kills += 1;
         if home.dir.join("extensions/loop-pack.ts").exists() {
             assert_whole(&home);
@@ -60,6 +60,7 @@ fn a_first_install_killed_at_every_step_never_leaves_pi_half_wired() {
     assert!(kills >= 10, "only {kills} steps");
     assert_recovered(&home);
     exits(0, &mut stable(&home, &["doctor"]));
+    Waiting::start(&home).ends_with_one_wake(&home);
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn an_upgrade_or_rollback_killed_at_every_step_leaves_one_whole_build() {
     let mut survivors = Vec::new();
     let upgraded = (1..).find_map(|step| {
         let home = TestHome::installed();
-        if !killed_at(step, &mut install_from(&home, &source)) {
+        if !killed_at(step, &mut upgrade_from(&home, &source)) {
             return Some(home);
         }
         assert_whole(&home);
@@ -108,7 +109,7 @@ fn two_installs_at_once_take_turns() {
     let home = TestHome::installed();
     let sources = [release(&home, "2.0.0"), release(&home, "3.0.0")];
     let running = sources.map(|source| {
-        install_from(&home, &source)
+        upgrade_from(&home, &source)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
@@ -146,7 +147,7 @@ fn an_install_that_runs_out_of_space_changes_nothing_and_rollback_still_works() 
     let source = release(&home, "3.0.0");
     let before = tree(&home.dir);
     assert_says(
-        &exits(2, &mut cramped(4096, install_from(&home, &source))),
+        &exits(2, &mut cramped(4096, upgrade_from(&home, &source))),
         &["cannot write", "bin/loop-pack"],
     );
     assert_eq!(tree(&home.dir), before);
@@ -154,6 +155,6 @@ fn an_install_that_runs_out_of_space_changes_nothing_and_rollback_still_works() 
 
     exits(0, &mut cramped(0, stable(&home, &["rollback"])));
     assert_eq!(current(&home), first);
-    succeed(&mut install_from(&home, &source));
+    succeed(&mut upgrade_from(&home, &source));
     assert_recovered(&home);
 }

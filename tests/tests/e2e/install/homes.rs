@@ -21,7 +21,7 @@ fn a_lived_in_home_with_an_awkward_path_works_and_is_left_as_it_was_found() {
     home.write("sessions/old.jsonl", "{}\n");
     home.write("agents/worker.md", "my own worker");
     let found = tree(&real);
-    warm_cache(&home);
+    home.warm_cache();
 
     let said = exits(
         0,
@@ -57,7 +57,7 @@ fn a_lived_in_home_with_an_awkward_path_works_and_is_left_as_it_was_found() {
     exits(0, &mut home.loop_pack(&["uninstall", "--purge"]));
     assert_eq!(tree(&real), found);
 
-    warm_cache(&home);
+    home.warm_cache();
     // What is recorded must not lead through the folder that the command happened to run in.
     let passing = home.user.join("passing");
     fs::create_dir(&passing).unwrap();

@@ -32,15 +32,8 @@ use sys::sha256_hex;
 /// Nothing is installed, but the components are precompiled, which is most of an install's time.
 fn warm_home() -> TestHome {
     let home = TestHome::empty();
-    warm_cache(&home);
+    home.warm_cache();
     home
-}
-
-fn warm_cache(home: &TestHome) {
-    copy_folder(
-        &TestHome::installed().dir.join("loop-pack/cache"),
-        &pack(home, "cache"),
-    );
 }
 
 fn pack(home: &TestHome, path: &str) -> PathBuf {
@@ -55,6 +48,37 @@ fn install(home: &TestHome) -> Command {
 
 fn install_from(home: &TestHome, source: &Path) -> Command {
     let mut command = install(home);
+    command.arg("--from").arg(source);
+    command
+}
+
+/// An install whose smoke load does not start pi, for what is about the installer alone.
+fn install_unproven(home: &TestHome) -> Command {
+    let tools = [
+        "watch_start",
+        "watch_stop",
+        "wake_at",
+        "wake_cancel",
+        "watch_process",
+    ];
+    let report = json!({"active": tools, "registered": []});
+    let script = format!(
+        r#"#!/bin/sh
+[ "$1" != --version ] || exec echo 1.10.0
+[ -z "$LOOP_PACK_PROBE" ] || exec echo '{report}' > "$LOOP_PACK_PROBE"
+exec '{}' "$@"
+"#,
+        pi::executable().display()
+    );
+    let program = home.user.join("quick-pi");
+    sys::files::write(&program, script.as_bytes(), sys::files::PROGRAM).unwrap();
+    let mut command = home.loop_pack(&["install", "--pi"]);
+    command.arg(program);
+    command
+}
+
+fn upgrade_from(home: &TestHome, source: &Path) -> Command {
+    let mut command = install_unproven(home);
     command.arg("--from").arg(source);
     command
 }
@@ -87,7 +111,7 @@ pub fn release(home: &TestHome, version: &str) -> PathBuf {
 
 /// Returns the new build's id.
 fn upgrade(home: &TestHome, version: &str) -> String {
-    succeed(&mut install_from(home, &release(home, version)))
+    succeed(&mut upgrade_from(home, &release(home, version)))
         .trim()
         .into()
 }

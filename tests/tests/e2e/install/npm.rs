@@ -33,7 +33,7 @@ fn npx_installs_upgrades_rolls_back_and_uninstalls_with_no_rust() {
     let mut home = TestHome::empty();
     home.write("notes.md", "mine");
     let before = tree(&home.dir);
-    warm_cache(&home);
+    home.warm_cache();
     registry.serve(&mut home);
     let npx_install = |package| {
         let said = exits(

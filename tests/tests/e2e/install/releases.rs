@@ -16,7 +16,7 @@ fn install_own(home: &TestHome, harness: Harness) -> String {
         Harness::Claude => install.arg("--unconfined-watchers"),
         Harness::Opencode => &mut install,
     };
-    warm_cache(home);
+    home.warm_cache();
     succeed(&mut install);
     current(home)
 }
