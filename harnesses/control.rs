@@ -34,9 +34,10 @@ pub fn view(session: &mut Session) -> Result<Option<View>> {
 
 /// A loop that nothing runs is not running, whatever it last saved.
 pub fn true_view(session: &mut Session) -> Result<Option<View>> {
-    let is_open = is_open(session)?;
     match view(session)? {
-        Some(view) if view.is_running() && !is_open => Ok(ask(session, &Control::ViewClosed)?.0),
+        Some(view) if view.is_running() && !is_open(session)? => {
+            Ok(ask(session, &Control::ViewClosed)?.0)
+        }
         view => Ok(view),
     }
 }
@@ -45,6 +46,13 @@ pub fn true_view(session: &mut Session) -> Result<Option<View>> {
 pub fn report_usage(session: &mut Session, percent: f64, resets_s: u64) {
     let resets_ms = resets_s.saturating_mul(1000);
     let _ = ask(session, &Control::Usage { percent, resets_ms });
+}
+
+/// A harness that knows no prices says zero. A failure costs only the figure.
+pub fn report_cost(session: &mut Session, usd: f64) {
+    if usd > 0.0 {
+        let _ = ask(session, &Control::Cost { usd });
+    }
 }
 
 /// Whether a harness has the conversation open, or a runner is about to give it one.

@@ -117,6 +117,8 @@ pub enum Signal {
     Said(String),
     /// A tool call, in a few words.
     Calls(String),
+    /// What some requests have cost, in US dollars, on top of what has been said before.
+    Cost(f64),
     /// A question that nobody could answer.
     Refused(String),
     /// How much is used of one of the account's rate limits.

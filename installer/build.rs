@@ -64,6 +64,7 @@ fn compile_components(repository: &Path, target_dir: &Path) {
     }
     // The outer build's flags are for the host, and clippy's wrapper is for the outer workspace.
     for name in [
+        "CARGO_INCREMENTAL",
         "RUSTFLAGS",
         "CARGO_ENCODED_RUSTFLAGS",
         "RUSTC_WORKSPACE_WRAPPER",

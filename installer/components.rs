@@ -46,6 +46,7 @@ pub const COMPONENTS: [Shipped; 6] = [
         name: "loop-continuation",
         grants: &[
             "agent",
+            "conversation",
             "journal",
             "machine",
             "news",

@@ -21,6 +21,7 @@ FOR_ALL = {"sys", "seams"}
 ARROWS = {
     "loop-pack": {
         "loops",
+        "evidence",
         "harnesses",
         "authoring",
         "installer",
@@ -30,7 +31,8 @@ ARROWS = {
         "audit",
         "host-shim",
     },
-    "loops": {"harnesses", "worktrees", "installer", "host-shim"},
+    "loops": {"harnesses", "evidence", "worktrees", "installer", "host-shim"},
+    "evidence": {"undo", "audit", "host-shim"},
     "harnesses": {"installer", "report", "audit", "host-shim"},
     "authoring": {"installer", "host-shim"},
     "installer": {"host-shim"},

@@ -36,6 +36,8 @@ pub struct Stream {
     open_calls: HashMap<String, OpenCall>,
     /// The calls whose refusal has been passed on.
     refused: HashSet<String>,
+    /// What this process has said that it cost so far, in US dollars. Each result has the sum.
+    cost_usd: f64,
 }
 
 /// A tool call that has no result yet.
@@ -170,6 +172,13 @@ impl Stream {
             signals.push(Signal::Spent(format!(
                 "Claude Code reached its own cap: {words}"
             )));
+        }
+        if let Some(total) = line["total_cost_usd"]
+            .as_f64()
+            .filter(|it| *it > self.cost_usd)
+        {
+            signals.push(Signal::Cost(total - self.cost_usd));
+            self.cost_usd = total;
         }
         signals.push(Signal::Idle(None));
         signals

@@ -83,7 +83,7 @@ impl Thread {
             Signal::Fatal(
                 "it did not take the write fence: update Codex, or use `--access own`".into(),
             )
-        } else if opened["sandbox"]["type"] == "readOnly" && !self.has_reviewer() {
+        } else if opened["sandbox"]["type"] == "readOnly" && !self.has_reviewer() && !wants_fence {
             Signal::read_only("Codex's sandbox is read-only in this folder")
         } else {
             Signal::Ready

@@ -63,6 +63,11 @@ impl Home {
         self.pack_dir().join("logs")
     }
 
+    /// The folder with a subfolder for each loop's record.
+    pub fn records(&self) -> PathBuf {
+        self.pack_dir().join("records")
+    }
+
     /// The file with both output streams of one supervised process.
     pub fn process_log(&self, process_id: &str) -> PathBuf {
         self.logs().join(format!("{process_id}.log"))

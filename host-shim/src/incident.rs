@@ -1,13 +1,13 @@
 //! The files of incidents and of loops' outcomes, and the user's commands for being told of them.
 
-use std::io::Write;
-use std::process::Command;
+use std::io::{self, PipeReader, Write};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::home::create_private_dir;
-use crate::machine::spawn_detached;
+use crate::machine::{detach, detach_with_output};
 use crate::store::{JournalEntry, fresh_id};
 use crate::{Conversation, Pack};
 
@@ -65,7 +65,31 @@ pub fn raise(pack: &Pack, conversation: &Conversation, entry: &JournalEntry) -> 
         .env_remove(sys::processes::LOOP_MARK)
         .env("LOOP_PACK_INCIDENT_FILE", &path)
         .env("LOOP_PACK_INCIDENT_SUMMARY", summary);
-    spawn_detached(&mut command)
+    command.stdin(Stdio::null());
+    if !entry.is_incident {
+        command
+            .env("LOOP_PACK_ID", &conversation.id)
+            .env("LOOP_PACK_FOLDER", &conversation.cwd);
+        // Without a summary, the person is still told.
+        if let Ok(summary) = summary_of(pack, conversation) {
+            command.stdin(summary);
+        }
+    }
+    detach(&mut command)
         .with_context(|| format!("cannot run {key}'s `{program}`"))
         .and(written)
+}
+
+/// A pipe that gets the loop's summary once that is final.
+fn summary_of(pack: &Pack, conversation: &Conversation) -> io::Result<PipeReader> {
+    let (reader, writer) = io::pipe()?;
+    let mut summary = Command::new(pack.build_dir.join("bin/loop-pack"));
+    summary
+        .args(["summary", "--once-final", "--home"])
+        .arg(pack.home.root())
+        .args(["--", &conversation.id])
+        .env_remove(sys::processes::LOOP_MARK)
+        .current_dir("/");
+    detach_with_output(summary.stdin(Stdio::null()).stdout(writer))?;
+    Ok(reader)
 }

@@ -76,7 +76,12 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
 
 /// The same, for a command that has been given an input.
 pub fn detach(command: &mut Command) -> io::Result<()> {
-    command.stdout(Stdio::null()).stderr(Stdio::null());
+    detach_with_output(command.stdout(Stdio::null()))
+}
+
+/// The same, for one that has been given an output too.
+pub fn detach_with_output(command: &mut Command) -> io::Result<()> {
+    command.stderr(Stdio::null());
     // SAFETY: this runs in a single-threaded child, and makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(|| match libc::fork() {

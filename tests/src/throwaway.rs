@@ -1,7 +1,8 @@
 //! A temporary folder that takes its processes with it. Some are detached on purpose, as a
 //! supervisor is, and would outlive their test.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -21,7 +22,7 @@ impl Throwaway {
     pub fn new() -> Self {
         let user = rustix::process::getuid().as_raw();
         let parent = std::env::temp_dir().join(format!("lp-{user}"));
-        host_shim::create_private_dir(&parent).expect("a temporary folder");
+        fs::create_dir_all(&parent).expect("a temporary folder");
         let parent = parent.canonicalize().expect("a real path");
         let take = |number: u32| {
             let lock = File::create(parent.join(format!("lock-{number}"))).expect("a lock file");
@@ -34,7 +35,7 @@ impl Throwaway {
             if folder.path.exists() {
                 folder.clear();
             }
-            fs::create_dir(&folder.path).ok()?;
+            DirBuilder::new().mode(0o700).create(&folder.path).ok()?;
             Some(folder)
         };
         (0..10_000).find_map(take).expect("a free folder")

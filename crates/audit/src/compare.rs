@@ -101,6 +101,11 @@ pub fn compare(
 }
 
 impl Change {
+    /// Whether it is a commit that a branch gained, and not a move of the ref itself.
+    pub fn is_a_commit(&self) -> bool {
+        self.kind == "commit"
+    }
+
     fn new(place: &str, name: &str, kind: &'static str) -> Self {
         Self {
             place: place.into(),

@@ -56,13 +56,23 @@ impl Remote {
 impl Snapshot {
     /// Takes the snapshot that later audits of this repository compare with.
     pub fn begin(home: &Home, repository: &Repository) -> Result<()> {
+        Self::first(repository)?.store_as_baseline(home, repository)
+    }
+
+    /// Has later audits of this repository compare with this snapshot.
+    pub fn store_as_baseline(&self, home: &Home, repository: &Repository) -> Result<()> {
+        files::write_json(&baseline_file(home, repository), self, PRIVATE)
+    }
+
+    /// Reads all that can be read, for later snapshots to be compared with.
+    pub fn first(repository: &Repository) -> Result<Self> {
         let mut baseline = Self::take(repository, push_urls(repository)?)?;
         if which::which("gh").is_ok() && !baseline.remotes.is_empty() {
             let unaudited =
                 |error: &_| progress::warn(format!("releases will not be audited: {error:#}"));
             baseline.releases = releases(repository).inspect_err(unaudited).ok();
         }
-        files::write_json(&baseline_file(home, repository), &baseline, PRIVATE)
+        Ok(baseline)
     }
 
     /// The snapshot that [`Self::begin`] last stored for this repository in this home, if there is one.

@@ -72,7 +72,8 @@ pub fn print_pretty_json(value: &impl Serialize) -> Result<()> {
     write(&serde_json::to_string_pretty(value)?)
 }
 
-fn write(line: &str) -> Result<()> {
+/// A line as it is, with nothing made safe for a terminal.
+pub fn write(line: &str) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
         // The reader, such as `head`, has all it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),

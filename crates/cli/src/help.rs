@@ -9,7 +9,9 @@ const JOBS: [(&str, &str, &[&str]); 7] = [
     (
         "Run a loop",
         "night.md",
-        &["loop", "say", "pause", "resume", "end", "wait", "summary"],
+        &[
+            "loop", "attach", "say", "pause", "resume", "end", "wait", "loops", "summary", "diff",
+        ],
     ),
     ("Undo and land work", "undo.md", &["undo", "lanes"]),
     (

@@ -4,6 +4,7 @@ mod activity;
 mod added;
 mod commands;
 mod help;
+mod progress;
 mod quantities;
 mod start_screen;
 mod summary;
@@ -34,7 +35,13 @@ enum Command {
     Loop(commands::start_loop::Args),
     #[command(flatten)]
     Steer(commands::steer::Command),
-    /// Put this folder's files back as they were before a tool call
+    /// List every loop, with its outcome, check and cost
+    Loops(commands::list_loops::Args),
+    /// Show what a loop changed, committed or not
+    Diff(commands::diff::Args),
+    /// Follow a loop as it runs. Leaving stops nothing
+    Attach(commands::attach::Args),
+    /// Put this folder's files back as they were before a tool call, or a loop
     Undo(commands::undo::Args),
     /// List the work that lanes did in worktrees of their own, or finish one
     Lanes(commands::lanes::Args),
@@ -103,6 +110,9 @@ enum Command {
     /// Make a restore point, for loop-undo
     #[command(hide = true)]
     TakePoint,
+    /// Keep a loop's record, for loop-continuation
+    #[command(hide = true)]
+    Evidence(commands::evidence::Args),
     /// Wait for these locks, and hold them until the calling shell ends
     #[command(hide = true)]
     Lock(commands::lock::Args),
@@ -143,6 +153,10 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Keep => loops::keeper::run(home).map(|()| ExitCode::SUCCESS),
         Command::Fence(args) => commands::fence::run(&args),
         Command::Steer(command) => commands::steer::run(&homes(), command),
+        Command::Loops(args) => commands::list_loops::run(&homes(), args),
+        Command::Diff(args) => commands::diff::run(&homes(), args),
+        Command::Attach(args) => commands::attach::run(&homes(), args),
+        Command::Evidence(args) => commands::evidence::run(home, args),
         Command::Undo(args) => commands::undo::run(&homes(), args),
         Command::TakePoint => commands::take_point::run(home),
         Command::Lanes(args) => commands::lanes::run(home, args),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use harnesses::Harness;
 use host_shim::Home;
 use loops::{Access, StartReport};
-use seams::loops::{Start, Trial};
+use seams::loops::{Start, Tests, Trial};
 use sys::text::printable;
 
 use crate::activity::local_time;
@@ -26,6 +26,17 @@ pub fn print(report: &StartReport, harness: &dyn Harness, home: &Home) {
             .open_boxes
             .map(|open| ("Plan", format!("open boxes: {open}"))),
     );
+    let uncounted = start.uncounted_boxes.iter();
+    rows.extend(uncounted.map(|line| ("Plan", format!("not counted as a box: {line}"))));
+    if start.check.is_some() {
+        rows.push(("Tests", tests(report)));
+    }
+    if start.has_review {
+        rows.push((
+            "Review",
+            "a second agent judges the work before it is done".into(),
+        ));
+    }
     rows.push(("Budget", budget(start)));
     rows.extend(report.remarks.iter().map(|remark| ("Note", remark.clone())));
     for (heading, text) in rows {
@@ -84,6 +95,19 @@ fn check(start: &Start) -> String {
             format!("`{command}` is still running, so its result is unknown. The work waits for it")
         }
         Trial::Unknown => format!("`{command}` did not run to its end, so its result is unknown"),
+    }
+}
+
+fn tests(report: &StartReport) -> String {
+    match (report.start.tests, &report.record_fault) {
+        (Tests::Free, _) => "free: changes to the check's own files are only listed".into(),
+        (_, Some(fault)) => {
+            format!("they cannot be compared, so the loop will be unproven at best: {fault}")
+        }
+        (Tests::Checked, None) => {
+            "checked: if its own files change, the check must pass with the originals too".into()
+        }
+        (Tests::Fixed, None) => "fixed: changes to the check's own files are put back".into(),
     }
 }
 

@@ -1,61 +1,250 @@
-//! Prints a loop's summary.
+//! Prints a loop's summary: what needs a person, then the check, the work and the cost.
 
 use anyhow::Result;
+use evidence::Kind;
 use jiff::SignedDuration;
-use loops::Summary;
 use loops::find::Loop;
+use loops::{CheckSummary, Summary};
+use seams::loops::Outcome;
 
 use crate::activity::{print_line, print_pretty_json};
 
-/// The most lines of one row.
-const LISTED: usize = 20;
+/// The most lines of one row, so that the whole fits a screen.
+const LISTED: usize = 6;
+const LISTED_IN_MARKDOWN: usize = 50;
+const LINE_CHARS: usize = 100;
 
-pub fn print(found: &mut Loop, as_json: bool) -> Result<()> {
-    let summary = Summary::of(found)?;
-    if as_json {
-        return print_pretty_json(&summary);
+#[derive(Clone, Copy)]
+pub enum Form {
+    Text,
+    Json,
+    Markdown,
+}
+
+impl Form {
+    pub fn of(is_json: bool) -> Self {
+        if is_json { Self::Json } else { Self::Text }
     }
+}
+
+type Row = (&'static str, Vec<String>);
+
+pub fn print(found: &mut Loop, form: Form) -> Result<()> {
+    let summary = Summary::of(found)?;
+    match form {
+        Form::Json => print_pretty_json(&summary),
+        Form::Markdown => print_markdown(&summary),
+        Form::Text => {
+            let mut rows = vec![
+                ("Outcome", vec![summary.outcome.with_reason(&summary.why)]),
+                next(&summary),
+            ];
+            rows.push(("Goal", vec![format!("{:.300}", summary.goal)]));
+            rows.extend(findings(&summary));
+            rows.extend(whereabouts(&summary));
+            rows.iter().try_for_each(print_row)
+        }
+    }
+}
+
+pub fn dollars(usd: f64) -> String {
+    if usd < 0.005 {
+        "under $0.01".into()
+    } else {
+        format!("${usd:.2}")
+    }
+}
+
+/// What a person can do about it.
+fn next(summary: &Summary) -> Row {
+    let handle = summary
+        .name
+        .clone()
+        .unwrap_or(format!("{:.13}", summary.id));
+    let mut lines = Vec::new();
+    if summary.outcome == Outcome::Unproven {
+        lines.push(format!(
+            "loop-pack diff {handle}, and then loop-pack say {handle} TEXT"
+        ));
+        if summary
+            .check
+            .as_ref()
+            .is_some_and(|it| !it.changed_files.is_empty())
+        {
+            lines.push(format!(
+                "loop-pack resume {handle} --tests free, if the changes to the check are right"
+            ));
+        }
+    } else if summary.outcome.is_resting() {
+        lines.push(format!(
+            "loop-pack resume {handle}, or loop-pack say {handle} TEXT"
+        ));
+    }
+    ("Next", lines)
+}
+
+/// The rows that a pull request has too.
+fn findings(summary: &Summary) -> Vec<Row> {
+    let files = |is_wanted: &dyn Fn(&evidence::ChangedFile) -> bool| {
+        wrapped(
+            summary
+                .files
+                .iter()
+                .filter(|it| is_wanted(it))
+                .map(|it| &it.path),
+        )
+    };
+    let changed = match summary.record_fault {
+        Some(_) => wrapped(summary.changed_files.iter()),
+        None => files(&|it| it.change == Kind::Changed),
+    };
+    let check_files = summary.check.iter().flat_map(|it| &it.changed_files);
+    let without_record = summary.record_fault.iter();
+    let without_record =
+        without_record.map(|fault| format!("{fault}, so the work is what git shows now"));
+    vec![
+        (
+            "Check",
+            vec![
+                summary
+                    .check
+                    .as_ref()
+                    .map_or("none, so the agent's word is taken".into(), check),
+            ],
+        ),
+        ("Check files", wrapped(check_files)),
+        ("Review", summary.review.iter().cloned().collect()),
+        ("Plan", summary.plan.iter().cloned().collect()),
+        ("Record", without_record.collect()),
+        (
+            "Base",
+            summary.base.iter().map(|it| format!("{it:.8}")).collect(),
+        ),
+        ("Commits", summary.commits.clone()),
+        ("Added", files(&|it| it.change == Kind::Added)),
+        ("Changed", changed),
+        ("Deleted", files(&|it| it.change == Kind::Deleted)),
+        ("Uncommitted", files(&|it| it.uncommitted)),
+        ("Remotes", summary.remotes.clone()),
+        ("Spent", vec![spent(summary)]),
+    ]
+}
+
+/// The rows that are only of use on this machine.
+fn whereabouts(summary: &Summary) -> Vec<Row> {
     let Summary {
         id,
-        outcome,
-        requests,
-        tokens,
         wakes,
         holds,
         restarts,
         session,
         ..
-    } = &summary;
-    let elapsed = SignedDuration::from_secs((summary.elapsed_ms / 1000) as i64);
-    let spent = format!("{elapsed:#}, {requests} requests, {tokens} tokens");
-    let waits = format!("{wakes} wakes, {holds} holds, {restarts} restarts");
-    let last_words = summary.last_words.as_deref().unwrap_or_default();
-    let handle = summary.name.clone().unwrap_or(format!("{id:.13}"));
-    let next = format!("loop-pack resume {handle}, or loop-pack say {handle} TEXT");
-    print_row("Outcome", [outcome.with_reason(&summary.why)])?;
-    print_row("Goal", [format!("{:.300}", summary.goal)])?;
-    print_row("Plan", &summary.plan)?;
-    print_row("Spent", [spent])?;
-    print_row("Waits", [waits])?;
-    print_row("Blocked", &summary.blocks)?;
-    print_row("Refused", &summary.refusals)?;
-    print_row("Put back", &summary.put_back)?;
-    print_row("Incidents", &summary.incidents)?;
-    print_row("Commits", &summary.commits)?;
-    print_row("Changed", &summary.changed_files)?;
-    print_row("Last words", last_words.lines())?;
-    print_row("Loop", [format!("{id} in {}", summary.folder)])?;
-    print_row("Session", (session != id).then_some(session))?;
-    print_row("Next", outcome.is_resting().then_some(next))
+    } = summary;
+    let last_words = summary.last_words.as_deref().unwrap_or_default().lines();
+    vec![
+        (
+            "Waits",
+            vec![format!("{wakes} wakes, {holds} holds, {restarts} restarts")],
+        ),
+        ("Blocked", summary.blocks.clone()),
+        ("Refused", summary.refusals.clone()),
+        ("Put back", summary.put_back.clone()),
+        ("Incidents", summary.incidents.clone()),
+        ("Last words", last_words.map(String::from).collect()),
+        ("Loop", vec![format!("{id} in {}", summary.folder)]),
+        (
+            "Session",
+            (session != id)
+                .then(|| session.clone())
+                .into_iter()
+                .collect(),
+        ),
+    ]
 }
 
-/// The last few lines, with the heading beside the first of them.
-fn print_row(mut heading: &str, lines: impl IntoIterator<Item = impl ToString>) -> Result<()> {
-    let lines: Vec<String> = lines.into_iter().map(|line| line.to_string()).collect();
-    let earlier = lines.len().saturating_sub(LISTED);
-    let cut = (earlier > 0).then(|| format!("({earlier} more, which --json has)"));
-    for line in cut.iter().chain(&lines[earlier..]) {
-        print_line(&format!("{:<12}{line}", std::mem::take(&mut heading)))?;
+fn check(check: &CheckSummary) -> String {
+    let result = |has_passed| match has_passed {
+        Some(true) => "passed",
+        Some(false) => "failed",
+        None => "did not run",
+    };
+    let [before, after] = [check.passed_at_start, check.passed_at_end].map(result);
+    format!(
+        "`{}` {before} at the start, and {after} at the end",
+        check.command
+    )
+}
+
+fn spent(summary: &Summary) -> String {
+    let elapsed = SignedDuration::from_secs((summary.elapsed_ms / 1000) as i64);
+    let cost = summary
+        .cost_usd
+        .map(|usd| format!(", {}", dollars(usd)))
+        .unwrap_or_default();
+    format!(
+        "{elapsed:#}, {} requests, {} tokens{cost}",
+        summary.requests, summary.tokens
+    )
+}
+
+/// Names between commas, on as few lines as fit.
+fn wrapped<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for name in names {
+        match lines.last_mut() {
+            Some(line) if line.len() + name.len() < LINE_CHARS => *line += &format!(", {name}"),
+            _ => lines.push(name.clone()),
+        }
+    }
+    lines
+}
+
+/// The last `most` lines, after one that says how many are left out.
+fn last_few(lines: &[String], most: usize) -> Vec<String> {
+    let earlier = lines.len().saturating_sub(most);
+    let cut = (earlier > 0).then(|| format!("({earlier} more lines, which --json has)"));
+    cut.into_iter()
+        .chain(lines[earlier..].iter().cloned())
+        .collect()
+}
+
+fn print_row((heading, lines): &Row) -> Result<()> {
+    for (index, line) in last_few(lines, LISTED).iter().enumerate() {
+        let heading = if index == 0 { heading } else { "" };
+        print_line(&format!("{heading:<13}{line}"))?;
     }
     Ok(())
+}
+
+fn print_markdown(summary: &Summary) -> Result<()> {
+    print_line(&format!(
+        "**Outcome:** {}",
+        escaped(&summary.outcome.with_reason(&summary.why))
+    ))?;
+    print_line("")?;
+    print_line(&format!("**Goal:** {}", escaped(&summary.goal)))?;
+    print_line("")?;
+    for (heading, lines) in findings(summary) {
+        match &last_few(&lines, LISTED_IN_MARKDOWN)[..] {
+            [] => {}
+            [line] => print_line(&format!("- **{heading}:** {}", escaped(line)))?,
+            lines => {
+                print_line(&format!("- **{heading}:**"))?;
+                lines
+                    .iter()
+                    .try_for_each(|line| print_line(&format!("  - {}", escaped(line))))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The agent wrote much of this, so none of it may become markup, a link to an issue or a mention.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '@' | '#' => format!("\\{c}\u{200b}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => format!("\\{c}"),
+        _ => c.into(),
+    };
+    text.chars().map(escape).collect()
 }

@@ -15,7 +15,7 @@ use sys::processes::LOOP_MARK;
 use tempfile::TempDir;
 
 use crate::order::Access;
-use crate::record::Run;
+use crate::run::Run;
 
 const TRIAL_LIMIT: Duration = Duration::from_secs(30);
 const NO_FENCE: &str = "`--access project` needs a write fence, and none can be had here. \
@@ -31,40 +31,43 @@ pub struct Grant {
 
 impl Grant {
     pub fn of(run: &Run, home: &Home, harness: &dyn Harness, folder: &Path) -> Result<Self> {
-        let runs_folder = home.pack_dir().join("runs");
-        create_private_dir(&runs_folder)?;
-        let mut grant = Self {
-            access: run.access,
-            fence: None,
-            scratch: tempfile::tempdir_in(runs_folder)?,
-            environment: vec![(LOOP_MARK, run.mark.clone())],
-        };
+        let mut grant = Self::unfenced(run, home)?;
         if run.access == Access::Project {
-            grant.raise_fence(run, home, harness, folder)?;
+            // One that was given on an earlier night may have gone.
+            let given = run.writable.iter().filter(|path| path.exists()).cloned();
+            let (enforcer, needed) = fence_needs(home, harness)?;
+            let added: Vec<PathBuf> = given.chain(needed).collect();
+            grant.raise(Fence::around(folder, &added, enforcer)?, run)?;
         }
         Ok(grant)
     }
 
-    fn raise_fence(
-        &mut self,
-        run: &Run,
-        home: &Home,
-        harness: &dyn Harness,
-        folder: &Path,
-    ) -> Result<()> {
-        let needs = harness.fence_needs(home);
-        for own in &needs.folders {
-            create_private_dir(own)?;
-        }
-        let enforcer = match needs.has_sandbox {
-            true => Enforcer::Harness,
-            false => Enforcer::Program(home.current().join("bin/loop-pack").canonicalize()?),
+    /// For a reviewer, which may write only in a temporary folder of its own.
+    pub fn to_read(run: &Run, home: &Home, harness: &dyn Harness) -> Result<Self> {
+        let mut grant = Self::unfenced(run, home)?;
+        let (enforcer, needed) = fence_needs(home, harness)?;
+        let writable = needed.iter().map(|it| it.canonicalize());
+        let fence = Fence {
+            writable: writable.collect::<Result<_, _>>()?,
+            sealed: Vec::new(),
+            enforcer,
         };
-        // One that was given on an earlier night may have gone.
-        let given = run.writable.iter().filter(|path| path.exists()).cloned();
-        let added: Vec<PathBuf> = given.chain(needs.folders).collect();
-        let mut fence = Fence::around(folder, &added, enforcer)?;
+        grant.raise(fence, run)?;
+        Ok(grant)
+    }
 
+    fn unfenced(run: &Run, home: &Home) -> Result<Self> {
+        let runs_folder = home.pack_dir().join("runs");
+        create_private_dir(&runs_folder)?;
+        Ok(Self {
+            access: run.access,
+            fence: None,
+            scratch: tempfile::tempdir_in(runs_folder)?,
+            environment: vec![(LOOP_MARK, run.mark.clone())],
+        })
+    }
+
+    fn raise(&mut self, mut fence: Fence, run: &Run) -> Result<()> {
         // The temporary folder stays closed if the person's home is inside it.
         let temporary = std::env::temp_dir().canonicalize()?;
         if !fence.allows(&temporary) {
@@ -73,7 +76,7 @@ impl Grant {
             self.environment.push(("TMPDIR", own.display().to_string()));
             fence.writable.push(own);
         }
-        if !needs.has_sandbox {
+        if fence.enforcer != Enforcer::Harness {
             fence.write_shells(self.scratch.path())?;
             let shells = self.scratch.path().display().to_string();
             self.environment.push((fence::FENCED_SHELLS, shells));
@@ -113,4 +116,17 @@ impl Grant {
         );
         Ok(())
     }
+}
+
+/// Who enforces a fence for this harness, and the folders that it must have open, which are made.
+fn fence_needs(home: &Home, harness: &dyn Harness) -> Result<(Enforcer, Vec<PathBuf>)> {
+    let needs = harness.fence_needs(home);
+    for own in &needs.folders {
+        create_private_dir(own)?;
+    }
+    let enforcer = match needs.has_sandbox {
+        true => Enforcer::Harness,
+        false => Enforcer::Program(home.current().join("bin/loop-pack").canonicalize()?),
+    };
+    Ok((enforcer, needs.folders))
 }

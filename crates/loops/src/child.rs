@@ -3,16 +3,21 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::process::{self, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use harnesses::driver::{Driver, Signal};
+use harnesses::Harness;
+use harnesses::driver::{Driver, Setup, Signal};
 use harnesses::hooks::payload::parse_json;
+use host_shim::{Home, ownership};
 use rustix::process::{Pid, kill_process_group};
 use serde_json::Value;
 use sys::processes::{dying_with_parent, in_new_session};
+
+use crate::access::Grant;
 
 const PING_GAP: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,8 +35,60 @@ pub struct Child {
     is_pinged: bool,
 }
 
+/// What one process of a harness is started with.
+pub struct Launch<'a> {
+    pub home: &'a Home,
+    pub harness: &'a dyn Harness,
+    pub grant: &'a Grant,
+    pub arguments: &'a [String],
+    /// The harness's own session to resume. Without one, it begins another.
+    pub session: Option<&'a str>,
+    /// The conversation that the session carries on, if that has another id.
+    pub conversation: Option<&'a str>,
+}
+
+impl Launch<'_> {
+    /// Fails if the harness cannot take these arguments and rights.
+    pub fn command(&self) -> Result<(Box<dyn Driver>, process::Command)> {
+        let mut driver = self.harness.driver()?;
+        let mut command = driver.command(&Setup {
+            home: self.home,
+            session: self.session,
+            arguments: self.arguments,
+            rights: self.grant.rights(),
+            scratch: self.grant.scratch.path(),
+            environment: &self.grant.environment,
+        })?;
+        command.envs(self.grant.environment.iter().cloned());
+        Ok((driver, command))
+    }
+
+    /// Returns once the harness can take a prompt.
+    pub fn start(&self, is_signalled: &AtomicBool) -> Result<Child> {
+        let (driver, command) = self.command()?;
+        let link_to_conversation = |session: Option<&str>| match session.zip(self.conversation) {
+            Some((new, first)) => ownership::continue_as(self.home, new, first),
+            None => Ok(()),
+        };
+        link_to_conversation(driver.session())?;
+        let mut child = Child::spawn(driver, command)?;
+        let not_started = || format!("{} cannot run the loop", self.harness.title());
+        loop {
+            let signals = child
+                .listen(Duration::from_millis(200))
+                .with_context(not_started)?;
+            if signals.iter().any(|signal| matches!(signal, Signal::Ready)) {
+                break;
+            }
+            ensure!(!is_signalled.load(Ordering::Relaxed), "interrupted");
+        }
+        link_to_conversation(child.driver.session())?;
+        Ok(child)
+    }
+}
+
 impl Child {
-    pub fn spawn(driver: Box<dyn Driver>, mut command: process::Command) -> Result<Self> {
+    fn spawn(driver: Box<dyn Driver>, mut command: process::Command) -> Result<Self> {
         let stderr = tempfile::tempfile()?;
         // In a session of its own, so that Ctrl-C and a hang-up reach only the runner.
         dying_with_parent(in_new_session(&mut command))

@@ -54,8 +54,7 @@ impl Loop {
             (None, Unnamed::Only(_, words)) => format!(" that is {words}"),
             (None, Unnamed::Latest) => String::new(),
         };
-        let missing =
-            format!("there is no loop{wanted}; `loop-pack status` lists those that have not ended");
+        let missing = format!("there is no loop{wanted}; `loop-pack loops` lists them");
         let Candidate { home, root, .. } = found.pop().context(missing)?;
         Self::of(Session::visit(pack_that_obeys(home, &Control::View)?, root))
     }
@@ -74,7 +73,8 @@ impl Loop {
 
 /// A conversation that has had a loop.
 pub struct Candidate<'a> {
-    home: &'a Home,
+    /// The home that has it.
+    pub home: &'a Home,
     /// The conversation of the loop's root agent.
     pub root: Conversation,
     /// How its latest loop stands.
@@ -103,13 +103,8 @@ fn loops_in(home: &Home) -> Result<Vec<Candidate<'_>>> {
         let mut session = Session::visit(pack_that_obeys(home, &Control::View)?, first.clone());
         for root in roots {
             session.switch_to(root.clone());
-            if control::view(&mut session)?.is_some() {
-                loops.extend(control::true_view(&mut session)?.map(|view| Candidate {
-                    home,
-                    root,
-                    view,
-                }));
-            }
+            let view = control::true_view(&mut session)?;
+            loops.extend(view.map(|view| Candidate { home, root, view }));
         }
     }
     Ok(loops)

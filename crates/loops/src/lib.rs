@@ -6,10 +6,13 @@ mod child;
 pub mod detached;
 pub mod find;
 pub mod keeper;
+pub mod live;
 mod order;
 mod put_back;
-mod record;
+pub mod record;
 mod remains;
+mod reviewer;
+mod run;
 mod runner;
 mod start;
 mod summary;
@@ -21,11 +24,11 @@ use harnesses::Harness;
 use harnesses::hooks::process::Process;
 use host_shim::Session;
 pub use order::{Access, Budgets, NewLoop, Order, Progress, Task};
-pub use record::{access_of, latest_session};
 pub use remains::end_remains;
+pub use run::{access_of, latest_session};
 pub use runner::run;
 pub use start::{Audience, StartReport};
-pub use summary::Summary;
+pub use summary::{CheckSummary, Summary};
 
 /// A wake has come from outside for a loop that was at rest in a harness that is still open.
 pub fn rouse(session: &mut Session, harness: &dyn Harness) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use seams::loops::Terms;
+use host_shim::now_ms;
+use seams::loops::{Limits, Terms};
 use serde::{Deserialize, Serialize};
 
 /// What a runner is asked to do. It passes between two processes of one build.
@@ -16,6 +17,8 @@ pub struct Order {
     pub access: Option<Access>,
     /// Real paths to open besides those that `project` does.
     pub writable: Vec<PathBuf>,
+    /// For the harness of a loop that is resumed, in place of those that it had.
+    pub arguments: Option<Vec<String>>,
     /// Nobody follows it, so the start is reported within a minute, however it stands.
     pub is_detached: bool,
 }
@@ -40,6 +43,8 @@ pub struct NewLoop {
     pub budgets: Budgets,
     /// What follows `--`, which is passed on to the harness.
     pub arguments: Vec<String>,
+    /// What its reviewer's harness gets in place of those.
+    pub review_arguments: Option<Vec<String>>,
 }
 
 /// The limits on what a loop may spend. One that is left out is the settings' to give.
@@ -53,6 +58,21 @@ pub struct Budgets {
     pub tokens: Option<u64>,
     /// How many model requests it may make, lanes' included.
     pub requests: Option<u64>,
+}
+
+impl Budgets {
+    /// The same, counted from now.
+    pub fn limits(&self) -> Limits {
+        // Zero would be no limit.
+        let left_ms = self
+            .until_ms
+            .map(|until| until.saturating_sub(now_ms()).max(1));
+        Limits {
+            time_ms: left_ms.or(self.time_ms),
+            tokens: self.tokens,
+            requests: self.requests,
+        }
+    }
 }
 
 /// What a loop's agent may do without asking.

@@ -1,46 +1,85 @@
-//! What a later runner needs to carry a loop on. It is kept with the conversation.
+//! A loop's record, for the runner and for the commands that show it.
 
-use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::Result;
-use harnesses::hooks::notes::Json;
+use anyhow::{Context, Result, anyhow};
+use evidence::Record;
+use harnesses::control;
 use host_shim::Session;
-use serde::{Deserialize, Serialize};
+use seams::evidence::{Answer, COMMAND, Check, Order, Task};
+use serde_json::json;
+use sys::processes::in_new_session;
 
-use crate::order::Access;
+use crate::find::Loop;
 
-const NOTE: Json<Run> = Json::new("run");
+/// A remote that is slow or asks for a password must not hold the night up.
+const REMOTES_PATIENCE: Duration = Duration::from_secs(20);
+/// The journal's kind for remotes that could not be read.
+pub(crate) const UNREAD_REMOTES: &str = "remotes";
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Run {
-    pub arguments: Vec<String>,
-    pub is_fresh: bool,
-    /// The harness's own id for the latest context.
-    pub session: Option<String>,
-    pub access: Access,
-    pub writable: Vec<PathBuf>,
-    /// In the environment of each process that the loop starts. Empty until a runner has had it.
-    pub mark: String,
-}
-
-impl Run {
-    pub fn load(session: &mut Session) -> Result<Self> {
-        Ok(NOTE.read(session)?.unwrap_or_default())
+/// With an account of the loop's work: the final one, or else that of the folder as it is.
+pub fn open(found: &Loop) -> Result<Record> {
+    let view = &found.view;
+    let fault = view
+        .evidence
+        .record_fault
+        .as_deref()
+        .unwrap_or("an older release began it");
+    let name = view
+        .evidence
+        .record
+        .as_ref()
+        .with_context(|| format!("the loop has no record, since {fault}"))?;
+    let mut record = Record::open(&found.session.pack().home, name)?;
+    if !view.is_running() {
+        // Everything may have been killed in the middle of a check.
+        record.unswap()?;
     }
+    if !view.evidence.is_sealed || !record.is_sealed() {
+        let check = Check {
+            command: view.start.check.clone(),
+            files: view.evidence.check_files.clone(),
+        };
+        record.read_folder(&check, view.evidence.knows_authors)?;
+    }
+    Ok(record)
+}
 
-    pub fn save(&self, session: &mut Session) -> Result<()> {
-        NOTE.write(session, Some(self))
+pub(crate) fn remove(session: &mut Session) -> Result<()> {
+    match name_of(session)? {
+        Some(name) => Record::remove(&session.pack().home, &name),
+        None => Ok(()),
     }
 }
 
-/// The access that the conversation's loop last ran with, or `Own` if no runner has had it.
-pub fn access_of(session: &mut Session) -> Result<Access> {
-    Ok(Run::load(session)?.access)
+/// In a process with no terminal, so that ssh asks nothing. A failure goes in the journal.
+pub(crate) fn ask_of_remotes(session: &mut Session, task: Task) -> Result<()> {
+    let Some(record) = name_of(session)? else {
+        return Ok(());
+    };
+    let home = &session.pack().home;
+    let order = Order {
+        record,
+        serial: 0,
+        task,
+    };
+    let mut command = Command::new(home.current().join("bin/loop-pack"));
+    command
+        .args([COMMAND, "--home"])
+        .arg(home.root())
+        .arg(json!(order).to_string());
+    let answer = sys::child::run(in_new_session(&mut command), REMOTES_PATIENCE)
+        .and_then(|printed| serde_json::from_str::<Answer>(&printed)?.map_err(|it| anyhow!(it)));
+    match answer {
+        Ok(_) => Ok(()),
+        Err(error) => session.record(
+            UNREAD_REMOTES,
+            &format!("they could not be read: {error:#}"),
+        ),
+    }
 }
 
-/// The id by which the harness itself can open the conversation.
-pub fn latest_session(session: &mut Session) -> Result<String> {
-    let latest = Run::load(session)?.session;
-    Ok(latest.unwrap_or(session.conversation().id.clone()))
+fn name_of(session: &mut Session) -> Result<Option<String>> {
+    Ok(control::view(session)?.and_then(|view| view.evidence.record))
 }

@@ -8,7 +8,7 @@ use host_shim::types::Role;
 use host_shim::{Conversation, Session};
 use sys::processes::{LOOP_MARK, Marked, SUPERVISED};
 
-use crate::record::Run;
+use crate::run::Run;
 
 /// The harness is about to be started again. Watchers go on, and so do lanes that can.
 pub fn end_commands(mark: &str, harness: &dyn Harness) {

@@ -7,31 +7,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use harnesses::driver::{Setup, Signal};
+use anyhow::{Context, Result, bail};
 use harnesses::hooks::events;
 use harnesses::{Harness, control};
 use host_shim::observer::Event;
-use host_shim::ownership::{self, Claim, Duty};
+use host_shim::ownership::{Claim, Duty};
 use host_shim::pending::Kind;
 use host_shim::store::fresh_id;
 use host_shim::types::{Abilities, Role};
 use host_shim::{Conversation, Home, Pack, Session, now_ms, usual_shell};
 use installer::Level;
 use installer::builds::Builds;
-use seams::loops::{Control, Limits, View};
+use seams::loops::{Control, View};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::access::Grant;
-use crate::child::Child;
+use crate::child::{Child, Launch};
 use crate::keeper::{Charge, Keeper};
 use crate::order::{NewLoop, Order, Task};
 use crate::put_back::{programs_around, put_back};
-use crate::record::{Run, latest_session};
 use crate::remains::{end_agents, end_commands, end_remains};
+use crate::run::{Run, latest_session};
 use crate::start::{Audience, Opening, StartReport};
 use crate::turns::{Oversight, Stop, Turns};
-use crate::worktree;
+use crate::{record, reviewer, worktree};
 
 /// While the store cannot be written, no component can say when to start the harness again.
 const UNRECORDED_RESTART_DELAY: Duration = Duration::from_secs(10);
@@ -103,6 +102,7 @@ impl Place<'_> {
 fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     let run = Run {
         arguments: new.arguments.clone(),
+        review_arguments: new.review_arguments.clone(),
         is_fresh: new.terms.fresh,
         session: None,
         access: order.access.unwrap_or_default(),
@@ -110,6 +110,9 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
         mark: fresh_id(),
     };
     let mut opening = Opening::new(&run, &place.folder, order.is_detached);
+    if new.terms.review {
+        reviewer::ensure_possible(place.home, place.harness, &run)?;
+    }
     let mut runner = Runner::new(place, run)?;
     let child = runner.launch_first()?;
     let id = runner.run.session.clone();
@@ -126,11 +129,13 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
             return Err(refusal);
         }
     };
+    record::ask_of_remotes(&mut session, seams::evidence::Task::ReadRemotes)?;
     opening.begin(&session.conversation().id, prompt.clone());
     runner.oversight.opening = Some(opening);
     let refusal = runner.drive(&mut session, child, prompt)?;
     runner.close(&mut session)?;
     if let Some(why) = refusal {
+        record::remove(&mut session)?;
         session.forget()?;
         bail!("the loop was not started, since {why}");
     }
@@ -139,19 +144,10 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
 
 /// The control that asks loop-continuation to start this loop.
 fn start_control(new: &NewLoop) -> Control {
-    let budgets = &new.budgets;
-    // Zero would be no limit.
-    let left_ms = budgets
-        .until_ms
-        .map(|until| until.saturating_sub(now_ms()).max(1));
     Control::Start {
         goal: new.goal.clone(),
         terms: new.terms.clone(),
-        limits: Limits {
-            time_ms: left_ms.or(budgets.time_ms),
-            tokens: budgets.tokens,
-            requests: budgets.requests,
-        },
+        limits: new.budgets.limits(),
         is_tried: true,
     }
 }
@@ -161,6 +157,9 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     let mut run = Run::load(session)?;
     run.session = Some(latest_session(session)?);
     run.access = order.access.unwrap_or(run.access);
+    if let Some(arguments) = &order.arguments {
+        run.arguments.clone_from(arguments);
+    }
     run.writable.retain(|path| !order.writable.contains(path));
     run.writable.extend(order.writable.iter().cloned());
     if run.mark.is_empty() {
@@ -176,6 +175,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     let mut runner = Runner::new(place, run)?;
     let child = runner.launch_first()?;
     runner.attach(session, &child)?;
+    control::ask(session, &Control::Attend)?;
     if runner.run.is_fresh {
         control::ask(session, &Control::Freshen)?;
     }
@@ -242,34 +242,15 @@ impl<'a> Runner<'a> {
 
     /// Starts the harness, on a new session if the run has none. That carries `conversation` on.
     fn launch(&mut self, conversation: Option<&str>) -> Result<Child> {
-        let Place { home, harness, .. } = *self.place;
-        let mut driver = harness.driver()?;
-        let mut command = driver.command(&Setup {
-            home,
-            session: self.run.session.as_deref(),
+        let launch = Launch {
+            home: self.place.home,
+            harness: self.place.harness,
+            grant: &self.grant,
             arguments: &self.run.arguments,
-            rights: self.grant.rights(),
-            scratch: self.grant.scratch.path(),
-            environment: &self.grant.environment,
-        })?;
-        command.envs(self.grant.environment.iter().cloned());
-        let link_to_conversation = |session: Option<&str>| match session.zip(conversation) {
-            Some((new, first)) => ownership::continue_as(home, new, first),
-            None => Ok(()),
+            session: self.run.session.as_deref(),
+            conversation,
         };
-        link_to_conversation(driver.session())?;
-        let mut child = Child::spawn(driver, command)?;
-        let not_started = || format!("{} cannot run the loop", harness.title());
-        loop {
-            let signals = child
-                .listen(Duration::from_millis(200))
-                .with_context(not_started)?;
-            if signals.iter().any(|signal| matches!(signal, Signal::Ready)) {
-                break;
-            }
-            ensure!(!self.oversight.is_signalled(), "interrupted");
-        }
-        link_to_conversation(child.driver.session())?;
+        let child = launch.start(&self.place.is_signalled)?;
         self.run.session = child.driver.session().map(String::from);
         Ok(child)
     }
@@ -304,6 +285,13 @@ impl<'a> Runner<'a> {
             let error = match self.attempt(session, child.take(), prompt.take()) {
                 Ok(Stop::Halted) => return Ok(None),
                 Ok(Stop::Refused(why)) => return Ok(Some(why)),
+                Ok(Stop::Review) => {
+                    reviewer::hear(&mut self.oversight, session, &self.run)?;
+                    if !control::view(session)?.is_some_and(|view| view.is_running()) {
+                        return Ok(None);
+                    }
+                    continue;
+                }
                 Ok(Stop::NextStep(step)) => {
                     // To the components, a new context is a compaction: they restate what it needs.
                     session.observe(Event::Compacted)?;
@@ -376,6 +364,8 @@ impl<'a> Runner<'a> {
         if let Some(programs) = &mut self.oversight.git_programs {
             put_back(programs, session)?;
         }
+        control::ask(session, &Control::Seal)?;
+        record::ask_of_remotes(session, seams::evidence::Task::CompareRemotes)?;
         if let Some(view) = control::view(session)? {
             worktree::put_down(&self.place.folder, view.outcome);
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sys::git::Repository;
 
 use crate::order::{Access, Progress};
-use crate::record::Run;
+use crate::run::Run;
 
 /// How long the first prompt waits for the check's first run. After that they go side by side, so
 /// that a slow check does not hide a missing login.
@@ -56,6 +56,8 @@ pub struct StartReport {
     pub is_running: bool,
     /// It has stopped already, and is not done.
     pub needs_a_person: bool,
+    /// Why the loop has no record, if it has none.
+    pub record_fault: Option<String>,
     /// The loop's own account of its name, check, plan and budgets.
     pub start: Start,
 }
@@ -147,6 +149,7 @@ impl Opening {
             commit: view.commit.clone(),
             is_running: view.is_running(),
             needs_a_person: !view.is_running() && !view.is_over(),
+            record_fault: view.evidence.record_fault.clone(),
             start: view.start.clone(),
             ..self.report
         }

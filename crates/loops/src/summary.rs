@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
+use evidence::ChangedFile;
 use host_shim::now_ms;
 use host_shim::store::JournalEntry;
 use seams::loops::Outcome;
@@ -12,6 +13,7 @@ use sys::git::Repository;
 use sys::secrets::masked;
 
 use crate::find::Loop;
+use crate::record::{self, UNREAD_REMOTES};
 
 /// What `summary` prints as JSON. It only grows.
 #[derive(Serialize)]
@@ -58,13 +60,43 @@ pub struct Summary {
     pub incidents: Vec<String>,
     /// Oldest first, each as its id and subject.
     pub commits: Vec<String>,
-    /// The files that differ now from the commit that it began on, untracked ones included.
+    /// The files that it added, changed or deleted, from its folder.
+    pub changed_files: Vec<String>,
+    /// The same, each with what became of it. Empty if it has no record.
+    pub files: Vec<ChangedFile>,
+    /// Why its work is read from git as things stand now, and not from its record.
+    pub record_fault: Option<String>,
+    /// The commit that it began on.
+    pub base: Option<String>,
+    /// Nothing if it has no check.
+    pub check: Option<CheckSummary>,
+    /// Why it is unproven.
+    pub doubts: Vec<String>,
+    /// What its reviewer last said, in a line.
+    pub review: Option<String>,
+    /// A line for each ref that changed on a remote, or for why that is not known.
+    pub remotes: Vec<String>,
+    /// In US dollars, if the harness reports it.
+    pub cost_usd: Option<f64>,
+}
+
+/// A loop's check, before and after the work.
+#[derive(Serialize)]
+pub struct CheckSummary {
+    /// The shell command. Secrets are masked.
+    pub command: String,
+    /// Nothing if it did not run to its end before the work.
+    pub passed_at_start: Option<bool>,
+    /// Nothing if it has not run on the files as the agent left them.
+    pub passed_at_end: Option<bool>,
+    /// Its own files that differ, such as `tests/test_sum.py (deleted)`.
     pub changed_files: Vec<String>,
 }
 
 impl Summary {
-    /// Gathers it from the loop's view, its journal and its repository.
+    /// Gathers it from the loop's view, its journal and its record.
     pub fn of(found: &mut Loop) -> Result<Self> {
+        let work = record::open(found).map(|record| record.work());
         let Loop { session, view } = found;
         let journal = session.journal_after(0)?.into_iter();
         let mut entries: Vec<_> = journal.map(|(_, entry)| entry).collect();
@@ -76,16 +108,32 @@ impl Summary {
             .or(entries.last().filter(|_| !view.is_running()))
             .map_or_else(now_ms, |entry| entry.at_ms);
         // A runner writes these after the end, as it clears up.
-        let is_runners = |entry: &JournalEntry| ["refused", "put-back"].contains(&&*entry.kind);
+        let is_runners =
+            |entry: &JournalEntry| ["refused", "put-back", UNREAD_REMOTES].contains(&&*entry.kind);
         entries.retain(|entry| entry.at_ms <= end_ms + 1000 || is_runners(entry));
         let lines = |is_wanted: &dyn Fn(&JournalEntry) -> bool| -> Vec<String> {
             let wanted = entries.iter().filter(|entry| is_wanted(entry));
             wanted.map(|entry| entry.summary.clone()).collect()
         };
         let of_kind = |kind: &str| lines(&|entry| entry.kind == kind);
-        // The folder may be gone, or no repository.
-        let (commits, changed_files) =
-            work_since(Path::new(&view.folder), view.commit.as_deref(), end_ms).unwrap_or_default();
+        let record_fault = work.as_ref().err().map(|error| format!("{error:#}"));
+        let work = work.unwrap_or_default();
+        let (commits, changed_files) = match record_fault {
+            // The folder may be gone, or no repository.
+            Some(_) => work_since(Path::new(&view.folder), view.commit.as_deref(), end_ms)
+                .unwrap_or_default(),
+            None => (
+                work.commits,
+                work.files.iter().map(|it| it.path.clone()).collect(),
+            ),
+        };
+        let mut remotes = work.remote_changes;
+        // Only a runner reads the remotes, and only when it stops.
+        if remotes.is_empty() {
+            remotes = of_kind("push");
+        }
+        remotes.extend(of_kind(UNREAD_REMOTES).pop());
+        let evidence = &view.evidence;
         Ok(Self {
             id: session.conversation().id.clone(),
             name: view.start.name.clone(),
@@ -109,6 +157,19 @@ impl Summary {
             incidents: lines(&|entry| entry.is_incident),
             commits,
             changed_files,
+            files: work.files,
+            record_fault,
+            base: view.commit.clone(),
+            check: view.start.check.as_ref().map(|command| CheckSummary {
+                command: masked(command).into(),
+                passed_at_start: view.start.trial.has_passed(),
+                passed_at_end: evidence.check_passes,
+                changed_files: work.altered,
+            }),
+            doubts: evidence.doubts.iter().map(|it| masked(it).into()).collect(),
+            review: evidence.review.as_deref().map(|it| masked(it).into()),
+            remotes,
+            cost_usd: view.cost_usd,
         })
     }
 }

@@ -16,6 +16,7 @@ use seams::loops::{Control, View};
 use sys::git::programs::GitPrograms;
 
 use crate::child::Child;
+use crate::live;
 use crate::order::Progress;
 use crate::put_back::put_back;
 use crate::start::{Audience, Opening};
@@ -37,6 +38,8 @@ pub enum Stop {
     Halted,
     /// This prompt is due in a new context.
     NextStep(String),
+    /// A reviewer is to judge the work, with the builder closed.
+    Review,
     /// The runner has had a signal to quit.
     Signalled,
     /// The loop has only just begun, and cannot work. The reason follows "since".
@@ -63,6 +66,23 @@ pub struct Oversight<'a> {
 impl Oversight<'_> {
     pub fn is_signalled(&self) -> bool {
         self.is_signalled.load(Ordering::Relaxed)
+    }
+
+    /// Shows what an agent does, to whoever started the runner and whoever has attached.
+    pub fn show(&self, session: &Session, progress: Progress) {
+        live::append(session, &progress);
+        self.audience.show(progress);
+    }
+
+    /// Shows the journal's new entries, other than requests.
+    pub fn show_journal(&mut self, session: &mut Session) -> Result<()> {
+        for (position, entry) in session.journal_after(self.shown_position)? {
+            self.shown_position = position;
+            if let Some(line) = live::note_of(&entry).filter(|_| entry.at_ms >= self.began_ms) {
+                self.audience.show(Progress::Note(&line));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -156,7 +176,6 @@ impl<'a, 'r> Turns<'a, 'r> {
 
     /// Takes in one signal from the harness. Fails if that shows that its login is refused.
     fn hear(&mut self, signal: Signal) -> Result<()> {
-        let audience = self.oversight.audience;
         if let Some(opening) = &mut self.oversight.opening {
             match &signal {
                 Signal::Output | Signal::Calls(_) => opening.hear_answer(),
@@ -171,8 +190,9 @@ impl<'a, 'r> Turns<'a, 'r> {
         match signal {
             Signal::Began => self.is_busy = true,
             Signal::Output => self.output_ms = Some(now_ms()),
-            Signal::Said(text) => audience.show(Progress::Said(&text)),
-            Signal::Calls(call) => audience.show(Progress::Calls(&call)),
+            Signal::Said(text) => self.oversight.show(self.session, Progress::Said(&text)),
+            Signal::Calls(call) => self.oversight.show(self.session, Progress::Calls(&call)),
+            Signal::Cost(usd) => control::report_cost(self.session, usd),
             Signal::Refused(question) => {
                 let _ = self
                     .session
@@ -245,7 +265,7 @@ impl<'a, 'r> Turns<'a, 'r> {
         if let Some(why) = self.advance_opening(&view)? {
             return Ok(Some(Stop::Refused(why)));
         }
-        self.show_journal()?;
+        self.oversight.show_journal(self.session)?;
         if self.is_busy && view.is_cut_off {
             self.abort();
             if self
@@ -261,6 +281,9 @@ impl<'a, 'r> Turns<'a, 'r> {
         }
         if !view.is_running() {
             return Ok(Some(Stop::Halted));
+        }
+        if view.is_review_due {
+            return Ok(Some(Stop::Review));
         }
         if view.steps != self.oversight.begun_step
             && let Some(step) = view.next_step
@@ -354,19 +377,6 @@ impl<'a, 'r> Turns<'a, 'r> {
         match hooks.due_wake(self.session, &waiter)? {
             Some(text) => self.send_prompt(&text),
             None => self.waiter = Some(waiter),
-        }
-        Ok(())
-    }
-
-    /// Shows the journal's new entries, other than requests.
-    fn show_journal(&mut self) -> Result<()> {
-        let oversight = &mut *self.oversight;
-        for (position, entry) in self.session.journal_after(oversight.shown_position)? {
-            oversight.shown_position = position;
-            if entry.kind != "request" && entry.at_ms >= oversight.began_ms {
-                let line = format!("{}: {}", entry.kind, entry.summary);
-                oversight.audience.show(Progress::Note(&line));
-            }
         }
         Ok(())
     }

@@ -148,7 +148,7 @@ impl Contents {
         digests.try_fold(true, |all, digest| Ok(all && self.has(digest)?))
     }
 
-    pub fn write_out(&self, entry: &Entry, output: &mut impl Write) -> Result<()> {
+    pub fn write_out(&self, entry: &Entry, output: &mut dyn Write) -> Result<()> {
         let query = "SELECT packed FROM pieces WHERE digest = ?";
         for wanted in entry.content.chunks(DIGEST_BYTES) {
             let mut query = self.db()?.prepare_cached(query)?;

@@ -52,6 +52,12 @@ pub fn is_a_cache(path: &Path) -> bool {
     path.iter().any(|name| is_listed(CACHES, name))
 }
 
+pub fn is_linked_worktree(folder: &Path) -> bool {
+    let link = std::fs::read_to_string(folder.join(GIT)).unwrap_or_default();
+    let parent = Path::new(link.trim_end()).parent();
+    parent.is_some_and(|it| it.ends_with("worktrees"))
+}
+
 /// Whether a folder in which git tracks nothing contains only dependencies or build output.
 pub fn is_generated(folder: &Path, is_ignored: bool) -> bool {
     let is_marked = || {

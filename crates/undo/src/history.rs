@@ -7,6 +7,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
+use crate::coverage::{is_a_cache, is_linked_worktree};
 use crate::entry::{Entry, GIT, are_same, path};
 use crate::left_out::LeftOut;
 
@@ -105,6 +106,16 @@ impl Change {
     }
 }
 
+/// A path of the work that differs from a point: no cache, no dependency, and nothing of git's.
+pub struct FileChange {
+    /// From the folder.
+    pub path: PathBuf,
+    /// What the point has there.
+    pub before: Option<Entry>,
+    /// No agent was at work during any of its changes.
+    pub is_persons: bool,
+}
+
 /// What a path was over a run of points.
 struct Version {
     /// The first point that has it.
@@ -196,6 +207,47 @@ impl History {
             }
         }
         changes
+    }
+
+    /// How the work differs now from a point. Other worktrees inside the folder are no part of it.
+    pub fn work_since(&self, point: i64) -> Vec<FileChange> {
+        let is_agents = |author| matches!(author, Author::Agent | Author::Background);
+        // With no points around calls, every change would pass for the person's.
+        let mut later = self.points.iter().take_while(|it| it.id >= point);
+        let knows_authors = later.any(|it| is_agents(it.author));
+        let is_of_no_value = |entry: &Entry| entry.left_out.is_some_and(|it| !it.is_valuable());
+        let mut work = Vec::new();
+        for change in self.changes(point, self.present) {
+            let path = &change.path;
+            let is_a_by_product = [&change.before, &change.after]
+                .into_iter()
+                .flatten()
+                .all(is_of_no_value);
+            if path.iter().any(|name| name == GIT)
+                || is_a_cache(path)
+                || is_a_by_product
+                || path
+                    .ancestors()
+                    .any(|it| it.parent().is_some() && is_linked_worktree(&self.root.join(it)))
+            {
+                continue;
+            }
+            let edges = self.versions[path]
+                .iter()
+                .flat_map(|it| [Some(it.since), it.until]);
+            let mut authors = edges
+                .flatten()
+                .filter(|edge| *edge > point)
+                .map(|edge| self.point(edge - 1));
+            let is_persons =
+                knows_authors && authors.all(|it| it.is_some_and(|it| !is_agents(it.author)));
+            work.push(FileChange {
+                is_persons,
+                path: change.path,
+                before: change.before,
+            });
+        }
+        work
     }
 
     /// Who but the agent has a share in how a path now differs from a point, if anybody has.

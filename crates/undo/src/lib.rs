@@ -23,9 +23,10 @@ mod way_back;
 
 pub use coverage::{is_generated, is_too_wide};
 pub use entry::Entry;
-pub use history::{Author, Change, History, Point};
+pub use history::{Author, Change, FileChange, History, Point};
 pub use losses::existing_removals;
 pub use points::{Moment, Points};
+pub use restore::{remove_empty_folder, replace_file};
 pub use seams::undo::{Limits, Loss};
 pub use shelf::Shelf;
 pub use way_back::{Kept, Plan, Wish};

@@ -11,7 +11,7 @@ use seams::undo::{Limits, Loss};
 
 use crate::contents::Contents;
 use crate::coverage::is_too_wide;
-use crate::entry::bytes;
+use crate::entry::{Entry, bytes, path};
 use crate::history::{Author, History};
 use crate::record::{Recorder, Room};
 use crate::shelf::{FLOOR_BYTES, LOW_DISK, Shelf, lock_file};
@@ -77,6 +77,46 @@ impl Points {
         }
         points.db.execute_batch("COMMIT")?;
         Ok(points)
+    }
+
+    /// Makes a point for no call, if anything has changed, and returns its id. Whoever was at work still is.
+    pub fn mark(&mut self) -> Result<i64> {
+        let room = self.shelf.free_bytes()?.saturating_sub(FLOOR_BYTES);
+        ensure!(room > 0, LOW_DISK);
+        self.lock.set_modified(SystemTime::now())?;
+        self.db.execute_batch("BEGIN")?;
+        let usual = Limits::default();
+        self.db.execute(
+            "INSERT OR IGNORE INTO settings (rowid, root, keep_days, file_mb, total_mb) VALUES (1, ?, ?, ?, ?)",
+            (bytes(&self.root), usual.keep_days, usual.file_mb, usual.total_mb),
+        )?;
+        let newest = "SELECT author, call FROM points ORDER BY id DESC";
+        let newest = self
+            .db
+            .query_row(newest, [], |row| row.try_into())
+            .optional()?;
+        let (author, call) = newest.unwrap_or((Author::Person, String::new()));
+        let id = self.add(author, &call, room, None)?;
+        self.db.execute_batch("COMMIT")?;
+        Ok(id)
+    }
+
+    /// The paths in the newest point, from the folder.
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        let mut query = self
+            .db
+            .prepare("SELECT folder, name FROM entries WHERE until IS NULL")?;
+        let paths = query.query_map([], |row| {
+            Ok(path(row.get_ref(0)?.as_blob()?).join(path(row.get_ref(1)?.as_blob()?)))
+        })?;
+        Ok(paths.collect::<Result<_, _>>()?)
+    }
+
+    /// What a point stores of a file, or a link's target.
+    pub fn content_of(&self, entry: &Entry) -> Result<Vec<u8>> {
+        let mut content = Vec::new();
+        self.contents.write_out(entry, &mut content)?;
+        Ok(content)
     }
 
     /// Says that a call goes ahead without its point, to whoever is making one or makes the next.
@@ -156,6 +196,11 @@ impl Points {
                 return Ok(history);
             }
         }
+    }
+
+    /// Makes the point that undoes what the caller is about to write. [`Self::restore`] ends that.
+    pub fn begin_undo(&mut self, call: &str) -> Result<i64> {
+        Ok(self.add_for_undo(call)?.present)
     }
 
     /// A person has asked for it, so it may go below the floor.

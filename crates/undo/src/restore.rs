@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::process::Stdio;
@@ -48,6 +49,61 @@ pub fn apply(contents: &Contents, root: &Path, plan: &Plan) -> Result<Vec<Kept>>
         restorer.keep_if_failed(&git.path, outcome);
     }
     Ok(restorer.kept)
+}
+
+/// Makes a path below `root` a file or link with this mode and content, or with `None` removes it.
+/// Missing folders are made, and no link is followed. The caller has kept what is there.
+pub fn replace_file(root: &Path, path: &Path, new: Option<(u32, &[u8])>) -> Result<()> {
+    let root: OwnedFd = File::open(root)?.into();
+    let Some((mode, content)) = new else {
+        return in_parent(&root, path, |folder, name| {
+            Ok(at::unlinkat(folder, name, AtFlags::empty())?)
+        });
+    };
+    let parents: Vec<&Path> = path.ancestors().skip(1).collect();
+    for parent in parents.iter().rev().skip(1) {
+        in_parent(&root, parent, |folder, name| {
+            match at::mkdirat(folder, name, Mode::from_raw_mode(0o777)) {
+                Err(Errno::EXIST) => Ok(()),
+                made => Ok(made?),
+            }
+        })?;
+    }
+    in_parent(&root, path, |folder, name| {
+        write_unfinished(folder, mode, |output| Ok(output.write_all(content)?))?;
+        Ok(at::renameat(folder, UNFINISHED, folder, name)
+            .inspect_err(|_| clear_unfinished(folder))?)
+    })
+}
+
+/// Removes a folder below `root` if nothing is in it, and follows no link.
+pub fn remove_empty_folder(root: &Path, path: &Path) -> Result<()> {
+    in_parent(&File::open(root)?.into(), path, |folder, name| {
+        Ok(at::unlinkat(folder, name, AtFlags::REMOVEDIR)?)
+    })
+}
+
+/// Writes a file or a link under the name that is renamed into place.
+fn write_unfinished(
+    folder: BorrowedFd,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    clear_unfinished(folder);
+    if FileType::from_raw_mode(mode as _) == FileType::Symlink {
+        let mut target = Vec::new();
+        fill(&mut target)?;
+        return Ok(at::symlinkat(target, folder, UNFINISHED)?);
+    }
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut file = File::from(at::openat(
+        folder,
+        UNFINISHED,
+        flags,
+        Mode::RUSR | Mode::WUSR,
+    )?);
+    fill(&mut file)?;
+    Ok(at::fchmod(file, Mode::from_raw_mode(mode as _))?)
 }
 
 /// Gives each unreadable path its old mode back, so that a point can store it. Returns whether any was.
@@ -224,25 +280,12 @@ impl Restorer<'_> {
             };
         }
         let replace = || {
-            if entry.kind() == FileType::Symlink {
-                let mut target = Vec::new();
-                self.contents.write_out(entry, &mut target)?;
-                at::symlinkat(target, folder, UNFINISHED)?;
-            } else {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let mut file = File::from(at::openat(
-                    folder,
-                    UNFINISHED,
-                    flags,
-                    Mode::RUSR | Mode::WUSR,
-                )?);
-                self.contents.write_out(entry, &mut file)?;
-                at::fchmod(file, permissions(entry))?;
-            }
+            write_unfinished(folder, entry.mode, |output| {
+                self.contents.write_out(entry, output)
+            })?;
             ensure_unchanged(self.contents, folder, name, expected)?;
             anyhow::Ok(at::renameat(folder, UNFINISHED, folder, name)?)
         };
-        clear_unfinished(folder);
         replace().inspect_err(|_| clear_unfinished(folder))
     }
 }

@@ -5,8 +5,8 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::coverage::is_a_cache;
-use crate::entry::{Entry, GIT};
+use crate::coverage::{is_a_cache, is_linked_worktree};
+use crate::entry::Entry;
 use crate::history::{Author, Change, History, Point};
 use crate::left_out::LeftOut;
 use crate::scan::{CLOCK_TICK_MS, has_changed_since};
@@ -475,11 +475,7 @@ fn is_gone(root: &Path, path: &Path) -> bool {
 /// The linked worktree that a path is or lies in, unless the wish names that.
 fn worktree_around<'a>(root: &Path, path: &'a Path, wish: &Wish) -> Option<&'a Path> {
     path.ancestors().find(|folder| {
-        let is_linked = || {
-            let link = std::fs::read_to_string(root.join(folder).join(GIT)).unwrap_or_default();
-            let parent = Path::new(link.trim_end()).parent();
-            parent.is_some_and(|it| it.ends_with("worktrees"))
-        };
-        !wish.paths.iter().any(|it| it.starts_with(folder)) && is_linked()
+        !wish.paths.iter().any(|it| it.starts_with(folder))
+            && is_linked_worktree(&root.join(folder))
     })
 }

@@ -14,15 +14,18 @@ pub enum Alarm {
     Resume,
     /// Starts the check's first run, in the process that knows the agent's shell.
     Trial,
+    /// The reviewer has had its time.
+    Review,
 }
 
 impl Alarm {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Waiting,
         Self::CheckIn,
         Self::Budget,
         Self::Resume,
         Self::Trial,
+        Self::Review,
     ];
 
     pub fn of(timer: &Timer) -> Option<Self> {
@@ -36,6 +39,7 @@ impl Alarm {
             Self::Budget => "budget",
             Self::Resume => "resume",
             Self::Trial => "trial",
+            Self::Review => "review",
         }
     }
 

@@ -4,25 +4,77 @@ use kit::alarms::{Exit, ProcessEnd, ProcessInfo};
 use kit::processes::{self, Process};
 use kit::text::{quoted, shortened, tail};
 use kit::types::{Context, Message, Wake};
-use kit::{journal, outbox, pending};
-use seams::loops::Outcome;
-use serde_json::json;
+use kit::{journal, outbox};
+use serde_json::{Value, json};
 
 use crate::lifecycle::{BEFORE_STALL, CHECK, Loop, Phase, anything_pending};
-use crate::{SETTINGS, budget};
+use crate::proof::{self, Next};
+use crate::{SETTINGS, budget, review};
 
 const TAIL_LINES: usize = 80;
 
+/// Begins to judge a claim, unless one is being judged.
 pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
-    let summary = shortened(summary, 200);
-    let Some(command) = active.check_command(cx) else {
-        return finish(active, &summary);
-    };
-    active.stop_trial();
     active.enter(Phase::Waiting);
-    if !std::mem::replace(&mut active.checking, true) {
-        start(cx, active, CHECK, command, summary);
+    if active.checking {
+        return;
     }
+    active.claim.summary = shortened(summary, 200);
+    active.claim.doubt_of_tests = None;
+    if active.check_command(cx).is_none() {
+        return review::request(cx, active);
+    }
+    active.stop_trial();
+    proof::put_tests_back(cx, active);
+    proceed(cx, active, Next::RunCheck);
+}
+
+fn proceed(cx: &Context, active: &mut Loop, next: Next) {
+    match next {
+        Next::RunCheck => {
+            let command = active.check_command(cx).unwrap_or_default();
+            active.checking = true;
+            start(cx, active, CHECK, command, active.claim.summary.clone());
+        }
+        Next::SendBack(reason) => send_back(cx, active, &reason),
+        Next::Review => {
+            active.unswap(cx);
+            review::request(cx, active);
+        }
+        Next::Doubt(doubt) => proof::reject(active, doubt),
+    }
+}
+
+/// Tells the agent why a claim that passed its check is not believed. It costs no nudge.
+pub fn send_back(cx: &Context, active: &mut Loop, reason: &str) {
+    let first_line = shortened(reason.lines().next().unwrap_or_default(), 300);
+    journal::write("sent-back", &first_line, "{}");
+    active.unswap(cx);
+    if void_claim(cx, active) {
+        let text = format!("loop-continuation: the loop is not done, because {reason}");
+        wake(active, text, json!({"reason": "sent-back"}), 0);
+    }
+}
+
+/// Returns whether the loop may go on to another claim.
+fn void_claim(cx: &Context, active: &mut Loop) -> bool {
+    // What the check itself wrote is not the agent's progress, and the old closeout is void.
+    active.changes.scan_folder(cx);
+    if let Some(closeout) = &mut active.closeout {
+        closeout.not_before = cx.now;
+    }
+    !budget::enforce(cx, active)
+}
+
+/// The wake starts the turn, and outlives a restart.
+fn wake(active: &mut Loop, text: String, details: Value, waited_ms: u64) {
+    active.enter(Phase::Waiting);
+    outbox::post(&Wake {
+        key: CHECK.into(),
+        message: Message::new("loop-continuation", text, details),
+        news: false,
+        waited_ms,
+    });
 }
 
 /// The nudges are used up. The work may be finished all the same, so the person is told how the check stands.
@@ -80,6 +132,7 @@ pub fn ended_before_stall(
 ) {
     let verdict = format!("its check `{}` {}", process.command, outcome(&end.exit));
     journal::write("check", &verdict, "{}");
+    active.check_passes = Some(matches!(end.exit, Exit::Code(0)));
     active.changes.scan_folder(cx);
     // Something may have woken the agent meanwhile.
     if active.phase == Phase::Waiting && !anything_pending() {
@@ -89,26 +142,36 @@ pub fn ended_before_stall(
 
 pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &ProcessEnd) {
     active.checking = false;
-    let outcome = match &end.exit {
-        Exit::Code(0) => return finish(active, &process.payload),
-        Exit::Stopped => return active.pause("a person stopped its check command"),
-        exit => outcome(exit),
+    active.claim.summary.clone_from(&process.payload);
+    let output = tail(&end.tail, TAIL_LINES);
+    let next = match (&end.exit, active.claim.swapped) {
+        (Exit::Stopped, _) => return active.pause("a person stopped its check command"),
+        (Exit::Code(0), None) => {
+            active.check_passes = Some(true);
+            active.claim.output = output.join("\n");
+            proof::after_check(cx, active)
+        }
+        (Exit::Code(0), Some(swapped)) => proof::after_swap(cx, active, swapped, None),
+        (Exit::Error(_), _) | (_, None) => return failed(cx, active, process, end),
+        (exit, Some(swapped)) => {
+            proof::after_swap(cx, active, swapped, Some((outcome(exit), output)))
+        }
     };
-    let verdict = format!("`{}` {outcome}", process.command);
+    proceed(cx, active, next);
+}
+
+/// Gives the agent the output, which costs a nudge.
+fn failed(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &ProcessEnd) {
+    let verdict = format!("`{}` {}", process.command, outcome(&end.exit));
     journal::write("check", &verdict, "{}");
-    // What the check itself wrote is not the agent's progress, and the old closeout is void.
-    active.changes.scan_folder(cx);
-    if let Some(closeout) = &mut active.closeout {
-        closeout.not_before = cx.now;
-    }
-    if budget::enforce(cx, active) {
+    active.unswap(cx);
+    active.check_passes = Some(false);
+    if !void_claim(cx, active) {
         return;
     }
     let Some(count) = active.spend_nudge("check-failed") else {
         return active.run_out_of_nudges("check-failed", Some(format!("its check {verdict}")));
     };
-    // The wake starts the turn, and outlives a restart.
-    active.enter(Phase::Waiting);
     let text = format!(
         "loop-continuation (re-prompt {count} of {}): the loop is not done, because its check \
          {verdict}. Fix the cause, then end with DONE: again. Full log: {}\n{}",
@@ -117,16 +180,10 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
         quoted(&tail(&end.tail, TAIL_LINES)),
     );
     let details = json!({ "nudge": count, "reason": "check-failed" });
-    outbox::post(&Wake {
-        key: CHECK.into(),
-        message: Message::new("loop-continuation", text, details),
-        news: false,
-        waited_ms: end.ended.saturating_sub(process.started),
-    });
-}
-
-fn finish(active: &mut Loop, summary: &str) {
-    active.end(Outcome::Done, &Outcome::Done.with_reason(summary));
-    pending::clear();
-    kit::news::inform(&format!("Loop done: {summary}"));
+    wake(
+        active,
+        text,
+        details,
+        end.ended.saturating_sub(process.started),
+    );
 }

@@ -4,20 +4,23 @@ use kit::commands::Response;
 use kit::time::iso;
 use kit::types::{Context, Instant, Message, Wake};
 use kit::{journal, outbox, pending};
-use seams::loops::{Control, Limits, Outcome, Terms};
+use seams::loops::{Control, Limits, Outcome, Terms, Tests, Trial};
 use serde_json::json;
 
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
-use crate::{SETTINGS, budget, events, prompts, recovery, restarts, said, status, trial};
+use crate::{
+    SETTINGS, boxes, budget, check, events, prompts, recovery, restarts, review, said, status,
+    trial,
+};
 
 /// The notice is the loop's view, or `null` if there has been no loop.
 pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
     let mut prompt = None;
     let is_closed = matches!(control, Control::ViewClosed);
     let on_running = |change: &dyn Fn(&mut Loop)| {
-        Loop::update(change).ok_or("it has no loop that is running or paused")
+        Loop::update(cx, change).ok_or("it has no loop that is running or paused")
     };
     match control {
         Control::Start {
@@ -33,10 +36,45 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
         Control::HarnessFailed { why } => {
             on_running(&|active| restarts::harness_failed(cx, active, &why))?
         }
-        Control::Announce => drop(Loop::update(|active| active.is_starting = false)),
-        Control::Say { text } => on_running(&|active| {
-            said::keep(&text);
-            say(cx, active, &text);
+        Control::Announce => drop(Loop::update(cx, |active| active.is_starting = false)),
+        Control::Say { text } => {
+            let is_reopened = Loop::latest().is_some_and(|it| it.standing() == Outcome::Done);
+            let tell = |active: &mut Loop| {
+                said::keep(&text);
+                say(cx, active, &text);
+            };
+            if is_reopened {
+                Loop::update_latest(cx, |done| {
+                    done.spending = done.spending.renewed(cx.now);
+                    tell(done);
+                });
+            } else {
+                on_running(&tell)?
+            }
+        }
+        Control::Amend {
+            check,
+            tests,
+            limits,
+        } => on_running(&|active| amend(cx, active, check.clone(), tests, limits))?,
+        Control::Attend => on_running(&|active| active.lacks_runner = false)?,
+        Control::Seal => drop(Loop::update_latest(cx, |latest| {
+            latest.record.is_sealed = false
+        })),
+        Control::Cost { usd } => {
+            let micros = (usd * 1e6).round() as u64;
+            Loop::update_latest(cx, |latest| {
+                latest.cost_micros = latest.cost_micros.saturating_add(micros)
+            });
+        }
+        Control::BeginReview => {
+            prompt = Loop::update(cx, |active| review::prompt(cx, active)).transpose()?
+        }
+        Control::Reviewed { reply } => on_running(&|active| {
+            let reply = reply.as_deref().map_err(String::as_str);
+            if let Some(findings) = review::hear(active, reply) {
+                check::send_back(cx, active, &findings);
+            }
         })?,
         Control::Stall { why } => on_running(&|active| {
             active.is_starting = false;
@@ -93,8 +131,11 @@ fn start(
         ..Launch::from_command(cx, goal)?
     };
     events::start(cx, launch);
-    Loop::update(|active| {
-        active.ticked = plan.map_or(0, |plan| plan.ticked);
+    Loop::update(cx, |active| {
+        if let Some(plan) = &plan {
+            active.ticked = plan.ticked();
+            boxes::adopt(plan, true);
+        }
         active.is_starting = is_tried;
         if is_tried {
             trial::schedule(cx, active);
@@ -103,13 +144,44 @@ fn start(
     Ok(())
 }
 
+fn amend(
+    cx: &Context,
+    active: &mut Loop,
+    check: Option<String>,
+    tests: Option<Tests>,
+    limits: Limits,
+) {
+    if let Some(command) = &check {
+        journal::write(
+            "check",
+            &format!("a person changed it to `{command}`"),
+            "{}",
+        );
+        let text =
+            format!("loop-continuation: the loop is now done only if this passes: {command}");
+        outbox::advise(&Message::new("loop-continuation", text, json!({})));
+        active.terms.check = check;
+        active.trial = Trial::Unknown;
+        active.check_passes = None;
+    }
+    active.terms.tests = tests.or(active.terms.tests);
+    active.spending.grant(cx.now, limits);
+}
+
 pub fn stop(active: &mut Loop) {
     active.end(Outcome::Ended, "stopped by a person");
     pending::clear();
 }
 
 pub fn hear_person(cx: &Context, active: &mut Loop) {
-    active.hear_person();
+    let standing = active.standing();
+    if standing != Outcome::Running
+        && let Some(plan) = active.plan()
+    {
+        // They have been told of the boxes that made it unproven, and have not put them back.
+        boxes::adopt(&plan, standing == Outcome::Unproven);
+    }
+    active.hear_person(cx);
     budget::renew_if_spent(cx, active);
 }
 
@@ -143,7 +215,7 @@ fn note_usage(cx: &Context, percent: f64, resets_ms: Instant) {
         .is_some_and(|quota| percent >= quota.0)
         && resets_ms > cx.now
     {
-        Loop::update(|active| {
+        Loop::update(cx, |active| {
             if active.spending.ends().is_some_and(|ends| resets_ms > ends) {
                 if active.phase != Phase::Paused {
                     active.pause(&format!(

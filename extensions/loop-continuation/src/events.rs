@@ -1,7 +1,7 @@
 //! What each observed event means for the loop and for recovery.
 
 use kit::observer::{Event, StopReason};
-use kit::types::{Context, Ending};
+use kit::types::{Action, Context, Ending};
 use kit::{outbox, pending};
 use seams::loops::Outcome;
 
@@ -26,7 +26,7 @@ pub fn observe(cx: &Context, event: &Event) {
         },
         _ => {}
     }
-    Loop::update(|active| apply_to_loop(cx, active, event));
+    Loop::update(cx, |active| apply_to_loop(cx, active, event));
 }
 
 fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
@@ -43,12 +43,19 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
         }
         Event::RequestStarted => {
             active.next_step = None;
+            active.cancel_review();
             active.enter(Phase::Working);
         }
         Event::ToolEnded(finished) => {
             active.enter(Phase::Working);
             // What a person said goes to the model with this call's result.
             outbox::withdraw(prompts::PERSON);
+            // A call that was under way when the loop stopped is still the loop's.
+            active.record.is_sealed = false;
+            active.record.has_strayed |= cx.folders.work != active.folder;
+            if matches!(finished.call.action, Action::Shell(_) | Action::Write(_)) {
+                active.check_passes = None;
+            }
             let is_progress = active.changes.note_call(finished);
             if is_progress {
                 recovery::progressed();
@@ -94,15 +101,16 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
 /// Whether the harness closed in the middle of a turn.
 /// A wake can start a turn whose first request is never made, which leaves nothing to wait for.
 fn was_in_a_turn(active: &Loop) -> bool {
+    let awaits_runner = active.next_step.is_some() || active.claim.is_review_due;
     active.phase == Phase::Working
-        || (active.phase == Phase::Waiting && !anything_pending() && active.next_step.is_none())
+        || (active.phase == Phase::Waiting && !anything_pending() && !awaits_runner)
 }
 
 /// Schedules a resume after a failed turn, or stalls the loop if there is to be none.
 /// Harnesses report a failed turn before it settles, after, or both. `text` is the last message.
 pub fn turn_failed(cx: &Context, text: &str) {
     recovery::note_failure_text(cx, text);
-    let updated = Loop::update(|active| {
+    let updated = Loop::update(cx, |active| {
         active.close_turn();
         budget::enforce(cx, active);
         recovery::schedule(cx, Some(active), None);
@@ -123,7 +131,7 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
             outbox::advise(&prompts::rules());
         }
         (None, Some(_)) => {
-            Loop::update(|active| active.end(Outcome::Ended, "the goal ended"));
+            Loop::update(cx, |active| active.end(Outcome::Ended, "the goal ended"));
         }
         (None, None) => {}
     }
@@ -132,5 +140,5 @@ fn follow_goal(cx: &Context, goal: Option<&str>) {
 /// Starts a loop, and the timer of its budget.
 pub fn start(cx: &Context, launch: Launch) {
     Loop::start(cx, launch);
-    Loop::update(|active| budget::review(cx, active));
+    Loop::update(cx, |active| budget::review(cx, active));
 }

@@ -1,12 +1,14 @@
 //! Keeps a loop going until it is done, paused or stuck.
 
 mod alarm;
+mod boxes;
 mod brief;
 mod budget;
 mod cause;
 mod changes;
 mod charter;
 mod check;
+mod claim;
 mod closeout;
 mod control;
 mod ending;
@@ -17,9 +19,12 @@ mod launch;
 mod lifecycle;
 mod plan;
 mod prompts;
+mod proof;
+mod record;
 mod recovery;
 mod reset;
 mod restarts;
+mod review;
 mod said;
 mod settings;
 mod settle;
@@ -72,7 +77,7 @@ impl kit::commands::Guest for Component {
         let mut prompt = None;
         let notice = match arguments.trim() {
             "" | "status" => Loop::load().map(|active| status::report(&cx, &active)),
-            word if word.eq_ignore_ascii_case("stop") => Loop::update(|active| {
+            word if word.eq_ignore_ascii_case("stop") => Loop::update(&cx, |active| {
                 control::stop(active);
                 "Loop stopped. Its timers and watchers are cancelled.".into()
             }),
@@ -103,9 +108,10 @@ impl kit::turns::Guest for Component {
             said::keep(&text);
         }
         recovery::forget();
-        Loop::update(|active| {
+        Loop::update(&cx, |active| {
             // A person who types is in no runner, so nothing would begin the next step.
             active.terms.fresh &= echo;
+            active.lacks_runner |= !echo;
             // The runner's own first prompt must not lift a refusal that has overtaken it.
             if !(echo && active.refusal.is_some()) {
                 control::hear_person(&cx, active);
@@ -123,13 +129,13 @@ impl kit::turns::Guest for Component {
             return None;
         }
         recovery::succeeded();
-        Loop::update(|active| settle::decide(&cx, active, &stop.text))?
+        Loop::update(&cx, |active| settle::decide(&cx, active, &stop.text))?
     }
 }
 
 impl kit::throttle::Guest for Component {
     fn before_request(cx: Context) -> Option<Instant> {
-        Loop::update(|active| {
+        Loop::update(&cx, |active| {
             // A model that is held is waiting for something, not dawdling.
             if kit::is_holding() {
                 active.reset_chain();
@@ -153,9 +159,10 @@ impl kit::alarms::Guest for Component {
         match Alarm::of(&timer) {
             Some(Alarm::Resume) => recovery::resume(&timer),
             Some(Alarm::Waiting) => settle::wait_ended(&cx, &timer),
-            Some(Alarm::CheckIn) => drop(Loop::update(settle::check_in)),
-            Some(Alarm::Budget) => drop(Loop::update(|active| budget::review(&cx, active))),
-            Some(Alarm::Trial) => drop(Loop::update(|active| trial::start(&cx, active))),
+            Some(Alarm::CheckIn) => drop(Loop::update(&cx, settle::check_in)),
+            Some(Alarm::Budget) => drop(Loop::update(&cx, |active| budget::review(&cx, active))),
+            Some(Alarm::Trial) => drop(Loop::update(&cx, |active| trial::start(&cx, active))),
+            Some(Alarm::Review) => drop(Loop::update(&cx, review::time_out)),
             // A newer build set it.
             None => {}
         }
@@ -169,17 +176,19 @@ impl kit::alarms::Guest for Component {
             BEFORE_STALL => check::ended_before_stall,
             _ => check::ended,
         };
-        Loop::update(|active| ended(&cx, active, &process, &end));
+        Loop::update(&cx, |active| ended(&cx, active, &process, &end));
     }
 }
 
 impl kit::tally::Guest for Component {
     fn note(cx: Context, lane: Option<String>, entry: kit::tally::Entry) {
-        Loop::update(|active| tally::note(&cx, active, lane.unwrap_or_default(), entry));
+        Loop::update(&cx, |active| {
+            tally::note(&cx, active, lane.unwrap_or_default(), entry)
+        });
     }
 
     fn before_lane_request(cx: Context) -> Option<Instant> {
-        Loop::update(|active| tally::before_lane_request(&cx, active))?
+        Loop::update(&cx, |active| tally::before_lane_request(&cx, active))?
     }
 }
 

@@ -5,14 +5,18 @@ use kit::text::shortened;
 use kit::time::Millis;
 use kit::types::{Abilities, Context, Instant, Message};
 use kit::{agent, journal, outbox, processes, saved, state};
-use seams::loops::{Outcome, Terms, Trial};
+use seams::evidence::{Check, Task};
+use seams::loops::{Outcome, Terms, Tests, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::alarm::Alarm;
 use crate::changes::Changes;
+use crate::claim::Claim;
 use crate::closeout::Closeout;
 use crate::launch::Launch;
+use crate::plan::Plan;
+use crate::record::Record;
 use crate::spending::Spending;
 use crate::{SETTINGS, files, prompts, said};
 
@@ -45,7 +49,7 @@ pub enum Phase {
     Stalled,
     /// No turn may run until a person speaks.
     Paused,
-    /// Done or ended. Nothing resumes it.
+    /// Done or ended. Only `say` reopens one that is done.
     Over,
 }
 
@@ -119,6 +123,21 @@ pub struct Loop {
     pub is_cut_off: bool,
     /// When its runner's harness has failed lately.
     pub crashes: Vec<Instant>,
+    pub record: Record,
+    pub claim: Claim,
+    /// The settings' list of the check's files, and their `tests`, when it began.
+    pub check_files: Option<Vec<String>>,
+    pub usual_tests: Tests,
+    /// How the check went on the files as they are. Nothing if they may have changed since.
+    pub check_passes: Option<bool>,
+    /// Why it is unproven.
+    pub unproven_by: Vec<String>,
+    /// How its plan stood when it last stopped, such as `4 of 9`.
+    pub last_progress: Option<String>,
+    /// A person has typed in its harness, so no runner has it and none can start a reviewer.
+    pub lacks_runner: bool,
+    /// In millionths of a dollar, as far as the harness has said.
+    pub cost_micros: u64,
 }
 
 impl Loop {
@@ -146,22 +165,74 @@ impl Loop {
     }
 
     /// Edits the running loop, if there is one.
-    pub fn update<R>(change: impl FnOnce(&mut Self) -> R) -> Option<R> {
-        let before = Self::load()?;
-        let mut after = before.clone();
+    pub fn update<R>(cx: &Context, change: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        Some(Self::load()?.edit(cx, change))
+    }
+
+    /// Edits the running loop, or else the one that ended last.
+    pub fn update_latest<R>(cx: &Context, change: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        Some(Self::latest()?.edit(cx, change))
+    }
+
+    fn edit<R>(self, cx: &Context, change: impl FnOnce(&mut Self) -> R) -> R {
+        let mut after = self.clone();
         let result = change(&mut after);
+        after.settle_record(cx);
         if after.phase == Phase::Over {
             state::remove(KEY);
             saved::save(LAST_KEY, &after);
-        } else if after != before {
+        } else if after != self {
             saved::save(KEY, &after);
         }
-        Some(result)
+        result
+    }
+
+    /// However a run of the check or the loop has stopped, the agent's files come back and the record is sealed.
+    fn settle_record(&mut self, cx: &Context) {
+        if self.claim.swapped.is_some() && self.phase == Phase::Stalled {
+            self.stop_check();
+        }
+        if !self.checking {
+            self.unswap(cx);
+        }
+        if self.standing() == Outcome::Running {
+            self.record.is_sealed = false;
+        } else if !self.record.is_sealed && self.record.name.is_some() {
+            self.last_progress = self.plan().map(|plan| plan.progress());
+            self.record.seal(cx, self.evidence_of_check(cx));
+        }
+    }
+
+    /// Puts the agent's files back, if others are in their place.
+    pub fn unswap(&mut self, cx: &Context) {
+        if self.claim.swapped.take().is_some()
+            && let Err(fault) = self.record.ask(cx, Task::Unswap)
+        {
+            let summary =
+                format!("the agent's files are not all back after a run of the check: {fault}");
+            journal::incident("loop-files-not-back", &summary, "{}");
+            self.pause(&summary);
+        }
+    }
+
+    pub fn plan(&self) -> Option<Plan> {
+        Plan::read(self.terms.plan.as_ref()?).ok()
+    }
+
+    pub fn tests(&self) -> Tests {
+        self.terms.tests.unwrap_or(self.usual_tests)
+    }
+
+    pub fn evidence_of_check(&self, cx: &Context) -> Check {
+        Check {
+            command: self.check_command(cx),
+            files: self.check_files.clone(),
+        }
     }
 
     /// Takes the place of a running loop, whose watchers and timers go on.
     pub fn start(cx: &Context, launch: Launch) {
-        let is_outbox_shut = Self::update(|old| {
+        let is_outbox_shut = Self::update(cx, |old| {
             old.disarm();
             old.is_outbox_shut
         });
@@ -179,6 +250,9 @@ impl Loop {
                 &cx.folders.work,
             ),
             first_check: SETTINGS.check.command.clone(),
+            check_files: SETTINGS.check.files.clone(),
+            usual_tests: SETTINGS.check.tests,
+            record: Record::begin(cx),
             ..Self::default()
         };
         state::set(GOAL_KEY, &launch.goal);
@@ -236,13 +310,12 @@ impl Loop {
         self.pause_as(Outcome::Paused, why);
     }
 
-    /// Pauses it, and tells the person. `outcome` is what they see: paused, spent or stalled.
-    fn pause_as(&mut self, outcome: Outcome, why: &str) {
+    /// Pauses it, and tells the person. `outcome` is what they see: paused, spent, stalled or unproven.
+    pub fn pause_as(&mut self, outcome: Outcome, why: &str) {
         self.halt();
-        let verb = if outcome == Outcome::Stalled {
-            "stalled"
-        } else {
-            "paused"
+        let verb = match outcome {
+            Outcome::Stalled | Outcome::Unproven => outcome.word(),
+            _ => "paused",
         };
         self.record_outcome(verb, outcome, why);
         kit::news::inform(&format!("Loop {verb}: {why}. Any message resumes it."));
@@ -303,9 +376,10 @@ impl Loop {
     }
 
     /// A person has spoken, which resumes the loop and drops any claim to be done.
-    pub fn hear_person(&mut self) {
-        if self.phase == Phase::Paused {
+    pub fn hear_person(&mut self, cx: &Context) {
+        if matches!(self.phase, Phase::Paused | Phase::Over) {
             write_journal("resumed by a person");
+            agent::set_unattended(true);
         }
         self.phase = Phase::Working;
         self.next_step = None;
@@ -314,6 +388,10 @@ impl Loop {
         self.refusal = None;
         self.note_outside_event();
         self.stop_check();
+        self.unswap(cx);
+        self.claim = Claim::default();
+        self.unproven_by.clear();
+        self.record.reopen(cx);
     }
 
     /// Something has happened that the agent did not do, so check-ins and nudges start again.
@@ -376,6 +454,10 @@ impl Loop {
         if self.trial == Trial::Running && self.requests > 0 {
             return Some(cx.now + REQUEST_DELAY.0);
         }
+        // The agent must not see the originals, or write over them.
+        if self.claim.swapped.is_some() {
+            return Some(cx.now + REQUEST_DELAY.0);
+        }
         if self.phase != Phase::Paused {
             return (self.resting_until > cx.now).then_some(self.resting_until);
         }
@@ -409,8 +491,16 @@ impl Loop {
         }
     }
 
+    pub fn cancel_review(&mut self) {
+        if self.claim.is_review_due {
+            self.claim.is_review_due = false;
+            Alarm::Review.cancel();
+        }
+    }
+
     /// Stops the check's later runs, and withdraws a failure that the agent has yet to hear.
     fn stop_check(&mut self) {
+        self.cancel_review();
         outbox::withdraw(CHECK);
         processes::stop(BEFORE_STALL);
         if self.checking {

@@ -21,7 +21,8 @@ macro_rules! endings {
 }
 
 pub const RULES: &str = concat!(
-    "This is a loop: nobody is watching, so keep working until the goal is met. ",
+    "This is a loop: nobody is watching, so keep working until the goal is met. \
+     Never weaken a test or the check to get there: if one is wrong, PAUSED: is the right answer. ",
     endings!()
 );
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kit::time::Millis;
 use regex_lite::Regex;
+use seams::loops::Tests;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -30,6 +31,9 @@ pub struct Settings {
 pub struct Check {
     pub command: Option<String>,
     pub deadline: Millis,
+    /// Patterns as in .gitignore, in place of the conventions.
+    pub files: Option<Vec<String>>,
+    pub tests: Tests,
 }
 
 #[derive(Default, Deserialize)]
@@ -163,6 +167,8 @@ impl Default for Check {
         Self {
             command: None,
             deadline: Millis::minutes(30),
+            files: None,
+            tests: Tests::Checked,
         }
     }
 }

@@ -8,10 +8,11 @@ use seams::watchers;
 use serde_json::json;
 
 use crate::alarm::{Alarm, doubled};
+use crate::claim::Objection;
 use crate::ending::{Marker, is_doubtful, marker};
 use crate::lifecycle::{Loop, OWN_PROMPT, Phase, anything_pending};
 use crate::plan::Plan;
-use crate::{SETTINGS, budget, check, prompts, recovery};
+use crate::{SETTINGS, boxes, budget, check, prompts, proof, recovery};
 
 /// A deadline this far in the past is a mistake, not a slow reply.
 const STALE: Millis = Millis::seconds(5);
@@ -90,14 +91,26 @@ fn answer_claim(
     summary: &str,
     may_be_a_mention: bool,
 ) -> Option<Message> {
-    let Some(objection) = raise_doubt(active, may_be_a_mention) else {
+    if let Some(objection) = raise_doubt(active, may_be_a_mention) {
+        return (active.phase != Phase::Paused).then_some(objection);
+    }
+    let Some(vanished) = active.terms.plan.as_ref().and_then(|_| boxes::vanished()) else {
         check::claim_done(cx, active, summary);
         return None;
     };
-    if active.phase == Phase::Paused {
+    if !active.claim.raise(Objection::Boxes) {
+        proof::reject(
+            active,
+            format!("boxes have gone from the plan unticked: {vanished}"),
+        );
         return None;
     }
-    Some(objection)
+    let reason = format!(
+        "these boxes have gone from the plan unticked: {vanished}. Put them back as they were worded, do \
+         them and tick them. If one cannot be done, end with PAUSED: and say why."
+    );
+    check::send_back(cx, active, &reason);
+    None
 }
 
 /// Spends a nudge, or stalls the loop if none is left. `flaw` is what the plan or the closeout lacks.
@@ -140,11 +153,12 @@ fn review_plan(active: &mut Loop) -> Option<String> {
         Ok(plan) => plan,
         Err(problem) => return Some(format!("Restore the plan: {problem}.")),
     };
-    if plan.ticked > active.ticked {
-        active.ticked = plan.ticked;
+    boxes::compare(&plan);
+    if plan.ticked() > active.ticked {
+        active.ticked = plan.ticked();
         active.reset_chain();
     }
-    let next = plan.open.first()?;
+    let next = shortened(&plan.open().next()?.title, 100);
     Some(format!(
         "{path} has {} boxes ticked. The next is: {next}",
         plan.progress()

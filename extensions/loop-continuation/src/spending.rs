@@ -72,6 +72,25 @@ impl Spending {
         Self::since(if has_time { self.since } else { now }, self.limits)
     }
 
+    /// Replaces each limit that is given, and starts its count again.
+    pub fn grant(&mut self, now: Instant, limits: Limits) {
+        if limits.time_ms.is_some() {
+            self.limits.time_ms = limits.time_ms;
+            self.since = now;
+        }
+        if limits.tokens.is_some() {
+            self.limits.tokens = limits.tokens;
+            self.tokens = 0;
+        }
+        if limits.requests.is_some() {
+            self.limits.requests = limits.requests;
+            self.requests = 0;
+        }
+        if limits != Limits::default() {
+            self.warned = None;
+        }
+    }
+
     pub fn budget(&self) -> Budget {
         let usual = SETTINGS.budget();
         Budget {

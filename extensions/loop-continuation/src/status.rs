@@ -2,10 +2,9 @@
 
 use kit::time::{Millis, iso};
 use kit::types::Context;
-use seams::loops::{HarnessGoal, Outcome, Start, View};
+use seams::loops::{Evidence, HarnessGoal, Outcome, Start, View};
 
 use crate::lifecycle::{Loop, Phase};
-use crate::plan::Plan;
 use crate::{SETTINGS, recovery, restarts};
 
 /// For the status line.
@@ -69,6 +68,7 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
         folder => folder,
     };
     let spending = &latest.spending;
+    let plan = latest.plan();
     View {
         outcome,
         why,
@@ -87,7 +87,10 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             name: latest.terms.name.clone(),
             check: latest.check_command(cx),
             trial: latest.trial.clone(),
-            open_boxes: plan(latest).map(|plan| plan.open.len()),
+            open_boxes: plan.as_ref().map(|plan| plan.open().count()),
+            uncounted_boxes: plan.map(|plan| plan.uncounted).unwrap_or_default(),
+            tests: latest.tests(),
+            has_review: latest.terms.review,
             ends_ms: spending.ends(),
             token_limit: spending.budget().tokens,
             request_limit: spending.budget().requests,
@@ -99,30 +102,44 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
         harness_goal: match outcome {
             Outcome::Done => HarnessGoal::Complete,
             Outcome::Running
+            | Outcome::Unproven
             | Outcome::Paused
             | Outcome::Stalled
             | Outcome::Spent
             | Outcome::Ended => HarnessGoal::Pause,
         },
         status,
+        evidence: Evidence {
+            record: latest.record.name.clone(),
+            record_fault: latest.record.fault.clone(),
+            is_sealed: latest.record.is_sealed,
+            knows_authors: !latest.record.has_strayed,
+            check_files: latest.check_files.clone(),
+            check_passes: latest.check_passes,
+            doubts: latest.unproven_by.clone(),
+            review: latest.claim.review.clone(),
+        },
+        cost_usd: (latest.cost_micros > 0).then(|| latest.cost_micros as f64 / 1e6),
+        is_review_due: latest.claim.is_review_due && outcome == Outcome::Running,
     }
 }
 
 fn plan_progress(active: &Loop) -> Option<String> {
-    Some(plan(active)?.progress())
-}
-
-fn plan(active: &Loop) -> Option<Plan> {
-    Plan::read(active.terms.plan.as_ref()?).ok()
+    match active.record.is_sealed {
+        true => active.last_progress.clone(),
+        false => Some(active.plan()?.progress()),
+    }
 }
 
 fn phase(active: &Loop) -> &'static str {
     match active.phase {
         _ if active.checking => "checking",
+        _ if active.claim.is_review_due => "in review",
         Phase::Working => "working",
         Phase::Waiting => "waiting",
         Phase::Stalled => "stalled",
         Phase::Paused if active.outcome == Outcome::Stalled => "stalled",
+        Phase::Paused if active.outcome == Outcome::Unproven => "unproven",
         Phase::Paused => "paused",
         Phase::Over => "over",
     }

@@ -3,6 +3,7 @@
 //!
 //! The two sides can be of different builds, and some of these are saved. So a type only grows.
 
+pub mod evidence;
 pub mod loops;
 pub mod undo;
 pub mod watchers;

@@ -10,7 +10,7 @@ use crate::Store;
 use crate::observer::Event;
 use crate::runtime::Effect;
 use crate::turns::Stop;
-use crate::types::{Action, Message, Role};
+use crate::types::{Action, Message};
 use crate::wit::tally::Entry;
 
 const KEPT_RESULT_BYTES: usize = 4 << 10;
@@ -98,7 +98,7 @@ impl Session {
             }
         }
         let entries = self.entries_for(&happened);
-        let is_root = self.conversation.role == Role::Root;
+        let is_root = self.spends_for_itself()?;
         self.traced("observe", &happened, ());
         self.transact(|event| {
             let store = event.store();

@@ -35,7 +35,12 @@ impl Session {
         crate::supervisor::discard_unused_environments(&self.pack.home, &store)?;
         let cutoff = UNIX_EPOCH + Duration::from_millis(cutoff_ms);
         let home = &self.pack.home;
-        let folders = [home.logs(), home.incidents(), home.remembered_projects()];
+        let folders = [
+            home.logs(),
+            home.incidents(),
+            home.remembered_projects(),
+            home.records(),
+        ];
         let listings = folders.iter().flat_map(std::fs::read_dir);
         for file in listings.flatten().flatten() {
             let path = file.path();
@@ -43,7 +48,7 @@ impl Session {
             let process = path.file_prefix().unwrap_or_default().to_string_lossy();
             if modified.is_ok_and(|at| at < cutoff) && store.process(&process)?.is_none() {
                 // Another conversation that opens now removes the same files.
-                let _ = std::fs::remove_file(&path);
+                let _ = sys::files::remove(&path);
             }
         }
         Ok(())

@@ -57,11 +57,15 @@ impl Session {
         if entries.is_empty() {
             return Ok(());
         }
-        let lane = self.root_and_lane().map(|(_, lane)| lane);
+        let is_own = self.spends_for_itself()?;
+        let lane = self
+            .root_and_lane()
+            .filter(|_| !is_own)
+            .map(|(_, lane)| lane);
         let note = |event: &mut Event| note_all(event, lane.as_deref(), entries);
-        match self.conversation.role {
-            Role::Root => self.transact(note),
-            Role::Lane => self.in_root(|root| root.transact(note)).map(drop),
+        match is_own {
+            true => self.transact(note),
+            false => self.in_root(|root| root.transact(note)).map(drop),
         }
     }
 
@@ -77,10 +81,19 @@ impl Session {
         Ok(asked?.flatten())
     }
 
-    /// The root's id and the lane's own. `None` unless this is a lane.
+    /// A lane spends for its root. So does a root that is filed under another, as a loop's reviewer is.
+    pub(super) fn spends_for_itself(&mut self) -> Result<bool> {
+        match (self.conversation.role, self.root_and_lane()) {
+            (Role::Lane, _) => Ok(false),
+            (Role::Root, Some((root, _))) => Ok(self.store()?.folder_of(&root)?.is_none()),
+            (Role::Root, None) => Ok(true),
+        }
+    }
+
+    /// The id of the conversation that this one is filed under, and its own part of its id.
     fn root_and_lane(&self) -> Option<(String, String)> {
         let (root, lane) = self.conversation.id.split_once('/')?;
-        (self.conversation.role == Role::Lane).then(|| (root.into(), lane.into()))
+        Some((root.into(), lane.into()))
     }
 
     /// Runs `act` with the session switched to this lane's root. Does nothing unless this is a lane

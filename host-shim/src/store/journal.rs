@@ -74,6 +74,13 @@ impl Store {
         )
     }
 
+    /// When each conversation last had an entry of this kind, in Unix milliseconds.
+    pub fn latest_of_kind(&self, kind: &str) -> Result<Vec<(String, u64)>> {
+        let sql =
+            "SELECT conversation, max(at_ms) FROM journal WHERE kind = ? GROUP BY conversation";
+        self.rows(sql, [kind], |row| Ok((row.get(0)?, row.get::<_, Ms>(1)?.0)))
+    }
+
     /// Entries with their positions, oldest first.
     pub fn journal(&self, filter: &JournalFilter) -> Result<Vec<(i64, JournalEntry)>> {
         let wanted = "(?2 IS NULL OR kind = ?2) AND (?3 IS NULL OR instr(conversation, ?3) = 1)";

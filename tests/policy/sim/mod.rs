@@ -14,6 +14,7 @@ mod launch;
 mod ledger;
 mod moods;
 mod night;
+mod proofs;
 mod recovery;
 mod runs;
 mod stalls;

@@ -136,6 +136,20 @@ impl Sim {
         programs.push((words.into(), Box::new(output)));
     }
 
+    /// From now on, `loop-pack evidence` answers with this.
+    pub fn find(&mut self, answer: serde_json::Value) {
+        self.world.findings.replace(answer);
+    }
+
+    /// The name of each task that it has been given.
+    pub fn record_tasks(&self) -> Vec<String> {
+        let tasks = self.world.tasks.borrow();
+        tasks
+            .iter()
+            .map(|it| it["task"].as_str().expect("a name").into())
+            .collect()
+    }
+
     /// What a command would do if it began now.
     pub fn outcome_of(&self, command: &str) -> Run {
         self.world.run(command, &self.home.work)

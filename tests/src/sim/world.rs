@@ -8,6 +8,7 @@ use std::{fs, io};
 use host_shim::alarms::{Exit, ProcessEnd};
 use host_shim::probes::{Output, Probe};
 use host_shim::{Machine, Store};
+use serde_json::{Value, json};
 
 /// 2026-01-05T00:00:00Z
 pub const EPOCH_MS: u64 = 1_767_571_200_000;
@@ -93,6 +94,9 @@ pub struct World {
     pub programs: RefCell<Vec<(String, Program)>>,
     /// What the pack has run in the model's place, and when.
     pub reruns: RefCell<Vec<(u64, String)>>,
+    /// What has been asked of the loop's record, and the answer to all of it.
+    pub tasks: RefCell<Vec<Value>>,
+    pub findings: RefCell<Value>,
     supervised: RefCell<Vec<Supervised>>,
 }
 
@@ -104,6 +108,8 @@ impl World {
             skew_ms: Cell::new(0),
             programs: RefCell::default(),
             reruns: RefCell::default(),
+            tasks: RefCell::default(),
+            findings: RefCell::new(json!({"Ok": {}})),
             supervised: RefCell::default(),
         }
     }
@@ -178,7 +184,7 @@ impl Machine for World {
             .retain(|process| process.id != id);
     }
 
-    /// Other probes than reruns ask about git. They really run, but only where there is a repository to ask about.
+    /// A record is make-believe. Other probes than reruns ask about git. They really run, but only where there is a repository to ask about.
     fn probe(&self, probe: &Probe) -> Result<Output, String> {
         if let [shell, command] = &probe.argv[..]
             && shell == SHELL
@@ -195,6 +201,17 @@ impl Machine for World {
                     stderr: String::new(),
                 }),
             };
+        }
+        if let [_, command, .., order] = &probe.argv[..]
+            && command == "evidence"
+        {
+            let order: Value = serde_json::from_str(order).expect("an order");
+            self.tasks.borrow_mut().push(order["task"].clone());
+            return Ok(Output {
+                exit_code: Some(0),
+                stdout: self.findings.borrow().to_string(),
+                stderr: String::new(),
+            });
         }
         if !Path::new(&probe.folder).join(".git").exists() {
             return Err("there is no repository".into());

@@ -8,6 +8,7 @@ mod compatibility;
 mod conformance;
 mod containment;
 mod demo;
+mod evidence;
 mod fences;
 mod guard;
 mod hooked;

@@ -1,16 +1,20 @@
 //! One module per command.
 
+pub mod attach;
 pub mod audit;
 pub mod builds;
 pub mod check;
 pub mod completions;
+pub mod diff;
 pub mod dist;
 pub mod doctor;
+pub mod evidence;
 pub mod extension;
 pub mod fence;
 pub mod hook;
 pub mod install;
 pub mod lanes;
+pub mod list_loops;
 pub mod lock;
 pub mod log;
 pub mod mcp;

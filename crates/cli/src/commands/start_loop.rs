@@ -1,5 +1,4 @@
 use std::cell::Cell;
-use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -11,7 +10,7 @@ use loops::find::Loop;
 use loops::{
     Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task, detached, find,
 };
-use seams::loops::{Control, Terms, Trial};
+use seams::loops::{Control, Terms, Tests, Trial};
 use serde_json::json;
 use sys::paths::expand_tilde;
 use sys::progress;
@@ -21,8 +20,6 @@ use worktrees::Lane;
 use crate::activity::{exit_code, print_json, print_line};
 use crate::{quantities, start_screen, summary};
 
-const SHOWN_CHARS: usize = 200;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// What to achieve, quoted as one argument
@@ -30,24 +27,17 @@ pub struct Args {
     goal: String,
     #[command(flatten)]
     rights: Rights,
-    /// A shell command that must pass before the loop is done
-    #[arg(long, value_name = "CMD", value_parser = check)]
-    check: Option<String>,
+    #[command(flatten)]
+    demands: Demands,
     /// A Markdown file whose boxes must all be ticked before the loop is done
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Pause after this long, such as 8h or 90m. 0 is no limit [default: 24h]
-    #[arg(long = "for", value_name = "DURATION", value_parser = quantities::milliseconds)]
-    time_ms: Option<u64>,
-    /// Pause at this time, such as 07:00
-    #[arg(long = "until", value_name = "TIME", value_parser = quantities::coming_time, conflicts_with = "time_ms")]
-    until_ms: Option<u64>,
-    /// Pause after this many model requests, lanes' included
-    #[arg(long, value_name = "N", value_parser = quantities::count)]
-    requests: Option<u64>,
-    /// Pause after this many tokens, such as 5M, cached input and lanes' included
-    #[arg(long, value_name = "N", value_parser = quantities::count)]
-    tokens: Option<u64>,
+    /// Have a second agent, which can change nothing, judge the work before the loop is done
+    #[arg(long)]
+    review: bool,
+    /// The same, with other arguments for the reviewer's harness, such as '--model NAME'
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
+    review_with: Option<Words>,
     /// A name that the other commands take in place of its id
     #[arg(long, value_parser = name)]
     name: Option<String>,
@@ -69,6 +59,50 @@ pub struct Args {
     /// Passed on to the harness
     #[arg(last = true, value_name = "HARNESS ARGS")]
     arguments: Vec<String>,
+}
+
+// What a loop must meet and may spend. `resume` takes these too.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Demands {
+    /// A shell command that must pass before the loop is done
+    #[arg(long, value_name = "CMD", value_parser = check)]
+    pub check: Option<String>,
+    /// If the agent changes the check's own files: `checked` has it pass with the originals too, `fixed` puts them back, and `free` only lists them [default for a new loop: checked]
+    #[arg(long, value_name = "MODE")]
+    pub tests: Option<Tests>,
+    /// Pause after this long, such as 8h or 90m. 0 is no limit [default for a new loop: 24h]
+    #[arg(long = "for", value_name = "DURATION", value_parser = quantities::milliseconds)]
+    time_ms: Option<u64>,
+    /// Pause at this time, such as 07:00
+    #[arg(long = "until", value_name = "TIME", value_parser = quantities::coming_time, conflicts_with = "time_ms")]
+    until_ms: Option<u64>,
+    /// Pause after this many model requests, lanes' included
+    #[arg(long, value_name = "N", value_parser = quantities::count)]
+    requests: Option<u64>,
+    /// Pause after this many tokens, such as 5M, cached input and lanes' included
+    #[arg(long, value_name = "N", value_parser = quantities::count)]
+    tokens: Option<u64>,
+}
+
+impl Demands {
+    pub fn budgets(&self) -> Budgets {
+        Budgets {
+            time_ms: self.time_ms,
+            until_ms: self.until_ms,
+            tokens: self.tokens,
+            requests: self.requests,
+        }
+    }
+}
+
+/// Arguments for a harness, given as one.
+#[derive(Clone)]
+struct Words(Vec<String>);
+
+fn words(text: &str) -> Result<Words> {
+    shlex::split(text)
+        .map(Words)
+        .context("a quote is not closed")
 }
 
 fn goal(text: &str) -> Result<String> {
@@ -156,22 +190,21 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
             .clone(),
         task: Task::Start(NewLoop {
             goal: args.goal,
+            budgets: args.demands.budgets(),
             terms: Terms {
                 name: args.name,
-                check: args.check,
+                check: args.demands.check,
                 plan: plan.map(|path| path.display().to_string()),
                 fresh: args.fresh,
-            },
-            budgets: Budgets {
-                time_ms: args.time_ms,
-                until_ms: args.until_ms,
-                tokens: args.tokens,
-                requests: args.requests,
+                tests: args.demands.tests,
+                review: args.review || args.review_with.is_some(),
             },
             arguments: args.arguments,
+            review_arguments: args.review_with.map(|words| words.0),
         }),
         access: args.rights.access,
         writable: args.rights.writable,
+        arguments: None,
         is_detached: args.detach,
     };
     let terminal = Terminal {
@@ -205,7 +238,7 @@ fn follow(terminal: &Terminal, order: Order, as_json: bool) -> Result<ExitCode> 
         order,
         terminal,
     )?)?;
-    summary::print(&mut ended, as_json)?;
+    summary::print(&mut ended, summary::Form::of(as_json))?;
     Ok(exit_code(ended.view.is_done()))
 }
 
@@ -323,20 +356,6 @@ impl Audience for Terminal<'_> {
     }
 
     fn show(&self, progress: Progress) {
-        let (mark, text) = match progress {
-            Progress::Said(text) => ("says", text),
-            Progress::Calls(call) => ("runs", call),
-            Progress::Note(note) => ("pack", note),
-        };
-        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        if !line.is_empty() {
-            // A terminal that has gone is no reason to panic.
-            let _ = writeln!(
-                io::stderr(),
-                "{}  {mark}  {:.SHOWN_CHARS$}",
-                jiff::ZonedDateTime::now().strftime("%T"),
-                printable(&sys::secrets::masked(&line))
-            );
-        }
+        crate::progress::print(host_shim::now_ms(), progress);
     }
 }

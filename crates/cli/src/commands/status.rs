@@ -1,10 +1,10 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use harnesses::control;
 use host_shim::pending::Kind;
-use host_shim::store::{ConversationRecord, JournalFilter, PendingRecord};
+use host_shim::store::{ConversationRecord, PendingRecord};
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session, Store, now_ms};
 use serde_json::{Value, json};
@@ -37,6 +37,9 @@ struct Status {
     pending: Vec<PendingRecord>,
 }
 
+/// By the id of their root.
+type Lanes<'a> = HashMap<&'a str, Vec<&'a Status>>;
+
 pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
     let homes = match args.all_homes {
         true => harnesses::homes_with_the_pack(home),
@@ -63,9 +66,17 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
     } else if statuses.is_empty() {
         eprintln!("No conversation is waiting for anything.");
     } else {
-        let has_root = |lane: &&Status| statuses.iter().any(|it| lane.root() == Some(it.id()));
-        for status in statuses.iter().filter(|it| !has_root(it)) {
-            status.print(&statuses)?;
+        let ids: HashSet<&str> = statuses.iter().map(Status::id).collect();
+        let mut lanes = Lanes::new();
+        let mut tops = Vec::new();
+        for status in &statuses {
+            match status.root().filter(|root| ids.contains(root)) {
+                Some(root) => lanes.entry(root).or_default().push(status),
+                None => tops.push(status),
+            }
+        }
+        for status in tops {
+            status.print(&lanes)?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -79,6 +90,7 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
         .ok()
         .zip(records.first())
         .map(|(pack, first)| Session::visit(pack, first.conversation.clone()));
+    let last_requests = last_requests(store)?;
     let describe = |record: ConversationRecord| {
         let id = &record.conversation.id;
         let line = session.as_mut().map(|session| {
@@ -97,19 +109,10 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
         });
         let is_root = record.conversation.role == Role::Root;
         let is_open = session.as_mut().filter(|_| is_root).map(control::is_open);
-        let requests = JournalFilter {
-            kind: Some("request"),
-            conversation: Some(id),
-            last: Some(1),
-            ..JournalFilter::default()
-        };
         Ok(Status {
             home: home.clone(),
             is_open: is_open.transpose()?,
-            last_request_ms: store
-                .journal(&requests)?
-                .pop()
-                .map(|(_, entry)| entry.at_ms),
+            last_request_ms: last_requests.get(id).copied(),
             line: line.transpose()?.unwrap_or_default(),
             held_by: store.components_deferring_wakes(id)?,
             pending: activity::pending(store, id)?,
@@ -117,6 +120,19 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
         })
     };
     records.into_iter().map(describe).collect()
+}
+
+/// When each conversation, or a lane of its, last made a request.
+fn last_requests(store: &Store) -> Result<HashMap<String, u64>> {
+    let mut latest = HashMap::<String, u64>::new();
+    for (id, at_ms) in store.latest_of_kind("request")? {
+        let roots = id.match_indices('/').map(|(end, _)| &id[..end]);
+        for owner in roots.chain([&*id]) {
+            let known = latest.entry(owner.into()).or_default();
+            *known = at_ms.max(*known);
+        }
+    }
+    Ok(latest)
 }
 
 impl Status {
@@ -140,7 +156,7 @@ impl Status {
         }
     }
 
-    fn print(&self, all: &[Self]) -> Result<()> {
+    fn print(&self, all: &Lanes) -> Result<()> {
         let id = self.id();
         let harness = &self.record.harness;
         let role = self.role();
@@ -153,7 +169,7 @@ impl Status {
     }
 
     /// With its lanes' own, further in.
-    fn print_waits(&self, all: &[Self], margin: &str) -> Result<()> {
+    fn print_waits(&self, all: &Lanes, margin: &str) -> Result<()> {
         if !self.line.is_empty() {
             print_line(&format!("{margin}{}", self.line))?;
         }
@@ -165,10 +181,7 @@ impl Status {
         if !self.held_by.is_empty() {
             print_line(&format!("{margin}wakes are held until you send a prompt"))?;
         }
-        let mut lanes: Vec<_> = all
-            .iter()
-            .filter(|it| it.root() == Some(self.id()))
-            .collect();
+        let mut lanes = all.get(self.id()).cloned().unwrap_or_default();
         let further_in = &format!("{margin}  ");
         for item in &self.pending {
             let outlook = match (item.kind, item.due_ms) {

@@ -13,7 +13,7 @@ use loops::{Access, Order, Task, detached};
 use seams::loops::Control;
 use sys::progress::say;
 
-use super::start_loop::Rights;
+use super::start_loop::{Demands, Rights};
 use crate::activity::{exit_code, local_time};
 use crate::summary;
 
@@ -23,12 +23,15 @@ const POLLS_FOR_RUNNER: usize = 120;
 
 const RUNNING: Unnamed = Unnamed::Only(|view| view.is_running(), "running");
 const UNFINISHED: Unnamed = Unnamed::Only(|view| !view.is_over(), "running or paused");
-const RESTING: Unnamed =
-    Unnamed::Only(|view| view.outcome.is_resting(), "paused, stalled or spent");
+const RESTING: Unnamed = Unnamed::Only(
+    |view| view.outcome.is_resting(),
+    "paused, stalled, spent or unproven",
+);
+const DONE: Unnamed = Unnamed::Only(|view| view.is_done(), "running, paused or done");
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Give a loop's agent a message, which also resumes it
+    /// Give a loop's agent a message, which also resumes it, or reopens it if it is done
     #[command(allow_missing_positional = true)]
     Say {
         /// A loop's name or id, or the start of its id [default: the only loop that fits]
@@ -41,12 +44,17 @@ pub enum Command {
     },
     /// Pause a loop before its next model request. Its watchers go on
     Pause(Which),
-    /// Carry on with a loop that is paused or stalled, or whose harness is closed
+    /// Carry on with a loop that has stopped short of done. A budget that is given counts from now
     Resume {
         #[command(flatten)]
         which: Which,
         #[command(flatten)]
         rights: Rights,
+        #[command(flatten)]
+        demands: Demands,
+        /// Passed on to the harness, in place of those that it had
+        #[arg(last = true, value_name = "HARNESS ARGS")]
+        arguments: Option<Vec<String>>,
     },
     /// End a loop, with its timers and watchers
     End(Which),
@@ -59,6 +67,12 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Print Markdown, for a pull request
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+        /// Wait until its runner has finished with it
+        #[arg(long, hide = true)]
+        once_final: bool,
     },
 }
 
@@ -80,22 +94,45 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 && Loop::find(homes, Some(&text), UNFINISHED).is_ok();
             ensure!(!is_handle, "{text} is a loop: put the message after it");
             let request = Control::Say { text };
-            return set_going(find(which, UNFINISHED)?, &request, Rights::default());
+            let is_any_unfinished = loops::find::all(homes)
+                .0
+                .iter()
+                .any(|it| !it.view.is_over());
+            let found = find(which, if is_any_unfinished { UNFINISHED } else { DONE })?;
+            return set_going(found, &request, Rights::default(), None);
         }
-        Command::Resume { which, rights } => {
+        Command::Resume {
+            which,
+            rights,
+            demands,
+            arguments,
+        } => {
             let mut found = find(which, RESTING)?;
-            if rights.access.is_some() || !rights.writable.is_empty() {
+            if rights.access.is_some() || !rights.writable.is_empty() || arguments.is_some() {
                 if !found.view.is_running() {
                     await_runner(&found);
                 }
                 ensure!(
                     !control::is_open(&mut found.session)?,
-                    "its access is set when its harness starts: pause the loop, or quit the harness, first"
+                    "its access and arguments are set when its harness starts: pause the loop, or quit the harness, first"
                 );
+            }
+            if demands != Demands::default() {
+                ensure!(!found.view.is_running(), "it is running: pause it first");
+                let limits = demands.budgets().limits();
+                let Demands { check, tests, .. } = demands;
+                steer(
+                    &mut found,
+                    &Control::Amend {
+                        check,
+                        tests,
+                        limits,
+                    },
+                )?;
             }
             match found.view.is_running() {
                 true => tell(&found, "is running already"),
-                false => return set_going(found, &Control::Resume, rights),
+                false => return set_going(found, &Control::Resume, rights, arguments),
             }
         }
         Command::Pause(which) => {
@@ -113,39 +150,62 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
             tell(&found, "has ended");
         }
         Command::Wait(which) => {
-            let is_any_running = || {
-                loops::find::all(homes)
-                    .0
-                    .iter()
-                    .any(|it| it.view.is_running())
-            };
-            let mut found = match Loop::find(homes, which.id.as_deref(), RUNNING) {
-                // A loop that has just been started may have stopped by now.
-                Err(_) if !is_any_running() => find(which, Unnamed::Latest)?,
-                found => found?,
-            };
-            while found.view.is_running() {
-                sleep(POLL_GAP);
-                found = match control::view(&mut found.session) {
-                    Ok(_) => Loop::of(found.session)?,
-                    // The loop outlasts a store that is busy.
-                    Err(error) if host_shim::store::is_passing(&error) => found,
-                    Err(error) => {
-                        return Err(error.context("cannot read the loop: run `loop-pack doctor`"));
-                    }
-                };
-            }
-            await_runner(&found);
+            let found = follow(find_running(homes, which.id.as_deref())?, |_| {})?;
             let standing = found.view.outcome.with_reason(&found.view.why);
             tell(&found, &format!("is {standing}"));
             return Ok(exit_code(found.view.is_done()));
         }
-        Command::Summary { id, json } => {
+        Command::Summary {
+            id,
+            json,
+            markdown,
+            once_final,
+        } => {
             let mut found = Loop::find(homes, id.as_deref(), Unnamed::Latest)?;
-            summary::print(&mut found, json)?;
+            if once_final {
+                await_runner(&found);
+                found = Loop::of(found.session)?;
+            }
+            let form = if markdown {
+                summary::Form::Markdown
+            } else {
+                summary::Form::of(json)
+            };
+            summary::print(&mut found, form)?;
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// With none running it is the latest, since a loop that has just been started may have stopped by now.
+pub fn find_running(homes: &[Home], id: Option<&str>) -> Result<Loop> {
+    let is_any_running = || {
+        loops::find::all(homes)
+            .0
+            .iter()
+            .any(|it| it.view.is_running())
+    };
+    match Loop::find(homes, id, RUNNING) {
+        Err(_) if !is_any_running() => Loop::find(homes, id, Unnamed::Latest),
+        found => found,
+    }
+}
+
+/// Returns once the loop has stopped and its runner has gone. Meanwhile, and then, it calls `show`.
+pub fn follow(mut found: Loop, mut show: impl FnMut(&mut Loop)) -> Result<Loop> {
+    while found.view.is_running() {
+        show(&mut found);
+        sleep(POLL_GAP);
+        found = match control::view(&mut found.session) {
+            Ok(_) => Loop::of(found.session)?,
+            // The loop outlasts a store that is busy.
+            Err(error) if host_shim::store::is_passing(&error) => found,
+            Err(error) => return Err(error.context("cannot read the loop: run `loop-pack doctor`")),
+        };
+    }
+    await_runner(&found);
+    show(&mut found);
+    Loop::of(found.session)
 }
 
 pub fn end(found: &mut Loop) -> Result<()> {
@@ -164,7 +224,21 @@ fn steer(found: &mut Loop, request: &Control) -> Result<()> {
 }
 
 /// In the harness that has it open, or else in a new one.
-fn set_going(mut found: Loop, request: &Control, rights: Rights) -> Result<ExitCode> {
+fn set_going(
+    mut found: Loop,
+    request: &Control,
+    rights: Rights,
+    arguments: Option<Vec<String>>,
+) -> Result<ExitCode> {
+    let folder = &found.view.folder;
+    ensure!(
+        std::path::Path::new(folder).is_dir(),
+        "its folder, {folder}, is gone: start a new loop"
+    );
+    if !found.view.is_running() {
+        // Its runner has yet to seal its record.
+        await_runner(&found);
+    }
     let access = match rights.access {
         Some(given) => given,
         None => loops::access_of(&mut found.session)?,
@@ -188,6 +262,7 @@ fn set_going(mut found: Loop, request: &Control, rights: Rights) -> Result<ExitC
         task: Task::Resume(found.id().into()),
         access: rights.access,
         writable: rights.writable,
+        arguments,
         is_detached: true,
     };
     let report = detached::start(&home, &order)?;

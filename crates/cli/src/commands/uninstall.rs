@@ -54,6 +54,12 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             home.pack_dir().display()
         );
     }
+    if home.records().exists() {
+        eprintln!(
+            "The loops' records in {} hold copies of the files that they changed.",
+            home.records().display()
+        );
+    }
     let shelf = undo::Shelf::of(home.root());
     if shelf.folder.exists() {
         if let Err(error) = shelf.tidy() {

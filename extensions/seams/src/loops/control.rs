@@ -22,7 +22,7 @@ pub enum Control {
     ViewClosed,
     /// The runner has told the person that the loop runs, so it can no longer be refused.
     Announce,
-    /// Give the agent a person's message, which also resumes the loop.
+    /// Give the agent a person's message, which also resumes the loop, or reopens one that is done.
     Say {
         /// The message.
         text: String,
@@ -53,6 +53,31 @@ pub enum Control {
     },
     /// A runner has taken the loop up, and can give each step a new context.
     Freshen,
+    /// A runner has taken the loop up, and can start a reviewer.
+    Attend,
+    /// The runner's harness has gone, so the loop can change nothing more.
+    Seal,
+    /// Change what a loop that is not running must meet, or may spend. What is left out stays.
+    Amend {
+        /// Its check.
+        check: Option<String>,
+        /// What becomes of changes to the check's files.
+        tests: Option<Tests>,
+        /// Each counts from now.
+        limits: Limits,
+    },
+    /// The prompt is the one for the review that is due.
+    BeginReview,
+    /// The review has ended.
+    Reviewed {
+        /// The reviewer's last message, or why there is none.
+        reply: Result<String, String>,
+    },
+    /// The harness has said what some of the loop's requests cost.
+    Cost {
+        /// In US dollars, on top of what it has said before.
+        usd: f64,
+    },
     /// The harness has said how a usage limit stands.
     Usage {
         /// How much of it is used.
@@ -79,6 +104,12 @@ impl Control {
             Self::Start { .. }
             | Self::ViewClosed
             | Self::Announce
+            | Self::Attend
+            | Self::Seal
+            | Self::Amend { .. }
+            | Self::BeginReview
+            | Self::Reviewed { .. }
+            | Self::Cost { .. }
             | Self::Stall { .. }
             | Self::HarnessFailed { .. }
             | Self::Spend { .. } => "1.2.0",
@@ -98,6 +129,36 @@ pub struct Terms {
     pub fresh: bool,
     /// By which commands can find it, in place of its id.
     pub name: Option<String>,
+    /// In place of the settings' own.
+    pub tests: Option<Tests>,
+    /// A second agent judges each claim that has passed the check.
+    pub review: bool,
+}
+
+/// What follows when the agent changes a file that decides the check.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tests {
+    /// The check must pass with the original too.
+    #[default]
+    Checked,
+    /// The original is put back.
+    Fixed,
+    /// The change is only listed.
+    Free,
+}
+
+impl std::str::FromStr for Tests {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_lowercase().as_str() {
+            "checked" => Ok(Self::Checked),
+            "fixed" => Ok(Self::Fixed),
+            "free" => Ok(Self::Free),
+            _ => Err("give checked, fixed or free"),
+        }
+    }
 }
 
 /// The budgets that were given for one loop, in place of the settings'. Zero is no limit.

@@ -12,6 +12,8 @@ pub enum Outcome {
     Running,
     /// The model said so, and the check and the plan agree.
     Done,
+    /// The model said that it is done, and the evidence does not bear that out.
+    Unproven,
     /// It needs a person, or a person paused it.
     Paused,
     /// It makes no progress, or nothing runs it.
@@ -27,14 +29,14 @@ impl Outcome {
     pub fn is_over(self) -> bool {
         match self {
             Self::Done | Self::Ended => true,
-            Self::Running | Self::Paused | Self::Stalled | Self::Spent => false,
+            Self::Running | Self::Unproven | Self::Paused | Self::Stalled | Self::Spent => false,
         }
     }
 
     /// Whether it has stopped, and a message would resume it.
     pub fn is_resting(self) -> bool {
         match self {
-            Self::Paused | Self::Stalled | Self::Spent => true,
+            Self::Unproven | Self::Paused | Self::Stalled | Self::Spent => true,
             Self::Running | Self::Done | Self::Ended => false,
         }
     }
@@ -44,6 +46,7 @@ impl Outcome {
         match self {
             Self::Running => "running",
             Self::Done => "done",
+            Self::Unproven => "unproven",
             Self::Paused => "paused",
             Self::Stalled => "stalled",
             Self::Spent => "spent",

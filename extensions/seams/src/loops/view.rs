@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
+use super::{Outcome, Tests};
 
 /// The running loop, or else the one that ended last.
 #[derive(Serialize, Deserialize)]
@@ -46,6 +46,37 @@ pub struct View {
     /// The loop's part of the status line.
     #[serde(default)]
     pub status: String,
+    /// What bears out its outcome.
+    #[serde(default)]
+    pub evidence: Evidence,
+    /// In US dollars, if the harness has said.
+    #[serde(default)]
+    pub cost_usd: Option<f64>,
+    /// A runner is to start a reviewer.
+    #[serde(default)]
+    pub is_review_due: bool,
+}
+
+/// What has been seen of a loop's work.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    /// The name of its record, if it has one.
+    pub record: Option<String>,
+    /// Why it has none.
+    pub record_fault: Option<String>,
+    /// The record has all that it changed. Otherwise the folder must be read.
+    pub is_sealed: bool,
+    /// Its restore points know whose change is whose.
+    pub knows_authors: bool,
+    /// The settings' own list of the check's files.
+    pub check_files: Option<Vec<String>>,
+    /// How the check went on the files as the agent last left them. Nothing if it has not run on them.
+    pub check_passes: Option<bool>,
+    /// Why it is unproven.
+    pub doubts: Vec<String>,
+    /// What its reviewer last said, in a line.
+    pub review: Option<String>,
 }
 
 /// What a harness that has goals of its own is to do with one.
@@ -57,6 +88,17 @@ pub enum HarnessGoal {
     Pause,
     /// Mark it as achieved.
     Complete,
+}
+
+impl Trial {
+    /// Nothing unless it ran to its end.
+    pub fn has_passed(&self) -> Option<bool> {
+        match self {
+            Self::Passed => Some(true),
+            Self::Failed { .. } => Some(false),
+            Self::Unknown | Self::Running => None,
+        }
+    }
 }
 
 impl View {
@@ -88,6 +130,12 @@ pub struct Start {
     pub trial: Trial,
     /// The boxes of its plan that are not ticked.
     pub open_boxes: Option<usize>,
+    /// The lines of its plan that look like boxes and are not counted, each with its number.
+    pub uncounted_boxes: Vec<String>,
+    /// What follows a change to the check's files.
+    pub tests: Tests,
+    /// A second agent judges its claims.
+    pub has_review: bool,
     /// When its time is spent.
     pub ends_ms: Option<u64>,
     /// Zero is no limit.

@@ -2,6 +2,7 @@
 
 mod guard;
 mod in_pi;
+mod listing;
 mod measure;
 mod report;
 mod scale;
@@ -10,7 +11,7 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 12] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
     ("install", in_pi::from_npm),
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
@@ -22,6 +23,7 @@ const BENCHMARKS: [(&str, fn()); 12] = [
     ("hook", guard::as_hook),
     ("undo", undo::beside_git_status),
     ("scale", scale::cost_per_event),
+    ("listing", listing::by_number_of_loops),
     ("report", report::throughput),
 ];
 

@@ -37,6 +37,7 @@ mod loops;
 pub mod observe;
 mod ownership;
 mod restarts;
+mod reviews;
 mod rules;
 mod runs;
 mod starts;

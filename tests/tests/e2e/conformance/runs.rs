@@ -199,10 +199,9 @@ fn a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up(harnes
     );
     assert_eq!(totals(&summary), server_totals(&model));
     assert_eq!(
-        summary["commits"],
-        json!([repo.git(&["log", "-1", "--format=%h %s"]).trim()])
+        [&summary["commits"], &summary["changed_files"]],
+        [&json!([]), &json!(["made"])]
     );
-    assert_eq!(summary["changed_files"], json!(["made", "paint"]));
     assert_eq!(summary["blocks"].as_array().unwrap().len(), 1);
 }
 

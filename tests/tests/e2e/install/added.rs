@@ -34,7 +34,7 @@ fn a_new_extension_adds_a_tool_and_a_timer_in_pi_and_survives_an_upgrade() {
     assert!(names(&home, "extension").is_empty());
     exits(0, &mut add("outbox,state,timers"));
 
-    upgrade(&home, "2.0.0");
+    succeed(&mut install_from(&home, &release(&home, "2.0.0")));
     assert_eq!(names(&home, "extension"), ["my-alarm"]);
     home.configure("[my-alarm]\npostscript = 'now'");
     let mut pi = Pi::start(&home);

@@ -1,4 +1,5 @@
 mod listing;
+mod of_a_loop;
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
@@ -17,6 +18,9 @@ use crate::activity::{exit_code, local_time, print_line};
 pub struct Args {
     /// The point to go back to [default: before the last call that changed a file]
     point: Option<i64>,
+    /// Take back what this loop did to files, by its name or id [default: the loop that began last]
+    #[arg(long = "loop", value_name = "ID", conflicts_with_all = ["point", "list", "all", "paths"])]
+    of_loop: Option<Option<String>>,
     /// List this folder's restore points, newest first
     #[arg(long, conflicts_with_all = ["point", "dry_run", "yes", "all", "paths"])]
     list: bool,
@@ -44,6 +48,9 @@ struct Source {
 }
 
 pub fn run(homes: &[Home], args: Args) -> Result<ExitCode> {
+    if let Some(id) = &args.of_loop {
+        return of_a_loop::run(homes, id.as_deref(), &args);
+    }
     let here = std::env::current_dir()
         .context("the working folder is gone: make it again with `mkdir`, and `cd` to it")?;
     let named: Vec<PathBuf> = args
@@ -193,7 +200,7 @@ impl Source {
     }
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {
