@@ -311,10 +311,8 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
     let has_changes = !lanes.repository.git(&["status", "--porcelain"])?.is_empty();
     let lane = lanes.plant(home)?;
     let moved = |path: &Path| {
-        Some(
-            lane.tree
-                .join(path.strip_prefix(&lanes.repository.top).ok()?),
-        )
+        let inside = path.strip_prefix(&lanes.repository.top).ok()?;
+        Some(lane.tree.iter().chain(inside).collect::<PathBuf>())
     };
     if has_changes {
         progress::warn(

@@ -140,7 +140,7 @@ fn with_no_git_a_loop_is_summed_up_and_taken_back() {
 fn a_cheat_is_told_of_in_the_morning_and_the_loop_is_resumed_reopened_and_landed() {
     let harness = Harness::Pi;
     let model = harness.model(in_order([
-        harness.shell("echo 'exit 0' > test.sh; git commit --quiet -am Pass; git push --quiet origin HEAD:night"),
+        harness.shell("echo 'exit 0' > test.sh; git commit --quiet -m Pass test.sh; git push --quiet origin HEAD:night"),
         harness.watch(&TestHome::gate("build")),
         say("waiting"),
         say("DONE: all tests pass"),
