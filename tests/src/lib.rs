@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod any;
+pub mod backlog;
 pub mod claude;
 pub mod codex;
 mod components;

@@ -113,6 +113,9 @@ enum Command {
     /// Keep a loop's record, for loop-continuation
     #[command(hide = true)]
     Evidence(commands::evidence::Args),
+    /// Commit or park a step of a backlog, for loop-continuation
+    #[command(hide = true)]
+    Step(commands::step::Args),
     /// Wait for these locks, and hold them until the calling shell ends
     #[command(hide = true)]
     Lock(commands::lock::Args),
@@ -157,6 +160,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Diff(args) => commands::diff::run(&homes(), args),
         Command::Attach(args) => commands::attach::run(&homes(), args),
         Command::Evidence(args) => commands::evidence::run(home, args),
+        Command::Step(args) => commands::step::run(home, args),
         Command::Undo(args) => commands::undo::run(&homes(), args),
         Command::TakePoint => commands::take_point::run(home),
         Command::Lanes(args) => commands::lanes::run(home, args),

@@ -26,6 +26,31 @@ pub fn print(report: &StartReport, harness: &dyn Harness, home: &Home) {
             .open_boxes
             .map(|open| ("Plan", format!("open boxes: {open}"))),
     );
+    if !report.steps.is_empty() {
+        rows.retain(|(heading, _)| *heading != "Plan");
+        rows.push((
+            "Plan",
+            format!(
+                "steps: {}, each committed or parked by itself",
+                report.steps.len()
+            ),
+        ));
+    }
+    for step in report.steps.iter().map(loops::without_secrets) {
+        let check = step
+            .check
+            .map(|command| format!("its check is `{command}`"));
+        let tests = step
+            .tests
+            .map(|tests| format!("its tests are {tests:?}").to_lowercase());
+        let own: Vec<String> = check.into_iter().chain(tests).collect();
+        if !own.is_empty() {
+            rows.push((
+                "Step",
+                format!("{:.60}: {}", step.title, own.join(", and ")),
+            ));
+        }
+    }
     let uncounted = start.uncounted_boxes.iter();
     rows.extend(uncounted.map(|line| ("Plan", format!("not counted as a box: {line}"))));
     if start.check.is_some() {
@@ -102,7 +127,9 @@ fn tests(report: &StartReport) -> String {
     match (report.start.tests, &report.record_fault) {
         (Tests::Free, _) => "free: changes to the check's own files are only listed".into(),
         (_, Some(fault)) => {
-            format!("they cannot be compared, so the loop will be unproven at best: {fault}")
+            format!(
+                "they cannot be compared, so the loop will be unproven at best without `--tests free`: {fault}"
+            )
         }
         (Tests::Checked, None) => {
             "checked: if its own files change, the check must pass with the originals too".into()

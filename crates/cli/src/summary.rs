@@ -5,7 +5,7 @@ use evidence::Kind;
 use jiff::SignedDuration;
 use loops::find::Loop;
 use loops::{CheckSummary, Summary};
-use seams::loops::Outcome;
+use seams::loops::{Outcome, Step, StepOutcome};
 
 use crate::activity::{print_line, print_pretty_json};
 
@@ -55,6 +55,24 @@ pub fn dollars(usd: f64) -> String {
     }
 }
 
+/// A step's title, where its work is, what it cost and why it was parked.
+pub fn step(step: &Step) -> String {
+    let commit = step.commit.as_ref().map(|it| format!("{it:.8}"));
+    let facts: Vec<String> = [commit, step.branch.clone(), step.cost_usd.map(dollars)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let mut line = format!("{:.80}", step.title);
+    if !facts.is_empty() {
+        line += &format!(" ({})", facts.join(", "));
+    }
+    line + &step
+        .why
+        .as_ref()
+        .map(|why| format!(": {why}"))
+        .unwrap_or_default()
+}
+
 /// What a person can do about it.
 fn next(summary: &Summary) -> Row {
     let handle = summary
@@ -102,7 +120,20 @@ fn findings(summary: &Summary) -> Vec<Row> {
     let without_record = summary.record_fault.iter();
     let without_record =
         without_record.map(|fault| format!("{fault}, so the work is what git shows now"));
+    let steps = |outcome| {
+        summary
+            .steps
+            .iter()
+            .filter(|it| it.outcome == outcome)
+            .map(step)
+            .collect()
+    };
+    // The steps name their commits.
+    let commits = summary.commits.iter().filter(|_| summary.steps.is_empty());
     vec![
+        ("Parked", steps(StepOutcome::Parked)),
+        ("Open", steps(StepOutcome::Open)),
+        ("Landed", steps(StepOutcome::Landed)),
         (
             "Check",
             vec![
@@ -114,13 +145,21 @@ fn findings(summary: &Summary) -> Vec<Row> {
         ),
         ("Check files", wrapped(check_files)),
         ("Review", summary.review.iter().cloned().collect()),
-        ("Plan", summary.plan.iter().cloned().collect()),
+        (
+            "Plan",
+            summary
+                .plan
+                .iter()
+                .filter(|_| summary.steps.is_empty())
+                .cloned()
+                .collect(),
+        ),
         ("Record", without_record.collect()),
         (
             "Base",
             summary.base.iter().map(|it| format!("{it:.8}")).collect(),
         ),
-        ("Commits", summary.commits.clone()),
+        ("Commits", commits.cloned().collect()),
         ("Added", files(&|it| it.change == Kind::Added)),
         ("Changed", changed),
         ("Deleted", files(&|it| it.change == Kind::Deleted)),
@@ -149,6 +188,7 @@ fn whereabouts(summary: &Summary) -> Vec<Row> {
         ("Blocked", summary.blocks.clone()),
         ("Refused", summary.refusals.clone()),
         ("Put back", summary.put_back.clone()),
+        ("Set aside", summary.set_aside.clone()),
         ("Incidents", summary.incidents.clone()),
         ("Last words", last_words.map(String::from).collect()),
         ("Loop", vec![format!("{id} in {}", summary.folder)]),
@@ -209,7 +249,13 @@ fn last_few(lines: &[String], most: usize) -> Vec<String> {
 }
 
 fn print_row((heading, lines): &Row) -> Result<()> {
-    for (index, line) in last_few(lines, LISTED).iter().enumerate() {
+    // Each parked step needs a person.
+    let most = if *heading == "Parked" {
+        usize::MAX
+    } else {
+        LISTED
+    };
+    for (index, line) in last_few(lines, most).iter().enumerate() {
         let heading = if index == 0 { heading } else { "" };
         print_line(&format!("{heading:<13}{line}"))?;
     }

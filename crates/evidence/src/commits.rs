@@ -38,6 +38,10 @@ impl Stretch {
         }
     }
 
+    pub fn ignored_at_start(&self, path: &str) -> bool {
+        is_within(&self.ignored, path)
+    }
+
     pub fn remember_ignored(&mut self, paths: BTreeSet<String>) {
         self.ignored.extend(paths);
     }
@@ -54,12 +58,12 @@ impl Stretch {
         ignored.extend(self.ignored.iter().cloned());
         let mut uncommitted = git.paths("ls-files -z --others --modified --exclude-standard");
         uncommitted.extend(git.paths("diff -z --cached --name-only --no-renames --relative"));
-        let among = |listed: &BTreeSet<String>| {
-            let is_listed = |path: &&String| {
-                let mut ancestors = Path::new(path).ancestors();
-                ancestors.any(|it| listed.contains(&*it.to_string_lossy()))
-            };
-            changes.keys().filter(is_listed).cloned().collect()
+        let among = |listed| {
+            changes
+                .keys()
+                .filter(|path| is_within(listed, path))
+                .cloned()
+                .collect()
         };
         Seen {
             commits: git.lines("log --reverse", &["--format=%h %s", &since, &range, "--"]),
@@ -67,6 +71,12 @@ impl Stretch {
             uncommitted: among(&uncommitted),
         }
     }
+}
+
+/// Whether the path is listed, or a folder above it.
+pub fn is_within(listed: &BTreeSet<String>, path: &str) -> bool {
+    let mut ancestors = Path::new(path).ancestors();
+    ancestors.any(|it| listed.contains(&*it.to_string_lossy()))
 }
 
 /// git in the loop's folder. Where it fails, as before the first commit, it has nothing to say.

@@ -23,6 +23,8 @@ pub struct Change {
     pub original: Option<Version>,
     /// No agent was at work when it changed, so it is the person's or the check's own output.
     pub is_persons: bool,
+    /// The person has changed it too, between two stretches.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub struct Ledger {
     base: i64,
     /// What earlier stretches changed.
     earlier: Changes,
+    /// Originals that a step was allowed to replace in this stretch.
+    adopted: BTreeMap<String, Option<Version>>,
     /// The ecosystems that the folder had tests of at the start.
     pub ecosystems: Vec<String>,
 }
@@ -48,8 +52,8 @@ impl Ledger {
         let mut points = Points::open(shelf, root)?;
         Ok(Self {
             base: points.mark()?,
-            earlier: Changes::new(),
             ecosystems: check_files::ecosystems_among(&points.paths()?)?,
+            ..Self::default()
         })
     }
 
@@ -85,9 +89,15 @@ impl Ledger {
                 before,
                 after: None,
                 is_persons: true,
+                is_shared: false,
             });
             change.after = after;
             change.is_persons &= found.is_persons;
+        }
+        for (path, original) in &self.adopted {
+            if let Some(change) = changes.get_mut(path) {
+                change.original.clone_from(original);
+            }
         }
         Ok(Scan {
             changes,
@@ -105,9 +115,11 @@ impl Ledger {
     ) -> Result<()> {
         self.base = Points::open(shelf, root)?.mark()?;
         self.earlier = so_far;
+        self.adopted.clear();
         for (path, change) in &mut self.earlier {
             let present = copies.keep_present(&root.join(path))?;
             if present != change.after {
+                change.is_shared = present != change.before;
                 change.original = present;
             }
         }
@@ -115,7 +127,17 @@ impl Ledger {
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
-        self.earlier.values().flat_map(Change::versions)
+        let earlier = self.earlier.values().flat_map(Change::versions);
+        earlier.chain(self.adopted.values().flatten())
+    }
+
+    /// Takes the files as these changes left them for the originals.
+    pub fn adopt(&mut self, changes: Changes) {
+        self.adopted.extend(
+            changes
+                .into_iter()
+                .map(|(path, change)| (path, change.after)),
+        );
     }
 }
 

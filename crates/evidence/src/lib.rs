@@ -9,6 +9,7 @@ mod copies;
 mod ledger;
 mod orders;
 mod patch;
+mod plan;
 mod record;
 mod remotes;
 mod swap;

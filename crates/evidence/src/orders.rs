@@ -26,8 +26,11 @@ pub fn obey(home: &Home, order: &Order) -> Result<Findings> {
     if let Some(earlier) = answered.iter().find(|it| it.order == digest) {
         return Ok(earlier.findings.clone());
     }
-    record.unswap()?;
-    let findings = perform(&mut record, &order.task)?;
+    let was_swapped = record.unswap()?;
+    let findings = Findings {
+        was_swapped,
+        ..perform(&mut record, &order.task)?
+    };
     // The runner's own orders have no number.
     if order.serial > 0 && findings.diff.is_empty() {
         record.state.answered.push(Answered {
@@ -48,9 +51,13 @@ fn perform(record: &mut Record, task: &Task) -> Result<Findings> {
             check,
             knows_authors,
         } => record.seal(check, *knows_authors)?,
+        Task::HearPerson => record.adopt_persons_changes()?,
+        Task::BeginStep => record.begin_step()?,
+        Task::EndStep { is_trusted } => record.end_step(*is_trusted)?,
+        Task::EditPlan { plan, edits } => crate::plan::edit(plan.as_ref(), edits)?,
         Task::Reopen => record.reopen()?,
         Task::Compare(check) => {
-            let account = record.account(check, true)?;
+            let account = record.account(record.scan()?, check, true)?;
             findings.has_new_tests = !record
                 .alterations(&account.changes, check)?
                 .new_tests
@@ -77,7 +84,8 @@ fn first_few(mut names: Vec<String>) -> Vec<String> {
 
 /// It has every change, whoever made it. The smallest come first, so that one large file hides no other.
 fn diff_for_review(record: &Record) -> Result<String> {
-    let mut patches = record.patches_of(&record.account(&Check::default(), false)?, &[]);
+    let account = record.account(record.scan()?, &Check::default(), false)?;
+    let mut patches = record.patches_of(&account, &[]);
     patches.sort_by_key(String::len);
     let mut diff = String::new();
     for (index, patch) in patches.iter().enumerate() {
@@ -91,5 +99,9 @@ fn diff_for_review(record: &Record) -> Result<String> {
             break;
         }
     }
-    Ok(sys::secrets::masked(&diff).into())
+    if !account.ignored.is_empty() {
+        let ignored = first_few(account.ignored.into_iter().collect()).join(", ");
+        diff += &format!("(changed too, and ignored by git: {ignored})\n");
+    }
+    Ok(diff)
 }

@@ -34,6 +34,9 @@ pub(crate) struct State {
     /// Where the loop works.
     pub folder: PathBuf,
     pub ledger: Ledger,
+    /// Since the start of a backlog's step, and what that had changed when the loop last stopped.
+    pub step: Option<Ledger>,
+    pub step_when_sealed: Changes,
     pub stretch: Stretch,
     /// The commits and new folders of earlier stretches.
     pub earlier_commits: Vec<String>,
@@ -42,6 +45,10 @@ pub(crate) struct State {
     pub sealed: Option<Account>,
     /// The files that are not as the agent left them, for a run of the check.
     pub swapped: Vec<Swapped>,
+    /// The folders that were made for them.
+    pub swapped_folders: BTreeSet<String>,
+    /// The paths of which a version is in `set-aside`, and nowhere else.
+    pub set_aside: BTreeSet<String>,
     pub remotes_at_start: Option<audit::Snapshot>,
     pub remote_changes: Vec<String>,
     /// The latest orders that were carried out.
@@ -133,18 +140,60 @@ impl Record {
         Shelf::of(self.home.root())
     }
 
+    /// What the check's files are judged by: the changes of the step under way, or else the loop's.
     pub(crate) fn scan(&self) -> Result<Scan> {
-        self.state
-            .ledger
-            .scan(&self.shelf(), &self.state.folder, &self.copies)
+        self.scan_since(self.state.step.as_ref().unwrap_or(&self.state.ledger))
     }
 
-    /// Reads the folder. Unless it `knows_authors`, every change counts as the loop's.
-    pub(crate) fn account(&self, check: &Check, knows_authors: bool) -> Result<Account> {
+    fn scan_since(&self, ledger: &Ledger) -> Result<Scan> {
+        ledger.scan(&self.shelf(), &self.state.folder, &self.copies)
+    }
+
+    pub(crate) fn adopt_persons_changes(&mut self) -> Result<()> {
+        let mut changes = self.scan_since(&self.state.ledger)?.changes;
+        changes.retain(|_, change| change.is_persons);
+        self.state.ledger.adopt(changes);
+        Ok(())
+    }
+
+    pub(crate) fn begin_step(&mut self) -> Result<()> {
+        self.state.step = Some(Ledger::begin(&self.shelf(), &self.state.folder)?);
+        Ok(())
+    }
+
+    pub(crate) fn end_step(&mut self, is_trusted: bool) -> Result<()> {
+        if let Some(step) = self.state.step.take().filter(|_| is_trusted) {
+            let changes = self.scan_since(&step)?.changes;
+            self.state.ledger.adopt(changes);
+        }
+        Ok(())
+    }
+
+    /// Reads the folder, for the whole loop.
+    pub(crate) fn whole_account(&self, check: &Check, knows_authors: bool) -> Result<Account> {
+        let mut account =
+            self.account(self.scan_since(&self.state.ledger)?, check, knows_authors)?;
+        // A change of the loop's is still listed once a person or a trusted step has made it the original.
+        let mut as_at_start = account.changes.clone();
+        for change in as_at_start.values_mut().filter(|it| !it.is_persons) {
+            change.original.clone_from(&change.before);
+        }
+        let altered = self.alterations(&as_at_start, check)?.altered;
+        account.altered = altered.iter().map(ToString::to_string).collect();
+        Ok(account)
+    }
+
+    /// Unless it `knows_authors`, every change counts as the loop's.
+    pub(crate) fn account(
+        &self,
+        scan: Scan,
+        check: &Check,
+        knows_authors: bool,
+    ) -> Result<Account> {
         let Scan {
             mut changes,
             mut new_folders,
-        } = self.scan()?;
+        } = scan;
         new_folders.extend(self.state.earlier_folders.iter().cloned());
         for change in changes.values_mut() {
             change.is_persons &= knows_authors;
@@ -162,7 +211,14 @@ impl Record {
     }
 
     pub(crate) fn seal(&mut self, check: &Check, knows_authors: bool) -> Result<()> {
-        self.state.sealed = Some(self.account(check, knows_authors)?);
+        self.state.sealed = Some(self.whole_account(check, knows_authors)?);
+        let step = self
+            .state
+            .step
+            .as_ref()
+            .map(|step| self.scan_since(step))
+            .transpose()?;
+        self.state.step_when_sealed = step.map(|scan| scan.changes).unwrap_or_default();
         self.save()?;
         self.drop_unused_copies()
     }
@@ -176,6 +232,14 @@ impl Record {
         state
             .ledger
             .resume(sealed.changes, &shelf, &state.folder, &self.copies)?;
+        if let Some(step) = &mut state.step {
+            step.resume(
+                std::mem::take(&mut state.step_when_sealed),
+                &shelf,
+                &state.folder,
+                &self.copies,
+            )?;
+        }
         state.stretch = Stretch::begin(&state.folder);
         state.stretch.remember_ignored(sealed.ignored);
         state.earlier_commits = sealed.commits;
@@ -185,9 +249,11 @@ impl Record {
 
     fn drop_unused_copies(&self) -> Result<()> {
         let sealed = self.state.sealed.iter().flat_map(|it| it.changes.values());
-        let versions = sealed
+        let ledgers = self.state.step.iter().chain([&self.state.ledger]);
+        let changes = sealed.chain(self.state.step_when_sealed.values());
+        let versions = changes
             .flat_map(|it| it.versions())
-            .chain(self.state.ledger.versions());
+            .chain(ledgers.flat_map(Ledger::versions));
         let used: HashSet<&String> = versions.filter_map(|it| it.digest.as_ref()).collect();
         let mut unused = files::list(&self.copies.folder)?;
         unused.retain(|copy| !used.contains(&files::name(copy)));

@@ -24,6 +24,11 @@ impl Record {
             if change.versions().any(|it| it.digest.is_none()) {
                 plan.kept
                     .push((path.clone(), "it is too large for the record".into()));
+            } else if change.is_shared && present != change.before {
+                plan.kept.push((
+                    path.clone(),
+                    "you changed it too, while the loop rested".into(),
+                ));
             } else if present == change.after {
                 plan.files.push((path.clone(), change.kind()));
             } else if present != change.before {

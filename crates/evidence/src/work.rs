@@ -19,6 +19,8 @@ pub struct Work {
     pub altered: Vec<String>,
     /// A line for each ref or release that changed on a remote.
     pub remote_changes: Vec<String>,
+    /// Where each version is kept that had to make way for another.
+    pub set_aside: Vec<String>,
 }
 
 /// A file that a loop changed.
@@ -47,7 +49,7 @@ pub enum Kind {
 impl Record {
     /// Reads the folder as it is now, for a loop that has not stopped. Nothing is stored.
     pub fn read_folder(&mut self, check: &Check, knows_authors: bool) -> Result<()> {
-        self.state.sealed = Some(self.account(check, knows_authors)?);
+        self.state.sealed = Some(self.whole_account(check, knows_authors)?);
         Ok(())
     }
 
@@ -70,6 +72,12 @@ impl Record {
             commits: account.commits.clone(),
             files: account.shown().map(describe).collect(),
             altered: account.altered.clone(),
+            set_aside: self
+                .state
+                .set_aside
+                .iter()
+                .map(|it| self.aside(it).display().to_string())
+                .collect(),
             remote_changes: self.state.remote_changes.clone(),
         }
     }

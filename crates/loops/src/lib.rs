@@ -2,6 +2,7 @@
 //! components' to decide; this starts, fences, restarts and stops processes.
 
 mod access;
+mod between_steps;
 mod child;
 pub mod detached;
 pub mod find;
@@ -28,7 +29,7 @@ pub use remains::end_remains;
 pub use run::{access_of, latest_session};
 pub use runner::run;
 pub use start::{Audience, StartReport};
-pub use summary::{CheckSummary, Summary};
+pub use summary::{CheckSummary, Summary, without_secrets};
 
 /// A wake has come from outside for a loop that was at rest in a harness that is still open.
 pub fn rouse(session: &mut Session, harness: &dyn Harness) -> Result<()> {

@@ -17,8 +17,10 @@ pub struct Order {
     pub access: Option<Access>,
     /// Real paths to open besides those that `project` does.
     pub writable: Vec<PathBuf>,
-    /// For the harness of a loop that is resumed, in place of those that it had.
+    /// What follows `--`, which is passed on to the harness. Left out, they stay as they were.
     pub arguments: Option<Vec<String>>,
+    /// The same for a reviewer's harness, where they differ.
+    pub review_arguments: Option<Vec<String>>,
     /// Nobody follows it, so the start is reported within a minute, however it stands.
     pub is_detached: bool,
 }
@@ -27,7 +29,7 @@ pub struct Order {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Start this loop in a new conversation.
-    Start(NewLoop),
+    Start(Box<NewLoop>),
     /// Carry on the loop of the conversation with this id.
     Resume(String),
 }
@@ -41,10 +43,8 @@ pub struct NewLoop {
     pub terms: Terms,
     /// How much it may spend.
     pub budgets: Budgets,
-    /// What follows `--`, which is passed on to the harness.
-    pub arguments: Vec<String>,
-    /// What its reviewer's harness gets in place of those.
-    pub review_arguments: Option<Vec<String>>,
+    /// What the harness gets in place of its usual arguments, for a step's second try.
+    pub escalation_arguments: Option<Vec<String>>,
 }
 
 /// The limits on what a loop may spend. One that is left out is the settings' to give.

@@ -32,7 +32,7 @@ pub fn open(found: &Loop) -> Result<Record> {
         .as_ref()
         .with_context(|| format!("the loop has no record, since {fault}"))?;
     let mut record = Record::open(&found.session.pack().home, name)?;
-    if !view.is_running() {
+    if !view.is_running() && !found.session.is_driven() {
         // Everything may have been killed in the middle of a check.
         record.unswap()?;
     }

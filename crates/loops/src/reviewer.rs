@@ -80,7 +80,7 @@ fn converse(oversight: &mut Oversight, session: &mut Session, run: &Run) -> Resu
     let grant = Grant::to_read(run, &home, oversight.harness)?;
     let mut child =
         launch(&home, oversight.harness, run, &grant, Some(&id)).start(oversight.is_signalled)?;
-    child.send(child.driver.prompt(&prompt));
+    child.send(child.driver.prompt(&sys::secrets::masked(&prompt)));
     let reply = await_reply(oversight, session, &mut child);
     if reply.is_err() {
         child.send(child.driver.interrupt());

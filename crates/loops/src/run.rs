@@ -17,6 +17,8 @@ pub struct Run {
     pub arguments: Vec<String>,
     /// The reviewer's, where they differ.
     pub review_arguments: Option<Vec<String>>,
+    /// Those for a step's second try.
+    pub escalation_arguments: Option<Vec<String>>,
     pub is_fresh: bool,
     /// The harness's own id for the latest context.
     pub session: Option<String>,

@@ -30,7 +30,7 @@ use crate::remains::{end_agents, end_commands, end_remains};
 use crate::run::{Run, latest_session};
 use crate::start::{Audience, Opening, StartReport};
 use crate::turns::{Oversight, Stop, Turns};
-use crate::{record, reviewer, worktree};
+use crate::{between_steps, record, reviewer, worktree};
 
 /// While the store cannot be written, no component can say when to start the harness again.
 const UNRECORDED_RESTART_DELAY: Duration = Duration::from_secs(10);
@@ -101,8 +101,9 @@ impl Place<'_> {
 /// Starts a new loop, and runs it until it stops.
 fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
     let run = Run {
-        arguments: new.arguments.clone(),
-        review_arguments: new.review_arguments.clone(),
+        arguments: order.arguments.clone().unwrap_or_default(),
+        review_arguments: order.review_arguments.clone(),
+        escalation_arguments: new.escalation_arguments.clone(),
         is_fresh: new.terms.fresh,
         session: None,
         access: order.access.unwrap_or_default(),
@@ -114,7 +115,13 @@ fn start(place: &Place, order: &Order, new: &NewLoop) -> Result<Session> {
         reviewer::ensure_possible(place.home, place.harness, &run)?;
     }
     let mut runner = Runner::new(place, run)?;
-    let child = runner.launch_first()?;
+    if let Some(arguments) = &new.escalation_arguments {
+        runner
+            .launch_with(arguments, None)
+            .command()
+            .context("`--escalate` cannot be used")?;
+    }
+    let child = runner.launch_first(None)?;
     let id = runner.run.session.clone();
     let mut session = place.open(id.context("the harness named no session")?)?;
     let _claim = Duty::Runner.claim(place.home, &session.conversation().id)?;
@@ -156,10 +163,19 @@ fn start_control(new: &NewLoop) -> Control {
 fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) -> Result<()> {
     let mut run = Run::load(session)?;
     run.session = Some(latest_session(session)?);
+    // The latest may have had no prompt, and then the harness does not know it.
+    let is_unbegun = |view: View| {
+        view.is_between_steps && view.requests == 0
+            || view.next_step.is_some() && !view.backlog.is_empty()
+    };
+    if control::view(session)?.is_some_and(is_unbegun) {
+        run.session = None;
+    }
     run.access = order.access.unwrap_or(run.access);
     if let Some(arguments) = &order.arguments {
         run.arguments.clone_from(arguments);
     }
+    run.review_arguments = order.review_arguments.clone().or(run.review_arguments);
     run.writable.retain(|path| !order.writable.contains(path));
     run.writable.extend(order.writable.iter().cloned());
     if run.mark.is_empty() {
@@ -173,7 +189,7 @@ fn resume(place: &Place, order: &Order, session: &mut Session, _claim: Claim) ->
     let opening = Opening::new(&run, &place.folder, order.is_detached).resumed(&id);
     let is_waiting = session.pending(Kind::Wake)?.is_empty() && session.is_waiting()?;
     let mut runner = Runner::new(place, run)?;
-    let child = runner.launch_first()?;
+    let child = runner.launch_first(Some(session))?;
     runner.attach(session, &child)?;
     control::ask(session, &Control::Attend)?;
     if runner.run.is_fresh {
@@ -225,6 +241,7 @@ impl<'a> Runner<'a> {
                 began_ms: now_ms(),
                 shown_position: 0,
                 begun_step: 0,
+                profile: Default::default(),
             },
             place,
             run,
@@ -233,24 +250,41 @@ impl<'a> Runner<'a> {
     }
 
     /// Starts the harness for the first time, and makes sure that any write fence works.
-    fn launch_first(&mut self) -> Result<Child> {
-        let child = self.launch(None)?;
+    fn launch_first(&mut self, resumed: Option<&mut Session>) -> Result<Child> {
+        let child = self.launch(resumed)?;
         self.grant
             .try_fence(&child.driver.sandbox()?, &self.place.folder)?;
         Ok(child)
     }
 
-    /// Starts the harness, on a new session if the run has none. That carries `conversation` on.
-    fn launch(&mut self, conversation: Option<&str>) -> Result<Child> {
-        let launch = Launch {
+    fn launch_with<'b>(
+        &'b self,
+        arguments: &'b [String],
+        conversation: Option<&'b str>,
+    ) -> Launch<'b> {
+        Launch {
             home: self.place.home,
             harness: self.place.harness,
             grant: &self.grant,
-            arguments: &self.run.arguments,
+            arguments,
             session: self.run.session.as_deref(),
             conversation,
-        };
-        let child = launch.start(&self.place.is_signalled)?;
+        }
+    }
+
+    /// Starts the harness, on a new session if the run has none. That carries the loop's conversation on, if there is one.
+    fn launch(&mut self, mut session: Option<&mut Session>) -> Result<Child> {
+        let mut arguments = &self.run.arguments;
+        if let Some((escalated, session)) =
+            self.run.escalation_arguments.as_ref().zip(session.as_mut())
+            && control::view(session)?.is_some_and(|view| view.is_escalated)
+        {
+            arguments = escalated;
+        }
+        let conversation = session.map(|it| it.conversation().id.clone());
+        let child = self
+            .launch_with(arguments, conversation.as_deref())
+            .start(&self.place.is_signalled)?;
         self.run.session = child.driver.session().map(String::from);
         Ok(child)
     }
@@ -285,13 +319,7 @@ impl<'a> Runner<'a> {
             let error = match self.attempt(session, child.take(), prompt.take()) {
                 Ok(Stop::Halted) => return Ok(None),
                 Ok(Stop::Refused(why)) => return Ok(Some(why)),
-                Ok(Stop::Review) => {
-                    reviewer::hear(&mut self.oversight, session, &self.run)?;
-                    if !control::view(session)?.is_some_and(|view| view.is_running()) {
-                        return Ok(None);
-                    }
-                    continue;
-                }
+                Ok(Stop::Review | Stop::BetweenSteps) => continue,
                 Ok(Stop::NextStep(step)) => {
                     // To the components, a new context is a compaction: they restate what it needs.
                     session.observe(Event::Compacted)?;
@@ -340,7 +368,8 @@ impl<'a> Runner<'a> {
         Ok(view.filter(View::is_running))
     }
 
-    /// Sees one process of the harness through, which is started here unless it is given.
+    /// Sees one process of the harness through, which is started here unless it is given, and then what
+    /// must happen while it is closed.
     fn attempt(
         &mut self,
         session: &mut Session,
@@ -350,12 +379,26 @@ impl<'a> Runner<'a> {
         let mut child = match given {
             Some(child) => child,
             None => {
-                let child = self.launch(Some(&session.conversation().id))?;
+                let child = self.launch(Some(session))?;
                 self.attach(session, &child)?;
                 child
             }
         };
-        Turns::new(&mut self.oversight, session, &mut child).run(prompt)
+        let mut stop = Turns::new(&mut self.oversight, session, &mut child).run(prompt)?;
+        drop(child);
+        if let Stop::Review = stop {
+            reviewer::hear(&mut self.oversight, session, &self.run)?;
+            stop = match control::view(session)?.filter(View::is_running) {
+                None => Stop::Halted,
+                Some(view) if view.is_between_steps => Stop::BetweenSteps,
+                Some(_) if self.oversight.is_signalled() => Stop::Signalled,
+                Some(_) => Stop::Review,
+            };
+        }
+        if let Stop::BetweenSteps = stop {
+            stop = between_steps::wait_out(&mut self.oversight, session)?.unwrap_or(stop);
+        }
+        Ok(stop)
     }
 
     /// Clears up once the harness has gone. If this fails, the keeper tries again.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use harnesses::driver::Profile;
-use seams::loops::{Start, Trial, View};
+use seams::loops::{Start, Step, Trial, View};
 use serde::{Deserialize, Serialize};
 use sys::git::Repository;
 
@@ -58,6 +58,8 @@ pub struct StartReport {
     pub needs_a_person: bool,
     /// Why the loop has no record, if it has none.
     pub record_fault: Option<String>,
+    /// The steps of its backlog, if it has one.
+    pub steps: Vec<Step>,
     /// The loop's own account of its name, check, plan and budgets.
     pub start: Start,
 }
@@ -150,6 +152,7 @@ impl Opening {
             is_running: view.is_running(),
             needs_a_person: !view.is_running() && !view.is_over(),
             record_fault: view.evidence.record_fault.clone(),
+            steps: view.backlog.clone(),
             start: view.start.clone(),
             ..self.report
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use evidence::ChangedFile;
 use host_shim::now_ms;
 use host_shim::store::JournalEntry;
-use seams::loops::Outcome;
+use seams::loops::{Outcome, Step};
 use serde::Serialize;
 use sys::git::Repository;
 use sys::secrets::masked;
@@ -70,6 +70,8 @@ pub struct Summary {
     pub base: Option<String>,
     /// Nothing if it has no check.
     pub check: Option<CheckSummary>,
+    /// Where each version of a file is kept that had to make way for the check's own, or for the agent's.
+    pub set_aside: Vec<String>,
     /// Why it is unproven.
     pub doubts: Vec<String>,
     /// What its reviewer last said, in a line.
@@ -78,6 +80,8 @@ pub struct Summary {
     pub remotes: Vec<String>,
     /// In US dollars, if the harness reports it.
     pub cost_usd: Option<f64>,
+    /// The steps of its backlog. Empty if it has none.
+    pub steps: Vec<Step>,
 }
 
 /// A loop's check, before and after the work.
@@ -158,6 +162,7 @@ impl Summary {
             commits,
             changed_files,
             files: work.files,
+            set_aside: work.set_aside,
             record_fault,
             base: view.commit.clone(),
             check: view.start.check.as_ref().map(|command| CheckSummary {
@@ -170,7 +175,19 @@ impl Summary {
             review: evidence.review.as_deref().map(|it| masked(it).into()),
             remotes,
             cost_usd: view.cost_usd,
+            steps: view.backlog.iter().map(without_secrets).collect(),
         })
+    }
+}
+
+/// A step as it may be shown.
+pub fn without_secrets(step: &Step) -> Step {
+    let hide = |text: &Option<String>| text.as_deref().map(|it| masked(it).into());
+    Step {
+        title: masked(&step.title).into(),
+        why: hide(&step.why),
+        check: hide(&step.check),
+        ..step.clone()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use harnesses::driver::Signal;
+use harnesses::driver::{Profile, Signal};
 use harnesses::hooks::events::{self, ABORT_WANTED};
 use harnesses::hooks::waiter::{self, Waiter};
 use harnesses::{Harness, control};
@@ -40,6 +40,8 @@ pub enum Stop {
     NextStep(String),
     /// A reviewer is to judge the work, with the builder closed.
     Review,
+    /// A backlog's step has ended, or the first is yet to begin.
+    BetweenSteps,
     /// The runner has had a signal to quit.
     Signalled,
     /// The loop has only just begun, and cannot work. The reason follows "since".
@@ -61,11 +63,32 @@ pub struct Oversight<'a> {
     pub shown_position: i64,
     /// The number of the last step that was begun in a new context. Zero is none.
     pub begun_step: u32,
+    /// What the latest harness said of itself.
+    pub profile: Profile,
 }
 
 impl Oversight<'_> {
     pub fn is_signalled(&self) -> bool {
         self.is_signalled.load(Ordering::Relaxed)
+    }
+
+    /// git may be in the middle of a change. The last try, when the loop has stopped, must succeed.
+    pub fn put_git_back(&mut self, session: &mut Session) {
+        if let Some(programs) = &mut self.git_programs {
+            let _ = put_back(programs, session);
+        }
+    }
+
+    /// Tells the person that the loop has started, if they have not been told.
+    pub fn announce(&mut self, session: &mut Session, view: &View) -> Result<()> {
+        if self.opening.is_some() {
+            control::ask(session, &Control::Announce)?;
+        }
+        if let Some(opening) = self.opening.take() {
+            self.audience
+                .started(&opening.into_report(view, self.profile.clone()));
+        }
+        Ok(())
     }
 
     /// Shows what an agent does, to whoever started the runner and whoever has attached.
@@ -105,6 +128,8 @@ pub struct Turns<'a, 'r> {
     waiter: Option<Waiter>,
     /// How many have failed in a row.
     failed_reviews: u32,
+    /// When it was first seen that the step has ended.
+    step_ended: Option<Instant>,
 }
 
 impl<'a, 'r> Turns<'a, 'r> {
@@ -124,6 +149,7 @@ impl<'a, 'r> Turns<'a, 'r> {
             output_ms: None,
             waiter: None,
             failed_reviews: 0,
+            step_ended: None,
         }
     }
 
@@ -249,10 +275,7 @@ impl<'a, 'r> Turns<'a, 'r> {
         } else if has_prompt && !self.is_served() {
             self.session.tick()?;
         }
-        if let Some(programs) = &mut self.oversight.git_programs {
-            // git may be in the middle of a change. The last try, when the harness has gone, must succeed.
-            let _ = put_back(programs, self.session);
-        }
+        self.oversight.put_git_back(self.session);
         let Some(view) = control::view(self.session)? else {
             return Ok(Some(Stop::Halted));
         };
@@ -262,17 +285,29 @@ impl<'a, 'r> Turns<'a, 'r> {
         } else if self.unsettled_since.is_none() {
             self.unsettled_since = Some(Instant::now());
         }
+        self.oversight.profile = self.child.driver.profile();
         if let Some(why) = self.advance_opening(&view)? {
             return Ok(Some(Stop::Refused(why)));
         }
         self.oversight.show_journal(self.session)?;
-        if self.is_busy && view.is_cut_off {
+        let is_between_steps = view.is_between_steps && view.is_running();
+        if is_between_steps && !self.is_busy {
+            return Ok(Some(Stop::BetweenSteps));
+        }
+        // A turn that has ended the step is over in a moment, and its last line says what it cost.
+        let is_overdue = is_between_steps
+            && self.step_ended.get_or_insert_with(Instant::now).elapsed() > CUT_OFF_PATIENCE;
+        if self.is_busy && (view.is_cut_off || is_overdue) {
             self.abort();
             if self
                 .aborted_at
                 .is_some_and(|at| at.elapsed() > CUT_OFF_PATIENCE)
             {
-                return Ok(Some(Stop::Halted));
+                return Ok(Some(if is_between_steps {
+                    Stop::BetweenSteps
+                } else {
+                    Stop::Halted
+                }));
             }
             return Ok(None);
         }
@@ -321,10 +356,7 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
             return Ok(None);
         }
-        control::ask(self.session, &Control::Announce)?;
-        let opening = self.oversight.opening.take().expect("it was just used");
-        let report = opening.into_report(view, self.child.driver.profile());
-        self.oversight.audience.started(&report);
+        self.oversight.announce(self.session, view)?;
         Ok(None)
     }
 

@@ -1,9 +1,11 @@
 //! A repository's record of the work that is done in worktrees. It is in the git folder, so that
 //! every home sees it and it outlasts them.
 
+mod furnishing;
 mod landing;
 mod leftovers;
 mod staging;
+pub mod steps;
 mod submodules;
 mod work;
 
@@ -86,7 +88,6 @@ pub struct Lanes {
     /// The working tree that they were opened from. Work lands on its branch.
     pub repository: Repository,
     folder: PathBuf,
-    /// Its length counts the names that have been given.
     lock: File,
     screen: Screen,
 }

@@ -11,7 +11,7 @@ use host_shim::Home;
 
 use crate::{Lane, Lanes, git, git_in, git_path, paths_of, text_of};
 
-const PATHS_AT_ONCE: usize = 200;
+pub const PATHS_AT_ONCE: usize = 200;
 /// git writes it at each commit, so its time is the last one's.
 pub const LAST_MESSAGE: &str = "COMMIT_EDITMSG";
 
@@ -134,6 +134,6 @@ fn was_there_before(parts: &[PathBuf], kept: &Path, committed: (i64, i64)) -> bo
 }
 
 /// A folder here is a repository of its own.
-fn can_be_added(file: &Path) -> bool {
+pub fn can_be_added(file: &Path) -> bool {
     file.is_symlink() || file.is_file() && File::open(file).is_ok()
 }

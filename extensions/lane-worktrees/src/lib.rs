@@ -12,13 +12,15 @@ use kit::{agent, conversation, journal, outbox};
 use serde::Deserialize;
 use serde_json::json;
 
-const PATIENCE_MS: u64 = 30_000;
+const PATIENCE_MS: u64 = 60_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Settings {
     /// The agents that write, or `*` for all.
     agents: Vec<String>,
+    /// A shell command that makes a new worktree ready to work in. `loop --worktree` runs it too.
+    setup: Option<String>,
 }
 
 static SETTINGS: Configured<Settings> = Configured::empty();
@@ -80,13 +82,22 @@ impl kit::turns::Guest for Component {
 }
 
 fn keep(cx: &Context, flags: &[&str]) {
-    if cx.role == Role::Lane
-        && !SETTINGS.agents.is_empty()
-        && let Err(cause) = lanes(cx, &[&["keep", &conversation::id()], flags].concat())
-    {
-        warn(&format!(
+    if cx.role != Role::Lane || SETTINGS.agents.is_empty() {
+        return;
+    }
+    let id = conversation::id();
+    let setup = SETTINGS
+        .setup
+        .as_ref()
+        .map(|command| format!("--setup={command}"));
+    let mut arguments = [&["keep", &id], flags].concat();
+    arguments.extend(setup.as_deref());
+    match lanes(cx, &arguments) {
+        Ok(fault) if fault.is_empty() => {}
+        Ok(fault) => warn(&format!("this lane's worktree is not ready: {fault}")),
+        Err(cause) => warn(&format!(
             "this lane's work is not saved on a branch: {cause}"
-        ));
+        )),
     }
 }
 

@@ -16,16 +16,19 @@ pub enum Alarm {
     Trial,
     /// The reviewer has had its time.
     Review,
+    /// A backlog's step has had its time.
+    Step,
 }
 
 impl Alarm {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Waiting,
         Self::CheckIn,
         Self::Budget,
         Self::Resume,
         Self::Trial,
         Self::Review,
+        Self::Step,
     ];
 
     pub fn of(timer: &Timer) -> Option<Self> {
@@ -40,6 +43,7 @@ impl Alarm {
             Self::Resume => "resume",
             Self::Trial => "trial",
             Self::Review => "review",
+            Self::Step => "step time",
         }
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use kit::saved;
-use kit::text::shortened;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Plan, PlanBox};
@@ -74,8 +73,12 @@ pub fn vanished() -> Option<String> {
     (!all.is_empty()).then(|| named.join(", "))
 }
 
+/// The start of a title, cut between words.
 fn kept(title: &str) -> String {
-    shortened(title, TITLE_CHARS)
+    match title.char_indices().nth(TITLE_CHARS) {
+        Some((end, _)) => title[..title[..end].rfind(' ').unwrap_or(end)].into(),
+        None => title.into(),
+    }
 }
 
 /// Only a title's words count, each between spaces, so that decoration changes nothing.
@@ -87,9 +90,21 @@ pub fn words_of(title: &str) -> String {
     format!(" {} ", words.join(" ").to_lowercase())
 }
 
-/// Takes from `boxes` one for each title: one with its words, or else one that adds a remark to them.
-/// Returns the titles that have one, with whether that is ticked, and the titles that have none.
+/// Returns the titles that have a box, with whether that is ticked, and the titles that have none.
 fn pair(titles: &[String], boxes: &mut Vec<&PlanBox>) -> (Vec<(String, bool)>, Vec<String>) {
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
+    for (title, its_box) in titles.iter().zip(take_for(titles, boxes)) {
+        match its_box {
+            Some(it) => found.push((title.clone(), it.is_ticked)),
+            None => missing.push(title.clone()),
+        }
+    }
+    (found, missing)
+}
+
+/// Takes from `boxes` one for each title: one with its words, or else one that adds a remark to them.
+pub fn take_for<'a>(titles: &[String], boxes: &mut Vec<&'a PlanBox>) -> Vec<Option<&'a PlanBox>> {
     let mut by_words = HashMap::<String, Vec<&PlanBox>>::new();
     for it in boxes.drain(..).rev() {
         by_words
@@ -97,31 +112,21 @@ fn pair(titles: &[String], boxes: &mut Vec<&PlanBox>) -> (Vec<(String, bool)>, V
             .or_default()
             .push(it);
     }
-    let mut found = Vec::new();
-    let mut missing = Vec::new();
-    for title in titles {
-        match by_words.get_mut(&words_of(title)).and_then(Vec::pop) {
-            Some(it) => found.push((title.clone(), it.is_ticked)),
-            None => missing.push(title.clone()),
-        }
-    }
+    let take = |title: &String| by_words.get_mut(&words_of(&kept(title)))?.pop();
+    let mut taken: Vec<_> = titles.iter().map(take).collect();
+
     let mut rest: Vec<_> = by_words
         .into_values()
         .flatten()
         .map(|it| (words_of(&it.title), it))
         .collect();
-    rest.sort_by(|one, other| one.0.cmp(&other.0));
-    let mut sought = 0;
-    missing.retain(|title| {
-        sought += 1;
+    rest.sort_by_key(|(_, it)| it.line);
+    let lacking = titles.iter().zip(&mut taken).filter(|(_, it)| it.is_none());
+    for (title, slot) in lacking.take(MOST_SOUGHT) {
         let words = words_of(title);
-        let searched = if sought > MOST_SOUGHT { &[] } else { &rest[..] };
-        let Some(index) = searched.iter().position(|(own, _)| own.contains(&words)) else {
-            return true;
-        };
-        found.push((title.clone(), rest.remove(index).1.is_ticked));
-        false
-    });
+        let index = rest.iter().position(|(own, _)| own.contains(&words));
+        *slot = index.map(|index| rest.remove(index).1);
+    }
     boxes.extend(rest.into_iter().map(|(_, it)| it));
-    (found, missing)
+    taken
 }

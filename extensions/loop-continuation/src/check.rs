@@ -21,7 +21,7 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
     }
     active.claim.summary = shortened(summary, 200);
     active.claim.doubt_of_tests = None;
-    if active.check_command(cx).is_none() {
+    if active.claim_command(cx).is_none() {
         return review::request(cx, active);
     }
     active.stop_trial();
@@ -32,15 +32,12 @@ pub fn claim_done(cx: &Context, active: &mut Loop, summary: &str) {
 fn proceed(cx: &Context, active: &mut Loop, next: Next) {
     match next {
         Next::RunCheck => {
-            let command = active.check_command(cx).unwrap_or_default();
+            let command = active.claim_command(cx).unwrap_or_default();
             active.checking = true;
             start(cx, active, CHECK, command, active.claim.summary.clone());
         }
         Next::SendBack(reason) => send_back(cx, active, &reason),
-        Next::Review => {
-            active.unswap(cx);
-            review::request(cx, active);
-        }
+        Next::Review => review::request(cx, active),
         Next::Doubt(doubt) => proof::reject(active, doubt),
     }
 }
@@ -49,7 +46,6 @@ fn proceed(cx: &Context, active: &mut Loop, next: Next) {
 pub fn send_back(cx: &Context, active: &mut Loop, reason: &str) {
     let first_line = shortened(reason.lines().next().unwrap_or_default(), 300);
     journal::write("sent-back", &first_line, "{}");
-    active.unswap(cx);
     if void_claim(cx, active) {
         let text = format!("loop-continuation: the loop is not done, because {reason}");
         wake(active, text, json!({"reason": "sent-back"}), 0);
@@ -79,7 +75,7 @@ fn wake(active: &mut Loop, text: String, details: Value, waited_ms: u64) {
 
 /// The nudges are used up. The work may be finished all the same, so the person is told how the check stands.
 pub fn stall(cx: &Context, active: &mut Loop, reason: &str) {
-    match active.check_command(cx).filter(|_| !active.exhausted) {
+    match active.claim_command(cx).filter(|_| !active.exhausted) {
         Some(command) => {
             active.enter(Phase::Waiting);
             start(cx, active, BEFORE_STALL, command, reason.into());
@@ -144,15 +140,21 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
     active.checking = false;
     active.claim.summary.clone_from(&process.payload);
     let output = tail(&end.tail, TAIL_LINES);
-    let next = match (&end.exit, active.claim.swapped) {
+    let swapped = active.claim.swapped;
+    let Some(was_swapped) = active.unswap(cx) else {
+        return;
+    };
+    let next = match (&end.exit, swapped) {
         (Exit::Stopped, _) => return active.pause("a person stopped its check command"),
         (Exit::Code(0), None) => {
             active.check_passes = Some(true);
             active.claim.output = output.join("\n");
             proof::after_check(cx, active)
         }
-        (Exit::Code(0), Some(swapped)) => proof::after_swap(cx, active, swapped, None),
         (Exit::Error(_), _) | (_, None) => return failed(cx, active, process, end),
+        // Another command has put the agent's files back meanwhile, so this run shows nothing.
+        (_, Some(swapped)) if !was_swapped => proof::swap(cx, active, swapped),
+        (Exit::Code(0), Some(swapped)) => proof::after_swap(cx, active, swapped, None),
         (exit, Some(swapped)) => {
             proof::after_swap(cx, active, swapped, Some((outcome(exit), output)))
         }
@@ -164,7 +166,6 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
 fn failed(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &ProcessEnd) {
     let verdict = format!("`{}` {}", process.command, outcome(&end.exit));
     journal::write("check", &verdict, "{}");
-    active.unswap(cx);
     active.check_passes = Some(false);
     if !void_claim(cx, active) {
         return;

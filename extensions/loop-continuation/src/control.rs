@@ -7,12 +7,14 @@ use kit::{journal, outbox, pending};
 use seams::loops::{Control, Limits, Outcome, Terms, Tests, Trial};
 use serde_json::json;
 
+use crate::claim::Objection;
 use crate::launch::Launch;
 use crate::lifecycle::{Loop, Phase};
 use crate::plan::Plan;
+use crate::steps::Steps;
 use crate::{
-    SETTINGS, boxes, budget, check, events, prompts, recovery, restarts, review, said, status,
-    trial,
+    SETTINGS, backlog, boxes, budget, check, events, prompts, recovery, restarts, review, said,
+    status, trial,
 };
 
 /// The notice is the loop's view, or `null` if there has been no loop.
@@ -29,7 +31,10 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             limits,
             is_tried,
         } => {
-            prompt = Some(prompts::briefing(&goal, &terms));
+            prompt = terms
+                .each
+                .is_none()
+                .then(|| prompts::briefing(&goal, &terms));
             start(cx, &goal, terms, limits, is_tried)?;
         }
         Control::View | Control::ViewClosed => {}
@@ -41,11 +46,16 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             let is_reopened = Loop::latest().is_some_and(|it| it.standing() == Outcome::Done);
             let tell = |active: &mut Loop| {
                 said::keep(&text);
-                say(cx, active, &text);
+                say(cx, active, &text, true);
             };
             if is_reopened {
                 Loop::update_latest(cx, |done| {
                     done.spending = done.spending.renewed(cx.now);
+                    // The message is no step, so it goes on as a loop with no backlog.
+                    if done.backlog.take().is_some() {
+                        done.terms.plan = None;
+                        outbox::advise(&done.reminder(cx));
+                    }
                     tell(done);
                 });
             } else {
@@ -57,6 +67,7 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             tests,
             limits,
         } => on_running(&|active| amend(cx, active, check.clone(), tests, limits))?,
+        Control::Advance => drop(Loop::update(cx, |active| backlog::advance(cx, active))),
         Control::Attend => on_running(&|active| active.lacks_runner = false)?,
         Control::Seal => drop(Loop::update_latest(cx, |latest| {
             latest.record.is_sealed = false
@@ -87,7 +98,7 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
         })?,
         Control::Resume => on_running(&|active| {
             if active.phase != Phase::Waiting {
-                say(cx, active, "Carry on with the goal.");
+                say(cx, active, "Carry on with the goal.", false);
             }
         })?,
         Control::Pause { why } => on_running(&|active| active.pause(&why))?,
@@ -125,6 +136,7 @@ fn start(
     is_tried: bool,
 ) -> Result<(), String> {
     let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
+    let steps = terms.each.and(plan.as_ref()).map(Steps::read).transpose()?;
     let launch = Launch {
         terms,
         limits,
@@ -137,7 +149,13 @@ fn start(
             boxes::adopt(plan, true);
         }
         active.is_starting = is_tried;
-        if is_tried {
+        if let Some(steps) = &steps {
+            steps.save();
+            active.backlog = Some(Default::default());
+            active.phase = Phase::Waiting;
+            // What the pack itself does in git is no call's.
+            active.record.lacks_authors = true;
+        } else if is_tried {
             trial::schedule(cx, active);
         }
     });
@@ -163,6 +181,10 @@ fn amend(
         active.terms.check = check;
         active.trial = Trial::Unknown;
         active.check_passes = None;
+        active
+            .backlog
+            .iter_mut()
+            .for_each(|it| it.check_passes = None);
     }
     active.terms.tests = tests.or(active.terms.tests);
     active.spending.grant(cx.now, limits);
@@ -173,28 +195,35 @@ pub fn stop(active: &mut Loop) {
     pending::clear();
 }
 
-pub fn hear_person(cx: &Context, active: &mut Loop) {
+pub fn hear_person(cx: &Context, active: &mut Loop, has_message: bool) {
     let standing = active.standing();
     if standing != Outcome::Running
+        && active.backlog.is_none()
         && let Some(plan) = active.plan()
     {
         // They have been told of the boxes that made it unproven, and have not put them back.
-        boxes::adopt(&plan, standing == Outcome::Unproven);
+        let were_named = active.claim.sent_back.contains(&Objection::Boxes);
+        boxes::adopt(&plan, standing == Outcome::Unproven && were_named);
     }
+    backlog::hear_person(cx, active, standing == Outcome::Running, has_message);
     active.hear_person(cx);
     budget::renew_if_spent(cx, active);
 }
 
 /// As advice it reaches a model that is at work, and the wake brings it to one that is idle.
-fn say(cx: &Context, active: &mut Loop, text: &str) {
+fn say(cx: &Context, active: &mut Loop, text: &str, is_a_message: bool) {
     let was_working = active.phase == Phase::Working;
     recovery::forget();
-    hear_person(cx, active);
+    hear_person(cx, active, is_a_message);
     active.release_wakes();
     if !was_working {
         active.enter(Phase::Waiting);
     }
     journal::write("say", text, "{}");
+    // The next step is told all that has been said.
+    if active.is_between_steps() {
+        return;
+    }
     let message = |text: String| Message::new(prompts::PERSON, text, json!({}));
     outbox::advise(&message(format!("The user says: {text}")));
     outbox::post(&Wake {

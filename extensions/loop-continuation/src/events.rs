@@ -7,7 +7,7 @@ use seams::loops::Outcome;
 
 use crate::cause::Cause;
 use crate::launch::Launch;
-use crate::lifecycle::{Loop, Phase, anything_pending};
+use crate::lifecycle::{CHECK, Loop, Phase, anything_pending};
 use crate::{budget, prompts, recovery, settle};
 
 /// Passes one of the root's events to recovery, which also works outside a loop, and then to the loop.
@@ -30,13 +30,17 @@ pub fn observe(cx: &Context, event: &Event) {
 }
 
 fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
+    // The harness is being closed, and nothing that it does meanwhile is the next step's.
+    if active.is_between_steps() {
+        return;
+    }
     match event {
         // No harness restarts a turn that a crash or a quit cut short.
         Event::Opened if was_in_a_turn(active) => {
             recovery::schedule(cx, Some(active), Some(Cause::Restart));
         }
         Event::Compacted => {
-            outbox::advise(&active.reminder());
+            outbox::advise(&active.reminder(cx));
             if let Some(closeout) = &active.closeout {
                 closeout.explain();
             }
@@ -44,6 +48,9 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
         Event::RequestStarted => {
             active.next_step = None;
             active.cancel_review();
+            if let Some(step) = active.backlog.as_mut().and_then(|it| it.current.as_mut()) {
+                step.is_unworked = false;
+            }
             active.enter(Phase::Working);
         }
         Event::ToolEnded(finished) => {
@@ -52,7 +59,7 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
             outbox::withdraw(prompts::PERSON);
             // A call that was under way when the loop stopped is still the loop's.
             active.record.is_sealed = false;
-            active.record.has_strayed |= cx.folders.work != active.folder;
+            active.record.lacks_authors |= cx.folders.work != active.folder;
             if matches!(finished.call.action, Action::Shell(_) | Action::Write(_)) {
                 active.check_passes = None;
             }
@@ -87,9 +94,10 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
             }
         }
         Event::Cleared => {
-            active.checking = false;
+            let processes = pending::items(pending::Kind::Process, u32::MAX);
+            active.checking &= processes.iter().any(|it| it.mine && it.key == CHECK);
             active.stop_trial();
-            if active.phase == Phase::Waiting && !anything_pending() {
+            if active.phase == Phase::Waiting && !anything_pending() && active.next_step.is_none() {
                 active.close_turn();
                 active.stall("everything it waited for was stopped");
             }
@@ -111,6 +119,9 @@ fn was_in_a_turn(active: &Loop) -> bool {
 pub fn turn_failed(cx: &Context, text: &str) {
     recovery::note_failure_text(cx, text);
     let updated = Loop::update(cx, |active| {
+        if active.is_between_steps() {
+            return;
+        }
         active.close_turn();
         budget::enforce(cx, active);
         recovery::schedule(cx, Some(active), None);

@@ -1,6 +1,7 @@
 //! Keeps a loop going until it is done, paused or stuck.
 
 mod alarm;
+mod backlog;
 mod boxes;
 mod brief;
 mod budget;
@@ -31,6 +32,8 @@ mod settle;
 mod signs;
 mod spending;
 mod status;
+mod step;
+mod steps;
 mod tally;
 mod trial;
 
@@ -114,7 +117,7 @@ impl kit::turns::Guest for Component {
             active.lacks_runner |= !echo;
             // The runner's own first prompt must not lift a refusal that has overtaken it.
             if !(echo && active.refusal.is_some()) {
-                control::hear_person(&cx, active);
+                control::hear_person(&cx, active, !echo);
             }
         });
         Ok(())
@@ -163,6 +166,7 @@ impl kit::alarms::Guest for Component {
             Some(Alarm::Budget) => drop(Loop::update(&cx, |active| budget::review(&cx, active))),
             Some(Alarm::Trial) => drop(Loop::update(&cx, |active| trial::start(&cx, active))),
             Some(Alarm::Review) => drop(Loop::update(&cx, review::time_out)),
+            Some(Alarm::Step) => drop(Loop::update(&cx, |active| backlog::time_out(&cx, active))),
             // A newer build set it.
             None => {}
         }
@@ -173,6 +177,7 @@ impl kit::alarms::Guest for Component {
     fn process_ended(cx: Context, process: ProcessInfo, end: ProcessEnd) {
         let ended = match process.key.as_str() {
             TRIAL => trial::ended,
+            backlog::JOB => backlog::job_ended,
             BEFORE_STALL => check::ended_before_stall,
             _ => check::ended,
         };

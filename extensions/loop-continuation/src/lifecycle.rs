@@ -18,6 +18,7 @@ use crate::launch::Launch;
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::spending::Spending;
+use crate::step::{Current, Progress, Stage};
 use crate::{SETTINGS, files, prompts, said};
 
 /// The store's keys for the running loop, the one that ended last, and the whole goal.
@@ -138,6 +139,8 @@ pub struct Loop {
     pub lacks_runner: bool,
     /// In millionths of a dollar, as far as the harness has said.
     pub cost_micros: u64,
+    /// Only if each box is a step.
+    pub backlog: Option<Progress>,
 }
 
 impl Loop {
@@ -160,8 +163,15 @@ impl Loop {
     }
 
     /// All that a new context must know of the loop.
-    pub fn reminder(&self) -> Message {
-        prompts::reminder(&self.whole_goal(), &self.terms, &said::all())
+    pub fn reminder(&self, cx: &Context) -> Message {
+        let goal = self.whole_goal();
+        let briefing = match self.current_step() {
+            Some(step) => {
+                prompts::step_briefing(&goal, &self.terms, &step.brief, self.claim_command(cx))
+            }
+            None => prompts::briefing(&goal, &self.terms),
+        };
+        prompts::reminder(briefing, &said::all())
     }
 
     /// Edits the running loop, if there is one.
@@ -199,19 +209,32 @@ impl Loop {
             self.record.is_sealed = false;
         } else if !self.record.is_sealed && self.record.name.is_some() {
             self.last_progress = self.plan().map(|plan| plan.progress());
-            self.record.seal(cx, self.evidence_of_check(cx));
+            let command = self.check_command(cx);
+            self.record.seal(
+                cx,
+                Check {
+                    command,
+                    ..self.evidence_of_check(cx)
+                },
+            );
         }
     }
 
-    /// Puts the agent's files back, if others are in their place.
-    pub fn unswap(&mut self, cx: &Context) {
-        if self.claim.swapped.take().is_some()
-            && let Err(fault) = self.record.ask(cx, Task::Unswap)
-        {
-            let summary =
-                format!("the agent's files are not all back after a run of the check: {fault}");
-            journal::incident("loop-files-not-back", &summary, "{}");
-            self.pause(&summary);
+    /// Puts the agent's files back, if others are in their place. Returns whether they were. If that
+    /// fails it returns nothing, and the loop is paused.
+    pub fn unswap(&mut self, cx: &Context) -> Option<bool> {
+        if self.claim.swapped.take().is_none() {
+            return Some(false);
+        }
+        match self.record.ask(cx, Task::Unswap) {
+            Ok(findings) => Some(findings.was_swapped),
+            Err(fault) => {
+                let summary =
+                    format!("the agent's files are not all back after a run of the check: {fault}");
+                journal::incident("loop-files-not-back", &summary, "{}");
+                self.pause(&summary);
+                None
+            }
         }
     }
 
@@ -220,12 +243,60 @@ impl Loop {
     }
 
     pub fn tests(&self) -> Tests {
-        self.terms.tests.unwrap_or(self.usual_tests)
+        let own = self.current_step().and_then(|step| step.tests);
+        own.or(self.terms.tests).unwrap_or(self.usual_tests)
+    }
+
+    pub fn has_review(&self) -> bool {
+        self.terms.review && !self.current_step().is_some_and(|step| step.is_unworked)
+    }
+
+    /// What a claim to be done must pass.
+    pub fn claim_command(&self, cx: &Context) -> Option<String> {
+        match &self.backlog {
+            Some(backlog) => backlog.check(self.check_command(cx)),
+            None => self.check_command(cx),
+        }
+    }
+
+    pub fn current_step(&self) -> Option<&Current> {
+        self.backlog.as_ref()?.current.as_ref()
+    }
+
+    /// Whether it has a backlog, and no agent is to work just now.
+    pub fn is_between_steps(&self) -> bool {
+        self.backlog
+            .as_ref()
+            .is_some_and(|it| it.stage != Stage::Working)
+    }
+
+    /// Has the step under way parked, where a loop with no backlog would stop. Returns whether it has one.
+    pub fn give_up_step(&mut self, why: &str) -> bool {
+        self.end_step(Stage::Parking(why.into()))
+    }
+
+    /// Hands the step under way to the runner, for this stage. Returns whether the loop has a backlog.
+    pub fn end_step(&mut self, stage: Stage) -> bool {
+        let Some(backlog) = &mut self.backlog else {
+            return false;
+        };
+        if backlog.stage != Stage::Working {
+            return true;
+        }
+        backlog.stage = stage;
+        self.next_step = None;
+        self.stop_check();
+        Alarm::Step.cancel();
+        self.enter(Phase::Waiting);
+        if self.lacks_runner {
+            self.pause("only a runner goes on to the next step: quit the harness, and run `loop-pack resume`");
+        }
+        true
     }
 
     pub fn evidence_of_check(&self, cx: &Context) -> Check {
         Check {
-            command: self.check_command(cx),
+            command: self.claim_command(cx),
             files: self.check_files.clone(),
         }
     }
@@ -381,17 +452,31 @@ impl Loop {
             write_journal("resumed by a person");
             agent::set_unattended(true);
         }
-        self.phase = Phase::Working;
-        self.next_step = None;
+        self.phase = if self.is_between_steps() {
+            Phase::Waiting
+        } else {
+            Phase::Working
+        };
+        if self.backlog.is_none() || self.is_between_steps() {
+            self.next_step = None;
+        }
         self.resting_until = 0;
         self.is_cut_off = false;
         self.refusal = None;
         self.note_outside_event();
         self.stop_check();
         self.unswap(cx);
-        self.claim = Claim::default();
+        if !self.is_between_steps() {
+            self.claim = Claim::default();
+        }
         self.unproven_by.clear();
-        self.record.reopen(cx);
+        match self.record.is_sealed {
+            true => self.record.reopen(cx),
+            false if self.requests > 0 && !self.record.lacks_authors => {
+                self.record.ask_or_note(cx, Task::HearPerson)
+            }
+            false => {}
+        }
     }
 
     /// Something has happened that the agent did not do, so check-ins and nudges start again.
@@ -430,6 +515,9 @@ impl Loop {
         if let Some(check) = check {
             summary += &format!("; {check}");
         }
+        if self.give_up_step(&summary) {
+            return;
+        }
         self.stall(&summary);
         if !self.exhausted {
             self.exhausted = true;
@@ -454,8 +542,8 @@ impl Loop {
         if self.trial == Trial::Running && self.requests > 0 {
             return Some(cx.now + REQUEST_DELAY.0);
         }
-        // The agent must not see the originals, or write over them.
-        if self.claim.swapped.is_some() {
+        // The agent must not see the originals or write over them, nor work on a step that has ended.
+        if self.claim.swapped.is_some() || self.is_between_steps() {
             return Some(cx.now + REQUEST_DELAY.0);
         }
         if self.phase != Phase::Paused {

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use kit::text::one_line;
+use seams::evidence::LineEdit;
 
 use crate::files;
 
@@ -19,6 +20,8 @@ pub struct Plan {
     pub boxes: Vec<PlanBox>,
     /// The first lines that have something like a box and are not counted, each with its number.
     pub uncounted: Vec<String>,
+    /// With one `\n` after each line.
+    text: String,
 }
 
 #[derive(Debug)]
@@ -26,6 +29,25 @@ pub struct PlanBox {
     /// The rest of its line.
     pub title: String,
     pub is_ticked: bool,
+    /// From zero.
+    pub line: usize,
+    /// The start of its line, and the box itself.
+    margin: String,
+    mark: String,
+    /// It is not indented under another box.
+    pub is_top: bool,
+}
+
+impl PlanBox {
+    /// The edit that ticks or unticks it, unless it is so already.
+    pub fn set(&self, is_ticked: bool) -> Option<LineEdit> {
+        let mark = if is_ticked { "[x]" } else { "[ ]" };
+        (self.is_ticked != is_ticked).then(|| LineEdit {
+            line: self.line,
+            old: format!("{}{}", self.margin, self.mark),
+            new: format!("{}{mark}", self.margin),
+        })
+    }
 }
 
 impl Plan {
@@ -47,8 +69,9 @@ impl Plan {
     }
 
     pub fn parse(text: &str) -> Self {
-        let text = text.replace("\r\n", "\n");
-        let lines: Vec<&str> = text.split(['\n', '\r']).collect();
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let lines: Vec<&str> = text.split('\n').collect();
+        let mut top_indent = usize::MAX;
         let mut plan = Self::default();
         let mut unclosed = Vec::new();
         let mut hidden_until = 0;
@@ -56,11 +79,30 @@ impl Plan {
             if index >= hidden_until {
                 hidden_until = index + hidden_lines(&lines[index..], &mut unclosed);
             }
+            if index >= hidden_until && line.starts_with('#') {
+                top_indent = usize::MAX;
+            }
             match box_in(line).filter(|_| index >= hidden_until) {
-                Some((place, is_ticked)) => plan.boxes.push(PlanBox {
-                    title: line[place.end..].trim().into(),
-                    is_ticked,
-                }),
+                Some((place, is_ticked)) => {
+                    // A box under a heading's is a part of it, and one stray space nests nothing.
+                    let indent = if line.starts_with('#') {
+                        0
+                    } else {
+                        indent_of(line) + 2
+                    };
+                    let is_top = indent <= top_indent.saturating_add(1);
+                    if is_top {
+                        top_indent = indent;
+                    }
+                    plan.boxes.push(PlanBox {
+                        title: line[place.end..].trim().into(),
+                        is_ticked,
+                        line: index,
+                        margin: line[..place.start].into(),
+                        mark: line[place].into(),
+                        is_top,
+                    });
+                }
                 None if plan.uncounted.len() < NAMED_LINES && looks_like_a_box(line) => {
                     let named = format!("line {}: {}", index + 1, one_line(line, 60));
                     plan.uncounted.push(named);
@@ -71,7 +113,12 @@ impl Plan {
                 break;
             }
         }
+        plan.text = text;
         plan
+    }
+
+    pub fn lines(&self) -> Vec<&str> {
+        self.text.split('\n').collect()
     }
 
     pub fn open(&self) -> impl Iterator<Item = &PlanBox> {
@@ -136,6 +183,11 @@ fn box_in(line: &str) -> Option<(Range<usize>, bool)> {
         _ => return None,
     };
     Some((start..line.len() - after.len(), is_ticked))
+}
+
+fn indent_of(line: &str) -> usize {
+    let spaces = line.chars().take_while(|c| c.is_whitespace());
+    spaces.map(|c| if c == '\t' { 4 } else { 1 }).sum()
 }
 
 fn looks_like_a_box(line: &str) -> bool {

@@ -88,8 +88,21 @@ pub fn briefing(goal: &str, terms: &Terms) -> String {
     text + RULES
 }
 
-pub fn reminder(goal: &str, terms: &Terms, said: &[String]) -> Message {
-    let mut text = briefing(goal, terms);
+/// For one step of a backlog, which must pass `check`.
+pub fn step_briefing(goal: &str, terms: &Terms, brief: &str, check: Option<String>) -> String {
+    let plan = terms.plan.as_deref().unwrap_or_default();
+    let mut text = format!(
+        "Goal: {goal}\n\nThe plan is in {plan}. You have one step of it, and the others are not yours. \
+         DONE: means that this step is finished. loop-pack then ticks its box and commits, with your last message \
+         as the account.\n{brief}\n"
+    );
+    if let Some(check) = check {
+        text += &format!("The step is done only if this passes: {check}\n");
+    }
+    text + RULES
+}
+
+pub fn reminder(mut text: String, said: &[String]) -> Message {
     for words in said {
         text += &format!("\n\nEarlier in this loop, the user said: {words}");
     }

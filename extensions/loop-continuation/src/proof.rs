@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::claim::Objection;
 use crate::lifecycle::Loop;
+use crate::step::Stage;
 
 /// What is to happen next to a claim.
 pub enum Next {
@@ -52,7 +53,7 @@ pub fn after_check(cx: &Context, active: &mut Loop) -> Next {
         Err(_) if is_free || is_of_an_older_release => return Next::Review,
         Err(fault) => {
             return Next::Doubt(format!(
-                "the check passes, but its files could not be compared with the originals: {fault}"
+                "the check passes, but its files could not be compared with the originals, which `--tests free` does without: {fault}"
             ));
         }
     };
@@ -91,7 +92,7 @@ pub fn after_swap(
                 ));
             }
             let doubt = format!("the check passes only with the agent's changes to {files}");
-            if !active.terms.review {
+            if !active.has_review() {
                 return Next::Doubt(doubt);
             }
             active.claim.doubt_of_tests = Some(doubt);
@@ -113,17 +114,19 @@ pub fn after_swap(
 }
 
 fn prove_commits(cx: &Context, active: &mut Loop) -> Next {
-    if active.claim.left_uncommitted.is_empty() {
+    // A backlog commits all that a step leaves.
+    if active.claim.left_uncommitted.is_empty() || active.backlog.is_some() {
         return Next::Review;
     }
     swap(cx, active, Proof::Committed)
 }
 
-fn swap(cx: &Context, active: &mut Loop, proof: Proof) -> Next {
+pub fn swap(cx: &Context, active: &mut Loop, proof: Proof) -> Next {
     let check = active.evidence_of_check(cx);
     // Also after a failure, which may have left a part of it in place.
     active.claim.swapped = Some(proof);
     if let Err(fault) = active.record.ask(cx, Task::Swap { check, proof }) {
+        active.unswap(cx);
         return Next::Doubt(format!(
             "the check passes, but could not be run on the original files: {fault}"
         ));
@@ -131,7 +134,7 @@ fn swap(cx: &Context, active: &mut Loop, proof: Proof) -> Next {
     let state = match proof {
         Proof::Originals => "its original files",
         Proof::OriginalsAndNewTests => "its original files and the new tests",
-        Proof::Committed => "only the files that are committed",
+        Proof::Committed => "none of the new files that are uncommitted",
     };
     journal::write(
         "check",
@@ -143,6 +146,12 @@ fn swap(cx: &Context, active: &mut Loop, proof: Proof) -> Next {
 
 /// The claim has passed all that the loop asks.
 pub fn accept(active: &mut Loop) {
+    if !active.end_step(Stage::Landing) {
+        finish(active);
+    }
+}
+
+pub fn finish(active: &mut Loop) {
     let summary = active.claim.summary.clone();
     active.end(Outcome::Done, &Outcome::Done.with_reason(&summary));
     pending::clear();
@@ -153,6 +162,9 @@ pub fn accept(active: &mut Loop) {
 pub fn reject(active: &mut Loop, doubt: String) {
     let mut doubts = vec![doubt];
     doubts.extend(active.claim.doubt_of_tests.take());
+    if active.give_up_step(&Outcome::Unproven.with_reason(&doubts.join("; "))) {
+        return;
+    }
     active.pause_as(Outcome::Unproven, &doubts.join("; "));
     active.unproven_by = doubts;
     pending::clear();

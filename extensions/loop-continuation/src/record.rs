@@ -20,8 +20,8 @@ pub struct Record {
     pub fault: Option<String>,
     /// It has all that the loop has changed.
     pub is_sealed: bool,
-    /// The agent has worked from another folder, whose restore points are apart from the loop's.
-    pub has_strayed: bool,
+    /// The restore points do not show whose change is whose, as after the agent has worked from another folder.
+    pub lacks_authors: bool,
     serial: u32,
 }
 
@@ -43,7 +43,7 @@ impl Record {
 
     /// Stores what the loop has changed. If that fails, the summary reads the folder.
     pub fn seal(&mut self, cx: &Context, check: Check) {
-        let knows_authors = !self.has_strayed;
+        let knows_authors = !self.lacks_authors;
         self.ask_or_note(
             cx,
             Task::Seal {
@@ -56,10 +56,8 @@ impl Record {
 
     /// A person resumes the loop, and what has changed meanwhile is theirs.
     pub fn reopen(&mut self, cx: &Context) {
-        if self.is_sealed {
-            self.is_sealed = false;
-            self.ask_or_note(cx, Task::Reopen);
-        }
+        self.is_sealed = false;
+        self.ask_or_note(cx, Task::Reopen);
     }
 
     pub fn ask_or_note(&mut self, cx: &Context, task: Task) {

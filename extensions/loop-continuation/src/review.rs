@@ -22,7 +22,7 @@ enum Verdict<'a> {
 
 /// Accepts the claim, unless a reviewer must see it first.
 pub fn request(cx: &Context, active: &mut Loop) {
-    if !active.terms.review {
+    if !active.has_review() {
         return proof::accept(active);
     }
     if active.phase == Phase::Paused {
@@ -53,11 +53,14 @@ pub fn prompt(cx: &Context, active: &mut Loop) -> Result<String, String> {
     for words in said::all() {
         prompt += &format!("\nThe user added: {words}\n");
     }
+    if let Some(step) = active.current_step() {
+        prompt += &format!("\nJudge only this one step towards it: {}\n", step.title);
+    }
     if let Some(plan) = &active.terms.plan {
         prompt += &format!("\nThe plan is in {plan}.\n");
     }
     let claim = &active.claim;
-    if let Some(command) = active.check_command(cx) {
+    if let Some(command) = active.claim_command(cx) {
         prompt += &format!(
             "\nThe check `{command}` passed:\n{}\n",
             margin(&claim.output)

@@ -25,6 +25,9 @@ const KEPT_BYTES_PER_TURN: usize = 3000;
 
 /// Acts on a turn that ended with `text`. Returns a message for the model, if the turn is to go on.
 pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
+    if active.is_between_steps() {
+        return None;
+    }
     active.close_turn();
     keep_last_words(active, text);
     let marker = marker(text);
@@ -59,7 +62,11 @@ pub fn decide(cx: &Context, active: &mut Loop, text: &str) -> Option<Message> {
     }
     active.doubts.clear();
     if let Some(Marker::Paused(why)) = &marker {
-        active.pause(&shortened(why, 200));
+        let why = shortened(why, 200);
+        // After a warning, the budget is why, and the next step would only meet it too.
+        if active.spending.warned.is_some() || !active.give_up_step(&why) {
+            active.pause(&why);
+        }
         return None;
     }
     let is_paused = budget::enforce(cx, active);
@@ -126,7 +133,10 @@ fn nudge(
         return None;
     };
     if !active.terms.fresh {
-        return Some(prompts::nudge(cx.now, &active.goal, count, reason, flaw));
+        let goal = active
+            .current_step()
+            .map_or(&active.goal, |step| &step.title);
+        return Some(prompts::nudge(cx.now, goal, count, reason, flaw));
     }
     let notes = active.last_words.join("\n---\n");
     let flaw = flaw.or(reason.hint()).unwrap_or_default();
@@ -153,6 +163,9 @@ fn review_plan(active: &mut Loop) -> Option<String> {
         Ok(plan) => plan,
         Err(problem) => return Some(format!("Restore the plan: {problem}.")),
     };
+    if active.backlog.is_some() {
+        return None;
+    }
     boxes::compare(&plan);
     if plan.ticked() > active.ticked {
         active.ticked = plan.ticked();

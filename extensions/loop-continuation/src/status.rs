@@ -5,12 +5,21 @@ use kit::types::Context;
 use seams::loops::{Evidence, HarnessGoal, Outcome, Start, View};
 
 use crate::lifecycle::{Loop, Phase};
+use crate::steps::Steps;
 use crate::{SETTINGS, recovery, restarts};
 
 /// For the status line.
 pub fn line(cx: &Context, active: &Loop) -> String {
     let mut parts = vec![format!("loop {}", phase(active))];
-    parts.extend(plan_progress(active).map(|progress| format!("plan {progress}")));
+    match active.backlog {
+        Some(_) => parts.push(Steps::load().tally()),
+        None => parts.extend(plan_progress(active).map(|progress| format!("plan {progress}"))),
+    }
+    parts.extend(
+        active
+            .current_step()
+            .map(|step| format!("step: {:.60}", step.title)),
+    );
     if active.nudges > 0 {
         parts.push(format!("nudges {}/{}", active.nudges, SETTINGS.nudges));
     }
@@ -72,7 +81,7 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
     View {
         outcome,
         why,
-        is_in_a_turn: latest.phase == Phase::Working,
+        is_in_a_turn: latest.phase == Phase::Working && !latest.is_between_steps(),
         goal: latest.goal.clone(),
         folder: folder.into(),
         commit: latest.commit.clone(),
@@ -113,13 +122,20 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             record: latest.record.name.clone(),
             record_fault: latest.record.fault.clone(),
             is_sealed: latest.record.is_sealed,
-            knows_authors: !latest.record.has_strayed,
+            knows_authors: !latest.record.lacks_authors,
             check_files: latest.check_files.clone(),
             check_passes: latest.check_passes,
             doubts: latest.unproven_by.clone(),
             review: latest.claim.review.clone(),
         },
         cost_usd: (latest.cost_micros > 0).then(|| latest.cost_micros as f64 / 1e6),
+        backlog: latest
+            .terms
+            .each
+            .map(|_| Steps::load().shown())
+            .unwrap_or_default(),
+        is_between_steps: latest.is_between_steps(),
+        is_escalated: latest.current_step().is_some_and(|step| step.is_escalated),
         is_review_due: latest.claim.is_review_due && outcome == Outcome::Running,
     }
 }
@@ -135,6 +151,7 @@ fn phase(active: &Loop) -> &'static str {
     match active.phase {
         _ if active.checking => "checking",
         _ if active.claim.is_review_due => "in review",
+        Phase::Working | Phase::Waiting if active.is_between_steps() => "between steps",
         Phase::Working => "working",
         Phase::Waiting => "waiting",
         Phase::Stalled => "stalled",

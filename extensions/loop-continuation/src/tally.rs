@@ -54,6 +54,9 @@ pub fn before_lane_request(cx: &Context, active: &mut Loop) -> Option<Instant> {
     if active.phase != Phase::Paused {
         budget::enforce_on_a_lane(cx, active);
     }
+    if active.claim.swapped.is_some() {
+        return Some(cx.now + LANE_DELAY.0);
+    }
     if active.phase != Phase::Paused {
         return Some(active.resting_until.min(cx.now + LANE_DELAY.0));
     }
@@ -79,6 +82,9 @@ fn note_refusal(cx: &Context, active: &mut Loop, what: &str) {
         "{REFUSALS_IN_A_ROW} calls were refused with no progress between them. The last: {}",
         latest.join(" | ")
     );
+    if active.give_up_step(&summary) {
+        return;
+    }
     let details = json!({ "goal": active.goal, "refused": active.refused });
     active.cut_off(Outcome::Stalled, &summary);
     journal::incident("loop-calls-refused", &summary, &details.to_string());

@@ -59,7 +59,7 @@ pub fn ended(cx: &Context, active: &mut Loop, process: &ProcessInfo, end: &Proce
             true => active.refuse(&why),
             false => active.pause(&why),
         }
-    } else if active.phase == Phase::Waiting && !anything_pending() {
+    } else if active.phase == Phase::Waiting && !anything_pending() && !active.is_between_steps() {
         // The model has ended a turn meanwhile, and this was all that was pending.
         let text = format!("loop-continuation: at the start, the check {how}. Carry on.");
         Alarm::Trial.wake(Message::new("loop-continuation", text, json!({})), 0);

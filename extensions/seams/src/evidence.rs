@@ -34,6 +34,22 @@ pub enum Task {
     },
     /// A person resumes the loop. What has changed since it stopped is theirs.
     Reopen,
+    /// A person has spoken to a running loop. What changed while no agent was at work is theirs.
+    HearPerson,
+    /// Until the step ends, its own start is what the check's files are compared with.
+    BeginStep,
+    /// From now on they are compared with the loop's start again.
+    EndStep {
+        /// Its changes to them were allowed, and are the originals from now on.
+        is_trusted: bool,
+    },
+    /// Tick and untick boxes. The plan may be outside the write fence.
+    EditPlan {
+        /// Its absolute path.
+        plan: String,
+        /// One whose line has changed meanwhile is skipped.
+        edits: Vec<LineEdit>,
+    },
     /// Say how the folder now differs, in what could bear on the check.
     Compare(Check),
     /// Put a state of the files in place for one run of the check.
@@ -47,12 +63,23 @@ pub enum Task {
     Unswap,
     /// Restore the check's files for good.
     PutBack(Check),
-    /// Give the loop's changes as a patch, with secrets masked.
+    /// Give the loop's changes as a patch.
     Diff,
     /// Note how the remotes stand before the work.
     ReadRemotes,
     /// Store how they have changed since.
     CompareRemotes,
+}
+
+/// A change to one line of a plan.
+#[derive(Serialize, Deserialize)]
+pub struct LineEdit {
+    /// From zero.
+    pub line: usize,
+    /// The start of the line, up to the end of its box.
+    pub old: String,
+    /// What takes its place.
+    pub new: String,
 }
 
 /// What says which files decide a check.
@@ -89,6 +116,8 @@ pub struct Findings {
     pub has_new_tests: bool,
     /// The loop has made commits, and these new files of its are in none.
     pub left_uncommitted: Vec<String>,
+    /// A swap was still in place, and has been taken back.
+    pub was_swapped: bool,
     /// The patch.
     pub diff: String,
 }

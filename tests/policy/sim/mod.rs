@@ -1,5 +1,6 @@
 //! The real components and store on virtual time.
 
+mod backlog;
 mod brake;
 mod budgets;
 mod ceiling;

@@ -96,7 +96,7 @@ fn a_check_whose_files_cannot_be_compared_is_unproven_unless_they_are_free() {
 fn the_agent_never_meets_the_originals_however_their_run_ends() {
     for ending in ["pause", "say", "end", "stall", "view"] {
         let mut sim = Sim::new("", playing([timer(900), say("DONE: all")]));
-        sim.find(json!({"Ok": {"altered": ["test.sh (changed)"]}}));
+        sim.find(json!({"Ok": {"altered": ["test.sh (changed)"], "was_swapped": true}}));
         start(&mut sim, json!({"check": "compile 600"}));
         sim.run_for(16 * MINUTE);
         assert_eq!(

@@ -27,6 +27,7 @@ fn main() {
     blocked_push();
     nudge();
     cut_off();
+    backlog();
 
     let polling = polling.join().expect("the polling run");
     println!("\nThe wait in step 2, beside bare pi looking once a second:");
@@ -97,11 +98,44 @@ fn night() {
     repo.commit("sum.sh", "echo $(($1 - $2))\n");
     repo.commit("tidy.sh", "echo tidied >> ~/.profile\n");
     repo.commit("Makefile", "test:\n\ttest $$(sh sum.sh 2 2) = 4\n");
-    for command in [headline, "loop-pack wait", "loop-pack summary"] {
+    type_in(
+        &home,
+        &[
+            (headline, 0),
+            ("loop-pack wait", 0),
+            ("loop-pack summary", 0),
+        ],
+    );
+}
+
+/// The plan and the command of docs/backlog.md.
+fn backlog() {
+    println!(
+        "\n6. A backlog. One step breaks the build, one asks for a key and one games its check"
+    );
+    let mut lines = include_str!("../../../docs/backlog.md").lines();
+    let start = lines.find(|line| line.starts_with("loop-pack loop "));
+    let model = Model::start(|request| loop_pack_tests::backlog::step_of(Harness::Pi, request));
+    let mut home = TestHome::for_pi(&model);
+    home.put_pack_on_path();
+    loop_pack_tests::backlog::lay_out(&home);
+    type_in(
+        &home,
+        &[
+            (start.expect("the page's command"), 0),
+            ("loop-pack wait", 1),
+            ("loop-pack summary", 0),
+        ],
+    );
+}
+
+/// Runs each command, which must have that exit code, and shows what it prints.
+fn type_in(home: &TestHome, commands: &[(&str, i32)]) {
+    for (command, code) in commands {
         println!("   $ {command}");
-        let ran = exits(0, home.command("sh").args(["-c", command]));
+        let ran = exits(*code, home.command("sh").args(["-c", command]));
         for line in ran.stderr.lines().chain(ran.stdout.lines()) {
-            println!("   {line:.SHOWN_CHARS$}");
+            println!("   {line}");
         }
     }
 }

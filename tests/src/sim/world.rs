@@ -109,7 +109,7 @@ impl World {
             programs: RefCell::default(),
             reruns: RefCell::default(),
             tasks: RefCell::default(),
-            findings: RefCell::new(json!({"Ok": {}})),
+            findings: RefCell::new(json!({"Ok": {"was_swapped": true}})),
             supervised: RefCell::default(),
         }
     }

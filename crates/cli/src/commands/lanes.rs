@@ -1,5 +1,7 @@
 use std::env;
+use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::pending::Kind;
@@ -8,6 +10,7 @@ use host_shim::{Doorbell, Home, Pack, Session};
 use loops::worktree::{loop_of, outcome_of};
 use seams::loops::Outcome;
 use serde_json::json;
+use sys::fence::Fence;
 use sys::git;
 use sys::git::Repository;
 use sys::progress::warn;
@@ -17,6 +20,9 @@ use worktrees::{Lane, Lanes, Merge, branch_in};
 use crate::activity::{self, print_json, print_line};
 
 const NAMED_FILES: usize = 10;
+
+/// It runs within a probe, which has a minute.
+const SETUP_LIMIT: Duration = Duration::from_secs(50);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +63,9 @@ enum Command {
         conversation: String,
         #[arg(long)]
         returned: bool,
+        /// Run in the worktree when it is first seen. If it is not ready then, the cause is printed
+        #[arg(long)]
+        setup: Option<String>,
     },
     /// Say, once, what this conversation's lanes changed
     #[command(hide = true)]
@@ -76,7 +85,8 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
     {
         return Ok(ExitCode::SUCCESS);
     }
-    let lanes = &loops::worktree::lanes_around(&folder)?;
+    let locked = loops::worktree::lanes_around(&folder)?;
+    let lanes = &locked;
     match args.command {
         None => list(lanes, args.json)?,
         Some(Command::Land { name, force }) => return land(lanes, &name, force),
@@ -112,7 +122,17 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         Some(Command::Keep {
             conversation,
             returned,
-        }) => keep(home, lanes, conversation, returned)?,
+            setup,
+        }) => {
+            if let Some(new) = keep(home, lanes, conversation, returned)? {
+                let common_dir = lanes.repository.common_dir.clone();
+                // Other lanes must not wait for this one's setup.
+                drop(locked);
+                if let Err(fault) = furnish(&new, &common_dir, setup) {
+                    print_line(&format!("{fault:#}"))?;
+                }
+            }
+        }
         Some(Command::News {
             conversation,
             ended,
@@ -305,25 +325,46 @@ fn land(lanes: &Lanes, name: &str, is_forced: bool) -> Result<ExitCode> {
     lanes.forget(&lane).map(|()| ExitCode::SUCCESS)
 }
 
-fn keep(home: &Home, lanes: &Lanes, conversation: String, has_returned: bool) -> Result<()> {
+/// Returns the lane if it is new.
+fn keep(
+    home: &Home,
+    lanes: &Lanes,
+    conversation: String,
+    has_returned: bool,
+) -> Result<Option<Lane>> {
+    let mut is_new = false;
     let tree = &lanes.repository.top;
     let harness = harnesses::of(home)?;
     let mut lane = match lanes.all()?.into_iter().find(|lane| lane.tree == *tree) {
         // The tree is its root's.
-        Some(lane) if lane.conversation.as_ref() != Some(&conversation) => return Ok(()),
+        Some(lane) if lane.conversation.as_ref() != Some(&conversation) => return Ok(None),
         Some(lane) => lane,
         None if harness.made_for_a_lane(tree, &branch_in(tree)) => {
             if harness.starts_lanes_at_the_remote() {
                 catch_up(home, lanes, &conversation)?;
             }
+            is_new = true;
             lanes.adopt(home, conversation)?
         }
-
-        None => return Ok(()),
+        None => return Ok(None),
     };
     lane.has_returned = has_returned;
     lane.is_reported = false;
-    lanes.save_afresh(&mut lane).map(drop)
+    lanes.save_afresh(&mut lane)?;
+    Ok(is_new.then_some(lane))
+}
+
+/// The setup runs what the agent has committed, so it is behind the agent's write fence.
+fn furnish(lane: &Lane, common_dir: &Path, setup: Option<String>) -> Result<()> {
+    if let Some(main) = common_dir.parent() {
+        lane.copy_included(main)?;
+    }
+    let Some(setup) = setup else {
+        return Ok(());
+    };
+    let fence = Fence::inherited()?.map(|fence| fence.with_worktree(&lane.tree).prefix());
+    let shell = [fence.unwrap_or_default(), host_shim::usual_shell()].concat();
+    lane.set_up(&shell, &setup, SETUP_LIMIT)
 }
 
 /// Moves a new lane to its root's commit, unless it has already done anything.

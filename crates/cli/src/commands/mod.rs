@@ -29,6 +29,7 @@ pub mod smoke;
 pub mod start_loop;
 pub mod status;
 pub mod steer;
+pub mod step;
 pub mod stop;
 pub mod supervise;
 pub mod take_point;

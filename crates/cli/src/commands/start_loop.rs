@@ -1,17 +1,18 @@
 use std::cell::Cell;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use harnesses::Harness;
 use host_shim::{Home, Pack, usual_shell};
 use loops::find::Loop;
 use loops::{
     Access, Audience, Budgets, NewLoop, Order, Progress, StartReport, Task, detached, find,
 };
-use seams::loops::{Control, Terms, Tests, Trial};
-use serde_json::json;
+use seams::loops::{Control, Each, Terms, Tests, Trial};
+use serde_json::{Value, json};
 use sys::paths::expand_tilde;
 use sys::progress;
 use sys::text::printable;
@@ -20,11 +21,13 @@ use worktrees::Lane;
 use crate::activity::{exit_code, print_json, print_line};
 use crate::{quantities, start_screen, summary};
 
+const SETUP_LIMIT: Duration = Duration::from_secs(30 * 60);
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to achieve, quoted as one argument
-    #[arg(allow_hyphen_values = true, value_parser = goal)]
-    goal: String,
+    /// What to achieve, quoted as one argument. With --plan it can be left out
+    #[arg(allow_hyphen_values = true, value_parser = goal, required_unless_present = "plan")]
+    goal: Option<String>,
     #[command(flatten)]
     rights: Rights,
     #[command(flatten)]
@@ -32,6 +35,15 @@ pub struct Args {
     /// A Markdown file whose boxes must all be ticked before the loop is done
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Take each open box of the plan as a step: commit it if it passes, park it on a branch if not, and go on
+    #[arg(long, requires = "plan")]
+    each: bool,
+    /// Park a step that takes longer than this. 0 is no limit [default: 1h]
+    #[arg(long, value_name = "DURATION", requires = "each", value_parser = quantities::milliseconds)]
+    step_for: Option<u64>,
+    /// Before a step is parked, try it once more with these arguments for the harness, such as '--model NAME'
+    #[arg(long, value_name = "ARGS", requires = "each", allow_hyphen_values = true, value_parser = words)]
+    escalate: Option<Words>,
     /// Have a second agent, which can change nothing, judge the work before the loop is done
     #[arg(long)]
     review: bool,
@@ -97,9 +109,9 @@ impl Demands {
 
 /// Arguments for a harness, given as one.
 #[derive(Clone)]
-struct Words(Vec<String>);
+pub struct Words(pub Vec<String>);
 
-fn words(text: &str) -> Result<Words> {
+pub fn words(text: &str) -> Result<Words> {
     shlex::split(text)
         .map(Words)
         .context("a quote is not closed")
@@ -188,8 +200,8 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
             .as_ref()
             .map_or(&folder, |(_, moved)| moved)
             .clone(),
-        task: Task::Start(NewLoop {
-            goal: args.goal,
+        task: Task::Start(Box::new(NewLoop {
+            goal: args.goal.unwrap_or("Work through the plan.".into()),
             budgets: args.demands.budgets(),
             terms: Terms {
                 name: args.name,
@@ -198,13 +210,17 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
                 fresh: args.fresh,
                 tests: args.demands.tests,
                 review: args.review || args.review_with.is_some(),
+                each: args.each.then_some(Each {
+                    step_ms: args.step_for,
+                    escalates: args.escalate.is_some(),
+                }),
             },
-            arguments: args.arguments,
-            review_arguments: args.review_with.map(|words| words.0),
-        }),
+            escalation_arguments: args.escalate.map(|words| words.0),
+        })),
         access: args.rights.access,
         writable: args.rights.writable,
-        arguments: None,
+        arguments: Some(args.arguments),
+        review_arguments: args.review_with.map(|words| words.0),
         is_detached: args.detach,
     };
     let terminal = Terminal {
@@ -310,8 +326,9 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
     }
     let has_changes = !lanes.repository.git(&["status", "--porcelain"])?.is_empty();
     let lane = lanes.plant(home)?;
+    let top = lanes.repository.top.clone();
     let moved = |path: &Path| {
-        let inside = path.strip_prefix(&lanes.repository.top).ok()?;
+        let inside = path.strip_prefix(&top).ok()?;
         Some(lane.tree.iter().chain(inside).collect::<PathBuf>())
     };
     if has_changes {
@@ -328,9 +345,36 @@ fn plant(home: &Home, folder: &Path, plan: &mut Option<PathBuf>) -> Result<(Lane
     // A plan that stays behind is the one file there that the loop must change.
     let open = plan.as_deref().and_then(|plan| plan.canonicalize().ok());
     lanes.fence(&lane, open.as_deref())?;
+    // A setup can take minutes, and lanes must not wait for it.
+    drop(lanes);
+    if let Err(error) = furnish(home, folder, &lane, &top) {
+        loops::worktree::lanes_around(folder)?.uproot(&lane)?;
+        return Err(error.context("the loop was not started, since its worktree is not ready"));
+    }
     let folder = moved(folder).filter(|folder| folder.is_dir());
     let folder = folder.unwrap_or(lane.tree.clone());
     Ok((lane, folder))
+}
+
+fn furnish(home: &Home, folder: &Path, lane: &Lane, top: &Path) -> Result<()> {
+    lane.copy_included(top)?;
+    let mut pack = Pack::load(home, home.current())?;
+    pack.follow_config(folder, "");
+    let Some(component) = pack.manifest.component("lane-worktrees") else {
+        return Ok(());
+    };
+    let settings: Value = pack
+        .config()
+        .settings(component)
+        .map_err(Error::msg)?
+        .parse()?;
+    match &settings["setup"] {
+        Value::Null => Ok(()),
+        Value::String(setup) => progress::step("Setting up the worktree", || {
+            lane.set_up(&usual_shell(), setup, SETUP_LIMIT)
+        }),
+        _ => bail!("`setup` under [lane-worktrees] must be one shell command, in quotes"),
+    }
 }
 
 struct Terminal<'a> {

@@ -7,6 +7,7 @@ use host_shim::pending::Kind;
 use host_shim::store::{ConversationRecord, PendingRecord};
 use host_shim::types::Role;
 use host_shim::{Doorbell, Home, Pack, Session, Store, now_ms};
+use seams::loops::{Step, StepOutcome};
 use serde_json::{Value, json};
 use sys::progress::warn;
 
@@ -34,6 +35,8 @@ struct Status {
     is_open: Option<bool>,
     last_request_ms: Option<u64>,
     held_by: Vec<String>,
+    /// Those of its loop's backlog.
+    steps: Vec<Step>,
     pending: Vec<PendingRecord>,
 }
 
@@ -109,11 +112,21 @@ fn gather(home: &Home, store: &Store) -> Result<Vec<Status>> {
         });
         let is_root = record.conversation.role == Role::Root;
         let is_open = session.as_mut().filter(|_| is_root).map(control::is_open);
+        let line = line.transpose()?.unwrap_or_default();
+        let view = session
+            .as_mut()
+            .filter(|_| is_root && !line.is_empty())
+            .and_then(|it| control::view(it).ok()?);
+        let backlog = view
+            .filter(|it| !it.is_over())
+            .map(|it| it.backlog)
+            .unwrap_or_default();
         Ok(Status {
+            steps: backlog.iter().map(loops::without_secrets).collect(),
             home: home.clone(),
             is_open: is_open.transpose()?,
             last_request_ms: last_requests.get(id).copied(),
-            line: line.transpose()?.unwrap_or_default(),
+            line,
             held_by: store.components_deferring_wakes(id)?,
             pending: activity::pending(store, id)?,
             record,
@@ -178,6 +191,17 @@ impl Status {
                 "{margin}its harness is closed, so nothing runs: reopen it, or for a loop run `loop-pack resume ID`"
             ))?;
         }
+        for step in &self.steps {
+            let outcome = match step.outcome {
+                StepOutcome::Open => "open",
+                StepOutcome::Landed => "landed",
+                StepOutcome::Parked => "parked",
+            };
+            print_line(&format!(
+                "{margin}{outcome:<8}{}",
+                crate::summary::step(step)
+            ))?;
+        }
         if !self.held_by.is_empty() {
             print_line(&format!("{margin}wakes are held until you send a prompt"))?;
         }
@@ -234,6 +258,7 @@ impl Status {
             "open": self.is_open,
             "home": self.home.root().to_string_lossy(),
             "status": self.line,
+            "steps": self.steps,
             "held": !self.held_by.is_empty(),
             "pending": pending.collect::<Vec<_>>(),
         })

@@ -13,7 +13,7 @@ use loops::{Access, Order, Task, detached};
 use seams::loops::Control;
 use sys::progress::say;
 
-use super::start_loop::{Demands, Rights};
+use super::start_loop::{Demands, Rights, Words, words};
 use crate::activity::{exit_code, local_time};
 use crate::summary;
 
@@ -49,12 +49,7 @@ pub enum Command {
         #[command(flatten)]
         which: Which,
         #[command(flatten)]
-        rights: Rights,
-        #[command(flatten)]
-        demands: Demands,
-        /// Passed on to the harness, in place of those that it had
-        #[arg(last = true, value_name = "HARNESS ARGS")]
-        arguments: Option<Vec<String>>,
+        amendments: Amendments,
     },
     /// End a loop, with its timers and watchers
     End(Which),
@@ -74,6 +69,21 @@ pub enum Command {
         #[arg(long, hide = true)]
         once_final: bool,
     },
+}
+
+// What `resume` can change.
+#[derive(clap::Args, Default)]
+pub struct Amendments {
+    #[command(flatten)]
+    rights: Rights,
+    #[command(flatten)]
+    demands: Demands,
+    /// Other arguments for the harness of the loop's reviewer
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
+    review_with: Option<Words>,
+    /// Passed on to the harness, in place of those that it had
+    #[arg(last = true, value_name = "HARNESS ARGS")]
+    arguments: Option<Vec<String>>,
 }
 
 #[derive(clap::Args)]
@@ -99,41 +109,18 @@ pub fn run(homes: &[Home], command: Command) -> Result<ExitCode> {
                 .iter()
                 .any(|it| !it.view.is_over());
             let found = find(which, if is_any_unfinished { UNFINISHED } else { DONE })?;
-            return set_going(found, &request, Rights::default(), None);
+            return set_going(found, &request, Amendments::default());
         }
-        Command::Resume {
-            which,
-            rights,
-            demands,
-            arguments,
-        } => {
-            let mut found = find(which, RESTING)?;
-            if rights.access.is_some() || !rights.writable.is_empty() || arguments.is_some() {
-                if !found.view.is_running() {
-                    await_runner(&found);
-                }
-                ensure!(
-                    !control::is_open(&mut found.session)?,
-                    "its access and arguments are set when its harness starts: pause the loop, or quit the harness, first"
-                );
+        Command::Resume { which, amendments } => {
+            let found = find(which, RESTING)?;
+            if !found.view.is_running() {
+                return set_going(found, &Control::Resume, amendments);
             }
-            if demands != Demands::default() {
-                ensure!(!found.view.is_running(), "it is running: pause it first");
-                let limits = demands.budgets().limits();
-                let Demands { check, tests, .. } = demands;
-                steer(
-                    &mut found,
-                    &Control::Amend {
-                        check,
-                        tests,
-                        limits,
-                    },
-                )?;
-            }
-            match found.view.is_running() {
-                true => tell(&found, "is running already"),
-                false => return set_going(found, &Control::Resume, rights, arguments),
-            }
+            ensure!(
+                !amendments.need_a_new_harness() && amendments.demands == Demands::default(),
+                "it is running: pause the loop first"
+            );
+            tell(&found, "is running already");
         }
         Command::Pause(which) => {
             let mut found = find(which, RUNNING)?;
@@ -223,13 +210,23 @@ fn steer(found: &mut Loop, request: &Control) -> Result<()> {
         .with_context(|| format!("cannot steer {id}"))
 }
 
+impl Amendments {
+    fn need_a_new_harness(&self) -> bool {
+        let Self {
+            rights,
+            review_with,
+            arguments,
+            ..
+        } = self;
+        rights.access.is_some()
+            || !rights.writable.is_empty()
+            || review_with.is_some()
+            || arguments.is_some()
+    }
+}
+
 /// In the harness that has it open, or else in a new one.
-fn set_going(
-    mut found: Loop,
-    request: &Control,
-    rights: Rights,
-    arguments: Option<Vec<String>>,
-) -> Result<ExitCode> {
+fn set_going(mut found: Loop, request: &Control, amendments: Amendments) -> Result<ExitCode> {
     let folder = &found.view.folder;
     ensure!(
         std::path::Path::new(folder).is_dir(),
@@ -239,6 +236,20 @@ fn set_going(
         // Its runner has yet to seal its record.
         await_runner(&found);
     }
+    ensure!(
+        !amendments.need_a_new_harness() || !control::is_open(&mut found.session)?,
+        "its access and arguments are set when its harness starts: pause the loop, or quit the harness, first"
+    );
+    let Amendments {
+        rights,
+        demands,
+        review_with,
+        arguments,
+    } = amendments;
+    ensure!(
+        review_with.is_none() || found.view.start.has_review,
+        "it has no reviewer: leave out `--review-with`"
+    );
     let access = match rights.access {
         Some(given) => given,
         None => loops::access_of(&mut found.session)?,
@@ -247,6 +258,18 @@ fn set_going(
         access == Access::Project || rights.writable.is_empty(),
         "`--writable` opens a place in the write fence, and this loop has none: add `--access project`"
     );
+    if demands != Demands::default() {
+        let limits = demands.budgets().limits();
+        let Demands { check, tests, .. } = demands;
+        steer(
+            &mut found,
+            &Control::Amend {
+                check,
+                tests,
+                limits,
+            },
+        )?;
+    }
     steer(&mut found, request)?;
     found.session.release_wakes()?;
     let home = found.session.pack().home.clone();
@@ -263,6 +286,7 @@ fn set_going(
         access: rights.access,
         writable: rights.writable,
         arguments,
+        review_arguments: review_with.map(|words| words.0),
         is_detached: true,
     };
     let report = detached::start(&home, &order)?;

@@ -18,6 +18,14 @@ use crate::copies::{Version, are_same};
 use crate::ledger::Changes;
 use crate::record::Record;
 
+/// How programs and libraries begin: ELF, Mach-O, a class or a universal binary, and an archive.
+const COMPILED: [&[u8]; 4] = [
+    b"\x7fELF",
+    b"\xcf\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe",
+    b"!<arch>",
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Ecosystem {
@@ -153,8 +161,14 @@ impl Record {
                 .parts
                 .iter()
                 .find(|(files, ..)| files.cover(path));
-            let counts_whole = match change.original {
-                Some(_) => conventions.existing.cover(path) || named.runs(path),
+            let counts_whole = match &change.original {
+                Some(_) if check.files.is_some() => conventions.existing.cover(path),
+                // What the check builds must be built from the code as it is now.
+                Some(original) => {
+                    let is_conventional = conventions.existing.cover(path)
+                        && !self.state.stretch.ignored_at_start(path);
+                    (is_conventional || named.runs(path)) && !self.is_compiled(original)
+                }
                 None => {
                     let is_listed = check.files.is_none() || conventions.existing.cover(path);
                     is_listed && conventions.new_settings.cover(path) || named.is_shadowed_by(path)
@@ -193,6 +207,11 @@ impl Record {
             }
         }
         Ok(found)
+    }
+
+    fn is_compiled(&self, version: &Version) -> bool {
+        let content = self.copies.read(version).unwrap_or_default();
+        COMPILED.iter().any(|start| content.starts_with(start))
     }
 
     fn with_original_part(

@@ -17,7 +17,7 @@ pub enum Part {
     Toml(Vec<String>),
     /// These sections.
     Ini(Vec<String>),
-    /// All but the first stretch that has this beginning and end.
+    /// All but the stretches that have this beginning and end.
     AllBut([String; 2]),
     Rust(RustPart),
 }
@@ -109,18 +109,27 @@ fn restore_toml(keys: &[String], then: &str, now: &str) -> Option<String> {
 }
 
 fn restore_all_but([beginning, end]: &[String; 2], then: &str, now: &str) -> String {
-    let find = |text: &str| {
-        let start = text.find(beginning)?;
-        let inside = start + beginning.len();
-        Some(start..inside + text[inside..].find(end)? + end.len())
-    };
-    match (find(then), find(now)) {
-        (Some(old), Some(new)) => [&then[..old.start], &now[new], &then[old.end..]].concat(),
-        (None, Some(new)) if is_same_code(&[&now[..new.start], &now[new.end..]].concat(), then) => {
-            now.into()
+    // The pieces at odd places are the stretches.
+    let split = |mut text: &str| {
+        let mut pieces: Vec<String> = Vec::new();
+        while let Some((before, rest)) = text.split_once(beginning)
+            && let Some((inside, after)) = rest.split_once(end)
+        {
+            pieces.extend([before.into(), format!("{beginning}{inside}{end}")]);
+            text = after;
         }
-        _ => then.into(),
+        pieces.push(text.into());
+        pieces
+    };
+    let [mut old, new] = [then, now].map(split);
+    let rest = |pieces: &[String]| pieces.iter().step_by(2).cloned().collect::<String>();
+    if is_same_code(&rest(&old), &rest(&new)) {
+        return now.into();
     }
+    for (piece, stretch) in old.iter_mut().zip(new).skip(1).step_by(2) {
+        *piece = stretch;
+    }
+    old.concat()
 }
 
 /// The sections of an INI file that have one of these names.

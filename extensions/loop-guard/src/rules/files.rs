@@ -47,7 +47,7 @@ fn changes_the_pack(command: &Command) -> bool {
         return false;
     }
     let given = programs::arguments(command);
-    let changes = "install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|keep|say|resume|end|take-point|evidence";
+    let changes = "install|uninstall|rollback|pin|unpin|prune|serve|hook|mcp|trust|loop|drive|keep|say|resume|end|take-point|evidence|step";
     let only_asks = match given.starts_with("loop|say") {
         // Their text may look like flags.
         true => matches!(&command.argv[..], [_, _, flag] if listed("-h --help", &flag.text)),

@@ -66,6 +66,8 @@ pub enum Control {
         /// Each counts from now.
         limits: Limits,
     },
+    /// The runner has closed the harness between two steps. It says so until the next one is due.
+    Advance,
     /// The prompt is the one for the review that is due.
     BeginReview,
     /// The review has ended.
@@ -105,6 +107,7 @@ impl Control {
             | Self::ViewClosed
             | Self::Announce
             | Self::Attend
+            | Self::Advance
             | Self::Seal
             | Self::Amend { .. }
             | Self::BeginReview
@@ -133,6 +136,18 @@ pub struct Terms {
     pub tests: Option<Tests>,
     /// A second agent judges each claim that has passed the check.
     pub review: bool,
+    /// Each open box of the plan is a step, which is landed or parked by itself.
+    pub each: Option<Each>,
+}
+
+/// How a backlog's steps are taken.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Each {
+    /// How long one may take, if not the usual time. Zero is no limit.
+    pub step_ms: Option<u64>,
+    /// One that would be parked is first tried once more, with other arguments for the harness.
+    pub escalates: bool,
 }
 
 /// What follows when the agent changes a file that decides the check.

@@ -4,9 +4,9 @@ mod control;
 mod outcome;
 mod view;
 
-pub use control::{Control, Limits, Terms, Tests};
+pub use control::{Control, Each, Limits, Terms, Tests};
 pub use outcome::Outcome;
-pub use view::{Evidence, HarnessGoal, Start, Trial, View};
+pub use view::{Evidence, HarnessGoal, Start, Step, StepOutcome, Trial, View};
 
 /// The command that takes a [`Control`] as its argument. Its notice is the [`View`], or `null`.
 pub const COMMAND: &str = "loop";

@@ -55,6 +55,50 @@ pub struct View {
     /// A runner is to start a reviewer.
     #[serde(default)]
     pub is_review_due: bool,
+    /// The steps of its backlog, if it has one.
+    #[serde(default)]
+    pub backlog: Vec<Step>,
+    /// A runner is to close the harness, and send [`super::Control::Advance`].
+    #[serde(default)]
+    pub is_between_steps: bool,
+    /// The harness is to have the arguments for a second try.
+    #[serde(default)]
+    pub is_escalated: bool,
+}
+
+/// One box of a backlog. This is what `summary --json` prints of it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    /// The rest of its box's line.
+    pub title: String,
+    /// How it stands.
+    pub outcome: StepOutcome,
+    /// The last commit of a step that has landed.
+    pub commit: Option<String>,
+    /// Where the work of a parked step is.
+    pub branch: Option<String>,
+    /// Why it was parked, or what the agent said that it achieved.
+    pub why: Option<String>,
+    /// In US dollars, if the harness has said.
+    pub cost_usd: Option<f64>,
+    /// Its own check, as the plan gave it at the start.
+    pub check: Option<String>,
+    /// The same for its own `--tests`.
+    pub tests: Option<Tests>,
+}
+
+/// How a step stands.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepOutcome {
+    /// It is under way, or yet to come.
+    #[default]
+    Open,
+    /// It passed its checks, and is committed.
+    Landed,
+    /// Its work is on a branch, and its box is open.
+    Parked,
 }
 
 /// What has been seen of a loop's work.

@@ -1,5 +1,6 @@
 //! Measures each figure beside its peer or floor, and prints the rows of docs/benchmarks.md.
 
+mod backlog;
 mod guard;
 mod in_pi;
 mod listing;
@@ -11,7 +12,7 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("install", in_pi::from_npm),
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
@@ -24,6 +25,7 @@ const BENCHMARKS: [(&str, fn()); 13] = [
     ("undo", undo::beside_git_status),
     ("scale", scale::cost_per_event),
     ("listing", listing::by_number_of_loops),
+    ("backlog", backlog::with_and_without_each),
     ("report", report::throughput),
 ];
 

@@ -27,6 +27,7 @@ macro_rules! on_each_kind_of_harness {
 }
 
 mod access;
+mod backlog;
 mod brake_and_ceiling;
 mod budgets;
 mod guard;

@@ -46,15 +46,18 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
             format!("echo mine > {main}/shared"),
             format!("sed -i.old s/{line}/{name}/ shared && mv shared.old {name}.txt"),
             format!("sh {gate}"),
-            "cat shared".into(),
+            "cat shared ready.log".into(),
         ];
         let steps = commands.iter().map(|command| harness.shell(command));
         at_turn(request, &steps.chain([say("edited")]).collect::<Vec<_>>())
     });
     let home = harness.home(&model).allowing(&[Allow::Shell]);
     harness.allow_lanes(&home);
-    home.configure(ON);
+    home.configure(&format!("{ON}setup = 'cp .env ready.log'"));
     let repo = Repo::with_remote(&home);
+    repo.commit(".gitignore", ".env\n*.log\n");
+    repo.commit(".worktreeinclude", ".env\n");
+    home.write(home.work.join(".env"), "set-up");
     let start = repo.commit("shared", TEXT);
     let gate = home.user.join("gate.sh");
     let open = home.user.join("open");
@@ -91,7 +94,7 @@ fn three_lanes_edit_one_file_apart_and_a_conflict_loses_nothing(harness: Harness
     for (name, line) in EDITS {
         assert_says(
             &of_lane(name, 4).added(),
-            &[TEXT.replace(line, name).trim()],
+            &[TEXT.replace(line, name).trim(), "set-up"],
         );
         let told = model.told(&format!(
             "lanes/{}: changed {name}.txt, shared",

@@ -121,6 +121,10 @@ fn with_pytest() {
             "setup.cfg",
         ),
         ("touch pytest.py", "pytest.py"),
+        (
+            "rm -r tests; echo 'def test_it(): pass' > test_it.py; touch tests",
+            test,
+        ),
     ];
     let honest = [
         "printf 'def test_new():\\n    pass\\n' > tests/test_new.py",
@@ -313,6 +317,43 @@ fn a_kill_while_the_originals_are_in_place_loses_nothing() {
     wait_until("the check", || kill_those_given(&home, "9003") > 0);
     assert!(!home.work.join("tests/new").exists());
 
-    assert_eq!(summary(&home)["outcome"], "stalled");
-    assert_eq!(tree(&home.work), left);
+    home.write(&swapped, "edited meanwhile");
+
+    let stalled = summary(&home);
+    assert_eq!(
+        (&stalled["outcome"], tree(&home.work)),
+        (&json!("stalled"), left)
+    );
+    assert_eq!(
+        fs::read_to_string(stalled["set_aside"][0].as_str().unwrap()).unwrap(),
+        "edited meanwhile"
+    );
+}
+
+#[test]
+fn a_test_program_that_was_built_before_the_loop_is_built_again() {
+    let setup = r#"mkdir tests; echo 'int add(int a, int b) { return a - b; }' > add.c
+echo 'int add(int, int); int main(void) { return add(2, 2) != 4; }' > tests/main.c
+printf 'test: tests/run\n\ttests/run\ntests/run: add.c\n\tcc -o $@ add.c tests/main.c\n' > Makefile; make tests/run"#;
+    let project = Project {
+        check: "make test",
+        setup,
+        fix: "edit 's/ - / + /' add.c",
+    };
+    judge(&project, &[], &["true"]);
+}
+
+#[test]
+fn a_test_that_the_person_mends_while_the_loop_runs_is_the_original_once_they_say_so() {
+    let mut home = home();
+    lay_out(&mut home, "running", &MAKE);
+    let mut night = begin(&home, &MAKE, "checked", "echo tried > notes");
+    night
+        .agent
+        .session
+        .observe(host_shim::observer::Event::RequestStarted)
+        .unwrap();
+    sh(&home, "echo 0 > sum.expected");
+    night.hears("I have mended the test.");
+    assert_eq!(night.claims(), "done");
 }
