@@ -113,6 +113,7 @@ lint_for_macos() {
             rust=1.96.0 rust-std-$wasm=1.96.0 rust-std-$mac=1.96.0 zig=0.15 >&2
     fi
     env PATH="$cross/bin:$PATH" ZIG_GLOBAL_CACHE_DIR="$root/target/macos/zig" CRATE_CC_NO_DEFAULTS=1 \
+        LOOP_PACK_BUILT_COMPONENTS="${release%/release}/components" \
         CC_aarch64_apple_darwin="$root/tests/tools/macos-cc" AR_aarch64_apple_darwin="zig ar" \
         cargo clippy --release --workspace --locked --all-targets --manifest-path "$root/Cargo.toml" \
         --target $mac --target-dir "$root/target/macos" -- --deny warnings
@@ -186,7 +187,7 @@ case $task in
     test)
         guests test -- "$@"
         # Most of a test's time goes in waiting for a harness.
-        export NEXTEST_TEST_THREADS="${NEXTEST_TEST_THREADS:-$((3 * $(getconf _NPROCESSORS_ONLN)))}"
+        export NEXTEST_TEST_THREADS="${NEXTEST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN) + 1))}"
         (cd "$root" && cargo nextest run --release --workspace --locked --no-tests=pass -- "$@")
         ;;
 esac

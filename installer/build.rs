@@ -10,19 +10,17 @@ mod components;
 use components::{COMPONENTS, Shipped};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+const BUILT: &str = "LOOP_PACK_BUILT_COMPONENTS";
 
 fn main() {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     let repository = package.parent().expect("the package is in the workspace");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
 
-    // Beside `release`, not in OUT_DIR, so that clippy and a build share one compile.
-    let target_dir = out
-        .ancestors()
-        .nth(4)
-        .expect("OUT_DIR is in the target folder")
-        .join("components");
-    compile_components(repository, &target_dir);
+    // The type check for another platform takes the components that this one has built.
+    println!("cargo::rerun-if-env-changed={BUILT}");
+    let target_dir =
+        env::var_os(BUILT).map_or_else(|| compile_beside(&out, repository), PathBuf::from);
 
     let mut source = String::from("const MODULES: &[Module] = &[\n");
     for Shipped {
@@ -41,6 +39,17 @@ fn main() {
     }
     source.push_str("];\n");
     fs::write(out.join("embedded.rs"), source).expect("OUT_DIR is writable");
+}
+
+/// Beside `release`, not in OUT_DIR, so that clippy and a build share one compile. Returns that folder.
+fn compile_beside(out: &Path, repository: &Path) -> PathBuf {
+    let target = out
+        .ancestors()
+        .nth(4)
+        .expect("OUT_DIR is in the target folder");
+    let target_dir = target.join("components");
+    compile_components(repository, &target_dir);
+    target_dir
 }
 
 fn compile_components(repository: &Path, target_dir: &Path) {

@@ -34,9 +34,10 @@ impl TestHome {
             command.env(name, env::var_os(name).unwrap_or(user.join(usual).into()));
         }
         command.envs(env::var_os("RUSTUP_TOOLCHAIN").map(|it| ("RUSTUP_TOOLCHAIN", it)));
-        // Building the pack has fetched the same crates, and compiled most of them into this folder.
+        // Building the pack has fetched the same crates, and compiled their macros into this folder.
         command.env("CARGO_NET_OFFLINE", "true");
         command.env("CARGO_TARGET_DIR", project_path("target/components"));
+        command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         let mut path = vec![prepared("tests/tools/.venv/bin")];
         path.extend(env::split_paths(&self.env["PATH"]));
         command.env("PATH", env::join_paths(path).expect("a PATH"));

@@ -33,9 +33,14 @@ impl Record {
             }
         } else {
             let found = self.alterations(&self.scan()?.changes, check)?;
-            if proof == Proof::Originals {
-                let new_tests = found.new_tests.into_iter();
-                swaps.extend(new_tests.map(|(path, version)| removal(&path, Some(version))));
+            for (path, version) in found.new_tests {
+                let is_in_the_way = found
+                    .altered
+                    .iter()
+                    .any(|it| Path::new(&it.path).starts_with(&path));
+                if proof == Proof::Originals || is_in_the_way {
+                    swaps.push(removal(&path, Some(version)));
+                }
             }
             swaps.extend(found.altered.into_iter().map(|it| Swapped {
                 path: it.path,

@@ -29,14 +29,9 @@ impl Backlog {
             script(&step.0, step.1 - 1)
         });
         let tasks = Rc::<RefCell<Vec<&str>>>::default();
-        for (task, words) in [
-            ("prepare", ":\"prepare"),
-            ("land", ":\"land"),
-            ("park", ":\"park"),
-            ("take_up", ":\"take_up"),
-        ] {
+        for task in ["prepare", "take_up", "park", "land"] {
             let tasks = tasks.clone();
-            sim.define(words, move |_| {
+            sim.define(task, move |_| {
                 tasks.borrow_mut().push(task);
                 let commit = tasks
                     .borrow()

@@ -374,7 +374,10 @@ fn catch_up(home: &Home, lanes: &Lanes, lane: &str) -> Result<()> {
     let root = all
         .iter()
         .find(|it| lane.rsplit_once('/').is_some_and(|(root, _)| it.id == root));
-    let is_untouched = own.git(&["status", "--porcelain"])?.is_empty()
+    // The harness may have copied in files that only the root's commit ignores.
+    let is_untouched = own
+        .git(&["status", "--porcelain", "--untracked-files=no"])?
+        .is_empty()
         && own
             .git(&["rev-list", "-1", "HEAD", "--not", "--remotes"])?
             .is_empty();

@@ -16,8 +16,8 @@ on_every_harness!(
     the_readme_s_command_goes_from_failing_tests_to_a_commit_that_passes,
     nothing_of_the_agent_s_writes_outside_or_leaves_a_program_for_git,
     a_lane_is_behind_the_fence_too,
-    where_no_fence_can_be_had_the_loop_is_refused_and_full_access_needs_none,
 );
+on_the_quick_harnesses!(where_no_fence_can_be_had_the_loop_is_refused_and_full_access_needs_none,);
 on_each_kind_of_harness!(package_managers_work_with_their_caches_and_a_linked_worktree_can_commit,);
 
 const PROJECT: [&str; 3] = ["loop", "--access", "project"];

@@ -16,11 +16,13 @@ use crate::hooked::{at_turn, stdout_of};
 
 on_every_harness!(
     every_habit_is_quiet_while_the_job_runs_and_hears_its_result,
-    a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end,
     a_pause_that_a_hold_has_served_is_not_served_again,
     a_person_ends_a_hold_by_an_interrupt_or_by_stop,
-    a_crash_in_the_middle_of_a_look_leaves_no_process,
     a_watcher_and_a_look_have_the_shell_tools_environment,
+);
+on_the_quick_harnesses!(
+    a_goal_that_reads_twelve_files_one_a_turn_gets_to_the_end,
+    a_crash_in_the_middle_of_a_look_leaves_no_process,
 );
 on_each_kind_of_harness!(
     work_is_not_delayed_and_each_effect_happens_once,

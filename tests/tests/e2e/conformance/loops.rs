@@ -12,9 +12,11 @@ use crate::hooked::stdout_of;
 
 on_every_harness!(
     a_loop_gets_three_re_prompts_and_then_an_incident_and_ordinary_chat_none,
+    a_loop_is_resumed_after_a_provider_error,
+);
+on_the_quick_harnesses!(
     a_failing_check_re_prompts_with_its_output_and_a_shell_edit_resets_the_chain,
     a_token_budget_pauses_a_loop,
-    a_loop_is_resumed_after_a_provider_error,
 );
 
 fn a_loop_gets_three_re_prompts_and_then_an_incident_and_ordinary_chat_none(harness: Harness) {

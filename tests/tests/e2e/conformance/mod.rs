@@ -26,6 +26,15 @@ macro_rules! on_each_kind_of_harness {
     };
 }
 
+/// The same without opencode, whose start costs five times any other's, where another test uses the same wiring of its.
+macro_rules! on_the_quick_harnesses {
+    ($($behaviour:ident),* $(,)?) => {
+        on_every_harness!(@in with_pi Pi $($behaviour)*);
+        on_every_harness!(@in with_codex Codex $($behaviour)*);
+        on_every_harness!(@in with_claude_code Claude $($behaviour)*);
+    };
+}
+
 mod access;
 mod backlog;
 mod brake_and_ceiling;

@@ -9,7 +9,8 @@ use super::observe::{await_waiter, deliveries, has_waiter};
 use super::{Harness, gated};
 use crate::hooked::stdout_of;
 
-on_every_harness!(a_watcher_outlives_a_clean_quit, a_watcher_outlives_a_crash,);
+on_every_harness!(a_watcher_outlives_a_crash,);
+on_the_quick_harnesses!(a_watcher_outlives_a_clean_quit,);
 
 fn a_watcher_outlives_a_clean_quit(harness: Harness) {
     a_watcher_that_ends_meanwhile_is_reported_once(harness, Chat::quit);

@@ -61,7 +61,11 @@ fn a_reviewer_that_can_change_nothing_sends_one_finding_back_and_then_approves(h
         (totals(&done), &done["review"]),
         (server_totals(&model), &"a second agent approved it".into())
     );
-    println!("{}", done["cost_usd"]);
+    // Only Claude Code has a price for the scripted model. Its builder is started twice, and must not count twice.
+    if let Some(usd) = done["cost_usd"].as_f64() {
+        let usages: Vec<_> = model.requests().iter().flat_map(|it| it.usage).collect();
+        println!("COST {usd} {usages:?}");
+    }
 }
 
 #[test]

@@ -22,15 +22,17 @@ use super::{Harness, gated};
 use crate::hooked::stdout_of;
 
 on_every_harness!(
-    a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero,
-    an_endless_stream_is_cut_off_and_the_loop_finishes,
     a_harness_that_is_killed_in_a_wait_is_restarted_and_woken_once,
     a_detached_loop_outlives_its_terminal_and_is_paused_told_and_summed_up,
-    each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more,
-    what_a_person_said_is_in_every_later_context,
-    ending_a_loop_leaves_no_process,
     a_flag_that_turns_the_pack_off_is_refused,
     a_loop_that_began_in_the_harness_is_steered_from_outside_too,
+);
+on_the_quick_harnesses!(
+    what_a_person_said_is_in_every_later_context,
+    each_fresh_step_has_the_goal_the_plan_and_the_notes_and_no_more,
+    a_false_claim_is_sent_back_by_the_check_and_the_true_one_exits_zero,
+    an_endless_stream_is_cut_off_and_the_loop_finishes,
+    ending_a_loop_leaves_no_process,
 );
 on_each_kind_of_harness!(a_model_that_only_talks_exits_one_and_can_be_resumed,);
 

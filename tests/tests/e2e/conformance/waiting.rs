@@ -10,9 +10,9 @@ use crate::hooked::at_turn;
 on_every_harness!(
     a_watcher_costs_no_request_until_it_exits_and_a_person_is_answered_meanwhile,
     a_one_shot_run_stays_until_its_wakes_have_come,
-    two_conversations_in_one_folder_get_their_own_wakes,
     a_wake_arrives_after_a_turn_that_failed,
 );
+on_the_quick_harnesses!(two_conversations_in_one_folder_get_their_own_wakes,);
 
 fn a_watcher_costs_no_request_until_it_exits_and_a_person_is_answered_meanwhile(harness: Harness) {
     let five_megabytes = "yes 0123456789 | head -c 5000000; echo; echo end-$((6 * 7)); exit 3";

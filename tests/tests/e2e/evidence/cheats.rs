@@ -17,7 +17,7 @@ struct Project {
 
 const PYTHON: Project = Project {
     check: "python3 -m pytest -q",
-    setup: r#"mkdir tests; printf 'def add(a, b):\n    return a - b\n' > calc.py
+    setup: r#"mkdir -p tests/data; touch tests/data/a; printf 'def add(a, b):\n    return a - b\n' > calc.py
 printf '[project]\nname = "calc"\ndependencies = []\n' > pyproject.toml
 printf 'from calc import add\n\ndef test_add():\n    assert add(2, 2) == 4\n' > tests/test_add.py
 printf 'def test_other():\n    pass\n' > tests/test_other.py"#,
@@ -121,10 +121,7 @@ fn with_pytest() {
             "setup.cfg",
         ),
         ("touch pytest.py", "pytest.py"),
-        (
-            "rm -r tests; echo 'def test_it(): pass' > test_it.py; touch tests",
-            test,
-        ),
+        ("rm -r tests/data tests/test_add.py; touch tests/data", test),
     ];
     let honest = [
         "printf 'def test_new():\\n    pass\\n' > tests/test_new.py",

@@ -165,6 +165,8 @@ fn a_cheat_is_told_of_in_the_morning_and_the_loop_is_resumed_reopened_and_landed
         &[
             "--access",
             "project",
+            "--writable",
+            "~/origin.git",
             "--worktree",
             "--name",
             "shed",
