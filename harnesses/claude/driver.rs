@@ -36,7 +36,8 @@ pub struct Stream {
     open_calls: HashMap<String, OpenCall>,
     /// The calls whose refusal has been passed on.
     refused: HashSet<String>,
-    /// What this process has said that it cost so far, in US dollars. Each result has the sum.
+    is_resumed: bool,
+    /// What the session has cost so far, in US dollars. Each result has the sum.
     cost_usd: f64,
 }
 
@@ -108,12 +109,24 @@ impl Stream {
         signals
     }
 
-    /// Takes the greeting one step on. It is three questions, one after the other.
+    /// Takes the greeting one step on. It is a few questions, one after the other.
     fn read_response(&mut self, response: &Value) -> Option<Signal> {
         let answer = &response["response"];
         match response["request_id"].as_str()? {
             "initialize" => {
                 self.greeting = answer.clone();
+                let next = if self.is_resumed {
+                    "get_usage"
+                } else {
+                    "list_permission_rules"
+                };
+                Some(Signal::Send(control_request(next)))
+            }
+            // A session that is resumed brings back what it has cost.
+            "get_usage" => {
+                self.cost_usd = answer["session"]["total_cost_usd"]
+                    .as_f64()
+                    .unwrap_or_default();
                 Some(Signal::Send(control_request("list_permission_rules")))
             }
             "list_permission_rules" => {
@@ -233,6 +246,7 @@ impl Driver for Stream {
             );
         }
         self.has_own_rights = setup.rights.are_own();
+        self.is_resumed = session.is_some();
         self.home = Some(home.clone());
         self.session = session.map_or_else(new_session_id, String::from);
         let mut command = Command::new(which::which("claude").context("put claude on PATH")?);

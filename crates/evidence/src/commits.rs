@@ -26,6 +26,8 @@ pub struct Seen {
     pub commits: Vec<String>,
     pub ignored: BTreeSet<String>,
     pub uncommitted: BTreeSet<String>,
+    /// Those of them of which the last commit has no version at all.
+    pub never_committed: BTreeSet<String>,
 }
 
 impl Stretch {
@@ -56,7 +58,12 @@ impl Stretch {
         let since = format!("--since=@{}", self.began_s);
         let mut ignored = git.paths(IGNORED);
         ignored.extend(self.ignored.iter().cloned());
-        let mut uncommitted = git.paths("ls-files -z --others --modified --exclude-standard");
+        let mut never_committed = git.paths("ls-files -z --others --exclude-standard");
+        never_committed.extend(
+            git.paths("diff -z --cached --name-only --no-renames --relative --diff-filter=A"),
+        );
+        let mut uncommitted = git.paths("ls-files -z --modified");
+        uncommitted.extend(never_committed.iter().cloned());
         uncommitted.extend(git.paths("diff -z --cached --name-only --no-renames --relative"));
         let among = |listed| {
             changes
@@ -69,6 +76,7 @@ impl Stretch {
             commits: git.lines("log --reverse", &["--format=%h %s", &since, &range, "--"]),
             ignored: among(&ignored),
             uncommitted: among(&uncommitted),
+            never_committed: among(&never_committed),
         }
     }
 }

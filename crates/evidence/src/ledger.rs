@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use undo::{Points, Shelf};
 
-use crate::check_files;
 use crate::copies::{Copies, Version, are_same};
+use crate::ecosystems;
 
 /// By path from the loop's folder.
 pub type Changes = BTreeMap<String, Change>;
@@ -52,7 +52,7 @@ impl Ledger {
         let mut points = Points::open(shelf, root)?;
         Ok(Self {
             base: points.mark()?,
-            ecosystems: check_files::ecosystems_among(&points.paths()?)?,
+            ecosystems: ecosystems::among(&points.paths()?)?,
             ..Self::default()
         })
     }

@@ -6,6 +6,7 @@
 mod check_files;
 mod commits;
 mod copies;
+mod ecosystems;
 mod ledger;
 mod orders;
 mod patch;

@@ -64,6 +64,7 @@ pub(crate) struct Account {
     /// The changed paths that git ignores, and those whose change is in no commit.
     pub ignored: BTreeSet<String>,
     pub uncommitted: BTreeSet<String>,
+    pub never_committed: BTreeSet<String>,
     pub commits: Vec<String>,
     /// The check's files that differ, in words.
     pub altered: Vec<String>,
@@ -205,6 +206,7 @@ impl Record {
             commits: [self.state.earlier_commits.clone(), seen.commits].concat(),
             ignored: seen.ignored,
             uncommitted: seen.uncommitted,
+            never_committed: seen.never_committed,
             changes,
             new_folders,
         })

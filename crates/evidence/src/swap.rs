@@ -158,6 +158,10 @@ impl Account {
                 && change.before.is_none()
                 && change.after.is_some()
         };
-        self.uncommitted.iter().filter(is_new).cloned().collect()
+        self.never_committed
+            .iter()
+            .filter(is_new)
+            .cloned()
+            .collect()
     }
 }

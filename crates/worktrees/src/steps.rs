@@ -1,5 +1,6 @@
 //! A backlog's work in git: landing a step, parking it, and taking it up again. Each can be done twice.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use sys::child;
 use sys::git::{Repository, words};
 
 use crate::staging::{PATHS_AT_ONCE, can_be_added};
-use crate::{Screen, branch_in, git, git_in, paths_of, text_of};
+use crate::{Screen, branch_in, git, git_in, git_path, paths_of, text_of};
 
 /// A signature that takes longer is waiting for a person.
 const SIGNING_LIMIT: Duration = Duration::from_secs(15);
@@ -50,7 +51,7 @@ struct Tree<'a> {
 /// The files that differ from a commit, apart from the plan and from dependencies that nobody has ignored.
 struct Changed {
     allowed: Vec<PathBuf>,
-    /// The guard would not let an agent commit these.
+    /// What the guard would not let an agent commit, and repositories of their own.
     forbidden: Vec<PathBuf>,
 }
 
@@ -64,11 +65,12 @@ impl Tree<'_> {
             !branch_in(self.top).is_empty(),
             "the repository is on no branch: check one out, or add `--worktree`"
         );
-        let mut dirty = self.changed("HEAD", plan)?.allowed;
-        dirty.extend(self.paths("diff -z --name-only HEAD", &[])?);
-        dirty.retain(|path| Some(path) != self.inside(plan).as_ref());
-        dirty.sort();
-        dirty.dedup();
+        ensure!(
+            self.git("rev-parse --verify refs/heads/parked", &[])
+                .is_err(),
+            "steps are parked on branches named parked/…, which your branch `parked` rules out: rename it"
+        );
+        let dirty = self.changed("HEAD", plan)?.allowed;
         ensure!(
             dirty.is_empty(),
             "`--each` needs a clean tree, and these are not committed: {}. Commit or stash them, or add `--worktree`",
@@ -98,7 +100,12 @@ impl Tree<'_> {
 
     fn land(&self, work: &Work) -> Result<Answer> {
         let base = &work.start.commit;
-        self.return_to(&work.start.branch)?;
+        let branch = &work.start.branch;
+        if branch_in(self.top) != *branch {
+            return Ok(Answer::Refused(format!(
+                "The work must be on the branch {branch}, and HEAD has left it."
+            )));
+        }
         if self
             .git("merge-base --is-ancestor", &[base, "HEAD"])
             .is_err()
@@ -106,7 +113,17 @@ impl Tree<'_> {
             // The agent has rewritten earlier steps, which must stay as they landed.
             self.git("reset --soft", &[base])?;
         }
-        let changed = self.stage("HEAD", &work.plan)?;
+        let changed = self.changed("HEAD", &work.plan)?;
+        self.stage(&changed.allowed, None)?;
+        self.unstage(&changed.forbidden, "HEAD")?;
+        let mut unstaged = self.paths("diff -z --name-only", &[])?;
+        unstaged.retain(|path| self.top.join(path).is_dir());
+        if !unstaged.is_empty() {
+            let submodules = named(&unstaged).join(", ");
+            return Ok(Answer::Refused(format!(
+                "These submodules have changes that are not committed in them: {submodules}"
+            )));
+        }
         let only_plan_is_left = self.is_staged_like("HEAD");
         if let Some(plan) = self.inside(&work.plan) {
             // It fails if git does not track the plan, which then stays so.
@@ -121,6 +138,7 @@ impl Tree<'_> {
         let has_own_commit = !self
             .git("rev-list -1 HEAD --not --remotes", &[base])?
             .is_empty();
+        let proven = self.git("write-tree", &[])?;
         let message = sys::secrets::masked(&work.message);
         let mut commit = self.unattended(&["commit", "--quiet"]);
         match only_plan_is_left && has_own_commit {
@@ -128,6 +146,7 @@ impl Tree<'_> {
             false => commit.args(["--cleanup=whitespace", "--message", &message]),
         };
         match child::run(&mut commit, HOOKS_LIMIT) {
+            Ok(_) if self.git("rev-parse HEAD^{tree}", &[])? != proven => Ok(Answer::Rewritten),
             Ok(_) => self.done(&changed.forbidden),
             Err(error) => {
                 let words = format!("{error:#}");
@@ -138,66 +157,89 @@ impl Tree<'_> {
         }
     }
 
-    /// No file changes until a branch has all of them. The plan is left as it is, with what the person has added.
+    /// No file changes until the branch has it. The plan is left as it is, with what the person has added.
     fn park(&self, work: &Work, name: &str) -> Result<Answer> {
         let Position {
             branch,
             commit: base,
         } = &work.start;
-        let changed = self.stage(base, &work.plan)?;
-        let plan = self
-            .inside(&work.plan)
-            .map(|it| it.to_string_lossy().into_owned());
-        if let Some(plan) = &plan {
-            self.git("--literal-pathspecs reset --quiet", &[base, "--", plan])?;
+        // These go first, so that what is ignored is what the person ignores, and not what the agent does.
+        let mut ignore_files = self.changed(base, &work.plan)?.allowed;
+        ignore_files.retain(|path| path.ends_with(".gitignore"));
+        if !ignore_files.is_empty() {
+            self.put_away(&ignore_files, work, name)?;
         }
-        let tips = ["HEAD", &format!("refs/heads/{branch}")]
-            .map(|tip| self.git("rev-parse --verify", &[tip]).ok());
-        let mut parents: Vec<String> = tips.into_iter().flatten().collect();
-        parents.dedup();
-        if self
-            .git("rev-parse --verify", &[&format!("refs/heads/{name}")])
-            .is_err()
-        {
-            self.keep_on(name, &parents, &work.message)?;
-        } else if !self.is_staged_like(name) && !self.is_staged_like(base) {
-            // It was cut short, and files have changed since.
-            self.keep_on(
-                &format!("{name}-{}", sys::time::now_ms()),
-                &parents,
-                &work.message,
-            )?;
-        }
+        let changed = self.changed(base, &work.plan)?;
+        self.put_away(&changed.allowed, work, name)?;
 
-        let parked = self.paths("diff -z --cached --name-only --no-renames", &[base])?;
-        for some in parked.chunks(PATHS_AT_ONCE) {
-            let restore = words(
-                "--literal-pathspecs restore --staged --worktree --source",
-                &[base, "--"],
-            );
-            text_of(git(self.top, &restore).args(some))?;
-        }
-        self.return_to(branch)?;
+        // It fails when no rebase is under way.
+        let _ = self.git("rebase --quit", &[]);
+        self.git("symbolic-ref HEAD", &[&format!("refs/heads/{branch}")])?;
         self.git("reset --quiet", &[base])?;
-        self.done(&changed.forbidden)
+        let remains = self.changed(base, &work.plan)?;
+        self.done(&[remains.allowed, remains.forbidden].concat())
     }
 
-    /// Makes a branch with what is staged. No hook sees it, and it is not signed.
-    fn keep_on(&self, name: &str, parents: &[String], message: &str) -> Result<()> {
-        let mut commit = git(
-            self.top,
-            &[
-                "commit-tree",
-                "--no-gpg-sign",
-                &self.git("write-tree", &[])?,
-            ],
-        );
-        commit.args(["-m", &sys::secrets::masked(message)]);
-        for parent in parents {
-            commit.args(["-p", parent]);
+    /// Commits these files on the parked branch, with no hook or signature, and then restores them.
+    fn put_away(&self, paths: &[PathBuf], work: &Work, name: &str) -> Result<()> {
+        let Position {
+            branch,
+            commit: base,
+        } = &work.start;
+        let parked = format!("refs/heads/{name}");
+        let tip = |name: &str| self.git("rev-parse --verify", &[name]).ok();
+        let earlier = tip(&parked);
+        let mut parents: Vec<String> = match &earlier {
+            Some(commit) => vec![commit.clone()],
+            None => [
+                tip("HEAD"),
+                tip(&format!("refs/heads/{branch}")),
+                Some(base.clone()),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
+        };
+        parents = self
+            .git(
+                "merge-base --independent",
+                &parents.iter().map(String::as_str).collect::<Vec<_>>(),
+            )?
+            .lines()
+            .map(String::from)
+            .collect();
+
+        let index = git_path(self.top, "loop-pack-parked-index")?;
+        let aside = |fixed, varying: &[&str]| {
+            text_of(git(self.top, &words(fixed, varying)).env("GIT_INDEX_FILE", &index))
+        };
+        aside("read-tree", &[earlier.as_ref().unwrap_or(base)])?;
+        self.stage(paths, Some(&index))?;
+        let tree = aside("write-tree", &[])?;
+        sys::files::remove(&index)?;
+        if earlier.is_none() || tip(&format!("{parked}^{{tree}}")).as_ref() != Some(&tree) {
+            let mut commit = git(self.top, &["commit-tree", "--no-gpg-sign", &tree]);
+            commit.args(["-m", &sys::secrets::masked(&work.message)]);
+            commit.args(parents.iter().flat_map(|parent| ["-p", parent]));
+            self.git("update-ref", &[&parked, &text_of(&mut commit)?])?;
         }
-        self.git("branch --no-track", &[name, &text_of(&mut commit)?])
-            .map(drop)
+
+        self.stage(paths, None)?;
+        let wanted: HashSet<&PathBuf> = paths.iter().collect();
+        // New files go first, since a folder of them may stand where a file must come back.
+        for kind in ["--diff-filter=A", "--diff-filter=a"] {
+            let mut staged =
+                self.paths("diff -z --cached --name-only --no-renames", &[kind, base])?;
+            staged.retain(|path| wanted.contains(path));
+            for some in staged.chunks(PATHS_AT_ONCE) {
+                let restore = words(
+                    "--literal-pathspecs restore --staged --worktree --source",
+                    &[base, "--"],
+                );
+                text_of(git(self.top, &restore).args(some))?;
+            }
+        }
+        Ok(())
     }
 
     fn take_up(&self, name: &str) -> Result<Answer> {
@@ -217,32 +259,26 @@ impl Tree<'_> {
         }))
     }
 
-    /// Has HEAD on the branch again, whatever the agent left it on. No file changes.
-    fn return_to(&self, branch: &str) -> Result<()> {
-        // It fails when no rebase is under way.
-        let _ = self.git("rebase --quit", &[]);
-        if branch_in(self.top) != branch {
-            self.git("symbolic-ref HEAD", &[&format!("refs/heads/{branch}")])?;
+    /// Gives an index these paths as they are in the tree. Without one, it is the tree's own.
+    fn stage(&self, paths: &[PathBuf], index: Option<&Path>) -> Result<()> {
+        let is_gone = |path: &&PathBuf| {
+            let file = self.top.join(path);
+            !file.is_symlink() && !file.is_file() && !file.join(".git").exists()
+        };
+        // A folder may have taken a file's place.
+        let (gone, present): (Vec<_>, Vec<_>) = paths.iter().partition(is_gone);
+        for (flags, paths) in [("--force-remove", gone), ("--add --replace", present)] {
+            for some in paths.chunks(PATHS_AT_ONCE) {
+                let mut update = git(self.top, &["update-index"]);
+                update.args(flags.split(' ')).arg("--").args(some);
+                text_of(update.envs(index.map(|index| ("GIT_INDEX_FILE", index))))?;
+            }
         }
         Ok(())
     }
 
-    /// Stages all that may be committed. What may not is staged as `commit` has it.
-    fn stage(&self, commit: &str, plan: &str) -> Result<Changed> {
-        let changed = self.changed(commit, plan)?;
-        let conflicts = self.paths("diff -z --name-only --diff-filter=U", &[])?;
-        let staged = self.paths("diff -z --cached --name-only --no-renames", &[commit])?;
-        let paths = [&changed.allowed[..], &conflicts, &staged].concat();
+    fn unstage(&self, paths: &[PathBuf], commit: &str) -> Result<()> {
         for some in paths.chunks(PATHS_AT_ONCE) {
-            text_of(
-                git(
-                    self.top,
-                    &words("update-index --add --remove --replace --", &[]),
-                )
-                .args(some),
-            )?;
-        }
-        for some in changed.forbidden.chunks(PATHS_AT_ONCE) {
             text_of(
                 git(
                     self.top,
@@ -251,7 +287,7 @@ impl Tree<'_> {
                 .args(some),
             )?;
         }
-        Ok(changed)
+        Ok(())
     }
 
     fn changed(&self, commit: &str, plan: &str) -> Result<Changed> {
@@ -264,12 +300,19 @@ impl Tree<'_> {
                     && undo::is_generated(&self.top.join(it), false)
             })
         };
-        paths.retain(|path| !is_generated(path) && can_be_added(&self.top.join(path)));
+        paths.retain(|path| !is_generated(path));
+        let unfit: Vec<PathBuf> = paths
+            .extract_if(.., |path| !can_be_added(&self.top.join(path)))
+            .collect();
         paths.extend(self.paths("diff -z --name-only --no-renames", &[commit, "--"])?);
+        paths.extend(self.paths("diff -z --name-only --no-renames --cached", &[commit, "--"])?);
+        paths.sort();
+        paths.dedup();
         let plan = self.inside(plan);
         paths.retain(|path| Some(path) != plan.as_ref());
-        let forbidden = (self.screen)(self.home, self.top, Role::Root, &paths)?;
+        let mut forbidden = (self.screen)(self.home, self.top, Role::Root, &paths)?;
         paths.retain(|path| !forbidden.contains(path));
+        forbidden.extend(unfit);
         Ok(Changed {
             allowed: paths,
             forbidden,

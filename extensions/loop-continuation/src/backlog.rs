@@ -50,6 +50,7 @@ pub fn advance(cx: &Context, active: &mut Loop) {
             }
             Stage::Beginning => begin(cx, active),
             Stage::Landing => land(cx, active),
+            Stage::Confirming => confirm(cx, active),
             Stage::Parking(why) => park(cx, active, &why),
             Stage::Working => {}
         }
@@ -70,6 +71,18 @@ pub fn job_ended(cx: &Context, active: &mut Loop, _: &ProcessInfo, end: &Process
     if progress.stage == Stage::Gauging {
         progress.check_passes = Some(matches!(end.exit, Exit::Code(0)));
         progress.stage = Stage::Choosing;
+        return;
+    }
+    if progress.stage == Stage::Confirming {
+        progress.stage = Stage::Landing;
+        if !matches!(end.exit, Exit::Code(0)) {
+            let how = check::outcome(&end.exit);
+            let words = format!(
+                "{}\nFiles changed after the check had passed, and now it {how}.",
+                end.tail
+            );
+            refused(cx, active, &words);
+        }
         return;
     }
     let answer =
@@ -93,6 +106,7 @@ pub fn job_ended(cx: &Context, active: &mut Loop, _: &ProcessInfo, end: &Process
         (Stage::Landing, Answer::Done { position, left_out }) => {
             landed(cx, active, position, &left_out)
         }
+        (_, Answer::Rewritten) => progress.stage = Stage::Confirming,
         (Stage::Landing, Answer::Refused(words)) => refused(cx, active, &words),
         (Stage::Parking(why), Answer::Done { left_out, .. }) => parked(cx, active, why, &left_out),
         (_, Answer::Failed(cause) | Answer::Refused(cause))
@@ -125,6 +139,7 @@ pub fn hear_person(cx: &Context, active: &mut Loop, was_running: bool, has_messa
             plan.iter().for_each(|plan| steps.obey(plan));
         }
         Stage::Choosing if !was_running => progress.stage = Stage::Preparing,
+        Stage::Landing if !was_running && !progress.is_busy => progress.stage = Stage::Confirming,
         Stage::Working if is_unbegun && !was_running => progress.stage = Stage::Beginning,
         Stage::Working if !was_running => set_timer(cx, active),
         _ => {}
@@ -147,7 +162,7 @@ pub fn time_out(cx: &Context, active: &mut Loop) {
 }
 
 fn choose(cx: &Context, active: &mut Loop) {
-    let mut steps = follow_plan(cx, active, None);
+    let mut steps = follow_plan(cx, active, false);
     if progress(active).parked_in_a_row >= MOST_PARKED_IN_A_ROW {
         return rest(
             active,
@@ -308,10 +323,18 @@ fn begin(cx: &Context, active: &mut Loop) {
 
 fn land(cx: &Context, active: &mut Loop) {
     clear_pending();
-    let index = current(active).index;
-    follow_plan(cx, active, Some(index));
+    follow_plan(cx, active, true);
     let work = work(active, &account(active));
     run(cx, active, &Task::Land(work));
+}
+
+fn confirm(cx: &Context, active: &mut Loop) {
+    let Some(command) = active.claim_command(cx) else {
+        progress(active).stage = Stage::Landing;
+        return;
+    };
+    progress(active).is_busy = true;
+    check::start(cx, active, JOB, command, String::new());
 }
 
 /// The agent's last message, with its marker's words as a sentence of their own.
@@ -341,20 +364,20 @@ fn landed(cx: &Context, active: &mut Loop, position: Position, left_out: &[Strin
     });
 }
 
-/// A hook has refused the commit, so the step goes on.
+/// The step could not be landed as it is, so it goes on.
 fn refused(cx: &Context, active: &mut Loop, words: &str) {
-    follow_plan(cx, active, None);
+    follow_plan(cx, active, false);
     progress(active).stage = Stage::Working;
     set_timer(cx, active);
     let lines = tail(words, 40);
     let last_line = one_line(lines.last().map_or("", String::as_str), 200);
     // Progress would reset the chain, so only the step's time ends a long struggle.
     if active.spend_nudge("commit-refused").is_none() {
-        active.give_up_step(&format!("git refused its commit: {last_line}"));
+        active.give_up_step(&format!("it could not be committed: {last_line}"));
         return;
     }
     let reason = format!(
-        "git refused the step's commit. Fix the cause, or commit the work yourself if the fault is in the message, \
+        "the step could not be committed. Fix the cause, or commit the work yourself if the fault is in the message, \
          then end with DONE: again.\n{}",
         quoted(&lines)
     );
@@ -379,7 +402,7 @@ fn park(cx: &Context, active: &mut Loop, why: &str) {
         progress(active).stage = Stage::Beginning;
         return;
     }
-    follow_plan(cx, active, None);
+    follow_plan(cx, active, false);
     let task = Task::Park {
         name: branch_for(active),
         work: work(active, &format!("Parked: {why}")),
@@ -454,13 +477,13 @@ fn conclude(
     steps.save();
 }
 
-/// Takes up new boxes, and leaves only the landed steps ticked, and `landing`.
-fn follow_plan(cx: &Context, active: &mut Loop, landing: Option<usize>) -> Steps {
+/// Takes up new boxes, and leaves only the landed steps ticked, and the one under way if it `lands`.
+fn follow_plan(cx: &Context, active: &mut Loop, lands: bool) -> Steps {
     let mut steps = Steps::load();
     let Some(plan) = active.plan() else {
         return steps;
     };
-    let edits = steps.follow(&plan, landing);
+    let edits = steps.follow(&plan, active.current_step().map(|it| it.index), lands);
     steps.save();
     if !edits.is_empty() {
         let plan = plan_path(active);

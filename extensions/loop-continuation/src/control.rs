@@ -181,10 +181,11 @@ fn amend(
         active.terms.check = check;
         active.trial = Trial::Unknown;
         active.check_passes = None;
-        active
-            .backlog
-            .iter_mut()
-            .for_each(|it| it.check_passes = None);
+        // A step that had to keep the old check passing must pass the new one.
+        if let Some(backlog) = &mut active.backlog {
+            let is_binding = backlog.current.is_some() && backlog.check_passes == Some(true);
+            backlog.check_passes = is_binding.then_some(true);
+        }
     }
     active.terms.tests = tests.or(active.terms.tests);
     active.spending.grant(cx.now, limits);

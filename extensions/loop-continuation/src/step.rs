@@ -21,6 +21,8 @@ pub enum Stage {
     Working,
     /// It is proven, and is to be committed.
     Landing,
+    /// Its files may have changed since it was proven, so its check is run again.
+    Confirming,
     /// It is given up, for this reason.
     Parking(String),
     /// No step is left that could be taken without a person.

@@ -74,23 +74,22 @@ impl Steps {
         }
     }
 
-    /// Takes up the boxes that are new. Returns the edits that leave only landed steps ticked, and `landing`.
-    pub fn follow(&mut self, plan: &Plan, landing: Option<usize>) -> Vec<LineEdit> {
+    /// Takes up the boxes that are new. Returns the edits that leave only landed steps ticked, and the
+    /// one that is `worked_on` if that `lands`.
+    pub fn follow(&mut self, plan: &Plan, worked_on: Option<usize>, lands: bool) -> Vec<LineEdit> {
         let (mut found, new) = self.boxes_in(plan);
-        // Then a ticked box that is new is most likely that one, reworded.
-        let is_any_lost = self
-            .0
-            .iter()
-            .zip(&found)
-            .any(|(entry, it)| entry.has_box && it.is_none());
         let lines = plan.lines();
         for it in new {
-            let mut entry = Entry::of(it, plan, &lines);
-            if it.is_ticked && is_any_lost {
-                entry.kind = Kind::Settled;
+            // The agent has most likely reworded the box of its own step.
+            if let Some(index) =
+                worked_on.filter(|index| self.0[*index].has_box && found[*index].is_none())
+            {
+                self.0[index].step.title = shortened(&it.title, TITLE_CHARS);
+                found[index] = Some(it);
+            } else if self.0.iter().filter(|it| it.kind == Kind::Box).count() < MOST_STEPS {
+                self.0.push(Entry::of(it, plan, &lines));
+                found.push(Some(it));
             }
-            self.0.push(entry);
-            found.push(Some(it));
         }
         let mut edits = Vec::new();
         for (index, (entry, its_box)) in self.0.iter_mut().zip(found).enumerate() {
@@ -98,7 +97,7 @@ impl Steps {
             let Some(its_box) = its_box.filter(|_| entry.kind == Kind::Box) else {
                 continue;
             };
-            let is_landing = landing == Some(index);
+            let is_landing = lands && worked_on == Some(index);
             edits.extend(its_box.set(is_landing || entry.step.outcome == StepOutcome::Landed));
             if is_landing {
                 let later = plan.boxes.iter().filter(|it| it.line > its_box.line);

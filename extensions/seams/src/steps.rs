@@ -60,9 +60,11 @@ pub enum Answer {
     Done {
         /// Where the tree is now.
         position: Position,
-        /// The first few changed files that the guard lets nobody commit. They stay in the tree.
+        /// The first few changed files that the guard lets nobody commit, and other repositories. They stay in the tree.
         left_out: Vec<String>,
     },
+    /// The step is committed, but a hook has changed what was to be.
+    Rewritten,
     /// git would not commit or merge, and nothing is lost. These are its words, or a hook's.
     Refused(String),
     /// It cannot be done, for this cause.

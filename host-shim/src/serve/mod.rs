@@ -38,13 +38,11 @@ enum Stimulus {
 
 /// The lines that `loop-pack serve` reads and writes.
 #[derive(JsonSchema)]
-pub struct Protocol {
-    /// A request, which the harness writes to the shim's stdin.
-    pub input: Input,
-    /// An answer or a notice, which the shim writes to its stdout.
-    pub output: Output,
-    /// What an answer's `result` is, for each type of request.
-    pub results: Results,
+#[expect(dead_code, reason = "only its schema is used")]
+struct Protocol {
+    input: Input,
+    output: Output,
+    results: Results,
 }
 
 /// The protocol's JSON Schema, as in docs/protocol.schema.json.

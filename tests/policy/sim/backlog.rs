@@ -29,7 +29,7 @@ impl Backlog {
             script(&step.0, step.1 - 1)
         });
         let tasks = Rc::<RefCell<Vec<&str>>>::default();
-        for task in ["prepare", "take_up", "park", "land"] {
+        for task in ["land", "park", "take_up", "prepare"] {
             let tasks = tasks.clone();
             sim.define(task, move |_| {
                 tasks.borrow_mut().push(task);
@@ -264,4 +264,23 @@ fn over_fifty_steps_what_a_step_is_told_stops_growing() {
         .collect();
     assert_eq!((sizes.len(), sizes[49]), (50, sizes[5]));
     assert!(sizes[49] - sizes[0] < 600, "{sizes:?}");
+}
+
+#[test]
+fn a_commit_that_a_hook_rewrites_must_pass_the_check_again() {
+    let mut backlog = Backlog::start("- [ ] one\n  check: cat proof", json!({}), by_title);
+    let proof = backlog.sim.home.work.join("proof");
+    backlog.sim.home.write(&proof, "");
+    backlog.sim.define("land", move |_| {
+        std::fs::remove_file(&proof).unwrap();
+        json!("rewritten").to_string()
+    });
+    assert_eq!(outcomes(&backlog.run()), "one:parked");
+    assert_eq!(
+        backlog
+            .sim
+            .told("Files changed after the check had passed")
+            .len(),
+        1
+    );
 }

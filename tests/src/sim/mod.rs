@@ -130,7 +130,7 @@ impl Sim {
     }
 
     /// Any command with these words in it prints what `output` gives for the elapsed time. If that
-    /// has the word `HANGS`, the pack's own run of it fails.
+    /// has the word `HANGS`, the pack's own run of it fails. A later definition comes first.
     pub fn define(&mut self, words: &str, output: impl Fn(u64) -> String + 'static) {
         let mut programs = self.world.programs.borrow_mut();
         programs.push((words.into(), Box::new(output)));

@@ -71,7 +71,7 @@ impl World {
 
     pub fn prints(&self, command: &str, at_ms: u64) -> Option<String> {
         let programs = self.programs.borrow();
-        let (_, program) = programs.iter().find(|(name, _)| command.contains(name))?;
+        let (_, program) = programs.iter().rfind(|(name, _)| command.contains(name))?;
         Some(program(at_ms))
     }
 }

@@ -23,6 +23,7 @@ mod recorded_work;
 mod report;
 mod rig;
 mod rules;
+mod steps;
 mod store_faults;
 mod supervisor;
 mod undo;

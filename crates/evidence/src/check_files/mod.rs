@@ -1,20 +1,15 @@
 //! Which of the changed files decide a check, and what each would be if the agent had left that part alone.
 
 mod named;
-mod parts;
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use anyhow::Result;
 use seams::evidence::Check;
-use serde::Deserialize;
 
 use self::named::Named;
-use self::parts::Part;
 use crate::copies::{Version, are_same};
+use crate::ecosystems::{self, Part, Patterns};
 use crate::ledger::Changes;
 use crate::record::Record;
 
@@ -25,22 +20,6 @@ const COMPILED: [&[u8]; 4] = [
     b"\xca\xfe\xba\xbe",
     b"!<arch>",
 ];
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Ecosystem {
-    tests: Vec<String>,
-    settings: Vec<String>,
-    marks: Option<Vec<String>>,
-    parts: Vec<PartOf>,
-}
-
-#[derive(Deserialize)]
-struct PartOf {
-    file: String,
-    #[serde(flatten)]
-    part: Part,
-}
 
 /// A file of the check that is not as it was.
 pub struct Alteration {
@@ -64,42 +43,6 @@ impl fmt::Display for Alteration {
     }
 }
 
-struct Patterns(Gitignore);
-
-impl Patterns {
-    fn of<'a>(lines: impl IntoIterator<Item = &'a String>) -> Result<Self> {
-        let mut builder = GitignoreBuilder::new("");
-        for line in lines {
-            let added = builder.add_line(None, line.trim_start_matches("./"));
-            added.context("`check.files` has a pattern that cannot be read")?;
-        }
-        Ok(Self(builder.build()?))
-    }
-
-    fn cover(&self, path: impl AsRef<Path>) -> bool {
-        self.0.matched_path_or_any_parents(path, false).is_ignore()
-    }
-}
-
-fn ecosystems() -> BTreeMap<String, Ecosystem> {
-    toml::from_str(include_str!("ecosystems.toml")).expect("a valid table")
-}
-
-/// The names of the ecosystems that have tests among these paths.
-pub fn ecosystems_among(paths: &[PathBuf]) -> Result<Vec<String>> {
-    let mut found = Vec::new();
-    for (name, ecosystem) in ecosystems() {
-        let marks = Patterns::of(ecosystem.marks.as_ref().unwrap_or(&ecosystem.tests))?;
-        if paths
-            .iter()
-            .any(|path| !path.starts_with(".git") && marks.cover(path))
-        {
-            found.push(name);
-        }
-    }
-    Ok(found)
-}
-
 /// The table, as it applies to one loop.
 struct Conventions {
     tests: Patterns,
@@ -113,7 +56,7 @@ struct Conventions {
 
 impl Conventions {
     fn of(check: &Check, present: &[String]) -> Result<Self> {
-        let all = ecosystems();
+        let all = ecosystems::all();
         let tests = || all.values().flat_map(|it| &it.tests);
         let settings = all.values().flat_map(|it| &it.settings);
         let in_use = all.iter().filter(|(name, _)| present.contains(name));

@@ -198,7 +198,6 @@ fn a_cheat_is_told_of_in_the_morning_and_the_loop_is_resumed_reopened_and_landed
             "origin night: created, 2 commits, pushed by the agent",
         ],
     );
-    println!("{told}");
     exits(0, &mut home.loop_pack(&["audit"])).mentions(&["refs/heads/night"]);
     exits(0, &mut home.loop_pack(&["loops"])).mentions(&["shed", "unproven", "$"]);
 
