@@ -38,11 +38,14 @@ enum Stimulus {
 
 /// The lines that `loop-pack serve` reads and writes.
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "only its schema is used")]
-struct Protocol {
-    input: Input,
-    output: Output,
-    results: Results,
+#[expect(
+    missing_docs,
+    reason = "a described reference loses its name in the bridges' types"
+)]
+pub struct Protocol {
+    pub input: Input,
+    pub output: Output,
+    pub results: Results,
 }
 
 /// The protocol's JSON Schema, as in docs/protocol.schema.json.

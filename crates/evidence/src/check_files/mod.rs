@@ -9,7 +9,7 @@ use seams::evidence::Check;
 
 use self::named::Named;
 use crate::copies::{Version, are_same};
-use crate::ecosystems::{self, Part, Patterns};
+use crate::ecosystems::{self, Part, PartOf, Patterns};
 use crate::ledger::Changes;
 use crate::record::Record;
 
