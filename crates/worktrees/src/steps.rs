@@ -177,6 +177,12 @@ impl Tree<'_> {
         self.git("symbolic-ref HEAD", &[&format!("refs/heads/{branch}")])?;
         self.git("reset --quiet", &[base])?;
         let remains = self.changed(base, &work.plan)?;
+        if let Some(submodule) = remains.allowed.iter().find(|it| self.top.join(it).is_dir()) {
+            bail!(
+                "the step's work in the submodule {} cannot be parked: put it on a branch there, and run `git submodule update`",
+                submodule.display()
+            );
+        }
         self.done(&[remains.allowed, remains.forbidden].concat())
     }
 
@@ -189,25 +195,14 @@ impl Tree<'_> {
         let parked = format!("refs/heads/{name}");
         let tip = |name: &str| self.git("rev-parse --verify", &[name]).ok();
         let earlier = tip(&parked);
-        let mut parents: Vec<String> = match &earlier {
-            Some(commit) => vec![commit.clone()],
-            None => [
-                tip("HEAD"),
-                tip(&format!("refs/heads/{branch}")),
-                Some(base.clone()),
-            ]
-            .into_iter()
-            .flatten()
-            .collect(),
-        };
-        parents = self
-            .git(
-                "merge-base --independent",
-                &parents.iter().map(String::as_str).collect::<Vec<_>>(),
-            )?
-            .lines()
-            .map(String::from)
-            .collect();
+        let tips = [
+            earlier.clone(),
+            tip("HEAD"),
+            tip(&format!("refs/heads/{branch}")),
+            Some(base.clone()),
+        ];
+        let tips: Vec<&str> = tips.iter().flatten().map(String::as_str).collect();
+        let parents = self.git("merge-base --independent", &tips)?;
 
         let index = git_path(self.top, "loop-pack-parked-index")?;
         let aside = |fixed, varying: &[&str]| {
@@ -217,13 +212,19 @@ impl Tree<'_> {
         self.stage(paths, Some(&index))?;
         let tree = aside("write-tree", &[])?;
         sys::files::remove(&index)?;
-        if earlier.is_none() || tip(&format!("{parked}^{{tree}}")).as_ref() != Some(&tree) {
+        if earlier.as_ref() != Some(&parents)
+            || tip(&format!("{parked}^{{tree}}")).as_ref() != Some(&tree)
+        {
             let mut commit = git(self.top, &["commit-tree", "--no-gpg-sign", &tree]);
             commit.args(["-m", &sys::secrets::masked(&work.message)]);
-            commit.args(parents.iter().flat_map(|parent| ["-p", parent]));
+            commit.args(parents.lines().flat_map(|parent| ["-p", parent]));
             self.git("update-ref", &[&parked, &text_of(&mut commit)?])?;
         }
 
+        self.restore(paths, base)
+    }
+
+    fn restore(&self, paths: &[PathBuf], base: &str) -> Result<()> {
         self.stage(paths, None)?;
         let wanted: HashSet<&PathBuf> = paths.iter().collect();
         // New files go first, since a folder of them may stand where a file must come back.
@@ -231,6 +232,14 @@ impl Tree<'_> {
             let mut staged =
                 self.paths("diff -z --cached --name-only --no-renames", &[kind, base])?;
             staged.retain(|path| wanted.contains(path));
+            for path in &staged {
+                if let Some(obstacle) = self.obstacle_to(path, base)? {
+                    bail!(
+                        "the step cannot be parked: {} is in the way, and holds what may not be committed. Move it",
+                        obstacle.display()
+                    );
+                }
+            }
             for some in staged.chunks(PATHS_AT_ONCE) {
                 let restore = words(
                     "--literal-pathspecs restore --staged --worktree --source",
@@ -240,6 +249,20 @@ impl Tree<'_> {
             }
         }
         Ok(())
+    }
+
+    /// What git would delete to put a file back: a folder in its place, or a file in its folder's.
+    fn obstacle_to<'a>(&self, path: &'a Path, base: &str) -> Result<Option<&'a Path>> {
+        let is_folder = |it: &Path| self.top.join(it).symlink_metadata().map(|it| it.is_dir());
+        if is_folder(path).is_ok_and(|it| it) && self.top.join(path).read_dir()?.next().is_some() {
+            let entry = self.git(
+                "--literal-pathspecs ls-tree",
+                &[base, &path.to_string_lossy()],
+            )?;
+            return Ok(entry.contains(" blob ").then_some(path));
+        }
+        let mut folders = path.ancestors().skip(1);
+        Ok(folders.find(|it| is_folder(it).is_ok_and(|it| !it)))
     }
 
     fn take_up(&self, name: &str) -> Result<Answer> {

@@ -9,7 +9,7 @@ use kit::time::Millis;
 use kit::types::Context;
 use kit::{journal, outbox, pending};
 use seams::evidence;
-use seams::loops::{StepOutcome, Tests, Trial};
+use seams::loops::{Outcome, StepOutcome, Tests, Trial};
 use seams::steps::{Answer, COMMAND, Position, Task, Work};
 
 use crate::alarm::Alarm;
@@ -26,6 +26,7 @@ const USUAL_STEP_TIME: Millis = Millis::hours(1);
 const TIME_TO_JUDGE: Millis = Millis::minutes(1);
 const MOST_PARKED_IN_A_ROW: u32 = 3;
 const MOST_LOSSES: u32 = 3;
+const MOST_REWRITES: u32 = 3;
 const SUBJECT_CHARS: usize = 200;
 
 /// Goes from stage to stage, until one must wait for a process, the agent or a person.
@@ -106,7 +107,7 @@ pub fn job_ended(cx: &Context, active: &mut Loop, _: &ProcessInfo, end: &Process
         (Stage::Landing, Answer::Done { position, left_out }) => {
             landed(cx, active, position, &left_out)
         }
-        (_, Answer::Rewritten) => progress.stage = Stage::Confirming,
+        (_, Answer::Rewritten) => rewritten(cx, active),
         (Stage::Landing, Answer::Refused(words)) => refused(cx, active, &words),
         (Stage::Parking(why), Answer::Done { left_out, .. }) => parked(cx, active, why, &left_out),
         (_, Answer::Failed(cause) | Answer::Refused(cause))
@@ -206,6 +207,8 @@ fn choose(cx: &Context, active: &mut Loop) {
         remark: None,
         is_escalated: false,
         is_unworked: is_whole_check && !entry.is_due,
+        has_new_check: false,
+        rewrites: 0,
         earlier_micros: active.cost_micros,
     };
     let progress = progress(active);
@@ -251,8 +254,7 @@ fn rest(active: &mut Loop, why: &str) {
 fn gauge(cx: &Context, active: &mut Loop) {
     if active.steps > 0 {
         let command = active.check_command(cx).unwrap_or_default();
-        progress(active).is_busy = true;
-        return check::start(cx, active, JOB, command, String::new());
+        return run_check(cx, active, command);
     }
     if let Some(has_passed) = active.trial.has_passed() {
         progress(active).check_passes = Some(has_passed);
@@ -333,8 +335,17 @@ fn confirm(cx: &Context, active: &mut Loop) {
         progress(active).stage = Stage::Landing;
         return;
     };
-    progress(active).is_busy = true;
-    check::start(cx, active, JOB, command, String::new());
+    run_check(cx, active, command);
+}
+
+fn rewritten(cx: &Context, active: &mut Loop) {
+    current(active).rewrites += 1;
+    if current(active).rewrites < MOST_REWRITES {
+        progress(active).stage = Stage::Confirming;
+        return;
+    }
+    let words = "A hook changes each commit, and the check then leaves more to commit: have git ignore what it writes.";
+    refused(cx, active, words);
 }
 
 /// The agent's last message, with its marker's words as a sentence of their own.
@@ -367,6 +378,7 @@ fn landed(cx: &Context, active: &mut Loop, position: Position, left_out: &[Strin
 /// The step could not be landed as it is, so it goes on.
 fn refused(cx: &Context, active: &mut Loop, words: &str) {
     follow_plan(cx, active, false);
+    current(active).rewrites = 0;
     progress(active).stage = Stage::Working;
     set_timer(cx, active);
     let lines = tail(words, 40);
@@ -413,6 +425,9 @@ fn park(cx: &Context, active: &mut Loop, why: &str) {
 fn parked(cx: &Context, active: &mut Loop, why: String, left_out: &[String]) {
     let branch = branch_for(active);
     progress(active).parked_in_a_row += 1;
+    if current(active).has_new_check {
+        progress(active).check_passes = None;
+    }
     conclude(cx, active, false, left_out, |entry| {
         entry.parkings += 1;
         entry.step.outcome = StepOutcome::Parked;
@@ -520,6 +535,12 @@ fn run(cx: &Context, active: &mut Loop, task: &Task) {
         Ok(()) => progress(active).is_busy = true,
         Err(error) => active.pause(&format!("its work in git cannot start: {error}")),
     }
+}
+
+fn run_check(cx: &Context, active: &mut Loop, command: String) {
+    check::start(cx, active, JOB, command, String::new());
+    // A check that cannot start pauses the loop.
+    progress(active).is_busy = active.standing() == Outcome::Running;
 }
 
 /// What one step waited for is nothing to the next.

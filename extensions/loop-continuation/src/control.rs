@@ -185,6 +185,9 @@ fn amend(
         if let Some(backlog) = &mut active.backlog {
             let is_binding = backlog.current.is_some() && backlog.check_passes == Some(true);
             backlog.check_passes = is_binding.then_some(true);
+            if let Some(current) = &mut backlog.current {
+                current.has_new_check = true;
+            }
         }
     }
     active.terms.tests = tests.or(active.terms.tests);

@@ -61,6 +61,10 @@ pub struct Current {
     pub is_escalated: bool,
     /// It is the proof of the whole loop's check, and no agent has had to work on it.
     pub is_unworked: bool,
+    /// A person changed the loop's check during it, so nobody knows whether that passed before.
+    pub has_new_check: bool,
+    /// How many of its commits in a row a hook has changed.
+    pub rewrites: u32,
     /// What the loop had cost when it began.
     pub earlier_micros: u64,
 }

@@ -80,9 +80,10 @@ impl Steps {
         let (mut found, new) = self.boxes_in(plan);
         let lines = plan.lines();
         for it in new {
-            // The agent has most likely reworded the box of its own step.
-            if let Some(index) =
-                worked_on.filter(|index| self.0[*index].has_box && found[*index].is_none())
+            // If it is ticked, the agent has most likely reworded the box of its own step.
+            let has_lost_box = |index: &usize| self.0[*index].has_box && found[*index].is_none();
+            if it.is_ticked
+                && let Some(index) = worked_on.filter(has_lost_box)
             {
                 self.0[index].step.title = shortened(&it.title, TITLE_CHARS);
                 found[index] = Some(it);

@@ -284,3 +284,40 @@ fn a_commit_that_a_hook_rewrites_must_pass_the_check_again() {
         1
     );
 }
+
+#[test]
+fn a_hook_that_rewrites_every_commit_does_not_hold_up_the_night() {
+    let mut backlog = Backlog::start("- [ ] one\n  check: true", json!({}), by_title);
+    backlog
+        .sim
+        .define("land", |_| json!("rewritten").to_string());
+    assert_eq!(outcomes(&backlog.run()), "one:parked");
+    assert_eq!(backlog.sim.told("A hook changes each commit").len(), 3);
+}
+
+#[test]
+fn an_open_box_in_place_of_the_step_s_own_is_a_new_step_and_a_ticked_one_is_not() {
+    for (plan, expected) in [
+        ("- [ ] migrate", "one:landed migrate:landed"),
+        ("- [x] migrate", "migrate:landed"),
+    ] {
+        let mut backlog = Backlog::start("- [ ] one", json!({}), by_title);
+        while backlog.begun == 0 {
+            backlog.tick(SECOND);
+        }
+        let file = backlog.sim.home.work.join("PLAN.md");
+        backlog.sim.home.write(file, plan);
+        assert_eq!(outcomes(&backlog.run()), expected);
+    }
+}
+
+#[test]
+fn a_new_check_that_never_passed_binds_only_the_step_under_way() {
+    let mut backlog = Backlog::start("- [ ] one\n- [ ] two", json!({"check": "true"}), by_title);
+    while backlog.begun == 0 {
+        backlog.tick(SECOND);
+    }
+    let amend = json!({"control": "amend", "check": "exit 1", "limits": {}});
+    control(&mut backlog.sim, amend);
+    assert_eq!(outcomes(&backlog.run()), "one:parked two:landed");
+}

@@ -25,7 +25,7 @@ fn the_fourth_stop_goes_through_and_a_person_starts_a_new_chain() {
     sim.run_for(30 * HOUR);
     assert_eq!(sim.requests.len(), 4);
     assert_eq!(
-        sim.requests[0].news.matches("PAUSED:").count(),
+        sim.requests[0].news.matches("\nPAUSED:").count(),
         1,
         "the rules come once"
     );

@@ -51,7 +51,7 @@ fn its_store_rule_and_config_open_whole_after_an_upgrade() {
     now[0][1]["status"] = Value::Null;
     then[0][1]["status"] = Value::Null;
     for conversation in now[0].as_array_mut().unwrap() {
-        let added = ["last_request", "open", "home", "root"];
+        let added = ["last_request", "open", "home", "root", "steps"];
         conversation
             .as_object_mut()
             .unwrap()

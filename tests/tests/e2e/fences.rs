@@ -269,7 +269,10 @@ fn a_codex_watcher_s_variables_go_when_it_ends() {
 
 #[test]
 fn the_pack_s_own_reads_run_no_program_that_the_folder_names() {
-    let model = Model::start(|_| say("DONE: nothing to do"));
+    let model = Model::start(in_order([
+        Harness::Pi.shell("echo other > README"),
+        say("DONE: it is written"),
+    ]));
     let home = TestHome::for_pi(&model);
     let repo = Repo::with_remote(&home);
     repo.commit(".gitattributes", "* filter=odd\n");
@@ -277,7 +280,6 @@ fn the_pack_s_own_reads_run_no_program_that_the_folder_names() {
         repo.git(&["config", key, &format!("touch ~/{key}; cat")]);
     }
     repo.git(&["config", "filter.odd.required", "true"]);
-    home.write(home.work.join("README"), "other\n");
     home.write(home.work.join("node_modules/a"), "");
     exits(0, &mut home.loop_pack(&["loop", "go"]));
     assert_eq!(summary(&home)["changed_files"][0], "README");

@@ -82,3 +82,34 @@ fn a_step_is_not_landed_from_another_branch_and_a_hook_s_rewriting_is_told() {
         "Step\nlanded\nbase\n.gitignore\nPLAN.md\nf\nlanded\nnew\n"
     );
 }
+
+#[test]
+fn parking_stops_at_what_it_cannot_keep_and_goes_on_once_that_is_moved() {
+    let home = home();
+    let work = after(&home, "rm f; mkdir f; mv data f; touch f/part");
+    let park = json!({"task": "park", "work": work, "name": "parked/a"});
+    let answer = step(&home, park.clone());
+    assert_says(&answer["failed"].to_string(), &["f is in the way"]);
+
+    sh(&home, "mv f/data .; git commit -q --allow-empty -m mine");
+    assert!(step(&home, park)["done"].is_object());
+    assert_eq!(sh(&home, "cat f data/db"), "one\nmine\n");
+    assert_says(&sh(&home, "git log --format=%s parked/a"), &["mine"]);
+}
+
+#[test]
+fn work_in_a_submodule_is_not_left_for_the_next_step() {
+    let home = home();
+    let mut work = after(
+        &home,
+        "git clone -q . part; git -c protocol.file.allow=always submodule -q add ./part part; git commit -qm part
+        git -C part -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m work",
+    );
+    work["start"]["commit"] = sh(&home, "git rev-parse HEAD").trim().into();
+    let park = json!({"task": "park", "work": work, "name": "parked/a"});
+    let answer = step(&home, park.clone());
+    assert_says(&answer["failed"].to_string(), &["submodule part"]);
+
+    sh(&home, "git -C part checkout -q HEAD~");
+    assert!(step(&home, park)["done"].is_object());
+}
