@@ -210,6 +210,8 @@ fn a_loop_that_is_not_done_is_shown_so_and_lands_only_by_force() {
         Harness::Pi.watch(&TestHome::gate("never")),
         say("PAUSED: which way?"),
         Harness::Pi.shell("git status --short; git log --format=%s"),
+        Harness::Pi.watch(&TestHome::gate("told")),
+        say("waiting"),
         say("PAUSED: still unsure"),
     ]));
     let home = TestHome::for_pi(&model);
@@ -220,6 +222,7 @@ fn a_loop_that_is_not_done_is_shown_so_and_lands_only_by_force() {
 
     // The agent finds its work as it left it.
     exits(0, &mut home.loop_pack(&["say", "left"]));
+    home.open_gate("told");
     exits(1, &mut home.loop_pack(&["wait"]));
     let seen = model.request(4).added();
     assert!(seen.contains("?? a") && !seen.contains("Work of"), "{seen}");
