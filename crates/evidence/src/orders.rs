@@ -3,6 +3,7 @@
 use anyhow::Result;
 use host_shim::Home;
 use seams::evidence::{Check, Findings, Order, Task};
+use sys::text::first_few;
 
 use crate::record::{Answered, Record};
 
@@ -62,24 +63,16 @@ fn perform(record: &mut Record, task: &Task) -> Result<Findings> {
                 .alterations(&account.changes, check)?
                 .new_tests
                 .is_empty();
-            findings.left_uncommitted = first_few(account.left_uncommitted());
-            findings.altered = first_few(account.altered);
+            findings.left_uncommitted = first_few(account.left_uncommitted(), NAMED_FILES);
+            findings.altered = first_few(account.altered, NAMED_FILES);
         }
         Task::Swap { check, proof } => record.swap(check, *proof)?,
-        Task::PutBack(check) => findings.altered = first_few(record.put_back(check)?),
+        Task::PutBack(check) => findings.altered = first_few(record.put_back(check)?, NAMED_FILES),
         Task::Diff => findings.diff = diff_for_review(record)?,
         Task::ReadRemotes => record.read_remotes()?,
         Task::CompareRemotes => record.compare_remotes()?,
     }
     Ok(findings)
-}
-
-fn first_few(mut names: Vec<String>) -> Vec<String> {
-    if names.len() > NAMED_FILES {
-        let others = names.split_off(NAMED_FILES).len();
-        names.push(format!("and {others} more"));
-    }
-    names
 }
 
 /// It has every change, whoever made it. The smallest come first, so that one large file hides no other.
@@ -100,7 +93,7 @@ fn diff_for_review(record: &Record) -> Result<String> {
         }
     }
     if !account.ignored.is_empty() {
-        let ignored = first_few(account.ignored.into_iter().collect()).join(", ");
+        let ignored = first_few(account.ignored, NAMED_FILES).join(", ");
         diff += &format!("(changed too, and ignored by git: {ignored})\n");
     }
     Ok(diff)

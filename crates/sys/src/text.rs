@@ -34,3 +34,14 @@ pub fn any_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
+
+/// The first `most` names, and then one entry that counts the rest.
+pub fn first_few(names: impl IntoIterator<Item = String>, most: usize) -> Vec<String> {
+    let mut names = names.into_iter();
+    let mut kept: Vec<String> = names.by_ref().take(most).collect();
+    let others = names.count();
+    if others > 0 {
+        kept.push(format!("and {others} more"));
+    }
+    kept
+}

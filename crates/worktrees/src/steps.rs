@@ -388,13 +388,6 @@ impl Tree<'_> {
 }
 
 fn named(paths: &[PathBuf]) -> Vec<String> {
-    let mut names: Vec<String> = paths
-        .iter()
-        .take(NAMED_FILES)
-        .map(|it| it.display().to_string())
-        .collect();
-    if paths.len() > NAMED_FILES {
-        names.push(format!("and {} more", paths.len() - NAMED_FILES));
-    }
-    names
+    let names = paths.iter().map(|it| it.display().to_string());
+    sys::text::first_few(names, NAMED_FILES)
 }
