@@ -17,7 +17,7 @@ HARNESS = re.compile(
     re.IGNORECASE,
 )
 # The crates that each may use, besides those that all may.
-FOR_ALL = {"sys", "seams"}
+FOR_ALL = {"sys", "seams", "prices"}
 ARROWS = {
     "loop-pack": {
         "loops",
@@ -41,6 +41,7 @@ ARROWS = {
     "report": {"gist"},
     "undo": set(),
     "host-shim": set(),
+    "prices": set(),
     "sys": set(),
 }
 # The command prints, and so does a hook, whose output is its answer to the harness.

@@ -1,5 +1,5 @@
-//! config.toml: a table per component, which that component validates, and `[host]`. A project's
-//! file is laid over it.
+//! config.toml: a table per component, which that component validates, `[host]` and `[prices]`.
+//! A project's file is laid over it.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,9 @@ use crate::project::{Project, ProjectFile, Remembered, Standing};
 use crate::{ComponentEntry, ComponentKind, Home, Manifest};
 
 const HOST_TABLE: &str = "host";
+const PRICES_TABLE: &str = "prices";
+/// These apply only in config.toml. A project that could set prices could lift a budget in dollars.
+const HOME_TABLES: [&str; 2] = [HOST_TABLE, PRICES_TABLE];
 /// Read by `loop-pack audit`.
 const AUDIT_TABLE: &str = "audit";
 /// A component with this grant is given each project's table under this key, to add up by itself.
@@ -173,10 +176,12 @@ impl Config {
         let mut warnings = Vec::from_iter(self.project_fault());
         for (project, standing) in &self.projects {
             let shown = project.file.path.display();
-            if project.table.contains_key(HOST_TABLE) {
-                warnings.push(format!(
-                    "[{HOST_TABLE}] in {shown} is ignored: it applies only in config.toml"
-                ));
+            for table in HOME_TABLES {
+                if project.table.contains_key(table) {
+                    warnings.push(format!(
+                        "[{table}] in {shown} is ignored: it applies only in config.toml"
+                    ));
+                }
             }
             if *standing == Standing::Untrusted {
                 warnings.push(format!(
@@ -190,7 +195,8 @@ impl Config {
     /// Places a message about one table.
     pub fn about(&self, table: &str, message: &str) -> String {
         let projects = self.projects.iter().map(|(project, _)| project);
-        let with_table = projects.filter(|it| table != HOST_TABLE && it.table.contains_key(table));
+        let with_table =
+            projects.filter(|it| !HOME_TABLES.contains(&table) && it.table.contains_key(table));
         let files = with_table
             .map(|project| &project.file.path)
             .chain([&self.path]);
@@ -273,6 +279,18 @@ impl Config {
             .map_err(|error: toml::de::Error| self.about(HOST_TABLE, error.to_string().trim_end()))
     }
 
+    /// The list prices, with those under `[prices]` in config.toml. The error is for the user.
+    pub fn prices(&self) -> Result<prices::Table, String> {
+        let prices = prices::Table::built_in().with(&self.table(PRICES_TABLE)?);
+        prices.map_err(|problem| self.about(PRICES_TABLE, &problem))
+    }
+
+    /// What is wrong with `[prices]`. A home without that table does not pay for reading the list.
+    pub(crate) fn prices_fault(&self) -> Option<String> {
+        self.tables.as_ref().ok()?.get(PRICES_TABLE)?;
+        self.prices().err()
+    }
+
     /// One warning for each key that neither the shim nor any of these components will read.
     pub fn unknown_keys(&self, manifest: &Manifest) -> Vec<String> {
         let no_reader = "this build has no component of that name, so it is ignored";
@@ -286,7 +304,7 @@ impl Config {
             .chain(trusted.map(|(project, _)| &project.table));
         let unread = all.flat_map(|tables| tables.keys());
         let unread = unread
-            .filter(|name| ![HOST_TABLE, AUDIT_TABLE].contains(&name.as_str()))
+            .filter(|name| *name != AUDIT_TABLE && !HOME_TABLES.contains(&name.as_str()))
             .filter(|name| manifest.component(name).is_none())
             .map(|name| self.about(name, no_reader));
         let unknown = self.host().into_iter().flat_map(|host| host.unknown);

@@ -156,6 +156,7 @@ impl Pack {
         if std::mem::take(&mut self.config_is_new) {
             warnings.extend(self.config.unknown_keys(&self.manifest));
             warnings.extend(self.config.host().err());
+            warnings.extend(self.config.prices_fault());
             warnings.extend(self.config.project_warnings());
         }
         warnings
