@@ -45,7 +45,11 @@ impl Pack {
             home: home.clone(),
             config_home: home.clone(),
             extensions: components(&manifest, ComponentKind::Extension, &loader),
-            rules: Rules::new(components(&manifest, ComponentKind::Rule, &loader), &config),
+            rules: Rules::new(
+                components(&manifest, ComponentKind::Rule, &loader),
+                &config,
+                &loader,
+            ),
             _in_use: mark_in_use(&build_dir)?,
             build_dir,
             manifest,
@@ -124,7 +128,7 @@ impl Pack {
             self.config_is_new = true;
             self.extensions.iter_mut().for_each(Extension::reset);
             let rules = components(&self.manifest, ComponentKind::Rule, &self.loader);
-            self.rules = Rules::new(rules, &self.config);
+            self.rules = Rules::new(rules, &self.config, &self.loader);
         }
     }
 

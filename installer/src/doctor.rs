@@ -115,7 +115,9 @@ fn project(home: &Home) -> Vec<Finding> {
         if let Some(fault) = pack.config().project_fault() {
             bail!(fault);
         }
-        pack.verify()
+        let warnings = pack.verify()?;
+        crate::judge::verify_pinned_rules(pack, &folder)?;
+        Ok(warnings)
     };
     match examine() {
         Ok(warnings) if warnings.is_empty() => vec![Finding::ok("project", "its settings apply")],

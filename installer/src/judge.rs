@@ -1,9 +1,9 @@
 //! The unattended verdict on shell text, from the real components.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use host_shim::gate::{self, Decision};
 use host_shim::observer::Event;
 use host_shim::types::{self, Abilities, Action, ShellAction, ShellMode};
@@ -68,6 +68,14 @@ pub fn judge_shell(session: &mut Session, command: &str) -> gate::Verdict {
     session.judge(&call)
 }
 
+/// Compiles the rules that the projects around a folder pin. Fails if one of them cannot run.
+pub fn verify_pinned_rules(pack: Pack, folder: &Path) -> Result<()> {
+    match Judge::open(pack, Identity::OTHER, folder.into())?.take_rule_fault() {
+        Some(fault) => bail!("{fault}, so every call there is blocked"),
+        None => Ok(()),
+    }
+}
+
 /// Leaves nothing in the home's store, journal or incidents.
 pub struct Judge {
     session: Session,
@@ -86,10 +94,16 @@ impl Judge {
         };
         let mut session = Session::scratch(pack.gates_only(), conversation);
         session.observe(Event::Opened)?;
+        session.suppose_a_loop()?;
         Ok(Self {
             session,
             warned: HashSet::new(),
         })
+    }
+
+    /// From now on the verdicts are those of a loop that may publish.
+    pub fn let_publish(&mut self) -> Result<()> {
+        self.session.permit(seams::loops::PUBLISH)
     }
 
     /// The verdict that a root or a lane would get for this command. The command is not run.

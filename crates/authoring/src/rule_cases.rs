@@ -70,7 +70,10 @@ impl Cases {
             let config = toml::to_string(&BTreeMap::from([(name, settings)]))?;
             let modes = lifted.iter().map(|rule| format!("{rule} = 'off'\n"));
             let config = format!("{config}[loop-guard.rules]\n{}", modes.collect::<String>());
-            trial.judge(&config, FOLDER.into())
+            let mut judge = trial.judge(&config, FOLDER.into())?;
+            // A case is about its rule, and not about what a loop may do.
+            judge.let_publish()?;
+            anyhow::Ok(judge)
         };
         let mut settings = None;
         let mut judge = open(&settings, &[])?;

@@ -62,6 +62,12 @@ pub fn print(report: &StartReport, harness: &dyn Harness, home: &Home) {
             "a second agent judges the work before it is done".into(),
         ));
     }
+    if start.may_publish {
+        rows.push((
+            "Publish",
+            "it may push to the default branch, merge and release".into(),
+        ));
+    }
     rows.push(("Budget", budget(start)));
     rows.extend(report.remarks.iter().map(|remark| ("Note", remark.clone())));
     for (heading, text) in rows {

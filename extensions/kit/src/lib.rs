@@ -15,7 +15,7 @@ pub use bindings::capabilities::loop_::pack::{
     types,
 };
 pub use bindings::later::loop_::pack1_1_0::{calls, conversation, news, shell};
-pub use bindings::latest::loop_::pack1_2_0::losses;
+pub use bindings::latest::loop_::pack1_2_0::{losses, permits, pinned_rules, surroundings};
 pub use bindings::{
     alarms, before_change, before_run, commands, gate, observer, setup, shell_observer, status,
     tally, throttle, tools, turns,

@@ -66,7 +66,13 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             check,
             tests,
             limits,
-        } => on_running(&|active| amend(cx, active, check.clone(), tests, limits))?,
+            publish,
+        } => on_running(&|active| {
+            amend(cx, active, check.clone(), tests, limits);
+            if publish {
+                let_publish(active);
+            }
+        })?,
         Control::Advance => drop(Loop::update(cx, |active| backlog::advance(cx, active))),
         Control::Attend => on_running(&|active| active.lacks_runner = false)?,
         Control::Seal => drop(Loop::update_latest(cx, |latest| {
@@ -137,10 +143,12 @@ fn start(
 ) -> Result<(), String> {
     let plan = terms.plan.as_deref().map(Plan::read).transpose()?;
     let steps = terms.each.and(plan.as_ref()).map(Steps::read).transpose()?;
+    let launch = Launch::from_command(cx, goal)?;
+    let publish = terms.publish || launch.terms.publish;
     let launch = Launch {
-        terms,
+        terms: Terms { publish, ..terms },
         limits,
-        ..Launch::from_command(cx, goal)?
+        ..launch
     };
     events::start(cx, launch);
     Loop::update(cx, |active| {
@@ -192,6 +200,14 @@ fn amend(
     }
     active.terms.tests = tests.or(active.terms.tests);
     active.spending.grant(cx.now, limits);
+}
+
+fn let_publish(active: &mut Loop) {
+    active.terms.publish = true;
+    kit::permits::set(seams::loops::PUBLISH, true);
+    journal::write("publish", "a person let the loop publish", "{}");
+    let text = "loop-continuation: the user now lets this loop push to the default branch, merge and release.";
+    outbox::advise(&Message::new("loop-continuation", text, json!({})));
 }
 
 pub fn stop(active: &mut Loop) {

@@ -105,6 +105,11 @@ fn checked(cx: &Context, goal: &str, brief: &Brief) -> Result<Launch, String> {
     Ok(Launch {
         goal: goal.into(),
         closeout,
+        terms: Terms {
+            // The root of a charter is meant to land its lanes' work.
+            publish: charter::is_launch(brief),
+            ..Terms::default()
+        },
         ..Launch::default()
     })
 }

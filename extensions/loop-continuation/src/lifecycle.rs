@@ -333,6 +333,7 @@ impl Loop {
         }
         new.changes.scan_folder(cx);
         agent::set_unattended(true);
+        kit::permits::set(seams::loops::PUBLISH, new.terms.publish);
         write_journal(&format!("started: {}", shortened(&new.goal, 200)));
         saved::save(KEY, &new);
     }

@@ -100,6 +100,7 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             uncounted_boxes: plan.map(|plan| plan.uncounted).unwrap_or_default(),
             tests: latest.tests(),
             has_review: latest.terms.review,
+            may_publish: latest.terms.publish,
             ends_ms: spending.ends(),
             token_limit: spending.budget().tokens,
             request_limit: spending.budget().requests,

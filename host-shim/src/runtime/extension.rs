@@ -18,7 +18,7 @@ macro_rules! hooks {
     ($($hook:ident)+) => {
         /// The interfaces that an instance exports. All but `setup` are optional.
         pub struct Hooks {
-            setup: wit::setup::Guest,
+            pub setup: wit::setup::Guest,
             $(pub $hook: Option<wit::$hook::Guest>,)+
         }
 

@@ -4,16 +4,19 @@ mod capabilities;
 mod extension;
 mod grants;
 mod limits;
+mod pinned;
 mod precompiled;
 mod rule;
 mod scope;
 mod shell;
+mod surroundings;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 pub use extension::{Extension, Guest, Hooks};
 pub use grants::{BEFORE_CHANGE, BEFORE_RUN, Needs};
+pub use pinned::Unloaded;
 pub use rule::{Rules, rule_name};
 use rustix::process::{Resource, getrlimit};
 pub use scope::{Effect, Probed, Scope, Shells, Stakes, Suspended};

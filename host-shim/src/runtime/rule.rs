@@ -8,10 +8,12 @@ use wasmtime::component::Linker;
 use wasmtime::error::Context;
 
 use super::extension::{Extension, explain, start};
-use super::grants;
+use super::pinned::{Pinned, Unloaded};
 use super::scope::Judges;
+use super::{Loader, grants};
 use crate::Home;
 use crate::config::Config;
+use crate::wit::pinned_rules::{Failure, Pin};
 use crate::wit::subjects::Subject;
 
 /// The name that a rule gives itself. Fails if it is not a rule, or imports any function.
@@ -36,20 +38,35 @@ pub fn rule_name(home: &Home, wasm: &[u8]) -> Result<String> {
 pub struct Rules {
     config: Rc<Config>,
     rules: RefCell<Vec<Extension>>,
+    loader: Rc<Loader>,
+    pinned: RefCell<Vec<Pinned>>,
     pub last_fault: RefCell<Option<String>>,
 }
 
 impl Rules {
-    pub fn new(rules: Vec<Extension>, config: &Rc<Config>) -> Rc<Self> {
+    pub fn new(rules: Vec<Extension>, config: &Rc<Config>, loader: &Rc<Loader>) -> Rc<Self> {
         Rc::new(Self {
             config: config.clone(),
             rules: rules.into(),
+            loader: loader.clone(),
+            pinned: RefCell::default(),
             last_fault: RefCell::default(),
         })
     }
 
     pub fn load_all(&self) {
         self.rules.borrow().iter().for_each(Extension::load);
+    }
+
+    pub fn load_pinned(&self, pin: Pin) {
+        self.pinned
+            .borrow_mut()
+            .push(Pinned::load(&self.loader, pin));
+    }
+
+    /// Has each pinned rule whose file has changed loaded again, when it is next asked.
+    pub fn forget_changed(&self) {
+        self.pinned.borrow_mut().retain(|rule| !rule.has_changed());
     }
 
     pub fn verify(&self) -> Result<()> {
@@ -89,5 +106,31 @@ impl Judges for Rules {
         let objection = judged.map(|answer| answer.expect("only a rule with `judge` loads"));
         let outcome = objection.map_err(|error| explain(&error));
         outcome.inspect_err(|fault| _ = self.last_fault.replace(Some(fault.clone())))
+    }
+
+    fn ask_pinned(
+        &self,
+        pin: Pin,
+        subject: Option<&Subject>,
+    ) -> wasmtime::Result<Result<Option<String>, Failure>> {
+        let mut pinned = self.pinned.borrow_mut();
+        let Some(rule) = pinned.iter_mut().find(|rule| rule.pin == pin) else {
+            return Err(Unloaded(pin).into());
+        };
+        let outcome = match subject {
+            Some(subject) => rule.judge(subject),
+            None => rule.prepare().map(|_| None),
+        };
+        if let Err(failure) = &outcome {
+            let cause = match failure {
+                Failure::Unreadable => "cannot be read",
+                Failure::Mismatch => "does not match the digest that pins it",
+                Failure::Fault(cause) => cause,
+            };
+            let name = pin.file.unwrap_or(pin.sha256);
+            self.last_fault
+                .replace(Some(format!("the rule {name} {cause}")));
+        }
+        Ok(outcome)
     }
 }

@@ -8,8 +8,9 @@ use crate::probes::{Output, Probe};
 use crate::shell::Reach;
 use crate::store::{self, JournalEntry, Owner};
 use crate::wit::losses::Loss;
+use crate::wit::pinned_rules::{Failure, Pin};
 use crate::wit::subjects::Subject;
-use crate::{Conversation, Directive, Store, observer};
+use crate::{Conversation, Directive, Home, Store, observer};
 
 const PROBES_PER_EVENT: usize = 64;
 
@@ -18,6 +19,9 @@ pub struct Scope {
     pub conversation: Rc<Conversation>,
     pub shells: Rc<Shells>,
     pub rules: Rc<dyn Judges>,
+    pub home: Home,
+    /// The conversation is stored nowhere.
+    pub is_scratch: bool,
     pub now_ms: u64,
     pub stakes: Stakes,
     /// The probes that earlier tries at this event asked for.
@@ -37,6 +41,12 @@ pub struct Stakes {
 pub trait Judges {
     fn names(&self) -> Vec<String>;
     fn judge(&self, name: &str, subject: &Subject) -> Result<Option<String>, String>;
+    /// With no subject it is only made ready. The outer error suspends the event.
+    fn ask_pinned(
+        &self,
+        pin: Pin,
+        subject: Option<&Subject>,
+    ) -> wasmtime::Result<Result<Option<String>, Failure>>;
 }
 
 /// How an adapter has the pack's own commands run.

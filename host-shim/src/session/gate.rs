@@ -122,6 +122,19 @@ impl Session {
             let _ = gate.prepare(&self.pack.config);
         }
         self.pack.rules.load_all();
+        self.pack.rules.forget_changed();
+    }
+
+    /// Has the gates of a scratch conversation judge as they would in a loop.
+    pub fn suppose_a_loop(&mut self) -> Result<()> {
+        self.transact(|event| Ok(event.store().set_unattended(event.conversation(), true)?))?;
+        Ok(())
+    }
+
+    /// Gives the conversation a permit, as a component with that capability can.
+    pub fn permit(&mut self, name: &str) -> Result<()> {
+        self.transact(|event| Ok(event.store().set_permit(event.conversation(), name, true)?))?;
+        Ok(())
     }
 
     /// Passes on the person's answer to an `ask` verdict.

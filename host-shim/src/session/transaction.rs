@@ -2,20 +2,24 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
 use super::{SHIM, Session};
 use crate::alarms::{Exit, ProcessEnd};
 use crate::probes::Probe;
-use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended};
+use crate::runtime::{Effect, Extension, Guest, Hooks, Probed, Scope, Suspended, Unloaded};
 use crate::types::{Context, Message, Role};
+use crate::wit::pinned_rules::Pin;
 use crate::{Directive, Pack, Store, observer, probe, store};
 
 /// Observers can cause more announcements, so there has to be an end.
 const ANNOUNCEMENTS_PER_EVENT: usize = 1_000;
 /// A component that fails on every event is reported this often.
 const FAULT_INCIDENT_GAP_MS: u64 = 3_600_000;
+/// What an adapter is told to expect of a rule that has never run on this machine.
+const LONGEST_COMPILATION: Duration = Duration::from_secs(180);
 
 /// A call to one function of a hook, for [`Event::call`]. It gets the context first.
 macro_rules! hook {
@@ -32,6 +36,8 @@ pub enum Discard {
     NeedsProbe(Probe),
     /// Loading can be slow, so it does not hold the lock that every conversation needs.
     NeedsLoading,
+    /// The same, for a rule that is in no build.
+    NeedsRule(Pin),
 }
 
 impl From<store::Error> for Discard {
@@ -124,6 +130,10 @@ impl Event<'_> {
         scope.effects.borrow_mut().truncate(effects_before);
         let error = match error.downcast::<Suspended>() {
             Ok(Suspended(probe)) => return Err(Discard::NeedsProbe(probe)),
+            Err(error) => error,
+        };
+        let error = match error.downcast::<Unloaded>() {
+            Ok(Unloaded(pin)) => return Err(Discard::NeedsRule(pin)),
             Err(error) => error,
         };
         let error = match error.downcast::<store::Error>() {
@@ -241,6 +251,8 @@ impl Session {
                 conversation: self.conversation.clone(),
                 shells: self.shells.clone(),
                 rules: self.pack.rules.clone(),
+                home: self.pack.home.clone(),
+                is_scratch: self.is_scratch,
                 now_ms,
                 stakes: self.stakes.clone(),
                 probed: probed.clone(),
@@ -279,6 +291,10 @@ impl Session {
                     return Err(error).context(format!("cannot write to {}", path.display()));
                 }
                 Err(Discard::NeedsLoading) => self.pack.extensions.iter().for_each(Extension::load),
+                Err(Discard::NeedsRule(pin)) => {
+                    (self.before_probe)(LONGEST_COMPILATION);
+                    self.pack.rules.load_pinned(pin);
+                }
                 Err(Discard::NeedsProbe(asked)) => {
                     (self.before_probe)(probe::time_limit(&asked));
                     let started_ms = self.machine.now_ms();

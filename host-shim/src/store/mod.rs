@@ -5,6 +5,7 @@ mod health;
 mod journal;
 mod outbox;
 mod pending;
+mod permits;
 mod processes;
 mod timers;
 

@@ -23,6 +23,9 @@ pub struct Args {
     /// Who would run it. With --jsonl, for the lines that name no role
     #[arg(long, value_enum, default_value_t)]
     role: Role,
+    /// Judge as in a loop that was started with --publish
+    #[arg(long)]
+    publish: bool,
     /// Print {verdict, rule, reason, parsed}
     #[arg(long)]
     json: bool,
@@ -44,10 +47,15 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
             "the pack is not installed in {home}, so this program's own guard answers"
         ));
     }
-    judging::with_judge(home, folder, |judge| match (args.command, args.jsonl) {
-        (Some(command), _) => check_one(judge, &command, args.role, args.json),
-        (None, Some(path)) => check_lines(judge, &path, args.role),
-        (None, None) => unreachable!("clap requires one of them"),
+    judging::with_judge(home, folder, |judge| {
+        if args.publish {
+            judge.let_publish()?;
+        }
+        match (args.command, args.jsonl) {
+            (Some(command), _) => check_one(judge, &command, args.role, args.json),
+            (None, Some(path)) => check_lines(judge, &path, args.role),
+            (None, None) => unreachable!("clap requires one of them"),
+        }
     })
 }
 

@@ -13,7 +13,7 @@ use sys::progress;
 use crate::added;
 
 /// What each capability lets an extension do.
-const CAPABILITIES: [(&str, &str); 18] = [
+const CAPABILITIES: [(&str, &str); 21] = [
     (
         "agent",
         "abort a turn, answer open calls and show you notices",
@@ -45,6 +45,15 @@ const CAPABILITIES: [(&str, &str); 18] = [
     (
         "pending",
         "see and cancel all that a conversation waits for",
+    ),
+    (
+        "permits",
+        "learn and change what a loop is allowed, such as publishing",
+    ),
+    ("pinned-rules", "consult a guard rule in any file"),
+    (
+        "surroundings",
+        "see which files exist, and where other agents work",
     ),
     (
         "probes",

@@ -82,6 +82,9 @@ pub struct Demands {
     /// If the agent changes the check's own files: `checked` has it pass with the originals too, `fixed` puts them back, and `free` only lists them [default for a new loop: checked]
     #[arg(long, value_name = "MODE")]
     pub tests: Option<Tests>,
+    /// Let the agent push to the default branch, merge pull requests, and publish releases and packages
+    #[arg(long)]
+    pub publish: bool,
     /// Pause after this long, such as 8h or 90m. 0 is no limit [default for a new loop: 24h]
     #[arg(long = "for", value_name = "DURATION", value_parser = quantities::milliseconds)]
     time_ms: Option<u64>,
@@ -209,6 +212,7 @@ pub fn run(home: &Home, homes: &[Home], args: Args) -> Result<ExitCode> {
                 plan: plan.map(|path| path.display().to_string()),
                 fresh: args.fresh,
                 tests: args.demands.tests,
+                publish: args.demands.publish,
                 review: args.review || args.review_with.is_some(),
                 each: args.each.then_some(Each {
                     step_ms: args.step_for,
@@ -289,10 +293,9 @@ fn look_at_projects(home: &Home, folder: &Path) -> Result<()> {
         .iter()
         .for_each(progress::warn);
     // With a guard that cannot run, every call of the night would be blocked.
-    pack.gates_only()
-        .verify()
-        .context("the loop was not started")?;
-    Ok(())
+    let mut gates = pack.gates_only();
+    gates.verify().context("the loop was not started")?;
+    installer::judge::verify_pinned_rules(gates, folder).context("the loop was not started")
 }
 
 /// Refuses a name that is in use, and warns of a loop that works on the same files.

@@ -260,13 +260,19 @@ fn set_going(mut found: Loop, request: &Control, amendments: Amendments) -> Resu
     );
     if demands != Demands::default() {
         let limits = demands.budgets().limits();
-        let Demands { check, tests, .. } = demands;
+        let Demands {
+            check,
+            tests,
+            publish,
+            ..
+        } = demands;
         steer(
             &mut found,
             &Control::Amend {
                 check,
                 tests,
                 limits,
+                publish,
             },
         )?;
     }

@@ -65,6 +65,9 @@ pub enum Control {
         tests: Option<Tests>,
         /// Each counts from now.
         limits: Limits,
+        /// From now on it may publish.
+        #[serde(default)]
+        publish: bool,
     },
     /// The runner has closed the harness between two steps. It says so until the next one is due.
     Advance,
@@ -138,6 +141,8 @@ pub struct Terms {
     pub review: bool,
     /// Each open box of the plan is a step, which is landed or parked by itself.
     pub each: Option<Each>,
+    /// It may push to the default branch, merge and release.
+    pub publish: bool,
 }
 
 /// How a backlog's steps are taken.

@@ -13,3 +13,6 @@ pub const COMMAND: &str = "loop";
 
 /// The kind of a message that relays what a person said to a loop.
 pub const FROM_PERSON: &str = "loop-person";
+
+/// The permit of a loop that may publish.
+pub const PUBLISH: &str = "publish";

@@ -180,6 +180,8 @@ pub struct Start {
     pub tests: Tests,
     /// A second agent judges its claims.
     pub has_review: bool,
+    /// It may push to the default branch, merge and release.
+    pub may_publish: bool,
     /// When its time is spent.
     pub ends_ms: Option<u64>,
     /// Zero is no limit.
