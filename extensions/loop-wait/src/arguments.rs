@@ -6,6 +6,11 @@ use serde_json::{Map, Value};
 /// Linux refuses to pass a single argument of 128 KiB.
 const COMMAND_BYTES: usize = 100_000;
 
+/// A deadline's margin is one part in this many of it.
+const MARGIN_SHARE: u64 = 4;
+/// But at least this, or as long as the deadline if that is shorter.
+const USUAL_MARGIN: Millis = Millis::minutes(1);
+
 pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
@@ -59,6 +64,14 @@ impl Arguments {
             .duration(name)?
             .filter(|duration| duration.0 > 0)
             .unwrap_or(default))
+    }
+
+    /// How long a command may run. Models give their estimate as `deadline_s`, so that gets a margin.
+    pub fn deadline_or(&self, default: Millis) -> Result<Millis, String> {
+        Ok(match self.duration_or("deadline_s", Millis(0))?.0 {
+            0 => default,
+            ms => Millis(ms + (ms / MARGIN_SHARE).max(USUAL_MARGIN.0.min(ms))),
+        })
     }
 
     pub fn count_or(&self, name: &str, default: usize) -> Result<usize, String> {

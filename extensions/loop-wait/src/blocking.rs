@@ -33,7 +33,7 @@ fn update<R>(change: impl FnOnce(&mut OpenCalls) -> R) -> R {
 
 pub fn start(cx: &Context, call_id: &str, arguments: &Arguments) -> Result<(), String> {
     let command = arguments.command()?;
-    let deadline = arguments.duration_or("deadline_s", SETTINGS.process_deadline)?;
+    let deadline = arguments.deadline_or(SETTINGS.process_deadline)?;
     let tail_lines = arguments.count_or("tail_lines", SETTINGS.tail_lines)?;
     if cx.role == Role::Root && pending::count(Kind::Lane) > 0 {
         return Err("blocking now would keep you from a subagent's result. Call watch_start with the same command, and end your turn.".into());

@@ -20,7 +20,10 @@ impl Receipt {
         match exit {
             Exit::Code(code) => receipt.exit_code = Some(*code),
             Exit::Signal(name) => receipt.signal = Some(name.clone()),
-            Exit::Deadline => receipt.deadline_hit = true,
+            Exit::Deadline => {
+                receipt.deadline_hit = true;
+                receipt.note = Some("killed at its deadline, which deadline_s sets".into());
+            }
             Exit::Error(problem) => receipt.note = Some(one_line(problem, LINE_CHARS)),
             Exit::Stopped => receipt.note = Some("stopped by the user".into()),
         }

@@ -1,5 +1,6 @@
 //! What the model is told. Every word here is re-read on every request.
 
+use kit::time::Millis;
 use kit::tools::{Tool, Toolset};
 use kit::types::{Role, ShellMode};
 use serde_json::{Value, json};
@@ -32,7 +33,7 @@ fn watch_start() -> Tool {
     let properties = json!({
         "command": { "type": "string" },
         "label": { "type": "string" },
-        "deadline_s": field("number", &format!("Kill it after this. Default {}", SETTINGS.watch_deadline.0 / 1000)),
+        "deadline_s": deadline(SETTINGS.watch_deadline),
         "until_success": field("boolean", "Re-run it until it exits 0"),
         "interval_s": field("number", &format!("Between re-runs. Default {}", SETTINGS.retry_interval.0 / 1000)),
         "wake_on": field("string", "Regex. Also wake when an output line matches"),
@@ -56,7 +57,7 @@ fn wake_at() -> Tool {
 fn watch_process() -> Tool {
     let properties = json!({
         "command": { "type": "string" },
-        "deadline_s": field("number", &format!("Kill it after this. Default {}", SETTINGS.process_deadline.0 / 1000)),
+        "deadline_s": deadline(SETTINGS.process_deadline),
         "tail_lines": { "type": "number" },
     });
     let description =
@@ -72,6 +73,16 @@ fn watch_process() -> Tool {
 fn by_id(name: &str, description: &str) -> Tool {
     let properties = json!({ "id": { "type": "string" } });
     tool(name, description, properties, &["id"])
+}
+
+fn deadline(default: Millis) -> Value {
+    let seconds = default.0 / 1000;
+    field(
+        "number",
+        &format!(
+            "Kills it, and its work is lost. Not an estimate: allow far more. Default {seconds}"
+        ),
+    )
 }
 
 fn field(kind: &str, description: &str) -> Value {

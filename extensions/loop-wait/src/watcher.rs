@@ -29,11 +29,15 @@ pub fn start(cx: &Context, arguments: &Arguments) -> Result<ToolResult, String> 
         arguments.text("label")?.as_ref().unwrap_or(&command),
         LABEL_CHARS,
     );
-    let deadline = arguments.duration_or("deadline_s", SETTINGS.watch_deadline)?;
     let interval = arguments
         .duration_or("interval_s", SETTINGS.retry_interval)?
         .max(SHORTEST_INTERVAL);
     let retry_after_ms = arguments.flag("until_success")?.then_some(interval.0);
+    let deadline = match retry_after_ms {
+        // Giving up on a check loses no work.
+        Some(_) => arguments.duration_or("deadline_s", SETTINGS.watch_deadline)?,
+        None => arguments.deadline_or(SETTINGS.watch_deadline)?,
+    };
     let group = arguments
         .text("group")?
         .map(|name| one_line(&name, LABEL_CHARS));

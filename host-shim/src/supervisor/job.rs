@@ -12,6 +12,7 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::terminal::{self, EscapeFilter};
 use crate::alarms::Exit;
 use crate::command_line;
 use crate::machine::detach;
@@ -34,6 +35,8 @@ pub struct Job {
     leader: Pid,
     /// Both streams, until they close.
     output: Option<pipe::Receiver>,
+    /// Set if they come by way of a terminal.
+    escapes: Option<EscapeFilter>,
     /// How the shell exited and when, once it has.
     exited: Option<(ExitStatus, Instant)>,
     /// Its descendants, even those that have left the session.
@@ -49,10 +52,23 @@ impl Job {
             .or(usual.split_first())
             .expect("the usual shell has a name");
         let (reader, writer) = std::io::pipe()?;
+        let mut text = command_line::unlisted(&process.request.command);
+        // Where no terminal can be had, lines come late, which is better than no command.
+        let terminal = match process.request.alert {
+            Some(_) => terminal::leading_to(writer.try_clone()?).ok(),
+            None => None,
+        };
+        let (writer, escapes) = match terminal {
+            Some(terminal) => {
+                text.insert_str(0, terminal::SETTINGS);
+                (terminal, Some(EscapeFilter::default()))
+            }
+            None => (writer.into(), None),
+        };
         let mut command = Command::new(shell);
         command
             .args(options)
-            .arg(command_line::unlisted(&process.request.command))
+            .arg(text)
             .env(JOB_MARK, &process.id)
             .current_dir(&process.folder)
             .stdin(Stdio::null())
@@ -71,6 +87,7 @@ impl Job {
             leader,
             shell: child,
             output: Some(pipe::Receiver::from_owned_fd(reader.into())?),
+            escapes,
             exited: None,
             marked: Marked::with(JOB_MARK, &process.id),
             _tether: tether,
@@ -90,7 +107,10 @@ impl Job {
             tokio::select! {
                 Some(read) = async { Some(self.output.as_mut()?.read_buf(&mut chunk).await) } => match read? {
                     0 => self.output = None,
-                    _ => return Ok(Step::Output(chunk)),
+                    _ => return Ok(Step::Output(match &mut self.escapes {
+                        Some(filter) => filter.plain(&chunk),
+                        None => chunk,
+                    })),
                 },
                 status = self.shell.wait(), if give_up.is_none() => self.exited = Some((status?, Instant::now())),
                 () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {}

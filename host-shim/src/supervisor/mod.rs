@@ -4,6 +4,7 @@
 mod alert;
 mod job;
 mod log;
+mod terminal;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

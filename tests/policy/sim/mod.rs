@@ -6,6 +6,7 @@ mod budgets;
 mod ceiling;
 mod chain;
 mod chaos;
+mod deadlines;
 mod endings;
 mod episodes;
 mod habits;

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use host_shim::observer::Event;
 use host_shim::store::{JournalEntry, JournalFilter};
-use host_shim::{Home, Store};
-use loop_pack_tests::{Agent, TestHome, succeed, wait_for, wait_until};
+use host_shim::{Home, Store, usual_shell};
+use loop_pack_tests::{Agent, TestHome, prepared, succeed, wait_for, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
+use sys::fence::{Enforcer, Fence};
 
 /// Starts a process in a session of its own. macOS has no `setsid` command.
 const DAEMON: &str = "(perl -MPOSIX -e 'setsid; exec @ARGV' sh -c 'echo $$ >daemon; exec sleep 600' >/dev/null 2>&1 &)";
@@ -84,7 +85,7 @@ fn a_watcher_that_ignores_sigterm_is_gone_at_its_deadline_with_its_descendants()
         "trap '' TERM; echo $$ >shell; (sleep 600 & echo $! >grandchild); {DAEMON}; \
          set -m; sleep 600 & echo $! >regrouped; wait"
     );
-    agent.start("watch_start", json!({"command": command, "deadline_s": 4}));
+    agent.start("watch_start", json!({"command": command, "deadline_s": 2}));
     let pids = ["shell", "grandchild", "regrouped", "daemon"].map(|file| written_pid(&home, file));
     assert!(
         agent
@@ -99,6 +100,49 @@ fn a_watcher_that_ignores_sigterm_is_gone_at_its_deadline_with_its_descendants()
     wait_until("the processes to go", || {
         reachable.iter().all(|pid| is_gone(&home, *pid))
     });
+}
+
+#[test]
+fn a_line_from_a_program_that_buffers_wakes_at_once_behind_the_fence_and_the_log_is_plain() {
+    let home = TestHome::installed();
+    let mut agent = Agent::open(&home, "root");
+    let fence = Fence {
+        writable: vec![home.work.canonicalize().unwrap()],
+        sealed: Vec::new(),
+        enforcer: Enforcer::Program(prepared("target/release/loop-pack")),
+    };
+    agent
+        .session
+        .set_shell([fence.prefix(), usual_shell()].concat());
+    for (server, log) in [
+        (
+            r#"perl -e 'print "\e[1mready\e[0m\n"; sleep 600'"#,
+            "ready\n",
+        ),
+        ("(echo not; echo ready; sleep 600) | grep y", "ready\n"),
+        (
+            "python3 -c 'import time; print(\"ready\"); time.sleep(600)' | cat",
+            "ready\n",
+        ),
+        // A pager would wait for a key, and the command has no terminal to ask at.
+        (
+            "git -p -c core.pager='sleep 600' -c alias.a='!echo paged' a; (: </dev/tty) 2>/dev/null || echo ready >/dev/stderr; sleep 600",
+            "paged\nready\n",
+        ),
+    ] {
+        let id = agent.start(
+            "watch_start",
+            json!({"command": server, "wake_on": "^ready$"}),
+        );
+        let wake = agent.wake();
+        assert!(wake.contains("phase=running"), "{wake}");
+        let path = wake
+            .split("log=")
+            .nth(1)
+            .and_then(|rest| rest.lines().next());
+        assert_eq!(fs::read_to_string(path.unwrap()).unwrap(), log);
+        agent.call("watch_stop", json!({"id": id}));
+    }
 }
 
 #[test]
@@ -247,8 +291,12 @@ fn a_daemon_that_prints_after_its_watcher_has_ended_lives_on() {
         home.work.display()
     );
     let daemon =
-        format!("perl -MPOSIX -e 'setsid; exec @ARGV' sh -c '{gate}; echo late; touch alive' &");
-    agent.start("watch_start", json!({"command": daemon}));
+        format!("perl -MPOSIX -e 'setsid; exec @ARGV' sh -c '{gate}; echo late && touch alive' &");
+    // With `wake_on` it prints to a terminal, which passes the output on to the usual pipe.
+    agent.start(
+        "watch_start",
+        json!({"command": daemon, "wake_on": "never"}),
+    );
     agent.wake();
     let supervisors = format!("supervise .* {}", home.dir.display());
     wait_until("the supervisor to exit", || {

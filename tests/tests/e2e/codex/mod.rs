@@ -69,7 +69,7 @@ fn a_watcher_connects_only_where_the_shell_can() {
 #[test]
 fn a_sandboxed_watcher_is_gone_at_its_deadline() {
     let command = "trap '' TERM; while :; do echo beat >> beats; sleep 0.1; done";
-    let arguments = json!({"command": command, "deadline_s": 3});
+    let arguments = json!({"command": command, "deadline_s": 1.5});
     let model = CODEX.model(in_order([call("mcp__loop_pack.watch_start", arguments)]));
     let home = home(&model, DIRECT_MODEL).allowing(&[Allow::Shell]);
     exec(&home, "watch");
