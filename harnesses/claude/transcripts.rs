@@ -42,6 +42,8 @@ struct Reader {
     header: Option<Header>,
     /// A reply is written as one row per block, each with the whole usage.
     latest_reply: String,
+    /// How many of that reply's iterations have been read. Its first rows may have none.
+    iterations_read: usize,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +74,7 @@ struct Origin {
 #[serde(default)]
 struct Message<'a> {
     id: String,
+    model: String,
     #[serde(borrow)]
     content: Content<'a>,
     usage: ClaudeUsage,
@@ -85,6 +88,20 @@ struct ClaudeUsage {
     cache_read_input_tokens: Tokens,
     cache_creation_input_tokens: Tokens,
     output_tokens: Tokens,
+    cache_creation: Option<Writes>,
+    speed: Option<String>,
+    /// The steps that the provider took for one reply. Each has the fields above and the two below.
+    iterations: Option<Vec<ClaudeUsage>>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    model: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Writes {
+    ephemeral_5m_input_tokens: Tokens,
+    ephemeral_1h_input_tokens: Tokens,
 }
 
 #[derive(Deserialize)]
@@ -134,36 +151,86 @@ impl Format for Reader {
 
 impl Reader {
     fn assistant(&mut self, line: Line, classifier: &mut Classifier) {
-        let Message { id, content, usage } = line.message;
-        let cached_input_tokens = usage.cache_read_input_tokens.get();
-        let input_tokens = usage.input_tokens.get()
-            + usage.cache_creation_input_tokens.get()
-            + cached_input_tokens;
+        let Message {
+            id,
+            model,
+            content,
+            usage,
+        } = line.message;
+        let tokens = usage.tokens();
         // Other rows without tokens are the harness's own words, or copies kept over a compaction.
-        let was_sent = input_tokens > 0 || line.is_api_error_message == Some(true);
+        let was_sent = tokens.input() > 0 || line.is_api_error_message == Some(true);
         if line.is_api_error_message == Some(true) {
             classifier.error(line.timestamp, &content.text);
         }
         let reply = id + line.request_ref.map_or("", RawValue::get);
+        let at = line.timestamp;
+        // Only the hour, since each block of a reply has a time of its own.
+        let key = format!("{}{reply}", at.as_second() / 3600);
         if was_sent && reply != self.latest_reply {
-            let at = line.timestamp;
+            let mut iterations = usage.iterations.iter().flatten();
+            if iterations.any(|it| it.cause_if_left_out() == Some(Cause::Upkeep)) {
+                classifier.compacted();
+            }
             classifier.request(Usage {
-                // Only the hour, since each block of a reply has a time of its own.
-                key: format!("{}{reply}", at.as_second() / 3600),
+                key: key.clone(),
                 at,
-                input_tokens,
-                cached_input_tokens,
-                output_tokens: usage.output_tokens.get(),
+                // It has a higher price, which config.toml can give under this name.
+                model: match usage.speed.as_deref() {
+                    Some("fast") => format!("{model}-fast"),
+                    _ => model.clone(),
+                },
+                tokens,
                 cost_usd: line.cost_usd,
+                ..Usage::default()
             });
             self.latest_reply = reply;
+            self.iterations_read = 0;
         } else if reply != self.latest_reply {
             // Behind some gateways the usage arrives only with a reply's last block.
             classifier.begin_reply();
         } else {
-            classifier.output_so_far(usage.output_tokens.get());
+            classifier.tokens_so_far(tokens);
+        }
+        let iterations = usage.iterations.iter().flatten().enumerate();
+        for (index, iteration) in iterations.skip(self.iterations_read) {
+            self.iterations_read = index + 1;
+            if let Some(cause) = iteration.cause_if_left_out() {
+                let usage = Usage {
+                    key: format!("{key} {index}"),
+                    at,
+                    model: iteration.model.as_ref().unwrap_or(&model).clone(),
+                    tokens: iteration.tokens(),
+                    ..Usage::default()
+                };
+                classifier.aside(cause, usage);
+            }
         }
         content.report_calls("tool_use", classifier);
+    }
+}
+
+impl ClaudeUsage {
+    fn tokens(&self) -> prices::Tokens {
+        let writes = self.cache_creation.unwrap_or_default();
+        let long = writes.ephemeral_1h_input_tokens.get();
+        let rest = self.cache_creation_input_tokens.get().saturating_sub(long);
+        prices::Tokens {
+            fresh: self.input_tokens.get(),
+            cache_read: self.cache_read_input_tokens.get(),
+            cache_write: rest.max(writes.ephemeral_5m_input_tokens.get()),
+            cache_write_long: long,
+            output: self.output_tokens.get(),
+        }
+    }
+
+    /// Of an iteration. `None` if the reply's own figures count it.
+    fn cause_if_left_out(&self) -> Option<Cause> {
+        match self.kind.as_deref()? {
+            "compaction" => Some(Cause::Upkeep),
+            "advisor_message" => Some(Cause::Work),
+            _ => None,
+        }
     }
 }
 
@@ -178,7 +245,9 @@ fn user(line: Line, classifier: &mut Classifier) {
             has_results = true;
         }
     }
-    if !has_results && line.is_compact_summary != Some(true) {
+    if line.is_compact_summary == Some(true) {
+        classifier.compacted();
+    } else if !has_results {
         prompt(&content.text, line.is_meta == Some(true), classifier);
     }
 }

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use report::format::content::Content;
 use report::format::json::{Tokens, check, part, type_of};
 use report::format::{Allowance, Cause, Classifier, Format, Header, Row, Source, Usage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Result;
 use serde_json::value::RawValue;
+use serde_json::{Result, Value};
 
 pub const SOURCE: Source = Source {
     name: super::IDENTITY.name,
@@ -32,18 +32,21 @@ const RAN: [&str; 8] = [
     "[",
 ];
 
-const BOOKKEEPING: [&str; 4] = [
-    "compacted",
-    "inter_agent_communication_metadata",
-    "turn_context",
-    "world_state",
-];
+const BOOKKEEPING: [&str; 2] = ["inter_agent_communication_metadata", "world_state"];
+
+/// History is replayed as a thread begins, sooner than any model answers.
+const REPLAY_TIME: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 struct Reader {
     header: Option<Header>,
     /// The thread named by the latest `session_meta`. A fork copies its original's after its own.
     original_thread: String,
+    /// The thread that this one was spawned or forked from, whose history it may replay with no header.
+    parent: Option<String>,
+    began: Timestamp,
+    /// Of the latest turn. Only newer rollouts name it beside the usage.
+    model: String,
     /// Rows with a lower ordinal are a parent's history.
     first_own_ordinal: u64,
     has_usage_records: bool,
@@ -72,8 +75,17 @@ struct SessionMeta {
     id: String,
     cwd: Option<String>,
     parent_thread_id: Option<String>,
+    forked_from_id: Option<String>,
+    /// Older rollouts name a lane's parent only here.
+    #[serde(default)]
+    source: Value,
     subagent_history_start_ordinal: Option<u64>,
     history_base: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct TurnContext {
+    model: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,6 +107,7 @@ struct Item<'a> {
 struct UsageRecord {
     turn_id: Option<String>,
     response_id: Option<String>,
+    model: Option<String>,
     usage: CodexUsage,
     thread_token_usage: Option<RunningTotal>,
 }
@@ -105,12 +118,15 @@ struct CodexUsage {
     /// Cached tokens included.
     input_tokens: Tokens,
     cached_input_tokens: Tokens,
+    cache_write_input_tokens: Tokens,
     output_tokens: Tokens,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct RunningTotal {
     input_tokens: u64,
+    #[serde(default)]
+    output_tokens: u64,
 }
 
 #[derive(Deserialize)]
@@ -161,6 +177,8 @@ impl Format for Reader {
             "response_item" => self.parse(row, classifier, Self::item),
             "token_usage_record" => self.parse(row, classifier, Self::usage_record),
             "event_msg" => self.parse(row, classifier, Self::event),
+            "turn_context" => self.parse(row, classifier, Self::turn_context),
+            "compacted" => check(row).map(|()| classifier.compacted()),
             kind if BOOKKEEPING.contains(&kind) => check(row),
             _ => return check(row).map(|()| Row::Unknown),
         }?;
@@ -192,13 +210,22 @@ impl Reader {
         if self.header.is_none() {
             self.first_own_ordinal = meta.subagent_history_start_ordinal.unwrap_or(0);
             self.total_is_inherited = meta.history_base.is_some();
-            classifier.is_lane = meta.parent_thread_id.is_some();
+            let spawner = meta.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
+            let root = meta.parent_thread_id.or(spawner.map(String::from));
+            self.parent = meta.forked_from_id.or(root.clone());
+            self.began = part(line.timestamp).unwrap_or_default();
+            classifier.is_lane = root.is_some();
             self.header = Some(Header {
-                root: meta.parent_thread_id,
+                root,
                 id: meta.id,
                 cwd: meta.cwd,
             });
         }
+        Ok(())
+    }
+
+    fn turn_context(&mut self, line: Line<TurnContext>, _: &mut Classifier) -> Result<()> {
+        self.model = line.payload.model.unwrap_or_default();
         Ok(())
     }
 
@@ -235,14 +262,24 @@ impl Reader {
     fn usage_record(&mut self, line: Line<UsageRecord>, classifier: &mut Classifier) -> Result<()> {
         let record = line.payload;
         self.has_usage_records = true;
+        let total = record.thread_token_usage.unwrap_or_default();
         // Turn ids sort by time. The running total tells replies apart where a provider reuses ids.
         let key = format!(
             "{}{} {}",
             record.turn_id.unwrap_or_default(),
             record.response_id.unwrap_or_default(),
-            record.thread_token_usage.map_or(0, |t| t.input_tokens)
+            total.input_tokens
         );
-        self.request(key, &record.usage, line.timestamp, classifier)
+        let usage = Usage {
+            key,
+            alias: self.header.as_ref().map(|own| total.name_in(&own.id)),
+            at: part(line.timestamp)?,
+            model: record.model.unwrap_or_else(|| self.model.clone()),
+            tokens: record.usage.tokens(),
+            ..Usage::default()
+        };
+        self.request(usage, classifier);
+        Ok(())
     }
 
     fn event(&mut self, line: Line<Event>, classifier: &mut Classifier) -> Result<()> {
@@ -284,8 +321,7 @@ impl Reader {
                     && !self.total_is_inherited
                     && count.last_token_usage.input_tokens.get() > 0
                 {
-                    let key = format!("{} {total:016}", self.original_thread);
-                    self.request(key, &count.last_token_usage, line.timestamp, classifier)?;
+                    self.request(self.usage_in(&count, part(line.timestamp)?), classifier);
                 }
             }
             "thread_goal_updated" => {
@@ -300,27 +336,51 @@ impl Reader {
         Ok(())
     }
 
-    fn request(
-        &mut self,
-        key: String,
-        usage: &CodexUsage,
-        timestamp: Option<&RawValue>,
-        classifier: &mut Classifier,
-    ) -> Result<()> {
-        let usage = Usage {
-            key,
-            at: part(timestamp)?,
-            input_tokens: usage.input_tokens.get(),
-            cached_input_tokens: usage.cached_input_tokens.get(),
-            output_tokens: usage.output_tokens.get(),
+    /// A snapshot has no id, so its totals name it. A copy has those of the parent's request.
+    fn usage_in(&self, count: &TokenCount, at: Timestamp) -> Usage {
+        let total = &count.total_token_usage;
+        // The parent's file may be gone, and then its lanes must still agree on a key.
+        let is_replayed = at.duration_since(self.began) < REPLAY_TIME;
+        let author = self.parent.as_ref().filter(|_| is_replayed);
+        Usage {
+            key: total.name_in(author.unwrap_or(&self.original_thread)),
+            alias: self.header.as_ref().map(|own| total.name_in(&own.id)),
+            copy_of: self.parent.as_ref().map(|parent| total.name_in(parent)),
+            at,
+            model: self.model.clone(),
+            tokens: count.last_token_usage.tokens(),
             cost_usd: None,
-        };
+        }
+    }
+
+    fn request(&mut self, usage: Usage, classifier: &mut Classifier) {
         if std::mem::take(&mut self.compacting) {
-            classifier.upkeep(usage);
+            classifier.aside(Cause::Upkeep, usage);
         } else {
             classifier.request(usage);
         }
-        Ok(())
+    }
+}
+
+impl CodexUsage {
+    fn tokens(&self) -> prices::Tokens {
+        let input = self.input_tokens.get();
+        let cache_read = self.cached_input_tokens.get().min(input);
+        let cache_write = self.cache_write_input_tokens.get().min(input - cache_read);
+        prices::Tokens {
+            fresh: input - cache_read - cache_write,
+            cache_read,
+            cache_write,
+            cache_write_long: 0,
+            output: self.output_tokens.get(),
+        }
+    }
+}
+
+impl RunningTotal {
+    /// Names the request that brought a thread to this total.
+    fn name_in(&self, thread: &str) -> String {
+        format!("{thread} {:016} {}", self.input_tokens, self.output_tokens)
     }
 }
 

@@ -59,6 +59,8 @@ struct Message<'a> {
     role: &'a str,
     #[serde(default)]
     agent: String,
+    #[serde(default, rename = "modelID")]
+    model: String,
     time: Time,
     tokens: Option<Counts>,
     cost: Option<f64>,
@@ -132,7 +134,10 @@ impl Format for Reader {
                     classifier.error(message.at()?, error.get());
                 }
                 match message.usage()? {
-                    Some(usage) if message.agent == "compaction" => classifier.upkeep(usage),
+                    Some(usage) if message.agent == "compaction" => {
+                        classifier.aside(Cause::Upkeep, usage);
+                        classifier.compacted();
+                    }
                     Some(usage) => classifier.request(usage),
                     None => {}
                 }
@@ -174,17 +179,24 @@ impl Message<'_> {
         let Some(tokens) = &self.tokens else {
             return Ok(None);
         };
-        let input_tokens = tokens.input.get() + tokens.cache.read.get() + tokens.cache.write.get();
+        let tokens = prices::Tokens {
+            fresh: tokens.input.get(),
+            cache_read: tokens.cache.read.get(),
+            cache_write: tokens.cache.write.get(),
+            cache_write_long: 0,
+            output: tokens.output.get() + tokens.reasoning.get(),
+        };
+        let input_tokens = tokens.input();
         let created = self.time.created;
         let at = self.at()?;
         Ok((input_tokens > 0).then(|| Usage {
             // A fork gives its copies new ids.
             key: format!("{created}.{input_tokens}"),
             at,
-            input_tokens,
-            cached_input_tokens: tokens.cache.read.get(),
-            output_tokens: tokens.output.get() + tokens.reasoning.get(),
+            model: self.model.clone(),
+            tokens,
             cost_usd: self.cost.filter(|cost| *cost > 0.0),
+            ..Usage::default()
         }))
     }
 }

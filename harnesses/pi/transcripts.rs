@@ -26,6 +26,9 @@ const WAKE_TYPES: [&str; 5] = [
     "loop-closeout-audit",
 ];
 
+/// The usage in their results restates that of a lane, which has a file of its own.
+const LANE_TOOLS: [&str; 3] = ["subagent", "bg_wait", "subagent_wait"];
+
 const BOOKKEEPING: [&str; 7] = [
     "context_edit",
     "custom",
@@ -40,6 +43,8 @@ const BOOKKEEPING: [&str; 7] = [
 struct Reader {
     header: Option<Header>,
     after_aborted_tool: bool,
+    /// Of the latest reply. A compaction does not name its own.
+    model: String,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +55,7 @@ struct Entry<'a> {
     #[serde(default)]
     message: Message<'a>,
     usage: Option<PiUsage>,
+    model: Option<String>,
 }
 
 /// Any message. A `custom_message` entry has the same fields at its top level.
@@ -67,6 +73,19 @@ struct Message<'a> {
     tool_call_id: String,
     tool_name: String,
     is_error: bool,
+    model: Option<String>,
+    nested_calls: Option<NestedCalls>,
+}
+
+/// The calls that a tool made to other tools. Its usage includes theirs.
+#[derive(Deserialize)]
+struct NestedCalls {
+    calls: Vec<NestedCall>,
+}
+
+#[derive(Deserialize)]
+struct NestedCall {
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +95,9 @@ struct PiUsage {
     input: Tokens,
     cache_read: Tokens,
     cache_write: Tokens,
+    /// The part of that which is kept for an hour.
+    #[serde(rename = "cacheWrite1h")]
+    cache_write_long: Tokens,
     output: Tokens,
     cost: Option<Cost>,
 }
@@ -91,10 +113,14 @@ impl Format for Reader {
             "message" => return self.message(serde_json::from_str(row)?, classifier),
             "custom_message" => custom(serde_json::from_str(row)?, classifier),
             "session" if self.header.is_none() => self.header = Some(serde_json::from_str(row)?),
-            "usage" | "compaction" | "branch_summary" => {
+            kind @ ("usage" | "compaction" | "branch_summary") => {
                 let entry: Entry = serde_json::from_str(row)?;
                 if let Some(usage) = &entry.usage {
-                    classifier.upkeep(entry.usage(usage)?);
+                    let model = entry.model.as_ref().unwrap_or(&self.model);
+                    classifier.aside(Cause::Upkeep, entry.usage(usage, model)?);
+                }
+                if kind == "compaction" {
+                    classifier.compacted();
                 }
             }
             kind if BOOKKEEPING.contains(&kind) => check(row)?,
@@ -135,19 +161,23 @@ impl Reader {
             "user" => classifier.prompt(Cause::Person, &content.text),
             "assistant" => {
                 let usage = message.usage.ok_or_else(|| Error::missing_field("usage"))?;
-                let usage = entry.usage(&usage)?;
+                self.model = message.model.unwrap_or_default();
+                let usage = entry.usage(&usage, &self.model)?;
                 if let Some(error) = &message.error_message {
                     classifier.error(usage.at, &error.text);
                 }
                 // Interrupting a tool leaves an aborted reply for a request that was never sent.
-                let aborted = message.stop_reason == Some("aborted") && usage.input_tokens == 0;
+                let aborted = message.stop_reason == Some("aborted") && usage.tokens.input() == 0;
                 if !(aborted && after_aborted_tool) {
                     classifier.request(usage);
                     content.report_calls("toolCall", classifier);
                 }
             }
-            // Its `usage` is not counted: it restates that of a lane, which has a file of its own.
             "toolResult" => {
+                if let Some(usage) = message.usage.as_ref().filter(|_| !message.ran_a_lane()) {
+                    // Nothing says which model the tool asked.
+                    classifier.aside(Cause::Work, entry.usage(usage, "")?);
+                }
                 let output = &content.text;
                 self.after_aborted_tool = message.is_error && output.ends_with(" aborted");
                 // The shell also flags a command that ran and failed.
@@ -172,21 +202,36 @@ fn custom(message: Message, classifier: &mut Classifier) {
     classifier.prompt(cause, &message.content.unwrap_or_default().text);
 }
 
+impl Message<'_> {
+    fn ran_a_lane(&self) -> bool {
+        let nested = self.nested_calls.iter().flat_map(|nested| &nested.calls);
+        let mut tools = nested.map(|call| &call.name).chain([&self.tool_name]);
+        tools.any(|tool| LANE_TOOLS.contains(&tool.as_str()))
+    }
+}
+
 impl Entry<'_> {
-    fn usage(&self, usage: &PiUsage) -> serde_json::Result<Usage> {
+    fn usage(&self, usage: &PiUsage, model: &str) -> serde_json::Result<Usage> {
+        let cache_write_long = usage.cache_write_long.get().min(usage.cache_write.get());
         // Entry ids are short and unique only within a session; a fork keeps both id and time.
         Ok(Usage {
             key: [self.timestamp, self.id].concat(),
             at: self.timestamp.parse().map_err(Error::custom)?,
-            input_tokens: usage.input.get() + usage.cache_read.get() + usage.cache_write.get(),
-            cached_input_tokens: usage.cache_read.get(),
-            output_tokens: usage.output.get(),
+            model: model.into(),
+            tokens: prices::Tokens {
+                fresh: usage.input.get(),
+                cache_read: usage.cache_read.get(),
+                cache_write: usage.cache_write.get() - cache_write_long,
+                cache_write_long,
+                output: usage.output.get(),
+            },
             // A model with no price has a cost of zero.
             cost_usd: usage
                 .cost
                 .as_ref()
                 .and_then(|cost| cost.total)
                 .filter(|total| *total > 0.0),
+            ..Usage::default()
         })
     }
 }

@@ -59,9 +59,23 @@ pub fn write_synthetic(path: &Path, format: Format, bytes: u64, seed: u64) -> Wr
     transcript.finish()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lifetime {
+    Usual,
+    /// Codex does not tell this from the usual one.
+    Long,
+}
+
 pub struct Transcript {
-    /// What each request from now on costs. Half of it is cached.
+    /// What each request from now on costs.
     pub input_tokens: u64,
+    /// The part of that which is read from the cache. Half, if it is not set.
+    pub cached_tokens: Option<u64>,
+    /// Whether the rest is written to the cache, and if so for which lifetime.
+    pub writes: Option<Lifetime>,
+    pub model: &'static str,
+    /// What pi says that each request costs. The other formats do not say.
+    pub recorded_usd: f64,
     file: BufWriter<File>,
     format: Format,
     rng: Rng,
@@ -76,6 +90,10 @@ impl Transcript {
     pub fn create(path: &Path, format: Format, seed: u64) -> Self {
         let mut transcript = Self {
             input_tokens: 1000,
+            cached_tokens: None,
+            writes: None,
+            model: "main",
+            recorded_usd: 0.0168,
             file: BufWriter::new(File::create(path).expect("a writable path")),
             format,
             rng: Rng::with_seed(seed),
@@ -206,6 +224,21 @@ impl Transcript {
         }
     }
 
+    /// The context is replaced by a summary, with no record of the request that wrote it.
+    pub fn compaction(&mut self) {
+        match self.format {
+            Format::Pi => self.row("compaction", json!({"summary": "So far"})),
+            Format::Codex => self.row("compacted", json!({"message": "So far"})),
+            Format::Claude => {
+                let message = json!({"role": "user", "content": "So far"});
+                self.row(
+                    "user",
+                    json!({"message": message, "isCompactSummary": true}),
+                );
+            }
+        }
+    }
+
     /// Codex's record of its two windows. Each has the percentage used, and the seconds until it resets.
     pub fn allowance(&mut self, five_hours: (f64, i64), week: (f64, i64)) {
         let window = |minutes: u32, (used, left): (f64, i64)| json!({"used_percent": used, "window_minutes": minutes, "resets_at": self.now.as_second() + left});
@@ -227,29 +260,37 @@ impl Transcript {
 
     fn request(&mut self, blocks: &[Value]) {
         let input = self.input_tokens;
-        let cached = self.input_tokens / 2;
+        let cached = self.cached_tokens.unwrap_or(input / 2);
+        let written = self.writes.map_or(0, |_| input - cached);
+        let written_long = if self.writes == Some(Lifetime::Long) {
+            written
+        } else {
+            0
+        };
+        let fresh = input - cached - written;
         let id = self.id();
         self.written.requests += 1;
         self.written.input_tokens += input;
         match self.format {
             Format::Pi => {
-                let cost = json!({"input": 0.0123, "output": 0.0045, "total": 0.0168});
-                let usage = json!({"input": input - cached, "output": 90, "cacheRead": cached,
-                    "cacheWrite": 0, "totalTokens": input + 90, "cost": cost});
+                let cost = json!({"input": 0.0123, "output": 0.0045, "total": self.recorded_usd});
+                let usage = json!({"input": fresh, "output": 90, "cacheRead": cached,
+                    "cacheWrite": written, "cacheWrite1h": written_long,
+                    "totalTokens": input + 90, "cost": cost});
                 let message = json!({"role": "assistant", "content": blocks, "provider": "mock",
-                    "model": "main", "usage": usage, "stopReason": "stop", "responseId": id});
+                    "model": self.model, "usage": usage, "stopReason": "stop", "responseId": id});
                 self.row("message", json!({"message": message}));
             }
             Format::Codex => {
                 let usage = |input: u64| {
-                    json!({"input_tokens": input, "cached_input_tokens": input / 2,
-                        "cache_write_input_tokens": 0, "output_tokens": 90,
+                    json!({"input_tokens": input, "cached_input_tokens": cached,
+                        "cache_write_input_tokens": written, "output_tokens": 90,
                         "reasoning_output_tokens": 0, "total_tokens": input + 90})
                 };
                 let last = usage(input);
                 let total = usage(self.written.input_tokens);
                 let record = json!({"thread_id": self.session, "turn_id": self.turn,
-                    "response_id": id, "model": "main", "usage": last,
+                    "response_id": id, "model": self.model, "usage": last,
                     "turn_token_usage": total, "thread_token_usage": total});
                 self.row("token_usage_record", record);
                 let info = json!({"total_token_usage": total, "last_token_usage": last});
@@ -258,14 +299,16 @@ impl Transcript {
                 self.row("event_msg", event);
             }
             Format::Claude => {
-                let params = json!({"model": "main", "max_tokens": 128_000});
+                let params = json!({"model": self.model, "max_tokens": 128_000});
                 let tail = [self.id(), self.id()];
                 self.row("api-request", json!({"params": params, "tail": tail}));
-                let usage = json!({"input_tokens": input - cached, "output_tokens": 90,
-                    "cache_creation_input_tokens": 0, "cache_read_input_tokens": cached});
+                let usage = json!({"input_tokens": fresh, "output_tokens": 90,
+                    "cache_creation_input_tokens": written, "cache_read_input_tokens": cached,
+                    "cache_creation": {"ephemeral_5m_input_tokens": written - written_long,
+                        "ephemeral_1h_input_tokens": written_long}});
                 for (index, block) in blocks.iter().enumerate() {
                     let message = json!({"id": id, "type": "message", "role": "assistant",
-                        "model": "main", "content": [block], "usage": usage});
+                        "model": self.model, "content": [block], "usage": usage});
                     let row = json!({"message": message, "apiBlockIndex": index});
                     self.row("assistant", row);
                 }

@@ -4,31 +4,17 @@ use std::collections::VecDeque;
 
 use gist::{History, Novelty};
 use jiff::Timestamp;
+use prices::Tokens;
 
 use crate::calls::{self, Purpose};
 use crate::cause::Cause;
 use crate::checks::Check;
 use crate::fingerprint::fingerprint as hash;
 use crate::text;
+use crate::usage::Usage;
 
 /// How far back a result searches for its call, and a call for an earlier copy of itself.
 const RECENT_CALLS: usize = 64;
-
-/// One request as the transcript records it.
-pub struct Usage {
-    /// Equal in every copy of the record. Keys that sort by time keep the ledger fast.
-    pub key: String,
-    /// The time that the transcript gives the request.
-    pub at: Timestamp,
-    /// Cached tokens included.
-    pub input_tokens: u64,
-    /// The part of `input_tokens` that was read from the provider's cache.
-    pub cached_input_tokens: u64,
-    /// The tokens that the model wrote in its reply.
-    pub output_tokens: u64,
-    /// The cost in US dollars. `None` if the transcript records none.
-    pub cost_usd: Option<f64>,
-}
 
 /// What a transcript says of a usage limit.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +47,9 @@ pub struct Request {
     pub opens_turn: bool,
     /// All that it followed were checks that showed nothing new, by the rule that holds use.
     pub is_repeat: bool,
+    /// It was made beside the conversation, and not for the model's next reply.
+    pub is_aside: bool,
+    pub follows_compaction: bool,
 }
 
 /// The latest reply. It stays open until the next begins, since only the results of its calls
@@ -74,6 +63,7 @@ struct Reply {
     float_rejections: u64,
     opens_turn: bool,
     is_repeat: bool,
+    follows_compaction: bool,
 }
 
 /// A recent tool call.
@@ -117,6 +107,10 @@ pub struct Classifier {
     progress: u64,
     /// The requests whose cause is final, until they are taken.
     classed: Vec<Request>,
+    /// Those made beside the open reply, which come after it.
+    asides: Vec<Request>,
+    /// The context has been compacted since the latest request.
+    was_compacted: bool,
     /// Requests that were written twice in a row.
     pub repeats: u64,
     /// Its prompts are then its root's work, and no person's.
@@ -174,6 +168,7 @@ impl Classifier {
             float_rejections: 0,
             opens_turn: std::mem::take(&mut self.was_prompted),
             is_repeat: self.only_repeats.take() == Some(true),
+            follows_compaction: false,
         });
     }
 
@@ -214,26 +209,38 @@ impl Classifier {
         self.begin_reply();
         if let Some(reply) = &mut self.reply {
             reply.usage = Some(usage);
+            reply.follows_compaction = std::mem::take(&mut self.was_compacted);
         }
     }
 
-    /// A later part of the open reply has counted this much output.
-    pub fn output_so_far(&mut self, tokens: u64) {
+    /// A later part of the open reply has counted these tokens.
+    pub fn tokens_so_far(&mut self, tokens: Tokens) {
         if let Some(usage) = self.reply.as_mut().and_then(|reply| reply.usage.as_mut()) {
-            usage.output_tokens = usage.output_tokens.max(tokens);
+            let output = usage.tokens.output.max(tokens.output);
+            if tokens.input() > usage.tokens.input() {
+                usage.tokens = tokens;
+            }
+            usage.tokens.output = output;
         }
     }
 
     /// A request made beside the conversation, which leaves the next reply's cause as it was.
-    pub fn upkeep(&mut self, usage: Usage) {
-        self.classed.push(Request {
+    pub fn aside(&mut self, cause: Cause, usage: Usage) {
+        self.asides.push(Request {
             usage,
-            cause: Cause::Upkeep,
+            cause,
             title: None,
             float_rejections: 0,
             opens_turn: false,
             is_repeat: false,
+            is_aside: true,
+            follows_compaction: false,
         });
+    }
+
+    /// The context has been replaced by a summary.
+    pub fn compacted(&mut self) {
+        self.was_compacted = true;
     }
 
     /// The model called a tool. `id` ties the call to its [`Self::result`].
@@ -299,9 +306,13 @@ impl Classifier {
 
     /// Closes the latest reply. Call it at the end of the transcript.
     pub fn end_reply(&mut self) {
-        let Some(reply) = self.reply.take() else {
-            return;
-        };
+        if let Some(reply) = self.reply.take() {
+            self.class(reply);
+        }
+        self.classed.append(&mut self.asides);
+    }
+
+    fn class(&mut self, reply: Reply) {
         let cause = match reply.cause {
             Cause::EmptyContinuation if reply.working_calls > 0 => Cause::Work,
             Cause::Person if self.is_lane => Cause::Work,
@@ -315,6 +326,8 @@ impl Classifier {
                 float_rejections: reply.float_rejections,
                 opens_turn: reply.opens_turn,
                 is_repeat: reply.is_repeat,
+                is_aside: false,
+                follows_compaction: reply.follows_compaction,
             });
         }
     }

@@ -1,18 +1,25 @@
 //! Reads one transcript into its totals.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use prices::Table;
 use serde::Serialize;
 
 use crate::Skipped;
-use crate::cause::Cause;
+use crate::amounts::{Amount, Count};
+use crate::cache::Cache;
 use crate::classify::{Classifier, Request};
 use crate::files::Transcript;
 use crate::format::{Header, Row, Source};
 use crate::ledger::Ledger;
+use crate::savings::SilentWaits;
 use crate::scope::Scope;
-use crate::totals::{Count, Totals};
+use crate::text::printable;
+use crate::totals::Totals;
 use crate::turns::{self, Turn};
+use crate::usage::Spent;
 
 /// As loop-wait's defaults have them.
 const FIRST_HOLD: SignedDuration = SignedDuration::from_mins(2);
@@ -34,6 +41,8 @@ pub struct Conversation {
     pub last_request_at: Timestamp,
     #[serde(flatten)]
     pub totals: Totals,
+    /// The models whose requests have no cost. An empty name stands for one that the transcript leaves out.
+    pub unpriced_models: BTreeSet<String>,
     /// What its lanes spent besides.
     pub lanes: Count,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,6 +56,7 @@ impl Conversation {
         number: u32,
         ledger: &Ledger,
         scope: &Scope,
+        prices: &Table,
         skipped: &mut Skipped,
     ) -> Result<Self> {
         let harness = transcript.harness;
@@ -60,13 +70,18 @@ impl Conversation {
         };
         let mut count = |classifier: &mut Classifier| -> Result<()> {
             for request in classifier.take_classed() {
-                if !ledger.enter(number, harness.name, &request)? {
+                let spent = request.usage.spent(prices);
+                let miss = tally.cache.follow(&request, prices);
+                if !ledger.enter(number, harness.name, &request, &spent)? {
                     skipped.repeated_requests += 1;
                     continue;
                 }
                 tally.title = tally.title.take().or_else(|| request.title.clone());
                 if scope.covers(request.usage.at) {
-                    tally.add(&request);
+                    tally.add(&request, &spent, prices);
+                    if let Some((cause, amount)) = miss {
+                        tally.totals.misses[cause as usize] += amount;
+                    }
                 }
             }
             classifier
@@ -85,7 +100,7 @@ impl Conversation {
         classifier.end_reply();
         count(&mut classifier)?;
         skipped.repeated_requests += classifier.repeats;
-        tally.end_waste();
+        tally.totals.savings.watchers = tally.silent_waits.finish();
         let mut header = format.header(&transcript.path);
         header.root = header.root.or(root);
         let (first_request_at, last_request_at) = tally.span.unwrap_or_default();
@@ -102,6 +117,7 @@ impl Conversation {
             first_request_at,
             last_request_at,
             totals: tally.totals,
+            unpriced_models: tally.unpriced_models,
             lanes: Count::default(),
             turns: tally.turns.filter(|_| is_wanted),
         })
@@ -115,8 +131,9 @@ struct Tally {
     title: Option<String>,
     span: Option<(Timestamp, Timestamp)>,
     previous_at: Option<Timestamp>,
-    /// The latest request, while a run of waste lasts.
-    last_check: Option<Count>,
+    unpriced_models: BTreeSet<String>,
+    cache: Cache,
+    silent_waits: SilentWaits,
     /// How many requests in a row have followed only repeats.
     repeats: u32,
     /// When the hold that would be on began, and how long it may last.
@@ -124,24 +141,25 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, request: &Request) {
+    fn add(&mut self, request: &Request, spent: &Spent, prices: &Table) {
         let Request { usage, cause, .. } = request;
-        let count = Count::one(usage.input_tokens);
-        self.totals.add(*cause, usage);
+        self.totals.add(*cause, spent);
+        if spent.is_unpriced() {
+            self.unpriced_models.insert(printable(&usage.model));
+        }
         self.totals.float_rejections += request.float_rejections;
         self.turns
             .iter_mut()
-            .for_each(|all| turns::add(all, request));
+            .for_each(|all| turns::add(all, request, spent));
         let (first, last) = self.span.unwrap_or((usage.at, usage.at));
         self.span = Some((first.min(usage.at), last.max(usage.at)));
 
-        match cause {
-            Cause::Upkeep => return,
-            Cause::Wake => self.last_check = None,
-            _ if cause.is_waste() => self.last_check = Some(count),
-            _ => self.end_waste(),
+        if request.is_aside {
+            return;
         }
-        self.imagine_hold(request);
+        let amount = Amount::one(spent.input_tokens, spent.usd());
+        self.silent_waits.add(request, amount, &self.cache, prices);
+        self.imagine_hold(request, amount);
         if let Some(previous) = self.previous_at.replace(usage.at)
             && cause.follows_waiting()
         {
@@ -153,27 +171,26 @@ impl Tally {
     }
 
     /// The request that is held goes when its hold ends, so only those after it are saved.
-    fn imagine_hold(
-        &mut self,
-        Request {
+    /// It ends before the cache does, so that it causes no miss.
+    fn imagine_hold(&mut self, request: &Request, amount: Amount) {
+        let Request {
             usage, is_repeat, ..
-        }: &Request,
-    ) {
+        } = request;
+        let longest = self
+            .cache
+            .lifetime()
+            .map_or(LONGEST_HOLD, |it| LONGEST_HOLD.min(it - it / 8));
         self.repeats = if *is_repeat { self.repeats + 1 } else { 0 };
         self.hold = match self.hold {
             _ if self.repeats < HELD_FROM => None,
             None => Some((usage.at, FIRST_HOLD)),
             Some((began, cap)) if usage.at.duration_since(began) >= cap => {
-                Some((usage.at, LONGEST_HOLD.min(cap * 2)))
+                Some((usage.at, longest.min(cap * 2)))
             }
             hold => {
-                self.totals.absorbable += Count::one(usage.input_tokens);
+                self.totals.savings.holds += amount;
                 hold
             }
         };
-    }
-
-    fn end_waste(&mut self) {
-        self.totals.last_checks += self.last_check.take().unwrap_or_default();
     }
 }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::cause::Cause;
-use crate::classify::{Allowance, Request, Usage};
+use crate::classify::{Allowance, Request};
+use crate::usage::{Spent, Usage};
 
 const REMEDY: &str =
     "cannot keep the list of counted requests; set TMPDIR to a folder with free space";
@@ -16,7 +17,8 @@ pub struct Ledger(Connection);
 pub struct Entry {
     pub conversation: u32,
     pub cause: Cause,
-    pub usage: Usage,
+    pub at: Timestamp,
+    pub spent: Spent,
 }
 
 impl Ledger {
@@ -25,24 +27,34 @@ impl Ledger {
         database.execute_batch(
             "PRAGMA journal_mode = OFF;
              BEGIN;
-             CREATE TABLE request (key PRIMARY KEY, conversation, harness, ms, cause, input, cached, output, cost) WITHOUT ROWID;
+             CREATE TABLE request (key PRIMARY KEY, conversation, harness, ms, cause, input, cached, output, cost, list_cost) WITHOUT ROWID;
+             CREATE TABLE alias (name PRIMARY KEY) WITHOUT ROWID;
              CREATE TABLE allowance (harness, ms, window, percent, resets)",
         )?;
         Ok(Self(database))
     }
 
     /// False if the request is already there.
-    pub fn enter(&self, conversation: u32, harness: &str, request: &Request) -> Result<bool> {
+    pub fn enter(
+        &self,
+        conversation: u32,
+        harness: &str,
+        request: &Request,
+        spent: &Spent,
+    ) -> Result<bool> {
         let usage = &request.usage;
+        if self.is_copy(usage).context(REMEDY)? {
+            return Ok(false);
+        }
         let [input, cached, output] = [
-            usage.input_tokens,
-            usage.cached_input_tokens,
-            usage.output_tokens,
+            spent.input_tokens,
+            spent.cached_input_tokens,
+            spent.output_tokens,
         ]
         .map(u64::cast_signed);
         let added = self
             .0
-            .prepare_cached("INSERT OR IGNORE INTO request VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached("INSERT OR IGNORE INTO request VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
             .execute((
                 &usage.key,
                 conversation,
@@ -52,10 +64,28 @@ impl Ledger {
                 input,
                 cached,
                 output,
-                usage.cost_usd,
+                spent.recorded_usd,
+                spent.list_usd,
             ))
             .context(REMEDY)?;
         Ok(added == 1)
+    }
+
+    /// Whether it names an alias that is known. Its own is noted either way, since a copy may be copied.
+    fn is_copy(&self, usage: &Usage) -> rusqlite::Result<bool> {
+        let is_copy = match &usage.copy_of {
+            Some(name) => self
+                .0
+                .prepare_cached("SELECT 1 FROM alias WHERE name = ?")?
+                .exists([name])?,
+            None => false,
+        };
+        if let Some(name) = &usage.alias {
+            self.0
+                .prepare_cached("INSERT OR IGNORE INTO alias VALUES (?)")?
+                .execute([name])?;
+        }
+        Ok(is_copy)
     }
 
     pub fn note(&self, harness: &str, at: Timestamp, allowance: Allowance) -> Result<()> {
@@ -118,7 +148,7 @@ impl Ledger {
         mut visit: impl FnMut(&Entry),
     ) -> Result<()> {
         let mut select = self.0.prepare(&format!(
-            "SELECT conversation, cause, ms, input, cached, output, cost FROM request {filter}"
+            "SELECT conversation, cause, ms, input, cached, output, cost, list_cost FROM request {filter}"
         ))?;
         let mut rows = select.query(values)?;
         while let Some(row) = rows.next()? {
@@ -126,13 +156,13 @@ impl Ledger {
             visit(&Entry {
                 conversation: row.get(0)?,
                 cause: Cause::ALL[usize::from(row.get::<_, u8>(1)?)],
-                usage: Usage {
-                    key: String::new(),
-                    at: Timestamp::from_millisecond(row.get(2)?)?,
+                at: Timestamp::from_millisecond(row.get(2)?)?,
+                spent: Spent {
                     input_tokens: count(3)?,
                     cached_input_tokens: count(4)?,
                     output_tokens: count(5)?,
-                    cost_usd: row.get(6)?,
+                    recorded_usd: row.get(6)?,
+                    list_usd: row.get(7)?,
                 },
             });
         }

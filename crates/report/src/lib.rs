@@ -1,9 +1,11 @@
 //! What agents' transcripts say about where tokens went.
 //!
 //! The `rows` of the `files` stream through their harness's `format` to `classify`, which names the cause of
-//! each request. The `ledger` drops repeats, `totals` adds up the rest, and `table` and `page`
-//! draw the result.
+//! each request. The `ledger` drops repeats, `cache` finds misses, `savings` imagines the pack,
+//! `totals` adds it all up, and `table` and `page` draw the result.
 
+mod amounts;
+mod cache;
 mod calls;
 mod cause;
 mod checks;
@@ -17,11 +19,13 @@ mod ledger;
 mod limits;
 mod page;
 mod rows;
+mod savings;
 mod scope;
 mod table;
 mod text;
 mod totals;
 mod turns;
+mod usage;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -47,6 +51,7 @@ pub struct Report {
     version: u32,
     #[serde(flatten)]
     totals: Totals,
+    unpriced_models: BTreeSet<String>,
     holds: Holds,
     skipped: Skipped,
     #[serde(flatten)]
@@ -75,6 +80,7 @@ impl Report {
         paths: &[PathBuf],
         sources: &[Source],
         scope: Scope,
+        prices: &prices::Table,
         first_of: &dyn Fn(&str) -> String,
     ) -> Result<Self> {
         let mut skipped = Skipped::default();
@@ -82,7 +88,7 @@ impl Report {
         let ledger = Ledger::new()?;
         for (number, transcript) in (0..).zip(files::find(paths, sources, &mut skipped)?) {
             let conversation =
-                Conversation::read(&transcript, number, &ledger, &scope, &mut skipped);
+                Conversation::read(&transcript, number, &ledger, &scope, prices, &mut skipped);
             conversations.push(conversation.with_context(|| files::cannot_read(&transcript.path))?);
         }
         let limits = Limits::find(&ledger, sources, &scope, &join_lanes(&mut conversations))?;
@@ -104,6 +110,10 @@ impl Report {
         Ok(Self {
             version: JSON_VERSION,
             totals,
+            unpriced_models: conversations
+                .iter()
+                .flat_map(|it| it.unpriced_models.clone())
+                .collect(),
             holds: Holds::default(),
             skipped,
             conversations,

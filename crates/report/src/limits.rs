@@ -201,12 +201,12 @@ fn stretch(
     let mut totals = Totals::default();
     let mut spenders = BTreeMap::<_, Totals>::new();
     ledger.between(harness.name, [began_ms, hit.at_ms], |entry| {
-        if entry.usage.input_tokens > 0 {
-            totals.add(entry.cause, &entry.usage);
+        if entry.spent.input_tokens > 0 {
+            totals.add(entry.cause, &entry.spent);
             spenders
                 .entry(&roots[&entry.conversation])
                 .or_default()
-                .add(entry.cause, &entry.usage);
+                .add(entry.cause, &entry.spent);
         }
     })?;
     let spender = |((id, title), totals): (&(String, Option<String>), _)| Spender {

@@ -1,12 +1,15 @@
 //! The report as plain text.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use crate::amounts::{Amount, Count, Dollars};
+use crate::cache::MissCause;
 use crate::cause::Cause;
 use crate::conversation::Conversation;
 use crate::limits::Stretch;
+use crate::savings::Savings;
 use crate::text::{printable, shorten};
-use crate::totals::{Count, Totals};
+use crate::totals::Totals;
 use crate::turns::Turn;
 use crate::{Report, Skipped};
 
@@ -24,6 +27,7 @@ pub fn render(report: &Report, top: usize) -> String {
             .map(|all| turns(all))
             .collect(),
         causes(&report.totals),
+        misses(&report.totals),
         findings(report),
     ];
     let sections: Vec<_> = sections.into_iter().filter(|s| !s.is_empty()).collect();
@@ -41,6 +45,7 @@ fn conversations(all: &[Conversation], top: usize) -> String {
         "REQUESTS",
         "INPUT",
         "WITH LANES",
+        "COST",
         "WASTE",
         "WAITED",
         "WASTE/H",
@@ -73,13 +78,14 @@ fn conversations(all: &[Conversation], top: usize) -> String {
             Some(conversation.lanes + totals.all())
                 .filter(|_| conversation.lanes.requests > 0)
                 .map_or("-".into(), |whole| compact(whole.input_tokens)),
+            cost(totals),
             share(totals.waste(), totals),
             duration(totals.waiting_ms),
             per_hour.map_or("-".to_owned(), |rate| compact(rate.input_tokens)),
             shorten(conversation.title.as_deref().unwrap_or(""), TITLE_CHARS),
         ]
     });
-    let mut text = columns(head, 3..9, rows);
+    let mut text = columns(head, 3..10, rows);
     if all.len() > top {
         let more = grouped((all.len() - top) as u64);
         text += &format!("and {more} more; --top N lists them\n");
@@ -172,39 +178,123 @@ pub fn limits(all: &[Stretch], top: usize) -> String {
     all.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
+/// With a mark if some requests have no price.
 fn cost(totals: &Totals) -> String {
-    totals
-        .cost_usd
-        .map_or("-".into(), |cost| format!("${cost:.2}"))
+    let is_partial = totals.cost().0.is_some() && totals.unpriced.requests > 0;
+    dollars(totals.cost()) + if is_partial { "+" } else { "" }
+}
+
+fn dollars(amount: Dollars) -> String {
+    amount.0.map_or("-".into(), |usd| format!("${usd:.2}"))
 }
 
 fn causes(totals: &Totals) -> String {
-    let row = |name: String, count: Count| {
+    let row = |name: String, count: Count, cost: String| {
         [
             name,
             grouped(count.requests),
             grouped(count.input_tokens),
             share(count, totals),
+            cost,
         ]
     };
     let causes = Cause::ALL.map(|cause| {
         let mark = if cause.is_waste() { " (waste)" } else { "" };
-        row(cause.label() + mark, totals.of(cause))
+        row(
+            cause.label() + mark,
+            totals.of(cause),
+            dollars(totals.cost_of(cause)),
+        )
     });
     let sums = [
-        row("total".to_owned(), totals.all()),
+        row("total".to_owned(), totals.all(), cost(totals)),
         row(
             "at one request per event (estimate)".to_owned(),
             totals.estimate(),
+            String::new(),
         ),
     ];
-    let head = ["REACTED TO", "REQUESTS", "INPUT TOKENS", "SHARE"];
-    columns(head, 1..4, causes.into_iter().chain(sums))
+    let head = ["REACTED TO", "REQUESTS", "INPUT TOKENS", "SHARE", "COST"];
+    columns(head, 1..5, causes.into_iter().chain(sums))
+}
+
+/// Empty if no request missed the cache.
+fn misses(totals: &Totals) -> String {
+    let all = MissCause::ALL.into_iter().zip(totals.misses);
+    let mut found = all
+        .filter(|(_, amount)| amount.count.requests > 0)
+        .peekable();
+    if found.peek().is_none() {
+        return String::new();
+    }
+    let rows = found.map(|(cause, Amount { count, cost_usd })| {
+        [
+            cause.label().to_owned(),
+            grouped(count.requests),
+            grouped(count.input_tokens),
+            dollars(cost_usd),
+        ]
+    });
+    columns(
+        [
+            "CACHE MISSES",
+            "REQUESTS",
+            "TOKENS SENT AGAIN",
+            "EXTRA COST",
+        ],
+        1..4,
+        rows,
+    )
+}
+
+/// The cost, where its figures come from, and what it leaves out.
+fn bill(totals: &Totals, unpriced_models: &BTreeSet<String>) -> String {
+    let [whole, listed] = [totals.cost(), totals.list_usd].map(dollars);
+    let mut text = match (totals.recorded_usd.0, totals.list_usd.0) {
+        (None, None) => String::new(),
+        (Some(_), None) => format!("Cost: {whole}, as recorded\n"),
+        (None, Some(_)) => format!("Cost: {whole} at list prices\n"),
+        (Some(_), Some(_)) => format!("Cost: {whole}, of which {listed} is at list prices\n"),
+    };
+    if totals.unpriced.requests > 0 {
+        let names = unpriced_models.iter().map(|name| match name.as_str() {
+            "" => "a model with no name".into(),
+            name => shorten(name, TITLE_CHARS),
+        });
+        text += &format!(
+            "Not in the cost: {} to {}. Give a price under [prices] in config.toml\n",
+            counted(totals.unpriced.requests, "request"),
+            names.collect::<Vec<_>>().join(", ")
+        );
+    }
+    text
+}
+
+fn saving(Savings { holds, watchers }: &Savings) -> String {
+    let described = |Amount { count, cost_usd }: &Amount| {
+        let requests = counted(count.requests, "request");
+        let tokens = compact(count.input_tokens);
+        match cost_usd.0 {
+            _ if count.requests == 0 => "nothing".into(),
+            None => format!("{requests} ({tokens} tokens)"),
+            Some(usd @ ..0.0) => format!("{requests} ({tokens} tokens, but ${:.2} dearer)", -usd),
+            Some(usd) => format!("{requests} ({tokens} tokens, ${usd:.2})"),
+        }
+    };
+    if holds.count.requests + watchers.count.requests == 0 {
+        return "The pack would have saved nothing here\n".into();
+    }
+    format!(
+        "The pack would have saved {} by its holds, or {} if the model used its watchers\n",
+        described(holds),
+        described(watchers)
+    )
 }
 
 fn findings(
     Report {
         totals,
+        unpriced_models,
         holds,
         skipped,
         limits,
@@ -223,15 +313,8 @@ fn findings(
             compact(rate.input_tokens)
         );
     }
-    if totals.cost_usd.is_some() {
-        text += &format!("Cost, where it is recorded: {}\n", cost(totals));
-    }
-    if totals.absorbable.requests > 0 {
-        text += &format!(
-            "Polls that holds would have absorbed: {}\n",
-            grouped(totals.absorbable.requests)
-        );
-    }
+    text += &bill(totals, unpriced_models);
+    text += &saving(&totals.savings);
     if !limits.stretches.is_empty() {
         text += &format!(
             "Usage limits reached: {}; --limits explains each\n",
@@ -266,11 +349,8 @@ impl Skipped {
             (self.damaged_rows, "damaged row"),
             (self.other_files, "other file"),
         ];
-        let phrases = counts.into_iter().filter_map(|(count, noun)| match count {
-            0 => None,
-            1 => Some(format!("1 {noun}")),
-            _ => Some(format!("{} {noun}s", grouped(count))),
-        });
+        let found = counts.into_iter().filter(|(count, _)| *count > 0);
+        let phrases = found.map(|(count, noun)| counted(count, noun));
         phrases.collect::<Vec<_>>().join(", ")
     }
 }
@@ -301,6 +381,13 @@ fn columns<const N: usize>(
 fn share(part: Count, totals: &Totals) -> String {
     let whole = totals.all().input_tokens.max(1);
     format!("{:.1}%", 100.0 * part.input_tokens as f64 / whole as f64)
+}
+
+fn counted(number: u64, noun: &str) -> String {
+    match number {
+        1 => format!("1 {noun}"),
+        _ => format!("{} {noun}s", grouped(number)),
+    }
 }
 
 fn grouped(number: u64) -> String {

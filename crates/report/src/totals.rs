@@ -1,87 +1,73 @@
 //! Sums for one conversation or for all, and the figures derived from them.
 
-use std::ops::{Add, AddAssign};
-
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+use crate::amounts::{Amount, Count, Dollars};
+use crate::cache::MissCause;
 use crate::cause::Cause;
-use crate::classify::Usage;
-
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Count {
-    pub requests: u64,
-    pub input_tokens: u64,
-}
-
-impl Count {
-    pub fn one(input_tokens: u64) -> Self {
-        Self {
-            requests: 1,
-            input_tokens,
-        }
-    }
-}
-
-impl Add for Count {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            requests: self.requests + other.requests,
-            input_tokens: self.input_tokens + other.input_tokens,
-        }
-    }
-}
-
-impl AddAssign for Count {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
+use crate::savings::Savings;
+use crate::usage::Spent;
 
 #[derive(Default)]
 pub struct Totals {
-    pub by_cause: [Count; Cause::ALL.len()],
+    by_cause: [Amount; Cause::ALL.len()],
     pub cached_input_tokens: u64,
     pub output_tokens: u64,
     /// Of the requests whose cost is recorded.
-    pub cost_usd: Option<f64>,
-    /// The polls that a hold would have kept from being sent.
-    pub absorbable: Count,
+    pub recorded_usd: Dollars,
+    /// Of the others whose model has a price.
+    pub list_usd: Dollars,
+    /// The rest.
+    pub unpriced: Count,
+    pub misses: [Amount; MissCause::ALL.len()],
+    pub savings: Savings,
     pub waiting_ms: u64,
     pub float_rejections: u64,
-    /// The last request of each run of waste that no wake ended: the one that may have seen the event.
-    pub last_checks: Count,
 }
 
 impl Totals {
-    pub fn add(&mut self, cause: Cause, usage: &Usage) {
-        self.by_cause[cause as usize] += Count::one(usage.input_tokens);
-        self.cached_input_tokens += usage.cached_input_tokens;
-        self.output_tokens += usage.output_tokens;
-        self.pay(usage.cost_usd);
-    }
-
-    fn pay(&mut self, cost_usd: Option<f64>) {
-        self.cost_usd = self.cost_usd.into_iter().chain(cost_usd).reduce(Add::add);
+    pub fn add(&mut self, cause: Cause, spent: &Spent) {
+        self.by_cause[cause as usize] += Amount::one(spent.input_tokens, spent.usd());
+        self.cached_input_tokens += spent.cached_input_tokens;
+        self.output_tokens += spent.output_tokens;
+        self.recorded_usd += Dollars(spent.recorded_usd);
+        self.list_usd += Dollars(spent.list_usd);
+        if spent.is_unpriced() {
+            self.unpriced += Count::one(spent.input_tokens);
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for (count, more) in self.by_cause.iter_mut().zip(other.by_cause) {
-            *count += more;
+        for (amount, more) in self.by_cause.iter_mut().zip(other.by_cause) {
+            *amount += more;
+        }
+        for (amount, more) in self.misses.iter_mut().zip(other.misses) {
+            *amount += more;
         }
         self.cached_input_tokens += other.cached_input_tokens;
         self.output_tokens += other.output_tokens;
-        self.pay(other.cost_usd);
-        self.absorbable += other.absorbable;
+        self.recorded_usd += other.recorded_usd;
+        self.list_usd += other.list_usd;
+        self.unpriced += other.unpriced;
+        self.savings += other.savings;
         self.waiting_ms = self.waiting_ms.saturating_add(other.waiting_ms);
         self.float_rejections += other.float_rejections;
-        self.last_checks += other.last_checks;
     }
 
     pub fn of(&self, cause: Cause) -> Count {
-        self.by_cause[cause as usize]
+        self.by_cause[cause as usize].count
+    }
+
+    pub fn cost_of(&self, cause: Cause) -> Dollars {
+        self.by_cause[cause as usize].cost_usd
+    }
+
+    /// What is recorded, and the rest at list prices.
+    pub fn cost(&self) -> Dollars {
+        let mut cost = self.recorded_usd;
+        cost += self.list_usd;
+        cost
     }
 
     pub fn all(&self) -> Count {
@@ -95,20 +81,29 @@ impl Totals {
     /// The figures that any set of requests has.
     fn spending(&self) -> Value {
         let causes = Cause::ALL.map(|cause| (cause.key().to_owned(), json!(self.of(cause))));
+        let costs = Cause::ALL.map(|cause| (cause.key().to_owned(), json!(self.cost_of(cause))));
         json!({
             "requests": self.all().requests,
             "input_tokens": self.all().input_tokens,
             "cached_input_tokens": self.cached_input_tokens,
             "output_tokens": self.output_tokens,
-            "cost_usd": self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6),
+            "cost_usd": self.recorded_usd,
+            "list_cost_usd": self.list_usd,
+            "total_cost_usd": self.cost(),
+            "unpriced": self.unpriced,
             "causes": Map::from_iter(causes),
+            "cost_by_cause_usd": Map::from_iter(costs),
             "waste": self.waste(),
         })
     }
 
     /// What the same conversations would have cost at one request per event.
     pub fn estimate(&self) -> Count {
-        self.sum(|cause| !cause.is_waste()) + self.last_checks
+        let (all, saved) = (self.all(), self.savings.watchers.count);
+        Count {
+            requests: all.requests - saved.requests,
+            input_tokens: all.input_tokens - saved.input_tokens,
+        }
     }
 
     /// None if there was no waiting.
@@ -135,7 +130,12 @@ impl Serialize for Totals {
         figures["waste_per_waiting_hour"] = json!(self.waste_per_hour());
         figures["float_rejections"] = json!(self.float_rejections);
         figures["estimate_one_request_per_event"] = json!(self.estimate());
-        figures["absorbable"] = json!(self.absorbable);
+        figures["absorbable"] = json!(self.savings.holds.count);
+        figures["savings"] = json!(self.savings);
+        let misses = MissCause::ALL.iter().zip(self.misses);
+        figures["cache_misses"] = misses
+            .map(|(cause, amount)| (cause.key(), json!(amount)))
+            .collect();
         figures.serialize(serializer)
     }
 }

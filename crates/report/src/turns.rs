@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cause::Cause;
 use crate::classify::Request;
 use crate::totals::{Totals, as_spending};
+use crate::usage::Spent;
 
 #[derive(Serialize)]
 pub struct Turn {
@@ -22,10 +22,10 @@ pub struct Turn {
     pub totals: Totals,
 }
 
-pub fn add(turns: &mut Vec<Turn>, request: &Request) {
+pub fn add(turns: &mut Vec<Turn>, request: &Request, spent: &Spent) {
     let Request { usage, cause, .. } = request;
     let since = |turn: &Turn| usage.at.duration_since(turn.at).as_secs_f64().max(0.0);
-    if turns.is_empty() || request.opens_turn && *cause != Cause::Upkeep {
+    if turns.is_empty() || request.opens_turn {
         turns.push(Turn {
             at: usage.at,
             cause: cause.key(),
@@ -40,7 +40,7 @@ pub fn add(turns: &mut Vec<Turn>, request: &Request) {
     }
     if let Some(turn) = turns.last_mut() {
         turn.duration_s = turn.duration_s.max(since(turn));
-        turn.context_tokens = turn.context_tokens.max(usage.input_tokens);
-        turn.totals.add(*cause, usage);
+        turn.context_tokens = turn.context_tokens.max(spent.input_tokens);
+        turn.totals.add(*cause, spent);
     }
 }

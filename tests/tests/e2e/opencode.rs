@@ -64,6 +64,13 @@ fn a_wake_keeps_the_agent_and_the_model_and_the_title_s_request_is_no_turn() {
     let report = exits(0, &mut home.loop_pack(&["report", "--json"])).json();
     let of = |cause: &str| report["causes"][cause]["requests"].as_u64().unwrap();
     assert_eq!(["person", "work", "wake"].map(of), [1, 1, 1]);
+    assert!(
+        report["unpriced_models"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|name| name != "")
+    );
     let turns = model
         .requests()
         .into_iter()

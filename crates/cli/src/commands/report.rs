@@ -6,7 +6,7 @@ use std::slice;
 use anyhow::{Context, Result, bail, ensure};
 use host_shim::ownership::conversation_of;
 use host_shim::store::JournalFilter;
-use host_shim::{Home, Store};
+use host_shim::{Config, Home, Store};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use loops::find;
 use report::{Report, Scope};
@@ -99,7 +99,11 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         conversation: (args.conversation.as_ref())
             .map(|handle| find::id_for(slice::from_ref(home), handle)),
     };
-    let mut report = Report::read(&paths, &sources, scope, &|id| {
+    let prices = Config::read(home).prices().unwrap_or_else(|problem| {
+        warn(format!("only the built-in prices are used: {problem}"));
+        prices::Table::built_in()
+    });
+    let mut report = Report::read(&paths, &sources, scope, &prices, &|id| {
         conversation_of(home, id.into())
     })?;
     if let Err(error) = add_holds(&mut report, home) {

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use crate::cause::Cause;
-pub use crate::classify::{Allowance, Classifier, Usage};
+pub use crate::classify::{Allowance, Classifier};
+pub use crate::usage::Usage;
 
 /// The transcripts of one harness. Serialises to its name.
 #[derive(Clone, Copy, Serialize)]

@@ -4,7 +4,6 @@ const LINES = ["var(--work)", "var(--failed_wait)", "var(--wake)", "var(--poll)"
 const windowName = (minutes) =>
   !minutes ? "limit" : minutes % 1440 ? `${duration(minutes * 60)} limit` : `${minutes / 1440}-day limit`;
 const cells = (...values) => values.map((value) => html("td", {}, value));
-const cost = ({ cost_usd }) => (cost_usd === null ? "–" : dollars(cost_usd));
 
 function drawAllowance() {
   const { allowance, limits } = report;

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use timeline::Timeline;
 
 use crate::Report;
+use crate::cache::MissCause;
 use crate::cause::Cause;
 
 #[derive(Serialize)]
@@ -19,6 +20,7 @@ struct Data<'a> {
     report: &'a Report,
     skipped: String,
     causes: [Value; Cause::ALL.len()],
+    miss_causes: [Value; MissCause::ALL.len()],
     /// Their titles, by name.
     harnesses: Value,
     timeline: Timeline,
@@ -33,6 +35,7 @@ pub fn render(report: &Report) -> Result<String> {
         skipped: report.skipped.describe(),
         causes: Cause::ALL
             .map(|c| json!({"key": c.key(), "label": c.label(), "waste": c.is_waste()})),
+        miss_causes: MissCause::ALL.map(|c| json!({"key": c.key(), "label": c.label()})),
         harnesses: report
             .conversations
             .iter()
@@ -57,6 +60,7 @@ pub fn render(report: &Report) -> Result<String> {
         style = include_str!("page.css"),
         script = [
             include_str!("page.js"),
+            include_str!("costs.js"),
             include_str!("limits.js"),
             "update({});\n"
         ]
@@ -79,7 +83,7 @@ fn timelines(report: &Report) -> Result<(Timeline, Vec<Timeline>)> {
     report.ledger.for_each(|entry| {
         if let Some(&position) = positions
             .get(&entry.conversation)
-            .filter(|_| report.scope.covers(entry.usage.at))
+            .filter(|_| report.scope.covers(entry.at))
         {
             overall.add(entry);
             each[position].add(entry);

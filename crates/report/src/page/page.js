@@ -1,6 +1,5 @@
-const { report, skipped, causes, harnesses, timeline, timelines } = JSON.parse(
-  document.getElementById("data").textContent,
-);
+const data = JSON.parse(document.getElementById("data").textContent);
+const { report, skipped, causes, harnesses, timeline, timelines } = data;
 const conversations = report.conversations.map((c, index) => ({ ...c, timeline: timelines[index] }));
 const everything = { ...report, timeline };
 
@@ -25,6 +24,10 @@ const grouped = new Intl.NumberFormat("en").format;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 }).format;
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
+const money = (usd) => (usd === null ? "–" : dollars(usd));
+const cost = (part) =>
+  money(part.total_cost_usd) + (part.total_cost_usd && part.unpriced.requests ? "+" : "");
+const sumOfKnown = (costs) => costs.reduce((sum, usd) => (usd === null ? sum : (sum ?? 0) + usd), null);
 const share = (part, whole) => percent(part.input_tokens / (whole.input_tokens || 1));
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 const utc = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ");
@@ -60,16 +63,17 @@ function drawHeader({ shown }) {
   $("#show-all").hidden = shown === everything;
 }
 
+const figure = (label, value, note, tone) =>
+  html("div", {}, html("dt", {}, label), html("dd", { class: tone }, value, html("small", {}, note)));
+
 function drawFigures({ shown }) {
-  const figure = (label, value, note, tone) =>
-    html("div", {}, html("dt", {}, label), html("dd", { class: tone }, value, html("small", {}, note)));
   const { waste, waste_per_waiting_hour: rate, estimate_one_request_per_event: estimate } = shown;
   const cached = share({ input_tokens: shown.cached_input_tokens }, shown);
   $("#figures").replaceChildren(
     figure(
       "Input tokens",
       compact(shown.input_tokens),
-      `${counted(shown.requests, "request")}, ${cached} cached${shown.cost_usd === null ? "" : `, ${dollars(shown.cost_usd)}`}`,
+      `${counted(shown.requests, "request")}, ${cached} cached`,
     ),
     figure(
       "Waste",
@@ -85,14 +89,14 @@ function drawFigures({ shown }) {
     figure(
       "At one request per event",
       `≈ ${compact(estimate.input_tokens)}`,
-      `an estimate: ${counted(estimate.requests, "request")}. Holds would have absorbed ${grouped(shown.absorbable.requests)} of ${counted(shown.causes.poll.requests, "poll")}`,
+      `an estimate: ${counted(estimate.requests, "request")}`,
     ),
   );
 }
 
 function drawCauses({ shown }) {
-  const row = (label, count, tone) => {
-    const cells = [grouped(count.requests), compact(count.input_tokens), share(count, shown)];
+  const row = (label, count, usd, tone) => {
+    const cells = [grouped(count.requests), compact(count.input_tokens), share(count, shown), money(usd)];
     return html(
       "tr",
       { class: tone },
@@ -107,10 +111,16 @@ function drawCauses({ shown }) {
         row(
           [swatch(cause), cause.label],
           shown.causes[cause.key],
+          shown.cost_by_cause_usd[cause.key],
           shown.causes[cause.key].requests ? undefined : "muted",
         ),
       );
-  $("#causes tbody").replaceChildren(...rows(false), ...rows(true), row(["all waste"], shown.waste, "sum"));
+  const wasted = sumOfKnown(causes.filter((c) => c.waste).map((c) => shown.cost_by_cause_usd[c.key]));
+  $("#causes tbody").replaceChildren(
+    ...rows(false),
+    ...rows(true),
+    row(["all waste"], shown.waste, wasted, "sum"),
+  );
 }
 
 // The smallest of 1, 2, 5, 10, 20... that is at least `value`.
@@ -250,6 +260,7 @@ const COLUMNS = {
   Began: [(c) => Date.parse(c.first_request_at), (c) => [minute(c.first_request_at)]],
   Requests: [(c) => c.requests, (c) => [grouped(c.requests)]],
   Input: [(c) => c.input_tokens, (c) => [compact(c.input_tokens)]],
+  Cost: [(c) => c.total_cost_usd ?? -1, (c) => [cost(c)]],
   Waste: [(c) => c.waste.input_tokens, (c) => [compact(c.waste.input_tokens)]],
   Waited: [(c) => c.waiting_s, (c) => [c.waiting_s ? duration(c.waiting_s) : "–"]],
   "Waste/h": [(c) => wasteRate(c) ?? -1, (c) => [c.waiting_s ? compact(wasteRate(c)) : "–"]],
@@ -282,7 +293,7 @@ function drawConversations({ shown, sort, descending, rows }) {
   $("#more").hidden = rows >= listed.length;
 }
 
-// The script that follows this one adds its own.
+// The scripts that follow this one add their own.
 const DRAWINGS = [drawHeader, drawFigures, drawCauses, drawConversations, drawChart];
 
 function update(change) {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
+use crate::amounts::Count;
 use crate::cause::Cause;
 use crate::ledger::Entry;
-use crate::totals::Count;
 
 const MAX_BARS: i64 = 72;
 const MINUTE: i64 = 60;
@@ -48,9 +48,9 @@ impl Timeline {
     }
 
     pub fn add(&mut self, entry: &Entry) {
-        let bar = (entry.usage.at.as_second() - self.start_s) / self.step_s;
+        let bar = (entry.at.as_second() - self.start_s) / self.step_s;
         *self.cells.entry((bar as u8, entry.cause)).or_default() +=
-            Count::one(entry.usage.input_tokens);
+            Count::one(entry.spent.input_tokens);
     }
 }
 

@@ -12,14 +12,13 @@ fn classed(expected: &str, story: impl Fn(&mut Transcript)) -> Value {
     let [first, others @ ..] = Format::ALL.map(|format| {
         let home = TestHome::empty();
         write(&home, "story", format, |transcript| {
+            transcript.recorded_usd = 0.0;
             transcript.person("go");
             story(transcript);
         });
         let mut report = report(&home);
         assert_eq!(causes(&report), expected, "{format:?}");
         report["conversations"].take();
-        // Only some formats record it.
-        report["cost_usd"].take();
         report
     });
     others.iter().for_each(|other| assert_eq!(*other, first));

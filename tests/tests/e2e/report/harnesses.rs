@@ -112,6 +112,7 @@ fn codex_totals_equal_the_servers_over_failed_waits_a_lane_a_compaction_and_a_fo
     let expected = "person 2, wake 1, work 3, upkeep 1, failed_wait 2, poll 1";
     assert_eq!(causes(&report), expected);
     assert_eq!(report["float_rejections"], 1);
+    assert_eq!(report["unpriced"]["requests"], 0);
 }
 
 #[test]
@@ -161,7 +162,7 @@ fn claude_code_totals_equal_the_servers_over_many_blocks_a_lane_a_wake_and_a_for
     claude.quit();
     let session = result["session_id"].as_str().expect("an id");
     let mut fork = Claude::start_with(&home, &["--resume", session, "--fork-session"]);
-    fork.turn("again");
+    let forked = fork.turn("again");
     fork.quit();
 
     let report = checked_report(&home, &model);
@@ -169,6 +170,13 @@ fn claude_code_totals_equal_the_servers_over_many_blocks_a_lane_a_wake_and_a_for
     assert_one_lane(&report);
     assert_eq!(report["skipped"]["repeated_requests"], 6);
     assert_eq!(report["conversations"][0]["id"], session);
+    // Claude Code's own figure for a fork includes what it was forked from.
+    let own_usd = forked["total_cost_usd"].as_f64().expect("a cost");
+    let listed_usd = report["list_cost_usd"].as_f64().expect("a price");
+    assert!(
+        (own_usd - listed_usd).abs() < 1e-5,
+        "{own_usd} {listed_usd}"
+    );
 }
 
 #[test]

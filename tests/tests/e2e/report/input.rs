@@ -175,24 +175,26 @@ fn the_table_lists_the_most_wasteful_first() {
     });
     home.write("sessions/notes.jsonl", "{\"note\":1}\n");
     let expected = "\
-ID             HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WITH LANES  WASTE  WAITED  WASTE/H  PROMPT
-session-00000  codex    2026-03-02 09:00         3   3.0K           -  33.3%     30s   120.0K  go
+ID             HARNESS  BEGAN (UTC)       REQUESTS  INPUT  WITH LANES  COST  WASTE  WAITED  WASTE/H  PROMPT
+session-00000  codex    2026-03-02 09:00         3   3.0K           -     -  33.3%     30s   120.0K  go
 and 1 more; --top N lists them
 
-REACTED TO                           REQUESTS  INPUT TOKENS   SHARE
-person                                      2        98,000   98.0%
-wake                                        0             0    0.0%
-work                                        1         1,000    1.0%
-upkeep                                      0             0    0.0%
-failed wait (waste)                         0             0    0.0%
-poll (waste)                                1         1,000    1.0%
-empty continuation (waste)                  0             0    0.0%
-total                                       4       100,000  100.0%
+REACTED TO                           REQUESTS  INPUT TOKENS   SHARE    COST
+person                                      2        98,000   98.0%   $0.02
+wake                                        0             0    0.0%       -
+work                                        1         1,000    1.0%       -
+upkeep                                      0             0    0.0%       -
+failed wait (waste)                         0             0    0.0%       -
+poll (waste)                                1         1,000    1.0%       -
+empty continuation (waste)                  0             0    0.0%       -
+total                                       4       100,000  100.0%  $0.02+
 at one request per event (estimate)         4       100,000  100.0%
 
 Cached input tokens, included above: 50,000
 Waiting: 30s, wasting 120 requests and 120.0K input tokens an hour
-Cost, where it is recorded: $0.02
+Cost: $0.02, as recorded
+Not in the cost: 3 requests to main. Give a price under [prices] in config.toml
+The pack would have saved nothing here
 Calls rejected for a float argument: 0
 Skipped: 1 other file
 ";

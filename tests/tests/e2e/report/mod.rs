@@ -1,9 +1,11 @@
 //! `loop-pack report`.
 
 mod causes;
+mod costs;
 mod harnesses;
 mod input;
 mod limits;
+mod usage;
 
 use std::path::PathBuf;
 
