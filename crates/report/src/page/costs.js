@@ -1,9 +1,10 @@
 // Where the dollars come from, and what they leave out.
 function costNote({ cost_usd, list_cost_usd, unpriced, unpriced_models }) {
   const models = unpriced_models.map((model) => model || "a model with no name").join(", ");
+  const isMixed = cost_usd !== null && list_cost_usd !== null;
   const notes = [
-    cost_usd !== null && `${dollars(cost_usd)} as recorded`,
-    list_cost_usd !== null && `${dollars(list_cost_usd)} at list prices`,
+    cost_usd !== null && `${isMixed ? dollars(cost_usd) : "all"} as recorded`,
+    list_cost_usd !== null && `${isMixed ? dollars(list_cost_usd) : "all"} at list prices`,
     unpriced.requests && `no price for ${counted(unpriced.requests, "request")} to ${models}`,
   ];
   return notes.filter(Boolean).join(", ");
@@ -19,7 +20,6 @@ function drawCosts({ shown }) {
   const { holds, watchers } = shown.savings;
   const misses = Object.values(shown.cache_misses);
   const missed = (field) => misses.reduce((sum, miss) => sum + miss[field], 0);
-  const byWatchers = `with watchers, ${saved(watchers)}${watchers.requests ? ` and ${counted(watchers.requests, "request")}` : ""}`;
   $("#costs").replaceChildren(
     figure("Cost", cost(shown), costNote(shown)),
     figure(
@@ -30,7 +30,7 @@ function drawCosts({ shown }) {
     figure(
       "The pack would have saved",
       saved(holds),
-      `${counted(holds.requests, "request")}, by its holds alone; ${byWatchers}`,
+      `by holding ${counted(holds.requests, "poll")}, or ${saved(watchers)} with watchers`,
     ),
   );
 }
