@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use host_shim::Home;
+use host_shim::context::Compaction;
 use serde_json::Value;
 use sys::fence::Fence;
 
@@ -90,6 +91,12 @@ pub trait Driver {
     /// The line that aborts the turn that is under way.
     fn interrupt(&self) -> Value;
 
+    /// How the idle agent's context is compacted, as a turn that ends in [`Signal::Idle`]. `None`
+    /// where a bridge does that.
+    fn compaction(&self) -> Option<(Compaction, Value)> {
+        None
+    }
+
     /// A line that gets an answer, and changes nothing.
     fn ping(&self) -> Value;
 
@@ -117,7 +124,8 @@ pub enum Signal {
     Said(String),
     /// A tool call, in a few words.
     Calls(String),
-    /// What some requests have cost, in US dollars, on top of what has been said before.
+    /// What the harness has itself counted, in US dollars, on top of what it has said before. That
+    /// includes requests that no hook sees.
     Cost(f64),
     /// A question that nobody could answer.
     Refused(String),

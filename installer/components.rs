@@ -36,6 +36,7 @@ pub const COMPONENTS: [Shipped; 6] = [
         grants: &[
             "agent",
             "before-run",
+            "context",
             "journal",
             "machine",
             "news",
@@ -57,7 +58,9 @@ pub const COMPONENTS: [Shipped; 6] = [
     Shipped {
         name: "loop-continuation",
         grants: &[
+            "activity",
             "agent",
+            "context",
             "conversation",
             "journal",
             "machine",

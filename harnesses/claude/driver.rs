@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use host_shim::Home;
+use host_shim::context::Compaction;
 use serde_json::{Value, json};
 
 use super::access::{self, OwnRights};
@@ -314,6 +315,10 @@ impl Driver for Stream {
 
     fn interrupt(&self) -> Value {
         control_request("interrupt")
+    }
+
+    fn compaction(&self) -> Option<(Compaction, Value)> {
+        Some((Compaction::Cached, self.prompt("/compact")))
     }
 
     fn ping(&self) -> Value {

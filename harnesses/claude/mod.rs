@@ -32,6 +32,7 @@ const IDENTITY: Identity = Identity {
     wiring: &["settings.json", ".claude.json", "../.claude.json"],
     equivalent: tools::equivalent,
     isolation: |_| Some(serde_json::json!({"isolation": "worktree"})),
+    hides_messages: false,
 };
 /// How a prompt begins when Claude Code sends it by itself.
 const NOTIFICATION: &str = "<task-notification>";

@@ -7,8 +7,11 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use host_shim::Session;
 use host_shim::observer::{Event, StopReason};
+use host_shim::types::Role;
+use host_shim::{Session, Usage};
+use prices::Tokens;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::hooks::notes::{Flag, Json, Text};
@@ -17,18 +20,36 @@ use crate::hooks::{events, transcript};
 
 /// Set between the end of a request and the start of the next.
 const BETWEEN: Flag = Flag("between requests");
-/// The id and counts of the latest response that was counted.
-const COUNTED: Json<(String, u64, u64)> = Json::new("counted response");
+/// The latest response, as far as it has been counted.
+const COUNTED: Json<Response> = Json::new("billed response");
 /// The path of the agent's own transcript.
 const TRANSCRIPT: Text = Text("own transcript");
 /// Claude Code writes a row within about a tenth of this.
 const WRITING: Duration = Duration::from_secs(1);
 const RECENT_BYTES: u64 = 256 << 10;
-const INPUTS: [&str; 3] = [
-    "input_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
+/// With any of these, each request is paid for.
+const KEY_VARIABLES: [&str; 5] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
 ];
+const SHORT_CACHE: Duration = Duration::from_mins(5);
+const LONG_CACHE: Duration = Duration::from_hours(1);
+
+/// A response's usage, as one row of the transcript has it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Response {
+    id: String,
+    model: String,
+    fresh: u64,
+    cache_read: u64,
+    cache_write: u64,
+    cache_write_long: u64,
+    output: u64,
+}
 
 pub fn start(session: &mut Session) -> Result<()> {
     BETWEEN.set(session, false)?;
@@ -102,34 +123,81 @@ fn await_response(payload: &Payload, path: &str) {
     }
 }
 
-/// The agent's input and output tokens since the last call. A response that the transcript does not
-/// have yet is counted with the next one.
+/// Bills the agent's responses since the last call, and returns their input and output tokens. A
+/// response that the transcript does not have yet is counted with the next one.
 fn take_tokens(session: &mut Session, path: &str) -> Result<(u64, u64)> {
     let mut counted = COUNTED.read(session)?.unwrap_or_default();
     let mut input = 0;
     let mut output = 0;
     let rows = transcript::take_new(session, path)?;
     // A response has a row for each block, each with the usage so far.
-    for response in rows.iter().filter_map(response) {
-        if response.0 != counted.0 {
-            counted.1 = 0;
-            counted.2 = 0;
-        }
-        input += response.1.saturating_sub(counted.1);
-        output += response.2.saturating_sub(counted.2);
-        counted = response;
+    let responses: Vec<_> = rows.iter().filter_map(Response::read).collect();
+    for rows in responses.chunk_by(|one, next| one.id == next.id) {
+        let whole = rows.last().expect("no chunk is empty");
+        let usage = whole.usage_beyond(&counted, session.conversation().role);
+        input += usage.tokens.input();
+        output += usage.tokens.output;
+        session.bill(&usage)?;
+    }
+    if let Some(last) = responses.into_iter().next_back() {
+        counted = last;
     }
     COUNTED.write(session, Some(&counted))?;
     Ok((input, output))
 }
 
-fn response(row: &Value) -> Option<(String, u64, u64)> {
-    let message = &row["message"];
-    let count = |field: &str| message["usage"][field].as_u64();
-    let input = INPUTS.into_iter().filter_map(count).sum();
-    Some((
-        message["id"].as_str()?.into(),
-        input,
-        count("output_tokens")?,
-    ))
+impl Response {
+    fn read(row: &Value) -> Option<Self> {
+        let message = &row["message"];
+        let usage = &message["usage"];
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
+        let cache_write_long = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
+        Some(Self {
+            id: message["id"].as_str()?.into(),
+            model: message["model"].as_str().unwrap_or_default().into(),
+            fresh: count(&usage["input_tokens"]),
+            cache_read: count(&usage["cache_read_input_tokens"]),
+            cache_write: count(&usage["cache_creation_input_tokens"])
+                .saturating_sub(cache_write_long),
+            cache_write_long,
+            output: usage["output_tokens"].as_u64()?,
+        })
+    }
+
+    /// What it adds to `counted`, which may be an earlier row of the same response.
+    fn usage_beyond(&self, counted: &Self, role: Role) -> Usage {
+        let nothing = Self::default();
+        let earlier = if counted.id == self.id {
+            counted
+        } else {
+            &nothing
+        };
+        let lifetime = match (self.cache_write, self.cache_write_long) {
+            (0, 0) => None,
+            (_, 0) => Some(SHORT_CACHE),
+            _ => Some(LONG_CACHE),
+        };
+        let has_key = KEY_VARIABLES
+            .iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        // On a subscription the root has the long cache, unless it is paying for extra usage.
+        let shows_billing = lifetime.filter(|_| role == Role::Root);
+        Usage {
+            model: self.model.clone(),
+            tokens: Tokens {
+                fresh: self.fresh.saturating_sub(earlier.fresh),
+                cache_read: self.cache_read.saturating_sub(earlier.cache_read),
+                cache_write: self.cache_write.saturating_sub(earlier.cache_write),
+                cache_write_long: self
+                    .cache_write_long
+                    .saturating_sub(earlier.cache_write_long),
+                output: self.output.saturating_sub(earlier.output),
+            },
+            lifetime_ms: lifetime.map(|it| it.as_millis() as u64),
+            is_metered: has_key
+                .then_some(true)
+                .or(shows_billing.map(|it| it == SHORT_CACHE)),
+            ..Usage::default()
+        }
+    }
 }

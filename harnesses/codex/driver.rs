@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use host_shim::context::Compaction;
 use serde_json::{Value, json};
 
 use super::TITLE;
@@ -14,6 +15,7 @@ use crate::hooks::wiring::definitions::is_ours;
 
 /// Without an answer to each of these, there is no turn.
 const VITAL: [&str; 4] = ["initialize", "thread/start", "thread/resume", "turn/start"];
+const COMPACT: &str = "thread/compact/start";
 
 /// The driver for Codex.
 #[derive(Default)]
@@ -53,6 +55,9 @@ impl Thread {
                 self.id = Some(text(&result["thread"]["id"]));
                 self.opened = result.clone();
                 Signal::Send(request("account/read", json!({})))
+            }
+            COMPACT if !line["error"].is_null() => {
+                Signal::Idle(Some(text(&line["error"]["message"])))
             }
             "account/read" => self.readiness(result),
             _ => return Vec::new(),
@@ -251,6 +256,12 @@ impl Driver for Thread {
             "turn/interrupt",
             json!({"threadId": self.id, "turnId": self.turn_id}),
         )
+    }
+
+    /// Its request for a summary offers no tools, at least on a custom provider.
+    fn compaction(&self) -> Option<(Compaction, Value)> {
+        let line = request(COMPACT, json!({"threadId": self.id}));
+        Some((Compaction::Uncached, line))
     }
 
     fn ping(&self) -> Value {

@@ -4,7 +4,8 @@ use anyhow::Result;
 use host_shim::observer::{Event, StopReason};
 use host_shim::shell::Reach;
 use host_shim::types::{Action, Ending, ToolCall};
-use host_shim::{Home, Pack, Session};
+use host_shim::{Home, Pack, Session, Usage};
+use prices::Tokens;
 use rmcp::model::JsonObject;
 
 use super::wiring::approval;
@@ -24,6 +25,8 @@ use crate::hooks::{Hooked, events, lanes, transcript, waiter};
 const TURN: Text = Text("turn");
 /// Set when a tool hook has reported a call since the latest request.
 const CALL_SEEN: Flag = Flag("call seen");
+/// Set once the account has shown a usage limit, which only a subscription has.
+const HAS_USAGE_LIMITS: Flag = Flag("has usage limits");
 
 impl Hooked for Codex {
     fn respond(&self, pack: Pack, payload: Payload) -> Result<Answer> {
@@ -166,7 +169,14 @@ fn pre_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
 }
 
 fn post_tool_use(session: &mut Session, payload: &Payload) -> Result<Answer> {
-    let call = events::call_in(session, &payload.fields, tools::classify)?;
+    let mut call = events::call_in(session, &payload.fields, tools::classify)?;
+    if let Some(patience_ms) = subagents::fruitless_wait_ms(payload) {
+        call.action = Action::PollingWait;
+        session.observe_wait_for_lanes(patience_ms)?;
+    }
+    if call.name == "collaborationsend_message" {
+        lanes::has_written(session, &payload.agent)?;
+    }
     if call.name == "create_goal" && payload.is_root() {
         goal::follow(session)?;
     }
@@ -188,11 +198,15 @@ fn pre_model_request(session: &mut Session, payload: &Payload) -> Result<Answer>
     report_unseen_calls(session, &calls)?;
     transcript::follow(session, payload)?;
     jobs::report(session, &rows, &calls)?;
+    let limits = rollout::usage(&rows);
+    if !limits.is_empty() {
+        HAS_USAGE_LIMITS.set(session, true)?;
+    }
     if payload.is_root() {
         waiter::relieve(session)?;
         waiter::confirm(session)?;
         subagents::end_dead(session)?;
-        for (percent, resets_s) in rollout::usage(&rows) {
+        for (percent, resets_s) in limits {
             control::report_usage(session, percent, resets_s);
         }
         subagents::note_reported(session, &rows)?;
@@ -229,16 +243,30 @@ fn post_model_request(session: &mut Session, payload: &Payload) -> Result<Answer
     let input = count("input_tokens");
     let output = count("output_tokens");
     let stop_reason = match payload.text("status") {
-        "completed" => StopReason::Finished,
+        // A summary is no reply, and `Aborted` is the one ending that says nothing of how the turn went.
+        "completed" if payload.text("kind") == "sampling" => StopReason::Finished,
         "failed" => StopReason::Error,
         _ => StopReason::Aborted,
     };
     let failed = stop_reason == StopReason::Error;
     let error = failed.then(|| result_text(&payload.fields["error"]));
+    let uncached = input.saturating_sub(count("cached_input_tokens"));
+    let is_metered = !HAS_USAGE_LIMITS.is_set(session)?;
+    session.bill(&Usage {
+        model: payload.text("model").into(),
+        tokens: Tokens {
+            fresh: uncached.saturating_sub(count("cache_write_input_tokens")),
+            cache_read: count("cached_input_tokens"),
+            cache_write: count("cache_write_input_tokens"),
+            cache_write_long: 0,
+            output,
+        },
+        is_metered: Some(is_metered),
+        ..Usage::default()
+    })?;
     events::request_ended(session, stop_reason, (input, output), error)?;
     if payload.is_root() {
-        let fresh_input = input.saturating_sub(count("cached_input_tokens"));
-        goal::spend(session, fresh_input + output)?;
+        goal::spend(session, uncached + output)?;
         if failed && !session.is_driven() {
             detached::start_after_failure(session, payload)?;
         }

@@ -154,7 +154,26 @@ fn start(session: &mut Session, id: String, command: String, call: &Call) -> Res
         output: printed(&call.output),
         ends_with_turn: codex.is_none_or(|codex| codex.has_argument(&ONE_SHOT)),
     };
-    jobs::start(session, job)
+    let question = Question {
+        job: Some(job.id.clone()),
+        patience_ms: first_patience_ms(call),
+        output: job.output.clone(),
+    };
+    jobs::start(session, job)?;
+    // A `wait` is reported as a question anyway.
+    match call.name.as_str() {
+        "wait" => Ok(()),
+        _ => session.observe_shell(Event::Asked(question)),
+    }
+}
+
+/// How long the model said that it would wait for a command that it starts. Zero if it did not say.
+fn first_patience_ms(call: &Call) -> u64 {
+    let given = match &call.arguments {
+        Value::String(script) => field(script, "yield_time_ms").and_then(|ms| ms.parse().ok()),
+        arguments => arguments["yield_time_ms"].as_f64(),
+    };
+    given.unwrap_or(0.0) as u64
 }
 
 fn command_of(call: &Call) -> String {

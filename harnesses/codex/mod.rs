@@ -36,6 +36,7 @@ const IDENTITY: Identity = Identity {
     wiring: &["hooks.json", "config.toml"],
     equivalent: tools::equivalent,
     isolation: |_| None,
+    hides_messages: true,
 };
 /// Codex does not honour a hook's `ask`.
 const ABILITIES: Abilities = Abilities::DELAY;

@@ -9,11 +9,26 @@ use host_shim::Session;
 use serde_json::Value;
 
 use super::rollout;
-use crate::hooks::payload::result_text;
+use crate::hooks::payload::{Payload, result_text};
 use crate::hooks::{lanes, transcript};
 
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
+/// What `wait_agent` takes when it is given no time, and the least that it takes.
+const USUAL_WAIT_MS: u64 = 30_000;
+const SHORTEST_WAIT_MS: u64 = 10_000;
 const QUOTED_BYTES: usize = 16 << 10;
+
+/// How long the model waited, if this call was a `wait_agent` that ran out of time.
+pub fn fruitless_wait_ms(payload: &Payload) -> Option<u64> {
+    if !payload.text("tool_name").ends_with("wait_agent") {
+        return None;
+    }
+    let result: Value =
+        serde_json::from_str(&result_text(&payload.fields["tool_response"])).ok()?;
+    let asked_ms = payload.fields["tool_input"]["timeout_ms"].as_f64();
+    let waited_ms = asked_ms.map_or(USUAL_WAIT_MS, |ms| (ms as u64).max(SHORTEST_WAIT_MS));
+    (result["timed_out"] == true).then_some(waited_ms)
+}
 
 /// A subagent that fails or is interrupted has no `SubagentStop`.
 pub fn end_dead(root: &mut Session) -> Result<()> {

@@ -217,6 +217,8 @@ pub fn session_start(session: &mut Session, payload: &Payload) -> Result<()> {
     if session.is_driven() {
         return Ok(());
     }
+    // Only a runner can compact.
+    session.offer_compaction(None)?;
     reopen(session)
 }
 

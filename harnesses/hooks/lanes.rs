@@ -1,10 +1,10 @@
 //! Keeps the root's list of running subagents.
 
 use anyhow::Result;
-use host_shim::Session;
 use host_shim::observer::Event;
 use host_shim::pending::Kind;
 use host_shim::types::Lane;
+use host_shim::{Session, shell_observer};
 
 use super::exclusively;
 use super::notes::Ids;
@@ -26,6 +26,13 @@ pub fn returned(session: &mut Session, agent: &Agent, answer: &str) -> Result<()
     in_root(session, agent, |root, id| {
         root.set_note(&answer_key(id), Some(answer))?;
         end(root, id)
+    })
+}
+
+/// This agent has sent a message, which may be for the root. Does nothing for the root itself.
+pub fn has_written(session: &mut Session, agent: &Agent) -> Result<()> {
+    in_root(session, agent, |root, _| {
+        root.observe_shell(shell_observer::Event::MessageQueued)
     })
 }
 

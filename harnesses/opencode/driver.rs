@@ -126,7 +126,6 @@ impl Driver for Acp {
             (_, Some("read_only")) => Signal::read_only(&said()),
             (_, Some("output")) => Signal::Output,
             (_, Some("idle")) => Signal::Idle(None),
-            (_, Some("cost")) => Signal::Cost(said().parse().unwrap_or_default()),
             (_, Some("said")) => Signal::Said(said()),
             (_, Some("calls")) => Signal::Calls(said()),
             (_, Some("refused")) => Signal::Refused(said()),

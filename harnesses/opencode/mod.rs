@@ -23,6 +23,7 @@ const IDENTITY: Identity = Identity {
     wiring: &[wiring::LOADER],
     equivalent: tools::equivalent,
     isolation: |_| None,
+    hides_messages: false,
 };
 
 pub struct Opencode;
@@ -47,6 +48,7 @@ impl Harness for Opencode {
         Some(&Adapter {
             identity: IDENTITY,
             classify: tools::classify,
+            asks_about_lanes: |_, _| false,
             replaced_tools: &[],
             fences_each_command: false,
         })

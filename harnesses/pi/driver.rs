@@ -66,9 +66,8 @@ impl Driver for Rpc {
             "tool_execution_start" => vec![Signal::calls(&line["toolName"], &line["args"])],
             "message_end" if message["role"] == "assistant" => {
                 let parts = message["content"].as_array().into_iter().flatten();
-                let said = Signal::Said(parts.filter_map(|part| part["text"].as_str()).collect());
-                let cost = message["usage"]["cost"]["total"].as_f64().map(Signal::Cost);
-                [said].into_iter().chain(cost).collect()
+                let said = parts.filter_map(|part| part["text"].as_str()).collect();
+                vec![Signal::Said(said)]
             }
             "extension_ui_request" if DIALOGS.iter().any(|dialog| line["method"] == *dialog) => {
                 vec![

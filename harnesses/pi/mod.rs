@@ -36,6 +36,7 @@ const IDENTITY: Identity = Identity {
     wiring: &[wiring::LOADER],
     equivalent: tools::equivalent,
     isolation: tools::isolation,
+    hides_messages: false,
 };
 
 pub struct Pi;
@@ -90,6 +91,7 @@ impl Harness for Pi {
         Some(&Adapter {
             identity: IDENTITY,
             classify: tools::classify,
+            asks_about_lanes: tools::asks_about_lanes,
             replaced_tools: &[tools::POLLING_TOOL],
             fences_each_command: true,
         })

@@ -148,13 +148,22 @@ fn plain_path(path: &str) -> String {
     }
 }
 
+/// A call that names a `view` reads a lane's transcript, which is work.
+pub fn asks_about_lanes(name: &str, arguments: &Value) -> bool {
+    let has_view = is_set(&arguments["view"]) || is_set(&arguments["options"]["view"]);
+    name == "subagent" && action_of(arguments) == "status" && !has_view
+}
+
+fn action_of(arguments: &Value) -> &str {
+    let places = [&arguments["action"], &arguments["options"]["action"]];
+    let action = places.into_iter().find_map(Value::as_str);
+    action.unwrap_or_default().trim()
+}
+
 /// `None` for a call that only inspects lanes or stops them.
 fn spawn(arguments: &Value) -> Option<SpawnAction> {
     let mut spawn = BARE_SPAWN;
-    let action = [&arguments["action"], &arguments["options"]["action"]]
-        .into_iter()
-        .find_map(Value::as_str);
-    let action = action.unwrap_or_default().trim();
+    let action = action_of(arguments);
     let (family, _) = action.split_once('.').unwrap_or((action, ""));
     if UNGUARDED_ACTIONS.contains(&action) {
         spawn.unguarded_routes.push(format!("action {action}"));

@@ -15,6 +15,8 @@ pub struct Identity {
     pub equivalent: fn(&str, &serde_json::Value) -> Option<String>,
     /// The arguments that make a call with these give each lane a worktree, if any can.
     pub isolation: fn(&serde_json::Value) -> Option<serde_json::Value>,
+    /// A message that a person types in the middle of a turn reaches no hook until the next request has gone.
+    pub hides_messages: bool,
 }
 
 impl Identity {
@@ -24,6 +26,7 @@ impl Identity {
         wiring: &[],
         equivalent: |_, _| None,
         isolation: |_| None,
+        hides_messages: false,
     };
 }
 

@@ -30,10 +30,10 @@ pub use manifest::{ComponentEntry, ComponentKind, Manifest};
 pub use pack::Pack;
 pub use project::{Project, Standing};
 pub use runtime::{Needs, rule_name};
-pub use session::{Amendments, Delivery, Session, fit};
+pub use session::{Amendments, Delivery, Session, Usage, fit};
 pub use store::Store;
 pub use supervisor::supervise;
 pub use wit::{
-    alarms, commands, gate, observer, pending, probes, processes, shell, shell_observer, tools,
-    turns, types,
+    alarms, commands, context, gate, observer, pending, probes, processes, shell, shell_observer,
+    tools, turns, types,
 };

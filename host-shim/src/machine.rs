@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::UNIX_EPOCH;
 
 use sys::processes::{JOB_MARK, Marked, SUPERVISED};
 pub use sys::time::now_ms;
@@ -22,6 +23,8 @@ pub trait Machine {
     /// Tells a supervisor that the store no longer wants its process. If the supervisor is dead,
     /// this kills what is left of that process.
     fn dismiss(&self, process_id: &str);
+    /// When a supervised process last printed something, if it has.
+    fn last_output_ms(&self, process_id: &str) -> Option<u64>;
     /// Runs a probe and waits for it. The error says why it could not start or finish in time.
     fn probe(&self, probe: &Probe) -> Result<Output, String>;
     /// Tells other processes that the conversation changed.
@@ -57,6 +60,12 @@ impl Machine for ThisMachine {
             true => Doorbell::ring_supervisor(&self.home, process_id),
             false => Marked::with(JOB_MARK, process_id).kill(),
         }
+    }
+
+    fn last_output_ms(&self, process_id: &str) -> Option<u64> {
+        let log = self.home.process_log(process_id).metadata().ok()?;
+        let changed = log.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        (log.len() > 0).then_some(changed.as_millis() as u64)
     }
 
     fn probe(&self, probe: &Probe) -> Result<Output, String> {

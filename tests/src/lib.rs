@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod any;
 pub mod backlog;
+mod billing;
 pub mod claude;
 pub mod codex;
 mod components;

@@ -90,6 +90,10 @@ impl Machine for Pretence {
         self.running.borrow_mut().retain(|other| other != id);
     }
 
+    fn last_output_ms(&self, _process_id: &str) -> Option<u64> {
+        None
+    }
+
     fn probe(&self, probe: &Probe) -> Result<Output, String> {
         let words = probe.argv.join(" ");
         let stdout = self

@@ -6,6 +6,8 @@ use jiff::{Span, SpanRelativeTo, Timestamp, Unit, ZonedDateTime};
 
 /// Nobody means so few seconds.
 const LEAST_BARE_SECONDS: f64 = 60.0;
+/// A system prompt and a summary take more than this.
+const LEAST_CONTEXT: u64 = 10_000;
 
 pub fn milliseconds(text: &str) -> Result<u64> {
     let text = text.trim();
@@ -54,6 +56,24 @@ fn time_of_day(text: &str) -> Option<Time> {
     formats
         .iter()
         .find_map(|format| Time::strptime(format, &compact).ok())
+}
+
+/// Such as `20`, `$20` or `0.50`, in millionths of a dollar.
+pub fn micro_dollars(text: &str) -> Result<u64> {
+    let usd = text.trim().trim_matches('$').parse::<f64>().ok();
+    let usd = usd.filter(|usd| *usd == 0.0 || (0.01..1e9).contains(usd));
+    let usd = usd.context("give US dollars, such as 20 or 0.50, or 0 for no limit")?;
+    Ok((usd * 1e6).round() as u64)
+}
+
+/// A [`count`] of tokens that a context could be kept under, or zero.
+pub fn context_size(text: &str) -> Result<u64> {
+    let tokens = count(text)?;
+    ensure!(
+        tokens == 0 || tokens >= LEAST_CONTEXT,
+        "a context cannot be kept under {tokens} tokens: give 10k or more, such as 120k, or 0 for no limit"
+    );
+    Ok(tokens)
 }
 
 /// Such as `500`, `50_000`, `50,000`, `200k` or `1.5M`.

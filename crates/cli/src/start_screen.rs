@@ -157,5 +157,11 @@ fn budget(start: &Start) -> String {
             parts.push(format!("{limit} {unit}"));
         }
     }
+    if start.cost_limit_micros > 0 {
+        parts.push(format!("${:.2}", start.cost_limit_micros as f64 / 1e6));
+    }
+    if start.context_limit > 0 {
+        parts.push(format!("a context of {} tokens", start.context_limit));
+    }
     parts.join(", ")
 }

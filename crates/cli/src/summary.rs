@@ -217,10 +217,16 @@ fn check(check: &CheckSummary) -> String {
 
 fn spent(summary: &Summary) -> String {
     let elapsed = SignedDuration::from_secs((summary.elapsed_ms / 1000) as i64);
-    let cost = summary
-        .cost_usd
-        .map(|usd| format!(", {}", dollars(usd)))
-        .unwrap_or_default();
+    let mut cost = String::new();
+    if let Some(usd) = summary.cost_usd {
+        cost = format!(", {}", dollars(usd));
+        if summary.is_list_price {
+            cost += " at list prices";
+        }
+        if let Some(model) = &summary.unpriced_model {
+            cost += &format!(", without {model}, which has no price");
+        }
+    }
     format!(
         "{elapsed:#}, {} requests, {} tokens{cost}",
         summary.requests, summary.tokens

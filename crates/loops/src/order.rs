@@ -58,6 +58,10 @@ pub struct Budgets {
     pub tokens: Option<u64>,
     /// How many model requests it may make, lanes' included.
     pub requests: Option<u64>,
+    /// How many millionths of a dollar it may spend, lanes' and reviewers' included.
+    pub cost_micros: Option<u64>,
+    /// The size above which its context is compacted.
+    pub context_tokens: Option<u64>,
 }
 
 impl Budgets {
@@ -71,6 +75,8 @@ impl Budgets {
             time_ms: left_ms.or(self.time_ms),
             tokens: self.tokens,
             requests: self.requests,
+            cost_micros: self.cost_micros,
+            context_tokens: self.context_tokens,
         }
     }
 }

@@ -137,7 +137,10 @@ impl Opening {
 
     /// Whether all is known, or no more will be in good time.
     pub fn is_complete(&self, view: &View) -> bool {
-        let is_model_known = self.has_answer() || view.start.failure.is_some();
+        // A budget in dollars is known to hold only once a request has had a price.
+        let is_budget_known =
+            !self.is_new || view.start.cost_limit_micros == 0 || view.cost_usd.is_some();
+        let is_model_known = (self.has_answer() && is_budget_known) || view.start.failure.is_some();
         let is_late = self.is_detached && self.began.elapsed() > DETACHED_PATIENCE;
         let is_check_known = !self.is_new || view.start.trial != Trial::Running;
         is_model_known && is_check_known || is_late && !self.has_prompt()

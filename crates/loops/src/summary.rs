@@ -78,8 +78,12 @@ pub struct Summary {
     pub review: Option<String>,
     /// A line for each ref that changed on a remote, or for why that is not known.
     pub remotes: Vec<String>,
-    /// In US dollars, if the harness reports it.
+    /// In US dollars, if any of its requests had a price.
     pub cost_usd: Option<f64>,
+    /// That is not known to be what was paid, as on a subscription.
+    pub is_list_price: bool,
+    /// A model whose requests have no price, and are left out of that.
+    pub unpriced_model: Option<String>,
     /// The steps of its backlog. Empty if it has none.
     pub steps: Vec<Step>,
 }
@@ -175,6 +179,8 @@ impl Summary {
             review: evidence.review.as_deref().map(|it| masked(it).into()),
             remotes,
             cost_usd: view.cost_usd,
+            is_list_price: view.is_list_price,
+            unpriced_model: view.unpriced_model.clone(),
             steps: view.backlog.iter().map(without_secrets).collect(),
         })
     }

@@ -29,6 +29,8 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(60);
 const CUT_OFF_PATIENCE: Duration = Duration::from_secs(3);
 /// How long an idle harness gets to tell the pack that its turn has ended.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
+/// Wakes wait for a compaction, so one that takes longer than this is given up.
+const COMPACTION_PATIENCE: Duration = Duration::from_secs(600);
 /// The quiet retries after which the user is told that the store fails.
 const QUIET_RETRIES: u32 = 3;
 
@@ -130,6 +132,8 @@ pub struct Turns<'a, 'r> {
     failed_reviews: u32,
     /// When it was first seen that the step has ended.
     step_ended: Option<Instant>,
+    /// Since when the harness has been busy with a compaction that the pack asked for.
+    compacting_since: Option<Instant>,
 }
 
 impl<'a, 'r> Turns<'a, 'r> {
@@ -150,11 +154,16 @@ impl<'a, 'r> Turns<'a, 'r> {
             waiter: None,
             failed_reviews: 0,
             step_ended: None,
+            compacting_since: None,
         }
     }
 
     /// Sends `prompt`, and follows the turns until there is a reason to stop. Fails if the harness does.
     pub fn run(mut self, prompt: Option<String>) -> Result<Stop> {
+        if let Some((kind, _)) = self.child.driver.compaction() {
+            // Without the store, the loop only goes uncompacted.
+            let _ = self.session.offer_compaction(Some(kind));
+        }
         if let Some(text) = prompt {
             self.send_prompt(&text);
         }
@@ -237,6 +246,17 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
             Signal::Usage { percent, resets_s } => {
                 control::report_usage(self.session, percent, resets_s)
+            }
+            // However a compaction ends, it is no end of a turn.
+            Signal::Idle(failure) if self.compacting_since.is_some() => {
+                self.is_busy = false;
+                self.compacting_since = None;
+                self.aborted_at = None;
+                if let Some(error) = failure {
+                    let _ = self
+                        .session
+                        .record("compaction", &format!("failed: {error:.300}"));
+                }
             }
             Signal::Idle(failure) => {
                 self.is_busy = false;
@@ -326,8 +346,24 @@ impl<'a, 'r> Turns<'a, 'r> {
             self.oversight.begun_step = view.steps;
             return Ok(Some(Stop::NextStep(step)));
         }
-        self.deliver_wake()?;
+        if !self.begin_compaction()? {
+            self.deliver_wake()?;
+        }
         Ok(None)
+    }
+
+    /// Has the idle agent's context compacted, if that is due and no bridge does it. Returns whether it did.
+    fn begin_compaction(&mut self) -> Result<bool> {
+        let Some((_, line)) = self.child.driver.compaction() else {
+            return Ok(false);
+        };
+        let is_due = self.session.take_compaction()?;
+        if is_due {
+            self.child.send(line);
+            self.is_busy = true;
+            self.compacting_since = Some(Instant::now());
+        }
+        Ok(is_due)
     }
 
     /// Whether a shim inside the harness keeps the conversation's time.
@@ -380,7 +416,10 @@ impl<'a, 'r> Turns<'a, 'r> {
         if is_abort_wanted {
             ABORT_WANTED.set(self.session, false)?;
         }
-        if self.is_busy && (is_overdue || is_abort_wanted) {
+        let has_hung = self
+            .compacting_since
+            .is_some_and(|since| since.elapsed() > COMPACTION_PATIENCE);
+        if self.is_busy && (is_overdue || is_abort_wanted || has_hung) {
             self.abort();
         }
         Ok(())

@@ -15,7 +15,9 @@ pub use bindings::capabilities::loop_::pack::{
     types,
 };
 pub use bindings::later::loop_::pack1_1_0::{calls, conversation, news, shell};
-pub use bindings::latest::loop_::pack1_2_0::{losses, permits, pinned_rules, surroundings};
+pub use bindings::latest::loop_::pack1_2_0::{
+    activity, context, losses, permits, pinned_rules, surroundings,
+};
 pub use bindings::{
     alarms, before_change, before_run, commands, gate, observer, setup, shell_observer, status,
     tally, throttle, tools, turns,
@@ -24,14 +26,26 @@ pub use bindings::{
 /// The key of the timer that stands for a hold on the next model request.
 pub const HOLD: &str = "hold";
 
+/// The same for a request that is only paced, since the pack may not run the command that the model polls.
+pub const PACE: &str = "pace";
+
 /// The `agent` of a lane that stands for several, which the harness starts one by one.
 pub const LANE_GROUP: &str = "(group)";
 
 /// Whether the next model request is held until there is news.
 pub fn is_holding() -> bool {
-    // A hold ends within minutes, so it is among the soonest.
+    has_timer(HOLD)
+}
+
+/// Whether the next model request is paced.
+pub fn is_pacing() -> bool {
+    has_timer(PACE)
+}
+
+fn has_timer(key: &str) -> bool {
+    // A hold seldom lasts over minutes, so it is among the soonest.
     let soonest = pending::items(pending::Kind::Timer, 32);
-    soonest.iter().any(|timer| timer.key == HOLD)
+    soonest.iter().any(|timer| timer.key == key)
 }
 
 impl types::Message {

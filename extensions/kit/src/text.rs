@@ -46,19 +46,34 @@ pub fn says_waiting(text: &str) -> bool {
         .filter(|line| !line.trim().is_empty())
         .rev()
         .take(2);
-    last.any(|line| {
-        has_phrase(
-            line,
-            &["waiting", "i wait", "ll wait", "will wait", "me wait"],
-        ) && !has_phrase(
-            line,
-            &[
-                "waiting for you",
-                "waiting for your",
-                "waiting for connections",
-            ],
-        )
-    })
+    last.any(|line| line.split(['.', ';', '!']).any(is_a_wait_for_work))
+}
+
+/// Whether a sentence says that its speaker waits, and not for a person. "The app is waiting" does not.
+fn is_a_wait_for_work(sentence: &str) -> bool {
+    const WAITS: [&str; 5] = ["waiting", "i wait", "ll wait", "will wait", "me wait"];
+    const OTHERS_WAITS: [&str; 7] = [
+        "is waiting",
+        "s waiting",
+        "was waiting",
+        "up and waiting",
+        "out waiting",
+        "stuck waiting",
+        "hangs waiting",
+    ];
+    const FOR_A_PERSON: &str =
+        "you your user approval confirmation input instructions login connections";
+    let mut awaited = FOR_A_PERSON
+        .split(' ')
+        .flat_map(|what| ["for", "on", "for the", "for a"].map(|link| format!("{link} {what}")));
+    has_phrase(sentence, &WAITS)
+        && !has_phrase(sentence, &OTHERS_WAITS)
+        && !awaited.any(|what| {
+            has_phrase(
+                sentence,
+                &[&format!("waiting {what}"), &format!("wait {what}")],
+            )
+        })
 }
 
 /// Whether the text has one of these runs of whole, lower-case words.
@@ -169,6 +184,8 @@ mod tests {
             "Added the missing await.",
             "No need to wait.",
             "Waiting for your review.",
+            "I'll wait for your go-ahead.",
+            "The server is waiting for requests.",
         ];
         assert!(!others.into_iter().any(says_waiting));
     }

@@ -209,7 +209,7 @@ fn choose(cx: &Context, active: &mut Loop) {
         is_unworked: is_whole_check && !entry.is_due,
         has_new_check: false,
         rewrites: 0,
-        earlier_micros: active.cost_micros,
+        earlier_micros: active.bill.micros(),
     };
     let progress = progress(active);
     progress.current = Some(current);
@@ -467,7 +467,7 @@ fn conclude(
     };
     let outcome = settle(entry);
     entry.ended = active.steps;
-    let micros = active.cost_micros - current.earlier_micros;
+    let micros = active.bill.micros() - current.earlier_micros;
     if micros > 0 {
         *entry.step.cost_usd.get_or_insert(0.0) += micros as f64 / 1e6;
     }

@@ -1,4 +1,4 @@
-//! Limits on a loop's time, tokens and requests: one warning, then a pause.
+//! Limits on a loop's time, tokens, requests and cost: one warning, then a pause.
 
 use kit::types::{Abilities, Context, Message};
 use kit::{agent, journal, outbox};
@@ -51,6 +51,22 @@ pub fn enforce_on_a_lane(cx: &Context, active: &mut Loop) {
     if let Some(gauge) = gauges.find(|gauge| gauge.used >= gauge.limit) {
         spend(active, &gauge);
     }
+}
+
+/// A budget in dollars cannot be kept once a request has had no price.
+pub fn note_unpriced(active: &mut Loop, model: String) {
+    if active.spending.cost_limit() > 0 && active.phase != Phase::Paused {
+        let why = format!(
+            "its budget in dollars cannot be kept, as there is no price for {model}: \
+             put `input` and `output` under [prices.{}] in config.toml",
+            json!(model)
+        );
+        match active.is_starting {
+            true => active.refuse(&why),
+            false => active.cut_off(Outcome::Paused, &why),
+        }
+    }
+    active.bill.unpriced_model = Some(model);
 }
 
 fn spend(active: &mut Loop, gauge: &Gauge) {

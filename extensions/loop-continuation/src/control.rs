@@ -79,10 +79,7 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             latest.record.is_sealed = false
         })),
         Control::Cost { usd } => {
-            let micros = (usd * 1e6).round() as u64;
-            Loop::update_latest(cx, |latest| {
-                latest.cost_micros = latest.cost_micros.saturating_add(micros)
-            });
+            Loop::update_latest(cx, |latest| latest.charge(|bill| bill.report(usd)));
         }
         Control::BeginReview => {
             prompt = Loop::update(cx, |active| review::prompt(cx, active)).transpose()?
@@ -200,6 +197,7 @@ fn amend(
     }
     active.terms.tests = tests.or(active.terms.tests);
     active.spending.grant(cx.now, limits);
+    kit::context::set_limit(active.spending.limits.context_tokens);
 }
 
 fn let_publish(active: &mut Loop) {

@@ -91,6 +91,8 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
             // Whoever aborted has no follow-up left.
             if pending::count(pending::Kind::Wake) == 0 {
                 recovery::schedule(cx, Some(active), recovery::cause_of_abort());
+            } else {
+                active.enter(Phase::Waiting);
             }
         }
         Event::Cleared => {

@@ -2,6 +2,7 @@
 
 mod alarm;
 mod backlog;
+mod bill;
 mod boxes;
 mod brief;
 mod budget;
@@ -162,7 +163,7 @@ impl kit::alarms::Guest for Component {
         match Alarm::of(&timer) {
             Some(Alarm::Resume) => recovery::resume(&timer),
             Some(Alarm::Waiting) => settle::wait_ended(&cx, &timer),
-            Some(Alarm::CheckIn) => drop(Loop::update(&cx, settle::check_in)),
+            Some(Alarm::CheckIn) => drop(Loop::update(&cx, |active| settle::check_in(&cx, active))),
             Some(Alarm::Budget) => drop(Loop::update(&cx, |active| budget::review(&cx, active))),
             Some(Alarm::Trial) => drop(Loop::update(&cx, |active| trial::start(&cx, active))),
             Some(Alarm::Review) => drop(Loop::update(&cx, review::time_out)),

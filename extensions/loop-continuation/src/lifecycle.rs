@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::alarm::Alarm;
+use crate::bill::Bill;
 use crate::changes::Changes;
 use crate::claim::Claim;
 use crate::closeout::Closeout;
@@ -137,8 +138,9 @@ pub struct Loop {
     pub last_progress: Option<String>,
     /// A person has typed in its harness, so no runner has it and none can start a reviewer.
     pub lacks_runner: bool,
-    /// In millionths of a dollar, as far as the harness has said.
-    pub cost_micros: u64,
+    pub bill: Bill,
+    /// When one of its lanes last began or ended a request.
+    pub lane_seen: Instant,
     /// Only if each box is a step.
     pub backlog: Option<Progress>,
 }
@@ -328,6 +330,7 @@ impl Loop {
         };
         state::set(GOAL_KEY, &launch.goal);
         said::forget();
+        kit::context::set_limit(launch.limits.context_tokens);
         if let Some(closeout) = &new.closeout {
             closeout.explain();
         }
@@ -361,6 +364,13 @@ impl Loop {
             Phase::Paused => Outcome::Paused,
             Phase::Over => self.outcome,
         }
+    }
+
+    /// Changes its bill, and counts what that adds against its budget.
+    pub fn charge(&mut self, change: impl FnOnce(&mut Bill)) {
+        let before = self.bill.micros();
+        change(&mut self.bill);
+        self.spending.add_cost(self.bill.micros() - before);
     }
 
     /// Whether this is its goal, as far as the part that `goal` keeps can show.

@@ -29,6 +29,10 @@ pub const RULES: &str = concat!(
 const ADVICE: &str = "Take the next step now. Do not stop to announce a step, to offer to go on, \
     or to list decisions that you can make yourself.";
 
+/// It follows the advice, even where that is the user's own.
+const NO_APPROVAL: &str = "This message is automatic, and is no answer to a question of yours. If you asked \
+    for leave to merge, push, revert or delete something, you do not have it: do other work, or end with PAUSED:.";
+
 const MISPLACED: &str = "misplaced-done";
 
 /// Why a turn is not allowed to end.
@@ -118,7 +122,7 @@ pub fn nudge(
 ) -> Message {
     let text = format!(
         "loop-continuation (re-prompt {count} of {}): {}, and nothing is pending that would wake \
-         you. It is now {}.\nGoal: {}\n{}{}\n{}",
+         you. It is now {}.\nGoal: {}\n{}{}\n{NO_APPROVAL}\n{}",
         SETTINGS.nudges,
         reason.explanation,
         iso(now),

@@ -8,6 +8,8 @@ use seams::loops::Tests;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::bill;
+
 #[derive(Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -51,7 +53,32 @@ pub struct Budget {
     pub time: Millis,
     pub tokens: u64,
     pub requests: u64,
+    pub cost: Dollars,
     pub quota: Option<Percent>,
+}
+
+/// In millionths.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Dollars(pub u64);
+
+impl TryFrom<Value> for Dollars {
+    type Error = String;
+
+    fn try_from(given: Value) -> Result<Self, String> {
+        let written = given
+            .as_str()
+            .map(|text| text.trim().trim_start_matches('$'));
+        let usd = given
+            .as_f64()
+            .or(written.and_then(|text| text.parse().ok()));
+        match usd.filter(|usd| *usd == 0.0 || *usd >= 0.01) {
+            Some(usd) => Ok(Self(bill::micros(usd))),
+            None => Err(format!(
+                "{given} is no amount of dollars; give one such as 20 or 0.5"
+            )),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -95,6 +122,10 @@ impl Settings {
             )),
             tokens: lower(self.budget.tokens, asked["tokens"].as_u64()),
             requests: lower(self.budget.requests, asked["requests"].as_u64()),
+            cost: Dollars(lower(
+                self.budget.cost.0,
+                Dollars::try_from(asked["cost"].clone()).ok().map(|it| it.0),
+            )),
             ..self.budget
         }
     }
@@ -179,6 +210,7 @@ impl Default for Budget {
             time: Millis::hours(24),
             tokens: 0,
             requests: 0,
+            cost: Dollars(0),
             quota: None,
         }
     }

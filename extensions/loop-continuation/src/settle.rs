@@ -263,22 +263,30 @@ pub fn wait_ended(cx: &Context, timer: &Timer) {
 /// Leaves the agent idle until a wake comes, and arms a check-in if any is left.
 pub fn wait_for_pending(cx: &Context, active: &mut Loop) {
     if active.check_ins < SETTINGS.check_ins {
-        Alarm::CheckIn.set(
-            cx.now + allowed_silence(active).0,
-            "loop check-in",
-            String::new(),
-        );
+        arm_check_in(active, cx.now);
     }
     active.enter(Phase::Waiting);
 }
 
+fn arm_check_in(active: &Loop, silent_since: Instant) {
+    let due = silent_since + allowed_silence(active).0;
+    Alarm::CheckIn.set(due, "loop check-in", String::new());
+}
+
 /// Wakes an agent that has waited in silence for long, with a list of what is pending.
-pub fn check_in(active: &mut Loop) {
+/// A watcher's output or a lane's request shows that all is well, and puts that off.
+pub fn check_in(cx: &Context, active: &mut Loop) {
     // A turn is under way, and its end arms the next check-in.
     if active.phase != Phase::Waiting {
         return;
     }
     let silence = allowed_silence(active);
+    let last_sign = kit::activity::last_output()
+        .unwrap_or(0)
+        .max(active.lane_seen);
+    if last_sign <= cx.now && last_sign + silence.0 > cx.now {
+        return arm_check_in(active, last_sign);
+    }
     active.check_ins += 1;
     let awaited: Vec<Item> = AWAITED
         .into_iter()

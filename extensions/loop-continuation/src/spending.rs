@@ -6,7 +6,7 @@ use seams::loops::Limits;
 use serde::{Deserialize, Serialize};
 
 use crate::SETTINGS;
-use crate::settings::Budget;
+use crate::settings::{Budget, Dollars};
 
 /// The warning comes with a tenth of a budget left, but no sooner than this before the end.
 const LONGEST_WRAP_UP: Millis = Millis::minutes(30);
@@ -22,6 +22,9 @@ pub struct Spending {
     pub requests: u64,
     /// The size of the latest request, as a guess at the next.
     last_tokens: u64,
+    cost_micros: u64,
+    /// The same for the latest request's cost.
+    last_micros: u64,
     pub warned: Option<Warning>,
 }
 
@@ -50,6 +53,11 @@ impl Gauge {
     pub fn describe(&self) -> String {
         match self.name {
             "time" => format!("{} of {}", Millis(self.used), Millis(self.limit)),
+            "cost" => format!(
+                "${:.2} of ${:.2}",
+                self.used as f64 / 1e6,
+                self.limit as f64 / 1e6
+            ),
             unit => format!("{} of {} {unit}", self.used, self.limit),
         }
     }
@@ -86,6 +94,11 @@ impl Spending {
             self.limits.requests = limits.requests;
             self.requests = 0;
         }
+        if limits.cost_micros.is_some() {
+            self.limits.cost_micros = limits.cost_micros;
+            self.cost_micros = 0;
+        }
+        self.limits.context_tokens = limits.context_tokens.or(self.limits.context_tokens);
         if limits != Limits::default() {
             self.warned = None;
         }
@@ -97,7 +110,20 @@ impl Spending {
             time: self.limits.time_ms.map_or(usual.time, Millis),
             tokens: self.limits.tokens.unwrap_or(usual.tokens),
             requests: self.limits.requests.unwrap_or(usual.requests),
+            cost: self.limits.cost_micros.map_or(usual.cost, Dollars),
             ..usual
+        }
+    }
+
+    /// In millionths of a dollar. Zero is no limit.
+    pub fn cost_limit(&self) -> u64 {
+        self.budget().cost.0
+    }
+
+    pub fn add_cost(&mut self, micros: u64) {
+        if micros > 0 {
+            self.last_micros = micros;
+            self.cost_micros = self.cost_micros.saturating_add(micros);
         }
     }
 
@@ -144,6 +170,14 @@ impl Spending {
                 used: self.requests,
                 limit: budget.requests,
                 reserve: (budget.requests / 10).max(WRAP_UP_REQUESTS),
+                binding: true,
+            },
+            Gauge {
+                name: "cost",
+                used: self.cost_micros,
+                limit: budget.cost.0,
+                reserve: (budget.cost.0 / 10)
+                    .max(self.last_micros.saturating_mul(WRAP_UP_REQUESTS)),
                 binding: true,
             },
         ];

@@ -104,6 +104,8 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             ends_ms: spending.ends(),
             token_limit: spending.budget().tokens,
             request_limit: spending.budget().requests,
+            cost_limit_micros: spending.cost_limit(),
+            context_limit: spending.limits.context_tokens.unwrap_or(0),
             failure: recovery::latest_failure(),
             refusal: latest.refusal.clone(),
         },
@@ -129,7 +131,9 @@ pub fn view(cx: &Context, latest: &Loop) -> View {
             doubts: latest.unproven_by.clone(),
             review: latest.claim.review.clone(),
         },
-        cost_usd: (latest.cost_micros > 0).then(|| latest.cost_micros as f64 / 1e6),
+        cost_usd: latest.bill.usd(),
+        is_list_price: latest.bill.is_list_price,
+        unpriced_model: latest.bill.unpriced_model.clone(),
         backlog: latest
             .terms
             .each

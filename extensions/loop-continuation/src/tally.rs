@@ -19,6 +19,9 @@ const LANE_DELAY: Millis = Millis::seconds(5);
 
 pub fn note(cx: &Context, active: &mut Loop, agent: String, entry: Entry) {
     let was_in_flight = active.in_flight.contains(&agent);
+    if !agent.is_empty() {
+        active.lane_seen = cx.now;
+    }
     match entry {
         Entry::RequestStarted if was_in_flight => {}
         Entry::RequestStarted => {
@@ -38,6 +41,8 @@ pub fn note(cx: &Context, active: &mut Loop, agent: String, entry: Entry) {
             active.spending.add_tokens(tokens);
             active.tokens = active.tokens.saturating_add(tokens);
         }
+        Entry::Cost(cost) => active.charge(|bill| bill.tally(cost)),
+        Entry::Unpriced(model) => budget::note_unpriced(active, model),
         Entry::Idle => active.in_flight.retain(|other| *other != agent),
         Entry::Refused(what) => note_refusal(cx, active, &what),
         Entry::Edited => active.refused.clear(),

@@ -8,7 +8,7 @@ use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::{JOB_TIMER, schedule};
+use crate::{JOB_TIMER, jobs, schedule};
 
 /// The key under which a lane keeps what it was asked to do.
 pub const TASK: &str = "task";
@@ -59,7 +59,7 @@ pub fn summary(cx: &Context) -> Option<String> {
     let timers = pending::items(Kind::Timer, LISTED_PER_KIND);
     let (waits, timers): (Vec<_>, Vec<_>) = timers.into_iter().partition(is_for_a_wait);
     let waits = waits.into_iter().map(|timer| match timer.key.as_str() {
-        kit::HOLD => timer.label,
+        kit::HOLD | kit::PACE => timer.label,
         key => format!("waiting for {key} ({})", timer.label),
     });
     let next_wake = timers.first().and_then(|timer| timer.due).map(|due| {
@@ -86,7 +86,7 @@ pub fn summary(cx: &Context) -> Option<String> {
 
 /// It only limits a wait for something else.
 fn is_for_a_wait(timer: &Item) -> bool {
-    timer.key == kit::HOLD || timer.key.starts_with(JOB_TIMER)
+    [kit::HOLD, kit::PACE].contains(&timer.key.as_str()) || timer.key.starts_with(JOB_TIMER)
 }
 
 fn lines() -> Option<String> {
@@ -94,12 +94,13 @@ fn lines() -> Option<String> {
     for kind in [Kind::Process, Kind::Timer, Kind::Lane] {
         let mut items = pending::items(kind, LISTED_PER_KIND);
         // The model cannot cancel another component's timer or process.
-        items.retain(|item| item.mine || kind == Kind::Lane);
+        items.retain(|item| (item.mine || kind == Kind::Lane) && !is_for_a_wait(item));
         lines.extend(items.iter().map(listed));
         if let more @ 1.. = pending::count(kind).saturating_sub(LISTED_PER_KIND) {
             lines.push(format!("- and {more} more"));
         }
     }
+    lines.extend(jobs::listed());
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 

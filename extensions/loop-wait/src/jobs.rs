@@ -12,13 +12,20 @@ use kit::{outbox, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::cache::Cache;
 use crate::hold::{self, Awaited, End};
 use crate::settings::SETTINGS;
-use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, servers, timer};
+use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, commands, servers, timer};
 
 const KEY: &str = "jobs";
 /// A model that waits no longer than this only wants a glance.
 const GLANCE: Millis = Millis::seconds(1);
+/// A model that gives a new job this long means to wait for its end.
+const MEANS_TO_WAIT: Millis = Millis::seconds(30);
+/// At this start of the same wait, the model is told of watchers.
+const ADVISED_AT: u32 = 3;
+/// Metered, a loop is next reminded of a job after this many times its age.
+const REMINDER_FACTOR: u64 = 3;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +33,8 @@ struct Jobs {
     by_id: BTreeMap<String, Job>,
     /// What the model has glanced at since it last did anything else.
     glanced: Vec<Option<String>>,
+    /// The latest job that did nothing but wait, as [`commands::waits_for`] gives it, and how often in a row it has been started.
+    last_wait: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +46,12 @@ struct Job {
     /// By its command, and by the last thing that it printed.
     is_server: bool,
     sounds_like_server: bool,
+    /// It searches, so its output may be noise that the model would cut short.
+    is_search: bool,
+    /// The latest request started it.
+    is_new: bool,
+    /// How many times the same wait was started before it.
+    restarts: u32,
     /// The model has done other work since it started this or asked about it.
     is_left_behind: bool,
     /// A person has stopped the wait for it.
@@ -53,39 +68,74 @@ fn update<R>(change: impl FnOnce(&mut Jobs) -> R) -> R {
 }
 
 pub fn started(cx: &Context, job: shell_observer::Job) {
-    update(|jobs| {
+    let label = one_line(&job.command, LABEL_CHARS);
+    let commands = shell::flatten(&job.command, None, &cx.folders.user)
+        .map(|text| text.commands)
+        .unwrap_or_default();
+    let starts = update(|jobs| {
+        let starts = commands::waits_for(&commands).map_or(1, |key| jobs.count_start(key));
         jobs.by_id.entry(job.id).or_insert_with(|| Job {
-            label: one_line(&job.command, LABEL_CHARS),
+            label: label.clone(),
+            is_new: true,
+            restarts: starts - 1,
+            is_search: commands::searches(&commands),
             started: cx.now,
             ends_with_turn: job.ends_with_turn,
             is_server: servers::is_started_by(&job.command, &cx.folders.user),
             sounds_like_server: servers::is_announced_in(&job.output),
             ..Job::default()
         });
+        starts
     });
+    if starts == ADVISED_AT {
+        hold::suggest_watcher(cx, &label);
+    }
+}
+
+pub fn any_runs() -> bool {
+    update(|jobs| jobs.by_id.values().any(|job| job.report.is_none()))
+}
+
+/// A line for each that still runs, for the model.
+pub fn listed() -> Vec<String> {
+    update(|jobs| {
+        let running = jobs.by_id.iter().filter(|(_, job)| job.report.is_none());
+        running
+            .map(|(id, job)| format!("- job {id}, in your own shell tool: {}", job.label))
+            .collect()
+    })
 }
 
 pub fn asked(question: Question) {
-    let label = update(|jobs| {
+    let named = |label: String| Awaited {
+        label,
+        pace_ms: question.patience_ms,
+        ..Awaited::default()
+    };
+    let awaited = update(|jobs| {
+        let job = question.job.as_ref().and_then(|id| jobs.by_id.get_mut(id));
+        if job.as_ref().is_some_and(|job| job.is_new) && question.patience_ms < MEANS_TO_WAIT.0 {
+            return None;
+        }
+        let awaited = match (&question.job, job) {
+            (None, _) => blocking::is_open().then(|| named("watch_process".into())),
+            (Some(id), None) => is_lane(id).then(|| named(format!("subagent {id}"))),
+            (Some(id), Some(job)) => job.asked(&question.output).then(|| Awaited {
+                is_printing: !question.output.is_empty() && !job.is_search,
+                is_new: job.is_new,
+                restarts: job.restarts,
+                ..named(format!("job {id}"))
+            }),
+        };
         let is_first_glance =
             question.patience_ms <= GLANCE.0 && !jobs.glanced.contains(&question.job);
         if is_first_glance {
             jobs.glanced.push(question.job.clone());
         }
-        let label = match &question.job {
-            None => blocking::is_open().then(|| "watch_process".into()),
-            Some(id) => match jobs.by_id.get_mut(id) {
-                Some(job) => job.asked(id, &question.output),
-                None => is_lane(id).then(|| format!("subagent {id}")),
-            },
-        };
-        label.filter(|_| !is_first_glance)
+        awaited.filter(|_| !is_first_glance)
     });
-    if let Some(label) = label {
-        hold::asked(Awaited {
-            label,
-            pace_ms: question.patience_ms,
-        });
+    if let Some(awaited) = awaited {
+        hold::asked(awaited);
     }
 }
 
@@ -127,6 +177,9 @@ pub fn tool_ended(FinishedCall { call, .. }: &FinishedCall) {
     }
     update(|jobs| {
         jobs.glanced.clear();
+        if matches!(call.action, Action::Write(_)) {
+            jobs.last_wait = None;
+        }
         // The model may well have seen the result by other means, and has not asked for it.
         jobs.by_id.retain(|_, job| job.report.is_none());
         jobs.by_id
@@ -160,9 +213,12 @@ pub fn turn_ending(cx: &Context, last_words: &str) {
 
 pub fn request_started() {
     update(|jobs| {
-        for (id, job) in jobs.by_id.iter_mut().filter(|(_, job)| job.is_awaited) {
-            timers::cancel(&timer_key(id));
+        for (id, job) in &mut jobs.by_id {
+            if job.is_awaited {
+                timers::cancel(&timer_key(id));
+            }
             job.is_awaited = false;
+            job.is_new = false;
         }
     });
 }
@@ -202,25 +258,43 @@ pub fn forget_all() {
     }
 }
 
+impl Jobs {
+    /// Returns how many times in a row this wait has now been started.
+    fn count_start(&mut self, key: u32) -> u32 {
+        let starts = match self.last_wait {
+            Some((last, starts)) if last == key => starts + 1,
+            _ => 1,
+        };
+        self.last_wait = Some((key, starts));
+        starts
+    }
+}
+
 impl Job {
-    /// Returns what to call it, if asking about it is to be held.
-    fn asked(&mut self, id: &str, output: &str) -> Option<String> {
+    /// Returns whether asking about it is to be held.
+    fn asked(&mut self, output: &str) -> bool {
         self.is_left_behind = false;
         self.is_dismissed = false;
         if !output.is_empty() {
             self.sounds_like_server = servers::is_announced_in(output);
         }
         let will_end = !self.is_server && !self.sounds_like_server && !servers::prompts_in(output);
-        (will_end && self.report.is_none()).then(|| format!("job {id}"))
+        will_end && self.report.is_none()
     }
 
     fn await_end(&mut self, cx: &Context, id: &str, says_waiting: bool) {
-        let patience = match cx.unattended {
-            true if says_waiting => SETTINGS.hold.max,
+        let usual_max = SETTINGS.hold.usual_max();
+        let mut patience = match cx.unattended {
+            true if says_waiting => usual_max,
             true => SETTINGS.hold.cap(self.reminders),
-            false if self.ends_with_turn => SETTINGS.hold.max,
+            false if self.ends_with_turn => usual_max,
             false => SETTINGS.watch_deadline,
         };
+        // Each reminder may miss the cache, so they grow rare.
+        if cx.unattended && SETTINGS.hold.max.is_none() && Cache::metered().is_some() {
+            let age_ms = cx.now.saturating_sub(self.started);
+            patience = patience.max(Millis(age_ms * REMINDER_FACTOR));
+        }
         timer::set(cx, &timer_key(id), cx.now + patience.0, &self.label, None);
         self.is_awaited = true;
     }

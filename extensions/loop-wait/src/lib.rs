@@ -2,6 +2,9 @@
 
 mod arguments;
 mod blocking;
+mod cache;
+mod commands;
+mod compaction;
 mod groups;
 mod hold;
 mod inventory;
@@ -75,7 +78,8 @@ impl kit::alarms::Guest for LoopWait {
     fn timer_fired(cx: Context, fired: Timer) {
         match fired.key.as_str() {
             lanes::STOP => lanes::abort(&cx, &fired),
-            kit::HOLD => hold::end(&cx, End::Cap),
+            kit::HOLD | kit::PACE => hold::end(&cx, End::Cap),
+            compaction::KEY => compaction::timer_fired(&cx),
             key if key.starts_with(JOB_TIMER) => jobs::timer_fired(&cx, &fired),
             _ => timer::fired(&cx, fired),
         }
@@ -96,7 +100,7 @@ impl kit::alarms::Guest for LoopWait {
 impl kit::turns::Guest for LoopWait {
     fn input(cx: Context, text: String) -> Result<(), String> {
         lanes::given(&cx, &text);
-        hold::end(&cx, End::Person);
+        hold::hear_person(&cx);
         Ok(())
     }
 
@@ -110,7 +114,10 @@ impl kit::turns::Guest for LoopWait {
 
 impl kit::throttle::Guest for LoopWait {
     fn before_request(cx: Context) -> Option<Instant> {
-        hold::before_request(&cx)
+        compaction::before_request(&cx)
+            .or_else(|| hold::before_request(&cx))
+            // A hold that has just run out may have called for a compaction.
+            .or_else(|| compaction::before_request(&cx))
     }
 }
 
@@ -120,6 +127,12 @@ impl kit::observer::Guest for LoopWait {
             Event::RequestStarted => {
                 hold::request_started(&cx);
                 jobs::request_started();
+                cache::request_started(&cx);
+                compaction::call_off();
+            }
+            Event::RequestEnded(reply) => {
+                cache::review_warming();
+                compaction::request_ended(&reply);
             }
             Event::ToolEnded(finished) => {
                 hold::tool_ended(&cx, &finished);
@@ -129,6 +142,7 @@ impl kit::observer::Guest for LoopWait {
             Event::Settled(ending) => {
                 lanes::settled(&cx, ending);
                 hold::end(&cx, End::Person);
+                compaction::settled(&cx, ending);
                 // A person who pressed Esc wants the floor, and keeps it until their next turn ends.
                 if ending == Ending::Interrupted && cx.role == Role::Root {
                     return outbox::hold();
@@ -139,6 +153,7 @@ impl kit::observer::Guest for LoopWait {
             Event::Opened => {
                 hold::end(&cx, End::Restart);
                 jobs::forget_all();
+                compaction::call_off();
                 blocking::forget_calls();
             }
             Event::Compacted => {

@@ -19,6 +19,7 @@ pub struct Settings {
     pub wake_on_gap: Millis,
     pub wake_on_max_gap: Millis,
     pub hold: HoldSettings,
+    pub cache: CacheSettings,
     /// The starts of the commands that take each lock.
     pub locks: BTreeMap<String, Vec<String>>,
 }
@@ -28,7 +29,8 @@ pub struct Settings {
 pub struct HoldSettings {
     pub enabled: bool,
     first: Millis,
-    pub max: Millis,
+    /// Without it, a metered hold is limited only by what is cheapest.
+    pub max: Option<Millis>,
     /// The starts of commands that have no effects, on the user's word.
     pub checks: Vec<String>,
 }
@@ -36,7 +38,11 @@ pub struct HoldSettings {
 impl HoldSettings {
     /// How long a hold may last, after this many on the same wait have run out.
     pub fn cap(&self, earlier: u32) -> Millis {
-        Millis(self.first.0 << earlier.min(20)).min(self.max)
+        Millis(self.first.0 << earlier.min(20)).min(self.usual_max())
+    }
+
+    pub fn usual_max(&self) -> Millis {
+        self.max.unwrap_or(Millis::minutes(15))
     }
 }
 
@@ -45,8 +51,37 @@ impl Default for HoldSettings {
         Self {
             enabled: true,
             first: Millis::minutes(2),
-            max: Millis::minutes(15),
+            max: None,
             checks: Vec::new(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct CacheSettings {
+    pub billing: Billing,
+    /// In place of what the harness says, or what is usual for the model.
+    pub lifetime: Option<Millis>,
+    /// The tokens above which a loop's context is compacted in a wait. Zero is never.
+    pub compact_above: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Billing {
+    /// As the harness says, and a subscription if it does not.
+    Auto,
+    Metered,
+    Subscription,
+}
+
+impl Default for CacheSettings {
+    fn default() -> Self {
+        Self {
+            billing: Billing::Auto,
+            lifetime: None,
+            compact_above: 100_000,
         }
     }
 }
@@ -61,6 +96,7 @@ impl Default for Settings {
             wake_on_gap: Millis::seconds(30),
             wake_on_max_gap: Millis::minutes(30),
             hold: HoldSettings::default(),
+            cache: CacheSettings::default(),
             locks: BTreeMap::new(),
         }
     }

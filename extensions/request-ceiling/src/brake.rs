@@ -32,6 +32,8 @@ struct Brake {
     round: Option<Round>,
     /// The name of the latest call's tool, for the journal and the incident.
     last_tool: Option<String>,
+    /// The latest call failed.
+    has_failed: bool,
     /// When the brake last wrote an incident.
     last_incident: Option<Instant>,
 }
@@ -92,8 +94,9 @@ pub fn observe(cx: &Context, event: &Event) {
 /// Judges the request that is over. Returns when the next may go, or `None` if it may go now.
 pub fn before_request(cx: &Context) -> Option<Instant> {
     update(cx, |brake| {
-        // A hold ends with the news, and a delay would not.
-        if kit::is_holding() {
+        // A hold ends with the news, and a delay would not. Pacing is enough for a poll that works.
+        let is_plain_poll = !brake.has_failed && !brake.spin.advised && kit::is_pacing();
+        if kit::is_holding() || is_plain_poll {
             brake.reset();
         }
         if let Some(round) = brake.round.take() {
@@ -134,6 +137,7 @@ impl Brake {
         if let Some(round) = &mut self.round {
             round.worth = round.worth.max(worth);
         }
+        self.has_failed = finished.outcome.failed;
         self.last_tool = Some(finished.call.name.clone());
     }
 

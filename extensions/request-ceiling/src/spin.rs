@@ -42,7 +42,7 @@ pub struct Spin {
     /// A slow wait ended during this turn.
     pub slow_wake: bool,
     /// The model has been told that it spins, so delays come next.
-    advised: bool,
+    pub advised: bool,
     /// How many requests of this spin have been delayed. Each doubles the next delay.
     pub delays: u32,
     /// The end of the delay that is under way.

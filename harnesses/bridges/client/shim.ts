@@ -6,6 +6,8 @@ import { Connection, Lost, type Request } from "./connection.ts";
 
 /** Before asking again for what failed, perhaps because the store was locked or the disk full. */
 export const RETRY_GAP_MS = 5_000;
+/** Wakes wait for a compaction that the pack asked for, so one that hangs is given up. */
+export const COMPACTION_PATIENCE_MS = 10 * 60_000;
 const FIRST_RESTART_MS = 100;
 const LONGEST_RESTART_MS = 15_000;
 

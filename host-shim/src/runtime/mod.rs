@@ -1,6 +1,7 @@
 //! Runs components in wasmtime, within limits.
 
 mod capabilities;
+mod context;
 mod extension;
 mod grants;
 mod limits;

@@ -10,7 +10,7 @@ use crate::store::{self, JournalEntry, Owner};
 use crate::wit::losses::Loss;
 use crate::wit::pinned_rules::{Failure, Pin};
 use crate::wit::subjects::Subject;
-use crate::{Conversation, Directive, Home, Store, observer};
+use crate::{Conversation, Directive, Home, Machine, Store, observer};
 
 const PROBES_PER_EVENT: usize = 64;
 
@@ -22,6 +22,7 @@ pub struct Scope {
     pub home: Home,
     /// The conversation is stored nowhere.
     pub is_scratch: bool,
+    pub machine: Rc<dyn Machine>,
     pub now_ms: u64,
     pub stakes: Stakes,
     /// The probes that earlier tries at this event asked for.

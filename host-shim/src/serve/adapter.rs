@@ -9,6 +9,8 @@ pub struct Adapter {
     pub identity: Identity,
     /// Reads one of the harness's own tools from its name and arguments.
     pub classify: fn(&str, &Value) -> Action,
+    /// Whether a call with this name and these arguments only asks how the lanes stand.
+    pub asks_about_lanes: fn(&str, &Value) -> bool,
     /// Its tools that the pack's replace.
     pub replaced_tools: &'static [&'static str],
     /// Its shell cannot be named from outside, so a write fence is put round each command.

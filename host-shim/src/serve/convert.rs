@@ -14,11 +14,38 @@ pub fn abilities(listed: &[input::Ability]) -> types::Abilities {
         input::Ability::Ask => types::Abilities::ASK,
         input::Ability::Abort => types::Abilities::ABORT,
         input::Ability::Delay => types::Abilities::DELAY,
-        input::Ability::Rerun => types::Abilities::empty(),
+        input::Ability::Rerun | input::Ability::Compact => types::Abilities::empty(),
     };
     listed
         .iter()
         .fold(types::Abilities::empty(), |all, one| all | flag(one))
+}
+
+impl From<input::Usage> for crate::Usage {
+    fn from(usage: input::Usage) -> Self {
+        Self {
+            model: usage.model,
+            tokens: prices::Tokens {
+                fresh: usage.fresh_tokens,
+                cache_read: usage.cache_read_tokens,
+                cache_write: usage.cache_write_tokens,
+                cache_write_long: 0,
+                output: usage.output_tokens,
+            },
+            cost_usd: usage.cost_usd,
+            price: usage.price.map(|price| prices::Price {
+                input: price.input,
+                output: price.output,
+                cache_read: price.cache_read,
+                cache_write: price.cache_write,
+                cache_write_long: price.cache_write,
+            }),
+            lifetime_ms: usage.cache_lifetime_ms,
+            is_metered: usage.metered,
+            warms_ms: usage.warms_ms,
+            is_aside: usage.aside,
+        }
+    }
 }
 
 impl From<input::Action> for types::Action {
@@ -193,7 +220,10 @@ impl From<Option<Delivery>> for output::MaybeWake {
             ids: delivery.ids,
             message: message(delivery.message),
         });
-        Self { wake }
+        Self {
+            wake,
+            compact: false,
+        }
     }
 }
 

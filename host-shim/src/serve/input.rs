@@ -75,6 +75,8 @@ pub enum Request {
     Tokens {
         count: u64,
     },
+    /// What a model request cost. Send it before that request's `request_ended` if you can.
+    Usage(Usage),
     /// Has a parked request answered at once, with an empty result.
     Cancel {
         request: u64,
@@ -116,7 +118,7 @@ enum Role {
 
 /// The harness can put a question to a person, abort a turn, or delay a model request. With
 /// `rerun`, `shell` has the environment and rights of its shell tool, it reports `ran`, and it
-/// honours the `command` of a verdict.
+/// honours the `command` of a verdict. With `compact`, it honours that in the answer to `next_wake`.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ability {
@@ -124,6 +126,39 @@ pub enum Ability {
     Abort,
     Delay,
     Rerun,
+    Compact,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Usage {
+    pub model: String,
+    /// Input that was neither read from the prompt cache nor written to it.
+    pub fresh_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub output_tokens: u64,
+    /// Without it, the pack's price table is used.
+    pub cost_usd: Option<f64>,
+    pub price: Option<Price>,
+    pub cache_lifetime_ms: Option<u64>,
+    /// Each request is paid for, as opposed to a subscription.
+    pub metered: Option<bool>,
+    /// How long the harness keeps the cache warm by itself while its agent is idle.
+    #[serde(default)]
+    pub warms_ms: u64,
+    /// It is none of the agent's own requests, and no `request_ended` brings its tokens.
+    #[serde(default)]
+    pub aside: bool,
+}
+
+/// The model's, in US dollars for a million tokens.
+#[derive(Deserialize, JsonSchema)]
+pub struct Price {
+    pub input: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub output: f64,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -60,6 +60,8 @@ pub enum Notice {
         waiting: bool,
         /// A loop is running, so nobody watches.
         unattended: bool,
+        /// A harness that keeps the prompt cache warm is to go on with that while it waits.
+        warming: bool,
     },
     /// The shim is running a command, and may be silent for this long.
     Busy { ms: u64 },
@@ -90,6 +92,7 @@ pub struct Results {
     pub observe: Done,
     pub cancel: Done,
     pub tokens: Done,
+    pub usage: Done,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -193,9 +196,13 @@ pub struct Message {
     pub details: Value,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct MaybeWake {
     pub wake: Option<Wake>,
+    /// Compact the context, and ask again whether or not that works. It is no turn: report only its `usage`, and `compacted`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(default)]
+    pub compact: bool,
 }
 
 #[derive(Serialize, JsonSchema)]

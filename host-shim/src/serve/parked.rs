@@ -24,6 +24,10 @@ impl Parked {
                 *until_ms = session.before_request()?;
                 until_ms.is_none().then(|| json!(Done {}))
             }
+            Self::Wake { .. } if session.take_compaction()? => Some(json!(MaybeWake {
+                wake: None,
+                compact: true
+            })),
             Self::Wake { wait } => {
                 let delivery = session.next_delivery()?;
                 let over = delivery.is_some()

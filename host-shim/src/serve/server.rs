@@ -10,6 +10,7 @@ use super::output::{
 };
 use super::parked::Parked;
 use super::{Adapter, PROTOCOL, convert, push_fence};
+use crate::context::Compaction;
 use crate::observer::Event;
 use crate::ownership::{Claim, Duty};
 use crate::pending::Kind;
@@ -74,6 +75,7 @@ impl Server {
         };
         let mut session = Session::open(pack, conversation);
         let can_rerun = open.abilities.contains(&Ability::Rerun) && !open.shell.is_empty();
+        let can_compact = open.abilities.contains(&Ability::Compact);
         if can_rerun {
             session.set_rerun_shell(open.shell.clone());
         }
@@ -122,7 +124,7 @@ impl Server {
             last_status: None,
             last_trouble: None,
         };
-        match server.resume(&open.delivered, open.takeover) {
+        match server.resume(&open.delivered, open.takeover, can_compact) {
             Ok(lanes) => opened.lanes = lanes,
             Err(error) => server.report(error),
         }
@@ -130,7 +132,15 @@ impl Server {
     }
 
     /// Takes up what the store has of the conversation. Returns the ids of its pending lanes.
-    fn resume(&mut self, delivered: &[String], takeover: bool) -> Result<Vec<String>> {
+    fn resume(
+        &mut self,
+        delivered: &[String],
+        takeover: bool,
+        can_compact: bool,
+    ) -> Result<Vec<String>> {
+        // The dearer kind is assumed, since the protocol does not say.
+        self.session
+            .offer_compaction(can_compact.then_some(Compaction::Uncached))?;
         self.session.acknowledge(delivered)?;
         if !self.claim_delivery() {
             self.report(anyhow!("this conversation is open in another process too, which gets its wakes until it quits"));
@@ -207,13 +217,17 @@ impl Server {
                 session.tally_tokens_early(count)?;
                 json!(Done {})
             }
+            Request::Usage(usage) => {
+                session.bill(&usage.into())?;
+                json!(Done {})
+            }
             Request::Cancel { request } => {
                 self.cancel(request)?;
                 json!(Done {})
             }
             Request::AwaitTool { call_id } => return self.park(id, Parked::Tool { call_id }),
             Request::BeforeRequest => return self.park(id, Parked::Request { until_ms: None }),
-            Request::NextWake { .. } if self.is_standby => json!(MaybeWake { wake: None }),
+            Request::NextWake { .. } if self.is_standby => json!(MaybeWake::default()),
             Request::NextWake { wait } => {
                 self.has_sent_wake_ready = false;
                 session.tick()?;
@@ -252,7 +266,19 @@ impl Server {
             input::Event::ToolEnded { ran, .. } if self.can_rerun => ran.take(),
             _ => None,
         };
-        let event = convert::event(event, |call| classify(session, self.adapter, call));
+        let is_about_lanes = match (&event, self.adapter) {
+            (input::Event::ToolEnded { call, .. }, Some(adapter)) => {
+                (adapter.asks_about_lanes)(&call.name, &call.arguments)
+            }
+            _ => false,
+        };
+        let mut event = convert::event(event, |call| classify(session, self.adapter, call));
+        if let Event::ToolEnded(finished) = &mut event
+            && is_about_lanes
+        {
+            finished.call.action = Action::PollingWait;
+            session.observe_wait_for_lanes(0)?;
+        }
         if let (Event::ToolEnded(finished), Some(ran)) = (&event, ran)
             && let Some(run) = convert::run(&finished.call, *ran, &session.conversation().cwd)
         {
@@ -313,7 +339,8 @@ impl Server {
     fn send_notices(&mut self) -> Result<()> {
         let ready = !self.is_standby
             && !self.session.are_wakes_deferred()?
-            && !self.session.pending(Kind::Wake)?.is_empty();
+            && (!self.session.pending(Kind::Wake)?.is_empty()
+                || self.session.is_compaction_due()?);
         if ready && !self.has_sent_wake_ready {
             Notice::WakeReady.send();
         }
@@ -322,6 +349,7 @@ impl Server {
             line: self.session.status_line()?,
             waiting: self.session.is_waiting()?,
             unattended: self.session.is_unattended()?,
+            warming: self.session.is_warming_wanted()?,
         };
         if self.last_status.as_ref() != Some(&status) {
             self.last_status = Some(status.clone());

@@ -114,6 +114,10 @@ impl Session {
                     }
                     store.remove_lane(conversation, id)?;
                 }
+                Event::RequestStarted => {
+                    store.change_context(conversation, |it| it.is_compaction_due = false)?;
+                }
+                Event::Compacted => store.change_context(conversation, |it| it.tokens = 0)?,
                 _ => {}
             }
             if is_root {

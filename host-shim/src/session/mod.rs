@@ -8,6 +8,7 @@
 
 mod alarms;
 mod amendments;
+mod context;
 mod delivery;
 mod events;
 mod fence;
@@ -27,6 +28,7 @@ use std::time::Duration;
 
 pub use amendments::Amendments;
 use anyhow::{Context, Result};
+pub use context::Usage;
 pub use delivery::Delivery;
 pub use fitting::fit;
 use sys::fence::Fence;
@@ -34,12 +36,9 @@ use sys::fence::Fence;
 use crate::machine::ThisMachine;
 use crate::ownership::{Duty, conversation_of};
 use crate::runtime::{Shells, Stakes};
-use crate::store::{JournalEntry, JournalFilter};
+use crate::store::{JournalEntry, JournalFilter, SHIM};
 use crate::types::Folders;
 use crate::{Conversation, Directive, Machine, Pack, Store, incident};
-
-/// The shim's own name where a component's is expected. No component can have it.
-const SHIM: &str = "(shim)";
 
 /// The shim's handle on one conversation, through which an adapter sends every event.
 pub struct Session {

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::Session;
 use super::transaction::hook;
+use crate::pending::Kind;
 use crate::runtime::{Shells, end_of};
 use crate::shell::Reach;
-use crate::shell_observer::Event;
+use crate::shell_observer::{Event, Question};
 
 impl Session {
     /// Sets the arguments that come before each supervised command from now on, such as a sandbox
@@ -47,6 +48,18 @@ impl Session {
                 .collect()
         });
         self.traced("shell", &happened, outcome)
+    }
+
+    /// The model has waited this long for its lanes with a tool of the harness's, and none has returned.
+    pub fn observe_wait_for_lanes(&mut self, patience_ms: u64) -> Result<()> {
+        let Some(lane) = self.pending(Kind::Lane)?.into_iter().next() else {
+            return Ok(());
+        };
+        self.observe_shell(Event::Asked(Question {
+            job: Some(lane.key),
+            patience_ms,
+            output: String::new(),
+        }))
     }
 
     /// The settings for running commands, to change them.

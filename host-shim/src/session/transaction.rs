@@ -253,6 +253,7 @@ impl Session {
                 rules: self.pack.rules.clone(),
                 home: self.pack.home.clone(),
                 is_scratch: self.is_scratch,
+                machine: self.machine.clone(),
                 now_ms,
                 stakes: self.stakes.clone(),
                 probed: probed.clone(),

@@ -1,5 +1,6 @@
 //! Everything that must outlive a process, in one SQLite file per home.
 
+mod context;
 mod conversations;
 mod health;
 mod journal;
@@ -15,6 +16,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
 use anyhow::Context;
+pub(crate) use context::ContextRecord;
 pub use conversations::ConversationRecord;
 pub use journal::{JournalEntry, JournalFilter};
 pub use pending::PendingRecord;
@@ -27,6 +29,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Conversation, Home};
+
+/// The shim's own name where a component's is expected. No component can have it.
+pub(crate) const SHIM: &str = "(shim)";
 
 /// `user_version` counts those applied. Running agents keep the build they started with, so a
 /// migration only adds: tables, indexes, and columns that have a default.

@@ -139,7 +139,7 @@ fn e07_asking_about_a_silent_job_costs_only_the_caps() {
         vec![ask(30)],
     );
     play(&mut sim);
-    assert_eq!(holds(&sim), [(2, 120), (3, 240), (4, 419)]);
+    assert_eq!(holds(&sim), [(1, 120), (2, 240), (3, 449)]);
     assert!(late_ms(&sim, "api: done", 900 * SECOND) < SECOND);
 }
 
@@ -162,7 +162,8 @@ fn e10_a_paced_check_that_becomes_a_job_costs_two_requests_and_no_more() {
     let check = [exec("sleep 90; agents pane ui", 30), ask(70)];
     let mut sim = once([check.clone(), check.clone(), check].concat());
     sim.define("agents pane", fresh_lines);
-    assert_left_alone(sim, 7);
+    play(&mut sim);
+    assert_eq!(sim.request_seconds(), [0, 90, 90, 180, 180, 270, 270]);
 }
 
 #[test]
@@ -186,8 +187,12 @@ fn e12_a_glance_at_a_server_is_not_held() {
 }
 
 #[test]
-fn e13_a_model_can_give_up_on_a_runaway_job_after_the_first_hold() {
-    let mut sim = once([exec("compile 999999", 10), ask(10), call("halt", "{}")]);
+fn e13_a_model_can_give_up_on_a_runaway_search_after_the_first_hold() {
+    let mut sim = once([
+        exec("find .. -name NOTES.md; compile 999999", 10),
+        ask(10),
+        call("halt", "{}"),
+    ]);
     sim.define("progress", fresh_lines);
     play(&mut sim);
     assert_eq!((holds(&sim), sim.requests.len()), (vec![(2, 120)], 4));
@@ -222,8 +227,8 @@ fn e15_silence_at_the_second_look_is_left_for_the_model_to_judge() {
 fn e16_holds_on_a_task_that_hangs_have_caps() {
     let mut sim = once([
         exec("compile 999999", 0),
-        ask(120),
-        ask(120),
+        ask(60),
+        ask(60),
         ask(0),
         call("halt", "{}"),
     ]);
@@ -257,7 +262,8 @@ fn e18_a_restart_with_a_health_check_is_never_run_again() {
     let config = "[loop-guard.rules]\nbackground = 'off'";
     let mut sim = Sim::new(config, until(NEVER, vec![restart; 5], vec![]));
     sim.define("curl", |_| "ok".into());
-    assert_left_alone(sim, 6);
+    play(&mut sim);
+    assert_eq!((sim.reruns(), sim.requests.len()), (vec![], 6));
 }
 
 #[test]

@@ -79,7 +79,8 @@ impl Wire for AnthropicMessages {
                     "type": "message_delta",
                     "delta": {"stop_reason": stop_reason},
                     "usage": {
-                        "input_tokens": usage.input - usage.cached,
+                        "input_tokens": usage.input - usage.cached - request.written,
+                        "cache_creation_input_tokens": request.written,
                         "cache_read_input_tokens": usage.cached,
                         "output_tokens": usage.output,
                     },

@@ -53,7 +53,7 @@ impl Wire for ChatCompletions {
                 let usage = json!({
                     "prompt_tokens": usage.input,
                     "completion_tokens": usage.output,
-                    "prompt_tokens_details": {"cached_tokens": usage.cached},
+                    "prompt_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": request.written},
                 });
                 chunk(json!({}), Some(finish), usage) + "data: [DONE]\n\n"
             }

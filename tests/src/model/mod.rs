@@ -1,6 +1,7 @@
 //! A scripted model server on loopback.
 
 mod anthropic;
+mod cache;
 mod chat;
 mod http;
 mod responses;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 pub use anthropic::AnthropicMessages;
+pub use cache::PromptCache;
 pub use chat::ChatCompletions;
 use http::Connection;
 pub use responses::Responses;
@@ -31,6 +33,8 @@ pub struct Model {
 struct Server {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
     requests: Mutex<Vec<Request>>,
+    began: Instant,
+    cache: Mutex<Option<PromptCache>>,
 }
 
 impl Model {
@@ -45,6 +49,8 @@ impl Model {
         let server = Arc::new(Server {
             script: Box::new(script),
             requests: Mutex::default(),
+            began: Instant::now(),
+            cache: Mutex::default(),
         });
         let shared = server.clone();
         thread::spawn(move || {
@@ -54,6 +60,12 @@ impl Model {
             }
         });
         Self { address, server }
+    }
+
+    /// From now on its usage is that of a provider with a prompt cache.
+    pub fn with_cache(self, lifetime: Duration) -> Self {
+        *self.server.cache.lock().unwrap() = Some(PromptCache::new(lifetime.as_millis() as u64));
+        self
     }
 
     /// Scheme, host and port, with no path.
@@ -114,6 +126,20 @@ impl Drop for Model {
 }
 
 impl Server {
+    /// Four bytes are a token. `None` if there is no cache.
+    fn use_cache(&self, request: &Request) -> Option<prices::Tokens> {
+        let heading = format!("{}{}", request.body["model"], request.body["tools"]);
+        let messages = request.messages.iter();
+        let texts = messages.map(|message| format!("{}: {}", message.role, message.text));
+        let sized = |text: String| {
+            let tokens = text.len() as u64 / 4;
+            (text, tokens)
+        };
+        let parts: Vec<_> = [heading].into_iter().chain(texts).map(sized).collect();
+        let now_ms = (request.at - self.began).as_millis() as u64;
+        Some(self.cache.lock().unwrap().as_mut()?.serve(&parts, now_ms))
+    }
+
     fn serve<W: Wire>(&self, stream: TcpStream) -> io::Result<()> {
         let (mut connection, http) = Connection::accept(stream)?;
         if let Some(answer) = W::aside(&http.path) {
@@ -129,21 +155,24 @@ impl Server {
             messages: W::messages(&body),
             tools: W::tools(&body),
             body,
+            written: 0,
             usage: None,
             ended: None,
             disconnected: false,
         };
+        let cached = self.use_cache(&request);
+        request.written = cached.map_or(0, |tokens| tokens.cache_write);
         {
             let mut requests = self.requests.lock().unwrap();
             request.index = requests.len();
             requests.push(request.clone());
         }
         let reply = (self.script)(&request);
-        let input = http.body.len() as u64 / 4;
+        let input = cached.map_or(http.body.len() as u64 / 4, |tokens| tokens.input());
         let usage = reply.usage.unwrap_or(Usage {
             input,
-            cached: input / 2,
-            output: 10,
+            cached: cached.map_or(input / 2, |tokens| tokens.cache_read),
+            output: cached.map_or(10, |_| 10 + reply.text.len() as u64 / 4),
         });
         let last_frames = stream_reply::<W>(&mut connection, &request, &reply, usage);
         // Recorded before the client can see the end, so that a test never reads it too early.

@@ -65,7 +65,7 @@ impl Wire for Responses {
             Piece::Close(_, usage) => {
                 let usage = json!({
                     "input_tokens": usage.input,
-                    "input_tokens_details": {"cached_tokens": usage.cached},
+                    "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": request.written},
                     "output_tokens": usage.output,
                     "output_tokens_details": {"reasoning_tokens": 0},
                     "total_tokens": usage.input + usage.output,

@@ -16,6 +16,8 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
+    /// The tokens that it wrote to the server's prompt cache, if there is one.
+    pub written: u64,
     /// What the server reported. Missing until the reply is complete, and if it never is.
     pub usage: Option<Usage>,
     pub ended: Option<Instant>,
@@ -50,6 +52,19 @@ impl Request {
     pub fn turn(&self) -> usize {
         let spoken = self.messages.iter().filter(|m| m.role == "assistant");
         spoken.count()
+    }
+
+    /// What the server charges for it, in dollars. One that had no answer is free.
+    pub fn cost(&self, price: &prices::Price) -> f64 {
+        let usage = self.usage.unwrap_or_default();
+        let cache_write = self.written.min(usage.input);
+        price.cost(&prices::Tokens {
+            fresh: usage.input - usage.cached - cache_write,
+            cache_read: usage.cached,
+            cache_write,
+            cache_write_long: 0,
+            output: usage.output,
+        })
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -108,7 +123,7 @@ pub struct Reply {
     pub error: Option<HttpError>,
     /// Between the headers and the first output.
     pub delay: Duration,
-    /// By default a quarter of the request's bytes in, half of them cached, and ten out.
+    /// By default a quarter of the request's bytes in, half of them cached, and ten out. A server with a cache counts them.
     pub usage: Option<Usage>,
     /// Those of a reply that is no error.
     pub headers: Vec<(String, String)>,

@@ -13,6 +13,7 @@ use crate::model::{Call, Stall, Usage};
 
 /// What even an instant model takes.
 const LATENCY_MS: u64 = 20;
+const COMPACTION_MS: u64 = 20_000;
 const USAGE: Usage = Usage {
     input: 990,
     cached: 0,
@@ -27,6 +28,9 @@ pub enum Agent {
         until: u64,
     },
     Requesting(Box<Flight>),
+    Compacting {
+        until_ms: u64,
+    },
     RunningTools {
         running: Box<Running>,
         queued: VecDeque<Call>,
@@ -59,6 +63,7 @@ impl Sim {
                 }
             }
             Agent::Requesting(flight) if due => self.stream(flight),
+            Agent::Compacting { .. } if due => self.end_compaction(),
             Agent::RunningTools { running, queued } => {
                 if !self.finish_tool(&running) {
                     self.agent = Agent::RunningTools { running, queued };
@@ -79,6 +84,7 @@ impl Sim {
             Agent::Idle => None,
             Agent::AboutToRequest { until, .. } => Some(self.world.elapsed_at(*until)),
             Agent::Requesting(flight) => flight.next_ms,
+            Agent::Compacting { until_ms } => Some(*until_ms),
             Agent::RunningTools { running, .. } => running.ends_ms(),
         }
     }
@@ -99,7 +105,7 @@ impl Sim {
     /// Returns whether there was a turn to abort.
     pub(super) fn abort(&mut self, ending: Ending) -> bool {
         match std::mem::replace(&mut self.agent, Agent::Idle) {
-            Agent::Idle => return false,
+            Agent::Idle | Agent::Compacting { .. } => return false,
             Agent::AboutToRequest { .. } => {}
             Agent::Requesting(_) => self.end_request(StopReason::Aborted, &Reply::default()),
             Agent::RunningTools { running, .. } => self.abandon_tool(&running),
@@ -108,7 +114,25 @@ impl Sim {
         true
     }
 
+    fn end_compaction(&mut self) {
+        if !self.do_compactions_fail {
+            let began_ms = self.elapsed_ms() - COMPACTION_MS;
+            let usage = self.meter().compact(began_ms);
+            self.session().bill(&usage).expect("a usable store");
+            self.observe(Event::Compacted);
+        }
+        if !self.unread.is_empty() {
+            self.want_request();
+        }
+    }
+
     fn wake(&mut self) -> bool {
+        if self.session().take_compaction().expect("a usable store") {
+            self.compactions.push(self.elapsed_ms());
+            let until_ms = self.elapsed_ms() + COMPACTION_MS;
+            self.agent = Agent::Compacting { until_ms };
+            return true;
+        }
         let mut news = std::mem::take(&mut self.lane_results);
         if let Some(delivery) = self.session().next_delivery().expect("a usable store") {
             self.session()
@@ -176,7 +200,13 @@ impl Sim {
 
     fn end_request(&mut self, stop_reason: StopReason, reply: &Reply) {
         self.last_reply_ms = self.elapsed_ms();
-        let usage = reply.usage.unwrap_or(USAGE);
+        let mut usage = reply.usage.unwrap_or(USAGE);
+        if let Some(meter) = &mut self.meter {
+            let billed = meter.request(self.requests.last().expect("a request").at_ms);
+            usage.input = billed.tokens.input();
+            usage.output = billed.tokens.output;
+            self.session().bill(&billed).expect("a usable store");
+        }
         let failure = reply.error.as_ref().map(|error| Failure {
             message: error.message.clone(),
             http_status: Some(error.status),

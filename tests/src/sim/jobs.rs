@@ -14,21 +14,27 @@ pub struct Background {
 }
 
 /// A call's text, when it returns, and what the pack is told after that.
-pub type Answer = (String, u64, Option<Event>);
+pub type Answer = (String, u64, Vec<Event>);
 
 impl Sim {
     pub(super) fn exec(&mut self, command: &str, arguments: &Value) -> Answer {
         let run = self.outcome_of(command);
         let patience_ms = patience_ms(arguments);
         if run.duration_ms <= patience_ms {
-            return (run.output, self.elapsed_ms() + run.duration_ms, None);
+            return (run.output, self.elapsed_ms() + run.duration_ms, Vec::new());
         }
         let id = self.calls.len().to_string();
+        let output = self.progress_at(self.elapsed_ms() + patience_ms);
         let job = Job {
             id: id.clone(),
             command: command.into(),
-            output: String::new(),
+            output: output.clone(),
             ends_with_turn: false,
+        };
+        let question = Question {
+            job: Some(id.clone()),
+            patience_ms,
+            output,
         };
         let text = format!("running as {id}");
         self.jobs.push(Background {
@@ -40,7 +46,7 @@ impl Sim {
         (
             text,
             self.elapsed_ms() + patience_ms,
-            Some(Event::JobStarted(job)),
+            vec![Event::JobStarted(job), Event::Asked(question)],
         )
     }
 
@@ -60,7 +66,7 @@ impl Sim {
             return (
                 text,
                 ends_ms.max(now_ms),
-                Some(Event::JobCollected(id.clone())),
+                vec![Event::JobCollected(id.clone())],
             );
         }
         let lane_ends_ms = self
@@ -68,13 +74,12 @@ impl Sim {
             .iter()
             .find(|(lane, _)| *lane == id)
             .map(|(_, at_ms)| *at_ms);
+        let is_gone = lane_ends_ms.is_none() && id.starts_with("call-");
+        let lane_ends_ms = lane_ends_ms.or(is_gone.then_some(now_ms));
         if let Some(ends_ms) = lane_ends_ms.filter(|ends_ms| *ends_ms <= now_ms + patience_ms) {
-            return ("it has returned".into(), ends_ms, None);
+            return ("it has returned".into(), ends_ms, Vec::new());
         }
-        let output = self
-            .world
-            .prints("progress", now_ms + patience_ms)
-            .unwrap_or_default();
+        let output = self.progress_at(now_ms + patience_ms);
         let question = Question {
             job: Some(id),
             patience_ms,
@@ -83,13 +88,18 @@ impl Sim {
         (
             format!("still running\n{output}"),
             now_ms + patience_ms,
-            Some(Event::Asked(question)),
+            vec![Event::Asked(question)],
         )
+    }
+
+    /// What every job prints, if a test has defined `progress`.
+    fn progress_at(&self, at_ms: u64) -> String {
+        self.world.prints("progress", at_ms).unwrap_or_default()
     }
 
     pub(super) fn halt(&mut self) -> Answer {
         let halted = self.jobs.pop().map(|job| Event::JobCollected(job.id));
-        ("halted".into(), self.elapsed_ms(), halted)
+        ("halted".into(), self.elapsed_ms(), Vec::from_iter(halted))
     }
 
     pub(super) fn next_job_end_ms(&self) -> Option<u64> {

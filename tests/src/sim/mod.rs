@@ -2,7 +2,9 @@
 //! processes are make-believe, so a night takes about a second.
 
 mod agent;
+pub mod costs;
 mod jobs;
+mod meter;
 mod tools;
 mod world;
 
@@ -14,6 +16,7 @@ use host_shim::shell::Reach;
 use host_shim::store::{JournalEntry, JournalFilter};
 use host_shim::types::{Abilities, Ending, Role};
 use host_shim::{Conversation, Directive, Home, Identity, Machine, Pack, Session, Store};
+pub use meter::{Meter, Provider};
 use world::World;
 pub use world::{EPOCH_MS, Run};
 
@@ -60,6 +63,11 @@ pub struct Sim {
     pub deliveries: Vec<String>,
     /// What the person was shown.
     pub notices: Vec<String>,
+    /// When each compaction that the pack asked for began.
+    pub compactions: Vec<u64>,
+    pub do_compactions_fail: bool,
+    /// Missing for a harness that reports no usage.
+    meter: Option<Meter>,
     conversation: Conversation,
     world: Rc<World>,
     /// Missing while the harness is down.
@@ -102,6 +110,9 @@ impl Sim {
             calls: Vec::new(),
             deliveries: Vec::new(),
             notices: Vec::new(),
+            compactions: Vec::new(),
+            do_compactions_fail: false,
+            meter: None,
             world: Rc::new(World::new(store)),
             session: None,
             script: Box::new(script),
@@ -121,6 +132,25 @@ impl Sim {
         self.conversation.abilities = Abilities::DELAY;
         self.restart();
         self
+    }
+
+    /// As in Codex too: a message that is typed during a hold is not seen.
+    pub fn hiding_messages(mut self) -> Self {
+        self.conversation.harness.hides_messages = true;
+        self.restart();
+        self
+    }
+
+    /// The harness reports each request's usage, for a context of this size.
+    pub fn billed_by(mut self, provider: Provider, context_tokens: u64) -> Self {
+        self.meter = Some(Meter::new(provider, context_tokens));
+        let offered = self.session().offer_compaction(provider.compaction);
+        offered.expect("a usable store");
+        self
+    }
+
+    pub fn meter(&mut self) -> &mut Meter {
+        self.meter.as_mut().expect("a provider")
     }
 
     pub fn in_a_lane(mut self) -> Self {

@@ -16,7 +16,7 @@ pub struct Running {
     call: ToolCall,
     /// The result and when it comes. Missing while a component keeps the call open.
     outcome: Option<(ToolResult, u64)>,
-    shows: Option<shell_observer::Event>,
+    shows: Vec<shell_observer::Event>,
 }
 
 impl Running {
@@ -58,7 +58,7 @@ impl Sim {
             .session()
             .classify(&id, &wanted.name, &arguments, action);
         let mut ends_ms = self.elapsed_ms();
-        let mut shows = None;
+        let mut shows = Vec::new();
         let outcome = match (self.session().judge(&call).decision, &call.action) {
             (Decision::Deny(objection), _) => Some(result(objection.reason, true)),
             _ if call.from_pack => self.session().run_tool(&call),
@@ -79,7 +79,7 @@ impl Sim {
                     .unwrap_or(shell.command.clone());
                 let run = self.outcome_of(&command);
                 ends_ms += run.duration_ms;
-                shows = Some(shell_observer::Event::Ran(shell_observer::Run {
+                shows.push(shell_observer::Event::Ran(shell_observer::Run {
                     call_id: id,
                     command,
                     folder: self.home.work.to_string_lossy().into(),
@@ -122,16 +122,16 @@ impl Sim {
             call: running.call.clone(),
             outcome,
         };
-        let mut shows = running.shows.clone();
-        if let Some(ran) = shows.take_if(|event| matches!(event, shell_observer::Event::Ran(_))) {
-            self.observe_shell(ran);
-        }
+        let shows = running.shows.iter().cloned();
+        let (ran, later): (Vec<_>, Vec<_>) =
+            shows.partition(|event| matches!(event, shell_observer::Event::Ran(_)));
+        ran.into_iter().for_each(|event| self.observe_shell(event));
         if finished.call.name != UNSEEN {
             self.observe(Event::ToolEnded(finished.clone()));
         }
-        if let Some(event) = shows {
-            self.observe_shell(event);
-        }
+        later
+            .into_iter()
+            .for_each(|event| self.observe_shell(event));
         self.calls.push(finished);
         true
     }

@@ -19,7 +19,8 @@ const COMMAND_MS: u64 = 5;
 
 /// What a command would do. The shell knows `sleep SECONDS`, `echo TEXT`, `exit CODE`, `cat FILE`,
 /// `cp FROM TO`, `date`, the programs that a test defines, `;` and `&&`. `compile SECONDS` takes as
-/// long as `sleep`, but is no poll to the guard. Anything else succeeds in silence.
+/// long as `sleep`, but is no poll to the guard. A watcher that begins with `chatter` prints all
+/// the time. Anything else succeeds in silence.
 pub struct Run {
     pub duration_ms: u64,
     pub output: String,
@@ -176,6 +177,12 @@ impl Machine for World {
             .borrow()
             .iter()
             .any(|process| process.id == id)
+    }
+
+    fn last_output_ms(&self, id: &str) -> Option<u64> {
+        let process = self.store.process(id).expect("a usable store")?;
+        let command = process.request.command;
+        command.starts_with("chatter").then(|| self.now_ms())
     }
 
     fn dismiss(&self, id: &str) {

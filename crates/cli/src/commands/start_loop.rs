@@ -97,6 +97,12 @@ pub struct Demands {
     /// Pause after this many tokens, such as 5M, cached input and lanes' included
     #[arg(long, value_name = "N", value_parser = quantities::count)]
     tokens: Option<u64>,
+    /// Pause after this many US dollars, lanes' and reviewers' included
+    #[arg(long = "cost", value_name = "DOLLARS", value_parser = quantities::micro_dollars)]
+    cost_micros: Option<u64>,
+    /// Compact the context whenever it passes this many tokens, such as 120k
+    #[arg(long = "context", value_name = "N", value_parser = quantities::context_size)]
+    context_tokens: Option<u64>,
 }
 
 impl Demands {
@@ -106,6 +112,8 @@ impl Demands {
             until_ms: self.until_ms,
             tokens: self.tokens,
             requests: self.requests,
+            cost_micros: self.cost_micros,
+            context_tokens: self.context_tokens,
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing is forged. The model learns the news from its own next call.
 
+mod length;
 mod polled;
 mod repeats;
 
@@ -12,7 +13,7 @@ use kit::shell_observer::Run;
 use kit::text::one_line;
 use kit::time::{Millis, iso};
 use kit::types::{Abilities, Action, Context, Instant, Message, Role};
-use kit::{HOLD, journal, outbox, saved, timers};
+use kit::{HOLD, PACE, journal, outbox, saved, timers};
 use polled::Reading;
 use repeats::{Finding, Repeats};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ use serde_json::json;
 use shell::effects::Effect;
 
 use crate::settings::SETTINGS;
-use crate::{LABEL_CHARS, timer};
+use crate::{LABEL_CHARS, compaction, jobs, timer};
 
 /// How long one look may take.
 const LOOK_LIMIT: Millis = Millis::seconds(10);
@@ -28,25 +29,52 @@ const LOOK_LIMIT: Millis = Millis::seconds(10);
 const LOOKING_SHARE: u64 = 4;
 
 /// What the model keeps asking about: a job, a lane, a blocking call or a polled command.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Awaited {
     /// What messages call it.
     pub label: String,
     /// How long the model itself waits at a time.
     pub pace_ms: u64,
+    /// It is a job that printed something while the model waited.
+    pub is_printing: bool,
+    /// How many times the model has lately started the same wait anew.
+    pub restarts: u32,
+    /// It is a job that the latest request started.
+    pub is_new: bool,
+    /// Set if the pack may not look at it: when it first gave its latest result.
+    pub paced_since: Option<Instant>,
+}
+
+impl Awaited {
+    /// How often the model would ask in this time. A real one takes a second, however fast this one was.
+    fn checks_in(&self, span_ms: u64) -> u64 {
+        span_ms / self.pace_ms.max(1000)
+    }
 }
 
 /// One request that is being kept back.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 struct Hold {
     /// When this hold began.
     since: Instant,
-    /// The label and the pace of what is [`Awaited`].
-    label: String,
-    pace_ms: u64,
+    /// The longest that it may last.
+    length_ms: u64,
+    #[serde(flatten)]
+    awaited: Awaited,
     /// How many times it has looked and found no news.
     looks: u32,
     next_look: Instant,
+}
+
+impl Hold {
+    fn timer(&self) -> &'static str {
+        match self.awaited.paced_since {
+            Some(_) => PACE,
+            None => HOLD,
+        }
+    }
 }
 
 /// The model's wait for one thing, which may span several holds.
@@ -59,6 +87,16 @@ struct Wait {
     asked: Option<Awaited>,
     /// How many of this wait's holds have run out. Each doubles the length of the next.
     caps: u32,
+    /// How many times the model has itself waited for as long as a hold would last.
+    own_waits: u32,
+    /// How many calls the latest request made, other than to ask about something.
+    calls: u32,
+    /// The model has been told that a watcher would be cheaper.
+    has_suggested_watcher: bool,
+    /// The person has been told how to have a paced command held.
+    has_suggested_check: bool,
+    /// When a person last sent a message.
+    heard_person: Instant,
     /// When this wait's first hold began. `None` until then.
     since: Option<Instant>,
     /// The model's next pause is spared if it is no longer than this.
@@ -101,6 +139,7 @@ pub fn request_started(cx: &Context) {
         // Still there only if the harness did not keep to it.
         wait.end(cx, End::Failure);
         wait.asked = None;
+        wait.calls = 0;
         let follows_hold = wait.is_just_over;
         wait.is_just_over = false;
         if !follows_hold && !Repeats::update(|repeats| repeats.is_owed_news()) {
@@ -120,45 +159,67 @@ pub fn ran(cx: &Context, run: &Run) {
     }
     let reading = Reading::of(&run.command, &run.folder, &cx.folders.user);
     let polled = reading.polled(&run.folder);
+    // Nobody but the agent and what it has started is likely to change its repository.
+    let may_change = !reading.reads_only_git || reading.pause_ms > 0 || anything_runs();
     let finding = Repeats::update(|repeats| {
         repeats.ran.push(run.call_id.clone());
-        repeats.note(cx, &reading, polled, run.exit_code, run.output.as_deref())
+        let output = run.output.as_deref();
+        repeats.note(cx, &reading, polled, run.exit_code, output, may_change)
     });
-    act_on(cx, finding, &run.command);
+    act_on(cx, finding, &run.command, &reading);
 }
 
-/// Takes in any call that [`ran`] has not. The pack cannot repeat it, so it counts as work.
-pub fn tool_ended(cx: &Context, FinishedCall { call, .. }: &FinishedCall) {
+fn anything_runs() -> bool {
+    jobs::any_runs() || pending::count(Kind::Process) + pending::count(Kind::Lane) > 0
+}
+
+/// Takes in any call that [`ran`] has not. The pack cannot repeat it, and only a command's results are compared.
+pub fn tool_ended(cx: &Context, FinishedCall { call, outcome }: &FinishedCall) {
     if !is_on(cx) || call.action == Action::PollingWait {
         return;
     }
-    let mut reading = Reading::unknown(hash((&call.name, &call.arguments)));
-    if call.from_pack || matches!(call.action, Action::Write(_) | Action::Spawn(_)) {
-        reading.effect = Effect::Writes;
+    update(|wait| wait.calls += 1);
+    if Repeats::update(|repeats| repeats.ran.contains(&call.id)) {
+        return;
     }
-    let finding = Repeats::update(|repeats| {
-        if repeats.ran.contains(&call.id) {
-            return Finding::Nothing;
+    let unknown = Reading::unknown(hash((&call.name, &call.arguments)));
+    let (reading, name, output) = match &call.action {
+        Action::Shell(shell) if !call.from_pack && !outcome.failed => {
+            let folder = shell.folder.as_ref().unwrap_or(&cx.folders.work);
+            let reading = Reading::of(&shell.command, folder, &cx.folders.user);
+            (reading, &shell.command, Some(outcome.text.as_str()))
         }
-        repeats.note(cx, &reading, None, 0, None)
-    });
-    act_on(cx, finding, &call.name);
+        action if call.from_pack || matches!(action, Action::Write(_) | Action::Spawn(_)) => {
+            let effect = Effect::Writes;
+            (Reading { effect, ..unknown }, &call.name, None)
+        }
+        _ => (unknown, &call.name, None),
+    };
+    let finding = Repeats::update(|repeats| repeats.note(cx, &reading, None, 0, output, true));
+    act_on(cx, finding, name, &reading);
 }
 
 /// Ends the wait, or tells the model of it, as the finding calls for.
 /// The advice comes before the hold, since some harnesses can add nothing to a request that is held.
-fn act_on(cx: &Context, finding: Finding, command: &str) {
+fn act_on(cx: &Context, finding: Finding, command: &str, reading: &Reading) {
     let command = one_line(command, LABEL_CHARS);
-    let tool = match cx.role {
-        Role::Root => "watch_start",
-        Role::Lane => "watch_process",
-    };
     match finding {
         Finding::Nothing => {}
         Finding::Work => update(Wait::forget),
-        Finding::UnheldWait => advise(format!(
-            "each look at `{command}` costs a request. {tool} can run one command that ends when what you wait for happens."
-        )),
+        Finding::UnheldWait => suggest_watcher(cx, &command),
+        Finding::PacedWait => {
+            let delay_ms = Repeats::update(|repeats| {
+                let due = repeats.due()?;
+                length::paced_ms(cx, due.unchanged_since, due.pace_ms)
+            });
+            if delay_ms.is_none() {
+                return;
+            }
+            suggest_watcher(cx, &command);
+            if let Some(start) = &reading.unknown_start {
+                suggest_check(&command, start);
+            }
+        }
         Finding::Wait => {
             let was_told = update(|wait| wait.since.is_some());
             if was_told {
@@ -173,6 +234,39 @@ fn act_on(cx: &Context, finding: Finding, command: &str) {
     }
 }
 
+/// Tells the model, once in a wait, of a cheaper way to wait for this command.
+pub fn suggest_watcher(cx: &Context, command: &str) {
+    if update(|wait| std::mem::replace(&mut wait.has_suggested_watcher, true)) {
+        return;
+    }
+    let tool = match cx.role {
+        Role::Root => "watch_start",
+        Role::Lane => "watch_process",
+    };
+    advise(format!(
+        "each look at `{command}` costs a request. {tool} can run one command that ends when what you wait for happens, such as the program's own `wait`."
+    ));
+}
+
+/// Tells the person, once in a wait, of the setting that would have this command held.
+fn suggest_check(command: &str, start: &str) {
+    if update(|wait| std::mem::replace(&mut wait.has_suggested_check, true)) {
+        return;
+    }
+    let text = format!(
+        "the model polls `{command}`, which can only be paced. If that has no effects, have it held: put checks = [{}] under [loop-wait.hold] in config.toml",
+        json!(start)
+    );
+    journal::write(PACE, &text, "{}");
+    kit::news::inform(&format!("loop-wait: {text}"));
+}
+
+/// A person has sent a message, which ends any wait.
+pub fn hear_person(cx: &Context) {
+    end(cx, End::Person);
+    update(|wait| wait.heard_person = cx.now);
+}
+
 /// The model has asked about something that is still running, so its next request may be held.
 pub fn asked(asked: Awaited) {
     update(|wait| wait.asked = Some(asked));
@@ -184,20 +278,17 @@ pub fn before_request(cx: &Context) -> Option<Instant> {
         end(cx, End::Person);
         return None;
     }
-    let is_held = update(|wait| {
+    let hold = update(|wait| {
         if wait.hold.is_none() {
             wait.begin_if_due(cx);
         }
-        wait.hold.is_some()
-    });
-    if !is_held {
-        return None;
-    }
-    match timers::get(HOLD).map(|timer| timer.due) {
+        wait.hold.clone()
+    })?;
+    match timers::get(hold.timer()).map(|timer| timer.due) {
         // That is how `loop-pack stop hold` shows.
         None => end(cx, End::Person),
         // A clock that was set back must not stretch the hold.
-        Some(until) if until <= cx.now || until > cx.now + SETTINGS.hold.max.0 => end(cx, End::Cap),
+        Some(until) if until <= cx.now || until > cx.now + hold.length_ms => end(cx, End::Cap),
         Some(until) => match update(|wait| wait.look(cx)) {
             Ok(next_look) => return Some(next_look.min(until)),
             // The counts stay, so that the model's next poll is still known for the same one.
@@ -256,46 +347,59 @@ impl Wait {
     /// What the next request is to be held for, if anything.
     fn awaited(&self) -> Option<Awaited> {
         Repeats::update(|repeats| {
-            if self.asked.is_some() && !repeats.has_worked {
-                return self.asked.clone();
+            // The call that starts a job counts as work, but if it was the only one it has no result to act on.
+            let is_only_call = |asked: &Awaited| asked.is_new && self.calls <= 1;
+            if let Some(asked) = &self.asked
+                && (!repeats.has_worked || is_only_call(asked))
+            {
+                return Some(asked.clone());
             }
             let due = repeats.due()?;
-            let polled = due.polled.as_ref()?;
             Some(Awaited {
-                label: format!("`{}`", polled.label()),
+                label: match &due.polled {
+                    Some(polled) => format!("`{}`", polled.label()),
+                    None => "a command that the model polls".into(),
+                },
                 pace_ms: due.pace_ms,
+                paced_since: due.polled.is_none().then_some(due.unchanged_since),
+                ..Awaited::default()
             })
         })
     }
 
     /// Begins a hold if the model is waiting, unless it must first be told of a queued wake.
     fn begin_if_due(&mut self, cx: &Context) {
-        let Some(Awaited { label, pace_ms }) = self.awaited() else {
+        let Some(awaited) = self.awaited() else {
             return;
         };
-        if self.mention_wake() {
+        let length_ms = match self.mention_wake() {
+            true => None,
+            false => self.next_length_ms(cx, &awaited),
+        };
+        let Some(length_ms) = length_ms else {
+            // The question is put again before the same request.
+            self.asked = None;
             Repeats::update(|repeats| repeats.has_worked = true);
             return;
-        }
+        };
         if self.asked.is_some() && self.since.is_none() {
-            announce(&label);
+            announce(&awaited.label);
         }
-        self.since.get_or_insert(cx.now);
-        let until = cx.now + SETTINGS.hold.cap(self.caps).0;
-        timer::set(
-            cx,
-            HOLD,
-            until,
-            &format!("holding for news of {label}"),
-            None,
-        );
-        self.hold = Some(Hold {
+        self.since
+            .get_or_insert(awaited.paced_since.unwrap_or(cx.now));
+        let reason = match awaited.paced_since {
+            Some(_) => format!("pacing {}", awaited.label),
+            None => format!("holding for news of {}", awaited.label),
+        };
+        let hold = Hold {
             since: cx.now,
-            label,
-            pace_ms,
+            length_ms,
+            awaited,
             looks: 0,
             next_look: cx.now,
-        });
+        };
+        timer::set(cx, hold.timer(), cx.now + length_ms, &reason, None);
+        self.hold = Some(hold);
     }
 
     /// Tells the model once that a wake is queued, and returns whether it did so now.
@@ -316,6 +420,9 @@ impl Wait {
         if hold.next_look > cx.now && hold.since <= cx.now {
             return Ok(hold.next_look);
         }
+        if hold.awaited.paced_since.is_some() {
+            return Ok(hold.since + hold.length_ms);
+        }
         let is_first = hold.looks == 0;
         match Repeats::update(|repeats| look_at_watched(repeats, is_first, waited_ms))? {
             Some(gap_ms) => {
@@ -323,7 +430,7 @@ impl Wait {
                 hold.next_look = cx.now + gap_ms;
             }
             // Only an event or the cap can end this hold.
-            None => hold.next_look = cx.now + SETTINGS.hold.max.0,
+            None => hold.next_look = hold.since + hold.length_ms,
         }
         Ok(hold.next_look)
     }
@@ -333,8 +440,18 @@ impl Wait {
         let Some(hold) = self.hold.take() else {
             return;
         };
-        timers::cancel(HOLD);
+        timers::cancel(hold.timer());
         let held = Millis(cx.now.saturating_sub(hold.since));
+        if why == End::Cap {
+            self.caps += 1;
+            if self.is_worth_compacting(cx, &hold.awaited) {
+                compaction::cut_turn();
+            }
+        }
+        if hold.awaited.paced_since.is_some() {
+            let summary = format!("kept a request back for {held}");
+            return journal::write(PACE, &summary, &json!({ "held_ms": held.0 }).to_string());
+        }
         self.is_just_over = true;
         self.served_ms = match why {
             _ if self.asked.is_some() => 0,
@@ -350,19 +467,17 @@ impl Wait {
             End::Restart => "a restart",
         };
         if why == End::Cap {
-            self.caps += 1;
             let silence = Millis(cx.now.saturating_sub(self.since.unwrap_or(hold.since)));
             advise(format!(
                 "by {}, {} had had no news for {silence}.",
                 iso(cx.now),
-                hold.label
+                hold.awaited.label
             ));
         }
-        // A real model takes about a second to ask again, however fast this one was.
-        let absorbed = held.0 / hold.pace_ms.max(1000);
+        let absorbed = hold.awaited.checks_in(held.0);
         let summary = format!(
             "{} for {held}, in place of {absorbed} checks; ended by {ended}",
-            hold.label
+            hold.awaited.label
         );
         let details =
             json!({ "held_ms": held.0, "absorbed": absorbed, "looks": hold.looks, "ended": ended });
@@ -372,6 +487,9 @@ impl Wait {
     /// The wait is over, so the next hold is a first one again.
     fn forget(&mut self) {
         self.caps = 0;
+        self.own_waits = 0;
+        self.has_suggested_watcher = false;
+        self.has_suggested_check = false;
         self.since = None;
         self.served_ms = 0;
     }
@@ -418,7 +536,11 @@ fn advise(text: String) {
 
 /// Tells the person that a hold begins.
 fn announce(label: &str) {
+    let typing = match kit::context::levers().sees_messages {
+        true => "",
+        false => " A message that you type waits until then.",
+    };
     kit::news::inform(&format!(
-        "loop-wait: holding the model's next request until there is news of {label}. An interrupt ends the hold."
+        "loop-wait: holding the model's next request until there is news of {label}. An interrupt ends the hold.{typing}"
     ));
 }

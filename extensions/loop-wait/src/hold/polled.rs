@@ -28,6 +28,10 @@ pub struct Reading {
     pub without_pauses: Option<String>,
     /// It shows the end of something, so old lines leave as new ones come.
     pub slides: bool,
+    /// All that it reads is the state of a git repository on this machine.
+    pub reads_only_git: bool,
+    /// The first words of the first command whose effects are unknown, as `hold.checks` would name it.
+    pub unknown_start: Option<String>,
 }
 
 /// A harmless command that the pack can run in the model's place. Each such run is a look.
@@ -66,12 +70,23 @@ impl Reading {
         // The words were replaced blindly, so the reader says whether nothing else changed.
         let is_sound = flatten(&unpaused)
             .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key);
+        let with_effects = || {
+            let commands = text.commands.iter().enumerate();
+            commands
+                .map(|(at, command)| (command, effects::of_command(&text.commands, at, vouched)))
+        };
+        let effect = effects::of(&text, vouched);
         Self {
-            effect: effects::of(&text, vouched),
+            effect,
             key,
             pause_ms: pause_ms(&text),
             without_pauses: is_sound.then_some(unpaused),
             slides: text.commands.iter().any(slides),
+            reads_only_git: effect == Effect::Reads
+                && with_effects().all(|(it, effect)| effect == Effect::Idle || it.program == "git"),
+            unknown_start: with_effects()
+                .find(|(_, effect)| *effect == Effect::Unknown)
+                .map(|(command, _)| start_of(command)),
         }
     }
 
@@ -83,6 +98,8 @@ impl Reading {
             pause_ms: 0,
             without_pauses: None,
             slides: false,
+            reads_only_git: false,
+            unknown_start: None,
         }
     }
 
@@ -97,6 +114,20 @@ impl Reading {
             is_remote: self.effect == Effect::AsksRemote,
             slides: self.slides,
         })
+    }
+}
+
+/// The program, and its subcommand if it seems to have one.
+fn start_of(command: &Command) -> String {
+    let is_subcommand = |word: &str| {
+        word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphabetic() || c == '-')
+    };
+    match &command.argv[..] {
+        [program, verb, ..] if is_subcommand(&verb.text) => {
+            format!("{} {}", program.text, verb.text)
+        }
+        [program, ..] => program.text.clone(),
+        [] => String::new(),
     }
 }
 

@@ -11,6 +11,8 @@ use super::polled::{PolledCommand, Reading};
 const KEY: &str = "repeats";
 /// The same result this many times, the first included, is a wait.
 const WAITING_AT: u32 = 3;
+/// A command that has run this often with no edit in between is being watched, whatever it prints.
+const WATCHING_AT: u32 = 5;
 /// A command that this many requests have passed without is forgotten.
 const WINDOW: u32 = 8;
 /// The shim keeps the last 16 KiB, so output this long may have lost its start.
@@ -59,6 +61,12 @@ pub struct Repeat {
     mismatches: u32,
     /// How many of its runs had a `sleep` in them.
     paused_runs: u32,
+    /// How many times it has run since the model last did something that may have had effects.
+    runs: u32,
+    /// The [`gist::content`] of its latest result, if the pack cannot run it.
+    content: Option<u32>,
+    /// When it first gave its latest result.
+    pub unchanged_since: Instant,
     /// When the model last ran it. Looks do not count.
     last_run: Instant,
     /// The time between the model's last two runs of it.
@@ -91,7 +99,9 @@ pub enum Finding {
     Work,
     /// The model polls, and its next request is to be held.
     Wait,
-    /// It pauses and runs this again and again, and no hold can take its place.
+    /// The same, but the pack may not run the command, so the request is only paced.
+    PacedWait,
+    /// It runs this again and again, with results that differ, so no hold can take its place.
     UnheldWait,
 }
 
@@ -119,8 +129,23 @@ impl Repeats {
         self.forget(|_| true);
     }
 
+    /// Starts every count again. An unknown command stays known, or two that alternate would each be new for ever.
+    fn restart_counts(&mut self) {
+        self.due = None;
+        self.has_worked = true;
+        self.forget(|repeat| repeat.polled.is_some());
+        for repeat in &mut self.tracked {
+            *repeat = Repeat {
+                key: repeat.key,
+                age: repeat.age,
+                ..Repeat::default()
+            };
+        }
+    }
+
     /// Takes in one call of the model's. `polled` is `None` if the pack cannot run it, and `output` if
-    /// it is the same as last time.
+    /// it is the same as last time, or is not to be compared. `may_change` is false if nothing runs
+    /// that could change the result.
     pub fn note(
         &mut self,
         cx: &Context,
@@ -128,6 +153,7 @@ impl Repeats {
         polled: Option<PolledCommand>,
         exit_code: i32,
         output: Option<&str>,
+        may_change: bool,
     ) -> Finding {
         if reading.effect == Effect::Idle {
             return Finding::Nothing;
@@ -136,11 +162,12 @@ impl Repeats {
         let is_first = earlier.is_none();
         let may_have_acted =
             reading.effect == Effect::Writes || (reading.effect == Effect::Unknown && is_first);
-        if may_have_acted {
-            self.clear();
-            state::remove(&history_key(reading.key));
-        }
         let mut repeat = earlier.unwrap_or_default();
+        if may_have_acted {
+            self.restart_counts();
+            state::remove(&history_key(reading.key));
+            repeat = Repeat::default();
+        }
         let has_changed = match (&polled, output) {
             (Some(polled), Some(output)) => {
                 let novelty = saved::update(&history_key(reading.key), |history: &mut History| {
@@ -152,15 +179,19 @@ impl Repeats {
                 novelty == Novelty::Change
             }
             (Some(_), None) => is_first || repeat.has_news,
-            // No history is kept of what the pack cannot run, so any result may be new.
-            (None, _) => true,
+            // It may have effects, so even a count that has changed may show work.
+            (None, Some(output)) => {
+                let content = Some(gist::hash((exit_code, gist::content(output))));
+                std::mem::replace(&mut repeat.content, content) != content
+            }
+            (None, None) => true,
         };
         let ends_wait = has_changed && repeat.is_watched;
         repeat.note_run(cx, reading, polled, has_changed);
 
         let between = if is_first {
             Between::NewWork
-        } else if has_changed {
+        } else if has_changed || repeat.polled.is_none() {
             Between::Work
         } else {
             Between::Nothing
@@ -178,11 +209,19 @@ impl Repeats {
             self.has_worked = true;
         }
         let is_due = repeat.count >= WAITING_AT
+            && may_change
             && repeat.is_polled
             && repeat.between < Between::NewWork
             && repeat.mismatches < MOST_MISMATCHES;
         repeat.between = Between::Nothing;
-        let is_unheld = repeat.paused_runs == WAITING_AT && repeat.count < WAITING_AT && !ends_wait;
+        let is_unheld = (repeat.paused_runs == WAITING_AT || repeat.runs == WATCHING_AT)
+            && output.is_some()
+            && repeat.count < WAITING_AT
+            && !ends_wait;
+        let wait = match repeat.polled {
+            Some(_) => Finding::Wait,
+            None => Finding::PacedWait,
+        };
         self.tracked.push(repeat);
         if self.tracked.len() > MOST_TRACKED {
             let oldest = self.tracked[0].key;
@@ -192,7 +231,7 @@ impl Repeats {
             self.due = Some(reading.key);
         }
         if is_due && self.due().is_some() {
-            Finding::Wait
+            wait
         } else if may_have_acted || ends_wait {
             Finding::Work
         } else if is_unheld {
@@ -251,6 +290,7 @@ impl Repeat {
     ) {
         if has_changed {
             self.count = 1;
+            self.unchanged_since = cx.now;
         } else {
             self.count += 1;
             if self.is_disputed {
@@ -260,11 +300,12 @@ impl Repeat {
                 self.is_polled = true;
             }
         }
+        self.runs += 1;
         if reading.pause_ms > 0 {
             self.paused_runs += 1;
         }
         // The time since a held command is the hold's, and says nothing of the model.
-        if !self.is_watched {
+        if !self.is_watched && self.count <= WAITING_AT {
             self.pace_ms = cx.now.saturating_sub(self.last_run);
         }
         self.key = reading.key;

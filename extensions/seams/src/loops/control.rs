@@ -78,7 +78,7 @@ pub enum Control {
         /// The reviewer's last message, or why there is none.
         reply: Result<String, String>,
     },
-    /// The harness has said what some of the loop's requests cost.
+    /// The harness has said what the loop's requests cost by its own count, which may have some that the pack did not see.
     Cost {
         /// In US dollars, on top of what it has said before.
         usd: f64,
@@ -191,4 +191,8 @@ pub struct Limits {
     pub tokens: Option<u64>,
     /// Lanes' are included.
     pub requests: Option<u64>,
+    /// In millionths of a US dollar. Lanes' and reviewers' are included.
+    pub cost_micros: Option<u64>,
+    /// The size above which its context is compacted.
+    pub context_tokens: Option<u64>,
 }

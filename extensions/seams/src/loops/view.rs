@@ -49,9 +49,15 @@ pub struct View {
     /// What bears out its outcome.
     #[serde(default)]
     pub evidence: Evidence,
-    /// In US dollars, if the harness has said.
+    /// In US dollars, if any of its requests had a price.
     #[serde(default)]
     pub cost_usd: Option<f64>,
+    /// That is not known to be what was paid, as on a subscription.
+    #[serde(default)]
+    pub is_list_price: bool,
+    /// A model whose requests have no price, and are left out of that.
+    #[serde(default)]
+    pub unpriced_model: Option<String>,
     /// A runner is to start a reviewer.
     #[serde(default)]
     pub is_review_due: bool,
@@ -80,7 +86,7 @@ pub struct Step {
     pub branch: Option<String>,
     /// Why it was parked, or what the agent said that it achieved.
     pub why: Option<String>,
-    /// In US dollars, if the harness has said.
+    /// In US dollars, if any of its requests had a price.
     pub cost_usd: Option<f64>,
     /// Its own check, as the plan gave it at the start.
     pub check: Option<String>,
@@ -188,6 +194,10 @@ pub struct Start {
     pub token_limit: u64,
     /// Zero is no limit.
     pub request_limit: u64,
+    /// In millionths of a US dollar. Zero is no limit.
+    pub cost_limit_micros: u64,
+    /// The size above which its context is compacted. Zero is none.
+    pub context_limit: u64,
     /// Why a request is to be made again.
     pub failure: Option<String>,
     /// Why it cannot work.

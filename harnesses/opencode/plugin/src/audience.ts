@@ -23,7 +23,7 @@ const approves =
   runner?.approves ?? words.some((word) => /^--(auto|yolo|dangerously-skip-permissions)$/.test(word));
 const wantsJson = / --format[ =]json\b/.test(` ${words.join(" ")}`);
 
-type Signal = "began" | "idle" | "output" | "said" | "calls" | "cost" | "refused" | "read_only";
+type Signal = "began" | "idle" | "output" | "said" | "calls" | "refused" | "read_only";
 
 /** What the audience needs of opencode. */
 interface Host {
@@ -65,8 +65,6 @@ export class Audience {
   hear(event: HostEvent, role: Role | undefined): void {
     if (!this.#isOurs || !role) return;
     if (event.type === "message.part.updated" && role === "root") this.#show(event.properties.part);
-    if (event.type === "message.part.updated" && event.properties.part.type === "step-finish")
-      this.tell("cost", String(event.properties.part.cost));
     if (event.type === "message.part.delta" && !this.#hasOutput) {
       this.#hasOutput = true;
       this.tell("output");

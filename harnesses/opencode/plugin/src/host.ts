@@ -8,7 +8,7 @@ import { Shim } from "../../../bridges/client/shim.ts";
 import type { Opened, Role } from "../../../bridges/protocol.d.ts";
 import type { Installation } from "../entry/loop-pack.ts";
 import { adaptToRunner, mustAskToWrite, realShell } from "./access.ts";
-import { Audience } from "./audience.ts";
+import { Audience, isOneShot } from "./audience.ts";
 
 /** What the parts of the bridge share for one of opencode's sessions. */
 export interface Link {
@@ -51,7 +51,7 @@ export class Host {
       conversation,
       role,
       cwd: this.directory,
-      abilities: ["abort", "delay", "rerun"],
+      abilities: ["abort", "delay", "rerun", ...(isOneShot ? [] : ["compact" as const])],
       shell: [this.#shell ?? "bash", "-c"],
       takeover,
     };

@@ -64,8 +64,8 @@ export async function attach(
       // Some providers take only one system message.
       if (instructions) system.push([...system.splice(-1), instructions].join("\n"));
     },
-    async "chat.params"({ sessionID, agent }) {
-      if (agent !== "title") await (await all.open(sessionID)).requests.start();
+    async "chat.params"({ sessionID, agent, model }) {
+      if (agent !== "title") await (await all.open(sessionID)).requests.start(model);
     },
     async "tool.execute.before"({ sessionID, callID: id, tool: name }, { args }) {
       const judged = all

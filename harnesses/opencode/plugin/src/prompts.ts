@@ -42,7 +42,7 @@ export class Prompts {
     this.#unacknowledged = wakes;
     const parts = [{ type: "text" as const, text: message.text, metadata: { [OURS]: message.kind } }];
     const prompt = async () =>
-      host.client.session.promptAsync({ path: { id }, body: { ...(await this.#voice()), parts } });
+      host.client.session.promptAsync({ path: { id }, body: { ...(await this.voice()), parts } });
     await prompt().catch(host.complain);
   }
 
@@ -66,7 +66,7 @@ export class Prompts {
   }
 
   /** Without them opencode would switch to its default agent, which may write where this one may not. */
-  async #voice() {
+  async voice() {
     const { host, id } = this.#link;
     const { data } = await host.client.session.messages({
       path: { id },

@@ -1,13 +1,17 @@
 // Model requests: holds them when told to, and reports their start, progress and end.
 
 import type { Hooks } from "@opencode-ai/plugin";
-import type { AssistantMessage, Event as HostEvent } from "@opencode-ai/sdk/v2";
+import type { AssistantMessage, Event as HostEvent, StepFinishPart } from "@opencode-ai/sdk/v2";
 import { Throttle } from "../../../bridges/client/throttle.ts";
 import type { Event, Failure, StopReason } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./host.ts";
 import type { Turns } from "./turns.ts";
 
 type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"];
+type Model = Parameters<NonNullable<Hooks["chat.params"]>>[0]["model"];
+
+/** opencode gives these providers' models no price when the login is a subscription's. */
+const SUBSCRIBED_PROVIDERS = ["anthropic", "openai", "github-copilot"];
 
 export class Requests {
   readonly #link: Link;
@@ -17,6 +21,7 @@ export class Requests {
   #turn = new AbortController();
   #isOpen = false;
   #isSummary = false;
+  #model: Model | undefined;
   /** Tools run within their request, and its usage comes after them. It is reported with the next. */
   #tokens = { input_tokens: 0, output_tokens: 0 };
   /** By the part that it follows. It is added to every later request, so that the provider's cache holds. */
@@ -49,7 +54,12 @@ export class Requests {
     }
   }
 
-  async start(): Promise<void> {
+  async start(model: Model): Promise<void> {
+    this.#model = model;
+    if (this.#turns.isCompacting) {
+      this.#isSummary = false;
+      return;
+    }
     if (!(await this.#awaitRelease())) return;
     this.#isOpen = true;
     await this.#observe({ kind: "request_started" });
@@ -74,6 +84,8 @@ export class Requests {
       this.#turn = new AbortController();
     } else if (event.type === "message.part.updated" && event.properties.part.type === "step-finish") {
       const { tokens, reason } = event.properties.part;
+      this.#bill(event.properties.part);
+      if (this.#turns.isCompacting) return;
       const input = Math.round(tokens.input + tokens.cache.read + tokens.cache.write);
       const output = Math.round(tokens.output + tokens.reasoning);
       this.#tokens.input_tokens += input;
@@ -81,6 +93,30 @@ export class Requests {
       this.#link.shim.attempt({ type: "tokens", count: input + output });
       if (reason !== "tool-calls") this.#end(reason === "length" ? "length" : "finished");
     }
+  }
+
+  #bill({ tokens, cost }: StepFinishPart): void {
+    const { id = "", providerID = "", cost: price } = this.#model ?? {};
+    const isPriced = price !== undefined && price.input > 0;
+    this.#link.shim.attempt({
+      type: "usage",
+      model: id,
+      fresh_tokens: Math.round(tokens.input),
+      cache_read_tokens: Math.round(tokens.cache.read),
+      cache_write_tokens: Math.round(tokens.cache.write),
+      output_tokens: Math.round(tokens.output + tokens.reasoning),
+      cost_usd: isPriced ? cost : undefined,
+      price: isPriced
+        ? {
+            input: price.input,
+            cache_read: price.cache.read,
+            cache_write: price.cache.write || price.input,
+            output: price.output,
+          }
+        : undefined,
+      metered: isPriced || !SUBSCRIBED_PROVIDERS.includes(providerID),
+      aside: this.#turns.isCompacting,
+    });
   }
 
   /** Resolves to whether the request is still wanted. */

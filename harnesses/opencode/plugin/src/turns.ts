@@ -5,7 +5,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import type { Hooks } from "@opencode-ai/plugin";
 import type { AssistantMessage, Event as HostEvent } from "@opencode-ai/sdk/v2";
-import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
+import { COMPACTION_PATIENCE_MS, RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending } from "../../../bridges/protocol.d.ts";
 import { isOneShot, runner } from "./audience.ts";
 import type { Link } from "./host.ts";
@@ -20,6 +20,8 @@ const CLEAN_UP_MS = 3_000;
 
 export class Turns {
   readonly prompts: Prompts;
+  /** The session is busy with a compaction that the pack asked for, which is no turn. */
+  isCompacting = false;
   readonly #link: Link;
   readonly #rested: () => void;
   #isBusy = false;
@@ -59,6 +61,8 @@ export class Turns {
 
   async admit(message: Prompt["message"], parts: Prompt["parts"]): Promise<void> {
     const { shim, host, opened } = this.#link;
+    // opencode goes on from the summary to this prompt without a rest.
+    this.isCompacting = false;
     this.#epoch += 1;
     this.#wasPrompted = true;
     await this.#reportInterrupt();
@@ -82,6 +86,7 @@ export class Turns {
   }
 
   hear(event: HostEvent): void {
+    if (this.isCompacting && event.type !== "session.compacted") return;
     if (event.type === "message.updated" && event.properties.info.role === "assistant") {
       const { info } = event.properties;
       if (info.id !== this.#reply?.id && info.time.completed) return;
@@ -172,12 +177,35 @@ export class Turns {
     await this.#link.shim.attempt({ type: "observe", event: { kind: "settled", ending: "interrupted" } });
   }
 
+  async #compact(): Promise<void> {
+    const { host, id } = this.#link;
+    if (this.#isBusy) return;
+    this.isCompacting = true;
+    const overdue = setTimeout(
+      () => host.client.session.abort({ path: { id } }).catch(host.complain),
+      COMPACTION_PATIENCE_MS,
+    );
+    try {
+      const { model } = await this.prompts.voice();
+      await host.client.session.summarize({ path: { id }, body: model });
+    } catch (error) {
+      host.complain(error);
+    } finally {
+      clearTimeout(overdue);
+      this.isCompacting = false;
+    }
+  }
+
   async #wake(): Promise<void> {
     const { shim, host } = this.#link;
     if (this.#isBusy || this.prompts.isSending || shim.closed.aborted) return;
     const pull = () =>
       shim.attempt({ type: "next_wake", wait: isOneShot }, isOneShot ? shim.closed : undefined);
     const answer = (await this.prompts.acknowledge()) ? await pull() : undefined;
+    if (answer?.compact) {
+      await this.#compact();
+      return this.#wake();
+    }
     if (answer?.wake)
       return this.#isBusy ? undefined : this.prompts.send(answer.wake.message, answer.wake.ids);
     if (isOneShot) {

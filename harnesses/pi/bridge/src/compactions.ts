@@ -1,6 +1,7 @@
-// Compactions that fall inside a run. The next request must have what the pack restates, and the run must go on.
+// Compactions. The next request must have what the pack restates, and a run that one falls in must go on.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { COMPACTION_PATIENCE_MS } from "../../../bridges/client/shim.ts";
 import type { Link } from "./link.ts";
 
 /** pi has no event for being idle again after a compaction. */
@@ -10,6 +11,15 @@ interface Turns {
   /** Returns whether a run has just been aborted, which then no longer counts as an interrupt. */
   takeInterrupt(): boolean;
   settle(): Promise<void>;
+}
+
+/** Compacts for the pack. Resolves once that has worked, failed or been given up. */
+export function compact({ ctx }: Link): Promise<void> {
+  return new Promise((resolve) => {
+    const overdue = setTimeout(() => ctx.abort(), COMPACTION_PATIENCE_MS).unref();
+    const end = () => resolve(clearTimeout(overdue));
+    ctx.compact({ onComplete: end, onError: end });
+  });
 }
 
 export function followCompactions({ pi, ctx, shim, display }: Link, turns: Turns): void {

@@ -71,7 +71,7 @@ function describe(
     abilities: [
       "abort",
       "delay",
-      ...(ctx.hasUI ? ["ask" as const] : []),
+      ...(ctx.hasUI ? (["ask", "compact"] as const) : []),
       ...(isBuiltIn(pi, "bash") ? ["rerun" as const] : []),
     ],
     shell: shellOf(pi),

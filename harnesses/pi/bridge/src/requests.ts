@@ -1,11 +1,12 @@
 // Model requests: holds them when told to, and reports their start, progress and end.
 
-import { type AssistantMessage, isContextOverflow, type Usage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Throttle } from "../../../bridges/client/throttle.ts";
 import type { Event, Failure, StopReason } from "../../../bridges/protocol.d.ts";
 import type { Link } from "./link.ts";
 import { textOf } from "./messages.ts";
+import { bill, followAsides } from "./usage.ts";
 
 const STOP_REASONS: Record<string, StopReason> = {
   toolUse: "tool_use",
@@ -15,13 +16,13 @@ const STOP_REASONS: Record<string, StopReason> = {
 };
 const PRIORITY_PROVIDERS = ["openai", "openai-codex"];
 
-export function followRequests({ pi, ctx, shim }: Link): void {
+export function followRequests(link: Link): void {
+  const { pi, ctx, shim } = link;
   const observe = (event: Event) => shim.attempt({ type: "observe", event });
   const progress = new Throttle((at) => observe({ kind: "request_progressed", at }));
   /** Cache warming also passes through `before_provider_request`, but outside a turn's one request. */
   let stage: "none" | "expected" | "sent" = "none";
   let response: Omit<Failure, "message"> = {};
-  let waiting = false;
 
   pi.on("turn_start", () => {
     stage = "expected";
@@ -51,18 +52,12 @@ export function followRequests({ pi, ctx, shim }: Link): void {
     if (!announced && message.stopReason === "aborted") return;
     // It failed before it was sent, or its provider does not announce requests.
     if (!announced) observe({ kind: "request_started" });
+    bill(link, message.usage, false);
     observe(ended(message, response));
   });
   pi.on("session_shutdown", () => progress.reset());
   followSummaries(pi, observe);
-
-  shim.on("status", (status) => {
-    waiting = status.waiting;
-  });
-  pi.on("cache_warming_decision", () => {
-    const chosenByUser = pi.getSettings().cacheWarming !== undefined;
-    return waiting && !chosenByUser ? { action: "stop" } : undefined;
-  });
+  followAsides(link);
 
   if (process.env.LOOP_PACK_FAST === "1") {
     pi.on("before_provider_request", ({ payload }) => {
@@ -75,24 +70,23 @@ export function followRequests({ pi, ctx, shim }: Link): void {
 /** A compaction inside a run is a request too, and can hang like one. pi shows only its two ends. */
 function followSummaries(pi: ExtensionAPI, observe: (event: Event) => unknown): void {
   // It is no reply to the turn, and `aborted` is the one ending that says nothing of how that went.
-  const end = (usage?: Usage) =>
-    void observe({ kind: "request_ended", stop_reason: "aborted", empty: true, ...tokens(usage) });
+  const end = () =>
+    void observe({
+      kind: "request_ended",
+      stop_reason: "aborted",
+      empty: true,
+      input_tokens: 0,
+      output_tokens: 0,
+    });
   pi.on("session_before_compact", ({ reason }) => {
     if (reason !== "manual") observe({ kind: "request_started" });
   });
-  pi.on("session_compact", ({ reason, compactionEntry }) => {
-    if (reason !== "manual") end(compactionEntry.usage);
+  pi.on("session_compact", ({ reason }) => {
+    if (reason !== "manual") end();
   });
   pi.on("session_compact_failed", ({ reason }) => {
     if (reason !== "manual") end();
   });
-}
-
-function tokens(usage: Usage | undefined) {
-  return {
-    input_tokens: usage ? Math.round(usage.input + usage.cacheRead + usage.cacheWrite) : 0,
-    output_tokens: Math.round(usage?.output ?? 0),
-  };
 }
 
 function ended(message: AssistantMessage, response: Omit<Failure, "message">): Event {
@@ -102,7 +96,8 @@ function ended(message: AssistantMessage, response: Omit<Failure, "message">): E
     kind: "request_ended",
     stop_reason: STOP_REASONS[stopReason] ?? "finished",
     empty: textOf(content).trim() === "" && !content.some(({ type }) => type === "toolCall"),
-    ...tokens(usage),
+    input_tokens: Math.round(usage.input + usage.cacheRead + usage.cacheWrite),
+    output_tokens: Math.round(usage.output),
     failure: stopReason === "error" ? { message: cause + errorMessage, ...response } : undefined,
   };
 }

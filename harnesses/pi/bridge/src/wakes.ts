@@ -5,6 +5,7 @@
 
 import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending, Wake } from "../../../bridges/protocol.d.ts";
+import { compact } from "./compactions.ts";
 import { LANE_ENDED } from "./lanes.ts";
 import type { Link } from "./link.ts";
 import { endsWithWake, wakesIn } from "./messages.ts";
@@ -116,10 +117,11 @@ export class Wakes {
       this.#ready = false;
       this.#pulling = true;
       const answer = await this.#pull(false);
+      if (answer?.compact) await compact(this.#link);
       this.#pulling = false;
       if (shim.closed.aborted) return;
       const wake = answer?.wake ?? this.#unanswered;
-      if (wake || !answer) this.#ready = true;
+      if (wake || !answer || answer.compact) this.#ready = true;
       if (!wake && !answer) return this.#checkIn(RETRY_GAP_MS);
       if (wake && this.#isFree()) this.#offer(wake);
     }

@@ -1,6 +1,8 @@
 //! Measures each figure beside its peer or floor, and prints the rows of docs/benchmarks.md.
 
 mod backlog;
+mod cost;
+mod cost_in_harnesses;
 mod guard;
 mod in_pi;
 mod listing;
@@ -29,12 +31,19 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("report", report::throughput),
 ];
 
-/// It prints a table of its own.
-const WAITING: &str = "waiting";
+/// Each prints tables of its own.
+const TABLES: [(&str, fn()); 3] = [
+    ("waiting", waiting::by_habit),
+    ("cost", cost::by_habit),
+    (
+        "cost-in-harnesses",
+        cost_in_harnesses::beside_the_simulation,
+    ),
+];
 
 fn main() -> ExitCode {
-    let mut names = vec![WAITING.to_owned()];
-    names.extend(BENCHMARKS.map(|(name, _)| name.to_owned()));
+    let all = TABLES.iter().chain(&BENCHMARKS);
+    let names: Vec<_> = all.map(|(name, _)| name.to_string()).collect();
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(name)) {
         eprintln!(
@@ -45,8 +54,8 @@ fn main() -> ExitCode {
     }
     println!("{}\n", measure::hardware());
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|choice| choice == name);
-    if is_chosen(WAITING) {
-        waiting::by_habit();
+    for (_, print) in TABLES.into_iter().filter(|(name, _)| is_chosen(name)) {
+        print();
     }
     let rows: Vec<_> = BENCHMARKS
         .into_iter()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use loop_pack_tests::model::{Stall, Usage};
-use loop_pack_tests::{Reply, assert_says, exits, in_order, succeed, wait_until};
+use loop_pack_tests::{Reply, assert_says, exits, in_order, say, succeed, wait_until};
 
 use super::Harness;
 use super::observe::{count_given, processes_in, server_totals, summary, totals};
@@ -22,7 +22,12 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
         cached: 0,
         output: 10,
     };
-    for (flag, limit) in [("--tokens", "100k"), ("--requests", "7"), ("--for", "45s")] {
+    for (flag, limit) in [
+        ("--tokens", "100k"),
+        ("--requests", "7"),
+        ("--cost", "0.2"),
+        ("--for", "45s"),
+    ] {
         let model = harness.model(move |request| match harness.is_lane(request) {
             true if flag == "--for" && request.turn() > 1 => Reply::stall(Stall::Silence),
             true => harness
@@ -32,6 +37,7 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
         });
         let home = harness.home(&model);
         harness.allow_lanes(&home);
+        harness.set_prices(&home);
         let spent = exits(1, home.loop_pack(&FULL).args([flag, limit, "delegate"])).json();
         assert_eq!(spent["outcome"], "spent", "{flag}");
         wait_until("every process to end", || processes_in(&home).is_empty());
@@ -55,6 +61,15 @@ fn each_budget_stops_a_loop_whose_lane_does_the_spending(harness: Harness) {
             .count();
         match flag {
             "--tokens" => assert_eq!(by_lane, 4),
+            "--cost" => {
+                let billed = harness.bill(&model);
+                let costs = model.requests().into_iter().map(|it| harness.cost_of(&it));
+                let dearest = costs.fold(0.0, f64::max);
+                assert!((0.2..0.2 + dearest).contains(&billed), "{billed}");
+                // As for tokens, the root's last reply may not have been heard.
+                let usd = spent["cost_usd"].as_f64().unwrap();
+                assert!((usd - billed).abs() < 0.001, "{usd} of {billed}");
+            }
             // Both agents can be let go for the last one.
             "--requests" => assert!(
                 by_lane >= 4 && model.count() <= 7 + 1,
@@ -87,6 +102,21 @@ fn the_end_of_the_time_cuts_off_a_reply_and_a_command(harness: Harness) {
         }
         assert_eq!(totals(&spent), served);
     }
+}
+
+#[test]
+fn a_cap_in_dollars_is_refused_until_the_model_has_a_price() {
+    let harness = Harness::Pi;
+    let model = harness.model(|_| say("DONE: cheaply"));
+    let home = harness.home(&model);
+    let mut capped = home.loop_pack(&FULL);
+    capped.args(["--cost", "$5", "go"]);
+    assert_says(
+        &exits(2, &mut capped).stderr,
+        &["no price", r#"[prices."main"]"#],
+    );
+    home.configure("[prices.main]\ninput = 1\noutput = 2");
+    assert!(exits(0, &mut capped).json()["cost_usd"].as_f64().unwrap() > 0.0);
 }
 
 #[test]

@@ -249,3 +249,19 @@ fn a_watcher_and_a_look_have_the_shell_tools_environment(harness: Harness) {
     await_hold(&home);
     model.stays_at(5);
 }
+
+#[test]
+fn codex_is_held_from_the_first_return_of_a_command_that_was_given_30_seconds() {
+    let harness = Harness::Codex;
+    let arguments = serde_json::json!({"cmd": "sh job.sh", "yield_time_ms": 30_000});
+    let job = loop_pack_tests::any::script("exec_command", arguments);
+    let model = harness.model(loop_pack_tests::in_order([job]));
+    let home = harness.home(&model).allowing(&[Allow::Shell]);
+    home.write(home.work.join("job.sh"), super::gated("job"));
+    let mut chat = harness.start(&home);
+    chat.prompt("build");
+    await_hold(&home);
+    model.stays_at(1);
+    home.open_gate("job");
+    model.request(1);
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use loop_pack_tests::{Allow, Repo, assert_says, say};
+use loop_pack_tests::{Allow, Repo, assert_says, call, say};
 use serde_json::json;
 
 use super::observe::await_hold;
@@ -103,4 +103,35 @@ fn a_subagent_that_polls_is_held(harness: Harness) {
     model.stays_at(5);
     home.write(home.work.join("status"), "verdict: green");
     assert!(!harness.is_lane(&model.told("the lane's answer")));
+}
+
+#[test]
+fn a_root_that_keeps_asking_about_its_subagent_is_held_until_that_returns() {
+    let questions = [
+        (
+            Harness::Codex,
+            call("collaboration.wait_agent", json!({"timeout_ms": 10_000})),
+        ),
+        (Harness::Pi, call("subagent", json!({"action": "status"}))),
+    ];
+    for (harness, question) in questions {
+        let wait = harness.tool("watch_process", json!({"command": gated("lane")}));
+        let model = harness.model(move |request| match harness.is_lane(request) {
+            true => at_turn(request, &[wait.clone(), say("the lane's answer")]),
+            false if request.turn() == 0 => harness.spawn(),
+            false if request.transcript().contains("the lane's answer") => say("heard"),
+            false if request.turn() > 3 => say("Waiting."),
+            false => question.clone(),
+        });
+        let home = harness.home(&model).allowing(&[Allow::Watchers]);
+        harness.allow_lanes(&home);
+        let mut chat = harness.start(&home);
+        chat.prompt("delegate");
+        await_hold(&home);
+        home.open_gate("lane");
+        let heard = model.wait_for("the answer", |it| {
+            !harness.is_lane(it) && it.transcript().contains("the lane's answer")
+        });
+        assert!(heard.turn() <= 5, "{harness:?}: {}", heard.turn());
+    }
 }

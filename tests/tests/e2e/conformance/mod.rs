@@ -39,6 +39,7 @@ mod access;
 mod backlog;
 mod brake_and_ceiling;
 mod budgets;
+mod compactions;
 mod guard;
 mod holds;
 mod lanes;

@@ -288,25 +288,36 @@ fn a_wake_waits_for_compaction_and_the_agent_is_told_what_is_still_armed() {
 }
 
 #[test]
-fn pi_warms_its_cache_during_a_wait_only_if_the_user_asked() {
-    let [(unasked, _unasked_run), (asked, _asked_run)] =
-        [json!({}), json!({"cacheWarming": "idle"})].map(|settings| {
-            let model = Model::start(in_order([watch("build", "true")]));
-            let home = TestHome::for_pi(&model);
-            // A lifetime that pi refreshes every three seconds, and a price that makes it worth it.
-            let cost = json!({"input": 1e6, "output": 0, "cacheRead": 1, "cacheWrite": 0});
-            let main = json!({"id": "main", "promptCache": {"short": 13}, "cost": cost});
-            home.merge_json(
-                "models.json",
-                json!({"providers": {"mock": {"models": [main]}}}),
-            );
-            home.merge_json("settings.json", settings);
-            let mut pi = Pi::start(&home);
-            pi.turn("build");
-            (model, (pi, home))
-        });
+fn pi_warms_its_cache_during_a_wait_unless_that_spends_a_subscription() {
+    let subscription = "[loop-wait.cache]\nbilling = 'subscription'";
+    let cases = [
+        (subscription, json!({})),
+        (subscription, json!({"cacheWarming": "idle"})),
+        ("", json!({})),
+    ];
+    let [
+        (silent, _silent_run),
+        (asked, _asked_run),
+        (metered, _metered_run),
+    ] = cases.map(|(config, settings)| {
+        let model = Model::start(in_order([watch("build", "true")]));
+        let home = TestHome::for_pi(&model);
+        // A lifetime that pi refreshes every three seconds, and a price that makes it worth it.
+        let cost = json!({"input": 1e6, "output": 0, "cacheRead": 1, "cacheWrite": 0});
+        let main = json!({"id": "main", "promptCache": {"short": 13}, "cost": cost});
+        home.merge_json(
+            "models.json",
+            json!({"providers": {"mock": {"models": [main]}}}),
+        );
+        home.merge_json("settings.json", settings);
+        home.configure(config);
+        let mut pi = Pi::start(&home);
+        pi.turn("build");
+        (model, (pi, home))
+    });
     asked.request(3);
-    assert_eq!(unasked.count(), 2);
+    metered.request(3);
+    assert_eq!(silent.count(), 2);
 }
 
 #[test]

@@ -1,0 +1,112 @@
+//! How long a hold may last: longer as the wait goes on, but never at a greater cost than the model's own polling.
+
+use kit::time::Millis;
+use kit::types::{Context, Instant, Role};
+
+use super::{Awaited, Wait};
+use crate::cache::Cache;
+use crate::compaction;
+use crate::settings::SETTINGS;
+
+/// A paced request waits one part in this many of the wait so far.
+const PACED_SHARE: u64 = 5;
+const SHORTEST_PACE: Millis = Millis::seconds(1);
+/// A command that is run no more often than this may well be work, and is not paced.
+const SLOW_POLL: Millis = Millis::minutes(2);
+/// A model that waits long by itself is left to judge the silence this many times.
+const FREE_OWN_WAITS: u32 = 2;
+/// A person is taken to be there for this long after their message.
+const PRESENCE: Millis = Millis::minutes(30);
+/// A hold that is to outlast the cache lasts this many times the wait so far, so that few do.
+const LONG_HOLD_FACTOR: u64 = 4;
+/// After a compaction the model polls about this often before it is held again.
+const POLLS_BEFORE_A_HOLD: f64 = 3.0;
+
+/// The delay for a poll whose result has been the same since then. `None` while that would be too
+/// short, beside the model's own pace, to save anything.
+pub fn paced_ms(cx: &Context, since: Instant, pace_ms: u64) -> Option<u64> {
+    let share_ms = cx.now.saturating_sub(since) / PACED_SHARE;
+    (pace_ms < SLOW_POLL.0 && share_ms >= SHORTEST_PACE.0.max(pace_ms / 2)).then_some(share_ms)
+}
+
+impl Wait {
+    /// The length of the hold that is due. `None` if the request had better go.
+    pub(super) fn next_length_ms(&mut self, cx: &Context, awaited: &Awaited) -> Option<u64> {
+        if self.asked.is_some() && awaited.pace_ms >= SETTINGS.hold.cap(0).0 {
+            self.own_waits += 1;
+            if self.own_waits <= FREE_OWN_WAITS && !awaited.is_printing {
+                return None;
+            }
+        }
+        let cap_ms = self.cap_ms(cx, awaited);
+        let length_ms = match awaited.paced_since {
+            Some(since) => paced_ms(cx, since, awaited.pace_ms)?.min(cap_ms),
+            None => cap_ms,
+        };
+        (length_ms > 0).then_some(length_ms)
+    }
+
+    fn cap_ms(&self, cx: &Context, awaited: &Awaited) -> u64 {
+        let settings = &SETTINGS.hold;
+        let usual_ms = match awaited.is_printing {
+            true => settings.usual_max().0,
+            false => settings.cap(self.caps + awaited.restarts).0,
+        };
+        let cap_ms = match Cache::metered() {
+            Some(cache) => self.cheapest_ms(cx, awaited, &cache, usual_ms),
+            None => usual_ms,
+        };
+        match self.may_hide_a_message(cx) {
+            true => cap_ms.min(settings.cap(0).0),
+            false => cap_ms,
+        }
+    }
+
+    /// Ends the hold inside the cache's lifetime, until a miss is cheaper and earlier holds have paid for it.
+    fn cheapest_ms(&self, cx: &Context, awaited: &Awaited, cache: &Cache, usual_ms: u64) -> u64 {
+        let waited_ms = self.waited_ms(cx);
+        let limited = |ms: u64| SETTINGS.hold.max.map_or(ms, |max| ms.min(max.0));
+        let wanted_ms = limited(usual_ms.max(waited_ms));
+        let warm_ms = cache.renewal_due().saturating_sub(cx.now);
+        if wanted_ms <= warm_ms || cache.has_expired(cx.now) {
+            return wanted_ms;
+        }
+        let long_ms = limited(waited_ms * LONG_HOLD_FACTOR);
+        let miss = cache.miss_in_hits();
+        let renewals = |ms: u64| ms as f64 / cache.renewal_gap_ms() as f64;
+        let is_cheaper = renewals(waited_ms.min(long_ms)) >= miss;
+        match is_cheaper && self.requests_saved(cx, awaited) >= miss {
+            true => long_ms,
+            false => warm_ms,
+        }
+    }
+
+    /// Whether a hold that has run out is to be followed by a compaction, and not by a request.
+    pub(super) fn is_worth_compacting(&self, cx: &Context, awaited: &Awaited) -> bool {
+        let Some(cache) = Cache::load().filter(|cache| compaction::may_cut_turn(cx, cache)) else {
+            return false;
+        };
+        let cost = cache.compaction_in_hits();
+        let renewals = self.waited_ms(cx) as f64 / cache.renewal_gap_ms() as f64;
+        // At half its cost, since a smaller context also makes the work after the wait cheaper.
+        renewals >= (cost / 2.0).max(1.0)
+            && self.requests_saved(cx, awaited) >= cost + POLLS_BEFORE_A_HOLD / 2.0
+    }
+
+    /// Whether a person may type something that the pack would not see, and that the hold would delay.
+    fn may_hide_a_message(&self, cx: &Context) -> bool {
+        cx.role == Role::Root
+            && !cx.unattended
+            && cx.now < self.heard_person + PRESENCE.0
+            && !kit::context::levers().sees_messages
+    }
+
+    fn waited_ms(&self, cx: &Context) -> u64 {
+        cx.now.saturating_sub(self.since.unwrap_or(cx.now))
+    }
+
+    /// How many more requests the model would have made by now, had it not been held.
+    fn requests_saved(&self, cx: &Context, awaited: &Awaited) -> f64 {
+        awaited.checks_in(self.waited_ms(cx)) as f64 - f64::from(self.caps)
+    }
+}
