@@ -69,7 +69,8 @@ impl Harness {
             Self::Claude => request
                 .added()
                 .contains("detailed summary of the conversation"),
-            Self::Pi | Self::Codex | Self::Opencode => request.tools.is_empty(),
+            Self::Codex => request.added().contains("helping the next LLM"),
+            Self::Pi | Self::Opencode => request.tools.is_empty(),
         }
     }
 

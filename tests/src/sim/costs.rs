@@ -58,7 +58,7 @@ impl Habit {
     }
 
     fn reply(self, index: usize, wait_s: u64) -> Reply {
-        let job = format!("compile {wait_s}; echo {RESULT}");
+        let job = format!("compile {wait_s}; ci view 7");
         let watch = |command| {
             call(
                 "watch_start",

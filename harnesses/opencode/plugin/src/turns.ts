@@ -5,9 +5,10 @@
 import { setTimeout as pause } from "node:timers/promises";
 import type { Hooks } from "@opencode-ai/plugin";
 import type { AssistantMessage, Event as HostEvent } from "@opencode-ai/sdk/v2";
-import { COMPACTION_PATIENCE_MS, RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
+import { RETRY_GAP_MS } from "../../../bridges/client/shim.ts";
 import type { Ending } from "../../../bridges/protocol.d.ts";
 import { isOneShot, runner } from "./audience.ts";
+import { compact } from "./compaction.ts";
 import type { Link } from "./host.ts";
 import { OURS, Prompts } from "./prompts.ts";
 
@@ -178,22 +179,11 @@ export class Turns {
   }
 
   async #compact(): Promise<void> {
-    const { host, id } = this.#link;
     if (this.#isBusy) return;
     this.isCompacting = true;
-    const overdue = setTimeout(
-      () => host.client.session.abort({ path: { id } }).catch(host.complain),
-      COMPACTION_PATIENCE_MS,
-    );
-    try {
-      const { model } = await this.prompts.voice();
-      await host.client.session.summarize({ path: { id }, body: model });
-    } catch (error) {
-      host.complain(error);
-    } finally {
-      clearTimeout(overdue);
-      this.isCompacting = false;
-    }
+    const voice = this.prompts.voice();
+    await voice.then(({ model }) => compact(this.#link, model)).catch(this.#link.host.complain);
+    this.isCompacting = false;
   }
 
   async #wake(): Promise<void> {

@@ -40,23 +40,24 @@ export function bill({ pi, ctx, shim }: Link, usage: Usage, aside: boolean) {
 /** Bills the requests that are not the agent's own, and tells pi's warming what a wait means. */
 export function followAsides(link: Link): void {
   const { pi, ctx, shim } = link;
-  /** pi has no event for a request that has warmed the cache, but writes an entry. */
+  /** pi has no event for a request that has warmed the cache, but writes an entry, as it does for a summary. */
   let billedEntries = ctx.sessionManager.getEntries().length;
-  function billWarming(): void {
+  function billNewEntries(): void {
     const entries = ctx.sessionManager.getEntries();
     for (const entry of entries.slice(billedEntries))
-      if (entry.type === "usage") bill(link, entry.usage, true);
+      if ((entry.type === "usage" || entry.type === "compaction") && entry.usage)
+        bill(link, entry.usage, true);
     billedEntries = entries.length;
   }
-  pi.on("turn_start", billWarming);
-  pi.on("session_compact", ({ compactionEntry: { usage } }) => void (usage && bill(link, usage, true)));
+  pi.on("turn_start", billNewEntries);
+  pi.on("session_compact", billNewEntries);
 
   let status = { waiting: false, warming: false };
   shim.on("status", (latest) => {
     status = latest;
   });
   pi.on("cache_warming_decision", ({ missCost, warmCost }) => {
-    billWarming();
+    billNewEntries();
     if (!status.waiting || pi.getSettings().cacheWarming !== undefined) return undefined;
     // pi takes an idle conversation to be over, but one that waits is sure to go on.
     return { action: status.warming && missCost - warmCost >= WORTH_WARMING_USD ? "warm" : "stop" };
