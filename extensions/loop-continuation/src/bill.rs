@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 pub struct Bill {
     tallied: u64,
     reported: u64,
+    /// How far the harness's count was ahead when it last gave it.
+    unseen: u64,
+    /// Some request has had a price, even if that was nothing.
+    pub is_priced: bool,
+    /// The root's replies since the last cost.
+    pub unbilled_replies: u32,
     /// Some of it is not known to be what was paid.
     pub is_list_price: bool,
     /// The latest model whose request had no price.
@@ -20,18 +26,26 @@ impl Bill {
         self.tallied.max(self.reported)
     }
 
+    /// What counts against a budget. It can be too high by a request that was reported before it was tallied.
+    pub fn at_most(&self) -> u64 {
+        self.tallied.saturating_add(self.unseen)
+    }
+
     /// `None` if no request has had a price.
     pub fn usd(&self) -> Option<f64> {
-        (self.micros() > 0).then(|| self.micros() as f64 / 1e6)
+        (self.is_priced || self.micros() > 0).then(|| self.micros() as f64 / 1e6)
     }
 
     pub fn tally(&mut self, cost: Cost) {
         self.tallied = self.tallied.saturating_add(cost.micros);
+        self.is_priced = true;
+        self.unbilled_replies = 0;
         self.is_list_price |= cost.is_list_price;
     }
 
     pub fn report(&mut self, usd: f64) {
         self.reported = self.reported.saturating_add(micros(usd));
+        self.unseen = self.reported.saturating_sub(self.tallied);
     }
 }
 

@@ -9,6 +9,8 @@ use crate::alarm::Alarm;
 use crate::lifecycle::{Loop, Phase};
 use crate::spending::{Gauge, Warning};
 
+const MOST_UNBILLED_REPLIES: u32 = 3;
+
 /// Runs at the start and from the budget's timer, which cuts off what is under way. A stalled loop spends nothing, so it is let be.
 pub fn review(cx: &Context, active: &mut Loop) {
     if active.phase == Phase::Stalled {
@@ -53,20 +55,36 @@ pub fn enforce_on_a_lane(cx: &Context, active: &mut Loop) {
     }
 }
 
-/// A budget in dollars cannot be kept once a request has had no price.
 pub fn note_unpriced(active: &mut Loop, model: String) {
-    if active.spending.cost_limit() > 0 && active.phase != Phase::Paused {
-        let why = format!(
-            "its budget in dollars cannot be kept, as there is no price for {model}: \
-             put `input` and `output` under [prices.{}] in config.toml",
-            json!(model)
-        );
-        match active.is_starting {
-            true => active.refuse(&why),
-            false => active.cut_off(Outcome::Paused, &why),
-        }
-    }
+    let why = format!(
+        "there is no price for {model}: put `input` and `output` under [prices.{}] in config.toml",
+        json!(model)
+    );
+    stop_if_capped(active, &why);
     active.bill.unpriced_model = Some(model);
+}
+
+/// The root has had a reply, whose cost a harness may report a little later.
+pub fn note_reply(active: &mut Loop) {
+    active.bill.unbilled_replies += 1;
+    if active.bill.unbilled_replies > MOST_UNBILLED_REPLIES {
+        stop_if_capped(
+            active,
+            "the model's replies do not say how many tokens they took: use `--requests` in its place",
+        );
+    }
+}
+
+/// A budget in dollars cannot be kept unless each request's cost is known.
+fn stop_if_capped(active: &mut Loop, why: &str) {
+    if active.spending.cost_limit() == 0 || active.phase == Phase::Paused {
+        return;
+    }
+    let why = format!("its budget in dollars cannot be kept, as {why}");
+    match active.is_starting {
+        true => active.refuse(&why),
+        false => active.cut_off(Outcome::Paused, &why),
+    }
 }
 
 fn spend(active: &mut Loop, gauge: &Gauge) {
@@ -98,6 +116,11 @@ pub fn warn_if_near(cx: &Context, active: &mut Loop) {
     journal::write("budget", "told the model to wrap up", "{}");
     match active.phase {
         Phase::Waiting => Alarm::Budget.wake(warning(cx, active), 0),
+        // Only a wake ends a hold, which could otherwise outlast the budget.
+        _ if kit::is_holding() || kit::is_pacing() => {
+            outbox::advise(&warning(cx, active));
+            Alarm::Budget.wake(warning(cx, active), 0);
+        }
         _ => outbox::advise(&warning(cx, active)),
     }
 }

@@ -53,6 +53,11 @@ fn apply_to_loop(cx: &Context, active: &mut Loop, event: &Event) {
             }
             active.enter(Phase::Working);
         }
+        Event::RequestEnded(reply)
+            if !matches!(reply.stop_reason, StopReason::Error | StopReason::Aborted) =>
+        {
+            budget::note_reply(active);
+        }
         Event::ToolEnded(finished) => {
             active.enter(Phase::Working);
             // What a person said goes to the model with this call's result.

@@ -368,9 +368,13 @@ impl Loop {
 
     /// Changes its bill, and counts what that adds against its budget.
     pub fn charge(&mut self, change: impl FnOnce(&mut Bill)) {
-        let before = self.bill.micros();
+        let before = self.bill.at_most();
         change(&mut self.bill);
-        self.spending.add_cost(self.bill.micros() - before);
+        let spent = self
+            .spending
+            .cost_micros
+            .saturating_add(self.bill.at_most());
+        self.spending.cost_micros = spent.saturating_sub(before);
     }
 
     /// Whether this is its goal, as far as the part that `goal` keeps can show.

@@ -281,9 +281,7 @@ pub fn check_in(cx: &Context, active: &mut Loop) {
         return;
     }
     let silence = allowed_silence(active);
-    let last_sign = kit::activity::last_output()
-        .unwrap_or(0)
-        .max(active.lane_seen);
+    let last_sign = last_sign_of_life(active);
     if last_sign <= cx.now && last_sign + silence.0 > cx.now {
         return arm_check_in(active, last_sign);
     }
@@ -296,6 +294,13 @@ pub fn check_in(cx: &Context, active: &mut Loop) {
         prompts::check_in(active.check_ins, silence, &awaited),
         silence.0,
     );
+}
+
+/// A server that has reported already, or a command that keeps failing, prints however stuck the rest is.
+fn last_sign_of_life(active: &Loop) -> Instant {
+    let outputs = kit::activity::last_outputs().into_iter();
+    let telling = outputs.filter(|it| !it.retries && !active.reported.contains(&it.key));
+    telling.map(|it| it.at).fold(active.lane_seen, Instant::max)
 }
 
 /// How long a wait may last before the next check-in. Each one doubles it.

@@ -22,9 +22,9 @@ pub struct Spending {
     pub requests: u64,
     /// The size of the latest request, as a guess at the next.
     last_tokens: u64,
-    cost_micros: u64,
-    /// The same for the latest request's cost.
-    last_micros: u64,
+    pub cost_micros: u64,
+    /// What the last two requests cost. The lower is the guess at the next, since one may have missed the cache.
+    last_micros: [u64; 2],
     pub warned: Option<Warning>,
 }
 
@@ -120,11 +120,8 @@ impl Spending {
         self.budget().cost.0
     }
 
-    pub fn add_cost(&mut self, micros: u64) {
-        if micros > 0 {
-            self.last_micros = micros;
-            self.cost_micros = self.cost_micros.saturating_add(micros);
-        }
+    pub fn note_request_cost(&mut self, micros: u64) {
+        self.last_micros = [self.last_micros[1], micros];
     }
 
     fn wrap_up_ms(&self) -> u64 {
@@ -149,6 +146,7 @@ impl Spending {
         let answered = self
             .warned
             .is_some_and(|warning| self.requests > warning.requests);
+        let usual_micros = self.last_micros[0].min(self.last_micros[1]);
         let gauges = [
             Gauge {
                 name: "time",
@@ -176,8 +174,7 @@ impl Spending {
                 name: "cost",
                 used: self.cost_micros,
                 limit: budget.cost.0,
-                reserve: (budget.cost.0 / 10)
-                    .max(self.last_micros.saturating_mul(WRAP_UP_REQUESTS)),
+                reserve: (budget.cost.0 / 10).max(usual_micros.saturating_mul(WRAP_UP_REQUESTS)),
                 binding: true,
             },
         ];

@@ -41,7 +41,10 @@ pub fn note(cx: &Context, active: &mut Loop, agent: String, entry: Entry) {
             active.spending.add_tokens(tokens);
             active.tokens = active.tokens.saturating_add(tokens);
         }
-        Entry::Cost(cost) => active.charge(|bill| bill.tally(cost)),
+        Entry::Cost(cost) => {
+            active.spending.note_request_cost(cost.micros);
+            active.charge(|bill| bill.tally(cost));
+        }
         Entry::Unpriced(model) => budget::note_unpriced(active, model),
         Entry::Idle => active.in_flight.retain(|other| *other != agent),
         Entry::Refused(what) => note_refusal(cx, active, &what),

@@ -10,6 +10,7 @@ use kit::{agent, context, journal, outbox, saved, timers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::blocking;
 use crate::cache::Cache;
 use crate::settings::SETTINGS;
 
@@ -58,9 +59,9 @@ pub fn may_cut_turn(cx: &Context, cache: &Cache) -> bool {
     is_above(cx, cache, SETTINGS.cache.compact_above) && is_safe_to_cut()
 }
 
-/// An interrupt can reach the root's lanes too.
+/// An interrupt can reach the root's lanes too, and a call to `watch_process` that a script has open.
 fn is_safe_to_cut() -> bool {
-    pending::count(Kind::Lane) == 0
+    pending::count(Kind::Lane) == 0 && !blocking::is_open()
 }
 
 /// Has the turn cut off for a compaction, in place of its next request.

@@ -68,13 +68,16 @@ impl context::Host for Capabilities {
 }
 
 impl activity::Host for Capabilities {
-    fn last_output(&mut self) -> Result<Option<u64>> {
+    fn last_outputs(&mut self) -> Result<Vec<activity::Output>> {
         let (scope, owner) = self.spend(0)?;
-        let processes = scope
-            .store
-            .unfinished_processes(owner.conversation)?
-            .into_iter();
-        let times = processes.filter_map(|process| scope.machine.last_output_ms(&process.id));
-        Ok(times.max())
+        let processes = scope.store.unfinished_processes(owner.conversation)?;
+        let outputs = processes.into_iter().filter_map(|process| {
+            Some(activity::Output {
+                at: scope.machine.last_output_ms(&process.id)?,
+                retries: process.request.retry_after_ms.is_some(),
+                key: process.request.key,
+            })
+        });
+        Ok(outputs.collect())
     }
 }

@@ -81,9 +81,9 @@ impl Session {
         Ok(!self.are_wakes_deferred()? && self.before_request()?.is_none())
     }
 
-    /// Whether a component wants the harness's own warming of the cache to go on in a wait.
+    /// Whether a component wants the harness's own warming of the cache to go on in a wait. A pause stops it.
     pub fn is_warming_wanted(&mut self) -> Result<bool> {
-        Ok(self.context()?.is_warming_wanted)
+        Ok(self.context()?.is_warming_wanted && !self.are_wakes_deferred()?)
     }
 
     fn context(&mut self) -> Result<ContextRecord> {

@@ -214,3 +214,42 @@ fn a_budget_in_dollars_warns_and_then_stops_within_one_request() {
     assert!((0.5..0.5 + 0.032).contains(&usd), "{usd}");
     assert!((view["cost_usd"].as_f64().unwrap() - usd).abs() < 1e-4);
 }
+
+#[test]
+fn a_long_hold_does_not_swallow_the_warning_that_time_is_nearly_up() {
+    let script = until("nearly spent", vec![], vec![bash("gh run view 7")]);
+    let mut sim = Sim::new("", script).billed_by(Provider::with_cache_of(60), 20_000);
+    start_with(&mut sim, json!({"time_ms": 100 * MINUTE}));
+    sim.run_for(2 * HOUR);
+    assert_eq!(sim.told("nearly spent")[0].at_ms / MINUTE, 90);
+}
+
+#[test]
+fn what_only_the_harness_has_counted_stays_on_top_of_later_requests() {
+    let replies = [timer(60), say("Waiting.")];
+    let script = move |asked: &loop_pack_tests::sim::Asked| {
+        replies
+            .get(asked.index)
+            .cloned()
+            .unwrap_or(write(&word(asked.index)))
+    };
+    let mut sim = Sim::new("", script).billed_by(Provider::with_cache_of(5), LARGE);
+    start_with(&mut sim, json!({"cost_micros": 1_000_000}));
+    sim.run_for(SECOND);
+    let usd = sim.meter().usd + 0.5;
+    control(&mut sim, json!({"control": "cost", "usd": usd}));
+    sim.run_for(HOUR);
+    assert!((0.5..0.5 + 0.032).contains(&sim.meter().usd));
+}
+
+#[test]
+fn a_budget_in_dollars_stops_a_loop_whose_replies_carry_no_usage() {
+    let mut sim = Sim::new("", |asked| write(&word(asked.index)));
+    start_with(&mut sim, json!({"cost_micros": 500_000}));
+    sim.run_for(MINUTE);
+    let view = control(&mut sim, json!({"control": "view"}));
+    assert_eq!(
+        (&view["outcome"], sim.requests.len()),
+        (&json!("paused"), 4)
+    );
+}
