@@ -2,8 +2,8 @@
 
 use kit::context::{self, Compaction, Rates};
 use kit::saved;
-use kit::time::Millis;
 use kit::types::{Context, Instant};
+use polls::times::{renewal_gap_ms, usual_lifetime};
 
 use crate::settings::{Billing, SETTINGS};
 
@@ -27,8 +27,6 @@ const FLAT_RATES: Rates = Rates {
 const REPLY_TOKENS: f64 = 100.0;
 const SUMMARY_TOKENS: f64 = 3_000.0;
 const COMPACTED_TOKENS: f64 = 25_000.0;
-/// The cache is renewed with an eighth of its lifetime left, but no more than this.
-const LONGEST_MARGIN: Millis = Millis::minutes(2);
 
 /// The conversation's context, as the provider last saw it.
 pub struct Cache {
@@ -83,7 +81,7 @@ impl Cache {
 
     /// The longest that it is safe to leave between two requests.
     pub fn renewal_gap_ms(&self) -> u64 {
-        self.lifetime_ms - (self.lifetime_ms / 8).min(LONGEST_MARGIN.0)
+        renewal_gap_ms(self.lifetime_ms)
     }
 
     pub fn renewal_due(&self) -> Instant {
@@ -111,29 +109,5 @@ impl Cache {
 
     fn in_hits(&self, cost: f64) -> f64 {
         cost / (self.tokens as f64 * self.rates.read + REPLY_TOKENS * self.rates.output)
-    }
-}
-
-/// OpenAI keeps a cache for at least 30 minutes from GPT-5.6 on. Others promise 5.
-fn usual_lifetime(model: &str) -> Millis {
-    let version = model.split_once("gpt-").map_or("", |(_, rest)| rest);
-    let version = version.split('-').next().unwrap_or_default();
-    let (major, minor) = version.split_once('.').unwrap_or((version, "0"));
-    let number = |text: &str| text.parse::<u32>().unwrap_or(0);
-    match (number(major), number(minor)) >= (5, 6) {
-        true => Millis::minutes(30),
-        false => Millis::minutes(5),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_newer_gpt_models_are_taken_to_keep_a_cache_long() {
-        let minutes = |model| usual_lifetime(model).0 / Millis::minutes(1).0;
-        let models = ["gpt-5.5", "openai/gpt-5.6-sol", "gpt-6", "gpt-oss", "opus"];
-        assert_eq!(models.map(minutes), [5, 30, 30, 5, 5]);
     }
 }

@@ -9,19 +9,17 @@ use kit::text::{one_line, quoted, tail};
 use kit::time::Millis;
 use kit::types::{Action, Context, Instant, Message, Timer, Wake};
 use kit::{outbox, saved, timers};
+use polls::times::{GLANCE, MEANS_TO_WAIT};
+use polls::{commands, servers};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cache::Cache;
 use crate::hold::{self, Awaited, End};
 use crate::settings::SETTINGS;
-use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, commands, servers, timer};
+use crate::{JOB_TIMER, LABEL_CHARS, WAKE_KIND, blocking, timer};
 
 const KEY: &str = "jobs";
-/// A model that waits no longer than this only wants a glance.
-const GLANCE: Millis = Millis::seconds(1);
-/// A model that gives a new job this long means to wait for its end.
-const MEANS_TO_WAIT: Millis = Millis::seconds(30);
 /// At this start of the same wait, the model is told of watchers.
 const ADVISED_AT: u32 = 3;
 /// Metered, a loop is next reminded of a job after this many times its age.
@@ -69,9 +67,7 @@ fn update<R>(change: impl FnOnce(&mut Jobs) -> R) -> R {
 
 pub fn started(cx: &Context, job: shell_observer::Job) {
     let label = one_line(&job.command, LABEL_CHARS);
-    let commands = shell::flatten(&job.command, None, &cx.folders.user)
-        .map(|text| text.commands)
-        .unwrap_or_default();
+    let commands = commands::within(&job.command, &cx.folders.user);
     let starts = update(|jobs| {
         let starts = commands::waits_for(&commands).map_or(1, |key| jobs.count_start(key));
         jobs.by_id.entry(job.id).or_insert_with(|| Job {

@@ -3,7 +3,6 @@
 mod arguments;
 mod blocking;
 mod cache;
-mod commands;
 mod compaction;
 mod groups;
 mod hold;
@@ -13,7 +12,6 @@ mod lanes;
 mod locks;
 mod receipt;
 mod schedule;
-mod servers;
 mod settings;
 mod timer;
 mod toolset;

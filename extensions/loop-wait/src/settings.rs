@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kit::settings::Configured;
 use kit::time::Millis;
+use polls::times::{FIRST_HOLD, USUAL_MAX_HOLD, doubled};
 use serde::Deserialize;
 
 pub static SETTINGS: Configured<Settings> = Configured::empty();
@@ -38,11 +39,11 @@ pub struct HoldSettings {
 impl HoldSettings {
     /// How long a hold may last, after this many on the same wait have run out.
     pub fn cap(&self, earlier: u32) -> Millis {
-        Millis(self.first.0 << earlier.min(20)).min(self.usual_max())
+        doubled(self.first, earlier, self.usual_max())
     }
 
     pub fn usual_max(&self) -> Millis {
-        self.max.unwrap_or(Millis::minutes(15))
+        self.max.unwrap_or(USUAL_MAX_HOLD)
     }
 }
 
@@ -50,7 +51,7 @@ impl Default for HoldSettings {
     fn default() -> Self {
         Self {
             enabled: true,
-            first: Millis::minutes(2),
+            first: FIRST_HOLD,
             max: None,
             checks: Vec::new(),
         }

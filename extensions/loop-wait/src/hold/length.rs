@@ -1,33 +1,20 @@
 //! How long a hold may last: longer as the wait goes on, but never at a greater cost than the model's own polling.
 
 use kit::time::Millis;
-use kit::types::{Context, Instant, Role};
+use kit::types::{Context, Role};
+use polls::times::{FREE_OWN_WAITS, paced_ms};
 
 use super::{Awaited, Wait};
 use crate::cache::Cache;
 use crate::compaction;
 use crate::settings::SETTINGS;
 
-/// A paced request waits one part in this many of the wait so far.
-const PACED_SHARE: u64 = 5;
-const SHORTEST_PACE: Millis = Millis::seconds(1);
-/// A command that is run no more often than this may well be work, and is not paced.
-const SLOW_POLL: Millis = Millis::minutes(2);
-/// A model that waits long by itself is left to judge the silence this many times.
-const FREE_OWN_WAITS: u32 = 2;
 /// A person is taken to be there for this long after their message.
 const PRESENCE: Millis = Millis::minutes(30);
 /// A hold that is to outlast the cache lasts this many times the wait so far, so that few do.
 const LONG_HOLD_FACTOR: u64 = 4;
 /// After a compaction the model polls about this often before it is held again.
 const POLLS_BEFORE_A_HOLD: f64 = 3.0;
-
-/// The delay for a poll whose result has been the same since then. `None` while that would be too
-/// short, beside the model's own pace, to save anything.
-pub fn paced_ms(cx: &Context, since: Instant, pace_ms: u64) -> Option<u64> {
-    let share_ms = cx.now.saturating_sub(since) / PACED_SHARE;
-    (pace_ms < SLOW_POLL.0 && share_ms >= SHORTEST_PACE.0.max(pace_ms / 2)).then_some(share_ms)
-}
 
 impl Wait {
     /// The length of the hold that is due. `None` if the request had better go.
@@ -40,7 +27,7 @@ impl Wait {
         }
         let cap_ms = self.cap_ms(cx, awaited);
         let length_ms = match awaited.paced_since {
-            Some(since) => paced_ms(cx, since, awaited.pace_ms)?.min(cap_ms),
+            Some(since) => paced_ms(cx.now, since, awaited.pace_ms)?.min(cap_ms),
             None => cap_ms,
         };
         (length_ms > 0).then_some(length_ms)

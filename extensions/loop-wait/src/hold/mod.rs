@@ -3,7 +3,6 @@
 //! Nothing is forged. The model learns the news from its own next call.
 
 mod length;
-mod polled;
 mod repeats;
 
 use gist::hash;
@@ -14,11 +13,10 @@ use kit::text::one_line;
 use kit::time::{Millis, iso};
 use kit::types::{Abilities, Action, Context, Instant, Message, Role};
 use kit::{HOLD, PACE, journal, outbox, saved, timers};
-use polled::Reading;
-use repeats::{Finding, Repeats};
+use polls::{Effect, Finding, Reading};
+use repeats::{Repeats, Saved};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use shell::effects::Effect;
 
 use crate::settings::SETTINGS;
 use crate::{LABEL_CHARS, compaction, jobs, timer};
@@ -157,14 +155,13 @@ pub fn ran(cx: &Context, run: &Run) {
     if !is_on(cx) {
         return;
     }
-    let reading = Reading::of(&run.command, &run.folder, &cx.folders.user);
+    let reading = repeats::read(cx, &run.command, &run.folder);
     let polled = reading.polled(&run.folder);
-    // Nobody but the agent and what it has started is likely to change its repository.
-    let may_change = !reading.reads_only_git || reading.pause_ms > 0 || anything_runs();
+    let may_change = reading.may_change(anything_runs);
     let finding = Repeats::update(|repeats| {
         repeats.ran.push(run.call_id.clone());
         let output = run.output.as_deref();
-        repeats.note(cx, &reading, polled, run.exit_code, output, may_change)
+        repeats.note(cx.now, &reading, polled, run.exit_code, output, may_change)
     });
     act_on(cx, finding, &run.command, &reading);
 }
@@ -186,7 +183,7 @@ pub fn tool_ended(cx: &Context, FinishedCall { call, outcome }: &FinishedCall) {
     let (reading, name, output) = match &call.action {
         Action::Shell(shell) if !call.from_pack && !outcome.failed => {
             let folder = shell.folder.as_ref().unwrap_or(&cx.folders.work);
-            let reading = Reading::of(&shell.command, folder, &cx.folders.user);
+            let reading = repeats::read(cx, &shell.command, folder);
             (reading, &shell.command, Some(outcome.text.as_str()))
         }
         action if call.from_pack || matches!(action, Action::Write(_) | Action::Spawn(_)) => {
@@ -195,7 +192,7 @@ pub fn tool_ended(cx: &Context, FinishedCall { call, outcome }: &FinishedCall) {
         }
         _ => (unknown, &call.name, None),
     };
-    let finding = Repeats::update(|repeats| repeats.note(cx, &reading, None, 0, output, true));
+    let finding = Repeats::update(|repeats| repeats.note(cx.now, &reading, None, 0, output, true));
     act_on(cx, finding, name, &reading);
 }
 
@@ -210,7 +207,7 @@ fn act_on(cx: &Context, finding: Finding, command: &str, reading: &Reading) {
         Finding::PacedWait => {
             let delay_ms = Repeats::update(|repeats| {
                 let due = repeats.due()?;
-                length::paced_ms(cx, due.unchanged_since, due.pace_ms)
+                polls::times::paced_ms(cx.now, due.unchanged_since, due.pace_ms)
             });
             if delay_ms.is_none() {
                 return;
@@ -333,7 +330,7 @@ pub fn shorten(cx: &Context, command: &str) -> Option<String> {
     if served_ms == 0 {
         return None;
     }
-    let reading = Reading::of(command, &cx.folders.work, &cx.folders.user);
+    let reading = repeats::read(cx, command, &cx.folders.work);
     let is_watched = reading.effect <= Effect::AsksRemote
         && Repeats::update(|repeats| repeats.is_watching(reading.key));
     let is_spared = reading.pause_ms <= served_ms && (is_watched || reading.effect == Effect::Idle);
@@ -357,7 +354,7 @@ impl Wait {
             let due = repeats.due()?;
             Some(Awaited {
                 label: match &due.polled {
-                    Some(polled) => format!("`{}`", polled.label()),
+                    Some(polled) => format!("`{}`", polled.label(LABEL_CHARS)),
                     None => "a command that the model polls".into(),
                 },
                 pace_ms: due.pace_ms,
@@ -505,7 +502,7 @@ fn look_at_watched(
     let mut longest_gap_ms: Option<u64> = None;
     let mut spent_ms = 0;
     for repeat in repeats.watched() {
-        match repeat.look(is_first) {
+        match repeats::look(repeat, is_first) {
             Some(took_ms) => spent_ms += took_ms,
             None if repeat.has_news => return Err(End::News),
             None => return Err(End::Failure),

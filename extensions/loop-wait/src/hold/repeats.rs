@@ -1,358 +1,64 @@
-//! Tells a model that is waiting from one that is working, by what it repeats and what comes back.
+//! Keeps what the model has repeated in the component's state, and runs the looks.
 
 use gist::{History, Novelty, Observation};
-use kit::types::{Context, Instant};
+use kit::types::Context;
 use kit::{saved, state};
-use serde::{Deserialize, Serialize};
-use shell::effects::Effect;
+use polls::{Histories, Reading, Repeat};
 
-use super::polled::{PolledCommand, Reading};
+use crate::settings::SETTINGS;
 
 const KEY: &str = "repeats";
-/// The same result this many times, the first included, is a wait.
-const WAITING_AT: u32 = 3;
-/// A command that has run this often with no edit in between is being watched, whatever it prints.
-const WATCHING_AT: u32 = 5;
-/// A command that this many requests have passed without is forgotten.
-const WINDOW: u32 = 8;
-/// The shim keeps the last 16 KiB, so output this long may have lost its start.
-const MAYBE_CUT_BYTES: usize = 15 << 10;
-/// How many commands are remembered. The one that ran longest ago gives way.
-const MOST_TRACKED: usize = 12;
-/// How many commands one hold looks at.
-const MOST_WATCHED: usize = 4;
-/// After this many looks that disagreed with the model's own, the pack cannot see what it sees.
-const MOST_MISMATCHES: u32 = 2;
 
-/// What the model did between two runs of a command, from least to most.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
-enum Between {
-    /// At most it paused, or repeated other commands with the same results.
-    #[default]
-    Nothing,
-    /// Something that may have been meant to change the result, or that showed something new.
-    Work,
-    /// Something that it had not done lately.
-    NewWork,
+pub type Repeats = polls::Repeats<SavedHistories>;
+
+/// Lets [`Repeats`] be edited where it is saved.
+pub trait Saved {
+    fn update<R>(change: impl FnOnce(&mut Self) -> R) -> R;
 }
 
-/// One command or other call that the model has made lately, and how its runs went.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Repeat {
-    /// Its [`Reading::key`].
-    key: u32,
-    /// Requests since it last ran.
-    age: u32,
-    /// How many times in a row it has given the same result.
-    count: u32,
-    /// The most that the model has done since it last ran this.
-    between: Between,
-    /// It once gave the same result with nothing in between, so it does not just confirm work.
-    is_polled: bool,
-    /// A hold has looked at it, for its own sake or beside another command.
-    is_watched: bool,
-    /// The pack has seen news in it that the model has yet to see.
-    pub has_news: bool,
-    /// That news was there at the first look, so it may only be a difference in how the two ran.
-    is_disputed: bool,
-    /// First looks that failed, or saw news that the model did not. A look with no news clears it.
-    #[serde(rename = "doubts")]
-    mismatches: u32,
-    /// How many of its runs had a `sleep` in them.
-    paused_runs: u32,
-    /// How many times it has run since the model last did something that may have had effects.
-    runs: u32,
-    /// The [`gist::content`] of its latest result, if the pack cannot run it.
-    content: Option<u32>,
-    /// When it first gave its latest result.
-    pub unchanged_since: Instant,
-    /// When the model last ran it. Looks do not count.
-    last_run: Instant,
-    /// The time between the model's last two runs of it.
-    pub pace_ms: u64,
-    /// What to run for a look. `None` if the pack cannot run it.
-    #[serde(rename = "look")]
-    pub polled: Option<PolledCommand>,
-}
-
-/// The calls that the model has made lately, and what its latest request did.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Repeats {
-    /// The latest is last.
-    tracked: Vec<Repeat>,
-    /// The key of the command that the latest request repeated once too often.
-    due: Option<u32>,
-    /// The latest request also did something whose result the model should have at once.
-    pub has_worked: bool,
-    /// The calls of the latest request that were reported as `ran`.
-    pub ran: Vec<String>,
-}
-
-/// What one more run of a command amounts to.
-#[derive(PartialEq)]
-pub enum Finding {
-    /// It shows neither work nor a wait.
-    Nothing,
-    /// The wait is over, or there never was one.
-    Work,
-    /// The model polls, and its next request is to be held.
-    Wait,
-    /// The same, but the pack may not run the command, so the request is only paced.
-    PacedWait,
-    /// It runs this again and again, with results that differ, so no hold can take its place.
-    UnheldWait,
-}
-
-impl Repeats {
-    /// Edits the saved value.
-    pub fn update<R>(change: impl FnOnce(&mut Self) -> R) -> R {
+impl Saved for Repeats {
+    fn update<R>(change: impl FnOnce(&mut Self) -> R) -> R {
         saved::update(KEY, change)
     }
+}
 
-    /// Forgets what the last request did, and the commands that have not run for a while.
-    pub fn start_request(&mut self) {
-        self.due = None;
-        self.has_worked = false;
-        self.ran = Vec::new();
-        for repeat in &mut self.tracked {
-            repeat.age += 1;
-        }
-        self.forget(|repeat| repeat.age > WINDOW);
+/// Each history is a value of its own, so that only the one in use is loaded.
+#[derive(Clone, Default, PartialEq)]
+pub struct SavedHistories;
+
+impl Histories for SavedHistories {
+    fn add(&mut self, key: u32, observation: &Observation) -> Novelty {
+        saved::update(&history_key(key), |history: &mut History| {
+            history.add(observation)
+        })
     }
 
-    /// Whatever the model waited for has happened, or it has moved on.
-    pub fn clear(&mut self) {
-        self.due = None;
-        self.has_worked = true;
-        self.forget(|_| true);
-    }
-
-    /// Starts every count again. An unknown command stays known, or two that alternate would each be new for ever.
-    fn restart_counts(&mut self) {
-        self.due = None;
-        self.has_worked = true;
-        self.forget(|repeat| repeat.polled.is_some());
-        for repeat in &mut self.tracked {
-            *repeat = Repeat {
-                key: repeat.key,
-                age: repeat.age,
-                ..Repeat::default()
-            };
-        }
-    }
-
-    /// Takes in one call of the model's. `polled` is `None` if the pack cannot run it, and `output` if
-    /// it is the same as last time, or is not to be compared. `may_change` is false if nothing runs
-    /// that could change the result.
-    pub fn note(
-        &mut self,
-        cx: &Context,
-        reading: &Reading,
-        polled: Option<PolledCommand>,
-        exit_code: i32,
-        output: Option<&str>,
-        may_change: bool,
-    ) -> Finding {
-        if reading.effect == Effect::Idle {
-            return Finding::Nothing;
-        }
-        let earlier = self.tracked.extract_if(.., |r| r.key == reading.key).next();
-        let is_first = earlier.is_none();
-        let may_have_acted =
-            reading.effect == Effect::Writes || (reading.effect == Effect::Unknown && is_first);
-        let mut repeat = earlier.unwrap_or_default();
-        if may_have_acted {
-            self.restart_counts();
-            state::remove(&history_key(reading.key));
-            repeat = Repeat::default();
-        }
-        let has_changed = match (&polled, output) {
-            (Some(polled), Some(output)) => {
-                let novelty = saved::update(&history_key(reading.key), |history: &mut History| {
-                    history.add(&observation(polled, exit_code, output))
-                });
-                if novelty == Novelty::OlderLines {
-                    self.has_worked = true;
-                }
-                novelty == Novelty::Change
-            }
-            (Some(_), None) => is_first || repeat.has_news,
-            // It may have effects, so even a count that has changed may show work.
-            (None, Some(output)) => {
-                let content = Some(gist::hash((exit_code, gist::content(output))));
-                std::mem::replace(&mut repeat.content, content) != content
-            }
-            (None, None) => true,
-        };
-        let ends_wait = has_changed && repeat.is_watched;
-        repeat.note_run(cx, reading, polled, has_changed);
-
-        let between = if is_first {
-            Between::NewWork
-        } else if has_changed || repeat.polled.is_none() {
-            Between::Work
-        } else {
-            Between::Nothing
-        };
-        for other in &mut self.tracked {
-            if between > other.between {
-                other.between = between;
-            }
-            // A last run of something else is no wait.
-            if ends_wait {
-                other.count = 0;
-            }
-        }
-        if has_changed {
-            self.has_worked = true;
-        }
-        let is_due = repeat.count >= WAITING_AT
-            && may_change
-            && repeat.is_polled
-            && repeat.between < Between::NewWork
-            && repeat.mismatches < MOST_MISMATCHES;
-        repeat.between = Between::Nothing;
-        let is_unheld = (repeat.paused_runs == WAITING_AT || repeat.runs == WATCHING_AT)
-            && output.is_some()
-            && repeat.count < WAITING_AT
-            && !ends_wait;
-        let wait = match repeat.polled {
-            Some(_) => Finding::Wait,
-            None => Finding::PacedWait,
-        };
-        self.tracked.push(repeat);
-        if self.tracked.len() > MOST_TRACKED {
-            let oldest = self.tracked[0].key;
-            self.forget(|repeat| repeat.key == oldest);
-        }
-        if is_due {
-            self.due = Some(reading.key);
-        }
-        if is_due && self.due().is_some() {
-            wait
-        } else if may_have_acted || ends_wait {
-            Finding::Work
-        } else if is_unheld {
-            Finding::UnheldWait
-        } else {
-            Finding::Nothing
-        }
-    }
-
-    /// The command for which the next request is to be held.
-    pub fn due(&self) -> Option<&Repeat> {
-        if self.has_worked || self.is_owed_news() {
-            return None;
-        }
-        let key = self.due?;
-        self.tracked.iter().find(|repeat| repeat.key == key)
-    }
-
-    /// The model is on its way to news, perhaps by way of another command.
-    pub fn is_owed_news(&self) -> bool {
-        self.tracked.iter().any(|repeat| repeat.has_news)
-    }
-
-    /// The commands that a hold looks at, the latest first.
-    pub fn watched(&mut self) -> impl Iterator<Item = &mut Repeat> {
-        let steady = self.tracked.iter_mut().rev().filter(|repeat| {
-            repeat.polled.is_some()
-                && repeat.mismatches < MOST_MISMATCHES
-                && (repeat.is_watched || repeat.count > 1)
-        });
-        steady.take(MOST_WATCHED)
-    }
-
-    /// Whether a hold has looked at the command with this key.
-    pub fn is_watching(&self, key: u32) -> bool {
-        let mut tracked = self.tracked.iter();
-        tracked.any(|repeat| repeat.key == key && repeat.is_watched)
-    }
-
-    /// Drops these commands, with the history of their output.
-    fn forget(&mut self, is_gone: impl Fn(&Repeat) -> bool) {
-        for repeat in self.tracked.extract_if(.., |repeat| is_gone(repeat)) {
-            state::remove(&history_key(repeat.key));
-        }
+    fn remove(&mut self, key: u32) {
+        state::remove(&history_key(key));
     }
 }
 
-impl Repeat {
-    /// Counts a run by the model. `has_changed` compares its result with the model's earlier ones.
-    fn note_run(
-        &mut self,
-        cx: &Context,
-        reading: &Reading,
-        polled: Option<PolledCommand>,
-        has_changed: bool,
-    ) {
-        if has_changed {
-            self.count = 1;
-            self.unchanged_since = cx.now;
-        } else {
-            self.count += 1;
-            if self.is_disputed {
-                self.mismatches += 1;
-            }
-            if self.between == Between::Nothing {
-                self.is_polled = true;
-            }
-        }
-        self.runs += 1;
-        if reading.pause_ms > 0 {
-            self.paused_runs += 1;
-        }
-        // The time since a held command is the hold's, and says nothing of the model.
-        if !self.is_watched && self.count <= WAITING_AT {
-            self.pace_ms = cx.now.saturating_sub(self.last_run);
-        }
-        self.key = reading.key;
-        self.polled = polled;
-        self.last_run = cx.now;
-        self.age = 0;
-        self.has_news = false;
-        self.is_disputed = false;
-    }
-
-    /// Runs the command in the model's place, and returns how many milliseconds that took.
-    /// `None` if it has news or could not be run. `is_first` marks the hold's first look.
-    pub fn look(&mut self, is_first: bool) -> Option<u64> {
-        let polled = self.polled.as_ref()?;
-        // `git status` would otherwise rewrite the index.
-        let command = format!("export GIT_OPTIONAL_LOCKS=0\n{}", polled.command);
-        self.is_watched = true;
-        let Ok(seen) = kit::shell::rerun(&command, &polled.folder, super::LOOK_LIMIT.0) else {
-            if is_first {
-                self.mismatches += 1;
-            }
-            return None;
-        };
-        // Not saved: the history is of what the model has seen.
-        let mut history: History = saved::load(&history_key(self.key)).unwrap_or_default();
-        let novelty = history.add(&observation(polled, seen.exit_code, &seen.output));
-        self.has_news = novelty == Novelty::Change;
-        self.is_disputed = self.has_news && is_first;
-        if self.has_news {
-            return None;
-        }
-        self.mismatches = 0;
-        Some(seen.took_ms)
-    }
+/// Reads shell text that runs in `folder`, knowing the user's own checks.
+pub fn read(cx: &Context, command: &str, folder: &str) -> Reading {
+    Reading::of(command, folder, &cx.folders.user, &SETTINGS.hold.checks)
 }
 
-fn observation<'a>(polled: &'a PolledCommand, exit_code: i32, output: &'a str) -> Observation<'a> {
-    Observation {
-        command: &polled.command,
-        slides: polled.slides,
-        exit_code,
-        output,
-        is_cut: output.len() > MAYBE_CUT_BYTES,
-    }
+/// Runs the command in the model's place, and returns how many milliseconds that took.
+/// `None` if it has news or could not be run. `is_first` marks the hold's first look.
+pub fn look(repeat: &mut Repeat, is_first: bool) -> Option<u64> {
+    let polled = repeat.polled.as_ref()?;
+    // `git status` would otherwise rewrite the index.
+    let command = format!("export GIT_OPTIONAL_LOCKS=0\n{}", polled.command);
+    let Ok(seen) = kit::shell::rerun(&command, &polled.folder, super::LOOK_LIMIT.0) else {
+        repeat.note_failed_look(is_first);
+        return None;
+    };
+    // Not saved again: the history is of what the model has seen.
+    let history = saved::load(&history_key(repeat.key)).unwrap_or_default();
+    repeat.note_look(is_first, history, seen.exit_code, &seen.output);
+    (!repeat.has_news).then_some(seen.took_ms)
 }
 
-/// Where the [`History`] of a command's output is saved.
 fn history_key(key: u32) -> String {
     format!("seen {key}")
 }

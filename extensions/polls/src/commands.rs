@@ -19,7 +19,13 @@ pub fn waits_for(commands: &[Command]) -> Option<u32> {
     Some(hash(words.collect::<Vec<_>>()))
 }
 
+/// Whether the text begins with a search, whose output may be noise.
 pub fn searches(commands: &[Command]) -> bool {
     let first = commands.iter().find(|command| command.program != "cd");
     first.is_some_and(|command| listed(SEARCHERS, &command.program))
+}
+
+/// The commands in shell text, with `home` for `~`. There are none if it cannot be read.
+pub fn within(text: &str, home: &str) -> Vec<Command> {
+    shell::flatten(text, None, home).map_or(Vec::new(), |text| text.commands)
 }

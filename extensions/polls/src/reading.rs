@@ -8,15 +8,13 @@ use shell::Flattened;
 use shell::effects::{self, Effect};
 use shell::words::{any_listed, listed, seconds, sleep_s};
 
-use crate::LABEL_CHARS;
-use crate::settings::SETTINGS;
-
 /// A longer command is a script, and is not worth reading twice for every call.
 const LONGEST_BYTES: usize = 4_000;
 /// The numbers given to these say how much to show, and not what.
 const EXCERPTS: &str = "tail head journalctl";
 
 /// What a hold needs to know of a command that the model ran.
+#[derive(Clone)]
 pub struct Reading {
     /// The most that running it may do.
     pub effect: Effect,
@@ -39,6 +37,7 @@ pub struct Reading {
 pub struct PolledCommand {
     /// With each pause as `sleep 0`.
     pub command: String,
+    /// Where it runs.
     pub folder: String,
     /// It asks another machine, or is the user's own, so looks are further apart.
     pub is_remote: bool,
@@ -48,15 +47,16 @@ pub struct PolledCommand {
 
 impl PolledCommand {
     /// The command on one short line, without a leading pause.
-    pub fn label(&self) -> String {
+    pub fn label(&self, most_chars: usize) -> String {
         let unpaused = self.command.trim_start_matches("sleep 0");
-        one_line(unpaused.trim_start_matches([';', '&', ' ']), LABEL_CHARS)
+        one_line(unpaused.trim_start_matches([';', '&', ' ']), most_chars)
     }
 }
 
 impl Reading {
-    /// Reads shell text that runs in `folder`, with `home` for `~`.
-    pub fn of(command: &str, folder: &str, home: &str) -> Self {
+    /// Reads shell text that runs in `folder`, with `home` for `~`. `vouched` are the starts of
+    /// commands that have no effects, on the user's word.
+    pub fn of(command: &str, folder: &str, home: &str, vouched: &[String]) -> Self {
         let flatten = |text: &str| shell::flatten(text, Some(folder.into()), home).ok();
         if command.len() > LONGEST_BYTES {
             return Self::unknown(hash(command));
@@ -64,12 +64,14 @@ impl Reading {
         let Some(text) = flatten(command) else {
             return Self::unknown(hash(command));
         };
-        let vouched = &SETTINGS.hold.checks;
         let unpaused = without_pauses(command);
         let key = key_of(&text, vouched);
         // The words were replaced blindly, so the reader says whether nothing else changed.
-        let is_sound = flatten(&unpaused)
-            .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key);
+        let is_sound = match unpaused == command {
+            true => pause_ms(&text) == 0,
+            false => flatten(&unpaused)
+                .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key),
+        };
         let with_effects = || {
             let commands = text.commands.iter().enumerate();
             commands
@@ -101,6 +103,12 @@ impl Reading {
             reads_only_git: false,
             unknown_start: None,
         }
+    }
+
+    /// Whether its result may change by itself. Nobody but the agent and what it has started is
+    /// likely to change its repository.
+    pub fn may_change(&self, anything_runs: impl FnOnce() -> bool) -> bool {
+        !self.reads_only_git || self.pause_ms > 0 || anything_runs()
     }
 
     /// What to run for a look. `None` unless it only reads, and its pauses can be dropped.
@@ -201,8 +209,7 @@ mod tests {
     use super::*;
 
     fn read(command: &str) -> Reading {
-        SETTINGS.configure("{}").unwrap();
-        Reading::of(command, "/work", "/home/ada")
+        Reading::of(command, "/work", "/home/ada", &[])
     }
 
     #[test]

@@ -24,6 +24,7 @@ const ANNOUNCEMENTS: [&str; 8] = [
 ];
 const LAST_LINES: usize = 3;
 
+/// Whether this shell text ends by starting one. `home` stands for `~`.
 pub fn is_started_by(command: &str, home: &str) -> bool {
     let text = shell::flatten(command, None, home);
     text.is_ok_and(|text| text.commands.last().is_some_and(serves))
@@ -47,7 +48,8 @@ fn serves(command: &Command) -> bool {
     }
 }
 
-/// Tests start servers too, and go on printing, so only the last lines count.
+/// Whether the output says that one has started. Tests start servers too, and go on printing, so
+/// only the last lines count.
 pub fn is_announced_in(output: &str) -> bool {
     let mut last = output.lines().rev().take(LAST_LINES);
     last.any(|line| has_phrase(line, &ANNOUNCEMENTS))
