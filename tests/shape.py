@@ -38,7 +38,7 @@ ARROWS = {
     "installer": {"host-shim"},
     "worktrees": {"undo", "host-shim"},
     "audit": {"host-shim"},
-    "report": {"gist"},
+    "report": {"gist", "polls"},
     "undo": set(),
     "host-shim": set(),
     "prices": set(),

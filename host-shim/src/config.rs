@@ -204,8 +204,8 @@ impl Config {
         format!("{}, [{table}]: {message}", files.join(" or "))
     }
 
-    /// From config.toml alone.
-    fn table(&self, name: &str) -> Result<toml::Table, String> {
+    /// One table, from config.toml alone. The error is for the user.
+    pub fn table(&self, name: &str) -> Result<toml::Table, String> {
         self.table_in(self.tables.as_ref()?, name)
     }
 

@@ -76,6 +76,8 @@ pub struct Transcript {
     pub model: &'static str,
     /// What pi says that each request costs. The other formats do not say.
     pub recorded_usd: f64,
+    /// The id of the job that Codex's results say is still running.
+    pub running: Option<String>,
     file: BufWriter<File>,
     format: Format,
     rng: Rng,
@@ -94,6 +96,7 @@ impl Transcript {
             writes: None,
             model: "main",
             recorded_usd: 0.0168,
+            running: None,
             file: BufWriter::new(File::create(path).expect("a writable path")),
             format,
             rng: Rng::with_seed(seed),
@@ -181,7 +184,12 @@ impl Transcript {
                 self.row("message", json!({"message": message}));
             }
             Format::Codex => {
-                let ran = format!("Chunk ID: {id:.6}\nWall time: {seconds} seconds\nOutput:\n");
+                let state = match &self.running {
+                    Some(job) => format!("Process running with session ID {job}"),
+                    None => "Process exited with code 0".into(),
+                };
+                let ran =
+                    format!("Chunk ID: {id:.6}\nWall time: {seconds} seconds\n{state}\nOutput:\n");
                 let output = result.map_or_else(str::to_owned, |text| ran + text);
                 let item = json!({"type": "function_call_output", "call_id": id, "output": output});
                 self.row("response_item", item);

@@ -1,6 +1,7 @@
 //! Follows a conversation's prompt cache, to find the requests that missed it and why.
 
 use jiff::{SignedDuration, Timestamp};
+use polls::times::usual_lifetime;
 use prices::{Price, Table};
 
 use crate::amounts::Amount;
@@ -122,7 +123,7 @@ impl Cache {
     pub fn lifetime(&self) -> Option<SignedDuration> {
         self.is_used.then(|| match self.is_long {
             true => LONG_LIFETIME,
-            false => usual_lifetime(&self.model),
+            false => SignedDuration::from_millis(usual_lifetime(&self.model).0.cast_signed()),
         })
     }
 
@@ -157,16 +158,4 @@ impl Cache {
 
 fn dollars(tokens: u64, per_million: f64) -> f64 {
     tokens as f64 * per_million / 1e6
-}
-
-/// OpenAI keeps a cache for at least 30 minutes from GPT-5.6 on. Others promise 5.
-fn usual_lifetime(model: &str) -> SignedDuration {
-    let version = model.split_once("gpt-").map_or("", |(_, rest)| rest);
-    let mut numbers = version
-        .split(['.', '-'])
-        .map(|part| part.parse::<u32>().ok());
-    match (numbers.next().flatten(), numbers.next().flatten()) {
-        (Some(6..), _) | (Some(5), Some(6..100)) => SignedDuration::from_mins(30),
-        _ => SignedDuration::from_mins(5),
-    }
 }

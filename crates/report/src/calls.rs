@@ -54,10 +54,8 @@ impl Purpose {
     pub fn of(tool: &str, arguments: &str) -> Self {
         // An MCP tool is `mcp__<server>__<tool>`.
         match tool.rsplit("__").next().unwrap_or(tool) {
-            "exec" | "codemode" => Self::of_script(arguments),
-            "bash" | "Bash" | "exec_command" | "shell" | "shell_command" => {
-                Self::of_shell(arguments)
-            }
+            tool if is_script(tool) => Self::of_script(arguments),
+            tool if is_shell(tool) => Self::of_shell(arguments),
             "watch_start" | "wake_at" | "Monitor" | "ScheduleWakeup" => Self::Arm,
             "wait" | "wait_agent" | "bg_wait" | "watch_process" | "TaskOutput" | "BashOutput" => {
                 Self::Block
@@ -85,21 +83,13 @@ impl Purpose {
     }
 
     fn of_script(script: &str) -> Self {
-        let tools = SCRIPT_CALL.find_iter(script).map(|call| call.as_str());
-        let arguments = SCRIPT_CALL.split(script).skip(1);
         let without_calls = if script.contains("setTimeout(") {
             Self::Check
         } else {
             Self::Work
         };
-        tools
-            .map(|call| &call["tools.".len()..call.len() - 1])
-            .zip(arguments)
-            .map(|(tool, arguments)| match tool {
-                // Scripts do not nest, so text that only looks like it must not recurse.
-                "exec" | "codemode" => Self::Work,
-                _ => Self::of(tool, arguments),
-            })
+        in_script(script)
+            .map(|(tool, arguments)| Self::of(tool, arguments))
             .min()
             .unwrap_or(without_calls)
     }
@@ -114,6 +104,27 @@ impl Purpose {
             Self::Block | Self::Check => Cause::Poll,
         }
     }
+}
+
+pub fn is_script(tool: &str) -> bool {
+    matches!(tool, "exec" | "codemode")
+}
+
+pub fn is_shell(tool: &str) -> bool {
+    matches!(
+        tool,
+        "bash" | "Bash" | "exec_command" | "shell" | "shell_command"
+    )
+}
+
+/// The tool of each call that a script makes, and the text from there to the next.
+pub fn in_script(script: &str) -> impl Iterator<Item = (&str, &str)> {
+    let calls = SCRIPT_CALL.find_iter(script).map(|call| call.as_str());
+    calls
+        .map(|call| &call["tools.".len()..call.len() - 1])
+        // Scripts do not nest, so text that only looks like it must not recurse.
+        .map(|tool| if is_script(tool) { "" } else { tool })
+        .zip(SCRIPT_CALL.split(script).skip(1))
 }
 
 /// Whether a message carries one of the pack's wakes, inside whatever the harness wraps it in.

@@ -2,18 +2,18 @@
 
 use std::collections::VecDeque;
 
-use gist::{History, Novelty};
 use jiff::Timestamp;
 use prices::Tokens;
 
+use crate::acts::Act;
 use crate::calls::{self, Purpose};
 use crate::cause::Cause;
-use crate::checks::Check;
 use crate::fingerprint::fingerprint as hash;
+use crate::replay::{Finished, Replay, Waiting};
 use crate::text;
 use crate::usage::Usage;
 
-/// How far back a result searches for its call, and a call for an earlier copy of itself.
+/// How far back a result searches for its call.
 const RECENT_CALLS: usize = 64;
 
 /// What a transcript says of a usage limit.
@@ -45,8 +45,7 @@ pub struct Request {
     pub float_rejections: u64,
     /// It followed a message, and not only results.
     pub opens_turn: bool,
-    /// All that it followed were checks that showed nothing new, by the rule that holds use.
-    pub is_repeat: bool,
+    pub waiting: Waiting,
     /// It was made beside the conversation, and not for the model's next reply.
     pub is_aside: bool,
     pub follows_compaction: bool,
@@ -62,7 +61,7 @@ struct Reply {
     working_calls: usize,
     float_rejections: u64,
     opens_turn: bool,
-    is_repeat: bool,
+    waiting: Waiting,
     follows_compaction: bool,
 }
 
@@ -73,25 +72,8 @@ struct Call {
     purpose: Purpose,
     /// A hash of the tool and its arguments.
     input: u64,
-    /// What it checks, if it is a command or a read.
-    check: Option<Check>,
-    answer: Option<Answer>,
-}
-
-/// The result of a call.
-struct Answer {
-    output: String,
-    /// `Classifier::progress` once this answer was in.
-    progress: u64,
-    /// Its check's results so far, once that check has been repeated.
-    history: Option<History>,
-}
-
-/// How the result of a repeated check compares with its earlier ones.
-struct Comparison {
-    shows_nothing_new: bool,
-    /// All of its results, this one included.
-    history: History,
+    act: Act,
+    is_answered: bool,
 }
 
 /// Is told the events of one transcript in order, and names the cause of each request.
@@ -103,8 +85,9 @@ pub struct Classifier {
     reply: Option<Reply>,
     /// Newest first.
     calls: VecDeque<Call>,
-    /// Counts prompts from a person, and results of work that had not been seen before.
-    progress: u64,
+    replay: Replay,
+    /// A person has spoken, or a call has been answered.
+    has_begun: bool,
     /// The requests whose cause is final, until they are taken.
     classed: Vec<Request>,
     /// Those made beside the open reply, which come after it.
@@ -117,16 +100,20 @@ pub struct Classifier {
     pub is_lane: bool,
     /// A message has come since the latest reply began.
     was_prompted: bool,
-    /// Whether every result since the latest reply began was a repeat, if there was any.
-    only_repeats: Option<bool>,
     pub(crate) allowances: Vec<(Timestamp, Allowance)>,
 }
 
 impl Classifier {
+    /// `checks` are the starts of the commands that the user has declared to have no effects.
+    pub(crate) fn knowing(checks: &[String]) -> Self {
+        let mut classifier = Self::default();
+        classifier.replay.vouched = checks.to_vec();
+        classifier
+    }
+
     /// A message to the model. It is taken for `cause` unless the pack wrote it.
     pub fn prompt(&mut self, cause: Cause, message: &str) {
         self.was_prompted = true;
-        self.only_repeats = Some(false);
         // A reply that never got its usage was cut off, or is inherited history.
         if self.reply.as_ref().is_some_and(|r| r.usage.is_none()) {
             self.reply = None;
@@ -140,7 +127,7 @@ impl Classifier {
             return;
         }
         if cause == Cause::Person {
-            self.progress += 1;
+            self.has_begun = true;
             self.title = Some(text::title(message)).filter(|title| !title.is_empty());
         }
         self.note_cause(cause);
@@ -154,11 +141,14 @@ impl Classifier {
         let previous = self.reply.as_ref().map(|reply| reply.cause);
         let cause = match (self.next_cause.take(), previous) {
             // Whatever form it takes, the message that opens a conversation is someone's request.
-            (None | Some(Cause::EmptyContinuation), None) if self.progress == 0 => Cause::Person,
+            (None | Some(Cause::EmptyContinuation), None) if !self.has_begun => Cause::Person,
             (Some(noted), _) => noted,
             // With nothing new to react to, this is a retry.
             (None, previous) => previous.unwrap_or(Cause::Work),
         };
+        if matches!(cause, Cause::Person | Cause::Wake) {
+            self.replay.end_wait();
+        }
         self.end_reply();
         self.reply = Some(Reply {
             cause,
@@ -167,7 +157,7 @@ impl Classifier {
             working_calls: 0,
             float_rejections: 0,
             opens_turn: std::mem::take(&mut self.was_prompted),
-            is_repeat: self.only_repeats.take() == Some(true),
+            waiting: self.replay.start_request(),
             follows_compaction: false,
         });
     }
@@ -207,6 +197,7 @@ impl Classifier {
             return;
         }
         self.begin_reply();
+        self.replay.now_ms = usage.at.as_millisecond().try_into().unwrap_or(0);
         if let Some(reply) = &mut self.reply {
             reply.usage = Some(usage);
             reply.follows_compaction = std::mem::take(&mut self.was_compacted);
@@ -232,7 +223,7 @@ impl Classifier {
             title: None,
             float_rejections: 0,
             opens_turn: false,
-            is_repeat: false,
+            waiting: Waiting::default(),
             is_aside: true,
             follows_compaction: false,
         });
@@ -247,7 +238,7 @@ impl Classifier {
     pub fn call(&mut self, id: &str, tool: &str, arguments: &str) {
         let id = hash(id);
         let input = hash((tool, arguments));
-        let is_open = |call: &Call| call.id == id && call.input == input && call.answer.is_none();
+        let is_open = |call: &Call| call.id == id && call.input == input && !call.is_answered;
         if self.calls.iter().any(is_open) {
             return;
         }
@@ -262,8 +253,8 @@ impl Classifier {
             id,
             purpose,
             input,
-            check: Check::of(tool, arguments),
-            answer: None,
+            act: Act::of(tool, arguments, purpose),
+            is_answered: false,
         });
     }
 
@@ -274,24 +265,23 @@ impl Classifier {
             self.note_cause(Cause::Work);
             return;
         };
-        let Call { purpose, input, .. } = self.calls[index];
-        if self.calls[index].answer.is_some() {
+        let call = &mut self.calls[index];
+        if std::mem::replace(&mut call.is_answered, true) {
             return;
         }
+        self.has_begun = true;
+        let purpose = call.purpose;
         let mut cause = purpose.cause(output, rejected);
-        let comparison = self.compare_with_last_run(index, output);
-        let shows_nothing_new = comparison.as_ref().is_some_and(|it| it.shows_nothing_new);
-        if purpose == Purpose::Work && (shows_nothing_new || self.is_unchanged(input, output)) {
+        let is_repeat = self.replay.note(&Finished {
+            act: &call.act,
+            input: call.input as u32,
+            result: output,
+            is_rejected: rejected,
+            is_still_waiting: cause == Cause::Poll,
+        });
+        if purpose == Purpose::Work && is_repeat {
             cause = Cause::Poll;
         }
-        let is_still_waiting = purpose == Purpose::Block && cause == Cause::Poll;
-        let is_repeat = (shows_nothing_new || is_still_waiting) && !rejected;
-        self.only_repeats = Some(is_repeat && self.only_repeats.unwrap_or(true));
-        self.calls[index].answer = Some(Answer {
-            output: output.to_owned(),
-            progress: self.progress,
-            history: comparison.map(|it| it.history),
-        });
         if let Some(reply) = &mut self.reply {
             if rejected && calls::is_float_rejection(output) {
                 reply.float_rejections += 1;
@@ -325,7 +315,7 @@ impl Classifier {
                 title: reply.title,
                 float_rejections: reply.float_rejections,
                 opens_turn: reply.opens_turn,
-                is_repeat: reply.is_repeat,
+                waiting: reply.waiting,
                 is_aside: false,
                 follows_compaction: reply.follows_compaction,
             });
@@ -342,50 +332,4 @@ impl Classifier {
         let strongest = self.next_cause.map_or(cause, |noted| noted.min(cause));
         self.next_cause = Some(strongest);
     }
-
-    /// Compares the output of the call at `index` with the earlier results of the same check.
-    /// `None` if it is no check, if this is its first run, or if there has been progress since its last.
-    fn compare_with_last_run(&mut self, index: usize, output: &str) -> Option<Comparison> {
-        let check = self.calls[index].check?;
-        let earlier = self
-            .calls
-            .iter_mut()
-            .filter(|call| call.check == Some(check))
-            .find_map(|call| call.answer.as_mut())?;
-        if earlier.progress != self.progress {
-            return None;
-        }
-        let mut history = earlier.history.take().unwrap_or_else(|| {
-            let mut history = History::default();
-            history.add(&check.observation(&earlier.output));
-            history
-        });
-        let novelty = history.add(&check.observation(output));
-        Some(Comparison {
-            shows_nothing_new: novelty == Novelty::Nothing,
-            history,
-        })
-    }
-
-    /// Whether this call has given this output before, with nothing new since. A test that fails
-    /// the same way after an edit is therefore still work. A first or different output adds to `progress`.
-    fn is_unchanged(&mut self, input: u64, output: &str) -> bool {
-        let mut same_call = self.calls.iter().filter(|call| call.input == input);
-        match same_call.find_map(|call| call.answer.as_ref()) {
-            Some(earlier) if stable_start(&earlier.output).eq(stable_start(output)) => {
-                earlier.progress == self.progress
-            }
-            _ => {
-                self.progress += 1;
-                false
-            }
-        }
-    }
-}
-
-/// The start of an output without hexadecimal digits, and so without clocks, percentages and ids.
-fn stable_start(output: &str) -> impl Iterator<Item = u8> {
-    const COMPARED_BYTES: usize = 512;
-    let kept = output.bytes().filter(|byte| !byte.is_ascii_hexdigit());
-    kept.take(COMPARED_BYTES)
 }

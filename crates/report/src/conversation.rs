@@ -3,29 +3,23 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use prices::Table;
 use serde::Serialize;
 
-use crate::Skipped;
 use crate::amounts::{Amount, Count};
 use crate::cache::Cache;
 use crate::classify::{Classifier, Request};
 use crate::files::Transcript;
 use crate::format::{Header, Row, Source};
 use crate::ledger::Ledger;
-use crate::savings::SilentWaits;
+use crate::savings::{ImaginedHolds, SilentWaits};
 use crate::scope::Scope;
 use crate::text::printable;
 use crate::totals::Totals;
 use crate::turns::{self, Turn};
 use crate::usage::Spent;
-
-/// As loop-wait's defaults have them.
-const FIRST_HOLD: SignedDuration = SignedDuration::from_mins(2);
-const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(15);
-/// A hold begins at the third result that is the same, which is the second repeat.
-const HELD_FROM: u32 = 2;
+use crate::{Settings, Skipped};
 
 #[derive(Serialize)]
 pub struct Conversation {
@@ -56,13 +50,13 @@ impl Conversation {
         number: u32,
         ledger: &Ledger,
         scope: &Scope,
-        prices: &Table,
+        Settings { prices, checks }: &Settings,
         skipped: &mut Skipped,
     ) -> Result<Self> {
         let harness = transcript.harness;
         let mut format = (harness.reader)();
         let root = format.root_by_path(&transcript.path);
-        let mut classifier = Classifier::default();
+        let mut classifier = Classifier::knowing(checks);
         classifier.is_lane = root.is_some();
         let mut tally = Tally {
             turns: scope.conversation.as_ref().map(|_| Vec::new()),
@@ -134,10 +128,7 @@ struct Tally {
     unpriced_models: BTreeSet<String>,
     cache: Cache,
     silent_waits: SilentWaits,
-    /// How many requests in a row have followed only repeats.
-    repeats: u32,
-    /// When the hold that would be on began, and how long it may last.
-    hold: Option<(Timestamp, SignedDuration)>,
+    holds: ImaginedHolds,
 }
 
 impl Tally {
@@ -159,7 +150,9 @@ impl Tally {
         }
         let amount = Amount::one(spent.input_tokens, spent.usd());
         self.silent_waits.add(request, amount, &self.cache, prices);
-        self.imagine_hold(request, amount);
+        if self.holds.absorbs(request, &self.cache) {
+            self.totals.savings.holds += amount;
+        }
         if let Some(previous) = self.previous_at.replace(usage.at)
             && cause.follows_waiting()
         {
@@ -168,29 +161,5 @@ impl Tally {
             let gap_ms = u64::try_from(gap_ms).unwrap_or(0);
             self.totals.waiting_ms = self.totals.waiting_ms.saturating_add(gap_ms);
         }
-    }
-
-    /// The request that is held goes when its hold ends, so only those after it are saved.
-    /// It ends before the cache does, so that it causes no miss.
-    fn imagine_hold(&mut self, request: &Request, amount: Amount) {
-        let Request {
-            usage, is_repeat, ..
-        } = request;
-        let longest = self
-            .cache
-            .lifetime()
-            .map_or(LONGEST_HOLD, |it| LONGEST_HOLD.min(it - it / 8));
-        self.repeats = if *is_repeat { self.repeats + 1 } else { 0 };
-        self.hold = match self.hold {
-            _ if self.repeats < HELD_FROM => None,
-            None => Some((usage.at, FIRST_HOLD)),
-            Some((began, cap)) if usage.at.duration_since(began) >= cap => {
-                Some((usage.at, longest.min(cap * 2)))
-            }
-            hold => {
-                self.totals.savings.holds += amount;
-                hold
-            }
-        };
     }
 }

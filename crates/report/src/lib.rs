@@ -1,14 +1,14 @@
 //! What agents' transcripts say about where tokens went.
 //!
 //! The `rows` of the `files` stream through their harness's `format` to `classify`, which names the cause of
-//! each request. The `ledger` drops repeats, `cache` finds misses, `savings` imagines the pack,
-//! `totals` adds it all up, and `table` and `page` draw the result.
+//! each request, with `replay` to judge polls. The `ledger` drops repeats, `cache` finds misses,
+//! `savings` imagines the pack, `totals` adds it all up, and `table` and `page` draw the result.
 
+mod acts;
 mod amounts;
 mod cache;
 mod calls;
 mod cause;
-mod checks;
 mod classify;
 mod conversation;
 mod files;
@@ -18,6 +18,8 @@ mod holds;
 mod ledger;
 mod limits;
 mod page;
+mod replay;
+mod results;
 mod rows;
 mod savings;
 mod scope;
@@ -64,6 +66,14 @@ pub struct Report {
     scope: Scope,
 }
 
+/// What a report takes from the user's config.
+pub struct Settings {
+    /// For the requests whose cost is not recorded.
+    pub prices: prices::Table,
+    /// The starts of the user's own commands that holds may run again.
+    pub checks: Vec<String>,
+}
+
 /// What was read and left out of the totals.
 #[derive(Default, Serialize)]
 struct Skipped {
@@ -80,7 +90,7 @@ impl Report {
         paths: &[PathBuf],
         sources: &[Source],
         scope: Scope,
-        prices: &prices::Table,
+        settings: &Settings,
         first_of: &dyn Fn(&str) -> String,
     ) -> Result<Self> {
         let mut skipped = Skipped::default();
@@ -88,7 +98,7 @@ impl Report {
         let ledger = Ledger::new()?;
         for (number, transcript) in (0..).zip(files::find(paths, sources, &mut skipped)?) {
             let conversation =
-                Conversation::read(&transcript, number, &ledger, &scope, prices, &mut skipped);
+                Conversation::read(&transcript, number, &ledger, &scope, settings, &mut skipped);
             conversations.push(conversation.with_context(|| files::cannot_read(&transcript.path))?);
         }
         let limits = Limits::find(&ledger, sources, &scope, &join_lanes(&mut conversations))?;

@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use jiff::{SignedDuration, Timestamp};
+use polls::times::{FIRST_HOLD, FREE_OWN_WAITS, USUAL_MAX_HOLD, doubled, paced_ms, renewal_gap_ms};
 use prices::Table;
 use serde::Serialize;
 
@@ -10,6 +11,7 @@ use crate::amounts::{Amount, Dollars};
 use crate::cache::Cache;
 use crate::cause::Cause;
 use crate::classify::Request;
+use crate::replay::Due;
 
 /// Two estimates for the same requests, so they are not to be added.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -24,6 +26,60 @@ impl AddAssign for Savings {
     fn add_assign(&mut self, other: Self) {
         self.holds += other.holds;
         self.watchers += other.watchers;
+    }
+}
+
+/// The holds that one wait would have had. The request that is held goes when its hold ends, so
+/// only the polls after it are saved.
+#[derive(Default)]
+pub struct ImaginedHolds {
+    /// When the one that would be on ends.
+    until_ms: u64,
+    earlier: u32,
+    /// How many times the model has itself waited for as long as a hold would last.
+    own_waits: u32,
+}
+
+impl ImaginedHolds {
+    /// Takes in the next request, and returns whether it would never have been made.
+    pub fn absorbs(&mut self, request: &Request, cache: &Cache) -> bool {
+        if request.waiting.is_over || request.opens_turn {
+            *self = Self::default();
+        }
+        let at_ms = request.usage.at.as_millisecond().try_into().unwrap_or(0);
+        if at_ms < self.until_ms {
+            return request.cause == Cause::Poll;
+        }
+        if let Some(due) = request.waiting.due {
+            self.until_ms = at_ms + self.next_length_ms(due, at_ms, cache);
+        }
+        false
+    }
+
+    /// Zero if the request would have gone at once.
+    fn next_length_ms(&mut self, due: Due, at_ms: u64, cache: &Cache) -> u64 {
+        let cap_ms = |earlier| doubled(FIRST_HOLD, earlier, USUAL_MAX_HOLD).0;
+        // After a hold the model waits for a job once more, while the pause before a check is dropped.
+        let (wanted_ms, own_ms) = match due {
+            Due::Check => (cap_ms(self.earlier), 0),
+            Due::Paced { since_ms, pace_ms } => match paced_ms(at_ms, since_ms, pace_ms) {
+                Some(delay_ms) => (delay_ms.min(cap_ms(self.earlier)), pace_ms),
+                None => return 0,
+            },
+            Due::Asked(asked) if asked.is_printing => (USUAL_MAX_HOLD.0, asked.patience_ms),
+            Due::Asked(asked)
+                if asked.patience_ms >= FIRST_HOLD.0 && self.own_waits < FREE_OWN_WAITS =>
+            {
+                self.own_waits += 1;
+                return 0;
+            }
+            Due::Asked(asked) => (cap_ms(self.earlier + asked.restarts), asked.patience_ms),
+        };
+        self.earlier += 1;
+        let warm_ms = cache.lifetime().map_or(u64::MAX, |lifetime| {
+            renewal_gap_ms(lifetime.as_millis() as u64)
+        });
+        wanted_ms.saturating_add(own_ms).min(warm_ms)
     }
 }
 

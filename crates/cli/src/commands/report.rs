@@ -9,7 +9,7 @@ use host_shim::store::JournalFilter;
 use host_shim::{Config, Home, Store};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use loops::find;
-use report::{Report, Scope};
+use report::{Report, Scope, Settings};
 use sys::progress::warn;
 use sys::text::printable;
 
@@ -99,11 +99,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         conversation: (args.conversation.as_ref())
             .map(|handle| find::id_for(slice::from_ref(home), handle)),
     };
-    let prices = Config::read(home).prices().unwrap_or_else(|problem| {
-        warn(format!("only the built-in prices are used: {problem}"));
-        prices::Table::built_in()
-    });
-    let mut report = Report::read(&paths, &sources, scope, &prices, &|id| {
+    let mut report = Report::read(&paths, &sources, scope, &settings(home), &|id| {
         conversation_of(home, id.into())
     })?;
     if let Err(error) = add_holds(&mut report, home) {
@@ -131,6 +127,22 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         printed => printed?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn settings(home: &Home) -> Settings {
+    let config = Config::read(home);
+    let prices = config.prices().unwrap_or_else(|problem| {
+        warn(format!("only the built-in prices are used: {problem}"));
+        prices::Table::built_in()
+    });
+    // It is for loop-wait to say what is wrong with its table.
+    let waiting = config.table("loop-wait").unwrap_or_default();
+    let checks = waiting.get("hold").and_then(|hold| hold.get("checks"));
+    let checks = checks.and_then(|list| list.clone().try_into().ok());
+    Settings {
+        prices,
+        checks: checks.unwrap_or_default(),
+    }
 }
 
 fn add_holds(report: &mut Report, home: &Home) -> Result<()> {

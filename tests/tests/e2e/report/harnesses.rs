@@ -83,7 +83,7 @@ fn pi_under_the_pack_spends_one_wake_on_a_wait() {
 
 #[test]
 fn codex_totals_equal_the_servers_over_failed_waits_a_lane_a_compaction_and_a_fork() {
-    let script = r#"text(await tools.exec_command({cmd: "echo building"}))"#;
+    let script = r#"text(await tools.exec_command({cmd: "ls"}))"#;
     let lane = json!({"task_name": "lane", "message": "look", "fork_turns": "all"});
     let root = [
         call("exec", script),

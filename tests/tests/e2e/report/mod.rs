@@ -3,6 +3,7 @@
 mod causes;
 mod costs;
 mod harnesses;
+mod holds;
 mod input;
 mod limits;
 mod usage;
