@@ -2,7 +2,7 @@
 
 use gist::hash;
 use kit::text::one_line;
-use rule_sdk::Command;
+use rule_sdk::{Command, Runs};
 use serde::{Deserialize, Serialize};
 use shell::Flattened;
 use shell::effects::{self, Effect};
@@ -87,7 +87,7 @@ impl Reading {
             reads_only_git: effect == Effect::Reads
                 && with_effects().all(|(it, effect)| effect == Effect::Idle || it.program == "git"),
             unknown_start: with_effects()
-                .find(|(_, effect)| *effect == Effect::Unknown)
+                .find(|(command, effect)| could_be_vouched_for(command, *effect))
                 .map(|(command, _)| start_of(command)),
         }
     }
@@ -123,6 +123,11 @@ impl Reading {
             slides: self.slides,
         })
     }
+}
+
+/// Whether only the user's word is missing for the pack to run it again.
+fn could_be_vouched_for(command: &Command, effect: Effect) -> bool {
+    matches!(effect, Effect::SeemsToRead | Effect::Unknown) && command.runs != Runs::Unbounded
 }
 
 /// The program, and its subcommand if it seems to have one.
