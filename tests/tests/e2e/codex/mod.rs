@@ -67,9 +67,9 @@ fn a_watcher_connects_only_where_the_shell_can() {
 }
 
 #[test]
-fn a_sandboxed_watcher_is_gone_at_its_deadline() {
-    let command = "trap '' TERM; while :; do echo beat >> beats; sleep 0.1; done";
-    let arguments = json!({"command": command, "deadline_s": 1.5});
+fn a_sandboxed_watcher_has_its_terminal_and_is_gone_at_its_deadline() {
+    let command = "trap '' TERM; while [ -t 1 ]; do echo beat >> beats; sleep 0.1; done";
+    let arguments = json!({"command": command, "deadline_s": 1.5, "wake_on": "never"});
     let model = CODEX.model(in_order([call("mcp__loop_pack.watch_start", arguments)]));
     let home = home(&model, DIRECT_MODEL).allowing(&[Allow::Shell]);
     exec(&home, "watch");
