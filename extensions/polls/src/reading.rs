@@ -2,14 +2,11 @@
 
 use gist::hash;
 use kit::text::one_line;
-use rule_sdk::Command;
+use rule_sdk::{Command, Runs};
 use serde::{Deserialize, Serialize};
 use shell::Flattened;
 use shell::effects::{self, Effect};
 use shell::words::{any_listed, listed, seconds, sleep_s};
-
-use crate::LABEL_CHARS;
-use crate::settings::SETTINGS;
 
 /// A longer command is a script, and is not worth reading twice for every call.
 const LONGEST_BYTES: usize = 4_000;
@@ -17,6 +14,7 @@ const LONGEST_BYTES: usize = 4_000;
 const EXCERPTS: &str = "tail head journalctl";
 
 /// What a hold needs to know of a command that the model ran.
+#[derive(Clone)]
 pub struct Reading {
     /// The most that running it may do.
     pub effect: Effect,
@@ -39,6 +37,7 @@ pub struct Reading {
 pub struct PolledCommand {
     /// With each pause as `sleep 0`.
     pub command: String,
+    /// Where it runs.
     pub folder: String,
     /// It asks another machine, or is the user's own, so looks are further apart.
     pub is_remote: bool,
@@ -48,15 +47,16 @@ pub struct PolledCommand {
 
 impl PolledCommand {
     /// The command on one short line, without a leading pause.
-    pub fn label(&self) -> String {
+    pub fn label(&self, most_chars: usize) -> String {
         let unpaused = self.command.trim_start_matches("sleep 0");
-        one_line(unpaused.trim_start_matches([';', '&', ' ']), LABEL_CHARS)
+        one_line(unpaused.trim_start_matches([';', '&', ' ']), most_chars)
     }
 }
 
 impl Reading {
-    /// Reads shell text that runs in `folder`, with `home` for `~`.
-    pub fn of(command: &str, folder: &str, home: &str) -> Self {
+    /// Reads shell text that runs in `folder`, with `home` for `~`. `vouched` are the starts of
+    /// commands that have no effects, on the user's word.
+    pub fn of(command: &str, folder: &str, home: &str, vouched: &[String]) -> Self {
         let flatten = |text: &str| shell::flatten(text, Some(folder.into()), home).ok();
         if command.len() > LONGEST_BYTES {
             return Self::unknown(hash(command));
@@ -64,12 +64,14 @@ impl Reading {
         let Some(text) = flatten(command) else {
             return Self::unknown(hash(command));
         };
-        let vouched = &SETTINGS.hold.checks;
         let unpaused = without_pauses(command);
         let key = key_of(&text, vouched);
         // The words were replaced blindly, so the reader says whether nothing else changed.
-        let is_sound = flatten(&unpaused)
-            .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key);
+        let is_sound = match unpaused == command {
+            true => pause_ms(&text) == 0,
+            false => flatten(&unpaused)
+                .is_some_and(|text| pause_ms(&text) == 0 && key_of(&text, vouched) == key),
+        };
         let with_effects = || {
             let commands = text.commands.iter().enumerate();
             commands
@@ -85,7 +87,7 @@ impl Reading {
             reads_only_git: effect == Effect::Reads
                 && with_effects().all(|(it, effect)| effect == Effect::Idle || it.program == "git"),
             unknown_start: with_effects()
-                .find(|(_, effect)| *effect == Effect::Unknown)
+                .find(|(command, effect)| could_be_vouched_for(command, *effect))
                 .map(|(command, _)| start_of(command)),
         }
     }
@@ -103,6 +105,12 @@ impl Reading {
         }
     }
 
+    /// Whether its result may change by itself. Nobody but the agent and what it has started is
+    /// likely to change its repository.
+    pub fn may_change(&self, anything_runs: impl FnOnce() -> bool) -> bool {
+        !self.reads_only_git || self.pause_ms > 0 || anything_runs()
+    }
+
     /// What to run for a look. `None` unless it only reads, and its pauses can be dropped.
     pub fn polled(&self, folder: &str) -> Option<PolledCommand> {
         if !matches!(self.effect, Effect::Reads | Effect::AsksRemote) {
@@ -115,6 +123,11 @@ impl Reading {
             slides: self.slides,
         })
     }
+}
+
+/// Whether only the user's word is missing for the pack to run it again.
+fn could_be_vouched_for(command: &Command, effect: Effect) -> bool {
+    matches!(effect, Effect::SeemsToRead | Effect::Unknown) && command.runs != Runs::Unbounded
 }
 
 /// The program, and its subcommand if it seems to have one.
@@ -201,8 +214,7 @@ mod tests {
     use super::*;
 
     fn read(command: &str) -> Reading {
-        SETTINGS.configure("{}").unwrap();
-        Reading::of(command, "/work", "/home/ada")
+        Reading::of(command, "/work", "/home/ada", &[])
     }
 
     #[test]
