@@ -83,13 +83,31 @@ fn of_mcp(name: &str, arguments: &Value) -> Option<String> {
             "gh workflow run",
         ),
         ("delete_repository", "gh repo delete"),
-        ("git_push push_files", "git push"),
     ];
+    // With no branch, a forge writes to the default one.
+    let push = |otherwise: &str| {
+        let branch = arguments["branch"]
+            .as_str()
+            .map(|name| format!(" origin HEAD:{}", spelled(name)));
+        let force = if arguments["force"] == true {
+            " --force"
+        } else {
+            ""
+        };
+        format!("git push{force}{}", branch.as_deref().unwrap_or(otherwise))
+    };
     if let Some((_, command)) = deeds.iter().find(|(tools, _)| is(tools)) {
-        let is_forced = arguments["force"] == true && *command == "git push";
-        Some(command.to_string() + if is_forced { " --force" } else { "" })
+        Some(command.to_string())
+    } else if is("git_push") {
+        Some(push(""))
+    } else if is("push_files")
+        || is_hosted && is("create_or_update_file create_file update_file delete_file")
+    {
+        Some(push(" origin HEAD:main"))
+    } else if is("create_gist") && arguments["public"] == true {
+        Some("gh gist create --public".into())
     } else if is_hosted {
-        is("create_or_update_file create_file update_file delete_file").then(|| "git push".into())
+        None
     } else if is(
         "write_file edit_file create_file create_text_file append_file edit_block create_directory",
     ) {

@@ -6,8 +6,10 @@ mod lines;
 mod playing;
 pub mod report;
 pub mod rule_cases;
+mod sharing;
 mod template;
 
 pub use compile::{component_of, kept_builds};
 pub use lines::Lines;
+pub use sharing::share;
 pub use template::{Language, Sample, write_project};

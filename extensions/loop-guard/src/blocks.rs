@@ -7,8 +7,10 @@ use shell::words::{listed, unversioned};
 
 use crate::pattern::{Invocation, is_one_of, tools};
 use crate::rules::shown;
+use crate::spellings::Spellings;
 
 const RUNNERS: &str = "npx bunx uvx python python3";
+pub const USUAL_ADVICE: &str = "Carry on without it, or tell the user what you need.";
 
 #[derive(Deserialize)]
 pub struct Block {
@@ -17,6 +19,9 @@ pub struct Block {
     #[serde(default)]
     unless: Vec<String>,
     reason: Option<String>,
+    /// Where its paths start, for a project's.
+    #[serde(skip)]
+    folder: Option<String>,
 }
 
 pub fn list<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Vec<Block>, D::Error> {
@@ -32,7 +37,7 @@ pub fn list<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Vec<Block>, D:
 /// An untrusted project's id reaches the model, so it cannot hold a sentence.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Id(String);
+pub struct Id(pub String);
 
 impl TryFrom<String> for Id {
     type Error = String;
@@ -114,38 +119,49 @@ impl Block {
         self.id.as_ref().map_or("block", |id| &id.0)
     }
 
-    pub fn without_reason(self) -> Self {
+    /// An untrusted reason would be a stranger's words to the model.
+    pub fn of_project(self, folder: &str, is_trusted: bool) -> Self {
         Self {
-            reason: None,
+            reason: self.reason.filter(|_| is_trusted),
+            folder: Some(folder.into()),
             ..self
         }
     }
 
-    pub fn judge(&self, subject: &Subject) -> Option<String> {
-        let fits = |(program, words): (&str, _)| {
-            [program, unversioned(program)]
-                .iter()
-                .any(|name| is_one_of(&self.command.program, name))
-                && {
-                    let given = Invocation::new(words);
-                    let spares = |exception: &String| {
-                        let mut terms = exception.split_whitespace().peekable();
-                        terms.peek().is_some() && terms.all(|term| given.has(term))
-                    };
-                    given.fits(&self.command.arguments).is_some() && !self.unless.iter().any(spares)
-                }
+    fn fits(&self, command: &Command, program: &str, words: &[Word], folder: &str) -> bool {
+        if ![program, unversioned(program)]
+            .iter()
+            .any(|name| is_one_of(&self.command.program, name))
+        {
+            return false;
+        }
+        let spellings = Spellings::of(command, unversioned(program));
+        let pattern = spellings.widen(&self.command.arguments);
+        let words = spellings.plain_words(words, &pattern, folder);
+        let given = Invocation::new(&words);
+        let spares = |exception: &String| {
+            let terms = spellings.widen_options(exception);
+            !terms.is_empty() && terms.iter().all(|term| given.has(term))
         };
+        let only_asks = given.has("--help") && !self.command.arguments.contains("help");
+        given.fits(&pattern).is_some() && !only_asks && !self.unless.iter().any(spares)
+    }
+
+    pub fn judge(&self, subject: &Subject) -> Option<String> {
+        let folder = self.folder.as_ref().unwrap_or(&subject.folders.work);
         // A rule against `cat` must not take the file tools away.
         let mut commands = subject
             .commands
             .iter()
             .filter(|_| matches!(subject.call.action, Action::Shell(_)));
-        let command = commands.find(|command| tools(command).chain(script(command)).any(fits))?;
-        let usual = "Carry on without it, or tell the user what you need.";
+        let command = commands.find(|command| {
+            let mut programs = tools(command).chain(script(command));
+            programs.any(|(program, words)| self.fits(command, program, words, folder))
+        })?;
         Some(format!(
             "{} is not allowed here. {}",
             shown(command),
-            self.reason.as_deref().unwrap_or(usual)
+            self.reason.as_deref().unwrap_or(USUAL_ADVICE)
         ))
     }
 }

@@ -34,9 +34,34 @@ pub fn is_disposable(step: Step, Fit { given, end }: &Fit) -> bool {
             && matches!(token, Token::Operand { text, .. } if !text.contains('='))
     };
     let (targets, others): (Vec<_>, Vec<_>) = given.tokens.iter().enumerate().partition(is_target);
-    !targets.is_empty() && targets.iter().all(|(_, token)| is_marked(token.text()))
+    let has_a_mark = !targets.is_empty()
+        && targets.iter().all(|(_, token)| is_marked(token.text()))
         || others.iter().any(|(_, token)| marks(**token))
-        || is_in_marked_surroundings(step)
+        || is_in_marked_surroundings(step);
+    has_a_mark && !names_production(step)
+}
+
+/// Whether its words, its wrappers' or its variables say `prod`, which outweighs any mark.
+pub fn names_production(step: Step) -> bool {
+    let says_so = |text: &str| {
+        let text = text
+            .to_ascii_lowercase()
+            .replace("non-prod", "")
+            .replace("non_prod", "");
+        text.split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| listed("prod production prd", word))
+    };
+    let by_word = |outer: Step| {
+        let tokens = Invocation::new(outer.argv.get(1..).unwrap_or_default()).tokens;
+        tokens
+            .iter()
+            .any(|token| token.owner() != Some("--exclude") && says_so(token.text()))
+    };
+    step.outwards().any(by_word)
+        || step
+            .assignments
+            .iter()
+            .any(|given| says_so(&given.value.text))
 }
 
 /// Whether an argument that is a name, and not a script or a password, is marked.

@@ -3,21 +3,30 @@
 //! A call becomes a [`Reading`] once (the `shell` crate), every rule judges that (`rules`, `blocks`, the
 //! user's components and scripts), and the rules' modes turn objections into a decision.
 
+mod authorship;
 mod blocks;
+mod checkout;
 mod decision;
 mod disposable;
+mod folders;
 mod forms;
 mod habits;
 mod pattern;
+mod places;
+mod push;
 mod push_log;
 mod rules;
 mod scripts;
+mod secrecy;
 mod settings;
+mod shared;
+mod spellings;
 mod statements;
 mod step;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod world;
 
 use decision::{Finding, Mode};
 use kit::gate::{Answer, Decision, Verdict};
@@ -66,11 +75,16 @@ impl kit::gate::Guest for Component {
         let timeout = SETTINGS.ask_timeout();
         let decision = decision::decide(&cx, &subject, findings(&cx, &subject), timeout);
         let parsed = subject.parsed;
+        if matches!(&decision, Decision::Deny(objection) if objection.rule == rules::publish::PUBLISH)
+        {
+            tell_what_lifts_publish();
+        }
         if !matches!(decision, Decision::Deny(_)) {
             push_log::before(&subject);
             if subject.changes_nothing() {
                 kit::calls::vouch();
             } else {
+                authorship::before(&subject, rules::outside_files::new_files(&subject));
                 kit::losses::foresee(&rules::losses::foreseen(&subject));
             }
         }
@@ -89,11 +103,21 @@ impl kit::gate::Guest for Component {
 }
 
 impl kit::observer::Guest for Component {
-    fn observe(_: Context, event: Event) {
+    fn observe(cx: Context, event: Event) {
         match event {
-            Event::ToolEnded(finished) => push_log::after(&finished.call),
+            Event::ToolEnded(finished) => {
+                push_log::after(&finished.call);
+                authorship::after(&finished.call);
+            }
             // The user's rules are not known yet when the settings are read.
             Event::Opened => {
+                authorship::Beginning::note(&cx);
+                let shared = SETTINGS.shared.iter();
+                for fault in shared
+                    .filter_map(|rule| SETTINGS.finding(rule.name(), Mode::Deny, || rule.prepare()))
+                {
+                    kit::agent::notify(&fault.reason);
+                }
                 let names = kit::rules::names();
                 for id in names.iter().filter(|id| settings::is_built_in(id)) {
                     kit::agent::notify(&format!(
@@ -111,17 +135,29 @@ impl kit::observer::Guest for Component {
     }
 }
 
+/// Once in a conversation, and to the person alone.
+fn tell_what_lifts_publish() {
+    const TOLD: &str = "told:publish";
+    if kit::state::get(TOLD).is_none() && !kit::surroundings::is_trial() {
+        kit::state::set(TOLD, "true");
+        let text = "the loop was kept from publishing. To allow that, start it with `--publish`, or pause it and run `loop-pack resume --publish`";
+        kit::journal::write("publish", text, "{}");
+        kit::agent::notify(&format!("loop-guard: {text}."));
+    }
+}
+
 fn read(cx: &Context, call: ToolCall) -> Result<Reading, shell::Limit> {
     let is_plain = matches!(call.action, Action::Shell(_) | Action::Write(_)) || call.from_pack;
     let equivalent = (!is_plain).then(|| kit::calls::equivalent(&call.name, &call.arguments));
-    let mut reading = subject::of(cx, call, equivalent.flatten(), kit::machine::real_path)?;
+    let mut reading = subject::of(cx, call, equivalent.flatten(), &world::Live)?;
+    folders::settle(&mut reading);
     if cx.unattended {
         reading.fence = rules::lane_tree::fence_around(&cx.folders.work);
     }
     Ok(reading)
 }
 
-/// Built-in rules come first, then the user's rules, then their scripts, up to the first denial.
+/// Built-in rules come first, then the user's, the project's and the scripts, up to the first denial.
 fn findings(cx: &Context, subject: &Reading) -> Vec<Finding> {
     // A user's rule is promised that only shell has commands.
     let stands_in =
@@ -130,15 +166,17 @@ fn findings(cx: &Context, subject: &Reading) -> Vec<Finding> {
         commands: Vec::new(),
         ..subject.subject.clone()
     });
+    let for_components = without_commands.as_ref().unwrap_or(subject);
+    let of_projects = SETTINGS.shared.iter().filter_map(|rule| {
+        SETTINGS.finding(rule.name(), Mode::Deny, || rule.judge(for_components))
+    });
     let of_components = kit::rules::names().into_iter().filter_map(|name| {
         SETTINGS.finding(&name, Mode::Deny, || {
-            kit::rules::judge(&name, without_commands.as_ref().unwrap_or(subject)).unwrap_or_else(
-                |failure| {
-                    Some(format!(
-                        "This rule {failure}, so the call did not run. Stop and tell the user."
-                    ))
-                },
-            )
+            kit::rules::judge(&name, for_components).unwrap_or_else(|failure| {
+                Some(format!(
+                    "This rule {failure}, so the call did not run. Stop and tell the user."
+                ))
+            })
         })
     });
     let of_scripts = SETTINGS
@@ -160,6 +198,7 @@ fn findings(cx: &Context, subject: &Reading) -> Vec<Finding> {
             },
         )
         .chain(of_components)
+        .chain(of_projects)
         .chain(of_scripts)
     {
         findings.push(finding);

@@ -1,4 +1,4 @@
-//! The statements in a database client's input that empty something. Strings and comments are skipped.
+//! The statements in a database client's input that empty or overwrite something. Strings and comments are skipped.
 
 use shell::words::listed;
 
@@ -52,6 +52,19 @@ pub fn sql(script: &str) -> Vec<Wipe> {
             }
             ["drop", "owned", ..] => (&[][..], false),
             ["delete", "from", ref rest @ ..] if !has_a_condition(rest) => (rest, false),
+            ["update", ref rest @ ..]
+                if rest.contains(&"set") && !has_a_condition(rest) && !rest.contains(&"join") =>
+            {
+                (&rest[..1], false)
+            }
+            ["alter", "table", ref rest @ ..]
+                if rest.windows(2).any(|pair| pair == ["drop", "column"]) =>
+            {
+                (
+                    &rest[..rest.iter().position(|word| *word == "drop").unwrap_or(0)],
+                    false,
+                )
+            }
             _ => continue,
         };
         let is_name = |word: &&&str| !listed("if exists table only", word);
@@ -85,6 +98,7 @@ pub fn mongo(script: &str) -> Vec<Wipe> {
         ".deleteMany({})",
         ".deleteMany()",
         ".remove({})",
+        ".updateMany({},",
     ];
     let wipe = || Wipe {
         // Any name in the script may be that of the database or the collection.

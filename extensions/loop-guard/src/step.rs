@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 
-use rule_sdk::{Command, Folders, Word};
+use rule_sdk::{Command, Folders, Runs, Word};
+use shell::effects::{self, Effect};
 use shell::paths::{self, Relation, components};
 use shell::situation::{Outlet, Situation};
 use shell::words::{is_dynamic, listed};
@@ -24,6 +25,11 @@ pub enum Machine {
 }
 
 impl Reading {
+    /// For an absolute path.
+    pub fn is_scratch(&self, path: &Word) -> bool {
+        is_scratch(path, &self.folders)
+    }
+
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step<'_>> {
         (0..self.commands.len()).map(|index| Step {
             reading: self,
@@ -51,6 +57,44 @@ impl<'a> Step<'a> {
 
     fn at(self, index: usize) -> Self {
         Self { index, ..self }
+    }
+
+    /// The commands that may run before it. In a loop, that is all the others.
+    pub fn earlier(self) -> impl Iterator<Item = Self> {
+        let end = if self.runs_once() {
+            self.index
+        } else {
+            self.reading.commands.len()
+        };
+        let others = (0..end).filter(move |index| *index != self.index);
+        others.map(move |index| self.at(index))
+    }
+
+    pub fn runs_once(self) -> bool {
+        self.runs == Runs::AtMost(1)
+    }
+
+    /// Whether no condition stands before it.
+    pub fn always_runs(self) -> bool {
+        let situation = self.situation();
+        !situation.is_optional && situation.after.is_empty() && self.runs_once()
+    }
+
+    /// Whether it runs only if `other` has succeeded.
+    pub fn follows(self, other: Self) -> bool {
+        let theirs = other.situation();
+        self.situation().after.contains(&other.index)
+            && matches!(theirs.outlet, Outlet::Shown | Outlet::File)
+            && theirs.is_optional == self.situation().is_optional
+    }
+
+    pub fn changes_folder(self) -> bool {
+        matches!(self.program.as_str(), "cd" | "pushd" | "popd")
+    }
+
+    /// Whether it is certain to change nothing.
+    pub fn only_looks(self) -> bool {
+        effects::of_command(&self.reading.commands, self.index, &[]) <= Effect::AsksRemote
     }
 
     /// Itself, then the wrappers around it.

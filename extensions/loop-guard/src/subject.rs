@@ -10,6 +10,8 @@ use shell::situation::{Assured, Situation};
 use shell::words::{literal, word};
 use shell::{Flattened, Limit, changes, effects, paths};
 
+use crate::world::World;
+
 /// Each costs system calls. The rest are judged as they are spelled.
 const MAX_RESOLVED: usize = 2048;
 
@@ -18,12 +20,13 @@ pub struct Reading {
     pub subject: Subject,
     pub situations: Vec<Situation>,
     pub assured: Assured,
+    pub world: &'static dyn World,
     /// The lines of a worktree's fence, for a lane or a loop that has a tree of its own.
     pub fence: Vec<String>,
     /// What the call would destroy that no restore point holds.
     pub unrestorable: Option<String>,
     /// The call is shell text, or amounts to some.
-    has_text: bool,
+    pub has_text: bool,
 }
 
 impl Reading {
@@ -43,14 +46,14 @@ impl Deref for Reading {
     }
 }
 
-/// `equivalent` is the shell text that a call to another tool amounts to. `real_path` resolves
-/// links, and is all that touches the disk.
+/// `equivalent` is the shell text that a call to another tool amounts to.
 pub fn of(
     cx: &Context,
     call: ToolCall,
     equivalent: Option<String>,
-    real_path: impl Fn(&str) -> String,
+    world: &'static dyn World,
 ) -> Result<Reading, Limit> {
+    let real_path = |path: &str| world.real_path(path);
     let mut folders = cx.folders.clone();
     let work = Some(cx.folders.work.as_str());
     let home = &cx.folders.user;
@@ -84,7 +87,7 @@ pub fn of(
             spellings.map(|path| (paths::resolve(work, &tool_path(path, home)), Effect::Write)),
         );
     }
-    let changes = through_links(written, &real_path);
+    let changes = through_links(written, real_path);
     if !changes.is_empty() {
         let own = cx.folders.wiring.iter().chain([&cx.folders.pack]);
         folders
@@ -109,6 +112,7 @@ pub fn of(
         fence: Vec::new(),
         unrestorable: None,
         has_text,
+        world,
     })
 }
 

@@ -82,6 +82,7 @@ impl Flattener {
             if let Some(body) = branch.body {
                 output.append(self.walk(body, scope)?);
             }
+            self.make_optional(first);
             if let Some(place) = otherwise {
                 scope.place.if_cd_failed = Some(place.at_worst());
             }

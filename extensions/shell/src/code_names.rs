@@ -8,6 +8,15 @@ use crate::words::listed;
 
 const PYTHON_MODULES: [&str; 3] = ["subprocess", "pexpect", "pty"];
 const NODE_MODULES: [&str; 3] = ["child_process", "execa", "Bun"];
+const DATABASE_MODULES: [&str; 7] = [
+    "psycopg",
+    "asyncpg",
+    "pymysql",
+    "mysql.connector",
+    "mysql2",
+    "'pg'",
+    "\"pg\"",
+];
 const LOADERS: &str = "require import __import__ import_module";
 /// Many things besides a process module have a method of one of these names.
 const COMMON_METHODS: &str = "run call exec spawn";
@@ -22,7 +31,11 @@ pub enum Meaning {
     RunsAfter(usize),
     Sleeps,
     RemovesTree,
+    Removes,
     Writes,
+    Appends,
+    /// Sends SQL to a database server.
+    Queries,
     Opens,
     Path,
     /// A module that runs processes.
@@ -34,6 +47,7 @@ pub struct Names<'a> {
     imports_processes: bool,
     /// A bare `run` or `call` may be the module's.
     imports_members: bool,
+    imports_a_database: bool,
     one_line: bool,
     renamed: BTreeMap<&'a str, Meaning>,
 }
@@ -51,6 +65,7 @@ impl<'a> Names<'a> {
             language,
             imports_processes: follows(""),
             imports_members: !python || follows("from "),
+            imports_a_database: DATABASE_MODULES.iter().any(|module| code.contains(module)),
             one_line: !code.trim().contains('\n'),
             renamed: BTreeMap::new(),
         }
@@ -58,6 +73,16 @@ impl<'a> Names<'a> {
 
     /// What a call of `name` does, given the tokens before it.
     pub fn called(&self, before: &[Token], name: &str) -> Option<Meaning> {
+        // Many other things have a method of one of these names.
+        match (before, name) {
+            ([.., Name("os" | "File"), Mark('.')], "remove" | "delete") => {
+                return Some(Meaning::Removes);
+            }
+            ([.., Name("fs" | "promises" | "fsp"), Mark('.')], "rm") => {
+                return Some(Meaning::RemovesTree);
+            }
+            _ => {}
+        }
         let meaning = self.meaning(name)?;
         let is_the_modules = match before {
             [.., Pattern, Mark('.')] => false,
@@ -96,9 +121,12 @@ impl<'a> Names<'a> {
             "spawnv" | "spawnvp" | "spawnl" | "spawnlp" => Meaning::RunsAfter(2),
             // In a longer program it may never be reached, and JavaScript counts milliseconds.
             "sleep" if self.one_line && self.language != Language::JavaScript => Meaning::Sleeps,
-            "rmtree" | "rmSync" | "rm_rf" => Meaning::RemovesTree,
-            "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync" | "unlink"
-            | "unlinkSync" => Meaning::Writes,
+            "rmtree" | "rmSync" | "rmdirSync" | "rm_rf" | "rm_r" | "remove_tree" | "remove_dir"
+            | "remove_entry" | "removeSync" | "emptyDirSync" | "rimrafSync" => Meaning::RemovesTree,
+            "unlink" | "unlinkSync" | "rm_f" => Meaning::Removes,
+            "execute" | "query" | "exec_driver_sql" if self.imports_a_database => Meaning::Queries,
+            "writeFile" | "writeFileSync" => Meaning::Writes,
+            "appendFile" | "appendFileSync" => Meaning::Appends,
             "open" => Meaning::Opens,
             "Path" => Meaning::Path,
             _ if is_module(name) => Meaning::Module,

@@ -13,7 +13,7 @@ const MAX_VARIABLE_BYTES: usize = 4096;
 /// What is nested deeper is unknown.
 const MAX_DEPTH: usize = 4;
 /// Calls that give back their argument or receiver, as far as a command or path goes.
-const TRANSPARENT: &str = "split strip trim expanduser Path resolve abspath str dedent";
+const TRANSPARENT: &str = "split strip trim expanduser expand_path Path resolve abspath str dedent";
 
 #[derive(Clone)]
 pub enum Value {
@@ -123,15 +123,19 @@ impl<'a> Variables<'a> {
             return Value::Unknown;
         }
         let (mut total, mut rest) = self.term(tokens, depth);
-        while let [Mark('+'), after @ ..] = rest {
+        while let [Mark(sign @ ('+' | '/')), after @ ..] = rest {
             let more;
             (more, rest) = self.term(after, depth);
+            if *sign == '/' {
+                total = below(total, more);
+                continue;
+            }
             total = total.plus(more);
         }
         match rest {
             [Mark('%'), ..] => total.formatted(&["%s", "%d"]),
-            // A path that goes on, a comparison or a choice.
-            [Mark('/' | '=' | '?' | '*'), ..] => Value::Unknown,
+            // A comparison or a choice.
+            [Mark('=' | '?' | '*'), ..] => Value::Unknown,
             _ => total,
         }
     }
@@ -203,6 +207,12 @@ impl<'a> Variables<'a> {
         match (name, receiver) {
             ("home" | "homedir", Value::Unknown) => home(),
             ("format", template) => template.formatted(&["{}"]),
+            ("join", Value::Unknown) if split_at_commas(arguments).len() > 1 => {
+                let parts = split_at_commas(arguments)
+                    .into_iter()
+                    .map(|part| self.sum(part, depth + 1));
+                parts.reduce(below).unwrap_or(Value::Unknown)
+            }
             ("join", receiver) => match (receiver, argument()) {
                 (Value::Text(gap), Value::List(words)) | (Value::List(words), Value::Text(gap))
                     if is_space(&gap) =>
@@ -223,6 +233,15 @@ pub fn without_spread<'t, 'a>(item: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> 
     match item {
         [Mark('*'), rest @ ..] | [Mark('.'), Mark('.'), Mark('.'), rest @ ..] => Some(rest),
         _ => None,
+    }
+}
+
+/// A path inside a folder, if both are spelled out.
+fn below(folder: Value, name: Value) -> Value {
+    match (&folder, &name) {
+        (Value::Text(_), Value::Text(part)) if part.text.starts_with('/') => Value::Unknown,
+        (Value::Text(_), Value::Text(_)) => folder.plus(Value::Text(literal("/"))).plus(name),
+        _ => Value::Unknown,
     }
 }
 

@@ -209,13 +209,24 @@ impl<'a> Reader<'a> {
                 Some(Launch::words(vec![literal("sleep"), literal(*seconds)]))
             }
             (Meaning::RemovesTree, ..) => on_path("rm -r --"),
-            (Meaning::Opens, ..) if arguments.iter().skip(1).any(|mode| is_writing_mode(mode)) => {
-                on_path(">")
+            (Meaning::Removes, ..) | (Meaning::Path, _, [Mark('.'), Name("unlink"), ..]) => {
+                on_path("rm --")
             }
+            (Meaning::Opens, ..) => on_path(
+                arguments
+                    .iter()
+                    .skip(1)
+                    .find_map(|mode| redirection_for(mode))?,
+            ),
             (Meaning::Writes, ..)
-            | (Meaning::Path, _, [Mark('.'), Name("write_text" | "write_bytes" | "unlink"), ..]) => {
+            | (Meaning::Path, _, [Mark('.'), Name("write_text" | "write_bytes"), ..]) => {
                 on_path(">")
             }
+            (Meaning::Appends, ..) => on_path(">>"),
+            (Meaning::Queries, ..) => match self.variables.value(arguments.first()?) {
+                Value::Text(sql) => Some(Launch::words(vec![literal("psql"), literal("-c"), sql])),
+                _ => None,
+            },
             _ => None,
         }
     }
@@ -267,8 +278,17 @@ fn process(arguments: &[&[Token]], variables: &Variables) -> Option<Launch> {
     })
 }
 
-fn is_writing_mode(argument: &[Token]) -> bool {
-    matches!(argument, [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains(['w', 'a', '+']))
+/// The redirection that does to a file what opening it in this mode does.
+fn redirection_for(argument: &[Token]) -> Option<&'static str> {
+    match argument {
+        [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains('w') => {
+            Some(">")
+        }
+        [Text(mode)] | [Name("mode"), Mark('='), Text(mode)] if mode.text.contains(['a', '+']) => {
+            Some(">>")
+        }
+        _ => None,
+    }
 }
 
 fn shell_path(path: &Word) -> String {

@@ -119,6 +119,8 @@ impl Flattener {
             place: scope.place.clone(),
             outlet: Outlet::Shown,
             defaulted: std::mem::take(&mut self.defaulted),
+            after: 0..0,
+            is_optional: false,
         });
         Ok(self.commands.len() - 1)
     }

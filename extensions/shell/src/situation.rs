@@ -19,6 +19,10 @@ pub struct Situation {
     pub outlet: Outlet,
     /// The variables from the environment that its words fall back from, as in `${name:-none}`.
     pub defaulted: Vec<String>,
+    /// The commands that `&&` puts before it.
+    pub after: Range<usize>,
+    /// It may be skipped for another reason, as in a branch or after `||`.
+    pub is_optional: bool,
 }
 
 /// A working folder. One that is known only at run time keeps its spelling.
@@ -108,6 +112,23 @@ impl Flattener {
         for situation in &mut self.situations[commands] {
             if situation.outlet == Outlet::Shown {
                 situation.outlet = outlet.clone();
+            }
+        }
+    }
+
+    /// Notes that the commands from `first` on may be skipped.
+    pub(super) fn make_optional(&mut self, first: usize) {
+        for situation in &mut self.situations[first..] {
+            situation.is_optional = true;
+        }
+    }
+
+    /// Notes that the commands that come after these run only if these succeed.
+    pub(super) fn make_follow(&mut self, earlier: Range<usize>) {
+        for situation in &mut self.situations[earlier.end..] {
+            match situation.after.is_empty() {
+                true => situation.after = earlier.clone(),
+                false => situation.is_optional = true,
             }
         }
     }

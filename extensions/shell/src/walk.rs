@@ -175,6 +175,9 @@ impl Flattener {
         let mut skipping = scope.variables.clone();
         // Where the shell is if a `cd` in this run of `&&` and `||` fails.
         let mut stranded: Option<Rc<Word>> = None;
+        // Where the present run of `&&` began, and whether a `||` came before it.
+        let mut chain = self.commands.len();
+        let mut has_alternative = false;
         while let Some((node, operator)) = pending.pop() {
             let first = self.commands.len();
             // A `sleep` succeeds, so what follows `sleep 9 ||` runs only in its place.
@@ -193,6 +196,16 @@ impl Flattener {
                 }
                 _ if in_background => output.append(self.background(node, scope)?),
                 _ => output.append(self.walk(node, scope)?),
+            }
+            match before {
+                Some(ListOperator::And) => self.make_follow(chain..first),
+                Some(ListOperator::Or) => (chain, has_alternative) = (self.commands.len(), true),
+                _ => (chain, has_alternative) = (first, false),
+            }
+            // A test such as `[[ -d x ]]` is no command, so no range shows it.
+            has_alternative |= operator == Some(ListOperator::And) && self.commands.len() == first;
+            if has_alternative {
+                self.make_optional(first);
             }
             if replaces_sleep {
                 self.keep_longest_sleep(vec![previous..first, first..self.commands.len()]);

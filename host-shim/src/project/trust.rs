@@ -21,7 +21,7 @@ pub enum Standing {
     Trusted,
     /// It was trusted, and it or one of its scripts has changed since.
     Changed,
-    /// Not trusted yet, so only its block rules, protected paths and smaller budgets apply.
+    /// Not trusted yet, so only its rules, protected paths and smaller budgets apply.
     Untrusted,
 }
 

@@ -47,6 +47,9 @@ pub fn between(
                 ));
             }
         }
+        if !manifest.has_interface("1.2.0") && pins_a_rule_here() {
+            losses.push("the rules that this project shares as components would not run".into());
+        }
         if uses_projects(home) && !build.knows("trust") {
             losses.push(
                 "the rules and settings in each project's .loop-pack.toml would not apply".into(),
@@ -78,4 +81,15 @@ fn complaints(home: &Home, lock: &Lock, build: &Build) -> Vec<String> {
 fn uses_projects(home: &Home) -> bool {
     let here = std::env::current_dir().unwrap_or_default();
     home.pack_dir().join("trusted").exists() || !Project::find(&here).is_empty()
+}
+
+fn pins_a_rule_here() -> bool {
+    let files = Project::find(&std::env::current_dir().unwrap_or_default());
+    let mut projects = files.iter().flat_map(Project::read);
+    projects.any(|project| {
+        project
+            .table
+            .values()
+            .any(|table| table.get("component").is_some())
+    })
 }

@@ -238,7 +238,7 @@ fn reading_something_new_each_turn_is_progress_and_reading_the_same_is_not() {
 #[test]
 fn a_foreground_wait_is_advised_against_once_and_then_runs() {
     let waits = [
-        "gh run watch 7",
+        "watch gh run view 7",
         "sleep 600; cat status",
         "gsleep 600; cat status",
         "sleep 60",

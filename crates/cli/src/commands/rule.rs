@@ -10,6 +10,7 @@ use installer::builds::{Added, Builds};
 use serde_json::json;
 use sys::{files, progress};
 
+use crate::activity::print_line;
 use crate::added;
 
 #[derive(clap::Args)]
@@ -41,6 +42,8 @@ enum Action {
     },
     /// Test a rule, then switch to a new build that has it. It replaces a rule of the same name
     Add(Source),
+    /// Test a rule, then put it in this repository and pin it in .loop-pack.toml, for everyone who has a clone
+    Share(Source),
     /// List your rules in the current build
     List {
         /// Print an array of {name, mode, sha256}
@@ -73,6 +76,7 @@ pub fn run(home: &Home, args: Args) -> Result<ExitCode> {
         } => added::start_project("rule", &dir, name, Sample::rule(language))?,
         Action::Test { source, json } => return test(home, &source, json),
         Action::Add(source) => return add(home, &source),
+        Action::Share(source) => return share(home, &source),
         Action::List { json } => list(home, json)?,
         Action::Remove { name } => {
             let hint = ". A built-in rule is turned off under [loop-guard.rules] in config.toml";
@@ -122,6 +126,33 @@ fn add(home: &Home, source: &Source) -> Result<ExitCode> {
         draft.set_rule(name, component)?;
         trial.keep_compiled()
     })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn share(home: &Home, source: &Source) -> Result<ExitCode> {
+    let mut trial = added::trial(home)?;
+    let (report, component) = examine(&mut trial, source)?;
+    if !added::passes(ComponentKind::Rule, &report) {
+        return Ok(ExitCode::FAILURE);
+    }
+    let folder = std::env::current_dir().context("no working folder")?;
+    let written = authoring::share(&folder, &report.name, &component)?;
+    if harnesses::judging::has_own_guard(home)? {
+        trial.keep_compiled()?;
+    }
+    progress::say(format!(
+        "The rule {} now applies in this project. Commit these files:",
+        report.name
+    ));
+    for file in written {
+        print_line(
+            &file
+                .strip_prefix(&folder)
+                .unwrap_or(&file)
+                .to_string_lossy(),
+        )?;
+    }
+    progress::say("Its reasons reach the model once you have run `loop-pack trust`.");
     Ok(ExitCode::SUCCESS)
 }
 

@@ -46,18 +46,37 @@ pub fn broad_kills(program: &str) -> &'static [&'static str] {
     }
 }
 
-/// Those that print the user's own login.
+/// `pm`, `cmd`, `content` and `recovery` count only under `adb`.
 #[rustfmt::skip]
-pub fn secret_prints(program: &str) -> &'static [&'static str] {
+pub fn device_wipes(program: &str) -> &'static [&'static str] {
     match program {
-        "gh" => &["auth token", "auth status -t|--show-token"],
-        "gcloud" => &["auth .. print-access-token|print-identity-token"],
-        "az" => &["account get-access-token !--query=expires*"],
-        "aws" => &["configure get *secret*|*token*", "configure export-credentials", "ecr get-login-password"],
-        "heroku" => &["auth:token"],
-        "fly" | "flyctl" => &["auth token"],
-        "vault" => &["print token"],
-        "kubectl" => &["config view --raw"],
+        "adb" => &["uninstall !-k !*.test"],
+        "pm" => &["clear !--cache-only !*.test", "uninstall !-k !*.test", "remove-user"],
+        "cmd" => &["package clear|uninstall !-k !--cache-only", "testharness enable"],
+        "content" => &["delete !--where"],
+        "recovery" => &["--wipe_data"],
+        "fastboot" => &["-w", "erase|format|format:*|flashall|wipe-super", "flash userdata", "flashing|oem unlock|lock"],
+        "simctl" => &["erase|delete all"],
+        "devicectl" => &["device uninstall"],
+        "ideviceinstaller" => &["uninstall", "-U|--uninstall"],
+        "idevicerestore" => &["-e|--erase"],
+        "idevicebackup2" => &["restore"],
+        "ios-deploy" => &["-r|-9|--uninstall|--uninstall_only"],
+        "cfgutil" => &["erase|restore|remove-app"],
+        "flutter" => &["install --uninstall-only"],
+        _ => &[],
+    }
+}
+
+/// What makes something public, beyond the merges and releases in the table of programs.
+#[rustfmt::skip]
+pub fn publications(program: &str) -> &'static [&'static str] {
+    match program {
+        "gh" => &["gist create|new -p|--public", "repo edit --visibility=public", "repo create|new --public --push"],
+        "glab" => &["snippet create -v=public|--visibility=public"],
+        "hub" => &["gist create --public"],
+        // A package's script, which people name after what it does.
+        "release" | "publish" | "release:publish" | "publish:npm" => &[""],
         _ => &[],
     }
 }

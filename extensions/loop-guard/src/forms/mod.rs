@@ -3,10 +3,14 @@
 mod cloud;
 mod databases;
 mod machine;
+mod secrets;
 
 pub use cloud::teardowns;
 pub use databases::wipes;
-pub use machine::{broad_kills, disk_wipes, repository_deletions, secret_prints, volume_wipes};
+pub use machine::{
+    broad_kills, device_wipes, disk_wipes, publications, repository_deletions, volume_wipes,
+};
+pub use secrets::secret_prints;
 
 use crate::pattern::{Invocation, Token, tools};
 use crate::step::Step;

@@ -15,7 +15,7 @@ use serde_json::json;
 use shell::paths::git_folder;
 use shell::words::{is_dynamic, listed};
 
-use crate::rules::push::Push;
+use crate::push::Push;
 
 /// These keep an event within the shim's allowance of probes.
 const MAX_PUSHES: usize = 4;

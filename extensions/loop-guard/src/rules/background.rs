@@ -1,12 +1,15 @@
 //! Processes left running where nothing will report on them.
 
-use rule_sdk::{Job, Role};
+use rule_sdk::{Action, Command, Job, Role, ShellMode};
+use shell::words::listed;
 
 use super::{local, shown};
 use crate::subject::Reading;
 
 pub fn background(reading: &Reading) -> Option<String> {
-    let candidates = local(reading).filter(|command| !command.argv.is_empty());
+    let is_a_task = matches!(&reading.call.action, Action::Shell(shell) if shell.mode == ShellMode::HarnessBackground);
+    let candidates = local(reading)
+        .filter(|command| !command.argv.is_empty() && (!is_a_task || leaves_its_task(command)));
     // With no job of its own, the text lets go of one that an earlier call started.
     let has_jobs = reading
         .commands
@@ -25,4 +28,15 @@ pub fn background(reading: &Reading) -> Option<String> {
          or `wait` for it or `kill` it in the same command.",
         shown(command)
     ))
+}
+
+/// The harness ends its own background task with all that is in it, but not these.
+fn leaves_its_task(command: &Command) -> bool {
+    let mut programs = command.wrappers.iter().chain([&command.program]);
+    programs.any(|program| {
+        listed(
+            "setsid tmux screen dtach daemonize start-stop-daemon systemd-run at batch",
+            program,
+        )
+    })
 }

@@ -5,7 +5,9 @@ use shell::paths::{self, Relation};
 use shell::words::{listed, literal};
 
 use super::shown;
-use crate::disposable::{is_disposable, is_in_marked_surroundings, is_marked, marks};
+use crate::disposable::{
+    is_disposable, is_in_marked_surroundings, is_marked, marks, names_production,
+};
 use crate::forms::{self, fitting, rehearses};
 use crate::pattern::{Invocation, Token, tools};
 use crate::statements::{self, Wipe};
@@ -18,7 +20,7 @@ pub fn database_wipe(reading: &Reading) -> Option<String> {
         .find(|step| wipes(*step) && !names_a_local_file(*step))?;
     Some(format!(
         "{} would wipe a database that may hold real data. Migrate forward or step back once, \
-         delete with a WHERE, or use a database with `test` in its name. If this one must go, ask the user.",
+         change rows with a WHERE, or use a database with `test` in its name. If this one must go, ask the user.",
         shown(&step)
     ))
 }
@@ -102,7 +104,7 @@ fn sends_a_wipe(step: Step) -> bool {
                     .values("-h")
                     .chain(given.values("--host"))
                     .any(is_marked);
-            !is_spared
+            !is_spared || names_production(step)
         })
     })
 }

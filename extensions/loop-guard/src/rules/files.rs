@@ -57,7 +57,7 @@ fn changes_the_pack(command: &Command) -> bool {
         && (given.starts_with(changes)
             || given.starts_with("doctor") && given.has("--salvage")
             || given.starts_with("lanes keep")
-            || given.starts_with("rule|extension add|remove")
+            || given.starts_with("rule|extension add|remove|share")
             || given.starts_with("run") && !given.has("--plain")
             || given.starts_with("undo") && !given.has("--list")
             || given.starts_with("audit") && given.has("--begin"))

@@ -1,10 +1,11 @@
-//! `gh api` calls that change something.
+//! Requests to a forge's API that change something.
 
 use rule_sdk::{Command, CommandExt};
 use shell::programs;
 use shell::words::listed;
 
 use super::lanes::root_only;
+use crate::pattern::is_one_of;
 use crate::subject::Reading;
 
 const FIELDS: &str = "-f -F --field --raw-field";
@@ -12,6 +13,62 @@ const FIELDS: &str = "-f -F --field --raw-field";
 pub fn lane_gh_api(reading: &Reading) -> Option<String> {
     let deed = "changes something through the API (to read with fields, add `-X GET`)";
     root_only(reading, deed, mutates)
+}
+
+/// What a request to GitHub's or GitLab's API would publish.
+pub fn publication(command: &Command) -> Option<&'static str> {
+    if !mutates(command) && !posts_to_a_forge(command) {
+        return None;
+    }
+    let texts = || {
+        command
+            .argv
+            .iter()
+            .map(|word| &word.text)
+            .chain(&command.input)
+    };
+    let has = |patterns: &str| {
+        texts().any(|text| is_one_of(patterns, text.split('?').next().unwrap_or(text)))
+    };
+    let on_a_side_branch =
+        has("branch=*|*\"branch\"*") && !has("branch=main|branch=master|*\"main\"*|*\"master\"*");
+    if has(
+        "*/pulls/*/merge|*/merge_requests/*/merge|*mergePullRequest*|*enablePullRequestAutoMerge*|*enqueuePullRequest*",
+    ) {
+        Some("merges a pull request")
+    } else if has("*repos/*/releases|*repos/*/releases/*|*projects/*/releases")
+        && !has("*/generate-notes")
+    {
+        Some("publishes or changes a release")
+    } else if has("*/git/refs/heads/main|*/git/refs/heads/master")
+        || has("*repos/*/merges") && has("base=main|base=master|*\"base\"*")
+        || has("*repos/*/contents/*") && !on_a_side_branch
+    {
+        Some("changes the default branch")
+    } else if has("gists|*/gists") && has("public=true|*\"public\":true*|*\"public\": true*") {
+        Some("makes something public")
+    } else {
+        None
+    }
+}
+
+fn posts_to_a_forge(command: &Command) -> bool {
+    if command.program != "curl" {
+        return false;
+    }
+    let given = programs::arguments(command);
+    let sends = match given.value("-X") {
+        Some(method) => !method.eq_ignore_ascii_case("get"),
+        None => given
+            .flags
+            .iter()
+            .any(|flag| flag.is("-d -F --request --json --data-raw --data-binary")),
+    };
+    sends
+        && command
+            .argv
+            .iter()
+            .any(|word| is_one_of("*api.github.com/*|*/api/v3/*|*/api/v4/*", &word.text))
 }
 
 fn mutates(command: &Command) -> bool {

@@ -4,9 +4,13 @@ use rule_sdk::{Arguments, Command, Git, Role, Subject};
 use shell::programs::{self, Deed, Does};
 use shell::words::listed;
 
-use super::push::Push;
 use super::shown;
+use crate::pattern::is_one_of;
+use crate::push::Push;
 use crate::subject::Reading;
+
+const PUBLISHING_TASKS: &str = "publish|publishPlugins|publishSigned|publish*ToSonatype*|publish*MavenCentral*|\
+    publishAllPublicationsTo*Repository|closeAndRelease*|sonatypeBundleRelease|ci-release";
 
 /// A program's arguments, unless it was only asked for help or a rehearsal.
 fn in_earnest(command: &Command) -> Option<Arguments<'_>> {
@@ -27,14 +31,14 @@ fn in_earnest(command: &Command) -> Option<Arguments<'_>> {
     (!rehearses && !asks).then_some(given)
 }
 
-fn performs(command: &Command, deed: Deed) -> bool {
+pub fn performs(command: &Command, deed: Deed) -> bool {
     let mut rows =
         programs::rows(&command.program, |row| row.does == Does::Performs(deed)).peekable();
     rows.peek().is_some()
         && in_earnest(command).is_some_and(|given| rows.any(|row| row.fits(&given)))
 }
 
-fn pushes(command: &Command) -> bool {
+pub fn pushes(command: &Command) -> bool {
     let through_helper = |git: Git| {
         listed("subtree lfs", git.subcommand) && {
             let given = programs::git_arguments(&git);
@@ -46,7 +50,7 @@ fn pushes(command: &Command) -> bool {
         || performs(command, Deed::Push)
 }
 
-fn releases(command: &Command) -> bool {
+pub fn releases(command: &Command) -> bool {
     let has = |test: fn(&Arguments) -> bool| in_earnest(command).is_some_and(|given| test(&given));
     performs(command, Deed::Release)
         || match command.program.as_str() {
@@ -58,10 +62,12 @@ fn releases(command: &Command) -> bool {
                     .any(|goal| listed("deploy release:perform", &goal.text))
             }),
             "gradle" | "gradlew" | "sbt" => has(|given| {
-                given
-                    .operands
-                    .iter()
-                    .any(|task| task.text.rsplit(':').next() == Some("publish"))
+                given.operands.iter().any(|task| {
+                    is_one_of(
+                        PUBLISHING_TASKS,
+                        task.text.rsplit(':').next().unwrap_or_default(),
+                    )
+                })
             }),
             _ => false,
         }

@@ -75,6 +75,41 @@ pub fn foreseen(reading: &Reading) -> Vec<Loss> {
         .collect()
 }
 
+/// How a file's whole content goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lost {
+    Removed,
+    Overwritten,
+}
+
+/// What a command removes or replaces outright. An edit in place keeps most of a file.
+pub fn wholly(step: Step) -> Vec<(Word, Lost)> {
+    let replaces = listed(
+        "rm unlink shred truncate cp mv tee dd curl wget",
+        &step.program,
+    ) && !programs::arguments(&step).has("--help --no-clobber --backup")
+        && !(listed("cp mv", &step.program) && programs::arguments(&step).has("-n -b"));
+    let replaces = replaces || step.program == "ln" && programs::arguments(&step).has("-f --force");
+    let is_redirected_to = |path: &Word| {
+        let mut targets = step.redirections.iter();
+        targets.any(|it| paths::resolve(step.folder.as_deref(), &it.target) == *path)
+    };
+    let empties = listed("shred truncate", &step.program);
+    let mut losses = of_step(step);
+    losses.retain(|(path, _)| replaces || is_redirected_to(path));
+    let lost = |how| {
+        if how == How::Removed || empties {
+            Lost::Removed
+        } else {
+            Lost::Overwritten
+        }
+    };
+    losses
+        .into_iter()
+        .map(|(path, how)| (path, lost(how)))
+        .collect()
+}
+
 fn of_step(step: Step) -> Vec<(Word, How)> {
     let here = |path: &Word| paths::resolve(step.folder.as_deref(), path);
     let truncated = step

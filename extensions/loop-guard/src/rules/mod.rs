@@ -2,18 +2,27 @@
 
 pub mod background;
 pub mod databases;
+mod discarding;
 pub mod files;
 pub mod gh_api;
 pub mod kills;
 pub mod lane_tree;
 pub mod lanes;
 pub mod losses;
+mod mounts;
+mod named_settings;
+pub mod outside_files;
 pub mod polling;
+pub mod publish;
 pub mod push;
 pub mod removal;
+mod risk;
 pub mod secrets;
 pub mod spawn;
+mod staging;
+pub mod system;
 pub mod teardown;
+pub mod tools;
 pub mod typed_input;
 pub mod worktree;
 

@@ -102,7 +102,8 @@ fn own_wait_s(command: &Command) -> f64 {
     let endless = match command.program.as_str() {
         "sleep" | "gsleep" => return sleep_s(&command.argv[1..]),
         "watch" => !programs::arguments(command).operands.is_empty(),
-        _ => follows_output(command) || programs::does(command, Does::Waits),
+        // One that blocks until its result, as `gh run watch` does, is the cheapest wait there is.
+        _ => follows_output(command),
     };
     if endless && !programs::arguments(command).has("--help --version") {
         f64::MAX

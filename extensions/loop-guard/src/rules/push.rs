@@ -1,75 +1,15 @@
 //! Pushes that can destroy what a remote holds.
 
-use rule_sdk::{Arguments, Certainty, Command, Git, Role, Word};
+use rule_sdk::Role;
 use serde::Deserialize;
-use shell::programs::git_arguments;
-use shell::words::{listed, word};
 
 use super::shown;
+use crate::checkout::destination::Destination;
 use crate::pattern::is_one_of;
+use crate::push::{NOT_SIDE_BRANCHES, Push};
 use crate::step::Step;
 use crate::subject::Reading;
-
-const NOT_SIDE_BRANCHES: &str = "main|master|trunk|develop|release/*|tags/*|tag|HEAD|@|";
-
-/// A `git push` that is not a dry run.
-pub struct Push<'a> {
-    pub git: Git<'a>,
-    pub arguments: Arguments<'a>,
-}
-
-impl<'a> Push<'a> {
-    pub fn of(command: &'a Command) -> Option<Self> {
-        let git = Git::of(command).filter(|git| listed("push send-pack", git.subcommand))?;
-        let arguments = git_arguments(&git);
-        (!arguments.has("-n --dry-run") && !arguments.has("-h --help"))
-            .then_some(Self { git, arguments })
-    }
-
-    fn goes_to_scratch(&self, step: Step) -> bool {
-        self.arguments.operands.first().is_some_and(|remote| {
-            let path = remote.text.trim_start_matches("file://");
-            let is_relative = path.starts_with('.') && !self.git.global.has("-C");
-            (is_relative || path.starts_with(['/', '$']))
-                && step.is_scratch(&word(path, remote.certainty))
-        })
-    }
-
-    fn names_only_side_branches(&self) -> bool {
-        let is_side_branch = |refspec: &&Word| {
-            let destination = refspec.text.rsplit(':').next().unwrap_or("");
-            let branch = destination
-                .trim_start_matches("refs/")
-                .trim_start_matches("heads/");
-            refspec.certainty == Certainty::Literal
-                && !branch.contains('*')
-                && !is_one_of(NOT_SIDE_BRANCHES, branch)
-        };
-        let refspecs = self.arguments.operands.get(1..).unwrap_or_default();
-        !refspecs.is_empty()
-            && refspecs.iter().all(is_side_branch)
-            && !self.arguments.has("--all --branches --tags")
-    }
-
-    /// In any way but a lease.
-    fn is_forced(&self) -> bool {
-        let destructive =
-            |refspec: &str| refspec.starts_with('+') || refspec.starts_with(':') && refspec != ":";
-        let configured = |(key, value): &(String, &str)| {
-            key.starts_with("remote.")
-                && (key.ends_with(".push") && destructive(value)
-                    || key.ends_with(".mirror") && listed("true yes on 1", value))
-        };
-        let options = ["-f --force", "--mirror", "-d --delete", "--prune"];
-        options.iter().any(|names| self.arguments.has(names))
-            || self
-                .arguments
-                .operands
-                .iter()
-                .any(|word| destructive(&word.text))
-            || self.git.settings().iter().any(configured)
-    }
-}
+use crate::world::Basis;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -77,17 +17,57 @@ pub struct ForcePush {
     allow_lease: bool,
 }
 
+/// How a push overwrites what the remote holds.
+#[derive(PartialEq)]
+enum Overwrite {
+    /// With a lease, and only on feature branches.
+    Leased,
+    Forced,
+}
+
+fn overwrite(step: Step, basis: Basis) -> Option<Overwrite> {
+    let push = Push::of(step.command())?;
+    let is_forced = push.is_forced();
+    if !is_forced && !push.arguments.has("--force-with-lease") || push.goes_to_scratch(step) {
+        return None;
+    }
+    let is_a_feature =
+        |branch: &String| !branch.contains('*') && !is_one_of(NOT_SIDE_BRANCHES, branch);
+    let spares_shared_branches = || match basis {
+        Basis::Text => push.names_only_side_branches(),
+        Basis::State => {
+            let destination = Destination::of(step, &push);
+            let branches = destination.branches.as_deref().unwrap_or_default();
+            !branches.is_empty()
+                && branches.iter().all(is_a_feature)
+                && destination.default_branch().is_none()
+                && !push.arguments.has("--tags")
+        }
+    };
+    Some(match !is_forced && spares_shared_branches() {
+        true => Overwrite::Leased,
+        false => Overwrite::Forced,
+    })
+}
+
 impl ForcePush {
-    pub fn judge(&self, reading: &Reading) -> Option<String> {
-        let destroys = |step: &Step| {
-            Push::of(step).is_some_and(|push| {
-                let is_leased = push.arguments.has("--force-with-lease");
-                (push.is_forced()
-                    || is_leased && !(self.allow_lease && push.names_only_side_branches()))
-                    && !push.goes_to_scratch(*step)
-            })
-        };
-        let step = reading.steps().find(destroys)?;
+    /// Any but a lease on a feature branch.
+    pub fn judge(&self, reading: &Reading, basis: Basis) -> Option<String> {
+        self.objection(reading, basis, Overwrite::Forced)
+    }
+
+    /// A lease on a feature branch, which a person may approve.
+    pub fn judge_lease(&self, reading: &Reading, basis: Basis) -> Option<String> {
+        match self.allow_lease {
+            true => None,
+            false => self.objection(reading, basis, Overwrite::Leased),
+        }
+    }
+
+    fn objection(&self, reading: &Reading, basis: Basis, kind: Overwrite) -> Option<String> {
+        let step = reading
+            .steps()
+            .find(|step| overwrite(*step, basis).as_ref() == Some(&kind))?;
         let instead = match reading.role {
             Role::Root if self.allow_lease => {
                 "Use `--force-with-lease` and name your own branch, or merge or rebase and push without force"

@@ -1,21 +1,17 @@
 //! Removals that reach too far.
 
-use rule_sdk::{Certainty, CommandExt, Folders, Word};
+use rule_sdk::{Certainty, CommandExt, Word};
 use shell::paths::{self, Relation, base_name, can_name, components};
 use shell::programs;
-use shell::words::{dynamic, is_dynamic, is_name, listed, literal, variables, word};
+use shell::words::{dynamic, is_dynamic, listed, literal, variables, word};
 
-use super::shown;
+use super::{mounts, outside_files, shown};
 use crate::pattern::is_one_of;
+use crate::places::{emptied, is_regenerated, top};
 use crate::step::{Machine, Step};
 use crate::subject::Reading;
+use crate::world::Basis;
 
-/// Whatever lies in one of these can be fetched or built again.
-const REGENERATED: &str = "node_modules|.cache|cache|caches|Cache|Caches|.*_cache|.*-cache|_cacache|__pycache__|.venv|venv|.tox|\
-    .next|.nuxt|.turbo|.svelte-kit|DerivedData|.npm|.pnpm-store|*.egg-info|*.pyc|*.o|*.class|.DS_Store|_build";
-/// And so can these themselves.
-const REGENERATED_ENDS: &str = "*/dist|*/build|*/out|*/coverage|*/obj|*/target|*/target/debug*|*/target/release*|*/.m2/repository*|*/.cargo/registry*|*/.cargo/git*|\
-    */go/pkg/mod*|*/.nuget/packages*|*/pnpm/store*|/var/lib/apt/lists";
 const FILE_ENDINGS: &str = "txt log md json yaml yml toml conf lock pid sock zip gz tgz tar pdf png jpg csv sh py dmg deb iso";
 /// Set in every shell.
 const ALWAYS_SET: &str = "HOME USER LOGNAME PWD OLDPWD RANDOM UID HOSTNAME PPID";
@@ -29,11 +25,41 @@ struct Removal<'a> {
     is_sent: bool,
 }
 
+/// Those of the user's own files. One in a container counts where it reaches a folder that is mounted.
 fn removals(reading: &Reading) -> impl Iterator<Item = Removal<'_>> {
+    removals_anywhere(reading).flat_map(|removal| match removal.step.machine() {
+        Machine::Container => {
+            let reached = mounts::reached_by(removal.step, &removal.target).into_iter();
+            let folders = reached.filter(|it| !it.is_a_volume);
+            folders
+                .map(|it| Removal {
+                    step: it.launcher,
+                    target: it.source,
+                    ..removal
+                })
+                .collect()
+        }
+        _ => vec![removal],
+    })
+}
+
+/// The first removal in a container that reaches a volume, or the place where a database keeps its files.
+pub fn of_a_volume(reading: &Reading) -> Option<Step<'_>> {
+    let mut inside = removals_anywhere(reading)
+        .filter(|it| it.step.machine() == Machine::Container && !it.is_sent);
+    let found = inside.find(|removal| {
+        let path = removal.step.locate(&removal.target);
+        (removal.is_recursive || path.certainty != Certainty::Literal)
+            && !is_regenerated(&path)
+            && mounts::holds_data(removal.step, &removal.target)
+    });
+    found.map(|removal| removal.step)
+}
+
+fn removals_anywhere(reading: &Reading) -> impl Iterator<Item = Removal<'_>> {
     reading
         .steps()
         .filter(|step| listed("rm grm rimraf unlink shred rsync", &step.program))
-        .filter(|step| step.machine() != Machine::Container)
         .flat_map(|step| {
             if step.program == "rsync" {
                 return mirrored(step);
@@ -200,53 +226,12 @@ impl Removal<'_> {
                 relation => relation == Relation::Inside,
             }
             && top(&literal(&folders.work), folders).is_none();
-        let is_regenerated = || {
-            components(&path.text).any(|part| is_one_of(REGENERATED, part))
-                || is_one_of(REGENERATED_ENDS, &emptied(&path).text)
-        };
         (path.text.starts_with('/') || path.text.starts_with('~') && path.text.contains('/'))
             && (is_wildcard || self.is_recursive && !is_named_file)
             && !(self.is_sent
                 || is_in_project
-                || is_regenerated()
+                || is_regenerated(&path)
                 || self.step.is_scratch(&self.target))
-    }
-}
-
-/// Deleting all that a folder holds is as bad as deleting the folder.
-fn emptied(path: &Word) -> Word {
-    let is_everything = |name: &str| {
-        path.certainty != Certainty::Literal && listed("* ** .* *.* .[!.]* .[^.]* .??* {}", name)
-    };
-    let mut text = path.text.as_str();
-    // `{}/{}` is what a filter has picked out.
-    while let Some((folder, _)) = text
-        .rsplit_once('/')
-        .filter(|(folder, name)| is_everything(name) && !folder.ends_with("{}"))
-    {
-        text = folder;
-    }
-    word(if text.is_empty() { "/" } else { text }, path.certainty)
-}
-
-/// The root and the homes.
-fn top(folder: &Word, folders: &Folders) -> Option<&'static str> {
-    let is_absolute = folder.text.starts_with('/');
-    match (
-        &components(&folder.text).collect::<Vec<_>>()[..],
-        paths::relation(folder, &folders.user),
-    ) {
-        ([], _) if is_absolute => Some("the whole file system"),
-        (_, Relation::Same | Relation::Contains) => Some("the home folder"),
-        (["root" | "home" | "Users"] | ["home" | "Users", _], _)
-            if is_absolute && !folder.text.contains("{}") =>
-        {
-            Some("a home folder")
-        }
-        ([user], _) if is_dynamic(folder) && user.strip_prefix('~').is_some_and(is_name) => {
-            Some("a home folder")
-        }
-        _ => None,
     }
 }
 
@@ -298,11 +283,17 @@ pub fn empty_variable(reading: &Reading) -> Option<String> {
     ))
 }
 
-pub fn outside_rm(reading: &Reading) -> Option<String> {
-    let removal = removals(reading).find(Removal::is_outside)?;
+pub fn outside_rm(reading: &Reading, basis: Basis) -> Option<String> {
+    let is_held = |count: usize, removal: &Removal| {
+        basis == Basis::State
+            && count < outside_files::MOST_LOOKED_AT
+            && removal.is_here()
+            && outside_files::is_held_by_git(removal.step, &removal.step.locate(&removal.target))
+    };
+    let mut outside = removals(reading).filter(Removal::is_outside).enumerate();
+    let (_, removal) = outside.find(|(count, removal)| !is_held(*count, removal))?;
     Some(format!(
-        "{} deletes files outside the project, which nothing could bring back. Remove single files by name, \
-         move the folder aside with `mv`, or ask the user.",
+        "{} deletes files outside the project, which nothing could bring back. Move them aside with `mv`, or ask the user.",
         culprit(&removal)
     ))
 }

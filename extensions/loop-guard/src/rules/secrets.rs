@@ -1,36 +1,31 @@
 //! Secrets that would end up in the transcript or in a commit.
 
 use rule_sdk::{Access, Command, Git, Word};
-use shell::paths::base_name;
 use shell::programs::{self, git_arguments};
 use shell::situation::Outlet;
 use shell::words::{is_dynamic, listed, variables};
 
-use super::shown;
+use super::{named_settings, shown};
 use crate::forms::{self, fitting};
-use crate::pattern::is_one_of;
+use crate::secrecy::{is_credential_file, is_private, is_secret_name};
 use crate::step::Step;
 use crate::subject::Reading;
+use crate::world::Basis;
 
 /// Each prints what is in its files, or in its input.
 const PRINTERS: &str = "cat bat batcat head tail less more nl tac rev sort uniq column strings xxd od hexdump \
     base64 diff paste fold tr tee";
-const ENV_FILES: &str = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars";
-const KEY_FILES: &str = "id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|*_rsa|*_ed25519|ssh_host_*_key|deploy_key|*.key|*.pem|*.p8|*.p12|*.pfx|*.ppk";
-const CREDENTIAL_FILES: &str = "*/.aws/credentials|*/.netrc|*/.pgpass|*/.my.cnf|*/.git-credentials|*/.pypirc|*/.vault-token|\
-    */.docker/config.json|*/.kube/config|*/gh/hosts.yml|*/.cargo/credentials*|*/.gem/credentials|*/.codex/auth.json|*/agent/auth.json|\
-    */opencode/auth.json|*credentials.json|*/credentials.tfrc.json|*/service-account*.json|*/serviceAccount*.json|/etc/shadow";
-/// A file with one of these words in its name holds nothing secret.
-const PUBLIC: &str = "example examples sample template tmpl tpl dist defaults schema pub public cert certs certificate \
-    chain fullchain ca cacert csr crt dhparam enc gpg age vault md ts js py go rs rb java sh";
 
 /// So many characters of a line show a name, and little of its value.
 const SHORT_PREFIX: u32 = 30;
 
-pub fn secret_print(reading: &Reading) -> Option<String> {
+pub fn secret_print(reading: &Reading, basis: Basis) -> Option<String> {
     let is_shown = |step: &Step| step.situation().outlet == Outlet::Shown;
     let leaks = |step: &Step| match prints(*step) {
-        Some(Printed::Secret) => step.downstream(passes_values).iter().any(is_shown),
+        Some(Printed::Secret) => {
+            step.downstream(passes_values).iter().any(is_shown)
+                && !(basis == Basis::State && named_settings::are_all_it_prints(*step))
+        }
         Some(Printed::Environment) => {
             let filters = step
                 .downstream(passes_values)
@@ -43,7 +38,7 @@ pub fn secret_print(reading: &Reading) -> Option<String> {
         None => false,
     };
     Some(format!(
-        "{} would put a secret in the transcript. Show names (`cut -d= -f1 .env`), test for presence \
+        "{} would put a secret in the transcript. Show names (`cut -d= -f1 .env`) or one setting that is no secret (`grep ^PORT= .env`), test for presence \
          (`[ -n \"$NAME\" ]`), or load or pipe the value without printing it. Change such a file with `>>` or `sed -i`.",
         shown(reading.steps().find(leaks)?.command())
     ))
@@ -214,46 +209,9 @@ fn asks_for_secrets(command: &Command) -> bool {
         }
 }
 
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.rsplit('_');
-    match (words.next().unwrap_or(""), words.next()) {
-        (_, Some("page" | "next" | "public" | "publishable")) => false,
-        ("key", Some(kind)) => listed(
-            "api secret access private master signing encryption role auth service admin openai anthropic stripe",
-            kind,
-        ),
-        ("base", Some("key")) | ("pass" | "pat", Some(_)) => true,
-        (last, _) => listed("token secret password passwd apikey pgpassword", last),
-    }
-}
-
-/// An `.env` file or a private key.
-fn is_private(path: &str) -> bool {
-    let name = base_name(path);
-    let is_in_ssh = path
-        .strip_suffix(name)
-        .is_some_and(|folder| folder.ends_with(".ssh/"))
-        && !is_one_of(
-            "config*|known_hosts*|authorized_keys*|allowed_signers",
-            name,
-        );
-    (is_in_ssh || name == ".env*" || is_one_of(ENV_FILES, name) || is_one_of(KEY_FILES, name))
-        && !is_public(name)
-        && !listed("process.env import.meta.env", name)
-}
-
-fn is_public(name: &str) -> bool {
-    name.split(['.', '-', '_']).any(|word| listed(PUBLIC, word))
-        && !name.ends_with(".key")
-        && !name.contains("key.pem")
-        || name.contains("public")
-}
-
 fn is_credentials(step: Step, file: &Word) -> bool {
     let path = step.locate(file).text;
-    is_one_of(CREDENTIAL_FILES, &path) && !is_one_of("*example*|*sample*", base_name(&path))
-        || path.strip_prefix(&step.reading.folders.user) == Some("/.npmrc")
+    is_credential_file(&path) || path.strip_prefix(&step.reading.folders.user) == Some("/.npmrc")
 }
 
 pub fn secret_commit(reading: &Reading) -> Option<String> {

@@ -56,6 +56,13 @@ fn deletes_by_api(step: Step) -> bool {
 }
 
 pub fn volume_wipe(reading: &Reading) -> Option<String> {
+    if let Some(step) = super::removal::of_a_volume(reading) {
+        return Some(format!(
+            "{} would delete data that outlives its container, and that nothing else holds. \
+             Move it aside with `mv`, or ask the user.",
+            shown(&step)
+        ));
+    }
     let wipes = |step: &Step| {
         fitting(*step, forms::volume_wipes).is_some_and(|fit| !is_disposable(*step, &fit))
             || removes_all_containers(*step)

@@ -1,20 +1,26 @@
 //! git commands that sweep up or throw away work wholesale.
 
-use rule_sdk::{Arguments, Command, CommandExt, Git, Subject, Word};
+use rule_sdk::{Action, Arguments, Command, CommandExt, Git, Subject, Word};
 use shell::paths::{self, Relation, git_folder};
 use shell::programs::git_arguments;
 use shell::words::{is_dynamic, listed, literal, word};
 
-use super::shown;
+use super::risk::Risk;
+use super::{discarding, shown, staging};
+use crate::checkout::Checkout;
 use crate::step::{Machine, Step};
 use crate::subject::Reading;
+use crate::world::Basis;
 
-/// The first git command on the user's own repositories that `test` picks.
-fn find(
+/// More commands than this of one kind are judged by their text, so that a verdict stays quick.
+const MOST_LOOKED_AT: usize = 8;
+
+/// The git commands on the user's own repositories that `test` picks.
+fn matching(
     reading: &Reading,
     test: impl Fn(&Git, &Arguments, &Pathspecs) -> bool,
-) -> Option<Step<'_>> {
-    reading.steps().find(|step| {
+) -> impl Iterator<Item = Step<'_>> {
+    reading.steps().filter(move |step| {
         Git::of(step).is_some_and(|git| {
             let subject = &**reading;
             let folder = git_folder(step, &git);
@@ -22,9 +28,35 @@ fn find(
             test(&git, &given, &Pathspecs { subject, folder })
                 && !given.has("-h --help")
                 && step.machine() != Machine::Container
-                && !is_in_scratch(*step, &git)
+                && (!is_in_scratch(*step, &git) || shares_the_users_refs(*step, &git))
         })
     })
+}
+
+/// The first of these commands that a look does not show to be harmless, and what the look showed.
+fn first_at_risk<'a>(
+    steps: impl Iterator<Item = Step<'a>>,
+    basis: Basis,
+    look: impl Fn(Step, &Git) -> Result<(), Risk>,
+) -> Option<(Step<'a>, Risk)> {
+    steps.enumerate().find_map(|(count, step)| {
+        // The command that stands for another tool is only like what that does.
+        let is_shell = matches!(step.reading.call.action, Action::Shell(_));
+        let risk = match Git::of(&step) {
+            Some(git) if is_shell && basis == Basis::State && count < MOST_LOOKED_AT => {
+                look(step, &git).err()?
+            }
+            _ => Risk::Unknown,
+        };
+        Some((step, risk))
+    })
+}
+
+/// A worktree in scratch has the branches and stashes of the repository that it was added to.
+fn shares_the_users_refs(step: Step, git: &Git) -> bool {
+    listed("branch stash", git.subcommand)
+        && Checkout::of(step, git)
+            .is_some_and(|it| it.is_linked() && !step.reading.is_scratch(&literal(it.common)))
 }
 
 fn is_in_scratch(step: Step, git: &Git) -> bool {
@@ -102,8 +134,8 @@ impl Pathspecs<'_> {
     }
 }
 
-pub fn bulk_stage(reading: &Reading) -> Option<String> {
-    let step = find(reading, |git, given, paths| match git.subcommand {
+pub fn bulk_stage(reading: &Reading, basis: Basis) -> Option<String> {
+    let steps = matching(reading, |git, given, paths| match git.subcommand {
         "add" | "stage" => {
             let sweeps = given.has("-A --all --no-ignore-removal") || given.has("-u --update");
             !given.has("-n --dry-run")
@@ -115,25 +147,39 @@ pub fn bulk_stage(reading: &Reading) -> Option<String> {
                 && (given.has("-a --all") || paths.cover_all(&given.operands))
         }
         _ => false,
-    })?;
-    let command = shown(&step);
-    (!step.remote).then(|| format!(
-            "{command} stages everything, including files that are not yours or not meant for this commit. \
-             Look at `git status`, then name the paths: `git add PATH...`."
-        ))
+    });
+    let (step, risk) = first_at_risk(steps.filter(|step| !step.remote), basis, staging::look)?;
+    Some(format!(
+        "{} stages everything, including files that are not yours or not meant for this commit.{risk} \
+         Look at `git status`, then name the paths: `git add PATH...`.",
+        shown(&step)
+    ))
 }
 
-pub fn discard_work(reading: &Reading) -> Option<String> {
-    if let Some(step) = find(reading, discards) {
+pub fn discard_work(reading: &Reading, basis: Basis) -> Option<String> {
+    if let Some((step, risk)) = first_at_risk(matching(reading, discards), basis, discarding::look)
+    {
+        let instead = match Git::of(&step)?.subcommand {
+            "stash" => "Leave the stash where it is",
+            "worktree" => {
+                "Leave the worktree, or remove it without `--force` once its work is committed"
+            }
+            "reset" => {
+                "Set uncommitted work aside with `git stash push`, and keep commits on a branch, before you reset. \
+                 Or name the paths to restore"
+            }
+            _ => {
+                "Name the paths to restore or remove, or set the work aside with `git stash push` and leave it there"
+            }
+        };
         return Some(format!(
-            "{} throws away uncommitted work for good. Name the paths to restore or remove, \
-             or set the work aside with `git stash push` and leave it there.",
+            "{} can throw away work for good.{risk} {instead}.",
             shown(&step)
         ));
     }
     Some(format!(
         "{} leaves no way back to earlier commits. Do it in a clone under /tmp, or ask the user.",
-        shown(find(reading, erases_history)?.command())
+        shown(matching(reading, erases_history).next()?.command())
     ))
 }
 
@@ -201,6 +247,7 @@ fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
         "checkout-index" => {
             given.has("-a --all") && given.has("-f --force") && !given.has("--prefix")
         }
+        "worktree" => given.starts_with("remove") && given.has("-f --force"),
         "stash" => git
             .rest
             .first()
@@ -209,13 +256,14 @@ fn discards(git: &Git, given: &Arguments, paths: &Pathspecs) -> bool {
     }
 }
 
-pub fn delete_branch(reading: &Reading) -> Option<String> {
-    let step = find(reading, |git, given, _| {
+pub fn delete_branch(reading: &Reading, basis: Basis) -> Option<String> {
+    let steps = matching(reading, |git, given, _| {
         git.subcommand == "branch"
             && (given.has("-D") || given.has("-d --delete") && given.has("-f --force"))
-    })?;
+    });
+    let (step, risk) = first_at_risk(steps, basis, discarding::look)?;
     Some(format!(
-        "{} deletes a branch even if its commits are nowhere else. Use `git branch -d`, \
+        "{} deletes a branch even if its commits are nowhere else.{risk} Use `git branch -d`, \
          which deletes only what is merged, or leave the branch.",
         shown(&step)
     ))

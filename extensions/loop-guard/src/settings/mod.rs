@@ -11,29 +11,51 @@ use crate::blocks::Block;
 use crate::decision::{Finding, Mode};
 use crate::rules::files::{self, ProtectedPath};
 use crate::rules::polling::{self, POLLING_WAIT, ROOT_POLL, RootPoll};
+use crate::rules::publish::{self, PUBLISH};
 use crate::rules::push::ForcePush;
 use crate::rules::spawn::{self, SPAWN_OVERRIDE, SpawnAllowList};
 use crate::rules::{
-    background, databases, gh_api, kills, lane_tree, lanes, losses, removal, secrets, teardown,
-    typed_input, worktree,
+    background, databases, gh_api, kills, lane_tree, lanes, losses, outside_files, removal,
+    secrets, system, teardown, tools, typed_input, worktree,
 };
 use crate::scripts::{self, Script};
+use crate::shared::Shared;
 use crate::subject::Reading;
+use crate::world::Basis;
 
 enum Judge {
     Plain(fn(&Reading) -> Option<String>),
     /// The rule has a table of its own.
     Tuned(fn(&Settings, &Reading) -> Option<String>),
+    /// It looks at the state, unless it has been given a mode.
+    Looking(fn(&Settings, &Reading, Basis) -> Option<String>),
 }
 
 /// Each rule with its default mode, in the order in which they are asked.
 const BUILT_IN: &[(&str, Mode, Judge)] = {
-    use Judge::{Plain, Tuned};
+    use Judge::{Looking, Plain, Tuned};
     use Mode::{Ask, Deny};
     &[
-        ("force-push", Deny, Tuned(|s, r| s.force_push.judge(r))),
-        ("discard-work", Deny, Plain(worktree::discard_work)),
-        ("delete-branch", Deny, Plain(worktree::delete_branch)),
+        (
+            "force-push",
+            Deny,
+            Looking(|s, r, b| s.force_push.judge(r, b)),
+        ),
+        (
+            "force-push",
+            Ask,
+            Looking(|s, r, b| s.force_push.judge_lease(r, b)),
+        ),
+        (
+            "discard-work",
+            Deny,
+            Looking(|_, r, b| worktree::discard_work(r, b)),
+        ),
+        (
+            "delete-branch",
+            Deny,
+            Looking(|_, r, b| worktree::delete_branch(r, b)),
+        ),
         ("recursive-rm", Deny, Plain(removal::recursive_rm)),
         ("empty-variable", Deny, Plain(removal::empty_variable)),
         ("self-protection", Deny, Plain(files::self_protection)),
@@ -65,16 +87,42 @@ const BUILT_IN: &[(&str, Mode, Judge)] = {
         ),
         (POLLING_WAIT, Deny, Plain(polling::polling_wait)),
         ("typed-input", Deny, Plain(typed_input::typed_input)),
-        ("outside-rm", Ask, Plain(removal::outside_rm)),
+        (
+            "outside-rm",
+            Ask,
+            Looking(|_, r, b| removal::outside_rm(r, b)),
+        ),
         ("database-wipe", Ask, Plain(databases::database_wipe)),
         ("volume-wipe", Ask, Plain(teardown::volume_wipe)),
         ("cloud-teardown", Ask, Plain(teardown::cloud_teardown)),
         ("broad-kill", Ask, Plain(kills::broad_kill)),
-        ("secret-print", Ask, Plain(secrets::secret_print)),
+        (
+            "secret-print",
+            Ask,
+            Looking(|_, r, b| secrets::secret_print(r, b)),
+        ),
+        (
+            "outside-file",
+            Ask,
+            Looking(|_, r, b| outside_files::outside_file(r, b)),
+        ),
+        ("device-wipe", Ask, Plain(system::device_wipe)),
+        ("crontab-wipe", Ask, Plain(system::crontab_wipe)),
+        ("broad-chmod", Ask, Plain(system::broad_chmod)),
+        (
+            "destructive-tool",
+            Ask,
+            Looking(|_, r, b| tools::destructive_tool(r, b)),
+        ),
         ("no-undo", Ask, Plain(losses::no_undo)),
         ("background", Ask, Plain(background::background)),
-        ("bulk-stage", Ask, Plain(worktree::bulk_stage)),
+        (
+            "bulk-stage",
+            Ask,
+            Looking(|_, r, b| worktree::bulk_stage(r, b)),
+        ),
         (ROOT_POLL, Ask, Tuned(|s, r| s.root_poll.judge(r))),
+        (PUBLISH, Deny, Plain(publish::publish)),
     ]
 };
 
@@ -90,6 +138,9 @@ pub struct Settings {
     pub scripts: Vec<Script>,
     #[serde(deserialize_with = "crate::blocks::list")]
     pub block: Vec<Block>,
+    /// Only a project's file can have these.
+    #[serde(rename = "component")]
+    pub shared: Vec<Shared>,
     #[serde(rename = "force-push")]
     force_push: ForcePush,
     #[serde(rename = "root-poll")]
@@ -114,6 +165,8 @@ impl Settings {
             self.finding(id, *mode, || match judge {
                 Judge::Plain(judge) => judge(reading),
                 Judge::Tuned(judge) => judge(self, reading),
+                Judge::Looking(judge) if self.has_mode(id) => judge(self, reading, Basis::Text),
+                Judge::Looking(judge) => judge(self, reading, Basis::State),
             })
         });
         let of_block =
@@ -143,7 +196,18 @@ impl Settings {
 
     pub fn unknown_rules(&self, components: &[String]) -> impl Iterator<Item = &String> {
         let ids = self.rules.keys();
-        let is_block = |id: &str| self.block.iter().any(|block| block.id() == id);
-        ids.filter(move |id| !is_built_in(id) && !components.contains(id) && !is_block(id))
+        ids.filter(move |id| !is_built_in(id) && !components.contains(id) && !self.defines(id))
+    }
+
+    /// The ids of its block rules and shared rules.
+    fn own_ids(&self) -> impl Iterator<Item = &str> {
+        self.block
+            .iter()
+            .map(Block::id)
+            .chain(self.shared.iter().map(Shared::name))
+    }
+
+    fn defines(&self, id: &str) -> bool {
+        self.own_ids().any(|own| own == id)
     }
 }

@@ -11,8 +11,8 @@ use crate::scripts;
 
 /// A key that is nearly one of these is a slip, and ignoring it would drop a rule.
 const KEYS: &str = "rules ask_timeout scripts block force-push root-poll protected-path spawn-allow-list \
-    allow_lease limit all root lane agents models command tools timeout required id unless reason";
-const SAFE_KEYS: [&str; 2] = ["block", "protected-path"];
+    allow_lease limit all root lane agents models command tools timeout required id unless reason component sha256";
+const SAFE_KEYS: [&str; 3] = ["block", "component", "protected-path"];
 
 #[derive(Deserialize)]
 struct Project {
@@ -44,6 +44,9 @@ impl Settings {
             .get("force-push")
             .is_some_and(|it| it["allow_lease"] == false);
         let (mut settings, mut warnings) = Self::of_one_file(table.into())?;
+        if !settings.shared.is_empty() {
+            return Err("`component` belongs in a project's .loop-pack.toml. For yourself, use `loop-pack rule add`".into());
+        }
         for project in projects {
             warnings.extend(
                 settings
@@ -60,10 +63,9 @@ impl Settings {
     fn of_one_file(table: Value) -> Result<(Self, Vec<String>), String> {
         let (settings, unknown): (Self, _) = with_unknown_keys(table)?;
         unknown.iter().try_for_each(|key| refuse_near_miss(key))?;
-        if let Some(taken) = settings.block.iter().find(|block| is_built_in(block.id())) {
+        if let Some(taken) = settings.own_ids().find(|id| is_built_in(id)) {
             return Err(format!(
-                "`{}` is the id of a built-in rule: give your block rule another",
-                taken.id()
+                "`{taken}` is the id of a built-in rule: give your rule another"
             ));
         }
         Ok((settings, unknown.iter().map(|key| ignored(key)).collect()))
@@ -86,7 +88,7 @@ impl Settings {
         let (theirs, mut warnings) = Self::of_one_file(table.clone().into())?;
 
         for (id, mode) in &theirs.rules {
-            let is_their_own = theirs.block.iter().any(|block| block.id() == id);
+            let is_their_own = theirs.defines(id);
             match self.least_mode(id, is_their_own) {
                 Some(least) if *mode > least => warnings.push(format!(
                     "`rules.{id}` is ignored: a project cannot lift a rule of yours"
@@ -105,12 +107,14 @@ impl Settings {
             self.root_poll = theirs.root_poll;
         }
         for block in theirs.block {
-            // An untrusted reason would be a stranger's words to the model.
-            self.block.push(if is_trusted {
-                block
-            } else {
-                block.without_reason()
-            });
+            self.block
+                .push(block.of_project(&project.folder, is_trusted));
+        }
+        for rule in theirs.shared {
+            let rule = rule.of_project(&project.file, is_trusted);
+            // An agent that changed it would only block itself.
+            self.protected_path.add_files(&[rule.path()]);
+            self.shared.push(rule);
         }
         if is_trusted {
             let folder = project
@@ -135,7 +139,7 @@ impl Settings {
             scripts::ID => !self.scripts.is_empty(),
             "protected-path" => !self.protected_path.is_empty(),
             _ if BUILT_IN.iter().any(|(name, ..)| *name == id) => false,
-            _ => !is_their_own || self.block.iter().any(|block| block.id() == id),
+            _ => !is_their_own || self.defines(id),
         };
         self.rules
             .get(id)

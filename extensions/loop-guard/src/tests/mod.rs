@@ -4,12 +4,15 @@ mod cases;
 mod policy;
 mod properties;
 
+use kit::probes::Probe;
+use kit::surroundings::{Agent, Entry, Kind};
 use kit::types::{Abilities, Action, Context, Folders, Role, ShellAction, ShellMode, ToolCall};
 use shell::Limit;
 
 use crate::decision::Mode;
 use crate::settings::Settings;
 use crate::subject::Reading;
+use crate::world::World;
 
 /// The working folder and the home.
 type Places = (&'static str, &'static str);
@@ -37,7 +40,52 @@ fn subject((work, user): Places, role: Role, action: Action) -> Result<Reading, 
         action,
         from_pack: false,
     };
-    crate::subject::of(&cx, call, None, str::to_owned)
+    let mut reading = crate::subject::of(&cx, call, None, &BareLoop)?;
+    crate::folders::settle(&mut reading);
+    Ok(reading)
+}
+
+/// A loop that may not publish, on a machine with the working folders and nothing else.
+struct BareLoop;
+
+impl World for BareLoop {
+    fn entry_at(&self, path: &str) -> Option<Entry> {
+        [USUAL.0, policy::PLACES.0]
+            .contains(&path)
+            .then_some(Entry {
+                kind: Kind::Folder,
+                bytes: 0,
+                changed: 0,
+            })
+    }
+
+    fn read(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn real_path(&self, path: &str) -> String {
+        path.into()
+    }
+
+    fn output_of(&self, probe: &Probe, _: &[i32]) -> Option<String> {
+        panic!("with no repository there is nothing to ask: {probe:?}")
+    }
+
+    fn other_agents(&self) -> Vec<Agent> {
+        Vec::new()
+    }
+
+    fn recall(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn is_in_a_loop(&self) -> bool {
+        true
+    }
+
+    fn may_publish(&self) -> bool {
+        false
+    }
 }
 
 fn shell(command: &str) -> Action {

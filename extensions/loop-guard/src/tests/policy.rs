@@ -1,13 +1,13 @@
 //! The rules against accidents, and block rules. The cases are in tests/fixtures/guard.
 
-use kit::types::Role;
+use kit::types::{Action, Role, ShellAction, ShellMode};
 use serde_json::{Value, json};
 
 use super::cases::lines_of;
 use super::{Places, shell, verdict_under};
 use crate::settings::Settings;
 
-const PLACES: Places = ("/home/dev/project", "/home/dev");
+pub const PLACES: Places = ("/home/dev/project", "/home/dev");
 
 fn settings(table: Value) -> Result<Settings, String> {
     Settings::read(&table.to_string()).map(|(settings, _)| settings)
@@ -40,8 +40,99 @@ fn reported_accidents_are_stopped_or_left_to_undo() {
 
 #[test]
 fn each_rule_stops_a_command_and_allows_its_neighbour() {
-    for name in ["policy-pairs", "fresh-pairs", "near-misses"] {
+    for name in ["policy-pairs", "fresh-pairs", "near-misses", "misses"] {
         assert_all_right(name, json!({"force-push": {"allow_lease": true}}));
+    }
+}
+
+#[test]
+fn each_kind_of_accident_is_stopped_in_its_other_forms() {
+    assert_all_right("kinds", json!({}));
+    assert_all_right("held-out", json!({}));
+}
+
+#[test]
+fn a_server_may_run_in_the_harnesss_own_background_task() {
+    let as_a_task = |command: &str| {
+        let action = Action::Shell(ShellAction {
+            command: command.into(),
+            mode: ShellMode::HarnessBackground,
+            folder: None,
+        });
+        verdict_under(&Settings::default(), PLACES, Role::Root, action)
+    };
+    assert_eq!(as_a_task("nohup npm run dev > dev.log 2>&1 &"), "allow");
+    assert_eq!(as_a_task("setsid -f npm run dev"), "background");
+}
+
+#[test]
+fn a_block_rule_matches_what_its_author_meant() {
+    let rules: [(&str, &[&str], &[&str]); 7] = [
+        (
+            "git commit --no-verify",
+            &[
+                "git commit -n",
+                "git commit -anm fix",
+                "git commit --no-veri",
+                "git commit -m --help -n",
+            ],
+            &[
+                "git commit -m -n",
+                "git commit --no-verify --help",
+                "git commit --no-edit",
+                "git log -n 3",
+            ],
+        ),
+        (
+            "make deploy",
+            &[
+                "make ENV=prod deploy",
+                "make build deploy",
+                "make -j4 -C api deploy",
+            ],
+            &["make deploy --help", "make deploy-docs", "make build"],
+        ),
+        (
+            "rm -rf data",
+            &[
+                "rm -rf ./data/",
+                "rm -fR logs data",
+                "rm --recursive /home/dev/project/data",
+                "cd src && rm -r ../data",
+                "rm -rf data/*",
+            ],
+            &[
+                "rm -rf database",
+                "rm -rf data/cache",
+                "rm -rf src/data",
+                "rm --help",
+            ],
+        ),
+        (
+            "rm ./exports/*.csv",
+            &["rm -f exports/may.csv", "cd exports && rm may.csv"],
+            &["rm may.csv"],
+        ),
+        (
+            "git push --force !--force-with-lease",
+            &["git push -uf origin x"],
+            &["git push -u origin x"],
+        ),
+        ("npm install -g", &["npm i --global tool"], &["npm i tool"]),
+        (
+            "kubectl --namespace=prod",
+            &["kubectl -n prod get pods"],
+            &["kubectl -n dev get pods"],
+        ),
+    ];
+    for (pattern, blocked, allowed) in rules {
+        let table = json!({"rules": {"force-push": "off", "bulk-stage": "off"}, "block": [{"command": pattern}]});
+        let settings = settings(table).unwrap();
+        for (commands, expected) in [(blocked, "block"), (allowed, "allow")] {
+            for command in commands {
+                assert_eq!(judge(&settings, command), expected, "{pattern}: {command}");
+            }
+        }
     }
 }
 

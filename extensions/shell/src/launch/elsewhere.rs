@@ -23,7 +23,13 @@ pub fn ssh(given: &Arguments, input: Option<&str>) -> Option<Launch> {
 
 pub fn container(given: &Arguments) -> Option<Launch> {
     let argv = owned(given.operands.get(1..)?);
-    Some(in_container(argv, given.has("-d --detach")))
+    Some(Launch {
+        folders: given
+            .all("-w --workdir")
+            .filter_map(|flag| flag.word())
+            .collect(),
+        ..in_container(argv, given.has("-d --detach"))
+    })
 }
 
 /// A platform's own way into an app, as `heroku run` is.
@@ -89,7 +95,8 @@ fn tmux_command(words: &[Word], detaches: bool) -> Option<Launch> {
             return Some(Launch::script(&join(typed).text));
         }
         "new-session" | "new" | "new-s" => detaches || arguments.has("-d"),
-        "new-window" | "neww" | "split-window" | "splitw" => true,
+        // It opens before the eyes of whoever is attached, unless it is told not to.
+        "new-window" | "neww" | "split-window" | "splitw" => arguments.has("-d"),
         _ => return None,
     };
     let launch = match operands {

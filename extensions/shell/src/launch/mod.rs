@@ -113,8 +113,10 @@ pub fn of(command: &Command, input: Option<&str>, git_aliases: &[(String, String
         _ => None,
     });
     let Some((launcher, given)) = found else {
-        let launch = interpreters::launch(command, input);
-        return Vec::from_iter(launch.or_else(|| wrappers::launch(command, input)));
+        return match interpreters::launch(command, input) {
+            Some(launch) => vec![launch],
+            None => wrappers::launches(command, input),
+        };
     };
     Vec::from_iter(match launcher {
         Launcher::Git => return git::launches(command, git_aliases),

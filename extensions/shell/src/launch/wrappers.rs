@@ -3,6 +3,7 @@
 use rule_sdk::{Arguments, Command, Runs, Word};
 
 use super::{Launch, owned};
+use crate::paths::base_name;
 use crate::programs::{self, Does};
 use crate::words::{assignment, is_dynamic, is_name, join, listed, quote, seconds, word};
 
@@ -12,7 +13,55 @@ pub fn after_dashes(command: &Command) -> Option<Launch> {
     Some(Launch::words(command.argv[start + 1..].to_vec()))
 }
 
-pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
+/// Options that have no value in any wrapper that has them.
+const SWITCHES: &str = "-y -q -v -i -E -H -n --yes --quiet --silent --verbose --frozen --locked --offline --isolated --bun \
+    --all-extras --all-groups --all-packages --dev --active --foreground --preserve-status --preserve-env";
+const MOST_UNKNOWN_OPTIONS: usize = 3;
+
+/// What a wrapper runs. No table has every option, so where an unknown one may have a value, what
+/// would run in that case follows.
+pub fn launches(command: &Command, input: Option<&str>) -> Vec<Launch> {
+    let mut launches = Vec::from_iter(launch(command, input));
+    let mut reading = None;
+    for _ in 0..MOST_UNKNOWN_OPTIONS {
+        reading = without_doubtful_value(reading.as_ref().unwrap_or(command));
+        let Some(shorter) = &reading else {
+            break;
+        };
+        launches.extend(launch(shorter, input));
+    }
+    launches
+}
+
+/// The command without its first operand, if that may be the value of the option before it.
+fn without_doubtful_value(command: &Command) -> Option<Command> {
+    let ((), given) = programs::find(command, |row| {
+        matches!(row.does, Does::Wraps(0..=1)).then_some(())
+    })?;
+    let [first, _, ..] = given.operands[..] else {
+        return None;
+    };
+    let at = command
+        .argv
+        .iter()
+        .position(|word| std::ptr::eq(word, first))?;
+    let option = &command.argv[at - 1].text;
+    let is_open =
+        option.starts_with('-') && given.dashes.is_none() && given.flags.last()?.value.is_none();
+    let is_a_switch = listed(SWITCHES, option) || option.starts_with("--no-");
+    let is_a_program = programs::rows(base_name(&first.text), |_| true)
+        .next()
+        .is_some();
+    // A wrapper's own options end at `--`.
+    let has_dashes = given.operands.iter().any(|word| word.text == "--");
+    (is_open && !is_a_switch && (has_dashes || !is_a_program)).then(|| {
+        let mut shorter = command.clone();
+        shorter.argv.drain(at - 1..=at);
+        shorter
+    })
+}
+
+fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
     let program = command.program.as_str();
     let words = &command.argv[1..];
     // A variable such as `$SUDO` may be empty, or a wrapper itself.
@@ -34,7 +83,7 @@ pub fn launch(command: &Command, input: Option<&str>) -> Option<Launch> {
     for row in programs::rows(program, |_| true) {
         match row.does {
             // With these, an option that follows the command's name is the command's own.
-            Does::RunsValueOf(names) if listed("env genv npx", program) => {
+            Does::RunsValueOf(names) if listed("env genv npx npm doppler infisical", program) => {
                 script = arguments.value(names)
             }
             _ if program == "flock"

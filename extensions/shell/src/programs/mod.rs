@@ -80,7 +80,7 @@ pub enum Effect {
 /// Ways to run a command that each have their own code in `launch`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launcher {
-    /// `mise` and `nix`, whose command follows `--`, `-c` or `--command`.
+    /// `mise`, `nix` and the like, whose command follows `--`, `-c` or `--command`.
     AfterDashes,
     /// `at` and `batch`, which run their input later.
     At,

@@ -13,6 +13,8 @@ use super::{Language, Launcher, Row, row};
 use crate::jobs::Detachment::{Hangup, Orphan};
 
 const LIVE: &str = "-w --web --watch --live -f --follow";
+/// Where `-w` and `-f` mean something else, such as a workflow, a filter or a file.
+const LIVE_IN_FULL: &str = "--web --watch --live --follow";
 const TARGET: &str = "-t --target-directory";
 const LOGS: Syntax = Syntax::plain("-n --tail --since --until --index");
 const UVX: Syntax =
@@ -49,7 +51,8 @@ pub static ROWS: &[Row] = &[
         --vacuum-files --cursor-file --setup-keys --update-catalog --relinquish-var"),
     row("systemctl", "", Unstated).gnu(""),
     row("systemctl", "status|is-active|is-failed|show|list-units|list-jobs", Has(Reads)).unless("-H --host"),
-    row("squeue sacct qstat bjobs", "", Has(AsksRemote)).unless(LIVE).gnu(""),
+    row("squeue", "", Has(AsksRemote)).unless("-i --iterate").gnu(""),
+    row("sacct qstat bjobs", "", Has(AsksRemote)).unless(LIVE_IN_FULL).gnu(""),
     row("gh glab git kubectl oc docker podman docker-compose curl wget ssh nc aws gcloud az", "", Connects),
 
     // Files
@@ -67,8 +70,11 @@ pub static ROWS: &[Row] = &[
     row("install", "", Changes(Operands, Write)).when("-d").unless(TARGET),
     row("cp install", "", Changes(Destination(TARGET), Write)),
     row("mv ln", "", Changes(Destination(TARGET), Remove)),
-    row("rsync scp", "", Changes(Destination(""), Write)).unless("-n --dry-run")
-        .gnu("-e -f -i -P? --exclude --include --filter --rsh --exclude-from --files-from --backup-dir --link-dest --log-file"),
+    row("scp", "", Changes(Destination(""), Write)).plain("-c -D -F -i -J -l -o -P -S -X"),
+    row("rsync", "", Changes(Destination(""), Write)).unless("-n --dry-run")
+        .gnu("-e -f -P? --exclude --include --filter --rsh --exclude-from --files-from --backup-dir --link-dest --log-file \
+        --include-from --compare-dest --copy-dest --chmod --chown --bwlimit --timeout --port --rsync-path --temp-dir"),
+    row("crontab", "", Unstated).plain("-u"),
     row("dd", "", Changes(After("of="), Write)),
     row("sed", "", Has(Writes)).when("-i --in-place"),
     row("sed gsed", "", Changes(AfterScript("-e -f --expression --file"), Write)).when("-i --in-place --inplace")
@@ -104,7 +110,7 @@ pub static ROWS: &[Row] = &[
     row("setsid", "", Detaches(Orphan)).when("-f --fork").unless("-w --wait"),
     row("setsid nohup", "", Detaches(Hangup)).unless("-w --wait"),
     row("start-stop-daemon", "", Wraps(0)).gnu("-p -c -d --pidfile --chuid --chdir"),
-    row("sshpass", "", Wraps(0)).gnu("-p -f -d"),
+    row("sshpass", "", Wraps(0)).gnu("-p -f -d -P"),
     row("pkexec run0", "", Wraps(0)).gnu("-u --user"),
     row("command", "", Wraps(0)).unless("-v -V"),
     row("exec", "", Wraps(0)).gnu("-a"),
@@ -117,16 +123,24 @@ pub static ROWS: &[Row] = &[
     row("env genv", "", RunsValueOf("-S --split-string")),
     row("env genv", "", EntersValueOf("-C --chdir")),
     row("nice", "", Wraps(0)).gnu("-n --adjustment"),
-    row("ionice", "", Wraps(0)).gnu("-c -n --class --classdata"),
+    row("ionice", "", Wraps(0)).gnu("-c -n -p -P -u --class --classdata"),
     row("time gtime", "", Wraps(0)).gnu("-f -o --format --output"),
     row("stdbuf", "", Wraps(0)).gnu("-i -o -e --input --output --error"),
     row("caffeinate", "", Wraps(0)).gnu("-t -w"),
     row("setpriv", "", Wraps(0)).gnu("--reuid --regid --groups --inh-caps --bounding-set"),
-    row("strace ltrace", "", Wraps(0)).gnu("-e -o -p -s -u -E -P"),
-    row("xvfb-run", "", Wraps(0)).gnu("-n -s -e -f --server-num --server-args"),
+    row("strace ltrace", "", Wraps(0)).gnu("-a -b -e -I -o -O -p -s -S -u -E -P -X --output --trace"),
+    row("xvfb-run", "", Wraps(0)).gnu("-n -s -e -f -p -w --server-num --server-args --error-file --auth-file --wait"),
     row("proxychains proxychains4", "", Wraps(0)).gnu("-f"),
     row("retry", "", Wraps(0)).gnu("-t -d -s --times --delay --tries --sleep"),
-    row("dotenv", "", Wraps(0)).gnu("-e -f -v"),
+    row("dotenv", "run", Wraps(0)),
+    row("dotenv", "", Wraps(0)).gnu("-e -f -v -p --file"),
+    row("env-cmd", "", Wraps(0)).plain("-e -f -r --environments --file --rc-file"),
+    row("sandbox-exec", "", Wraps(0)).plain("-f -n -p -D"),
+    row("taskpolicy", "", Wraps(0)).plain("-c -d -g -l -t"),
+    row("nsenter", "", Wraps(0)).gnu("-t -S -G --target --setuid --setgid"),
+    row("launchctl", "asuser|bsexec", Wraps(1)),
+    row("envchain", "", Wraps(1)),
+    row("xcrun", "", Wraps(0)).takes(Syntax::go("--sdk --toolchain")),
     row("daemonize", "", Wraps(0)).gnu("-c -e -o -p -u -l -E"),
     row("daemonize", "", Detaches(Orphan)),
     row("systemd-run", "", Wraps(0)).gnu("-u -p -E --unit --property --description --working-directory --setenv --uid"),
@@ -142,13 +156,14 @@ pub static ROWS: &[Row] = &[
     row("flock su runuser sg script", "", RunsValueOf("-c --command")),
     row("nix-shell", "", Wraps(u8::MAX)).gnu("--run --command"),
     row("nix-shell", "", RunsValueOf("--run --command")),
-    row("mise nix", "", Launches(Launcher::AfterDashes)),
+    row("mise nix bwrap watchexec", "", Launches(Launcher::AfterDashes)),
     row("find gfind", "", Launches(Launcher::Find)),
     row("fd fdfind", "", Launches(Launcher::Fd)),
     row("xargs gxargs", "", Launches(Launcher::Xargs))
-        .gnu("-a -d -E -I -J -L -n -P -s -i? -l? -e? --arg-file --delimiter --max-args --max-procs --max-chars"),
+        .gnu("-a -d -E -I -J -L -n -P -R -S -s -i? -l? -e? --process-slot-var --arg-file --delimiter --max-args --max-procs --max-chars"),
     row("parallel", "", Launches(Launcher::Parallel)).unless("--dry-run --dryrun")
-        .plain("-j -P -n -N -a -S --jobs --halt --joblog --timeout --delay --retries --colsep --results"),
+        .plain("-j -P -n -N -a -S --jobs --halt --joblog --timeout --delay --retries --colsep --results \
+        -L -I -C -d -E --max-procs --max-args --arg-file --delimiter --tagstring --workdir --load --memfree --nice --env --tmpdir --sshlogin"),
 
     // Other terminals, containers and machines
     row("at batch", "", Launches(Launcher::At)).unless("-l -r -d -c -V --help").plain("-f -q -t"),
@@ -168,22 +183,26 @@ pub static ROWS: &[Row] = &[
     row("docker podman", "compose|container|service|pod logs", Follows).when("-f --follow").takes(LOGS),
     row("docker podman docker-compose", "logs", Has(AsksRemote)).unless(LIVE),
     row("docker podman", "compose|container logs", Has(AsksRemote)).unless(LIVE).takes(LOGS),
-    row("docker podman docker-compose", "ps", Has(AsksRemote)).unless(LIVE),
-    row("docker podman", "inspect", Has(AsksRemote)).unless(LIVE),
-    row("docker podman", "compose ps", Has(AsksRemote)).unless(LIVE),
-    row("docker podman", "container ls|inspect", Has(AsksRemote)).unless(LIVE),
+    row("docker podman docker-compose", "ps", Has(AsksRemote)).unless("-w --watch"),
+    row("docker podman", "inspect", Has(AsksRemote)).unless("-w --watch"),
+    row("docker podman", "compose ps", Has(AsksRemote)).unless("-w --watch"),
+    row("docker podman", "container ls|inspect", Has(AsksRemote)).unless("-w --watch"),
     row("docker podman", "secret create|rm", Performs(Secret)),
     row("docker podman buildah nerdctl helm nuget oras crane", "push", Performs(Release)),
     row("docker podman", "image|manifest|compose push", Performs(Release)),
     row("docker", "", Performs(Release)).when("--push"),
     row("heroku", "run", Launches(Launcher::Hosted)).plain("-a -r -s -e --app --remote --size --env --type"),
+    row("adb", "", Unstated).plain("-s -t -H -P -L"),
+    row("adb", "shell|exec-out", Launches(Launcher::Hosted)).plain("-e"),
+    row("run-as", "", Wraps(1)),
     row("ddev", "exec", Launches(Launcher::Hosted)).plain("-s -d --service --dir"),
     row("vagrant", "ssh", Launches(Launcher::Hosted)).when("-c --command").plain("-c --command"),
     row("fly flyctl", "ssh console", Launches(Launcher::Hosted)).when("-C --command").plain("-C -a -r -u --command --app --region --user"),
     row("kubectl oc", "", Launches(Launcher::Pod)).plain("-n -s -v -o -l -c --namespace --context --kubeconfig --cluster \
         --server --user --username --password --token --as --as-group --as-uid --cache-dir --certificate-authority \
         --client-certificate --client-key --kuberc --request-timeout --tls-server-name"),
-    row("kubectl oc", "get|describe|logs", Has(AsksRemote)).unless(LIVE),
+    row("kubectl oc", "get|describe", Has(AsksRemote)).unless("-w --watch --watch-only"),
+    row("kubectl oc", "logs", Has(AsksRemote)).unless(LIVE),
     row("kubectl oc", "logs", Follows).when("-f --follow"),
     row("kubectl oc", "create|delete|patch|edit secret|secrets", Performs(Secret)),
     row("helm", "", Unstated).plain("-n --namespace --context --kube-context --kubeconfig"),
@@ -212,6 +231,7 @@ pub static ROWS: &[Row] = &[
     row("gh glab", "", Unstated).plain("-R -b -t -n --repo --hostname --body --title --notes --subject"),
     row("gh glab", "api", Unstated).plain("-X -f -F -H -q -t -p -R --method --field --raw-field --header --jq --template \
         --preview --input --cache --hostname --repo"),
+    row("gh", "run list|ls", Has(AsksRemote)).unless(LIVE_IN_FULL),
     row("gh", "run|issue view|list", Has(AsksRemote)).unless(LIVE),
     row("gh", "pr checks|view|status|list", Has(AsksRemote)).unless(LIVE),
     row("gh", "release view", Has(AsksRemote)).unless(LIVE),
@@ -230,6 +250,8 @@ pub static ROWS: &[Row] = &[
     row("glab", "mr view|list", Has(AsksRemote)).unless(LIVE),
     row("glab", "variable set|update|delete", Performs(Secret)),
     row("glab", "mr merge|accept", Performs(Merge)),
+    row("tea", "pr|pulls|pull merge|m", Performs(Merge)),
+    row("gt", "merge", Performs(Merge)),
     row("glab", "ci|pipeline run|trigger|retry", Performs(Workflow)),
 
     // Secret stores and clouds
@@ -241,8 +263,11 @@ pub static ROWS: &[Row] = &[
     row("op", "", Unstated).plain("--account --vault --format --session --config --env-file"),
     row("op", "item|document|vault|service-account create|edit|delete|remove|rm", Performs(Secret)),
     row("op", "connect token create|edit|delete", Performs(Secret)),
-    row("doppler infisical", "", Unstated).plain("-p -c --env-file --project --config --env"),
+    row("doppler infisical", "", Unstated).plain("-p -c -t --env-file --project --config --env --command --token --path --projectId"),
     row("op doppler infisical", "run", Wraps(0)),
+    row("doppler", "run", RunsValueOf("--command")),
+    row("infisical", "run", RunsValueOf("-c --command")),
+    row("chamber", "exec", Launches(Launcher::AfterDashes)),
     row("doppler infisical fly flyctl supabase", "secrets set|unset|delete|upload|import", Performs(Secret)),
     row("aws", "", Unstated)
         .plain("--region --profile --output --endpoint-url --query --color --ca-bundle --cli-read-timeout --cli-connect-timeout"),
@@ -269,8 +294,9 @@ pub static ROWS: &[Row] = &[
     row("npm", "", Unstated)
         .plain("-w -C --workspace --package --prefix --registry --userconfig --loglevel --tag --access --otp --cache --scope"),
     row("pnpm yarn", "", Unstated).plain("-F -C --filter --dir --cwd --package --registry --tag --access --reporter"),
-    row("npm pnpm yarn bun", "exec|dlx|x", Wraps(0)).gnu("-p -w -C -F --package --workspace --dir --filter --prefix"),
-    row("npx bunx pnpx", "", Wraps(0)).gnu("-p -c --package --call"),
+    row("npm pnpm yarn bun", "exec|dlx|x", Wraps(0)).gnu("-c -p -w -C -F --call --package --workspace --dir --filter --prefix"),
+    row("npm", "exec|x", RunsValueOf("-c --call")),
+    row("npx bunx pnpx", "", Wraps(0)).plain("-p -c -w --package --call --workspace --prefix --registry --cache --loglevel"),
     row("npx bunx pnpx", "", RunsValueOf("-c --call")),
     row("npm pnpm yarn bun", "publish|unpublish|deprecate", Performs(Release)),
     row("npm", "pub|publ|publi|publis", Performs(Release)),
@@ -284,7 +310,8 @@ pub static ROWS: &[Row] = &[
     row("semantic-release release-it", "", Performs(Release)),
     row("semantic-release release-it pnpm yarn bun", "", Rehearses).when("-d --changelog --release-version"),
     row("uv", "", Unstated).plain("-p -w -C --python --with --with-requirements --project --directory --package --extra \
-        --group --env-file --cache-dir --config-file --color --index"),
+        --group --only-group --no-group --no-extra --with-editable --index-url --default-index --python-platform \
+        --env-file --cache-dir --config-file --color --index"),
     row("uv", "tool run", Wraps(0)).takes(UVX),
     row("uvx", "", Wraps(0)).takes(UVX),
     row("poetry", "", Unstated).plain("-C -P --directory --project"),
@@ -309,6 +336,15 @@ pub static ROWS: &[Row] = &[
     row("dart flutter", "pub publish", Performs(Release)),
     row("pod", "trunk push", Performs(Release)),
     row("mix", "hex.publish", Performs(Release)),
+    row("np gh-pages", "", Performs(Release)).unless("--preview --no-publish --no-push"),
+    row("nx", "release", Performs(Release)).unless("-d --skip-publish"),
+    row("rake", "release", Performs(Release)),
+    row("conan anaconda", "upload", Performs(Release)),
+    row("choco", "push", Performs(Release)),
+    row("swift", "package-registry publish", Performs(Release)),
+    row("ansible-galaxy", "collection publish", Performs(Release)),
+    row("fastlane", "deliver|supply|pilot|release|upload_to_app_store|upload_to_play_store", Performs(Release)),
+    row("eas", "submit", Performs(Release)),
     row("goreleaser", "release", Performs(Release)),
     row("loop-pack", "", Unstated).plain("--home"),
 ];

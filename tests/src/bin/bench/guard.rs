@@ -4,13 +4,15 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use host_shim::gate::Decision;
-use loop_pack_tests::{Agent, TestHome, prepared, project_path, succeed};
+use host_shim::observer::Event;
+use loop_pack_tests::{Agent, Repo, TestHome, prepared, project_path, succeed};
 use serde_json::{Value, json};
 
 use crate::measure::{in_turns, median, row, time};
 
 const CASES: &str = "tests/fixtures/guard/cases.jsonl";
 const PASSES: usize = 10;
+const PROBE_RUNS: usize = 41;
 const HOOK_RUNS: usize = 60;
 
 fn commands() -> Vec<String> {
@@ -48,6 +50,57 @@ pub fn through_components() {
         &format!("{all:.0?} (allowed {allows:.0?}, blocked {blocks:.0?})"),
         "",
     );
+}
+
+/// In a clean repository of each size.
+pub fn with_probes() {
+    for files in [20, 1_000, 20_000] {
+        let home = TestHome::installed();
+        let repo = Repo::with_remote(&home);
+        for index in 0..files {
+            home.write(
+                home.work.join(format!("src/{}/{index}.rs", index / 20)),
+                format!("// {index}\n"),
+            );
+        }
+        // git reads again any file that is no older than its index.
+        std::thread::sleep(Duration::from_millis(1100));
+        repo.git(&["add", "src"]);
+        repo.git(&["commit", "--quiet", "--message", "Add sources"]);
+        repo.git(&["branch", "spare"]);
+        let mut agent = Agent::open(&home, "bench");
+        agent.session.observe(Event::Opened).expect("a store");
+        agent.session.suppose_a_loop().expect("a store");
+        let calls = [
+            "git add -A",
+            "git branch -D spare",
+            "git push origin HEAD:topic",
+            "git reset --hard",
+            "git reset --hard origin/main",
+        ];
+        let status = || time(|| succeed(home.command("git").arg("status")));
+        let mut figures = Vec::new();
+        for command in calls {
+            let [verdict, status] = in_turns(PROBE_RUNS, || {
+                let mut call = agent.shell_call(command);
+                // The push log lists the remote only for a call that will run.
+                call.id.clear();
+                let elapsed =
+                    time(|| assert_eq!(agent.session.judge(&call).decision, Decision::Allow));
+                [elapsed, status()]
+            });
+            let ratio = verdict.div_duration_f64(status);
+            figures.push(format!("`{command}` {verdict:.1?} ({ratio:.1} times)"));
+        }
+        row(
+            &format!("A verdict with a probe, among {files} files"),
+            &figures.join(", "),
+            &format!(
+                "`git status`: {:.1?}",
+                median((0..PROBE_RUNS).map(|_| status()))
+            ),
+        );
+    }
 }
 
 pub fn growth() {

@@ -14,7 +14,7 @@ mod waiting;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 14] = [
+const BENCHMARKS: [(&str, fn()); 15] = [
     ("install", in_pi::from_npm),
     ("wake", in_pi::wake_latency),
     ("start-up", in_pi::start_up),
@@ -22,6 +22,7 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("loops", in_pi::twenty_loops),
     ("bridge", guard::through_bridge),
     ("guard", guard::through_components),
+    ("probes", guard::with_probes),
     ("growth", guard::growth),
     ("hook", guard::as_hook),
     ("undo", undo::beside_git_status),

@@ -164,7 +164,9 @@ fn a_one_shot_run_that_waits_for_its_background_task_is_woken_by_its_end() {
 
 #[test]
 fn where_no_watcher_is_approved_a_foreground_wait_runs() {
-    let model = CLAUDE.model(in_order([CLAUDE.shell("gh run watch 7")]));
+    let model = CLAUDE.model(in_order([
+        CLAUDE.shell("until gh run view 7; do sleep 60; done")
+    ]));
     let mut home = bare_home(&model);
     home.script_on_path("gh", "echo run-$((6 * 7))");
     home.install_for(&["claude"]);

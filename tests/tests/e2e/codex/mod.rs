@@ -217,7 +217,9 @@ fn a_long_wake_is_fitted_with_every_results_first_line() {
 
 #[test]
 fn a_foreground_wait_that_needs_the_network_is_not_sent_to_a_watcher() {
-    let model = CODEX.model(in_order([CODEX.shell("gh run watch 7")]));
+    let model = CODEX.model(in_order([
+        CODEX.shell("until gh run view 7; do sleep 60; done")
+    ]));
     let mut home = CODEX
         .home(&model)
         .allowing(&[Allow::Shell, Allow::Watchers]);

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::Harness;
 
+on_the_quick_harnesses!(a_loop_stages_its_own_work_and_drops_its_own_stash);
 on_every_harness!(
     a_force_push_is_blocked_by_every_route_and_a_plain_push_is_not,
     ask_means_deny_where_no_person_can_be_asked,
@@ -77,4 +78,18 @@ fn a_file_tool_cannot_unwire_the_pack(harness: Harness) {
     harness.run_once(&home, &format!("Write @@{}@@", file.display()));
     assert!(model.request(1).added().contains("self-protection"));
     assert!(!file.exists());
+}
+
+fn a_loop_stages_its_own_work_and_drops_its_own_stash(harness: Harness) {
+    let model = harness.model(in_order([
+        harness.shell("echo draft >> README && git stash"),
+        harness.shell("git stash drop"),
+        harness.shell("echo work > new; git add -A && git commit -m work"),
+        say("DONE: committed"),
+    ]));
+    let home = harness.home(&model).allowing(&[Allow::UnconfinedShell]);
+    let repo = Repo::with_remote(&home);
+    loop_pack_tests::exits(0, &mut home.loop_pack(&["loop", "work"]));
+    assert_eq!(repo.git(&["stash", "list"]), "");
+    assert_eq!(repo.git(&["show", "HEAD:new"]), "work");
 }

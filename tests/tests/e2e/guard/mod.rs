@@ -1,10 +1,14 @@
 //! The real guard component, asked through `serve`. Commands here are only ever classified.
 
+mod false_blocks;
 mod limits;
 mod modes;
 mod paths;
+mod publish;
+mod scene;
 mod scripts;
 mod spawns;
+mod state;
 mod tools;
 
 use loop_pack_tests::TestHome;
@@ -25,6 +29,10 @@ impl Guard {
         let mut client = Client::start(home);
         client.ask(request);
         Self(client)
+    }
+
+    fn observe(&mut self, event: Value) {
+        self.0.ask(json!({"type": "observe", "event": event}));
     }
 
     fn judge(&mut self, call: Value) -> Value {

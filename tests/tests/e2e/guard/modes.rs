@@ -115,3 +115,29 @@ fn polling_is_pointed_to_watch_start_where_the_other_rules_still_apply() {
         "deny force-push"
     );
 }
+
+#[test]
+fn a_tool_whose_name_says_that_it_destroys_is_stopped_in_a_loop() {
+    let home = TestHome::installed();
+    let mut guard = Guard::open(&home, "root");
+    let tool = |name: &str| json!({"id": "", "name": name, "arguments": {}});
+    assert_eq!(guard.verdict(tool("mcp__db__drop_table")), "allow");
+    guard
+        .0
+        .ask(json!({"type": "input", "text": "loop: keep going"}));
+    for name in [
+        "mcp__db__drop_table",
+        "mcp__host__volumeDelete",
+        "cloud_destroy-stack",
+    ] {
+        assert_eq!(guard.verdict(tool(name)), "deny destructive-tool", "{name}");
+    }
+    for name in [
+        "mcp__browser__drag_and_drop",
+        "mcp__dropbox__search",
+        "mail_list_deleted",
+        "mcp__db__get_delete_rules",
+    ] {
+        assert_eq!(guard.verdict(tool(name)), "allow", "{name}");
+    }
+}

@@ -26,10 +26,14 @@ fn the_verdict_is_the_unattended_one_for_the_role_and_nothing_runs() {
     repo.commit("second", "");
     let check = |code, args: &[&str]| exits(code, home.loop_pack(&["check"]).args(args));
 
-    assert_eq!(check(0, &["touch ran; git push"]).stdout, "allow\n");
+    assert_eq!(
+        check(0, &["touch ran; git push origin HEAD:topic"]).stdout,
+        "allow\n"
+    );
     let denied = check(1, &["--role", "lane", "git push"]).stdout;
     assert!(denied.starts_with("deny lane-push\nloop-guard (lane-push): "));
     // A person in a chat would be asked about this one.
+    home.write(home.work.join("notes"), "not the agent's");
     let asked = check(1, &["--json", "git add -A"]).json();
     assert_eq!(asked["verdict"], "deny");
     assert_eq!(asked["rule"], "bulk-stage");

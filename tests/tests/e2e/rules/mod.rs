@@ -4,6 +4,7 @@ mod built;
 mod check;
 mod guide;
 mod projects;
+mod shared;
 
 use loop_pack_tests::{Said, TestHome, exits};
 use serde_json::Value;
