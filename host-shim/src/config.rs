@@ -185,7 +185,7 @@ impl Config {
             }
             if *standing == Standing::Untrusted {
                 warnings.push(format!(
-                    "{shown} is not trusted as it stands, so only its block rules, protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
+                    "{shown} is not trusted as it stands, so only its rules, protected paths and smaller budgets apply. Read it, then run `loop-pack trust` there"
                 ));
             }
         }

@@ -130,17 +130,12 @@ fn could_be_vouched_for(command: &Command, effect: Effect) -> bool {
     matches!(effect, Effect::SeemsToRead | Effect::Unknown) && command.runs != Runs::Unbounded
 }
 
-/// The program, and its subcommand if it seems to have one.
+/// The program with its subcommand or script, or else every word. `sh` alone would vouch for too much.
 fn start_of(command: &Command) -> String {
-    let is_subcommand = |word: &str| {
-        word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphabetic() || c == '-')
-    };
-    match &command.argv[..] {
-        [program, verb, ..] if is_subcommand(&verb.text) => {
-            format!("{} {}", program.text, verb.text)
-        }
-        [program, ..] => program.text.clone(),
-        [] => String::new(),
+    let words: Vec<_> = command.argv.iter().map(|word| word.text.as_str()).collect();
+    match words[..] {
+        [program, second, ..] if !second.starts_with('-') => format!("{program} {second}"),
+        _ => words.join(" "),
     }
 }
 
