@@ -8,7 +8,7 @@ use kit::types::{Context, Message};
 use kit::{machine, outbox};
 use serde_json::json;
 
-use crate::{JOB_TIMER, jobs, schedule};
+use crate::{JOB_TIMER, schedule};
 
 /// The key under which a lane keeps what it was asked to do.
 pub const TASK: &str = "task";
@@ -32,14 +32,14 @@ pub fn ensure_room(kind: Kind) -> Result<(), String> {
 }
 
 pub fn listing() -> String {
-    lines().map_or("Nothing is armed.".into(), |lines| {
+    lines(Vec::new()).map_or("Nothing is armed.".into(), |lines| {
         format!("Still armed:\n{lines}")
     })
 }
 
-/// A summary can lose the ids, and with them the knowledge that a wake is coming.
-pub fn remind() {
-    if let Some(lines) = lines() {
+/// A summary can lose the ids, and with them the knowledge that a wake is coming. `jobs` has a line for each of the harness's own.
+pub fn remind(jobs: Vec<String>) {
+    if let Some(lines) = lines(jobs) {
         let text =
             format!("These are still armed, and will wake you. Do not start them again.\n{lines}");
         outbox::advise(&Message::new("loop-armed", text, json!({})));
@@ -89,7 +89,7 @@ fn is_for_a_wait(timer: &Item) -> bool {
     [kit::HOLD, kit::PACE].contains(&timer.key.as_str()) || timer.key.starts_with(JOB_TIMER)
 }
 
-fn lines() -> Option<String> {
+fn lines(jobs: Vec<String>) -> Option<String> {
     let mut lines = Vec::new();
     for kind in [Kind::Process, Kind::Timer, Kind::Lane] {
         let mut items = pending::items(kind, LISTED_PER_KIND);
@@ -100,7 +100,7 @@ fn lines() -> Option<String> {
             lines.push(format!("- and {more} more"));
         }
     }
-    lines.extend(jobs::listed());
+    lines.extend(jobs);
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 

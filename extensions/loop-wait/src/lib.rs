@@ -157,7 +157,7 @@ impl kit::observer::Guest for LoopWait {
             Event::Compacted => {
                 // The model has lost what it saw.
                 hold::end(&cx, End::Event);
-                inventory::remind();
+                inventory::remind(jobs::listed());
             }
             Event::LaneStarted(lane) => lanes::started(&cx, &lane),
             Event::LaneEnded(id) => {
@@ -179,7 +179,7 @@ impl shell_observer::Guest for LoopWait {
     fn observe(cx: Context, event: shell_observer::Event) {
         use shell_observer::Event;
         match event {
-            Event::Ran(run) => hold::ran(&cx, &run),
+            Event::Ran(run) => hold::ran(&cx, &run, jobs::any_runs()),
             Event::JobStarted(job) => jobs::started(&cx, job),
             Event::Asked(question) => jobs::asked(question),
             Event::JobEnded(end) => jobs::ended(&cx, &end),

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::settings::SETTINGS;
-use crate::{LABEL_CHARS, compaction, jobs, timer};
+use crate::{LABEL_CHARS, compaction, timer};
 
 /// How long one look may take.
 const LOOK_LIMIT: Millis = Millis::seconds(10);
@@ -151,13 +151,13 @@ pub fn request_started(cx: &Context) {
 }
 
 /// Takes in a shell command that the model ran.
-pub fn ran(cx: &Context, run: &Run) {
+pub fn ran(cx: &Context, run: &Run, has_a_job: bool) {
     if !is_on(cx) {
         return;
     }
     let reading = repeats::read(cx, &run.command, &run.folder);
     let polled = reading.polled(&run.folder);
-    let may_change = reading.may_change(anything_runs);
+    let may_change = reading.may_change(|| has_a_job || has_other_work());
     let finding = Repeats::update(|repeats| {
         repeats.ran.push(run.call_id.clone());
         let output = run.output.as_deref();
@@ -166,8 +166,8 @@ pub fn ran(cx: &Context, run: &Run) {
     act_on(cx, finding, &run.command, &reading);
 }
 
-fn anything_runs() -> bool {
-    jobs::any_runs() || pending::count(Kind::Process) + pending::count(Kind::Lane) > 0
+fn has_other_work() -> bool {
+    pending::count(Kind::Process) + pending::count(Kind::Lane) > 0
 }
 
 /// Takes in any call that [`ran`] has not. The pack cannot repeat it, and only a command's results are compared.
