@@ -28,7 +28,7 @@ impl Bill {
 
     /// What counts against a budget. It can be too high by a request that was reported before it was tallied.
     pub fn at_most(&self) -> u64 {
-        self.tallied.saturating_add(self.unseen)
+        self.tallied.saturating_add(self.unseen).max(self.reported)
     }
 
     /// `None` if no request has had a price.
@@ -43,9 +43,12 @@ impl Bill {
         self.is_list_price |= cost.is_list_price;
     }
 
-    pub fn report(&mut self, usd: f64) {
+    /// While a lane works, the harness's count is also ahead by requests that are yet to be tallied.
+    pub fn report(&mut self, usd: f64, has_lanes: bool) {
         self.reported = self.reported.saturating_add(micros(usd));
-        self.unseen = self.reported.saturating_sub(self.tallied);
+        if !has_lanes {
+            self.unseen = self.reported.saturating_sub(self.tallied);
+        }
     }
 }
 

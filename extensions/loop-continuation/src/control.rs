@@ -79,7 +79,10 @@ pub fn obey(cx: &Context, control: Control) -> Result<Response, String> {
             latest.record.is_sealed = false
         })),
         Control::Cost { usd } => {
-            Loop::update_latest(cx, |latest| latest.charge(|bill| bill.report(usd)));
+            let has_lanes = pending::count(pending::Kind::Lane) > 0;
+            Loop::update_latest(cx, |latest| {
+                latest.charge(|bill| bill.report(usd, has_lanes))
+            });
         }
         Control::BeginReview => {
             prompt = Loop::update(cx, |active| review::prompt(cx, active)).transpose()?
