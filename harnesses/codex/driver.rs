@@ -258,7 +258,7 @@ impl Driver for Thread {
         )
     }
 
-    /// Its request for a summary offers no tools, at least on a custom provider.
+    /// The dearer kind is assumed: only with a code-mode model does its request for a summary keep the tools.
     fn compaction(&self) -> Option<(Compaction, Value)> {
         let line = request(COMPACT, json!({"threadId": self.id}));
         Some((Compaction::Uncached, line))

@@ -13,7 +13,7 @@ use sys::progress;
 use crate::added;
 
 /// What each capability lets an extension do.
-const CAPABILITIES: [(&str, &str); 21] = [
+const CAPABILITIES: [(&str, &str); 23] = [
     (
         "agent",
         "abort a turn, answer open calls and show you notices",
@@ -31,6 +31,11 @@ const CAPABILITIES: [(&str, &str); 21] = [
         "learn what shell text a call amounts to, and vouch that it changes no file",
     ),
     ("conversation", "learn the conversation's id"),
+    ("activity", "learn when watchers last printed"),
+    (
+        "context",
+        "learn the context's size and price, and have it compacted",
+    ),
     ("news", "show you a line that is no warning"),
     ("journal", "write to the log, and raise incidents"),
     (
