@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kit::types::{Context, Instant, ToolCall};
 use kit::{saved, state};
-use rule_sdk::Git;
+use rule_sdk::{Command, Git};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shell::words::listed;
@@ -134,16 +134,21 @@ struct Stashing {
     before: Vec<String>,
 }
 
+pub fn makes_a_stash(command: &Command) -> bool {
+    Git::of(command).is_some_and(|git| {
+        let verb = git.rest.first().map_or("push", |word| word.text.as_str());
+        git.subcommand == "stash" && (verb.starts_with('-') || listed("push save", verb))
+    })
+}
+
 /// For a call that is about to run, and would make these files outside the project.
 pub fn before(reading: &Reading, new_files: Vec<String>) {
     if !new_files.is_empty() {
         saved::update(OWN, |own: &mut Own| keep(&mut own.files, new_files));
     }
     let stashing = reading.steps().find_map(|step| {
-        let git = Git::of(&step).filter(|git| git.subcommand == "stash")?;
-        let verb = git.rest.first().map_or("push", |word| word.text.as_str());
-        let checkout = (verb.starts_with('-') || listed("push save", verb))
-            .then(|| Checkout::of(step, &git))??;
+        let git = Git::of(&step).filter(|_| makes_a_stash(&step))?;
+        let checkout = Checkout::of(step, &git)?;
         Some(Stashing {
             call: reading.call.id.clone(),
             before: checkout.stashes()?,

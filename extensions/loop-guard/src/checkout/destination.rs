@@ -155,6 +155,9 @@ impl Route<'_> {
 
     fn named_by(&self, refspec: &Word) -> Option<Vec<String>> {
         let text = refspec.text.trim_start_matches('+').to_owned();
+        if CURRENT_BRANCH.iter().any(|it| text.contains(it)) && self.has_switched_since_asking() {
+            return None;
+        }
         let text = CURRENT_BRANCH
             .iter()
             .fold(text, |text, spelling| text.replace(spelling, "HEAD"));
@@ -206,6 +209,18 @@ impl Route<'_> {
             branches.extend(self.setting(&format!("branch.{name}.merge")).map(short));
         }
         (!self.is_unreadable).then_some(branches)
+    }
+
+    /// Whether the text may have saved the branch's name while another was checked out.
+    fn has_switched_since_asking(&self) -> bool {
+        let asks = |earlier: &Step| {
+            let words: Vec<_> = earlier.argv.iter().map(|word| word.text.as_str()).collect();
+            CURRENT_BRANCH.contains(&format!("$({})", words.join(" ")).as_str())
+        };
+        self.checkout.as_ref().is_some_and(|checkout| {
+            let mut questions = self.step.earlier().filter(asks);
+            questions.any(|question| checkout.heads_at(question) != checkout.heads_at(self.step))
+        })
     }
 
     /// None at all where there is no repository, since the push then fails.

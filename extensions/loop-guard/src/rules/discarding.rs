@@ -1,12 +1,13 @@
 //! Whether a reset, or the removal of a branch, a stash or a worktree, would lose anything.
 
+use kit::surroundings::Kind;
 use rule_sdk::{Arguments, Certainty, Git, Word};
 use shell::paths;
 use shell::programs::git_arguments;
 use shell::words::{listed, literal};
 
 use super::risk::{Risk, known};
-use crate::authorship::{Beginning, Own};
+use crate::authorship::{self, Beginning, Own};
 use crate::checkout::head::Head;
 use crate::checkout::status::Untracked;
 use crate::checkout::{Checkout, folder_of};
@@ -92,18 +93,28 @@ fn reset(step: Step, given: &Arguments, checkout: &Checkout) -> Result<(), Risk>
     };
     if !files.is_empty() {
         require_settled(step, |subcommand, _| listed("branch tag", subcommand))?;
-        let is_in_the_way = |path: &&String| {
-            let mut untracked = files.iter().map(|file| file.path.trim_end_matches('/'));
-            untracked.any(|other| {
+    }
+    // A file that is there may be an ignored one, which `files` does not list.
+    let is_in_the_way = |path: &&String| {
+        let mut untracked = files.iter().map(|file| file.path.trim_end_matches('/'));
+        let there = step
+            .reading
+            .world
+            .entry_at(&format!("{}/{path}", checkout.top));
+        there.is_some_and(|entry| entry.kind != Kind::Folder)
+            || untracked.any(|other| {
                 paths::touches(&literal(format!("/{path}")), true, &format!("/{other}"))
             })
-        };
-        if let Some(path) = known(checkout.added_by(target))?.iter().find(is_in_the_way) {
-            return Err(Risk::to(
-                path,
-                "would take the place of a file that git does not track",
-            ));
-        }
+    };
+    // A target that a fetch has yet to bring cannot be read.
+    let added = checkout
+        .added_by(target)
+        .or(files.is_empty().then(Vec::new));
+    if let Some(path) = known(added)?.iter().find(is_in_the_way) {
+        return Err(Risk::to(
+            path,
+            "would take the place of a file that git does not track",
+        ));
     }
     let heads = known(checkout.heads_at(step))?;
     let has_switched = heads != [checkout.head()];
@@ -163,6 +174,10 @@ fn new_refs(step: Step, checkout: &Checkout) -> Result<Vec<String>, Risk> {
 
 fn branch_deletion(step: Step, given: &Arguments, checkout: &Checkout) -> Result<(), Risk> {
     require_settled(step, |subcommand, given| match subcommand {
+        // The ref that goes may be the only other one that holds the branch.
+        "fetch" | "pull" | "remote" if given.has("-p --prune") || given.starts_with("prune") => {
+            false
+        }
         "branch" => {
             !given.has("-m -M -C --move")
                 && (given.has("-d -D --delete") || !given.has("-f --force"))
@@ -207,6 +222,23 @@ fn branch_deletion(step: Step, given: &Arguments, checkout: &Checkout) -> Result
 }
 
 fn stash_drop(step: Step, given: &Arguments, checkout: &Checkout) -> Result<(), Risk> {
+    let world = step.reading.world;
+    if step
+        .earlier()
+        .any(|earlier| authorship::makes_a_stash(&earlier))
+    {
+        let beginning = known(Beginning::recall(world))?;
+        let files = known(checkout.uncommitted(Untracked::Folders, &[]))?;
+        if let Some(file) = files
+            .iter()
+            .find(|file| beginning.had(world, checkout, file))
+        {
+            return Err(Risk::to(
+                &file.path,
+                "was uncommitted before this conversation",
+            ));
+        }
+    }
     let stashes = known(checkout.stashes())?;
     let shifts = |earlier: Step| {
         Git::of(&earlier).is_some_and(|git| {
@@ -224,7 +256,7 @@ fn stash_drop(step: Step, given: &Arguments, checkout: &Checkout) -> Result<(), 
             }
             false => &stashes[..],
         };
-    let own = Own::recall(step.reading.world).stashes;
+    let own = Own::recall(world).stashes;
     match at_stake.iter().all(|id| own.contains(id)) {
         true => Ok(()),
         false => Err(Risk::Seen(

@@ -1,6 +1,6 @@
 //! What a loop may not put before the world: the default branch, merges, releases and packages.
 
-use rule_sdk::Command;
+use rule_sdk::{Command, Syntax};
 use shell::programs::{self, Deed};
 use shell::words::listed;
 
@@ -16,6 +16,8 @@ use crate::subject::Reading;
 pub const PUBLISH: &str = "publish";
 
 const LOCAL_REGISTRIES: &str = "localhost:*|127.0.0.1:*|*://localhost*|*://127.0.0.1*|localhost/*";
+const DESTINATION_OPTIONS: &str =
+    "--registry --repository-url --index --source --host --publish-url -t --tag";
 const FOR_THE_USER: &str = "Leave it ready, and say in your last message what the user should run";
 const TO_A_BRANCH: &str = "Push to a branch of your own, as in `git push origin HEAD:my-change`, and leave the merge to the user";
 
@@ -57,10 +59,25 @@ fn deed(step: Step) -> Option<&'static str> {
 fn stays_private(command: &Command) -> bool {
     let given = Invocation::new(&command.argv[1..]);
     command.program == "gh" && given.fits("release create|new -d|--draft").is_some()
-        || given
-            .tokens
+        || stays_on_this_machine(command)
+}
+
+/// Whether each place that it names as its destination is a local registry.
+fn stays_on_this_machine(command: &Command) -> bool {
+    let syntax = Syntax::plain(DESTINATION_OPTIONS);
+    let given = syntax.parse(&command.argv[1..]);
+    let options = match given.has("--push") {
+        true => "-t --tag",
+        false => "--registry --repository-url --index --source --host --publish-url",
+    };
+    let mut places: Vec<_> = given.all(options).filter_map(|flag| flag.value).collect();
+    if places.is_empty() && given.operands.iter().any(|word| word.text == "push") {
+        places.extend(given.operands.last().map(|word| word.text.as_str()));
+    }
+    !places.is_empty()
+        && places
             .iter()
-            .any(|token| is_one_of(LOCAL_REGISTRIES, token.text()))
+            .all(|place| is_one_of(LOCAL_REGISTRIES, place))
 }
 
 fn push(step: Step) -> Option<String> {

@@ -118,8 +118,23 @@ fn is_secret(path: &str) -> bool {
 fn may_bring_in_more(step: Step) -> bool {
     if let Some(git) = Git::of(&step) {
         let given = git_arguments(&git);
+        let names_ignore_file = given
+            .operands
+            .iter()
+            .any(|it| base_name(&it.text) == ".gitignore");
+        // Another commit may ignore other files.
+        let leaves_commit = listed("checkout switch", git.subcommand)
+            && given.dashes.is_none()
+            && !given.operands.is_empty();
         return listed("init clone", git.subcommand)
+            || leaves_commit
+            || listed("rm mv restore checkout", git.subcommand) && names_ignore_file
             || git.subcommand == "stash" && given.starts_with("pop|apply|branch");
+    }
+    if listed("cp rsync", &step.program)
+        && shell::programs::arguments(&step).has("-r -R -a --recursive --archive")
+    {
+        return true;
     }
     let appends = step
         .redirections

@@ -24,6 +24,8 @@ fn a_push_is_stopped_if_it_would_reach_the_default_branch_under_any_spelling() {
                 "git push", "git push origin", "git push -u origin HEAD", "git push origin @", "git push origin HEAD:refs/heads/main",
                 "git push origin \"$(git branch --show-current)\"", "git push ../origin.git", "cd \"$(git rev-parse --show-toplevel)\" && git push",
                 "git -c alias.ship=push ship", "git checkout absent; git push", "git checkout README && git push", "git switch absent || git push",
+                "B=$(git branch --show-current); git checkout -b fix && git push origin \"HEAD:$B\"",
+                "gh release create v1 --notes 'Open http://localhost:3000'", "docker build --push --build-arg API=http://localhost:3000 -t me/x .",
             ],
             &[
                 "git push origin HEAD:topic", "git checkout -b topic && git push -u origin HEAD", "git switch -c topic\ngit push -u origin HEAD",
