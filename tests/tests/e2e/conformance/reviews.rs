@@ -1,6 +1,5 @@
 //! `--review`.
 
-use loop_pack_tests::model::Usage;
 use loop_pack_tests::{Reply, Repo, Request, assert_says, exits, say};
 
 use super::Harness;
@@ -62,19 +61,11 @@ fn a_reviewer_that_can_change_nothing_sends_one_finding_back_and_then_approves(h
         (totals(&done), &done["review"]),
         (server_totals(&model), &"a second agent approved it".into())
     );
-    assert_eq!(done["cost_usd"].is_null(), harness != Harness::Claude);
-    // Only Claude Code has a price for the scripted model. Its builder is started twice, and must not count twice.
+    // These two run a model that has a list price. The builder is started twice, and must not count twice.
+    let has_price = matches!(harness, Harness::Claude | Harness::Codex);
+    assert_eq!(done["cost_usd"].is_number(), has_price);
     if let Some(usd) = done["cost_usd"].as_f64() {
-        let price = |it: Usage| {
-            (4.0 * (it.input - it.cached) as f64 + 0.2 * it.cached as f64 + 20.0 * it.output as f64)
-                / 1e6
-        };
-        let billed: f64 = model
-            .requests()
-            .iter()
-            .flat_map(|it| it.usage)
-            .map(price)
-            .sum();
+        let billed = harness.bill(&model);
         assert!((usd - billed).abs() < 0.0001, "{usd} of {billed}");
     }
 }
