@@ -2,6 +2,8 @@
 
 use super::Checkout;
 
+/// Before the name of a branch that is leaving, it stands for the remotes' copies of that.
+pub const ON_ANY_REMOTE: &str = "*/";
 /// How many later commits are compared with a branch that may have been squashed.
 const MOST_COMPARED: &str = "--max-count=200";
 const MOST_PATHS: usize = 500;
@@ -30,10 +32,16 @@ impl Stranded {
 
 /// The arguments that select every ref but these branches.
 fn refs_but(branches: &[&str]) -> Vec<String> {
-    let excluded = branches.iter().map(|name| format!("--exclude={name}"));
-    excluded
-        .chain(["--branches", "--remotes", "--tags"].map(Into::into))
-        .collect()
+    let (remote, local): (Vec<&str>, Vec<&str>) = branches
+        .iter()
+        .partition(|name| name.starts_with(ON_ANY_REMOTE));
+    let mut arguments = Vec::new();
+    for (names, kind) in [(local, "--branches"), (remote, "--remotes")] {
+        arguments.extend(names.iter().map(|name| format!("--exclude={name}")));
+        arguments.push(kind.into());
+    }
+    arguments.push("--tags".into());
+    arguments
 }
 
 /// A patch without what changes when it is applied elsewhere.

@@ -8,6 +8,7 @@ use shell::words::{listed, literal};
 
 use super::risk::{Risk, known};
 use crate::authorship::{self, Beginning, Own};
+use crate::checkout::commits::ON_ANY_REMOTE;
 use crate::checkout::head::Head;
 use crate::checkout::status::Untracked;
 use crate::checkout::{Checkout, folder_of};
@@ -174,10 +175,6 @@ fn new_refs(step: Step, checkout: &Checkout) -> Result<Vec<String>, Risk> {
 
 fn branch_deletion(step: Step, given: &Arguments, checkout: &Checkout) -> Result<(), Risk> {
     require_settled(step, |subcommand, given| match subcommand {
-        // The ref that goes may be the only other one that holds the branch.
-        "fetch" | "pull" | "remote" if given.has("-p --prune") || given.starts_with("prune") => {
-            false
-        }
         "branch" => {
             !given.has("-m -M -C --move")
                 && (given.has("-d -D --delete") || !given.has("-f --force"))
@@ -208,6 +205,18 @@ fn branch_deletion(step: Step, given: &Arguments, checkout: &Checkout) -> Result
     if given.operands.is_empty() || leaving.len() > MOST_BRANCHES {
         return Err(Risk::Unknown);
     }
+    // A prune may take the remote's copy of a branch, which then keeps nothing.
+    let prunes = step.earlier().any(|earlier| {
+        Git::of(&earlier).is_some_and(|git| {
+            let given = git_arguments(&git);
+            given.has("-p --prune") || git.subcommand == "remote" && given.starts_with("prune")
+        })
+    });
+    let pruned = leaving.iter().filter(|_| prunes);
+    let pruned: Vec<_> = pruned
+        .map(|name| format!("{ON_ANY_REMOTE}{name}"))
+        .collect();
+    leaving.extend(pruned.iter().map(String::as_str));
     for name in &given.operands {
         let tip = format!("refs/heads/{}", name.text);
         let stranded = known(checkout.stranded(&tip, &leaving, &[]))?;

@@ -98,7 +98,7 @@ fn a_reset_or_a_deletion_is_allowed_only_if_nothing_would_be_lost() {
         (BEHIND, "", "git fetch && git reset --hard origin/main", ""),
         (BEHIND, "echo mine > new", "git reset --hard origin/main", "`new` would take the place"),
         ("save .env; git rm -q --cached .env; echo .env > .gitignore; git add .gitignore; git commit -qm ignore; git push -q", "", "git reset --hard HEAD~", "`.env` would take the place"),
-        ("git checkout -qb a; save a; git push -q origin a; git checkout -q main", "", "git fetch --prune && git branch -D a", "a call of its own"),
+        ("git checkout -qb a; save a; git push -q origin a; git checkout -q main", "", "git fetch --prune && git branch -D a", "`a` has commits"),
         ("echo theirs >> README", "", "git stash && git stash drop", "`README` was uncommitted"),
         ("", "echo mine >> README", "git stash && git stash drop", ""),
         ("save a", "", "git reset --hard HEAD~", "`main` has commits"),
